@@ -1,0 +1,207 @@
+//! The syntax tree. Spans are byte ranges of the text that was parsed.
+
+pub type Span = std::ops::Range<usize>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Name {
+    pub text: String,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Item {
+    pub name: Name,
+    pub overrides: bool,
+    pub kind: ItemKind,
+}
+
+#[derive(Debug)]
+pub enum ItemKind {
+    Enum(Vec<Name>),
+    Record(Vec<Field>),
+    Union {
+        tag: Name,
+        variants: Vec<(Name, Vec<Field>)>,
+    },
+    Constant {
+        annotation: Option<TypeName>,
+        value: Expr,
+    },
+    Function {
+        parameters: Vec<Field>,
+        result: TypeName,
+        body: Expr,
+    },
+    Decision {
+        form: Form,
+        parameters: Vec<Field>,
+        result: Option<TypeName>,
+        rules: Rules,
+    },
+    Extension {
+        after: Option<Name>,
+        rules: Rules,
+    },
+    Test(Vec<Statement>),
+    Invariant {
+        decision: Name,
+        holds: Expr,
+    },
+    /// It did not parse. Its name is kept so that its uses are not reported too.
+    Broken,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    Precedence,
+    Classify,
+    Conflicts,
+    Require,
+}
+
+impl Form {
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Form::Precedence => "precedence",
+            Form::Classify => "classify",
+            Form::Conflicts => "conflicts",
+            Form::Require => "require",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Field {
+    pub name: Name,
+    pub annotation: TypeName,
+}
+
+#[derive(Debug)]
+pub enum TypeName {
+    Named(Name),
+    List(Box<TypeName>),
+    Optional(Box<TypeName>),
+}
+
+#[derive(Debug, Default)]
+pub struct Rules {
+    pub parsed: Vec<Rule>,
+    pub some_broken: bool,
+}
+
+#[derive(Debug)]
+pub struct Rule {
+    pub name: Name,
+    pub subject: Option<Subject>,
+    /// The value, the requirement, or the key of a pair.
+    pub body: Expr,
+    pub when: Option<Expr>,
+    pub otherwise: bool,
+    pub because: Option<Vec<Piece>>,
+}
+
+#[derive(Debug)]
+pub enum Subject {
+    Each { name: Name, list: Expr },
+    Variant { binder: Binder, value: Expr },
+    Pair(Binder, Binder),
+}
+
+#[derive(Debug)]
+pub struct Binder {
+    pub variant: Option<Name>,
+    pub name: Name,
+}
+
+#[derive(Debug)]
+pub enum Piece {
+    Text(String),
+    Value(Expr),
+}
+
+#[derive(Debug)]
+pub enum Statement {
+    Let(Binding),
+    Assert(Expr),
+}
+
+#[derive(Debug)]
+pub struct Binding {
+    pub name: Name,
+    pub annotation: Option<TypeName>,
+    pub value: Expr,
+}
+
+#[derive(Debug)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum ExprKind {
+    None,
+    Bool(bool),
+    Int(i64),
+    Millis(i64),
+    Text(String),
+    Name(Name),
+    List(Vec<Expr>),
+    Record(Vec<(Name, Expr)>),
+    /// `a.b`, `a?.b` and `a["b"]`.
+    Field {
+        of: Box<Expr>,
+        name: Name,
+        optional: bool,
+    },
+    /// `a.f(b)` is `f(a, b)`; `optional` marks `a?.f(b)`.
+    Call {
+        name: Name,
+        arguments: Vec<Argument>,
+        optional: bool,
+    },
+    Not(Box<Expr>),
+    Negate(Box<Expr>),
+    And(Vec<Expr>),
+    Or(Vec<Expr>),
+    Binary(Operator, Box<Expr>, Box<Expr>),
+    If(Box<[Expr; 3]>),
+    Match(Box<Expr>, Vec<Arm>),
+    Let(Box<Binding>, Box<Expr>),
+}
+
+#[derive(Debug)]
+pub struct Argument {
+    pub label: Option<Name>,
+    /// The `x` of `x => value`.
+    pub lambda: Option<Name>,
+    pub value: Expr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Operator {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    In,
+    NotIn,
+    OrElse,
+    Add,
+    Subtract,
+}
+
+#[derive(Debug)]
+pub struct Arm {
+    pub patterns: Vec<Pattern>,
+    pub value: Expr,
+}
+
+#[derive(Debug)]
+pub enum Pattern {
+    Literal(Expr),
+    /// A variant, `some` or `_`, and the name that it binds.
+    Named(Name, Option<Name>),
+}

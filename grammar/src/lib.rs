@@ -1,0 +1,18 @@
+//! The syntax of the policy language: text to a spanned tree, and text to formatted text.
+//! It knows nothing of types, YAML or files.
+
+pub mod ast;
+mod expression;
+mod format;
+mod item;
+mod literal;
+mod reader;
+mod syntax_error;
+
+pub use format::{format, tokens};
+pub use literal::duration_millis;
+pub use reader::{parse, parse_embedded, parse_expression};
+pub use syntax_error::SyntaxError;
+
+/// How deep brackets, operators and conditionals may nest. `policy.pest` holds the same number.
+pub const MAX_NESTING: usize = 128;

@@ -1,0 +1,117 @@
+//! The catalogue of codes. A published code keeps its meaning for good. Each has a page in `explain/`.
+
+const WARNING: u8 = 0;
+const INFRASTRUCTURE: u8 = 1;
+const FIXABLE: u8 = 2;
+const REFUSED: u8 = 4;
+const INTERRUPTED: u8 = 130;
+
+macro_rules! codes {
+    ($($variant:ident = $name:literal, $status:ident;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Code { $($variant),* }
+
+        impl Code {
+            pub const ALL: &[Code] = &[$(Code::$variant),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Code::$variant => $name),* }
+            }
+
+            /// 0 for a warning.
+            pub fn exit_status(self) -> u8 {
+                match self { $(Code::$variant => $status),* }
+            }
+        }
+    };
+}
+
+codes! {
+    YamlMalformed = "MISSION_YAML_MALFORMED", FIXABLE;
+    RequiredFieldMissing = "MISSION_REQUIRED_FIELD_MISSING", FIXABLE;
+    FieldInvalid = "MISSION_FIELD_INVALID", FIXABLE;
+    FieldUnknown = "MISSION_FIELD_UNKNOWN", WARNING;
+    ScalarUnquoted = "MISSION_SCALAR_UNQUOTED", WARNING;
+    KeyUnknown = "MISSION_KEY_UNKNOWN", FIXABLE;
+    KeyReserved = "MISSION_KEY_RESERVED", FIXABLE;
+    KeyShadowed = "MISSION_KEY_SHADOWED", WARNING;
+    PackLoadFailed = "MISSION_PACK_LOAD_FAILED", WARNING;
+    RetrospectiveMissing = "MISSION_RETROSPECTIVE_MISSING", FIXABLE;
+    NoProfileBinding = "MISSION_STEP_NO_PROFILE_BINDING", FIXABLE;
+    AmbiguousBinding = "MISSION_STEP_AMBIGUOUS_BINDING", FIXABLE;
+    DuplicateId = "MISSION_STEP_DUPLICATE_ID", FIXABLE;
+    DependencyUnknown = "MISSION_DEPENDENCY_UNKNOWN", FIXABLE;
+    DependencyCycle = "MISSION_DEPENDENCY_CYCLE", FIXABLE;
+    ContractUnresolved = "MISSION_CONTRACT_REF_UNRESOLVED", FIXABLE;
+    ProfileUnknown = "MISSION_PROFILE_UNKNOWN", WARNING;
+    TemplateMissing = "MISSION_TEMPLATE_MISSING", WARNING;
+    ReworkInvalid = "MISSION_REWORK_INVALID", FIXABLE;
+    FieldNoEffect = "MISSION_FIELD_NO_EFFECT", WARNING;
+    ShellInterpolation = "MISSION_SHELL_INTERPOLATION", FIXABLE;
+    StateInvalid = "MISSION_STATE_INVALID", FIXABLE;
+    NotRunnable = "MISSION_NOT_RUNNABLE", FIXABLE;
+    ContractInvalid = "CONTRACT_INVALID", FIXABLE;
+    ConfigInvalid = "CONFIG_INVALID", FIXABLE;
+    WorkPackageInvalid = "WP_INVALID", FIXABLE;
+    WorkPackageDependencyUnknown = "WP_DEPENDENCY_UNKNOWN", FIXABLE;
+    WorkPackageDependencyCycle = "WP_DEPENDENCY_CYCLE", FIXABLE;
+    FileUnreadable = "FILE_UNREADABLE", FIXABLE;
+    LimitExceeded = "LIMIT_EXCEEDED", FIXABLE;
+
+    PolicySyntax = "POLICY_SYNTAX", FIXABLE;
+    PolicyNameUnknown = "POLICY_NAME_UNKNOWN", FIXABLE;
+    PolicyNameDuplicate = "POLICY_NAME_DUPLICATE", FIXABLE;
+    PolicyTypeMismatch = "POLICY_TYPE_MISMATCH", FIXABLE;
+    PolicyRecursion = "POLICY_RECURSION", FIXABLE;
+    PolicyNotExhaustive = "POLICY_NOT_EXHAUSTIVE", FIXABLE;
+    PolicyPatternInvalid = "POLICY_PATTERN_INVALID", FIXABLE;
+    PolicyInputInvalid = "POLICY_INPUT_INVALID", FIXABLE;
+    PolicyEvaluationFailed = "POLICY_EVALUATION_FAILED", REFUSED;
+    PolicyTestFailed = "POLICY_TEST_FAILED", REFUSED;
+    PolicyUnformatted = "POLICY_UNFORMATTED", REFUSED;
+
+    UsageInvalid = "USAGE_INVALID", FIXABLE;
+    IoFailed = "IO_FAILED", INFRASTRUCTURE;
+    Interrupted = "INTERRUPTED", INTERRUPTED;
+    MissionNotFound = "MISSION_NOT_FOUND", FIXABLE;
+    AmbiguousSelector = "MISSION_AMBIGUOUS_SELECTOR", FIXABLE;
+    SlugTaken = "MISSION_SLUG_TAKEN", FIXABLE;
+    InputInvalid = "MISSION_INPUT_INVALID", FIXABLE;
+    AgentUnknown = "AGENT_UNKNOWN", FIXABLE;
+    RunStartFailed = "RUN_START_FAILED", INFRASTRUCTURE;
+    RunBusy = "RUN_BUSY", FIXABLE;
+    RunForked = "RUN_FORKED", FIXABLE;
+    RunLogMissing = "RUN_LOG_MISSING", INFRASTRUCTURE;
+    RunChanged = "RUN_MISSION_CHANGED", FIXABLE;
+    RunOutdated = "RUN_MISSION_OUTDATED", WARNING;
+    LogDamaged = "LOG_DAMAGED", INFRASTRUCTURE;
+    LogFormatUnknown = "LOG_FORMAT_UNKNOWN", INFRASTRUCTURE;
+    LogTorn = "LOG_TORN", WARNING;
+    StepFailed = "STEP_FAILED", REFUSED;
+    StepNotHeld = "STEP_NOT_HELD", FIXABLE;
+    AuditRejected = "AUDIT_REJECTED", REFUSED;
+    AnswerInvalid = "ANSWER_INVALID", FIXABLE;
+
+    WorkPackageNotFound = "WP_NOT_FOUND", FIXABLE;
+    MoveRefused = "MOVE_REFUSED", REFUSED;
+    GateRefused = "GATE_REFUSED", REFUSED;
+    GateWarning = "GATE_WARNING", WARNING;
+}
+
+const PAGES: &[&str] = &[
+    include_str!("../explain/missions.md"),
+    include_str!("../explain/policies.md"),
+    include_str!("../explain/runs.md"),
+];
+
+impl Code {
+    /// What the code means, an example that causes it, and the way out, in Markdown.
+    pub fn page(self) -> &'static str {
+        let mut sections = PAGES.iter().flat_map(|file| file.split("\n## "));
+        sections
+            .find_map(|section| section.strip_prefix(self.name())?.strip_prefix('\n'))
+            .unwrap_or("")
+            .trim()
+    }
+}

@@ -1,0 +1,32 @@
+//! From the text of missions and policies to a checked [`Program`], with every mistake on the way.
+//! It has no clock, process, log or terminal, and sees files through [`Files`] alone.
+//!
+//! This crate is a part of the `kittyc` command and is released in step with it. What it exports is for the
+//! crates above it.
+
+mod codes;
+mod diagnostic;
+mod graph;
+pub mod limits;
+mod mission;
+mod policy;
+mod project;
+mod source;
+mod spelling;
+mod yaml;
+
+pub use codes::Code;
+pub use diagnostic::{Checked, Diagnostic, Fix, Label, counted, listed};
+pub use kittyc_grammar::duration_millis;
+pub use mission::expression::{Evaluation, Expression, Fact};
+pub use mission::ir::{
+    Action, Brief, Contract, ForEach, Input, InputKind, Mission, Profile, Significance, Step, StepGlossary,
+};
+pub use policy::value::show_millis;
+pub use policy::{Call, Choice, NoTree, Origin, Outcome, Policy, TestResult, Tree, Verdict, Violation};
+pub use project::settings::{Agent, Charter, Review, Settings, Stream};
+pub use project::work_packages::WorkPackage;
+pub use project::{
+    Compiler, Environment, Files, Frozen, Program, Target, format_policy, normalize, stdlib_files,
+};
+pub use source::{Mention, STDLIB_ROOT, Source, Span};

@@ -1,0 +1,71 @@
+//! A mission file read as far as its shape, which is enough to know its key.
+
+use std::sync::Arc;
+
+use super::{legacy, shapes};
+use crate::yaml::shape::Shape;
+use crate::yaml::{self, Dialect, Node};
+use crate::{Diagnostic, Source, Span};
+
+#[derive(Debug)]
+pub struct Document {
+    pub source: Arc<Source>,
+    pub root: Node,
+    pub has_steps: bool,
+    pub key: String,
+    pub key_span: Span,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// The shape that a file's keys call for, and whether it is the dialect that runs.
+pub fn dialect(root: &Node) -> (Shape, bool) {
+    let has = |key| root.key(key).is_some();
+    let has_phases = root.get("workflow").key("phases").is_some() || (has("workflow") && has("domain"));
+    match (has("steps"), has("states") || has("transitions"), has_phases) {
+        (false, true, true) => (legacy::MACHINE_WITH_PHASES, false),
+        (false, true, false) => (legacy::MACHINE, false),
+        (false, false, true) => (legacy::PHASES, false),
+        _ if has("mission") => (shapes::MISSION, true),
+        _ => (shapes::SHORTHAND, true),
+    }
+}
+
+impl Document {
+    pub fn read(source: Arc<Source>) -> Document {
+        let mut diagnostics = Vec::new();
+        let written = yaml::parse(&source, 0..source.text().len(), &mut diagnostics);
+        let (shape, has_steps) = dialect(&written);
+        let root = yaml::validate(&source, &written, shape, Dialect::Mission, &mut diagnostics);
+        let named = match root.key("mission") {
+            _ if !has_steps => None,
+            Some(_) => Some(root.get("mission").get("key")),
+            None => [root.get("key"), root.get("name")].into_iter().find(|name| name.is_set()),
+        };
+        let key = named.and_then(Node::text).map_or_else(|| folder_name(&source), str::to_owned);
+        let key_span = source.span(named.map_or(0..0, |name| name.range.clone()));
+        Document { source, root, has_steps, key, key_span, diagnostics }
+    }
+
+    /// The `mission` block, or the top level in shorthand.
+    pub fn header(&self) -> &Node {
+        if self.root.key("mission").is_some() { self.root.get("mission") } else { &self.root }
+    }
+
+    pub fn first_error(&self) -> Option<&Diagnostic> {
+        self.diagnostics.iter().find(|diagnostic| diagnostic.is_error())
+    }
+
+    pub fn span(&self, node: &Node) -> Span {
+        self.source.span(node.range.clone())
+    }
+}
+
+pub fn folder_name(source: &Source) -> String {
+    source
+        .path()
+        .parent()
+        .and_then(|folder| folder.file_name())
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}

@@ -1,0 +1,231 @@
+//! The keys of a mission file.
+
+use super::legacy;
+use crate::yaml::shape::Shape::{self, *};
+use crate::yaml::shape::{Block, Field, Others, TEXTS, closed, optional, required};
+
+pub const LANES: &[&str] = &[
+    "planned",
+    "claimed",
+    "in_progress",
+    "for_review",
+    "in_review",
+    "approved",
+    "done",
+    "blocked",
+    "canceled",
+];
+pub const STRICTNESS: Shape = OneOf(&["off", "medium", "max"]);
+
+const ACTOR: Shape = closed!("an actor":
+    required("actor_type", OneOf(&["human", "llm", "service"]), "What kind of actor it is."),
+    optional("actor_id", Text, "Who it is."),
+);
+
+const RACI: Shape = closed!("`raci`":
+    required("responsible", ACTOR, "Who does the step."),
+    required("accountable", ACTOR, "The human who answers for it."),
+    optional("consulted", List(&ACTOR), "Who is asked."),
+    optional("informed", List(&ACTOR), "Who is told."),
+);
+
+const COMMON_STEP: &[Field] = &[
+    required("id", NonEmpty, "The name by which other steps refer to this one."),
+    required("title", NonEmpty, "One line that says what the step is for."),
+    optional(
+        "description",
+        Text,
+        "More about the step. With the title, it is the prompt if there is no other.",
+    ),
+    optional("depends_on", TEXTS, "The steps that must finish first."),
+    optional(
+        "when",
+        Verbatim,
+        "An expression. If it is false the step is skipped, and those after it go on.",
+    ),
+    optional("attempts", Integer(1, 1000), "How often the step is tried, in all."),
+    optional("rework", Text, "An earlier step to go back to when this one fails or is rejected."),
+    optional("raci", RACI, "Who is responsible and accountable. It is recorded and changes nothing else."),
+    optional("raci_override_reason", Text, "Why `raci` is given."),
+];
+
+const LANE_MOVES: Shape = closed!("`lanes`":
+    optional("start", List(&OneOf(LANES)), "The lanes that the work package goes through as the step starts."),
+    optional("done", OneOf(LANES), "Its lane when the step succeeds."),
+    optional("failed", OneOf(LANES), "Its lane when the step fails."),
+);
+
+const WORK_STEP: &[Field] = &[
+    optional("run", Verbatim, "A shell command, run by `sh -c` in the project's root."),
+    optional("agent_profile", Text, "The profile of the agent that does this step."),
+    optional("agent-profile", Text, "Another spelling of `agent_profile`, which wins over it."),
+    optional("contract_ref", Text, "The id of a step contract for the agent to follow."),
+    optional("requires_inputs", TEXTS, "Inputs that are asked for before the step."),
+    optional("prompt", Text, "What the agent is told. It may hold `${{ expressions }}`."),
+    optional("prompt_template", Text, "A file that holds the prompt."),
+    optional("expected_output", Text, "What the agent should produce. It is added to the prompt."),
+    optional(
+        "env",
+        Dictionary(&Verbatim),
+        "Environment variables. Their values may hold `${{ expressions }}`.",
+    ),
+    optional("ensures", List(&Verbatim), "Expressions that must hold afterwards."),
+    optional("verify", Verbatim, "A shell command that must pass afterwards."),
+    optional("timeout", Duration, "How long each of the step's commands may take, such as `30s`."),
+    optional("once", Bool, "Never repeat the step after a crash or a rework, unless `--rerun` says so."),
+    optional(
+        "for_each",
+        OneOf(&["work_packages"]),
+        "Do the step for each work package, in dependency order.",
+    ),
+    optional("lanes", LANE_MOVES, "With `for_each`, how the step moves its work package."),
+    optional("glossary_check", Verbatim, "`false` or `disabled` turns the glossary gate off for this step."),
+    optional("glossary_check_strictness", STRICTNESS, "Which glossary conflicts block this step."),
+    optional("critical_step", Bool, "Glossary conflicts in this step are more severe."),
+    optional("glossary_watch_terms", TEXTS, "Terms that are checked even if the text lacks them."),
+    optional(
+        "glossary_aliases",
+        Dictionary(&Text),
+        "Words that stand for a glossary term, such as `WP: work package`.",
+    ),
+    optional("glossary_exclude_terms", TEXTS, "Terms that are never checked."),
+    optional("glossary_fields", TEXTS, "The parts of the step that the glossary gate reads."),
+];
+
+const DIMENSIONS: Shape = closed!("`dimensions`":
+    required("user_customer_impact", Score, "From 0 to 3."),
+    required("architectural_system_impact", Score, "From 0 to 3."),
+    required("data_security_compliance_impact", Score, "From 0 to 3."),
+    required("operational_reliability_impact", Score, "From 0 to 3."),
+    required("financial_commercial_impact", Score, "From 0 to 3."),
+    required("cross_team_blast_radius", Score, "From 0 to 3."),
+);
+
+const HARD_TRIGGERS: &[&str] = &[
+    "production_data_destructive",
+    "security_privacy_access_control",
+    "legal_compliance_regulatory",
+    "billing_financial_commitment",
+    "architecture_foundation",
+];
+
+const AUDIT_BLOCK: &[Field] = &[
+    required("trigger_mode", OneOf(&["manual", "post_merge", "both"]), "Write `manual`; it has no effect."),
+    required(
+        "enforcement",
+        OneOf(&["advisory", "blocking"]),
+        "`blocking` asks a person; `advisory` asks an agent.",
+    ),
+    optional("label", Text, "A short name for the audit."),
+    optional("metadata", Dictionary(&Any), "Anything of your own."),
+];
+
+const AUDIT: &[Field] = &[
+    required(
+        "audit",
+        Shape::Block(&Block { noun: "`audit`", fields: &[AUDIT_BLOCK], others: Others::Refused }),
+        "For an approval, write `audit: {trigger_mode: manual, enforcement: blocking}`.",
+    ),
+    optional(
+        "significance",
+        closed!("`significance`":
+            required("dimensions", DIMENSIONS, "Six scores."),
+            optional("hard_triggers", List(&OneOf(HARD_TRIGGERS)), "Any of these makes the audit highly significant."),
+        ),
+        "How much is at stake. The `significance` policy decides from it whether a person is asked.",
+    ),
+];
+
+const STEP: Shape = Shape::Block(&Block {
+    noun: "a step",
+    fields: &[COMMON_STEP, WORK_STEP],
+    others: Others::Questioned(&[
+        (AUDIT, "to an entry of `audit_steps`"),
+        (AUDIT_BLOCK.split_at(2).0, "under `audit`, in an entry of `audit_steps`"),
+        (SETTINGS.split_at(1).0, "under `mission`"),
+        (
+            &[optional("steps", Any, ""), optional("audit_steps", Any, "")],
+            "at the top level, with no indentation",
+        ),
+    ]),
+});
+
+const AUDIT_STEP: Shape = Shape::Block(&Block {
+    noun: "an audit step",
+    fields: &[COMMON_STEP, AUDIT],
+    others: Others::Questioned(&[
+        (WORK_STEP, "to an entry of `steps`"),
+        (AUDIT_BLOCK.split_at(2).0, "under `audit`"),
+    ]),
+});
+
+pub const INPUT: Shape = closed!("an input":
+    required("name", NonEmpty, "It is `inputs.NAME` in expressions."),
+    optional("type", OneOf(&["string", "path", "url", "boolean", "integer"]), "`string` by default."),
+    optional("required", Bool, "`true` asks for it before the first step. `false` lets it stay `none`."),
+    optional("description", Text, "The question that asks for it."),
+    optional("options", List(&Verbatim), "The only values allowed."),
+    optional("default", Verbatim, "Its value if `--input` gives none."),
+);
+
+const GLOSSARY: Shape = closed!("`glossary`":
+    optional("enabled", Bool, "`false` turns the glossary gate off, except where a step turns it on."),
+    optional("strictness", STRICTNESS, "Which glossary conflicts block a step."),
+);
+
+const SETTINGS: &[Field] = &[
+    optional("max_parallel", Integer(1, 1024), "How many steps may run at once. 1 by default."),
+    optional("glossary", GLOSSARY, "The glossary gate's settings for this mission."),
+];
+
+const CONTENT: &[Field] = &[
+    required("steps", NonEmptyList(&STEP), "A list of steps, of which the last is `retrospective`."),
+    optional("audit_steps", List(&AUDIT_STEP), "Approvals and advisory reviews."),
+    optional("inputs", List(&INPUT), "Values that a person gives to a run."),
+];
+
+const HEADER: Shape = Shape::Block(&Block {
+    noun: "`mission`",
+    fields: &[
+        &[
+            required("key", NonEmpty, "The name by which `kittyc run` finds the mission."),
+            required("name", NonEmpty, "Its name for people."),
+            required("version", NonEmpty, "Any text, such as \"1.0.0\"."),
+            optional("description", Text, "What the mission is for."),
+        ],
+        SETTINGS,
+    ],
+    others: Others::Questioned(&[(CONTENT, "at the top level, with no indentation")]),
+});
+
+const STEP_KEYS: [(&[Field], &str); 2] =
+    [(COMMON_STEP, "to a step; indent it"), (WORK_STEP, "to a step; indent it")];
+
+pub const MISSION: Shape = Shape::Block(&Block {
+    noun: "a mission",
+    fields: &[
+        &[required("mission", HEADER, "Its key, name and version.")],
+        CONTENT,
+        SETTINGS.split_at(1).1,
+        legacy::TOLERATED,
+    ],
+    others: Others::Questioned(&[(SETTINGS, "under `mission`"), STEP_KEYS[0], STEP_KEYS[1]]),
+});
+
+/// A file with no `mission` block.
+pub const SHORTHAND: Shape = Shape::Block(&Block {
+    noun: "a mission",
+    fields: &[
+        &[
+            optional("key", Text, "The name by which `kittyc run` finds it; else `name`, else its folder's."),
+            optional("name", Text, "Its name for people."),
+            optional("version", Verbatim, "\"1.0.0\" by default."),
+            optional("description", Text, "What the mission is for."),
+            optional("mission", HEADER, "Its key, name and version."),
+        ],
+        SETTINGS,
+        CONTENT,
+        legacy::TOLERATED.split_at(3).1,
+    ],
+    others: Others::Questioned(&STEP_KEYS),
+});

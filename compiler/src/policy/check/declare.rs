@@ -1,0 +1,318 @@
+//! Gathers the declarations of all files under their names, then checks each definition.
+
+use std::sync::Arc;
+
+use kittyc_grammar::ast::{self, Item, ItemKind, Name};
+
+use super::{Body, Found, Module};
+use crate::policy::builtin;
+use crate::policy::ir::{Constant, Decision, Declared, Expr, Function, Policy, Symbol};
+use crate::policy::types::{Field, PRIMITIVES, Sort, Type, TypeDef, Variant};
+use crate::policy::value::Value;
+use crate::{Code, Diagnostic, Mention, Source, Span};
+
+pub(super) type Placed<'m> = (&'m Arc<Source>, &'m Item);
+
+pub(super) struct Linker<'m> {
+    pub items: Vec<Placed<'m>>,
+    pub policy: Policy,
+    pub found: Found,
+    /// What defines each symbol. An `override` takes the place of the original.
+    definitions: Vec<(Symbol, Placed<'m>)>,
+}
+
+pub(super) fn duplicate(what: &str, again: Span, first: Span) -> Diagnostic {
+    Diagnostic::new(Code::PolicyNameDuplicate, format!("{what} `{}` is declared twice", again.text()))
+        .at(again, "again here")
+        .at(first, "first here")
+}
+
+impl<'m> Linker<'m> {
+    pub fn new(modules: &[&'m Module]) -> Self {
+        let items = modules.iter().flat_map(|module| module.items.iter().map(|item| (&module.source, item)));
+        let diagnostics = modules.iter().flat_map(|module| module.errors.iter().cloned()).collect();
+        let sources = modules.iter().map(|module| module.source.clone()).collect();
+        Linker {
+            items: items.collect(),
+            policy: Policy { sources, ..Policy::default() },
+            found: Found { diagnostics, mentions: vec![] },
+            definitions: vec![],
+        }
+    }
+
+    pub fn declare(&mut self) {
+        for placed in self.items.clone().into_iter().filter(|(_, item)| !item.overrides) {
+            self.name(placed);
+        }
+        for (symbol, (source, item)) in self.definitions.clone() {
+            self.signature(symbol, source, item);
+        }
+    }
+
+    fn name(&mut self, (source, item): Placed<'m>) {
+        let name = source.span(item.name.span.clone());
+        let policy = &mut self.policy;
+        let next = match &item.kind {
+            ItemKind::Enum(_) | ItemKind::Record(_) | ItemKind::Union { .. } => {
+                Symbol::Type(policy.types.len())
+            }
+            ItemKind::Constant { .. } => Symbol::Constant(policy.constants.len()),
+            ItemKind::Function { .. } => Symbol::Function(policy.functions.len()),
+            ItemKind::Decision { .. } => Symbol::Decision(policy.decisions.len()),
+            ItemKind::Broken => {
+                policy
+                    .names
+                    .entry(item.name.text.clone())
+                    .or_insert(Declared { symbol: Symbol::Broken, name });
+                return;
+            }
+            ItemKind::Extension { .. } | ItemKind::Test(_) | ItemKind::Invariant { .. } => return,
+        };
+        match clash(policy, next, &name) {
+            Some(clash) => self.found.diagnostics.push(clash),
+            None => drop(
+                policy.names.insert(item.name.text.clone(), Declared { symbol: next, name: name.clone() }),
+            ),
+        }
+        self.found.mentions.push(Mention { at: name.clone(), definition: name.clone() });
+        self.definitions.push((next, (source, item)));
+        let (parameters, result) = (vec![], Type::Error);
+        match &item.kind {
+            ItemKind::Constant { .. } => {
+                policy.constants.push(Constant { name, ty: None, body: Expr::NONE, value: Value::None });
+            }
+            ItemKind::Function { .. } => {
+                policy.functions.push(Function { name, parameters, result, body: Expr::NONE })
+            }
+            ItemKind::Decision { form, .. } => {
+                let (form, rules, invariants) = (*form, vec![], vec![]);
+                policy.decisions.push(Decision {
+                    name,
+                    form,
+                    parameters,
+                    result,
+                    rules,
+                    invariants,
+                    whole: true,
+                });
+            }
+            ItemKind::Enum(_) => policy.types.push(TypeDef { name, sort: Sort::Enum, variants: vec![] }),
+            ItemKind::Record(_) => policy.types.push(TypeDef { name, sort: Sort::Record, variants: vec![] }),
+            _ => policy.types.push(TypeDef { name, sort: Sort::Union, variants: vec![] }),
+        }
+    }
+
+    fn signature(&mut self, symbol: Symbol, source: &Arc<Source>, item: &Item) {
+        let mut body = Body::new(&self.policy, source, &mut self.found);
+        match (symbol, &item.kind) {
+            (Symbol::Type(id), kind) => self.policy.types[id].variants = body.variants(&item.name, kind),
+            (Symbol::Constant(id), ItemKind::Constant { annotation, .. }) => {
+                self.policy.constants[id].ty =
+                    annotation.as_ref().map(|annotation| body.named_type(annotation));
+            }
+            (Symbol::Function(id), ItemKind::Function { parameters, result, .. }) => {
+                let signature = (body.fields("the parameter", None, parameters), body.named_type(result));
+                let function = &mut self.policy.functions[id];
+                (function.parameters, function.result) = signature;
+            }
+            (Symbol::Decision(id), ItemKind::Decision { parameters, result, .. }) => {
+                let result = result.as_ref().map_or(Type::Text.list(), |result| body.named_type(result));
+                let parameters = body.fields("the parameter", None, parameters);
+                let decision = &mut self.policy.decisions[id];
+                (decision.parameters, decision.result) = (parameters, result);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn define(&mut self) {
+        self.infer_constants();
+        let overrides = self.overrides();
+        for (symbol, original) in self.definitions.clone() {
+            let overriding = overrides.iter().find(|(overridden, _)| *overridden == symbol);
+            let (source, item) = overriding.map_or(original, |(_, placed)| *placed);
+            let mut body = Body::new(&self.policy, source, &mut self.found);
+            match (symbol, &item.kind) {
+                (Symbol::Constant(id), ItemKind::Constant { annotation, value })
+                    if annotation.is_some() || item.overrides =>
+                {
+                    let ty = self.policy.constants[id].ty.clone().unwrap_or(Type::Error);
+                    self.policy.constants[id].body = body.expect(value, &ty);
+                }
+                (Symbol::Function(id), ItemKind::Function { parameters, result, body: value }) => {
+                    let function = &self.policy.functions[id];
+                    match item.overrides {
+                        true => body.overriding(&item.name, function, parameters, result),
+                        false => body.add_parameters(&function.parameters),
+                    }
+                    self.policy.functions[id].body = body.expect(value, &function.result);
+                }
+                (Symbol::Decision(id), ItemKind::Decision { rules, .. }) => {
+                    self.add_rules(id, source, rules, None)
+                }
+                _ => {}
+            }
+        }
+        self.extend_and_test();
+    }
+
+    /// A constant's type may depend on another's, so each waits for those that it turns out to need.
+    fn infer_constants(&mut self) {
+        let constant = |(_, (source, item)): &(Symbol, Placed<'m>)| match &item.kind {
+            ItemKind::Constant { value, .. } => Some((*source, value)),
+            _ => None,
+        };
+        let constants: Vec<_> = self.definitions.iter().filter_map(constant).collect();
+        let mut tried = vec![false; constants.len()];
+        let mut waiting: Vec<usize> = (0..constants.len()).rev().collect();
+        while let Some(id) = waiting.pop() {
+            if self.policy.constants[id].ty.is_some() {
+                continue;
+            }
+            tried[id] = true;
+            let mut found = Found::default();
+            let mut body = Body::new(&self.policy, constants[id].0, &mut found);
+            let typed = body.infer(constants[id].1, None);
+            let awaited: Vec<usize> = body.awaited.into_iter().filter(|other| !tried[*other]).collect();
+            if awaited.is_empty() {
+                (self.policy.constants[id].body, self.policy.constants[id].ty) = (typed.expr, Some(typed.ty));
+                self.found.diagnostics.extend(found.diagnostics);
+                self.found.mentions.extend(found.mentions);
+            } else {
+                waiting.push(id);
+                waiting.extend(awaited);
+            }
+        }
+    }
+
+    fn overrides(&mut self) -> Vec<(Symbol, Placed<'m>)> {
+        let mut overrides: Vec<(Symbol, Placed)> = Vec::new();
+        for (source, item) in self.items.iter().copied().filter(|(_, item)| item.overrides) {
+            let (name, at) = (&item.name.text, source.span(item.name.span.clone()));
+            let is_let = matches!(item.kind, ItemKind::Constant { .. });
+            let is_alike = |symbol| {
+                matches!((symbol, is_let), (Symbol::Constant(_), true) | (Symbol::Function(_), false))
+            };
+            let problem = match self.policy.names.get(name) {
+                Some(Declared { symbol: Symbol::Broken, .. }) => continue,
+                Some(declared) if is_alike(declared.symbol) => {
+                    let earlier = overrides.iter().find(|(symbol, _)| *symbol == declared.symbol);
+                    let Some((_, (first_source, first))) = earlier else {
+                        self.found.mentions.push(Mention { at, definition: declared.name.clone() });
+                        overrides.push((declared.symbol, (source, item)));
+                        continue;
+                    };
+                    duplicate("the override of", at, first_source.span(first.name.span.clone()))
+                        .help("keep one")
+                }
+                _ => {
+                    let alike = self.policy.names.iter().filter(|(_, declared)| is_alike(declared.symbol));
+                    let keyword = if is_let { "let" } else { "fn" };
+                    Diagnostic::new(
+                        Code::PolicyNameUnknown,
+                        format!("there is no `{keyword} {name}` to override"),
+                    )
+                    .at(at, "")
+                    .suggest(name, alike.map(|(name, _)| name.as_str()))
+                    .help("to declare a new one, leave out `override`; to change a decision, use `extend`")
+                }
+            };
+            self.found.diagnostics.push(problem);
+        }
+        overrides
+    }
+}
+
+/// A project's type may share a name with a built-in one: each side sees its own, and mixing them is a type error.
+fn clash(policy: &Policy, symbol: Symbol, name: &Span) -> Option<Diagnostic> {
+    let is_builtin = match symbol {
+        Symbol::Type(_) => PRIMITIVES.iter().any(|(primitive, _)| *primitive == name.text()),
+        Symbol::Constant(_) => false,
+        _ => builtin::names().any(|builtin| builtin == name.text()),
+    };
+    if is_builtin {
+        let taken =
+            Diagnostic::new(Code::PolicyNameDuplicate, format!("`{}` is part of the language", name.text()));
+        return Some(taken.at(name.clone(), "").help("choose another name"));
+    }
+    let first = policy.names.get(name.text())?;
+    let help = match (first.symbol, symbol) {
+        (Symbol::Broken, _) => return None,
+        (Symbol::Type(_), Symbol::Type(_)) if first.name.source.is_builtin() => return None,
+        (Symbol::Decision(_), Symbol::Decision(_)) => {
+            format!("to change its rules, write `extend {}`", name.text())
+        }
+        (Symbol::Constant(_), Symbol::Constant(_)) | (Symbol::Function(_), Symbol::Function(_)) => {
+            "to replace the first, put `override` in front".to_owned()
+        }
+        _ => "rename one of them".to_owned(),
+    };
+    Some(duplicate("the name", name.clone(), first.name.clone()).help(help))
+}
+
+impl Body<'_> {
+    pub(super) fn add_parameters(&mut self, parameters: &[Field]) {
+        for parameter in parameters {
+            self.add_parameter(parameter.name.text(), parameter.name.clone(), parameter.ty.clone());
+        }
+    }
+
+    fn overriding(
+        &mut self,
+        name: &Name,
+        original: &Function,
+        parameters: &[ast::Field],
+        result: &ast::TypeName,
+    ) {
+        let (parameters, result) = (self.fields("the parameter", None, parameters), self.named_type(result));
+        let same = |a: &Type, b: &Type| a.fits(b) && b.fits(a);
+        let same_parameters = parameters.len() == original.parameters.len()
+            && parameters.iter().zip(&original.parameters).all(|(a, b)| same(&a.ty, &b.ty));
+        if !same_parameters || !same(&result, &original.result) {
+            let message = format!("an override must keep the types of `{}`", name.text);
+            let changed = self.problem(Code::PolicyTypeMismatch, message, &name.span);
+            self.report(
+                changed.at(original.name.clone(), "the original").help("copy its parameters and result"),
+            );
+        }
+        self.add_parameters(&parameters);
+    }
+
+    pub(super) fn distinct<'n>(&mut self, what: &str, names: impl Iterator<Item = &'n Name>) {
+        let mut seen = rustc_hash::FxHashMap::default();
+        for name in names {
+            self.mention(name, &self.span(&name.span));
+            if let Some(first) = seen.insert(&name.text, &name.span) {
+                self.report(
+                    duplicate(what, self.span(&name.span), self.span(first)).help("rename one of them"),
+                );
+            }
+        }
+    }
+
+    fn fields(&mut self, what: &str, tag: Option<&Name>, fields: &[ast::Field]) -> Vec<Field> {
+        self.distinct(what, tag.into_iter().chain(fields.iter().map(|field| &field.name)));
+        let mut all = Vec::from_iter(tag.map(|tag| Field { name: self.span(&tag.span), ty: Type::Text }));
+        for field in fields {
+            all.push(Field { name: self.span(&field.name.span), ty: self.named_type(&field.annotation) });
+        }
+        all
+    }
+
+    fn variants(&mut self, name: &Name, kind: &ItemKind) -> Vec<Variant> {
+        let (tag, written): (_, Vec<(&Name, &[ast::Field])>) = match kind {
+            ItemKind::Enum(names) => (None, names.iter().map(|name| (name, &[][..])).collect()),
+            ItemKind::Union { tag, variants } => {
+                (Some(tag), variants.iter().map(|(n, f)| (n, &f[..])).collect())
+            }
+            ItemKind::Record(fields) => (None, vec![(name, fields)]),
+            _ => (None, vec![]),
+        };
+        self.distinct("the variant", written.iter().map(|(name, _)| *name));
+        let variant = |(name, fields): (&Name, _)| Variant {
+            name: self.span(&name.span),
+            fields: self.fields("the field", tag, fields),
+        };
+        written.into_iter().map(variant).collect()
+    }
+}

@@ -1,0 +1,182 @@
+//! Checks policy files and lowers them to the IR. It keeps going after a mistake.
+
+mod call;
+mod declare;
+mod expr;
+mod matching;
+mod names;
+mod operator;
+mod order;
+mod record;
+mod rules;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use kittyc_grammar::{SyntaxError, ast};
+
+use super::ir::{Expr, Policy};
+use super::types::Type;
+use crate::yaml::Placement;
+use crate::{Code, Diagnostic, Mention, Source, Span};
+
+/// One policy file, parsed.
+#[derive(Debug)]
+pub(crate) struct Module {
+    pub source: Arc<Source>,
+    pub items: Vec<ast::Item>,
+    pub errors: Vec<Diagnostic>,
+}
+
+impl Module {
+    pub fn parse(source: Arc<Source>) -> Module {
+        let (items, errors) = kittyc_grammar::parse(source.text());
+        let errors =
+            errors.into_iter().map(|error| syntax_error(source.span(error.span.clone()), error)).collect();
+        Module { source, items, errors }
+    }
+}
+
+pub(crate) fn syntax_error(at: Span, error: SyntaxError) -> Diagnostic {
+    let problem = match error.too_deep {
+        true => crate::limits::exceeded(error.message, "nesting", crate::limits::NESTING),
+        false => Diagnostic::new(Code::PolicySyntax, error.message),
+    };
+    Diagnostic { help: error.help, ..problem.at(at, "") }
+}
+
+/// The standard library's modules come first.
+pub(crate) fn check(modules: &[&Module]) -> (Policy, Vec<Diagnostic>) {
+    let mut linker = declare::Linker::new(modules);
+    linker.declare();
+    linker.define();
+    let declare::Linker { mut policy, mut found, .. } = linker;
+    order::settle(&mut policy, &mut found.diagnostics);
+    policy.mentions = found.mentions;
+    policy.sound = !found.diagnostics.iter().any(Diagnostic::is_error);
+    found.diagnostics.sort_by_cached_key(|d| d.span().map(|span| (span.path().to_owned(), span.range.start)));
+    (policy, found.diagnostics)
+}
+
+#[derive(Default)]
+pub(crate) struct Found {
+    pub diagnostics: Vec<Diagnostic>,
+    pub mentions: Vec<Mention>,
+}
+
+/// Names that the place of an expression adds to the policy's, such as a mission's `inputs`.
+pub(crate) trait Surroundings {
+    fn names(&self) -> Vec<&'static str>;
+    /// How many names make a whole path that starts with this one: 2 for `inputs.channel`.
+    fn path_length(&self, root: &str) -> Option<usize>;
+    /// The parameter that a path stands for. Reports a path that is wrong or too short.
+    fn resolve(&mut self, path: &[(&str, Span)], found: &mut Found) -> Option<(usize, Type)>;
+}
+
+struct Local {
+    name: String,
+    span: Span,
+    ty: Type,
+    reference: Expr,
+}
+
+/// Checks the expressions of one definition.
+pub(crate) struct Body<'a> {
+    policy: &'a Policy,
+    source: &'a Arc<Source>,
+    placement: Placement,
+    surroundings: Option<&'a mut dyn Surroundings>,
+    found: &'a mut Found,
+    locals: Vec<Local>,
+    parameters: usize,
+    levels: usize,
+    /// Optionals that a condition has shown to be present here.
+    present: Vec<Expr>,
+    /// Constants that were used before their types were known.
+    awaited: Vec<usize>,
+}
+
+pub(crate) struct Typed {
+    pub expr: Expr,
+    pub ty: Type,
+}
+
+impl Typed {
+    const POISON: Typed = Typed { expr: Expr::NONE, ty: Type::Error };
+
+    fn new(expr: Expr, ty: Type) -> Typed {
+        Typed { expr, ty }
+    }
+}
+
+impl<'a> Body<'a> {
+    pub fn new(policy: &'a Policy, source: &'a Arc<Source>, found: &'a mut Found) -> Self {
+        Body {
+            policy,
+            source,
+            placement: Placement::identity(),
+            surroundings: None,
+            found,
+            locals: vec![],
+            parameters: 0,
+            levels: 0,
+            present: vec![],
+            awaited: vec![],
+        }
+    }
+
+    pub fn within(self, placement: Placement, surroundings: &'a mut dyn Surroundings) -> Self {
+        Body { placement, surroundings: Some(surroundings), ..self }
+    }
+
+    pub fn span(&self, range: &Range<usize>) -> Span {
+        self.source.span(self.placement.range(range))
+    }
+
+    fn problem(&self, code: Code, message: String, at: &Range<usize>) -> Diagnostic {
+        Diagnostic::new(code, message).at(self.span(at), "")
+    }
+
+    pub fn report(&mut self, diagnostic: Diagnostic) -> Typed {
+        self.found.diagnostics.push(diagnostic);
+        Typed::POISON
+    }
+
+    fn mention(&mut self, name: &ast::Name, definition: &Span) {
+        self.found.mentions.push(Mention { at: self.span(&name.span), definition: definition.clone() });
+    }
+
+    fn show(&self, ty: &Type) -> String {
+        ty.show(&self.policy.types)
+    }
+
+    fn add_parameter(&mut self, name: &str, span: Span, ty: Type) {
+        self.locals.push(Local {
+            name: name.to_owned(),
+            span,
+            ty,
+            reference: Expr::Parameter(self.parameters),
+        });
+        self.parameters += 1;
+    }
+
+    /// Runs `check` with one more local, which has no name unless one is given.
+    fn with_local<T>(&mut self, name: Option<&ast::Name>, ty: Type, check: impl FnOnce(&mut Self) -> T) -> T {
+        let (locals, present) = (self.locals.len(), self.present.len());
+        if let Some(name) = name {
+            self.add_alias(name, ty, Expr::Local(self.levels));
+        }
+        self.levels += 1;
+        let checked = check(self);
+        self.levels -= 1;
+        self.locals.truncate(locals);
+        self.present.truncate(present);
+        checked
+    }
+
+    fn add_alias(&mut self, name: &ast::Name, ty: Type, reference: Expr) {
+        let span = self.span(&name.span);
+        self.mention(name, &span);
+        self.locals.push(Local { name: name.text.clone(), span, ty, reference });
+    }
+}

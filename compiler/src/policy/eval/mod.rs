@@ -1,0 +1,314 @@
+//! The evaluator. The checker has ruled out recursion, deep nesting and wrong types; fuel bounds the rest.
+
+#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing)]
+
+mod builtin;
+mod decide;
+mod pairs;
+
+use std::borrow::Cow;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+
+use jiff::SignedDuration;
+use kittyc_grammar::ast::Operator;
+use smallvec::SmallVec;
+
+pub(crate) use decide::{Broken, Decided};
+
+use super::ir::{Expr, Policy};
+use super::value::Value;
+use crate::{Code, Diagnostic};
+
+/// The one look that a policy has at the world. Paths are relative and have no `..`.
+pub trait Tree {
+    fn exists(&self, path: &str) -> bool;
+    fn is_file(&self, path: &str) -> bool;
+}
+
+/// A working tree with nothing in it.
+pub struct NoTree;
+
+impl Tree for NoTree {
+    fn exists(&self, _: &str) -> bool {
+        false
+    }
+
+    fn is_file(&self, _: &str) -> bool {
+        false
+    }
+}
+
+/// About a second of work.
+const FUEL: usize = 50_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Fault {
+    Overflow,
+    TooLarge,
+    OutOfFuel,
+    NoAnswer,
+    /// The positions of the decision and its invariant.
+    Invariant(u32, u32),
+    /// The IR is not as the checker leaves it.
+    Unchecked,
+}
+
+pub(crate) type Evaluated<T> = Result<T, Fault>;
+pub(crate) type Arguments = SmallVec<[Value; 4]>;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Env<'a> {
+    parameters: &'a [Value],
+    innermost: Option<&'a Local<'a>>,
+}
+
+struct Local<'a> {
+    level: usize,
+    value: &'a Value,
+    outer: Option<&'a Local<'a>>,
+}
+
+impl<'a> Env<'a> {
+    pub fn new(parameters: &'a [Value]) -> Self {
+        Env { parameters, innermost: None }
+    }
+
+    pub fn with<T>(self, value: &Value, then: impl FnOnce(Env) -> T) -> T {
+        let local =
+            Local { level: self.innermost.map_or(0, |local| local.level + 1), value, outer: self.innermost };
+        then(Env { parameters: self.parameters, innermost: Some(&local) })
+    }
+
+    fn local(self, level: usize) -> Option<&'a Value> {
+        std::iter::successors(self.innermost, |local| local.outer).find(|l| l.level == level).map(|l| l.value)
+    }
+}
+
+/// Answers from the tree, keyed as `exists:PATH` or `is_file:PATH`.
+pub(crate) type Answers = BTreeMap<String, bool>;
+
+pub(crate) struct Evaluator<'p> {
+    policy: &'p Policy,
+    tree: &'p dyn Tree,
+    fuel: Cell<usize>,
+    pub answers: RefCell<Answers>,
+    /// While this is `Some`, each decision called from outside any other is noted with its arguments.
+    pub calls: RefCell<Option<Vec<(usize, Arguments)>>>,
+}
+
+impl<'p> Evaluator<'p> {
+    pub fn new(policy: &'p Policy, tree: &'p dyn Tree) -> Self {
+        Evaluator {
+            policy,
+            tree,
+            fuel: Cell::new(FUEL),
+            answers: RefCell::default(),
+            calls: RefCell::default(),
+        }
+    }
+
+    fn spend(&self, amount: usize) -> Evaluated<()> {
+        self.fuel.set(self.fuel.get().checked_sub(amount).ok_or(Fault::OutOfFuel)?);
+        Ok(())
+    }
+
+    /// Paying for the whole of each new value keeps shared parts from growing it exponentially for free.
+    fn built(&self, value: Value) -> Evaluated<Value> {
+        self.spend(value.weight()).map(|()| value)
+    }
+
+    pub fn holds(&self, expr: &Expr, env: Env) -> Evaluated<bool> {
+        match expr {
+            Expr::Not(inner) => self.holds(inner, env).map(|holds| !holds),
+            Expr::And(terms) | Expr::Or(terms) => {
+                let decisive = matches!(expr, Expr::Or(_));
+                for term in terms {
+                    if self.holds(term, env)? == decisive {
+                        return Ok(decisive);
+                    }
+                }
+                Ok(!decisive)
+            }
+            Expr::Binary(operator, sides) if !is_arithmetic(*operator) => {
+                let [left, right] = &**sides;
+                self.compare(*operator, &*self.value(left, env)?, &*self.value(right, env)?)
+            }
+            Expr::IsVariant(of, variant) => Ok(self.value(of, env)?.variant() == Some(*variant)),
+            Expr::Matches(text, pattern) => {
+                let text = self.value(text, env)?;
+                self.spend(text.weight()).map(|()| pattern.0.is_match(text.as_text().as_bytes()))
+            }
+            _ => Ok(*self.value(expr, env)? == Value::Bool(true)),
+        }
+    }
+
+    #[inline]
+    fn compare(&self, operator: Operator, left: &Value, right: &Value) -> Evaluated<bool> {
+        Ok(match operator {
+            Operator::Equal => left == right,
+            Operator::NotEqual => left != right,
+            Operator::Less => left < right,
+            Operator::LessOrEqual => left <= right,
+            Operator::Greater => left > right,
+            Operator::GreaterOrEqual => left >= right,
+            _ => {
+                self.spend(right.items().len())?;
+                right.items().contains(left) == (operator == Operator::In)
+            }
+        })
+    }
+
+    /// Leaves are most of any expression, so they are read in place.
+    #[inline(always)]
+    pub fn value<'a>(&self, expr: &'a Expr, env: Env<'a>) -> Evaluated<Cow<'a, Value>>
+    where
+        'p: 'a,
+    {
+        let leaf = match expr {
+            Expr::Literal(value) => Some(value),
+            Expr::Parameter(at) => env.parameters.get(*at),
+            Expr::Constant(at) => self.policy.constants.get(*at).map(|constant| &constant.value),
+            _ => return self.branch(expr, env),
+        };
+        leaf.map(Cow::Borrowed).ok_or(Fault::Unchecked)
+    }
+
+    fn branch<'a>(&self, expr: &'a Expr, env: Env<'a>) -> Evaluated<Cow<'a, Value>>
+    where
+        'p: 'a,
+    {
+        match expr {
+            Expr::Local(level) => env.local(*level).map(Cow::Borrowed).ok_or(Fault::Unchecked),
+            Expr::Field(of, positions) => match self.value(of, env)? {
+                Cow::Borrowed(record) => field(record, positions).map(Cow::Borrowed),
+                Cow::Owned(record) => field(&record, positions).cloned().map(Cow::Owned),
+            },
+            Expr::Choose(arms, last) => {
+                for (condition, value) in arms {
+                    if self.holds(condition, env)? {
+                        return self.value(value, env);
+                    }
+                }
+                self.value(last, env)
+            }
+            Expr::Binary(Operator::OrElse, sides) => {
+                let [first, second] = &**sides;
+                let first = self.value(first, env)?;
+                if matches!(*first, Value::None) { self.value(second, env) } else { Ok(first) }
+            }
+            Expr::Call(function, arguments) => {
+                self.spend(8)?;
+                let body = &self.policy.functions.get(*function).ok_or(Fault::Unchecked)?.body;
+                // One argument is the usual case, and needs no copy.
+                let result = match arguments.as_slice() {
+                    [only] => self.owned(body, Env::new(std::slice::from_ref(&*self.value(only, env)?))),
+                    _ => self.owned(body, Env::new(&self.values(arguments, env)?)),
+                };
+                result.map(Cow::Owned)
+            }
+            _ => self.compute(expr, env).map(Cow::Owned),
+        }
+    }
+
+    #[inline]
+    pub fn owned(&self, expr: &Expr, env: Env) -> Evaluated<Value> {
+        self.value(expr, env).map(Cow::into_owned)
+    }
+
+    fn values(&self, exprs: &[Expr], env: Env) -> Evaluated<Arguments> {
+        exprs.iter().map(|expr| self.owned(expr, env)).collect()
+    }
+
+    fn compute(&self, expr: &Expr, env: Env) -> Evaluated<Value> {
+        match expr {
+            Expr::List(items) => self.built(Value::List(self.values(items, env)?.into_iter().collect())),
+            Expr::Record(variant, fields) => {
+                self.built(Value::Record(*variant, self.values(fields, env)?.into_iter().collect()))
+            }
+            Expr::Binary(operator, sides) if is_arithmetic(*operator) => {
+                let [left, right] = &**sides;
+                self.built(arithmetic(*operator, &*self.value(left, env)?, &*self.value(right, env)?)?)
+            }
+            Expr::Let(parts) => {
+                let [value, body] = &**parts;
+                env.with(&*self.value(value, env)?, |env| self.owned(body, env))
+            }
+            Expr::Decide(decision, arguments) | Expr::RuleOf(decision, arguments) => {
+                self.call_decision(*decision, self.values(arguments, env)?, matches!(expr, Expr::RuleOf(..)))
+            }
+            Expr::Builtin(builtin, arguments) => self.builtin(*builtin, &self.values(arguments, env)?),
+            Expr::Iterate(iteration, list, bodies) => {
+                self.iterate(*iteration, self.value(list, env)?.items(), bodies, env)
+            }
+            Expr::Show(parts) => {
+                let mut shown = String::new();
+                for (part, ty) in parts {
+                    shown += &self.policy.show(&*self.value(part, env)?, ty);
+                    builtin::fits(shown.len())?;
+                }
+                self.built(Value::text(&shown))
+            }
+            _ => self.holds(expr, env).map(Value::Bool),
+        }
+    }
+}
+
+fn is_arithmetic(operator: Operator) -> bool {
+    matches!(operator, Operator::Add | Operator::Subtract | Operator::OrElse)
+}
+
+fn field<'v>(of: &'v Value, positions: &[u32]) -> Evaluated<&'v Value> {
+    let Value::Record(variant, fields) = of else { return Ok(&Value::None) };
+    positions.get(*variant as usize).and_then(|at| fields.get(*at as usize)).ok_or(Fault::Unchecked)
+}
+
+fn arithmetic(operator: Operator, left: &Value, right: &Value) -> Evaluated<Value> {
+    let combine = if operator == Operator::Add { i64::checked_add } else { i64::checked_sub };
+    let result = match (left, right) {
+        (Value::Int(a), Value::Int(b)) => combine(*a, *b).map(Value::Int),
+        (Value::Millis(a), Value::Millis(b)) => combine(*a, *b).map(Value::Millis),
+        (Value::Time(time), Value::Millis(millis)) => combine(0, *millis)
+            .and_then(|millis| time.checked_add(SignedDuration::from_millis(millis)).ok())
+            .map(Value::Time),
+        (Value::Time(a), Value::Time(b)) => {
+            a.duration_since(*b).as_millis().try_into().ok().map(Value::Millis)
+        }
+        (Value::Text(a), Value::Text(b)) => {
+            builtin::fits(a.len() + b.len())?;
+            Some(Value::text(&format!("{a}{b}")))
+        }
+        _ => {
+            builtin::fits((left.items().len() + right.items().len()) * size_of::<Value>())?;
+            Some(Value::List(left.items().iter().chain(right.items()).cloned().collect()))
+        }
+    };
+    result.ok_or(Fault::Overflow)
+}
+
+impl Fault {
+    /// `what` is what was being evaluated.
+    pub fn diagnostic(self, policy: &Policy, what: &str, at: &crate::Span) -> Diagnostic {
+        let mut invariant = None;
+        let (cause, help) = match self {
+            Fault::Overflow => ("a number or a time went out of range", "numbers have 64 bits"),
+            Fault::TooLarge => ("it built a value of more than 16 MiB", "build less text, or shorter lists"),
+            Fault::OutOfFuel => {
+                ("it takes too many operations", "look for list functions nested in each other")
+            }
+            Fault::NoAnswer => {
+                ("no rule answers this input", "end the decision with a rule for all other inputs")
+            }
+            Fault::Invariant(decision, at) => {
+                invariant =
+                    policy.decisions.get(decision as usize).and_then(|d| d.invariants.get(at as usize));
+                ("the answer breaks an invariant", "change the rule that gave this answer")
+            }
+            Fault::Unchecked => ("the policy has errors", "run `kittyc check`"),
+        };
+        let failed =
+            Diagnostic::new(Code::PolicyEvaluationFailed, format!("cannot evaluate {what}: {cause}"));
+        let failed = failed.at(at.clone(), "").help(help);
+        invariant.into_iter().fold(failed, |failed, broken| failed.at(broken.name.clone(), "this one"))
+    }
+}

@@ -1,0 +1,18 @@
+//! The policy language: its checker, its IR, and the evaluator that gives the IR meaning.
+//! Nothing here knows what any policy is about.
+
+mod builtin;
+pub(crate) mod check;
+mod eval;
+pub(crate) mod ir;
+mod json;
+mod testing;
+pub(crate) mod types;
+pub(crate) mod value;
+mod verdict;
+
+pub use eval::{NoTree, Tree};
+pub use ir::Policy;
+pub(crate) use json::Misfit;
+pub use testing::TestResult;
+pub use verdict::{Call, Choice, Origin, Outcome, Verdict, Violation};

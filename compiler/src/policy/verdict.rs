@@ -1,0 +1,203 @@
+//! Asking a decision from outside: JSON in, and out a verdict that can be shown or recorded.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::eval::{Answers, Arguments, Broken, Decided, Env, Evaluated, Evaluator, Fault, Tree};
+use super::ir::{Decision, Expr, Policy, Rule, Subject, Symbol};
+use super::types::{Type, names, position};
+use super::value::Value;
+use crate::{Code, Diagnostic, Span, listed};
+
+/// A decision as it was made. Logs store it, so its fields are a format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub decision: String,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    pub input: Json,
+    /// What the working tree answered.
+    #[serde(default, skip_serializing_if = "Answers::is_empty")]
+    pub tree: Answers,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Outcome {
+    Chosen(Choice),
+    Checked { violations: Vec<Violation> },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Choice {
+    pub value: Json,
+    pub rule: String,
+    pub because: Option<String>,
+    pub source: Origin,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Violation {
+    pub rule: String,
+    #[serde(default)]
+    pub subject: Json,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pair: Option<[Json; 2]>,
+    pub because: Option<String>,
+    pub source: Origin,
+}
+
+/// Where a rule is written. The file is named from the project's root.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    pub file: String,
+    pub line: usize,
+}
+
+impl Origin {
+    fn of(span: &Span) -> Origin {
+        let path = span.path();
+        let root = path.ancestors().find(|folder| folder.ends_with(".kittify")).and_then(Path::parent);
+        let file = root.and_then(|root| path.strip_prefix(root).ok()).unwrap_or(path);
+        Origin { file: file.to_string_lossy().into_owned(), line: span.line() }
+    }
+}
+
+impl Outcome {
+    pub fn violations(&self) -> &[Violation] {
+        if let Outcome::Checked { violations } = self { violations } else { &[] }
+    }
+}
+
+/// A decision together with arguments that fit its parameters.
+pub struct Call<'p> {
+    pub(crate) policy: &'p Policy,
+    pub(crate) decision: usize,
+    pub(crate) arguments: Vec<Value>,
+}
+
+impl Policy {
+    pub fn call(&self, name: &str, input: &Json) -> Result<Call<'_>, Box<Diagnostic>> {
+        let decision = self.decision_named(name)?;
+        let declared = &self.decisions[decision];
+        let parameters = &declared.parameters;
+        let takes = format!("`{name}` takes {}", listed(names(parameters), "and"));
+        let invalid = |problem: Diagnostic| Box::new(problem.help(&takes));
+        let given = input.as_object().ok_or_else(|| {
+            invalid(
+                Diagnostic::new(Code::PolicyInputInvalid, "the input must be a JSON object")
+                    .detail("path", ""),
+            )
+        })?;
+        if let Some(stray) = given.keys().find(|key| position(parameters, key).is_none()) {
+            let unknown =
+                Diagnostic::new(Code::PolicyInputInvalid, format!("there is no parameter `{stray}`"));
+            return Err(invalid(unknown.detail("path", stray).suggest(stray, names(parameters))));
+        }
+        let arguments = self.read_fields(parameters, given).map_err(|misfit| invalid(misfit.diagnostic()))?;
+        Ok(Call { policy: self, decision, arguments })
+    }
+
+    pub(crate) fn decision_named(&self, name: &str) -> Result<usize, Box<Diagnostic>> {
+        match self.symbol(name) {
+            Some(Symbol::Decision(decision)) => Ok(decision),
+            _ => Err(self.no_decision(name, None).into()),
+        }
+    }
+
+    pub(crate) fn no_decision(&self, name: &str, at: Option<Span>) -> Diagnostic {
+        let known = || self.decisions.iter().map(|decision| decision.name.text());
+        let unknown = Diagnostic::new(Code::PolicyNameUnknown, format!("no decision is named `{name}`"));
+        let unknown = at.into_iter().fold(unknown, |unknown, at| unknown.at(at, ""));
+        unknown.suggest(name, known()).help(format!("there are {}", listed(known(), "and")))
+    }
+
+    /// The value of an expression from outside the policy, and the decisions that it called.
+    pub(crate) fn evaluate(
+        &self,
+        expr: &Expr,
+        arguments: &[Value],
+        tree: &dyn Tree,
+        at: &Span,
+    ) -> Result<(Value, Vec<Verdict>), Box<Diagnostic>> {
+        let evaluator = Evaluator::new(self, tree);
+        evaluator.calls.replace(Some(Vec::new()));
+        let value = evaluator
+            .owned(expr, Env::new(arguments))
+            .map_err(|f| f.diagnostic(self, "this expression", at))?;
+        let mut calls = evaluator.calls.take().unwrap_or_default();
+        calls.dedup();
+        let verdict = |(decision, arguments): (_, Arguments)| {
+            Call { policy: self, decision, arguments: arguments.into_vec() }.verdict(tree)
+        };
+        Ok((value, calls.into_iter().map(verdict).collect::<Result<_, _>>()?))
+    }
+
+    /// The names of a decision's parameters, if there is such a decision.
+    pub fn parameters(&self, decision: &str) -> Result<Vec<&str>, Box<Diagnostic>> {
+        Ok(names(&self.decisions[self.decision_named(decision)?].parameters).collect())
+    }
+}
+
+impl Call<'_> {
+    pub(crate) fn declared(&self) -> &Decision {
+        &self.policy.decisions[self.decision]
+    }
+
+    pub(crate) fn failed(&self, fault: Fault) -> Box<Diagnostic> {
+        let name = &self.declared().name;
+        fault.diagnostic(self.policy, &format!("`{}`", name.text()), name).into()
+    }
+
+    /// The name of the rule that wins, or of the first that is broken. It builds no record.
+    #[inline]
+    pub fn rule<'a>(&'a self, tree: &'a dyn Tree) -> Result<Option<&'a str>, Box<Diagnostic>> {
+        match Evaluator::new(self.policy, tree).decide(self.decision, &self.arguments) {
+            Ok(Decided::Chosen(rule, _)) => Ok(Some(rule.name.text())),
+            Ok(Decided::Broken(broken)) => Ok(broken.first().map(|broken| broken.rule.name.text())),
+            Err(fault) => Err(self.failed(fault)),
+        }
+    }
+
+    pub fn outcome(&self, tree: &dyn Tree) -> Result<Outcome, Box<Diagnostic>> {
+        self.evaluate(&Evaluator::new(self.policy, tree)).map_err(|fault| self.failed(fault))
+    }
+
+    pub fn verdict(&self, tree: &dyn Tree) -> Result<Verdict, Box<Diagnostic>> {
+        let evaluator = Evaluator::new(self.policy, tree);
+        Ok(Verdict {
+            decision: self.declared().name.text().to_owned(),
+            outcome: self.evaluate(&evaluator).map_err(|fault| self.failed(fault))?,
+            input: self.policy.write_fields(&self.declared().parameters, &self.arguments),
+            tree: evaluator.answers.take(),
+        })
+    }
+
+    fn evaluate(&self, evaluator: &Evaluator) -> Evaluated<Outcome> {
+        let because = |rule: &Rule, locals: &[Value]| evaluator.because(rule, &self.arguments, locals);
+        let item =
+            self.declared().parameters.first().and_then(|list| list.ty.element()).unwrap_or(&Type::Error);
+        let violation = |Broken { rule, locals }: Broken| {
+            let (subject, pair) = match (&rule.subject, locals.as_slice()) {
+                (Subject::Each(_, ty), [one]) => (self.policy.write(one, ty), None),
+                (_, [a, b]) => (Json::Null, Some([self.policy.write(a, item), self.policy.write(b, item)])),
+                _ => (Json::Null, None),
+            };
+            let (because, source) = (because(rule, &locals)?, Origin::of(&rule.name));
+            Ok(Violation { rule: rule.name.text().to_owned(), subject, pair, because, source })
+        };
+        Ok(match evaluator.decide(self.decision, &self.arguments)? {
+            Decided::Chosen(rule, value) => Outcome::Chosen(Choice {
+                value: self.policy.write(&value, &self.declared().result),
+                rule: rule.name.text().to_owned(),
+                because: because(rule, &[])?,
+                source: Origin::of(&rule.name),
+            }),
+            Decided::Broken(broken) => {
+                Outcome::Checked { violations: broken.into_iter().map(violation).collect::<Evaluated<_>>()? }
+            }
+        })
+    }
+}

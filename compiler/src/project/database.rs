@@ -1,0 +1,226 @@
+//! The salsa database. Files and folders become inputs when a query first asks for them.
+
+use std::io::{self, ErrorKind};
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rustc_hash::FxHashMap;
+use salsa::Setter;
+
+use crate::{Code, Diagnostic, STDLIB_ROOT, Source, limits};
+
+/// The compiler's only view of the world.
+pub trait Files: Send + Sync {
+    /// It may stop once it has more than `limits::SOURCE_BYTES`.
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
+    /// The names in a folder, each with whether it is a folder.
+    fn list(&self, folder: &Path) -> io::Result<Vec<(String, bool)>>;
+}
+
+#[derive(Clone, Default)]
+pub struct Environment {
+    pub root: PathBuf,
+    pub variables: std::collections::HashMap<String, String>,
+}
+
+/// `Ok(None)` if there is no such file.
+type Content = Result<Option<Arc<Source>>, Box<Diagnostic>>;
+
+#[salsa::input]
+pub struct File {
+    pub content: Content,
+}
+
+#[salsa::input]
+pub struct Folder {
+    pub entries: Vec<(String, bool)>,
+}
+
+#[salsa::db]
+pub trait Db: salsa::Database {
+    fn environment(&self) -> &Environment;
+    fn file(&self, path: &Path) -> File;
+    fn folder(&self, path: &Path) -> Folder;
+}
+
+#[salsa::db]
+pub struct Database {
+    storage: salsa::Storage<Self>,
+    environment: Environment,
+    world: Arc<dyn Files>,
+    files: Mutex<FxHashMap<PathBuf, File>>,
+    folders: Mutex<FxHashMap<PathBuf, Folder>>,
+}
+
+#[salsa::db]
+impl salsa::Database for Database {}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[salsa::db]
+impl Db for Database {
+    fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
+    fn file(&self, path: &Path) -> File {
+        *locked(&self.files).entry(path.to_owned()).or_insert_with(|| File::new(self, self.load(path)))
+    }
+
+    fn folder(&self, path: &Path) -> Folder {
+        *locked(&self.folders).entry(path.to_owned()).or_insert_with(|| Folder::new(self, self.list(path)))
+    }
+}
+
+impl Database {
+    pub fn new(world: Arc<dyn Files>, environment: Environment, storage: salsa::Storage<Self>) -> Self {
+        Database { storage, environment, world, files: Mutex::default(), folders: Mutex::default() }
+    }
+
+    fn world_of(&self, path: &Path) -> &dyn Files {
+        if path.starts_with(STDLIB_ROOT) { &Stdlib } else { &*self.world }
+    }
+
+    fn load(&self, path: &Path) -> Content {
+        let start = || Source::new(path, String::new()).span(0..0);
+        let bytes = match self.world_of(path).read(path) {
+            Ok(bytes) => bytes,
+            Err(error) if is_absent(&error) => return Ok(None),
+            Err(error) => {
+                let unreadable = Diagnostic::new(Code::IoFailed, format!("cannot read this file: {error}"));
+                return Err(unreadable.at(start(), "").help("look at its permissions").into());
+            }
+        };
+        if bytes.len() > limits::SOURCE_BYTES {
+            let large = limits::exceeded(
+                "this file is over the limit of 16 MiB".into(),
+                "source_bytes",
+                limits::SOURCE_BYTES,
+            );
+            return Err(large.at(start(), "").help("split it").into());
+        }
+        String::from_utf8(bytes).map(|text| Some(Source::new(path, text))).map_err(|error| {
+            let readable = Source::new(path, String::from_utf8_lossy(error.as_bytes()).into_owned());
+            let at = readable.text().find('\u{fffd}').unwrap_or(0);
+            let garbled = Diagnostic::new(Code::FileUnreadable, "this file is not UTF-8");
+            garbled.at(readable.span(at..at + 1), "").help("save it again with the encoding UTF-8").into()
+        })
+    }
+
+    fn list(&self, path: &Path) -> Vec<(String, bool)> {
+        let mut entries = self.world_of(path).list(path).unwrap_or_default();
+        entries.sort();
+        entries
+    }
+
+    /// Reads the chosen files and folders again. Only a real change makes a query run again.
+    pub fn refresh(&mut self, chosen: impl Fn(&Path) -> bool) {
+        let files: Vec<_> = locked(&self.files)
+            .iter()
+            .filter(|(path, _)| chosen(path))
+            .map(|(p, f)| (p.clone(), *f))
+            .collect();
+        for (path, file) in files {
+            let content = self.load(&path);
+            if *file.content(self) != content {
+                _ = file.set_content(self).to(content);
+            }
+        }
+        let folders: Vec<_> = locked(&self.folders)
+            .iter()
+            .filter(|(path, _)| chosen(path))
+            .map(|(p, f)| (p.clone(), *f))
+            .collect();
+        for (path, folder) in folders {
+            let entries = self.list(&path);
+            if *folder.entries(self) != entries {
+                folder.set_entries(self).to(entries);
+            }
+        }
+    }
+}
+
+fn is_absent(error: &io::Error) -> bool {
+    use ErrorKind::*;
+    matches!(error.kind(), NotFound | NotADirectory | IsADirectory | InvalidFilename | InvalidInput)
+}
+
+/// The text of a file, or None if it is absent or was reported as unreadable.
+pub fn text(db: &dyn Db, file: File, diagnostics: &mut Vec<Diagnostic>) -> Option<Arc<Source>> {
+    file.content(db).clone().map_err(|unreadable| diagnostics.push(*unreadable)).ok()?
+}
+
+pub fn read(db: &dyn Db, path: &Path, diagnostics: &mut Vec<Diagnostic>) -> Option<Arc<Source>> {
+    text(db, db.file(path), diagnostics)
+}
+
+/// A query of its own, so that those who ask are not run again at each edit.
+#[salsa::tracked(returns(copy))]
+fn is_present(db: &dyn Db, file: File) -> bool {
+    !matches!(file.content(db), Ok(None))
+}
+
+pub fn exists(db: &dyn Db, path: &Path) -> bool {
+    is_present(db, db.file(path))
+}
+
+pub fn subfolders(db: &dyn Db, folder: &Path) -> Vec<PathBuf> {
+    db.folder(folder)
+        .entries(db)
+        .iter()
+        .filter(|(_, is_folder)| *is_folder)
+        .map(|(name, _)| folder.join(name))
+        .collect()
+}
+
+/// The files with that ending, down to `depth` folders below, in the order of their names.
+pub fn files_under(db: &dyn Db, folder: &Path, ending: &str, depth: usize) -> Vec<PathBuf> {
+    let below = |(name, is_folder): &(String, bool)| match is_folder {
+        _ if name.starts_with('.') => vec![],
+        true if depth > 0 => files_under(db, &folder.join(name), ending, depth - 1),
+        false if name.ends_with(ending) => vec![folder.join(name)],
+        _ => vec![],
+    };
+    db.folder(folder).entries(db).iter().flat_map(below).collect()
+}
+
+/// Removes `.` and `..` without looking at the disk.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if normal.file_name().is_some() => _ = normal.pop(),
+            other => normal.push(other),
+        }
+    }
+    normal
+}
+
+/// Lists a folder of a world that is only a set of paths.
+pub fn children<'p>(paths: impl Iterator<Item = &'p Path>, folder: &Path) -> Vec<(String, bool)> {
+    let child = |path: &Path| {
+        let mut below = path.strip_prefix(folder).ok()?.iter();
+        Some((below.next()?.to_string_lossy().into_owned(), below.next().is_some()))
+    };
+    let mut children: Vec<_> = paths.filter_map(child).collect();
+    children.dedup();
+    children
+}
+
+struct Stdlib;
+
+impl Files for Stdlib {
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let name = path.strip_prefix(STDLIB_ROOT).ok().and_then(Path::to_str);
+        let found = kittyc_stdlib::FILES.iter().find(|(known, _)| Some(*known) == name);
+        found.map(|(_, text)| text.as_bytes().to_vec()).ok_or(ErrorKind::NotFound.into())
+    }
+
+    fn list(&self, folder: &Path) -> io::Result<Vec<(String, bool)>> {
+        let paths = kittyc_stdlib::FILES.iter().map(|(name, _)| Path::new(name));
+        Ok(children(paths, folder.strip_prefix(STDLIB_ROOT).unwrap_or(folder)))
+    }
+}

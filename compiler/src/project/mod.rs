@@ -1,0 +1,261 @@
+//! A project as the compiler sees it, and the one door through which it is checked.
+
+mod database;
+pub(crate) mod discovery;
+pub(crate) mod doctrine;
+mod program;
+mod queries;
+pub(crate) mod settings;
+pub(crate) mod work_packages;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub(crate) use database::{Db, read};
+pub use database::{Environment, Files, normalize};
+pub(crate) use program::frozen_entry;
+pub use program::{Frozen, Program};
+use serde::{Deserialize, Serialize};
+
+use self::database::{Database, exists, files_under, subfolders};
+use self::discovery::{BUILTIN_TIER, MANIFEST_FILE};
+use self::queries::POLICY_FOLDER;
+use self::settings::{CHARTER_FILE, CONFIG_FILE, SETTINGS_FILE, Settings};
+use crate::policy::check::syntax_error;
+use crate::{Checked, Code, Diagnostic, Policy, Source, WorkPackage};
+
+/// A mission as a user names it. Logs store this.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Target {
+    /// A file or its folder. A relative path starts at the project's root.
+    Path(PathBuf),
+    Key(String),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum FileKind {
+    Mission,
+    Policy,
+    Settings,
+    Manifest,
+    Contract,
+    Profile,
+    WorkPackage,
+}
+
+impl FileKind {
+    pub fn of(path: &Path) -> FileKind {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        match () {
+            () if name.ends_with(".kitty") => FileKind::Policy,
+            () if [CONFIG_FILE, SETTINGS_FILE, CHARTER_FILE].iter().any(|file| path.ends_with(file)) => {
+                FileKind::Settings
+            }
+            () if name == MANIFEST_FILE => FileKind::Manifest,
+            () if name.ends_with(doctrine::CONTRACTS.1) => FileKind::Contract,
+            () if name.ends_with(doctrine::PROFILES.1) => FileKind::Profile,
+            () if name.ends_with(".md") && work_packages::id_of(path).is_some() => FileKind::WorkPackage,
+            () => FileKind::Mission,
+        }
+    }
+}
+
+pub struct Compiler {
+    pub(crate) db: Database,
+}
+
+impl Compiler {
+    pub fn new(files: Arc<dyn Files>, environment: Environment) -> Compiler {
+        Compiler { db: Database::new(files, environment, Default::default()) }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.db.environment().root
+    }
+
+    /// Reads again those of the files and folders seen so far that are chosen.
+    pub fn refresh(&mut self, chosen: impl Fn(&Path) -> bool) {
+        self.db.refresh(chosen);
+    }
+
+    pub fn source(&self, path: &Path) -> Checked<Arc<Source>> {
+        let mut diagnostics = Vec::new();
+        let source = read(&self.db, path, &mut diagnostics);
+        if source.is_none() && diagnostics.is_empty() {
+            diagnostics.push(no_file(path));
+        }
+        Checked::new(source, diagnostics)
+    }
+
+    pub fn policy(&self) -> Checked<Arc<Policy>> {
+        let (policy, diagnostics) = queries::policy(&self.db).clone();
+        Checked::new(Some(policy), diagnostics)
+    }
+
+    pub fn policy_files(&self, folder: Option<&Path>) -> Vec<PathBuf> {
+        files_under(&self.db, folder.unwrap_or(&self.root().join(POLICY_FOLDER)), ".kitty", 8)
+    }
+
+    pub fn settings(&self) -> Checked<Arc<Settings>> {
+        let (settings, diagnostics) = settings::settings(&self.db).clone();
+        Checked::new(Some(settings), diagnostics)
+    }
+
+    /// Unlike the others, it has a value even with errors.
+    pub fn work_packages(&self, mission_folder: &Path) -> Checked<Vec<WorkPackage>> {
+        work_packages::read_all(&self.db, mission_folder)
+    }
+
+    /// The mission file that a target names.
+    pub fn locate(&self, target: &Target, out: &mut Vec<Diagnostic>) -> Option<PathBuf> {
+        let path = match target {
+            Target::Key(key) => {
+                let found = discovery::find(&self.db, key, out);
+                out.extend(discovery::pack_warnings(&self.db));
+                found?.path.clone()
+            }
+            Target::Path(path) => {
+                let path = normalize(&self.root().join(path));
+                let file = discovery::mission_in(&self.db, &path)
+                    .unwrap_or_else(|| discovery::preferred(&self.db, &path));
+                if !exists(&self.db, &file) {
+                    out.push(no_file(&path));
+                    return None;
+                }
+                file
+            }
+        };
+        out.splice(0..0, discovery::reserved(&self.db, queries::document(&self.db, self.db.file(&path))));
+        Some(path)
+    }
+
+    pub fn compile(&self, target: &Target) -> Checked<Program> {
+        let mut diagnostics = self.settings().diagnostics;
+        match self.locate(target, &mut diagnostics) {
+            Some(path) => program::link(&self.db, &path, diagnostics),
+            None => Checked::new(None, diagnostics),
+        }
+    }
+
+    /// Everything that would stop this file from being used: its own mistakes, and those of what it needs.
+    pub fn check(&self, target: &Target) -> Vec<Diagnostic> {
+        let db = &self.db;
+        let path = match target {
+            Target::Path(path) if FileKind::of(path) != FileKind::Mission => {
+                normalize(&self.root().join(path))
+            }
+            _ => return self.check_mission(target),
+        };
+        let Checked { value: Some(source), diagnostics: mut out } = self.source(&path) else {
+            return self.source(&path).diagnostics;
+        };
+        let above = |levels| path.ancestors().nth(levels).unwrap_or(&path);
+        match FileKind::of(&path) {
+            // What a policy declares, missions use.
+            FileKind::Policy if self.policy_files(None).contains(&path) => {
+                out.extend(self.policy().diagnostics);
+                let of_expressions = |diagnostic: &Diagnostic| diagnostic.code.name().starts_with("POLICY_");
+                let in_missions = self
+                    .missions()
+                    .into_iter()
+                    .flat_map(|path| &queries::mission(db, db.file(&path)).diagnostics);
+                out.extend(in_missions.filter(|diagnostic| of_expressions(diagnostic)).cloned());
+            }
+            FileKind::Policy => out.extend(self.policy_of(&[path]).diagnostics),
+            FileKind::Settings => {
+                out.extend(self.settings().diagnostics.into_iter().chain(discovery::pack_warnings(db)))
+            }
+            FileKind::Manifest => drop(discovery::manifest(db, above(1), &mut out)),
+            FileKind::Contract => out.extend(doctrine::check_contract(db, &source).1),
+            FileKind::Profile => drop(doctrine::check_profile(&source, &mut out)),
+            FileKind::WorkPackage => out.extend(self.work_packages(above(2)).diagnostics),
+            FileKind::Mission => {}
+        }
+        out
+    }
+
+    /// The standard library with these files in place of the project's.
+    pub fn policy_of(&self, paths: &[PathBuf]) -> Checked<Arc<Policy>> {
+        let (policy, diagnostics) = queries::link(&self.db, paths);
+        Checked::new(Some(policy), diagnostics)
+    }
+
+    fn check_mission(&self, target: &Target) -> Vec<Diagnostic> {
+        let mut out = self.settings().diagnostics;
+        if let Some(path) = self.locate(target, &mut out) {
+            let named = if let Target::Path(named) = target {
+                Some(normalize(&self.root().join(named)))
+            } else {
+                None
+            };
+            // The file that was named is checked too, even where `mission-runtime.yaml` stands for it.
+            for file in named
+                .into_iter()
+                .filter(|named| *named != path && exists(&self.db, named))
+                .chain([path.clone()])
+            {
+                out.extend(queries::mission(&self.db, self.db.file(&file)).diagnostics.iter().cloned());
+            }
+            out.extend(self.policy().diagnostics);
+        }
+        out
+    }
+
+    /// Every mission file that the project can reach, except the built-in ones.
+    pub fn missions(&self) -> Vec<PathBuf> {
+        let found =
+            discovery::candidates(&self.db).all.iter().filter(|candidate| candidate.tier != BUILTIN_TIER);
+        let paths =
+            found.map(|candidate| candidate.path.clone()).chain(discovery::mission_in(&self.db, self.root()));
+        paths.collect::<indexmap::IndexSet<_>>().into_iter().collect()
+    }
+
+    pub fn missions_under(&self, folder: &Path) -> Vec<PathBuf> {
+        let named = |path: &PathBuf| {
+            path.ends_with(discovery::MISSION_FILE) || path.ends_with(discovery::SIDECAR_FILE)
+        };
+        files_under(&self.db, folder, ".yaml", 4).into_iter().filter(named).collect()
+    }
+
+    /// It may report one mistake more than once.
+    pub fn check_project(&self) -> Vec<Diagnostic> {
+        let db = &self.db;
+        let mut out =
+            [self.settings().diagnostics, self.policy().diagnostics, discovery::pack_warnings(db)].concat();
+        let mut keys = indexmap::IndexSet::new();
+        for path in self.missions() {
+            let (file, document) = (db.file(&path), queries::document(db, db.file(&path)));
+            out.extend(discovery::reserved(db, document));
+            out.extend(queries::mission(db, file).diagnostics.iter().cloned());
+            if !keys.insert(&document.key) {
+                discovery::find(db, &document.key, &mut out);
+            }
+        }
+        out.extend(doctrine::contracts(db).diagnostics.iter().cloned());
+        for folder in subfolders(db, &self.root().join("kitty-specs")) {
+            out.extend(self.work_packages(&folder).diagnostics);
+        }
+        out
+    }
+}
+
+fn no_file(path: &Path) -> Diagnostic {
+    let absent = Diagnostic::new(Code::FileUnreadable, format!("there is no file `{}`", path.display()));
+    absent.help("name a file, a folder that holds a `mission.yaml`, or a mission's key").detail("file", path)
+}
+
+pub fn format_policy(source: &Arc<Source>) -> Checked<String> {
+    match kittyc_grammar::format(source.text()) {
+        Ok(formatted) => Checked::new(Some(formatted), vec![]),
+        Err(errors) => Checked::new(
+            None,
+            errors.into_iter().map(|e| syntax_error(source.span(e.span.clone()), e)).collect(),
+        ),
+    }
+}
+
+/// The name and text of each file of the standard library.
+pub fn stdlib_files() -> &'static [(&'static str, &'static str)] {
+    kittyc_stdlib::FILES
+}

@@ -1,0 +1,129 @@
+//! A program, and the text that a run keeps so that it can be compiled again anywhere.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::database::{Database, Db, Environment, Files, children, normalize};
+use super::queries;
+use crate::{Checked, Code, Diagnostic, Mission, Policy};
+
+/// A mission and the policy that it runs under. Only the compiler builds one, and only without errors.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Program {
+    pub mission: Arc<Mission>,
+    pub policy: Arc<Policy>,
+    pub path: PathBuf,
+    pub frozen: Frozen,
+}
+
+/// The files that a program was compiled from, laid out as a project of their own. Logs store this.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Frozen {
+    pub entry: String,
+    pub files: BTreeMap<String, String>,
+}
+
+/// A mission from outside the project is kept as if it were inside, so that no path of one machine is stored.
+pub fn frozen_entry(db: &dyn Db, path: &Path) -> String {
+    let inside = path.strip_prefix(&db.environment().root).map(Path::to_owned).unwrap_or_else(|_| {
+        let tail = path.iter().skip(path.iter().count().saturating_sub(2)).filter(|part| *part != "/");
+        Path::new(".kittify/missions").join(PathBuf::from_iter(tail))
+    });
+    inside.to_string_lossy().into_owned()
+}
+
+pub fn link(db: &dyn Db, path: &Path, mut diagnostics: Vec<Diagnostic>) -> Checked<Program> {
+    let file = db.file(path);
+    let (document, compiled, (policy, policy_diagnostics)) =
+        (queries::document(db, file), queries::mission(db, file), queries::policy(db));
+    diagnostics.extend(compiled.diagnostics.iter().chain(policy_diagnostics).cloned());
+    let Some(mission) = compiled.mission.clone() else {
+        let older = Diagnostic::new(
+            Code::NotRunnable,
+            "this mission is a state machine or a list of phases, and has no `steps`",
+        );
+        diagnostics.push(
+            older
+                .at(document.key_span.clone(), "")
+                .help("write its steps in a `mission-runtime.yaml` beside it"),
+        );
+        return Checked::new(None, diagnostics);
+    };
+    let own_policies = policy.sources.iter().filter(|source| !source.is_builtin());
+    let named =
+        own_policies.chain([&document.source]).map(|source| (frozen_entry(db, source.path()), source));
+    let files = named.chain(compiled.used.iter().map(|(name, source)| (name.clone(), source)));
+    let frozen = Frozen {
+        entry: frozen_entry(db, path),
+        files: files.map(|(name, s)| (name, s.text().to_owned())).collect(),
+    };
+    Checked::new(
+        Some(Program { mission, policy: policy.clone(), path: path.to_owned(), frozen }),
+        diagnostics,
+    )
+}
+
+struct FrozenFiles(BTreeMap<PathBuf, String>);
+
+impl Files for FrozenFiles {
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        self.0.get(path).map(|text| text.as_bytes().to_vec()).ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    fn list(&self, folder: &Path) -> io::Result<Vec<(String, bool)>> {
+        Ok(children(self.0.keys().map(PathBuf::as_path), folder))
+    }
+}
+
+impl Frozen {
+    pub fn compile(&self, root: &Path) -> Checked<Program> {
+        let files = self.files.iter().map(|(name, text)| (normalize(&root.join(name)), text.clone()));
+        let environment = Environment { root: root.to_owned(), ..Environment::default() };
+        let db = Database::new(Arc::new(FrozenFiles(files.collect())), environment, Default::default());
+        link(&db, &normalize(&root.join(&self.entry)), vec![])
+    }
+}
+
+impl Program {
+    /// What differs in meaning from an earlier program. Comments, layout and tests do not count.
+    pub fn changes_since(&self, earlier: &Program) -> Vec<String> {
+        if self.frozen == earlier.frozen {
+            return vec![];
+        }
+        let [mut now, mut before] = [self, earlier].map(Program::meaning);
+        let changed =
+            now.drain(..).filter(|(what, meaning)| before.swap_remove(what).as_ref() != Some(meaning));
+        let changed: Vec<String> = changed.map(|(what, _)| what).collect();
+        changed.into_iter().chain(before.into_keys()).collect()
+    }
+
+    fn meaning(&self) -> indexmap::IndexMap<String, serde_json::Value> {
+        let mission = &self.mission;
+        let id = |step: &usize| &mission.steps[*step].id;
+        let mut parts = indexmap::IndexMap::new();
+        for step in &mission.steps {
+            // By id, so that a new step does not make every later one look changed.
+            let mut json = serde_json::json!(step);
+            json["depends_on"] = step.depends_on.iter().map(|needed| id(needed).as_str()).collect();
+            json["rework"] = step.rework.as_ref().map(|back| id(back).as_str()).into();
+            parts.insert(format!("the step `{}`", step.id), json);
+        }
+        parts.insert(
+            "the order of the steps".to_owned(),
+            mission.order.iter().map(|step| id(step).as_str()).collect(),
+        );
+        parts.insert("the inputs".to_owned(), serde_json::json!(mission.inputs));
+        parts.insert("`max_parallel`".to_owned(), mission.max_parallel.into());
+        let own = self.policy.sources.iter().filter(|source| !source.is_builtin());
+        parts.insert(
+            "the policy".to_owned(),
+            own.flat_map(|source| kittyc_grammar::tokens(source.text())).flatten().collect(),
+        );
+        parts
+    }
+}

@@ -1,0 +1,90 @@
+//! The queries from a file's text to its checked form. `check`, `run` and the editor all come through these.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::database::{Db, File, files_under, text};
+use crate::mission::document::Document;
+use crate::mission::lower::Used;
+use crate::mission::{legacy, lower};
+use crate::policy::check::{self, Found, Module};
+use crate::{Code, Diagnostic, Mention, Mission, Policy, STDLIB_ROOT, Source};
+
+pub const POLICY_FOLDER: &str = ".kittify/policy";
+
+/// A file that cannot be read stands as an empty one, with the reason.
+fn text_or_reason(db: &dyn Db, file: File) -> (Arc<Source>, Vec<Diagnostic>) {
+    let mut reasons = Vec::new();
+    let source = text(db, file, &mut reasons);
+    let path = reasons.first().and_then(Diagnostic::span).map_or(Path::new(""), |span| span.path());
+    (source.unwrap_or_else(|| Source::new(path, String::new())), reasons)
+}
+
+#[salsa::tracked(no_eq)]
+pub fn module(db: &dyn Db, file: File) -> Module {
+    let (source, reasons) = text_or_reason(db, file);
+    let mut module = Module::parse(source);
+    module.errors.extend(reasons);
+    module
+}
+
+/// The standard library and the files given.
+pub fn link(db: &dyn Db, paths: &[std::path::PathBuf]) -> (Arc<Policy>, Vec<Diagnostic>) {
+    let builtin = files_under(db, Path::new(STDLIB_ROOT), ".kitty", 0);
+    let modules: Vec<&Module> = builtin.iter().chain(paths).map(|path| module(db, db.file(path))).collect();
+    let (policy, diagnostics) = check::check(&modules);
+    (Arc::new(policy), diagnostics)
+}
+
+#[salsa::tracked(no_eq)]
+pub fn policy(db: &dyn Db) -> (Arc<Policy>, Vec<Diagnostic>) {
+    link(db, &files_under(db, &db.environment().root.join(POLICY_FOLDER), ".kitty", 8))
+}
+
+#[salsa::tracked(no_eq)]
+pub fn document(db: &dyn Db, file: File) -> Document {
+    let (source, reasons) = text_or_reason(db, file);
+    let document = Document::read(source);
+    if reasons.is_empty() { document } else { Document { diagnostics: reasons, ..document } }
+}
+
+pub struct Compiled {
+    /// None for the dialects that do not run. With errors, it is fit only for an editor.
+    pub mission: Option<Arc<Mission>>,
+    pub used: Used,
+    pub diagnostics: Vec<Diagnostic>,
+    pub mentions: Vec<Mention>,
+}
+
+#[salsa::tracked(no_eq)]
+pub fn mission(db: &dyn Db, file: File) -> Compiled {
+    let (document, policy) = (document(db, file), &policy(db).0);
+    let mut found = Found { diagnostics: document.diagnostics.clone(), mentions: vec![] };
+    let lowered = document.has_steps.then(|| lower::lower(db, document, policy, &mut found));
+    if !document.has_steps {
+        legacy::check(&document.source, &document.root, policy, &mut found);
+    }
+    let Found { mut diagnostics, mentions } = found;
+    // A value that aliases repeat is wrong once.
+    let mut seen = rustc_hash::FxHashSet::default();
+    diagnostics.retain(|d| seen.insert((d.message.clone(), d.span().map(|span| span.range.clone()))));
+    diagnostics.sort_by_key(|d| (rank(d.code), d.span().map(|span| span.range.start)));
+    for diagnostic in &mut diagnostics {
+        diagnostic.details.insert("mission_key".to_owned(), document.key.as_str().into());
+        if matches!(diagnostic.code, Code::YamlMalformed | Code::RequiredFieldMissing) {
+            diagnostic.details.insert("parse_error".to_owned(), diagnostic.message.as_str().into());
+        }
+    }
+    let (mission, used) = lowered.map(|(mission, used)| (Arc::new(mission), used)).unzip();
+    Compiled { mission, used: used.unwrap_or_default(), diagnostics, mentions }
+}
+
+/// Scripts read the first error's code, and these come first in Spec Kitty too.
+fn rank(code: Code) -> u8 {
+    match code {
+        Code::RequiredFieldMissing => 0,
+        Code::YamlMalformed => 1,
+        Code::RetrospectiveMissing => 2,
+        _ => 3,
+    }
+}

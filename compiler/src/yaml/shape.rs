@@ -1,0 +1,92 @@
+//! Shapes: what each kind of file may hold, as data. The checker, the JSON Schema and the editor all read these.
+
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Any,
+    Text,
+    NonEmpty,
+    /// Text that YAML may take for something else without harm: a command, an expression, a value for `env`.
+    Verbatim,
+    Bool,
+    Integer(i64, i64),
+    /// From 0 to 3. Spec Kitty also takes a boolean for one.
+    Score,
+    /// From 0 to 1.
+    Fraction,
+    Duration,
+    OneOf(&'static [&'static str]),
+    List(&'static Shape),
+    NonEmptyList(&'static Shape),
+    /// A mapping whose keys the author chooses.
+    Dictionary(&'static Shape),
+    Block(&'static Block),
+    /// A name, or what it would name.
+    TextOr(&'static Shape),
+}
+
+pub const TEXTS: Shape = Shape::List(&Shape::Text);
+
+pub struct Block {
+    /// As in "a step needs `title`".
+    pub noun: &'static str,
+    pub fields: &'static [&'static [Field]],
+    pub others: Others,
+}
+
+/// What becomes of a key that a block does not list.
+pub enum Others {
+    Refused,
+    /// They belong to another tool.
+    Ignored,
+    /// A misspelt key is an error, and so is one that belongs in the place named; any other is a warning.
+    Questioned(&'static [(&'static [Field], &'static str)]),
+}
+
+pub struct Field {
+    pub name: &'static str,
+    pub shape: Shape,
+    pub required: bool,
+    pub doc: &'static str,
+}
+
+pub const fn required(name: &'static str, shape: Shape, doc: &'static str) -> Field {
+    Field { name, shape, required: true, doc }
+}
+
+pub const fn optional(name: &'static str, shape: Shape, doc: &'static str) -> Field {
+    Field { name, shape, required: false, doc }
+}
+
+impl Block {
+    pub fn all_fields(&self) -> impl Iterator<Item = &'static Field> + use<> {
+        self.fields.iter().copied().flatten()
+    }
+
+    pub fn field(&self, name: &str) -> Option<&'static Field> {
+        self.all_fields().find(|field| field.name == name)
+    }
+}
+
+/// A block that refuses unknown keys.
+macro_rules! closed {
+    ($noun:literal: $($field:expr),+ $(,)?) => {
+        $crate::yaml::shape::Shape::Block(&$crate::yaml::shape::Block {
+            noun: $noun,
+            fields: &[&[$($field),+]],
+            others: $crate::yaml::shape::Others::Refused,
+        })
+    };
+}
+
+/// A block of which kittyc reads only some keys.
+macro_rules! partial {
+    ($noun:literal: $($field:expr),+ $(,)?) => {
+        $crate::yaml::shape::Shape::Block(&$crate::yaml::shape::Block {
+            noun: $noun,
+            fields: &[&[$($field),+]],
+            others: $crate::yaml::shape::Others::Ignored,
+        })
+    };
+}
+
+pub(crate) use {closed, partial};

@@ -1,0 +1,67 @@
+//! What stops a command: one or more diagnostics.
+
+use std::io;
+use std::path::Path;
+
+use kittyc_compiler::{Checked, Code, Diagnostic};
+
+/// At least one is an error. Warnings that came with it stay with it.
+#[derive(Debug)]
+pub struct Error(pub Vec<Diagnostic>);
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Error {
+        Error(vec![diagnostic])
+    }
+}
+
+impl From<Box<Diagnostic>> for Error {
+    fn from(diagnostic: Box<Diagnostic>) -> Error {
+        Error(vec![*diagnostic])
+    }
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Into<String>, help: impl Into<String>) -> Error {
+        Diagnostic::new(code, message).help(help).into()
+    }
+
+    /// `action` is a verb, as in "cannot read FILE".
+    pub fn io(action: &str, path: &Path, error: &io::Error) -> Error {
+        let failed =
+            Diagnostic::new(Code::IoFailed, format!("cannot {action} `{}`: {error}", path.display()));
+        failed
+            .help("remove the cause and give the same command again")
+            .detail("file", path.to_string_lossy())
+            .into()
+    }
+
+    pub(crate) fn is(&self, code: Code) -> bool {
+        self.0.iter().any(|diagnostic| diagnostic.code == code)
+    }
+
+    pub(crate) fn summary(&self) -> String {
+        self.0.iter().filter(|d| d.is_error()).map(|d| d.message.as_str()).collect::<Vec<_>>().join("; ")
+    }
+
+    pub(crate) fn interrupted() -> Error {
+        Diagnostic::new(Code::Interrupted, "interrupted").into()
+    }
+}
+
+pub(crate) trait OrFail<T> {
+    fn or_fail(self, action: &str, path: &Path) -> Result<T>;
+}
+
+impl<T> OrFail<T> for io::Result<T> {
+    fn or_fail(self, action: &str, path: &Path) -> Result<T> {
+        self.map_err(|error| Error::io(action, path, &error))
+    }
+}
+
+/// The value, if there is one. Its warnings are `check`'s to show.
+pub(crate) fn checked<T>(checked: Checked<T>) -> Result<T> {
+    checked.value.ok_or(Error(checked.diagnostics))
+}

@@ -1,0 +1,131 @@
+//! What the gate found, and what it tells a person to do about it.
+
+use kittyc_compiler::{Code, Diagnostic, Verdict, listed};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::Error;
+use crate::decisions::{Budget, GateOutcome, word};
+
+/// Spec Kitty's `pre_review_gate`.
+#[derive(Debug, Serialize)]
+pub struct GateReport {
+    pub(crate) outcome: GateOutcome,
+    pub(crate) reason: Option<String>,
+    pub(crate) run_state: &'static str,
+    pub(crate) test_targets: Vec<String>,
+    pub(crate) normalized_targets: Vec<String>,
+    pub(crate) new_failure_count: usize,
+    pub(crate) new_failure_nodeids: Vec<String>,
+    pub(crate) pre_existing_failure_count: usize,
+    /// These three describe Spec Kitty's own CI layout, which kittyc does not read.
+    affected_shard_count: usize,
+    matched_shard_groups: [(); 0],
+    matched_composite_dirs: [(); 0],
+    pub(crate) block_enabled: bool,
+    pub(crate) blocked: bool,
+    pub(crate) force_bypassed: bool,
+    #[serde(flatten)]
+    pub(crate) assessment: Option<Assessment>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) recovery_choices: Vec<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) transition_applied: Option<bool>,
+    #[serde(skip)]
+    pub(crate) decisions: Vec<Verdict>,
+    #[serde(skip)]
+    pub(crate) is_refused: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Assessment {
+    pub budget_classification: Budget,
+    pub scope_identity: String,
+    pub effective_budget_seconds: f64,
+    pub matched_budget_rule: Option<String>,
+    pub classification_candidate: bool,
+    pub observed_elapsed_seconds: Option<f64>,
+    pub classification_guidance: Option<String>,
+}
+
+pub const RECOVERY: [&str; 2] = [
+    "narrow the scope: name smaller targets, as arguments or in the work package's `pre_review_test_scope`",
+    "skip the gate on purpose with `--skip-pre-review-gate`, which is recorded",
+];
+
+impl GateReport {
+    pub(crate) fn new(test_targets: Vec<String>, block_enabled: bool) -> GateReport {
+        GateReport {
+            outcome: GateOutcome::NoCoverage,
+            reason: None,
+            run_state: "completed",
+            normalized_targets: super::scope::normalize(&test_targets),
+            test_targets,
+            new_failure_count: 0,
+            new_failure_nodeids: vec![],
+            pre_existing_failure_count: 0,
+            affected_shard_count: 0,
+            matched_shard_groups: [],
+            matched_composite_dirs: [],
+            block_enabled,
+            blocked: false,
+            force_bypassed: false,
+            assessment: None,
+            recovery_choices: vec![],
+            transition_applied: None,
+            decisions: vec![],
+            is_refused: false,
+        }
+    }
+
+    /// One line for a person.
+    pub fn summary(&self) -> String {
+        let tests = Some(&self.new_failure_nodeids)
+            .filter(|tests| !tests.is_empty())
+            .map(|tests| format!(": {}", listed(tests, "and")));
+        match &self.reason {
+            Some(reason) => format!("{reason}{}", tests.unwrap_or_default()),
+            None if self.pre_existing_failure_count == 0 => "the tests pass".to_owned(),
+            None => {
+                format!("no new failures ({} failed before work started)", self.pre_existing_failure_count)
+            }
+        }
+    }
+
+    pub fn refusal(&self) -> Option<Error> {
+        let code = if self.outcome == GateOutcome::Cancelled { Code::Interrupted } else { Code::GateRefused };
+        let mut refused = Diagnostic::new(code, format!("the review gate refuses: {}", self.summary()))
+            .detail("outcome", word(self.outcome));
+        if let Some(assessed) = self.assessment.as_ref().filter(|assessed| assessed.classification_candidate)
+        {
+            refused = refused.note(format!("scope {}, of unknown budget", assessed.scope_identity));
+            refused.notes.extend(assessed.classification_guidance.clone());
+        }
+        self.is_refused.then(|| match self.outcome {
+            GateOutcome::ScopeOversized => {
+                refused.help(format!("{}\nor {}", RECOVERY[0], RECOVERY[1])).into()
+            }
+            GateOutcome::TimedOut => {
+                refused.help(format!("try again, raise `review.timeout`, or {}", RECOVERY[0])).into()
+            }
+            GateOutcome::Cancelled => refused.into(),
+            _ => refused.help("make the tests pass, or move it with `--force --reason TEXT`").into(),
+        })
+    }
+
+    pub(crate) fn for_log(&self) -> Value {
+        json!(self)
+    }
+}
+
+/// One timeout proves nothing, so this is only ever printed.
+pub fn proposed_rule(normalized: &[String], seconds: f64) -> String {
+    let quoted: Vec<String> = normalized.iter().map(|target| json!(target).to_string()).collect();
+    let digest = super::scope::identity(normalized);
+    format!(
+        "if this scope is always too slow, propose this rule for `.kittify/policy/`:\n\
+         extend budget {{\n  slow_{}: oversized when targets == [{}]\n    because \"it timed out after {seconds:.0} seconds\"\n}}",
+        &digest[digest.len() - 8..],
+        quoted.join(", "),
+    )
+}

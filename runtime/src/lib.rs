@@ -1,0 +1,38 @@
+//! Runs checked missions against an append-only event log. It records, then acts, and leaves rendering to its caller.
+//!
+//! This crate is a part of the `kittyc` command and is released in step with it. What it exports is for the
+//! command line.
+
+mod agent;
+mod clock;
+mod context;
+mod decisions;
+mod error;
+mod gate;
+mod lanes;
+mod log;
+mod mission_folder;
+mod notice;
+mod project;
+mod run;
+mod status;
+mod storage;
+mod supervisor;
+
+pub use clock::timestamp;
+pub use context::Context;
+pub use error::{Error, Result};
+pub use gate::{GateReport, GateRequest, run_gate};
+pub use lanes::{Lane, MoveRequest, Moved, move_package};
+pub use log::check_log;
+pub use mission_folder::MissionFolder;
+pub use notice::{Notice, Observer, Reply, Silent, StepEnd};
+pub use project::{Disk, Project};
+pub use run::event::Question;
+pub use run::prompt::quoted;
+pub use run::{
+    Driver, HandOut, Options, Report, Reported, Resume, Standing, Start, Stop, answer, dry_run, look,
+};
+pub use status::{MissionStatus, RunStatus, StepStatus, status};
+pub use storage::write_atomically;
+pub use supervisor::survive_file_size_limit;

@@ -1,0 +1,158 @@
+//! Where a project is on disk, and where its logs and locks are.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use kittyc_compiler::{Compiler, Environment, Files, Tree, limits, normalize};
+
+use crate::error::OrFail;
+use crate::{Result, storage};
+
+#[derive(Clone)]
+pub struct Project {
+    /// Where policies are read and commands run.
+    pub root: PathBuf,
+    /// Where the logs are. It differs from `root` in a linked worktree.
+    pub(crate) home: PathBuf,
+    git_folder: Option<PathBuf>,
+    variables: HashMap<String, String>,
+}
+
+impl Project {
+    /// The project that holds `start`, or else the current folder.
+    pub fn find(start: &Path) -> Result<Project> {
+        let current = std::env::current_dir().or_fail("read", Path::new("."))?;
+        let as_text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        };
+        let variables: HashMap<_, _> = std::env::vars_os().filter_map(as_text).collect();
+        let start = normalize(&current.join(start));
+        let user_home =
+            variables.get("HOME").map(Path::new).filter(|home| *home != start && *home != current);
+        let is_root = |folder: &&Path| {
+            [".kittify", "kitty-specs", ".git"].iter().any(|mark| folder.join(mark).exists())
+        };
+        let root = start
+            .ancestors()
+            .take_while(|folder| Some(*folder) != user_home)
+            .find(is_root)
+            .unwrap_or(&current)
+            .to_owned();
+        let main_checkout =
+            root.join(".git").is_file().then(|| git_folder(&root)?.parent().map(Path::to_owned)).flatten();
+        let named = variables
+            .get("SPECIFY_REPO_ROOT")
+            .map(|named| current.join(named))
+            .filter(|named| named.is_dir());
+        let home = named
+            .or(main_checkout.filter(|main| main.join(".kittify").is_dir()))
+            .unwrap_or_else(|| root.clone());
+        let git_folder = home.ancestors().find_map(git_folder);
+        Ok(Project { root, home, git_folder, variables })
+    }
+
+    pub fn environment(&self) -> Environment {
+        Environment { root: self.root.clone(), variables: self.variables.clone() }
+    }
+
+    /// It reads each file once, so a new one sees the disk as it is now.
+    pub fn compiler(&self) -> Compiler {
+        Compiler::new(Arc::new(Disk), self.environment())
+    }
+
+    pub(crate) fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(String::as_str)
+    }
+
+    pub(crate) fn user(&self) -> &str {
+        ["KITTYC_ACTOR", "USER", "LOGNAME"]
+            .iter()
+            .find_map(|name| self.variable(name).filter(|user| !user.trim().is_empty()))
+            .unwrap_or("operator")
+    }
+
+    /// The path as a log or a prompt should name it.
+    pub fn relative(&self, path: &Path) -> String {
+        path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().into_owned()
+    }
+
+    pub(crate) fn scratch(&self) -> PathBuf {
+        self.home.join(".kittify/runtime/kittyc")
+    }
+
+    /// Call before writing under `scratch`, so that nothing there gets committed.
+    pub(crate) fn prepare_scratch(&self) -> Result<PathBuf> {
+        let ignore = self.scratch().with_file_name(".gitignore");
+        if !fs::metadata(&ignore).is_ok_and(|file| file.len() > 0) {
+            storage::write_scratch(&ignore, "*\n")?;
+        }
+        Ok(self.scratch())
+    }
+
+    /// The lock that Spec Kitty takes for the same log.
+    pub(crate) fn log_lock(&self, slug: &str) -> Result<PathBuf> {
+        let folder = match &self.git_folder {
+            Some(git) => git.join("spec-kitty-locks"),
+            None => self.prepare_scratch()?.join("locks"),
+        };
+        Ok(folder.join(format!("{slug}.status.lock")))
+    }
+
+    pub(crate) fn branch(&self) -> String {
+        let head = self
+            .git_folder
+            .as_ref()
+            .and_then(|git| fs::read_to_string(git.join("HEAD")).ok())
+            .unwrap_or_default();
+        head.trim().strip_prefix("ref: refs/heads/").unwrap_or("main").to_owned()
+    }
+
+    fn inside(&self, path: &str) -> Option<PathBuf> {
+        let root = fs::canonicalize(&self.root).ok()?;
+        fs::canonicalize(root.join(path)).ok().filter(|real| real.starts_with(root))
+    }
+}
+
+/// The folder that all worktrees of a repository share.
+fn git_folder(checkout: &Path) -> Option<PathBuf> {
+    let git = checkout.join(".git");
+    if git.is_dir() {
+        return Some(git);
+    }
+    let own = checkout.join(fs::read_to_string(git).ok()?.strip_prefix("gitdir:")?.trim());
+    Some(normalize(&own.join(fs::read_to_string(own.join("commondir")).unwrap_or_default().trim())))
+}
+
+impl Tree for Project {
+    fn exists(&self, path: &str) -> bool {
+        self.inside(path).is_some()
+    }
+
+    fn is_file(&self, path: &str) -> bool {
+        self.inside(path).is_some_and(|real| real.is_file())
+    }
+}
+
+pub struct Disk;
+
+impl Files for Disk {
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        File::open(path)?.take(limits::SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+    }
+
+    fn list(&self, folder: &Path) -> io::Result<Vec<(String, bool)>> {
+        let entry = |entry: io::Result<fs::DirEntry>| {
+            let entry = entry?;
+            let kind = entry.file_type()?;
+            Ok((
+                entry.file_name().to_string_lossy().into_owned(),
+                kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()),
+            ))
+        };
+        fs::read_dir(folder)?.map(entry).collect()
+    }
+}

@@ -1,0 +1,229 @@
+//! Drives a run: asks the planner, records the answer, acts on it. Only one process drives a run at a time.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::{Mutex, mpsc};
+use std::time::Duration;
+
+use kittyc_compiler::{Agent, Code, Diagnostic, Program, Step, listed};
+
+use super::attempt::Launch;
+use super::event::Event;
+use super::locked;
+use super::plan::{Move, Planner, Task};
+use super::standing::Standing;
+use super::state::Run;
+use crate::error::checked;
+use crate::log::Journal;
+use crate::{Context, Error, MissionFolder, Observer, Project, Result, storage, supervisor};
+
+/// Long enough for another process to finish a `next`, and too short to sit through its steps.
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+
+/// What the command line says about this stretch of a run.
+#[derive(Clone, Default)]
+pub struct Options {
+    pub mode: Option<String>,
+    pub skip_retrospective: Option<String>,
+    pub skip_gate: bool,
+    pub strictness: Option<String>,
+    /// The caller does the agent steps itself, so all are handed out.
+    pub hands_out: bool,
+}
+
+pub struct Driver<'a> {
+    pub(crate) context: Context<'a>,
+    pub(crate) folder: MissionFolder,
+    pub(crate) journal: Mutex<Journal<'a>>,
+    pub(crate) program: Program,
+    pub(crate) options: Options,
+    pub(crate) run_id: String,
+    _lock: File,
+}
+
+/// Takes the lock that tells a live run from a crashed one, and reads the log under it.
+pub(super) fn take<'p>(project: &'p Project, folder: &MissionFolder) -> Result<(File, Journal<'p>)> {
+    project.prepare_scratch()?;
+    let lock = storage::lock(&folder.driver_lock(project), LOCK_PATIENCE)?.ok_or_else(|| {
+        let help = format!("wait for it; `kittyc status --mission {}` shows how far it is", folder.slug);
+        Error::new(Code::RunBusy, format!("another kittyc is running `{}`", folder.slug), help)
+    })?;
+    Ok((lock, Journal::open(project, folder)?))
+}
+
+pub(crate) fn frozen_program(project: &Project, run: &Run) -> Result<Program> {
+    checked(run.source.compile(&project.root))
+}
+
+/// The folder of an attempt's prompt and output.
+pub(crate) fn attempt_folder(project: &Project, run_id: &str, task: &str, attempt: u32) -> PathBuf {
+    project
+        .scratch()
+        .join(storage::safe_name(run_id))
+        .join(storage::safe_name(task))
+        .join(attempt.to_string())
+}
+
+impl<'a> Driver<'a> {
+    pub(super) fn new(
+        project: &'a Project,
+        observer: &'a dyn Observer,
+        (lock, journal): (File, Journal<'a>),
+        program: Program,
+        options: Options,
+    ) -> Result<Driver<'a>> {
+        let (run, folder) = (journal.started()?, journal.folder.clone());
+        folder.record_identity(project, &run.started, &run.id)?;
+        let settings = checked(project.compiler().settings())?;
+        let context = Context { project, policy: program.policy.clone(), settings, observer };
+        Ok(Driver {
+            context,
+            folder,
+            run_id: run.id.clone(),
+            journal: Mutex::new(journal),
+            program,
+            options,
+            _lock: lock,
+        })
+    }
+
+    pub fn folder(&self) -> &MissionFolder {
+        &self.folder
+    }
+
+    pub(crate) fn with_run<T>(&self, read: impl FnOnce(&Run) -> T) -> Result<T> {
+        locked(&self.journal).started().map(read)
+    }
+
+    pub(crate) fn record(&self, events: impl IntoIterator<Item = Event>) -> Result<()> {
+        locked(&self.journal).record(events)
+    }
+
+    pub(crate) fn step(&self, task: &Task) -> &Step {
+        &self.program.mission.steps[task.step]
+    }
+
+    pub(crate) fn attempt_folder(&self, task: &str, attempt: u32) -> PathBuf {
+        attempt_folder(self.context.project, &self.run_id, task, attempt)
+    }
+
+    /// The command that does an agent step, or None if the step is handed out.
+    pub(super) fn agent_for(&self, profile: Option<&str>) -> Result<Option<&Agent>> {
+        let settings = &self.context.settings;
+        Ok(match self.with_run(|run| run.agent.clone())? {
+            _ if self.options.hands_out => None,
+            Some(name) => Some(named_agent(settings, &name)?),
+            None => profile.and_then(|profile| settings.agent_for(profile)).or(settings.agent_for("default")),
+        })
+    }
+
+    /// Goes on until the run ends or needs someone.
+    pub fn drive(&self) -> Result<Standing> {
+        self.drive_for(None)
+    }
+
+    /// The agent named is then given a step, if one is free.
+    pub fn drive_for(&self, agent: Option<&str>) -> Result<Standing> {
+        self.resolve_mode()?;
+        let mut planner = self.with_run(|run| Planner::new(&self.program.mission, run))?;
+        let (sender, ended) = mpsc::channel();
+        let mut trouble = None;
+        std::thread::scope(|threads| {
+            let mut running = 0;
+            loop {
+                let next = if trouble.is_some() || supervisor::is_interrupted() {
+                    Ok(Turn::Idle)
+                } else {
+                    self.turn(&mut planner, running)
+                };
+                match next {
+                    Ok(Turn::Recorded) => {}
+                    Ok(Turn::Launch(launch)) => {
+                        running += 1;
+                        let sender = sender.clone();
+                        threads.spawn(move || sender.send(self.perform(*launch)));
+                    }
+                    Ok(Turn::Idle) if running == 0 => break,
+                    // An answer may come from another process while steps run.
+                    Ok(Turn::Idle) => match ended.recv_timeout(Duration::from_secs(1)) {
+                        Ok(result) => {
+                            running -= 1;
+                            trouble = trouble.take().or(result.err());
+                        }
+                        Err(_) => trouble = trouble.take().or(locked(&self.journal).catch_up().err()),
+                    },
+                    Err(error) => trouble = Some(error),
+                }
+            }
+        });
+        trouble.filter(|error| !error.is(Code::Interrupted)).map_or(Ok(()), Err)?;
+        agent.map_or(Ok(()), |agent| self.claim(agent))?;
+        self.standing(&mut planner, supervisor::is_interrupted())
+    }
+
+    fn turn(&self, planner: &mut Planner, running: usize) -> Result<Turn> {
+        let mission = &self.program.mission;
+        let event = match self.with_run(|run| planner.next(run, run.jobs.unwrap_or(mission.max_parallel)))? {
+            Move::Begin(task) => {
+                return Ok(self.begin(task)?.map_or(Turn::Recorded, |launch| Turn::Launch(launch.into())));
+            }
+            Move::Wait if running == 0 && self.ask_in_place()? => return Ok(Turn::Recorded),
+            Move::Wait => return Ok(Turn::Idle),
+            Move::Ask(task, input) => self.ask_for(&task, &input),
+            Move::Expand(group) => self.expand(group)?,
+            Move::Sum(task) => self.done_without_command(&task)?,
+            Move::Complete => Event::MissionRunCompleted { mission_type: mission.key.clone() },
+            Move::Rework(reset) => {
+                let remark = format!(
+                    "`{}` sends the work back to {}",
+                    reset.sent_by.as_deref().unwrap_or_default(),
+                    listed(&reset.back_to, "and")
+                );
+                self.record([Event::StepsReset(reset)])?;
+                self.context.remark(&remark);
+                return Ok(Turn::Recorded);
+            }
+        };
+        self.record([event]).map(|()| Turn::Recorded)
+    }
+
+    /// Whether an answer has moved the run on.
+    fn ask_in_place(&self) -> Result<bool> {
+        let pending = self.with_run(|run| {
+            run.questions.values().next().filter(|_| run.ending.is_none() && run.failed.is_empty()).cloned()
+        })?;
+        let Some(question) = pending else { return Ok(false) };
+        while let Some(reply) = self.context.observer.ask(&question) {
+            let recorded = self.answer(Some(&question.decision_id), &reply, None);
+            let is_open = self.with_run(|run| run.questions.contains_key(&question.decision_id))?;
+            match recorded {
+                Err(error) if error.is(Code::AnswerInvalid) && is_open => {
+                    self.context.remark(&error.summary())
+                }
+                Err(error) if !error.is(Code::AnswerInvalid) => return Err(error),
+                _ => return Ok(!is_open),
+            }
+        }
+        Ok(false)
+    }
+}
+
+enum Turn {
+    Recorded,
+    Launch(Box<Launch>),
+    Idle,
+}
+
+pub(super) fn named_agent<'s>(settings: &'s kittyc_compiler::Settings, name: &str) -> Result<&'s Agent> {
+    settings.agents.get(name).ok_or_else(|| {
+        let known = || settings.agents.keys().map(String::as_str);
+        let unknown =
+            Diagnostic::new(Code::AgentUnknown, format!("no agent is named `{name}`")).suggest(name, known());
+        unknown
+            .help(format!(
+                "name {}, or add it under `agents` in `.kittify/kittyc.yaml`",
+                listed(known(), "or")
+            ))
+            .into()
+    })
+}

@@ -1,0 +1,226 @@
+//! The events of a run. Logs keep them for good: add to these types, and change nothing that is there.
+//! Where Spec Kitty has a name for an event, these have that name and its fields.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use kittyc_compiler::{Frozen, Target, Verdict};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Reply;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Event {
+    MissionRunStarted(Arc<Started>),
+    MissionRunChanged {
+        source: Arc<Frozen>,
+        steps: Vec<String>,
+        stdlib: String,
+    },
+    /// The failed steps get their attempts again.
+    MissionRunResumed {
+        inputs: BTreeMap<String, String>,
+        agent: Option<String>,
+        jobs: Option<usize>,
+    },
+    MissionRunForkResolved {
+        keep: String,
+        supersedes: Vec<String>,
+    },
+    MissionRunCompleted {
+        mission_type: String,
+    },
+    NextStepIssued(Issued),
+    NextStepClaimed {
+        step_id: String,
+        agent_id: String,
+    },
+    NextStepAutoCompleted(Completed),
+    StepSkipped {
+        step_id: String,
+        why: String,
+    },
+    StepsExpanded {
+        steps: Vec<String>,
+        items: Vec<Item>,
+    },
+    StepsReset(Reset),
+    DecisionInputRequested(Question),
+    DecisionInputAnswered(Answered),
+    PolicyDecided {
+        step_id: Option<String>,
+        #[serde(flatten)]
+        verdict: Box<Verdict>,
+    },
+    /// A later kittyc wrote it. It is a link of the chain and nothing more.
+    Unknown {},
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Started {
+    pub mission_type: String,
+    pub mission_id: String,
+    pub name: String,
+    /// What the user named, so that a change to it can be noticed.
+    pub target: Target,
+    pub source: Arc<Frozen>,
+    pub stdlib: String,
+    /// In order, so that `status` needs no compiler.
+    pub steps: Vec<String>,
+    pub inputs: BTreeMap<String, String>,
+    pub agent: Option<String>,
+    pub jobs: Option<usize>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Issued {
+    pub step_id: String,
+    pub attempt: u32,
+    /// None for a hand-out that any agent may take.
+    pub agent_id: Option<String>,
+    pub handed_out: bool,
+    pub host: String,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub raci: Value,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Completed {
+    pub step_id: String,
+    pub attempt: u32,
+    pub agent_id: Option<String>,
+    pub result: StepResult,
+    /// In kittyc's own words. What the step printed stays out of the log.
+    pub cause: Option<String>,
+    /// Only if some expression reads it.
+    pub output: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepResult {
+    Success,
+    /// The step itself said that it failed.
+    Failed,
+    /// It ran, and then a check did not pass.
+    CheckFailed,
+    TimedOut,
+    OutputTooLarge,
+    /// Nobody knows how far it got. It uses up no attempt.
+    Interrupted,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Item {
+    pub id: String,
+    pub depends_on: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reset {
+    /// The step that sends the work back. None for `--rerun`.
+    pub sent_by: Option<String>,
+    pub back_to: Vec<String>,
+    /// Those, and all below them.
+    pub steps: Vec<String>,
+    /// These keep their count of failures, which is what bounds a loop of reworks.
+    pub counting: Vec<String>,
+    /// `for_each` steps that must look for their work packages again.
+    pub collapse: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Question {
+    pub decision_id: String,
+    pub step_id: String,
+    pub question: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub details: Option<String>,
+    pub options: Vec<String>,
+    pub input_key: Option<String>,
+    /// What each answer to an audit does.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) effects: BTreeMap<String, Effect>,
+    /// The answers after which a note is worth asking for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub wants_note: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    Approves,
+    SendsBack,
+    EndsRun,
+    Waits,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Answered {
+    pub decision_id: String,
+    #[serde(flatten)]
+    pub reply: Reply,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Actor {
+    pub actor_id: String,
+    pub actor_type: ActorType,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ActorType {
+    Human,
+    Llm,
+    Service,
+}
+
+impl Actor {
+    pub fn runtime() -> Actor {
+        Actor { actor_id: "kittyc".to_owned(), actor_type: ActorType::Service }
+    }
+
+    /// Whoever gave the command.
+    pub fn of(project: &crate::Project, agent: Option<&str>) -> Actor {
+        match agent.or(project.variable("KITTYC_STEP")) {
+            Some(agent) => Actor { actor_id: agent.to_owned(), actor_type: ActorType::Llm },
+            None => Actor { actor_id: project.user().to_owned(), actor_type: ActorType::Human },
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Recorded {
+    pub id: String,
+    pub run_id: String,
+    pub prev: Option<String>,
+    pub at: Timestamp,
+    pub actor: Actor,
+    pub event: Event,
+}
+
+impl Event {
+    pub fn decided(step: Option<&str>, verdict: Verdict) -> Event {
+        Event::PolicyDecided { step_id: step.map(str::to_owned), verdict: Box::new(verdict) }
+    }
+
+    /// For those that show how far a run has got.
+    pub fn summary(&self) -> Option<String> {
+        Some(match self {
+            Event::MissionRunStarted(_) => "the run started".to_owned(),
+            Event::MissionRunCompleted { .. } => "the run completed".to_owned(),
+            Event::NextStepIssued(issued) => format!("`{}` started on {}", issued.step_id, issued.host),
+            Event::NextStepAutoCompleted(done) => {
+                format!("`{}` ended: {}", done.step_id, crate::decisions::word(done.result))
+            }
+            Event::DecisionInputRequested(question) => format!("`{}` was asked", question.decision_id),
+            Event::DecisionInputAnswered(answered) => {
+                format!("`{}` was answered `{}`", answered.decision_id, answered.reply.answer)
+            }
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,31 @@
+//! The interpreter of missions. `state` folds the log and `plan` says what comes next; both are pure.
+//! `driver` records what they decide and then acts on it.
+
+mod answer;
+mod attempt;
+mod begin;
+mod driver;
+pub(crate) mod event;
+mod facts;
+mod for_each;
+mod hand_out;
+mod mode;
+pub(crate) mod plan;
+pub(crate) mod prompt;
+mod resume;
+mod standing;
+mod start;
+pub(crate) mod state;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use answer::answer;
+pub use driver::{Driver, Options};
+pub use hand_out::{Report, Reported};
+pub use resume::Resume;
+pub use standing::{HandOut, Standing, Stop, look};
+pub use start::{Start, dry_run};
+
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,144 @@
+//! Writes what an agent is told.
+
+use kittyc_compiler::{Action, Brief, Contract, Input};
+
+use super::Driver;
+use super::event::{Event, Issued};
+use super::plan::Task;
+use crate::{Result, storage};
+
+pub const PROMPT_FILE: &str = "prompt.md";
+pub const FAILURE_FILE: &str = "failure.txt";
+
+/// Text that stays text in Markdown, whatever it holds.
+pub fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim_end())
+}
+
+/// A word that a shell takes as it is.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(&word.replace('\0', "")).map_or_else(|_| String::new(), Into::into)
+}
+
+pub fn report_command(slug: &str, issued: &Issued) -> String {
+    let (agent, step) =
+        (issued.agent_id.as_deref().map_or("NAME".to_owned(), quoted), quoted(&issued.step_id));
+    let separator = if step.starts_with('-') { '=' } else { ' ' };
+    format!(
+        "kittyc next --mission {slug} --agent {agent} --step{separator}{step} --attempt {} --result success",
+        issued.attempt
+    )
+}
+
+impl Driver<'_> {
+    /// Why the task is being done again, if it is.
+    pub(super) fn feedback(&self, task: &Task) -> Result<Option<String>> {
+        let setback = self.with_run(|run| run.step(&task.id).setback.clone())?;
+        Ok(setback.map(|setback| {
+            let (details, _) = storage::read_tail(
+                &self.attempt_folder(&setback.step, setback.attempt).join(FAILURE_FILE),
+                1 << 16,
+            );
+            let subject = if setback.step == task.id {
+                "The last attempt".to_owned()
+            } else {
+                format!("The work came back, since `{}`", setback.step)
+            };
+            format!("{subject} {}\n{details}", setback.cause).trim_end().to_owned()
+        }))
+    }
+
+    /// The author's own words: the prompt, or else the title and description.
+    pub(crate) fn instructions(&self, task: &Task, brief: &Brief, events: &mut Vec<Event>) -> Result<String> {
+        let step = self.step(task);
+        let text = brief
+            .prompt
+            .as_ref()
+            .or(step.description.as_ref())
+            .map(|text| self.render(task, text, events))
+            .transpose()?;
+        Ok(match brief.prompt {
+            Some(_) => text.unwrap_or_default(),
+            None => format!("{}\n\n{}", step.title, text.unwrap_or_default()),
+        })
+    }
+
+    /// None for a shell step.
+    pub(super) fn prompt(
+        &self,
+        task: &Task,
+        issued: &Issued,
+        events: &mut Vec<Event>,
+    ) -> Result<Option<String>> {
+        let (mission, project, step) = (&self.program.mission, self.context.project, self.step(task));
+        let Action::Agent(brief) = &step.action else { return Ok(None) };
+        let mut text = self.instructions(task, brief, events)?.trim_end().to_owned() + "\n";
+        let mut section = |title: &str, body: Option<String>| {
+            text.extend(
+                body.filter(|body| !body.trim().is_empty())
+                    .map(|body| format!("\n## {title}\n\n{}\n", body.trim_end())),
+            );
+        };
+        section(
+            "Steps to follow",
+            brief.contract.as_ref().filter(|contract| !contract.synthesized).map(contract_steps),
+        );
+        section(
+            "Your role",
+            brief
+                .profile
+                .as_ref()
+                .map(|profile| format!("Profile `{}`. {}", profile.id, profile.description)),
+        );
+        let inputs = self.with_run(|run| {
+            let given = mission.inputs.iter().filter(|input| input.name != Input::SLUG);
+            given
+                .filter_map(|input| Some(format!("{}: {}\n", input.name, self.input_text(run, input)?)))
+                .collect::<String>()
+        })?;
+        section("Inputs", Some(inputs).filter(|inputs| !inputs.is_empty()).map(|inputs| fenced(&inputs)));
+        section(
+            "Expected output",
+            brief.expected_output.as_ref().map(|expected| self.render(task, expected, events)).transpose()?,
+        );
+        let checks = step.ensures.iter().map(|ensures| format!("ensures: {}\n", ensures.text));
+        let checks: String =
+            checks.chain(step.verify.iter().map(|verify| format!("verify: {verify}\n"))).collect();
+        section(
+            "What is checked afterwards",
+            Some(checks).filter(|checks| !checks.is_empty()).map(|checks| fenced(&checks)),
+        );
+        section("Why this is being done again", self.feedback(task)?.map(|feedback| fenced(&feedback)));
+        let folder = project.relative(&self.folder.documents(project));
+        section(
+            "Mission",
+            Some(format!(
+                "This is the step `{}` of \"{}\". The mission's folder is `{folder}`.",
+                task.id, mission.name
+            )),
+        );
+        let command = fenced(&report_command(&self.folder.slug, issued));
+        let otherwise = "Put your own name after `--agent`, and your last message after `--note`. If you could not do it, or \
+                         refuse it, give `--result failed` and say why in `--note`.";
+        section("When you are done", issued.handed_out.then(|| format!("{command}\n\n{otherwise}")));
+        Ok(Some(text))
+    }
+}
+
+fn contract_steps(contract: &Contract) -> String {
+    let mut text = String::new();
+    for (number, step) in (1..).zip(&contract.steps) {
+        text += &format!("{number}. {}\n", step.description.trim());
+        text.extend(step.guidance.iter().map(|guidance| format!("   {}\n", guidance.trim())));
+        text.extend(
+            (!step.delegates_to.is_empty())
+                .then(|| format!("   Draw on: {}\n", step.delegates_to.join(", "))),
+        );
+        text.extend(step.command.iter().flat_map(|command| {
+            fenced(command).lines().map(|line| format!("   {line}\n")).collect::<Vec<_>>()
+        }));
+    }
+    text
+}

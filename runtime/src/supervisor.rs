@@ -1,0 +1,250 @@
+//! The one way that kittyc runs a child: in its own process group, with its output in files.
+//!
+//! There are no pipes, so nothing that the child leaves behind can hold kittyc up.
+
+use std::fs::{self, File};
+use std::io::{IsTerminal, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, Mutex};
+use std::time::{Duration, Instant};
+
+use rustix::process::{self, Pid, Signal, WaitOptions};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+
+use crate::error::OrFail;
+use crate::{Context, Notice, Result, storage};
+
+const GRACE: Duration = Duration::from_secs(5);
+/// Short enough that no gap reaches 30 seconds on a busy machine.
+const HEARTBEAT: Duration = Duration::from_secs(25);
+/// Every process of a job inherits a lock on this file, which names their group.
+const ALIVE_FILE: &str = "alive";
+
+static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
+    let flag = Arc::new(AtomicBool::new(false));
+    // `nohup` takes the terminal away, and must keep its effect.
+    let hangup = std::io::stderr().is_terminal().then_some(SIGHUP);
+    for signal in [SIGINT, SIGTERM].into_iter().chain(hangup) {
+        let _ = signal_hook::flag::register(signal, flag.clone());
+    }
+    // So that a child's orphans can be reaped here, and seen to be gone.
+    #[cfg(target_os = "linux")]
+    let _ = process::set_child_subreaper(Some(process::getpid()));
+    flag
+});
+
+/// From the first call on, Ctrl-C only raises this flag.
+pub fn is_interrupted() -> bool {
+    INTERRUPTED.load(Ordering::Relaxed)
+}
+
+/// A write past the file size limit then fails like any other, and does not end the process.
+pub fn survive_file_size_limit() {
+    let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
+}
+
+pub struct Job<'a> {
+    /// The name that its heartbeats carry.
+    pub id: &'a str,
+    pub command: Command,
+    pub input: Option<&'a Path>,
+    pub folder: &'a Path,
+    /// Its output goes to `NAME.stdout` and `NAME.stderr` in the folder.
+    pub name: &'a str,
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    TimedOut,
+    Interrupted,
+    WantedTerminal,
+    NotStarted(String),
+}
+
+pub struct Finished {
+    pub exit: Exit,
+    pub elapsed: Duration,
+    pub stdout: PathBuf,
+    pub stderr: PathBuf,
+}
+
+impl Finished {
+    /// None if it succeeded.
+    pub fn failure(&self) -> Option<String> {
+        Some(match &self.exit {
+            Exit::Code(0) => return None,
+            Exit::Code(code) => format!("exited with status {code}"),
+            Exit::Signal(signal) => format!("was ended by signal {signal}"),
+            Exit::TimedOut => format!("timed out after {:.1}s", self.elapsed.as_secs_f64()),
+            Exit::Interrupted => "was interrupted".to_owned(),
+            Exit::WantedTerminal => "tried to read the terminal, which steps do not have".to_owned(),
+            Exit::NotStarted(cause) => format!("could not start: {cause}"),
+        })
+    }
+
+    pub fn last_output(&self) -> String {
+        last_lines(&[&self.stdout, &self.stderr])
+    }
+}
+
+pub fn last_lines(files: &[&Path]) -> String {
+    const LINES: usize = 15;
+    let tails: Vec<String> = files.iter().map(|file| storage::read_tail(file, 4096).0).collect();
+    let last = |tail: &'_ String| {
+        let lines: Vec<&str> = tail.trim_end().lines().collect();
+        lines[lines.len().saturating_sub(LINES)..].join("\n")
+    };
+    tails.iter().map(last).filter(|lines| !lines.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+pub fn shell(script: &str) -> Command {
+    let mut command = Command::new("sh");
+    command.arg("-c").arg(script);
+    command
+}
+
+/// Time since it was started. Tests speed it up with `KITTYC_CLOCK_SPEED`.
+#[derive(Clone, Copy)]
+pub struct Stopwatch(Instant, u32);
+
+impl Stopwatch {
+    pub fn start(context: &Context) -> Stopwatch {
+        let speed = context.project.variable("KITTYC_CLOCK_SPEED").and_then(|speed| speed.parse().ok());
+        Stopwatch(Instant::now(), speed.unwrap_or(1).max(1))
+    }
+
+    pub fn elapsed(self) -> Duration {
+        self.0.elapsed() * self.1
+    }
+
+    /// A tenth of the time so far, so that short jobs are seen to end at once and long ones cost nothing.
+    fn nap(self) {
+        std::thread::sleep(
+            (self.0.elapsed() / 10)
+                .clamp(Duration::from_micros(100), Duration::from_millis(20) / self.1.min(20)),
+        );
+    }
+}
+
+/// Runs a job in the project's root. When this returns, no process of its group is alive.
+pub fn run(context: &Context, mut job: Job) -> Result<Finished> {
+    fs::create_dir_all(job.folder).or_fail("create", job.folder)?;
+    let [stdout, stderr] =
+        ["stdout", "stderr"].map(|stream| job.folder.join(format!("{}.{stream}", job.name)));
+    let input = job.input.map(|path| File::open(path).or_fail("read", path)).transpose()?;
+    job.command
+        .current_dir(&context.project.root)
+        .process_group(0)
+        .stdin(input.map_or(Stdio::null(), Stdio::from))
+        .stdout(File::create(&stdout).or_fail("write", &stdout)?)
+        .stderr(File::create(&stderr).or_fail("write", &stderr)?);
+    let watch = Stopwatch::start(context);
+    let (exit, group) = match if is_interrupted() { Err(Exit::Interrupted) } else { spawn(&mut job)? } {
+        Ok(group) => (wait(context, &job, group, watch), Some(group)),
+        Err(exit) => (exit, None),
+    };
+    let elapsed = watch.elapsed();
+    group.inspect(|group| stop(context, *group, || !reap(*group)));
+    Ok(Finished { exit, elapsed, stdout, stderr })
+}
+
+fn spawn(job: &mut Job) -> Result<Result<Pid, Exit>> {
+    // One at a time, so that no other job inherits this one's lock.
+    static SPAWNING: Mutex<()> = Mutex::new(());
+    let _alone = SPAWNING.lock();
+    let path = job.folder.join(ALIVE_FILE);
+    let _ = fs::remove_file(&path);
+    let mut alive = File::create(&path).and_then(|file| file.lock().map(|()| file)).or_fail("lock", &path)?;
+    rustix::io::fcntl_setfd(&alive, rustix::io::FdFlags::empty())
+        .map_err(Into::into)
+        .or_fail("lock", &path)?;
+    Ok(match job.command.spawn() {
+        Ok(child) => {
+            let session = process::getsid(None).map_or(0, |session| session.as_raw_pid());
+            // Without this line a later kittyc waits for the job and cannot end it, which is safe.
+            let _ = write!(alive, "{} {session}", child.id());
+            Ok(Pid::from_child(&child))
+        }
+        Err(error) => Err(Exit::NotStarted(format!("`{}`: {error}", job.command.get_program().display()))),
+    })
+}
+
+fn wait(context: &Context, job: &Job, leader: Pid, watch: Stopwatch) -> Exit {
+    let mut next_heartbeat = HEARTBEAT;
+    loop {
+        if let Ok(Some((_, status))) =
+            process::waitpid(Some(leader), WaitOptions::NOHANG | WaitOptions::UNTRACED)
+        {
+            let stopped_by = |signal: Signal| status.stopping_signal() == Some(signal.as_raw());
+            match (status.exit_status(), status.terminating_signal()) {
+                (Some(code), _) => return Exit::Code(code),
+                (_, Some(signal)) => return Exit::Signal(signal),
+                _ if stopped_by(Signal::TTIN) || stopped_by(Signal::TTOU) => return Exit::WantedTerminal,
+                _ => {}
+            }
+        }
+        let elapsed = watch.elapsed();
+        if is_interrupted() {
+            return Exit::Interrupted;
+        }
+        if job.timeout.is_some_and(|timeout| elapsed >= timeout) {
+            return Exit::TimedOut;
+        }
+        if elapsed >= next_heartbeat {
+            context.observer.notice(Notice::Heartbeat { id: job.id, elapsed });
+            next_heartbeat += HEARTBEAT;
+        }
+        watch.nap();
+    }
+}
+
+/// Collects the group's dead, and says whether any of it lives.
+fn reap(group: Pid) -> bool {
+    while let Ok(Some(_)) = process::waitpgid(group, WaitOptions::NOHANG) {}
+    process::test_kill_process_group(group).is_ok()
+}
+
+/// TERM, and KILL for whatever outlasts the grace.
+fn stop(context: &Context, group: Pid, is_gone: impl Fn() -> bool) {
+    for signal in [Signal::TERM, Signal::KILL] {
+        if is_gone() {
+            return;
+        }
+        let _ = process::kill_process_group(group, signal);
+        let _ = process::kill_process_group(group, Signal::CONT);
+        wait_until(context, &is_gone);
+    }
+}
+
+fn wait_until(context: &Context, is_gone: impl Fn() -> bool) {
+    let watch = Stopwatch::start(context);
+    while !is_gone() && watch.elapsed() < GRACE {
+        watch.nap();
+    }
+}
+
+/// Whether a job that an earlier kittyc started in this folder still has a process.
+pub fn is_alive(folder: &Path) -> bool {
+    storage::is_locked(&folder.join(ALIVE_FILE))
+}
+
+/// Ends the group of such a job. A process that has left the group is out of reach.
+pub fn stop_orphan(context: &Context, folder: &Path) {
+    let noted = fs::read_to_string(folder.join(ALIVE_FILE)).unwrap_or_default();
+    let mut ids = noted.split(' ').map(|id| Pid::from_raw(id.parse().ok().filter(|id| *id > 1)?));
+    let (group, session) = (ids.next().flatten(), ids.next().flatten());
+    // The number may have passed to a stranger, who would be in another session.
+    let is_ours = |group: &Pid| {
+        process::getsid(Some(*group)).map_or(true, |now| session.is_none_or(|then| then == now))
+    };
+    match group.filter(is_ours) {
+        Some(group) => stop(context, group, || !is_alive(folder) || !reap(group)),
+        None => wait_until(context, || !is_alive(folder)),
+    }
+}

@@ -1,0 +1,40 @@
+use kittyc_runtime::{Context, GateRequest, MissionFolder, Result, run_gate};
+use serde_json::json;
+
+use crate::console::Console;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to test. They are handed to `review.command` as they are
+    #[arg(value_name = "TARGET")]
+    targets: Vec<String>,
+    /// Only assess the scope
+    #[arg(long)]
+    dry_run: bool,
+    /// Take the targets and the baseline of this work package
+    #[arg(long, value_name = "WP")]
+    wp: Option<String>,
+    #[command(flatten)]
+    selector: super::Selector,
+    /// Run nothing
+    #[arg(long)]
+    skip_pre_review_gate: bool,
+}
+
+pub fn run(args: Args, console: &Console) -> Result<()> {
+    let project = super::here(console)?;
+    let context = Context::open(&project, console)?;
+    let selector = args.selector.mission.as_deref();
+    let folder = (selector.is_some() || args.wp.is_some())
+        .then(|| MissionFolder::select(&project, selector))
+        .transpose()?;
+    let request = GateRequest {
+        targets: args.targets,
+        skip: args.skip_pre_review_gate,
+        force: false,
+        dry_run: args.dry_run,
+    };
+    let report = run_gate(&context, folder.as_ref(), args.wp.as_deref(), &request)?;
+    console.add(json!({"pre_review_gate": report}));
+    report.refusal().map_or(Ok(()), Err)
+}

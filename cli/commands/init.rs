@@ -1,0 +1,76 @@
+use std::path::Path;
+
+use kittyc_compiler::{Code, Target, stdlib_files};
+use kittyc_runtime::{Error, Result, write_atomically};
+use serde_json::json;
+
+use crate::console::Console;
+
+const LOG_NAME: &str = "status.events.jsonl";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The new mission's key
+    #[arg(default_value = "hello")]
+    key: String,
+}
+
+fn template(name: &str) -> &'static str {
+    stdlib_files()
+        .iter()
+        .find(|(file, _)| file.strip_prefix("init/") == Some(name))
+        .map_or("", |(_, text)| text)
+}
+
+pub fn run(Args { key }: Args, console: &Console) -> Result<()> {
+    let project = super::here(console)?;
+    if !key.starts_with(char::is_alphanumeric)
+        || !key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
+    {
+        return Err(Error::new(
+            Code::UsageInvalid,
+            format!("`{key}` cannot name a folder"),
+            "use letters, digits, `-` and `_`",
+        ));
+    }
+    let mission = project.root.join(".kittify/missions").join(&key).join("mission.yaml");
+    if mission.exists() || project.compiler().locate(&Target::Key(key.clone()), &mut vec![]).is_some() {
+        return Err(Error::new(
+            Code::UsageInvalid,
+            format!("there is already a mission `{key}`"),
+            "give `kittyc init` another key",
+        ));
+    }
+    let policy = project.root.join(".kittify/policy/tone.kitty");
+    let mut files = vec![(mission, template("mission.yaml").replacen("KEY", &json!(key).to_string(), 1))];
+    files.extend((!policy.exists()).then(|| (policy, template("tone.kitty").to_owned())));
+    let attributes = project.root.join(".gitattributes");
+    files.extend(with_union_merge(&attributes)?.map(|text| (attributes, text)));
+    for (path, text) in &files {
+        write_atomically(path, text)?;
+        console.say(format!("wrote {}", console.path(path)));
+    }
+    console.add(json!({"mission_key": key, "files": files.iter().map(|(path, _)| path).collect::<Vec<_>>()}));
+    console.say(format!("To run it:\n  {}", console.command(&format!("kittyc run {key} --verbose"))));
+    Ok(())
+}
+
+/// Logs merge by keeping the rows of both sides. None if they have a merge driver already.
+fn with_union_merge(attributes: &Path) -> Result<Option<String>> {
+    let mut text = match std::fs::read_to_string(attributes) {
+        Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+            return Err(Error::io("read", attributes, &error));
+        }
+        read => read.unwrap_or_default(),
+    };
+    let covers_logs = |line: &str| {
+        !line.trim_start().starts_with('#')
+            && line.contains("merge=")
+            && (line.contains(LOG_NAME) || line.contains("*.jsonl"))
+    };
+    if text.lines().any(covers_logs) {
+        return Ok(None);
+    }
+    text.extend((!text.is_empty() && !text.ends_with('\n')).then_some('\n'));
+    Ok(Some(text + &format!("kitty-specs/**/{LOG_NAME} merge=union\n")))
+}

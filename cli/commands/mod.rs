@@ -1,0 +1,105 @@
+//! The commands, a file for each.
+
+mod answer;
+mod check;
+mod compile;
+mod eval;
+mod explain;
+mod fmt;
+mod gate;
+mod graph;
+mod init;
+mod move_package;
+mod next;
+mod resume;
+mod run;
+mod status;
+mod test;
+
+use std::path::Path;
+
+use kittyc_compiler::Checked;
+use kittyc_runtime::{Error, MissionFolder, Project, Result};
+
+use crate::console::{Console, Format};
+
+macro_rules! commands {
+    ($($(#[$about:meta])* $name:ident($module:ident),)*) => {
+        #[derive(clap::Subcommand)]
+        pub enum Command { $($(#[$about])* $name($module::Args)),* }
+
+        impl Command {
+            pub fn run(self, console: &Console) -> Result<()> {
+                match self { $(Command::$name(args) => $module::run(args, console)),* }
+            }
+        }
+    };
+}
+
+commands! {
+    /// Write a first mission and policy that run as they stand
+    Init(init),
+    /// Report every mistake in missions, policies, glossaries, logs and settings
+    Check(check),
+    /// Execute a mission
+    Run(run),
+    /// Go on after a pause, a failure or a crash
+    Resume(resume),
+    /// For an agent that does the steps itself: report one and get the next
+    Next(next),
+    /// Answer a question or an audit
+    Answer(answer),
+    /// Show one mission's steps and lanes, or a row for each mission
+    Status(status),
+    /// Move a work package to another lane, through its guards and the review gate
+    Move(move_package),
+    /// Run the review gate alone
+    Gate(gate),
+    /// Evaluate a decision on JSON from standard input
+    Eval(eval),
+    /// Run the tests in the policies
+    Test(test),
+    /// Format policies
+    Fmt(fmt),
+    /// Print a mission's checked form as JSON
+    Compile(compile),
+    /// Print a mission's steps as text, Mermaid or DOT
+    Graph(graph),
+    /// Say what a code means, and how to fix it
+    Explain(explain),
+}
+
+impl Command {
+    pub fn format(&self) -> Format {
+        match self {
+            Command::Check(args) => args.format,
+            _ => Format::Human,
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Selector {
+    /// A slug, ULID or mid8. Left out: the only unfinished run
+    #[arg(long, value_name = "SLUG")]
+    mission: Option<String>,
+}
+
+impl Selector {
+    fn open(&self, console: &Console) -> Result<(Project, MissionFolder)> {
+        let project = here(console)?;
+        let folder = MissionFolder::select(&project, self.mission.as_deref())?;
+        Ok((project, folder))
+    }
+}
+
+fn here(console: &Console) -> Result<Project> {
+    console.project(Path::new("."))
+}
+
+/// The value, with its warnings shown.
+fn accept<T>(console: &Console, checked: Checked<T>) -> Result<T> {
+    let Some(value) = checked.value else { return Err(Error(checked.diagnostics)) };
+    console.report(checked.diagnostics);
+    Ok(value)
+}

@@ -1,0 +1,58 @@
+use kittyc_runtime::{Context, Lane, MissionFolder, MoveRequest, Result, move_package};
+use serde_json::json;
+
+use crate::console::Console;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The work package, such as WP01
+    #[arg(value_name = "WP")]
+    package: String,
+    /// planned, claimed, in_progress, for_review, in_review, approved, done, blocked or canceled
+    #[arg(long, value_name = "LANE", value_parser = lane)]
+    to: Lane,
+    #[command(flatten)]
+    selector: super::Selector,
+    /// Pass over the guards, and over new test failures. It needs --reason
+    #[arg(long)]
+    force: bool,
+    /// Why it moves
+    #[arg(long, visible_alias = "note", value_name = "TEXT")]
+    reason: Option<String>,
+    /// The review that approves it or sends it back: a link, a file or its words
+    #[arg(long, value_name = "REFERENCE")]
+    review: Option<String>,
+    /// Who moves it, and is the reviewer. Left out: your user name
+    #[arg(long, visible_alias = "agent", value_name = "NAME")]
+    actor: Option<String>,
+    /// Mark subtasks as done: --done=T001,T002, or all of them with a bare --done
+    #[arg(long, num_args = 0.., value_delimiter = ',', require_equals = true, value_name = "SUBTASKS")]
+    done: Option<Vec<String>>,
+    /// Do not run the tests. The skip is recorded
+    #[arg(long)]
+    skip_pre_review_gate: bool,
+}
+
+fn lane(typed: &str) -> Result<Lane, String> {
+    Lane::parse(typed).ok_or_else(|| format!("the lanes are {}", Lane::BOARD.map(Lane::name).join(", ")))
+}
+
+pub fn run(args: Args, console: &Console) -> Result<()> {
+    let Args { package, to, force, reason, review, actor, done, skip_pre_review_gate: skip_gate, selector } =
+        args;
+    let project = super::here(console)?;
+    let context = Context::open(&project, console)?;
+    let folder = MissionFolder::select(&project, selector.mission.as_deref())?;
+    let moved = move_package(
+        &context,
+        &folder,
+        &MoveRequest { package, to, actor, force, reason, review, done, skip_gate },
+    )?;
+    console.add(json!({
+        "mission_slug": folder.slug, "wp_id": moved.package, "from_lane": moved.from, "to_lane": to,
+        "transition_applied": moved.refusal.is_none(), "pre_review_gate": moved.gate,
+    }));
+    moved.refusal.map_or(Ok(()), Err)?;
+    console.say(format!("{} moved from {} to {}.", moved.package, moved.from.name(), to.name()));
+    Ok(())
+}

@@ -1,0 +1,161 @@
+//! Everything that a command prints goes through here, in the one format that was asked for.
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use kittyc_compiler::Diagnostic;
+use kittyc_runtime::{Project, Result, quoted};
+use serde_json::{Map, Value};
+
+use crate::progress::Progress;
+use crate::render::{self, harmless};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Human,
+    Json,
+    /// Annotations for GitHub Actions
+    Github,
+    /// SARIF 2.1.0
+    Sarif,
+}
+
+pub struct Console {
+    pub format: Format,
+    pub progress: Progress,
+    started_in: PathBuf,
+    /// How to call kittyc so that it finds the same project.
+    invocation: OnceLock<String>,
+    gathered: Mutex<Gathered>,
+}
+
+#[derive(Default)]
+struct Gathered {
+    fields: Map<String, Value>,
+    diagnostics: Vec<Diagnostic>,
+    status: Option<u8>,
+    write_failure: Option<std::io::Error>,
+}
+
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Console {
+    pub fn new(format: Format) -> Console {
+        let started_in = std::env::current_dir().unwrap_or_default();
+        Console {
+            format,
+            progress: Progress::default(),
+            started_in,
+            invocation: OnceLock::new(),
+            gathered: Mutex::default(),
+        }
+    }
+
+    pub fn is_human(&self) -> bool {
+        self.format == Format::Human
+    }
+
+    /// The project that holds a path. Commands that are printed from here on name it if they must.
+    pub fn project(&self, start: &Path) -> Result<Project> {
+        let project = Project::find(start)?;
+        let is_here = Project::find(&self.started_in).is_ok_and(|here| here.root == project.root)
+            && self.started_in.starts_with(&project.root);
+        self.invocation.get_or_init(|| {
+            if is_here {
+                "kittyc".to_owned()
+            } else {
+                format!("kittyc -C {}", quoted(&self.path(&project.root)))
+            }
+        });
+        Ok(project)
+    }
+
+    /// A command, or help that quotes one, as it must be typed here.
+    pub fn command(&self, text: &str) -> String {
+        let invocation = self.invocation.get().map_or("kittyc", String::as_str);
+        let text = text
+            .strip_prefix("kittyc ")
+            .map_or_else(|| text.to_owned(), |rest| format!("{invocation} {rest}"));
+        text.replace("`kittyc ", &format!("`{invocation} "))
+    }
+
+    pub fn path(&self, path: &Path) -> String {
+        render::shortened(path, &self.started_in)
+    }
+
+    /// A line for a person. Control characters in it are shown, and never obeyed.
+    pub fn say(&self, text: impl AsRef<str>) {
+        self.say_styled(&harmless(text.as_ref()));
+    }
+
+    /// For text whose untrusted parts have been through `harmless`.
+    pub fn say_styled(&self, text: &str) {
+        if self.is_human() {
+            self.write(&format!("{text}\n"));
+        }
+    }
+
+    /// A reader that has gone is no failure, but a full disk is.
+    pub fn write(&self, text: &str) {
+        let mut stdout = std::io::stdout().lock();
+        if let Err(error) = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
+            && error.kind() != ErrorKind::BrokenPipe
+        {
+            locked(&self.gathered).write_failure = Some(error);
+        }
+    }
+
+    /// Adds the fields of an object to the JSON document.
+    pub fn add(&self, fields: impl serde::Serialize) {
+        if self.format == Format::Json
+            && let Ok(Value::Object(fields)) = serde_json::to_value(fields)
+        {
+            locked(&self.gathered).fields.extend(fields);
+        }
+    }
+
+    pub fn report(&self, diagnostics: impl IntoIterator<Item = Diagnostic>) {
+        for mut diagnostic in diagnostics {
+            if self.is_human() {
+                diagnostic.help = diagnostic.help.map(|help| self.command(&help));
+                self.progress.print(&render::human(&diagnostic, &self.started_in));
+            }
+            locked(&self.gathered).diagnostics.push(diagnostic);
+        }
+    }
+
+    /// Otherwise the first error decides.
+    pub fn exit_with(&self, status: u8) {
+        locked(&self.gathered).status = Some(status);
+    }
+
+    pub fn finish(&self, result: Result<()>) -> ExitCode {
+        self.progress.clear();
+        self.report(result.err().into_iter().flat_map(|error| error.0));
+        let Gathered { fields, diagnostics, status, .. } = {
+            let mut gathered = locked(&self.gathered);
+            let write_failure = gathered.write_failure.take();
+            std::mem::replace(&mut *gathered, Gathered { write_failure, ..Gathered::default() })
+        };
+        match self.format {
+            Format::Human => {}
+            Format::Json => self.write(&format!(
+                "{}\n",
+                render::envelope(fields, &diagnostics, status.is_some_and(|status| status == 2))
+            )),
+            Format::Github => self.write(&render::github(&diagnostics, &self.started_in)),
+            Format::Sarif => self.write(&format!("{:#}\n", render::sarif(&diagnostics, &self.started_in))),
+        }
+        if let Some(error) = locked(&self.gathered).write_failure.take() {
+            self.progress.print(&format!("error: cannot write to standard output: {error}\n"));
+            return ExitCode::FAILURE;
+        }
+        let first_error =
+            diagnostics.iter().map(|diagnostic| diagnostic.code.exit_status()).find(|status| *status != 0);
+        ExitCode::from(status.or(first_error).unwrap_or(0))
+    }
+}

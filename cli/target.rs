@@ -1,0 +1,33 @@
+//! What a user means by PATH-or-KEY.
+
+use std::path::Path;
+
+use kittyc_compiler::{Target, normalize};
+use kittyc_runtime::{Project, Result};
+
+use crate::console::Console;
+
+/// A bare name is a key, unless it is a file or a mission's own folder.
+pub fn is_path(argument: &str) -> bool {
+    let path = Path::new(argument);
+    let has_known_ending =
+        [".yaml", ".yml", ".kitty", ".jsonl", ".md"].iter().any(|ending| argument.ends_with(ending));
+    let holds_mission =
+        || ["mission.yaml", "mission-runtime.yaml", ".kittify"].iter().any(|name| path.join(name).exists());
+    has_known_ending
+        || argument.contains('/')
+        || argument.starts_with('.')
+        || argument == "kitty-specs"
+        || path.is_file()
+        || holds_mission()
+}
+
+pub fn resolve(console: &Console, argument: &str) -> Result<(Project, Target)> {
+    if !is_path(argument) {
+        return Ok((console.project(Path::new("."))?, Target::Key(argument.to_owned())));
+    }
+    let path = normalize(&std::path::absolute(argument).unwrap_or_else(|_| argument.into()));
+    let project = console.project(&path)?;
+    let target = Target::Path(path.strip_prefix(&project.root).unwrap_or(&path).to_owned());
+    Ok((project, target))
+}

@@ -79,7 +79,10 @@ impl Builder<'_> {
 
     fn document(&mut self, text: &str) -> Result<Option<Node>, Fatal> {
         let mut root: Option<Node> = None;
-        for event in Parser::new_from_str(text) {
+        let mut options = granit_parser::Options::default();
+        (options.flow_nesting_limit, options.block_nesting_limit) =
+            (limits::NESTING + 1, limits::NESTING + 1);
+        for event in Parser::new_from_str_with_options(text, options) {
             let (event, span) = event.map_err(|error| self.syntax_error(&error))?;
             let range = span.byte_range().unwrap_or(0..0);
             let range = self.offset + range.start..self.offset + range.end;

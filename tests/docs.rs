@@ -1,0 +1,102 @@
+//! Runs the examples in the manual and in the `explain` pages, and the projects under `examples/`.
+//!
+//! A block with `title="PATH"` is written to that file. In a `console` block, each `$` line is run, and the lines
+//! under it must appear in its output in that order; `...` stands for anything.
+
+use std::fs;
+use std::path::Path;
+
+use kittyc_compiler::Code;
+use regex::Regex;
+
+use crate::project::{Project, REPOSITORY};
+
+/// Returns the output of the last command.
+fn follow(page: &str, name: &str) -> String {
+    let (project, mut output) = (Project::new(), String::new());
+    for block in page.split("\n```").skip(1).step_by(2) {
+        let (info, body) = block.split_once('\n').unwrap_or((block, ""));
+        if let Some((_, title)) = info.split_once("title=") {
+            project.write(title.trim_matches('"'), format!("{body}\n"));
+        }
+        for session in format!("\n{body}").split("\n$ ").skip(1).filter(|_| info == "console") {
+            let (command, expected) = session.split_once('\n').unwrap_or((session, ""));
+            output = project.sh(command).text;
+            let mut actual = output.lines();
+            for line in expected.lines() {
+                let pattern =
+                    Regex::new(&format!("^{}$", regex::escape(line).replace(r"\.\.\.", ".*"))).unwrap();
+                assert!(
+                    actual.any(|actual| pattern.is_match(actual)),
+                    "{name}: `{command}` should say\n{line}\nbut says\n{output}"
+                );
+            }
+            let is_silent_failure = expected.is_empty() && name.ends_with(".md") && output.contains("error");
+            assert!(!is_silent_failure, "{name}: `{command}` says\n{output}");
+        }
+    }
+    output
+}
+
+fn pages() -> impl Iterator<Item = std::path::PathBuf> {
+    let manual = fs::read_dir(Path::new(REPOSITORY).join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    manual.chain([Path::new(REPOSITORY).join("README.md")])
+}
+
+#[test]
+fn the_manual_is_true() {
+    for path in pages() {
+        follow(&fs::read_to_string(&path).unwrap(), path.to_str().unwrap());
+    }
+}
+
+#[test]
+fn links_in_the_manual_lead_somewhere() {
+    let link = Regex::new(r"\]\(([^):#]+)[)#]").unwrap();
+    for path in pages() {
+        for found in link.captures_iter(&fs::read_to_string(&path).unwrap()) {
+            assert!(path.with_file_name(&found[1]).exists(), "{} links to {}", path.display(), &found[1]);
+        }
+    }
+}
+
+#[test]
+fn every_code_has_a_page_whose_example_causes_it() {
+    for code in Code::ALL {
+        let output = follow(code.page(), code.name());
+        assert!(
+            output.contains(&format!("[{}]", code.name())),
+            "the example of {} says\n{output}",
+            code.name()
+        );
+    }
+}
+
+#[test]
+fn every_example_checks_passes_its_tests_and_runs() {
+    for example in fs::read_dir(Path::new(REPOSITORY).join("examples")).unwrap() {
+        let (project, example) = (Project::new(), example.unwrap().path());
+        project.expect(
+            0,
+            &format!(
+                "cp -R '{}'/. . && git init -q && git add . && git commit -qm 'Add an example'",
+                example.display()
+            ),
+        );
+        project
+            .expect(0, "kittyc check --deny-warnings && kittyc fmt --check && kittyc test && kittyc run .");
+        if example.ends_with("release-notes") {
+            assert!(project.read("NOTES.md").starts_with("# Release notes\n\n- Add an example\n"));
+        }
+    }
+}
+
+#[test]
+fn what_init_writes_runs_as_it_stands() {
+    let project = Project::new();
+    project.expect(0, "kittyc init && kittyc check --deny-warnings && kittyc fmt --check && kittyc test");
+    assert!(project.expect(0, "kittyc run hello --verbose --mode autonomous").contains("| Hello, world"));
+    project.expect(2, "kittyc init");
+    project.expect(0, "kittyc init second");
+    assert_eq!(project.read(".gitattributes"), "kitty-specs/**/status.events.jsonl merge=union\n");
+}

@@ -1,0 +1,147 @@
+//! A scratch project with its own home folder.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use regex::Regex;
+use serde_json::Value;
+
+pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
+
+pub struct Project {
+    _scratch: tempfile::TempDir,
+    pub root: PathBuf,
+}
+
+pub struct Ran {
+    pub status: i32,
+    /// Both streams as they came, with what differs between runs replaced.
+    pub text: String,
+}
+
+impl Project {
+    pub fn new() -> Project {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap().join("project");
+        fs::create_dir_all(root.join(".kittify")).unwrap();
+        Project { _scratch: scratch, root }
+    }
+
+    /// With a `mission.yaml` of these steps and a retrospective. `rest` follows at the top level.
+    pub fn with_steps(steps: &[&str], rest: &str) -> Project {
+        let steps: String = steps.iter().map(|step| format!("  - {{title: Step, {step}}}\n")).collect();
+        let ids: Vec<&str> =
+            steps.lines().filter_map(|line| line.split("id: ").nth(1)?.split([',', '}']).next()).collect();
+        let last =
+            format!("  - {{id: retrospective, title: Retrospective, depends_on: [{}]}}", ids.join(", "));
+        Project::new().file("mission.yaml", format!("key: demo\nsteps:\n{steps}{last}\n{rest}\n"))
+    }
+
+    pub fn file(self, name: &str, content: impl AsRef<[u8]>) -> Project {
+        self.write(name, content);
+        self
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        let path = self.root.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.root.join(name)).unwrap_or_default()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.root.join(name).exists()
+    }
+
+    /// A shell with the binary on its path, and nothing else from the environment.
+    pub fn command(&self, script: &str) -> Command {
+        let binaries = Path::new(env!("CARGO_BIN_EXE_kittyc")).parent().unwrap();
+        let mut command = Command::new("sh");
+        command.args(["-c", script]).current_dir(&self.root).env_clear().stdin(Stdio::null());
+        command.env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()));
+        command.env("HOME", self.root.with_file_name("home")).env("USER", "tester");
+        for role in ["AUTHOR", "COMMITTER"] {
+            command
+                .env(format!("GIT_{role}_NAME"), "tester")
+                .env(format!("GIT_{role}_EMAIL"), "tester@example.com");
+        }
+        command
+    }
+
+    pub fn sh(&self, script: &str) -> Ran {
+        let output = self.command(&format!("exec 2>&1; {script}")).output().unwrap();
+        Ran {
+            status: output.status.code().unwrap_or(-1),
+            text: self.steady(&String::from_utf8_lossy(&output.stdout)),
+        }
+    }
+
+    #[track_caller]
+    pub fn expect(&self, status: i32, script: &str) -> String {
+        let ran = self.sh(script);
+        assert_eq!(ran.status, status, "`{script}` said:\n{}", ran.text);
+        ran.text
+    }
+
+    /// `kittyc ARGUMENTS --json`, which must print one document and nothing else.
+    #[track_caller]
+    pub fn json(&self, status: i32, arguments: &str) -> Value {
+        let output = self.command(&format!("kittyc {arguments} --json")).output().unwrap();
+        let text = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), Some(status), "`{arguments}` said:\n{text}");
+        serde_json::from_str(&text).unwrap()
+    }
+
+    pub fn spawn(&self, arguments: &str) -> Child {
+        self.command(&format!("exec kittyc {arguments}"))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap()
+    }
+
+    #[track_caller]
+    pub fn wait_for(&self, name: &str) {
+        let start = Instant::now();
+        while self.read(name).is_empty() {
+            assert!(start.elapsed() < Duration::from_secs(60), "`{name}` never appeared");
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    pub fn append(&self, name: &str, text: &str) {
+        fs::File::options()
+            .append(true)
+            .open(self.root.join(name))
+            .unwrap()
+            .write_all(text.as_bytes())
+            .unwrap();
+    }
+
+    /// Whether the process whose id a step wrote to this file still runs.
+    pub fn is_alive(&self, pid_file: &str) -> bool {
+        let state = self.sh(&format!("ps -o stat= -p $(cat {pid_file})")).text;
+        !state.trim().is_empty() && !state.trim().starts_with('Z')
+    }
+
+    fn steady(&self, text: &str) -> String {
+        static VARYING: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
+            [
+                (r"\(\d+\.\ds\)", "(0.0s)"),
+                (r"\b[0-9a-f]{32}\b", "RUN"),
+                (r"\b[0-9A-Z]{26}\b", "ULID"),
+                (r"-0[0-9A-Z]{7}\b", "-MID8"),
+            ]
+            .map(|(pattern, name)| (Regex::new(pattern).unwrap(), name))
+        });
+        let text = text.replace(self.root.to_str().unwrap(), "ROOT");
+        VARYING.iter().fold(text, |text, (pattern, name)| pattern.replace_all(&text, *name).into_owned())
+    }
+}

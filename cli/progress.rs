@@ -117,13 +117,14 @@ impl Observer for Console {
             Notice::Skipped { id, why } => {
                 progress.status(Style::new().dim(), "skipped", &format!("{id}: {why}"))
             }
-            Notice::Remark(text) => progress.status(Style::new().cyan(), "note", text),
+            Notice::Remark(text) => progress.status(Style::new().cyan(), "note", &self.command(text)),
         }
     }
 
     fn ask(&self, question: &Question) -> Option<Reply> {
         if !self.is_human()
             || !self.progress.may_ask.load(Ordering::Relaxed)
+            || self.progress.was_interrupted.load(Ordering::Relaxed)
             || !is_live()
             || !std::io::stdin().is_terminal()
         {
@@ -154,11 +155,21 @@ fn converse(question: &Question) -> dialoguer::Result<Option<Reply>> {
             .filter(|answer| !answer.trim().is_empty())
     } else {
         // Nothing is selected at first, so a stray Enter approves nothing.
-        let items =
-            question.options.iter().map(|option| one_line(option)).chain(["(answer later)".to_owned()]);
+        let own_words = question.term().map(|_| "(a sense of my own)".to_owned());
+        let items = question
+            .options
+            .iter()
+            .map(|option| one_line(option))
+            .chain(own_words)
+            .chain(["(answer later)".to_owned()]);
         let chosen =
             dialoguer::Select::new().with_prompt("Choose with the arrow keys").items(items).interact_opt()?;
-        chosen.and_then(|chosen| question.options.get(chosen)).cloned()
+        match chosen {
+            Some(chosen) if chosen == question.options.len() && question.term().is_some() => {
+                Some(line("It means")?)
+            }
+            _ => chosen.and_then(|chosen| question.options.get(chosen)).cloned(),
+        }
     };
     let Some(answer) = answer else { return Ok(None) };
     let note = question.wants_note.contains(&answer).then(|| line("Note")).transpose()?;

@@ -1,7 +1,8 @@
 //! Runs the examples in the manual and in the `explain` pages, and the projects under `examples/`.
 //!
 //! A block with `title="PATH"` is written to that file. In a `console` block, each `$` line is run, and the lines
-//! under it must appear in its output in that order; `...` stands for anything.
+//! under it must appear in its output in that order; `...` stands for anything. With `example="NAME"`, the block
+//! starts in a copy of that example.
 
 use std::fs;
 use std::path::Path;
@@ -19,7 +20,10 @@ fn follow(page: &str, name: &str) -> String {
         if let Some((_, title)) = info.split_once("title=") {
             project.write(title.trim_matches('"'), format!("{body}\n"));
         }
-        for session in format!("\n{body}").split("\n$ ").skip(1).filter(|_| info == "console") {
+        if let Some((_, example)) = info.split_once("example=") {
+            copy_example(&project, example.trim_matches('"'));
+        }
+        for session in format!("\n{body}").split("\n$ ").skip(1).filter(|_| info.starts_with("console")) {
             let (command, expected) = session.split_once('\n').unwrap_or((session, ""));
             output = project.sh(command).text;
             let mut actual = output.lines();
@@ -36,6 +40,11 @@ fn follow(page: &str, name: &str) -> String {
         }
     }
     output
+}
+
+/// Without what an earlier run in the checkout has left there.
+fn copy_example(project: &Project, name: &str) {
+    project.expect(0, &format!("cp -R '{REPOSITORY}/examples/{name}'/. . && rm -rf kitty-specs .kittify/runtime .kittify/missions .kittify/drg"));
 }
 
 fn pages() -> impl Iterator<Item = std::path::PathBuf> {
@@ -76,13 +85,8 @@ fn every_code_has_a_page_whose_example_causes_it() {
 fn every_example_checks_passes_its_tests_and_runs() {
     for example in fs::read_dir(Path::new(REPOSITORY).join("examples")).unwrap() {
         let (project, example) = (Project::new(), example.unwrap().path());
-        project.expect(
-            0,
-            &format!(
-                "cp -R '{}'/. . && git init -q && git add . && git commit -qm 'Add an example'",
-                example.display()
-            ),
-        );
+        copy_example(&project, example.file_name().unwrap().to_str().unwrap());
+        project.expect(0, "git init -q && git add . && git commit -qm 'Add an example'");
         project
             .expect(0, "kittyc check --deny-warnings && kittyc fmt --check && kittyc test && kittyc run .");
         if example.ends_with("release-notes") {

@@ -24,14 +24,8 @@ pub struct Args {
 pub fn run(mut args: Args, console: &Console) -> Result<()> {
     let (project, folder) = args.selector.open(console)?;
     let reply = Reply { answer: args.words.pop().unwrap_or_default(), note: args.note };
-    let question = answer(
-        &project,
-        console,
-        &folder,
-        args.words.first().map(String::as_str),
-        &reply,
-        args.agent.as_deref(),
-    )?;
+    let question =
+        answer(&project, &folder, args.words.first().map(String::as_str), &reply, args.agent.as_deref())?;
     console
         .add(json!({"mission_slug": folder.slug, "answered": question.decision_id, "answer": reply.answer}));
     console.say(format!("Recorded the answer to `{}`.", question.decision_id));

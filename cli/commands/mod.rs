@@ -7,11 +7,13 @@ mod eval;
 mod explain;
 mod fmt;
 mod gate;
+mod glossary;
 mod graph;
 mod init;
 mod move_package;
 mod next;
 mod resume;
+mod retrospect;
 mod run;
 mod status;
 mod test;
@@ -55,6 +57,10 @@ commands! {
     Move(move_package),
     /// Run the review gate alone
     Gate(gate),
+    /// Check, list and settle the meanings of terms
+    Glossary(glossary),
+    /// Learn from finished missions
+    Retrospect(retrospect),
     /// Evaluate a decision on JSON from standard input
     Eval(eval),
     /// Run the tests in the policies

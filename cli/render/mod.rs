@@ -4,6 +4,7 @@ mod github;
 mod human;
 mod json;
 pub mod next;
+pub mod retrospective;
 mod sarif;
 
 use std::path::{Path, PathBuf};

@@ -150,7 +150,10 @@ pub fn say(console: &Console, standing: &Standing) {
             }
             Stop::Question(question) => {
                 say_question(console, question);
-                command(&format!("kittyc answer --mission {slug} {} VALUE", quoted(&question.decision_id)));
+                command(&match question.term() {
+                    Some(term) => format!("kittyc glossary resolve {} SENSE", quoted(term)),
+                    None => format!("kittyc answer --mission {slug} {} VALUE", quoted(&question.decision_id)),
+                });
                 command(&format!("kittyc resume --mission {slug}"));
             }
         }
@@ -164,7 +167,14 @@ fn say_question(console: &Console, question: &Question) {
         .iter()
         .flat_map(|details| details.lines())
         .for_each(|line| console.say(format!("  | {line}")));
+    (1..)
+        .zip(&question.options)
+        .filter(|_| question.term().is_some())
+        .for_each(|(number, sense)| console.say(format!("  {number}. {}", super::one_line(sense))));
     console.say(match question.options.as_slice() {
+        _ if question.term().is_some() => {
+            "To go on, with a number or a definition of your own as SENSE:".to_owned()
+        }
         [] => "To go on:".to_owned(),
         options => format!("To go on, with {} as VALUE:", kittyc_compiler::listed(options, "or")),
     });

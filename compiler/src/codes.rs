@@ -97,12 +97,27 @@ codes! {
     MoveRefused = "MOVE_REFUSED", REFUSED;
     GateRefused = "GATE_REFUSED", REFUSED;
     GateWarning = "GATE_WARNING", WARNING;
+
+    GlossaryInvalid = "GLOSSARY_INVALID", FIXABLE;
+    GlossaryTermFaulty = "GLOSSARY_TERM_FAULTY", WARNING;
+    GlossaryConflict = "GLOSSARY_CONFLICT", WARNING;
+    GlossaryBlocked = "GLOSSARY_BLOCKED", REFUSED;
+    CompletionBlocked = "RETROSPECTIVE_COMPLETION_BLOCKED", REFUSED;
+    IdentityMissing = "MISSION_IDENTITY_MISSING", FIXABLE;
+    RecordMissing = "RETROSPECTIVE_RECORD_MISSING", FIXABLE;
+    RecordInvalid = "RETROSPECTIVE_RECORD_INVALID", FIXABLE;
+    RecordNonstandard = "RETROSPECTIVE_RECORD_NONSTANDARD", WARNING;
+    ProposalInvalid = "PROPOSAL_INVALID", FIXABLE;
+    ProposalConflict = "PROPOSAL_CONFLICT", REFUSED;
+    ProposalStale = "PROPOSAL_EVIDENCE_STALE", REFUSED;
+    CalibrationFailed = "CALIBRATION_FAILED", REFUSED;
 }
 
 const PAGES: &[&str] = &[
     include_str!("../explain/missions.md"),
     include_str!("../explain/policies.md"),
     include_str!("../explain/runs.md"),
+    include_str!("../explain/learning.md"),
 ];
 
 impl Code {

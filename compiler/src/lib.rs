@@ -11,6 +11,7 @@ pub mod limits;
 mod mission;
 mod policy;
 mod project;
+mod record;
 mod source;
 mod spelling;
 mod yaml;
@@ -24,9 +25,12 @@ pub use mission::ir::{
 };
 pub use policy::value::show_millis;
 pub use policy::{Call, Choice, NoTree, Origin, Outcome, Policy, TestResult, Tree, Verdict, Violation};
+pub use project::doctrine_graph::{Doctrine, Edge, Expectation};
+pub use project::glossaries::{Glossary, Sense, Status};
 pub use project::settings::{Agent, Charter, Review, Settings, Stream};
 pub use project::work_packages::WorkPackage;
 pub use project::{
     Compiler, Environment, Files, Frozen, Program, Target, format_policy, normalize, stdlib_files,
 };
+pub use record::{Record, RecordedFinding};
 pub use source::{Mention, STDLIB_ROOT, Source, Span};

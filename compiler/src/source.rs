@@ -67,6 +67,20 @@ impl Source {
         (line, &self.text[self.line_starts()[line]..offset])
     }
 
+    /// The positions of rising offsets, without counting a long line again for each.
+    pub fn positions(&self, offsets: impl Iterator<Item = usize>) -> impl Iterator<Item = (usize, usize)> {
+        offsets.scan((0, 0, 0), |(last_line, last_offset, column), offset| {
+            let (line, before) = self.line_before(offset);
+            *column = if line == *last_line {
+                *column + self.text[*last_offset..offset].chars().count()
+            } else {
+                before.chars().count()
+            };
+            (*last_line, *last_offset) = (line, offset);
+            Some((line + 1, *column + 1))
+        })
+    }
+
     /// Line and column, counted from 1, in characters.
     pub fn position(&self, offset: usize) -> (usize, usize) {
         let (line, before) = self.line_before(offset);

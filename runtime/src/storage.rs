@@ -92,3 +92,9 @@ pub fn safe_name(text: &str) -> String {
     }
     safe
 }
+
+/// YAML that Python's readers take as it was meant.
+pub fn yaml(value: &serde_json::Value) -> String {
+    // JSON is YAML too.
+    serde_saphyr::to_string(value).unwrap_or_else(|_| format!("{value:#}\n"))
+}

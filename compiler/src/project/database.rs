@@ -84,29 +84,7 @@ impl Database {
     }
 
     fn load(&self, path: &Path) -> Content {
-        let start = || Source::new(path, String::new()).span(0..0);
-        let bytes = match self.world_of(path).read(path) {
-            Ok(bytes) => bytes,
-            Err(error) if is_absent(&error) => return Ok(None),
-            Err(error) => {
-                let unreadable = Diagnostic::new(Code::IoFailed, format!("cannot read this file: {error}"));
-                return Err(unreadable.at(start(), "").help("look at its permissions").into());
-            }
-        };
-        if bytes.len() > limits::SOURCE_BYTES {
-            let large = limits::exceeded(
-                "this file is over the limit of 16 MiB".into(),
-                "source_bytes",
-                limits::SOURCE_BYTES,
-            );
-            return Err(large.at(start(), "").help("split it").into());
-        }
-        String::from_utf8(bytes).map(|text| Some(Source::new(path, text))).map_err(|error| {
-            let readable = Source::new(path, String::from_utf8_lossy(error.as_bytes()).into_owned());
-            let at = readable.text().find('\u{fffd}').unwrap_or(0);
-            let garbled = Diagnostic::new(Code::FileUnreadable, "this file is not UTF-8");
-            garbled.at(readable.span(at..at + 1), "").help("save it again with the encoding UTF-8").into()
-        })
+        load(self.world_of(path), path)
     }
 
     fn list(&self, path: &Path) -> Vec<(String, bool)> {
@@ -140,6 +118,32 @@ impl Database {
             }
         }
     }
+}
+
+pub fn load(files: &dyn Files, path: &Path) -> Content {
+    let start = || Source::new(path, String::new()).span(0..0);
+    let bytes = match files.read(path) {
+        Ok(bytes) => bytes,
+        Err(error) if is_absent(&error) => return Ok(None),
+        Err(error) => {
+            let unreadable = Diagnostic::new(Code::IoFailed, format!("cannot read this file: {error}"));
+            return Err(unreadable.at(start(), "").help("look at its permissions").into());
+        }
+    };
+    if bytes.len() > limits::SOURCE_BYTES {
+        let large = limits::exceeded(
+            "this file is over the limit of 16 MiB".into(),
+            "source_bytes",
+            limits::SOURCE_BYTES,
+        );
+        return Err(large.at(start(), "").help("split it").into());
+    }
+    String::from_utf8(bytes).map(|text| Some(Source::new(path, text))).map_err(|error| {
+        let readable = Source::new(path, String::from_utf8_lossy(error.as_bytes()).into_owned());
+        let at = readable.text().find('\u{fffd}').unwrap_or(0);
+        let garbled = Diagnostic::new(Code::FileUnreadable, "this file is not UTF-8");
+        garbled.at(readable.span(at..at + 1), "").help("save it again with the encoding UTF-8").into()
+    })
 }
 
 fn is_absent(error: &io::Error) -> bool {

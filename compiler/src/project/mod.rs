@@ -3,6 +3,8 @@
 mod database;
 pub(crate) mod discovery;
 pub(crate) mod doctrine;
+pub(crate) mod doctrine_graph;
+pub(crate) mod glossaries;
 mod program;
 mod queries;
 pub(crate) mod settings;
@@ -11,7 +13,7 @@ pub(crate) mod work_packages;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(crate) use database::{Db, read};
+pub(crate) use database::{Db, load, read};
 pub use database::{Environment, Files, normalize};
 pub(crate) use program::frozen_entry;
 pub use program::{Frozen, Program};
@@ -22,7 +24,7 @@ use self::discovery::{BUILTIN_TIER, MANIFEST_FILE};
 use self::queries::POLICY_FOLDER;
 use self::settings::{CHARTER_FILE, CONFIG_FILE, SETTINGS_FILE, Settings};
 use crate::policy::check::syntax_error;
-use crate::{Checked, Code, Diagnostic, Policy, Source, WorkPackage};
+use crate::{Checked, Code, Diagnostic, Doctrine, Glossary, Policy, Source, WorkPackage};
 
 /// A mission as a user names it. Logs store this.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +44,9 @@ pub(crate) enum FileKind {
     Contract,
     Profile,
     WorkPackage,
+    Glossary,
+    Doctrine,
+    Record,
 }
 
 impl FileKind {
@@ -51,6 +56,15 @@ impl FileKind {
             () if name.ends_with(".kitty") => FileKind::Policy,
             () if [CONFIG_FILE, SETTINGS_FILE, CHARTER_FILE].iter().any(|file| path.ends_with(file)) => {
                 FileKind::Settings
+            }
+            () if glossaries::is_glossary(path) => FileKind::Glossary,
+            () if name == "retrospective.yaml" => FileKind::Record,
+            () if name.ends_with("graph.yaml")
+                || [Doctrine::CALIBRATION_FILE, Doctrine::ADDED_FILE]
+                    .iter()
+                    .any(|file| path.ends_with(file)) =>
+            {
+                FileKind::Doctrine
             }
             () if name == MANIFEST_FILE => FileKind::Manifest,
             () if name.ends_with(doctrine::CONTRACTS.1) => FileKind::Contract,
@@ -100,6 +114,15 @@ impl Compiler {
     pub fn settings(&self) -> Checked<Arc<Settings>> {
         let (settings, diagnostics) = settings::settings(&self.db).clone();
         Checked::new(Some(settings), diagnostics)
+    }
+
+    pub fn glossary(&self) -> Checked<Arc<Glossary>> {
+        let glossary = glossaries::glossary(&self.db);
+        Checked::new(Some(glossary.clone()), glossary.diagnostics.clone())
+    }
+
+    pub fn doctrine(&self) -> Checked<Arc<Doctrine>> {
+        doctrine_graph::doctrine(&self.db).clone()
     }
 
     /// Unlike the others, it has a value even with errors.
@@ -170,6 +193,9 @@ impl Compiler {
             FileKind::Contract => out.extend(doctrine::check_contract(db, &source).1),
             FileKind::Profile => drop(doctrine::check_profile(&source, &mut out)),
             FileKind::WorkPackage => out.extend(self.work_packages(above(2)).diagnostics),
+            FileKind::Glossary => out.extend(glossaries::check(&source)),
+            FileKind::Doctrine => out.extend(self.doctrine().diagnostics),
+            FileKind::Record => out.extend(crate::Record::parse(&source).diagnostics),
             FileKind::Mission => {}
         }
         out
@@ -232,7 +258,10 @@ impl Compiler {
                 discovery::find(db, &document.key, &mut out);
             }
         }
-        out.extend(doctrine::contracts(db).diagnostics.iter().cloned());
+        out.extend(doctrine::contracts(db).diagnostics.iter().cloned().chain(self.doctrine().diagnostics));
+        for path in files_under(db, &self.root().join(glossaries::FOLDER), ".yaml", 0) {
+            out.extend(self.check(&Target::Path(path)));
+        }
         for folder in subfolders(db, &self.root().join("kitty-specs")) {
             out.extend(self.work_packages(&folder).diagnostics);
         }

@@ -105,13 +105,10 @@ impl Node {
         self.text().and_then(kittyc_grammar::duration_millis).map(i64::unsigned_abs)
     }
 
-    /// Plain scalars get the types that YAML 1.2 gives them.
+    /// Every scalar is text.
     pub fn to_json(&self) -> serde_json::Value {
         match &self.kind {
             Kind::Null | Kind::Invalid => serde_json::Value::Null,
-            Kind::Scalar(text, Style::Plain) if !text.starts_with(['"', '[', '{']) => {
-                text.parse().unwrap_or_else(|_| text.as_ref().into())
-            }
             Kind::Scalar(text, _) => text.as_ref().into(),
             Kind::List(items) => items.iter().map(Node::to_json).collect(),
             Kind::Map(entries) => {

@@ -14,6 +14,7 @@ pub enum Shape {
     /// From 0 to 1.
     Fraction,
     Duration,
+    Ulid,
     OneOf(&'static [&'static str]),
     List(&'static Shape),
     NonEmptyList(&'static Shape),

@@ -43,8 +43,12 @@ pub fn validate(
     dialect: Dialect,
     out: &mut Vec<Diagnostic>,
 ) -> Node {
-    let empty = root.with(Kind::Map(Arc::new([])));
-    let root = if root.is_null() && matches!(shape, Shape::Block(_)) { &empty } else { root };
+    let empty = root.with(if let Shape::List(_) = shape {
+        Kind::List(Arc::new([]))
+    } else {
+        Kind::Map(Arc::new([]))
+    });
+    let root = if root.is_null() { &empty } else { root };
     Validator { source, dialect, route: vec![], out }.value(root, shape)
 }
 
@@ -279,6 +283,12 @@ fn accepts(shape: Shape, node: &Node, text: &str) -> bool {
         Shape::Score => accepts(Shape::Integer(0, 3), node, text),
         Shape::Fraction => text.parse().is_ok_and(|number: f64| (0.0..=1.0).contains(&number)),
         Shape::Duration => node.millis().is_some_and(|millis| millis > 0),
+        Shape::Ulid => {
+            text.len() == 26
+                && text
+                    .bytes()
+                    .all(|c| (c.is_ascii_digit() || c.is_ascii_uppercase()) && !b"ILOU".contains(&c))
+        }
         Shape::OneOf(words) => words.contains(&text),
         _ => false,
     }
@@ -292,6 +302,7 @@ fn describe(shape: Shape) -> String {
         Shape::Score => describe(Shape::Integer(0, 3)),
         Shape::Fraction => "a number from 0 to 1".to_owned(),
         Shape::Duration => "a duration with its unit, such as `30s`".to_owned(),
+        Shape::Ulid => "a ULID".to_owned(),
         Shape::OneOf(words) => listed(words, "or"),
         Shape::List(_) | Shape::NonEmptyList(_) => "a list".to_owned(),
         Shape::Dictionary(_) | Shape::Block(_) => "a mapping (`key: value`)".to_owned(),

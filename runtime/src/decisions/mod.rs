@@ -116,12 +116,19 @@ words! {
     ReviewVerdict { Approved, ChangesRequested }
     Budget { Bounded, Oversized, Unknown }
     GateOutcome { NoCoverage, ScopeOversized, TimedOut, Cancelled, UnverifiedBaseline, NewFailures, NoNewFailures }
+    Strictness { Off, Medium, Max }
+    Severity { Note, Low, Medium, High }
+    ConflictType { Ambiguous, Deprecated, Avoided, Unknown }
     StepState { Pending, Running, Waiting, Done, Skipped, Failed }
 }
 
 records! {
     AuditAnswer { word: String, effect: AuditEffect }
     WorkPackage { id: String, title: String, file: Option<String>, lane: Lane, dependencies: Vec<String>, dropped: bool }
+    TermConflict { term: String, severity: Severity }
+    RetrospectiveEvent { event_id: String, at: Time, name: String, actor_kind: Option<String> }
+    Bounds { runs: i64, thrash_repeats: i64, evidence_characters: i64, findings: i64, finder_time: Millis }
+    SignalFact { id: String, count: i64, evidence: Vec<String> }
     Review { reviewer: String, reference: String, verdict: ReviewVerdict }
     Mission { key: String, slug: String, dir: String, inputs: Vec<String>, change_mode: Option<String> }
     Event { r#type: String, name: Option<String>, at: Option<Time>, step: Option<String>, work_package: Option<String> }
@@ -137,6 +144,16 @@ decisions! {
         dependencies: Vec<WorkPackage>, open_subtasks: Vec<String>,
     } -> Passage;
     "step_needed": StepNeeded { lane: Lane, goal: Option<Lane> } -> bool;
+    "glossary_strictness": StrictnessSettings {
+        flag: Option<Strictness>, step: Option<Strictness>, mission: Option<Strictness>, config: Option<Strictness>,
+    } -> Strictness;
+    "glossary_severity": TermSeverity { conflict: ConflictType, critical: bool, watched: bool } -> Severity;
+    "glossary_gate": GlossaryGate { strictness: Strictness, conflicts: Vec<TermConflict> } -> Passage;
+    "completion": Completion { mode: Mode, skip_clause: Option<String>, events: Vec<RetrospectiveEvent> } -> Passage;
+    "retrospective_bounds": AskBounds {} -> Bounds;
+    "anchors": Anchors { finding: Finding, signals: Vec<SignalFact> } -> bool;
+    "proposal_conflicts": ProposalBatch { proposals: Vec<IdentifiedChange> } -> bool;
+    "calibration": Calibration { resolved: Vec<String>, required: Vec<String>, irrelevant: Vec<String> } -> bool;
     "budget": Scope { targets: Vec<String> } -> Budget;
     "gate_command": GateCommand { configured: Option<String>, targets: Vec<String> } -> String;
     "gate_timeout": GateTimeout { configured: Option<Millis> } -> Millis;
@@ -162,6 +179,17 @@ impl TryFrom<String> for Millis {
     fn try_from(text: String) -> Result<Millis, String> {
         kittyc_compiler::duration_millis(&text).map(|millis| Millis(millis.unsigned_abs())).ok_or(text)
     }
+}
+
+/// As the finder wrote it: whether it is a finding at all is for the policy's type to say.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Finding(pub Value);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct IdentifiedChange {
+    pub id: String,
+    #[serde(flatten)]
+    pub change: crate::retrospective::Change,
 }
 
 /// A policy's `Time`.

@@ -20,6 +20,15 @@ examples!(
     Lane = Lane::Planned
 );
 
+examples!(
+    Finding =
+        Finding(json!({"kind": "policy", "signal_id": "s", "title": "t", "doc_path": "d", "rule_text": "r"})),
+    IdentifiedChange = serde_json::from_value(
+        json!({"id": "1", "kind": "add_edge", "edge": {"from_node": "a", "to_node": "b", "kind": "scope"}})
+    )
+    .unwrap(),
+);
+
 impl<T: Example> Example for Option<T> {
     fn example() -> Self {
         Some(T::example())

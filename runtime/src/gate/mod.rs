@@ -12,7 +12,9 @@ use std::time::Duration;
 use kittyc_compiler::{Code, Diagnostic, WorkPackage};
 
 pub use self::report::GateReport;
-use self::report::{Assessment, RECOVERY, proposed_rule};
+pub(crate) use self::report::proposed_rule;
+use self::report::{Assessment, RECOVERY};
+pub(crate) use self::scope::normalize;
 use self::tests_run::TestsRun;
 use crate::decisions::{
     Budget, Decided, Facts, GateCommand, GateOutcome, GateResult, GateSkip, GateTimeout, Millis, Passage,

@@ -61,8 +61,10 @@ impl Batch {
         self.lines.push(row::encode(row));
     }
 
-    pub fn event(&mut self, event: Event) {
+    /// Returns its id.
+    pub fn event(&mut self, event: Event) -> String {
         self.event_by(&Actor::runtime(), event);
+        self.link.as_ref().and_then(|(_, last)| last.clone()).unwrap_or_default()
     }
 
     /// The next event of the run.
@@ -78,7 +80,7 @@ impl Batch {
     }
 
     /// A row in the envelope that Spec Kitty passes over. Returns its id.
-    pub fn typed(&mut self, name: &str, mut payload: Value) -> String {
+    fn typed(&mut self, name: &str, mut payload: Value) -> String {
         let id = clock::new_id();
         payload["kittyc_format"] = super::FORMAT.into();
         self.row(&json!({
@@ -201,7 +203,7 @@ impl<'p> Journal<'p> {
 
     pub fn record(&mut self, events: impl IntoIterator<Item = Event>) -> Result<()> {
         self.append(|journal, batch| {
-            journal.started().map(|_| events.into_iter().for_each(|event| batch.event(event)))
+            journal.started().map(|_| events.into_iter().for_each(|event| _ = batch.event(event)))
         })
     }
 

@@ -5,55 +5,78 @@ use kittyc_compiler::{Code, Diagnostic, Program, listed};
 use super::driver::frozen_program;
 use super::event::{Actor, ActorType, Answered, Event, Question};
 use super::state::Run;
-use crate::error::checked;
+use super::{Driver, locked};
 use crate::log::Journal;
-use crate::{Context, Error, MissionFolder, Observer, Project, Reply, Result};
+use crate::{Error, MissionFolder, Project, Reply, Result, glossary};
+
+struct Answering<'a> {
+    project: &'a Project,
+    program: &'a Program,
+    agent: Option<&'a str>,
+    /// `interactive` or `async`.
+    manner: &'a str,
+}
 
 /// Returns the question that was answered.
 pub fn answer(
     project: &Project,
-    observer: &dyn Observer,
     folder: &MissionFolder,
     decision: Option<&str>,
     reply: &Reply,
     agent: Option<&str>,
 ) -> Result<Question> {
     let mut journal = Journal::open(project, folder)?;
-    let program = frozen_program(project, journal.started()?)?;
-    let context = Context {
-        project,
-        policy: program.policy.clone(),
-        settings: checked(project.compiler().settings())?,
-        observer,
-    };
-    record(&context, &mut journal, &program, decision, reply, &Actor::of(project, agent))
+    let program = &frozen_program(project, journal.started()?)?;
+    Answering { project, program, agent, manner: "async" }.record(&mut journal, decision, reply)
 }
 
-impl super::Driver<'_> {
+impl Driver<'_> {
     pub fn answer(&self, decision: Option<&str>, reply: &Reply, agent: Option<&str>) -> Result<Question> {
-        let actor = Actor::of(self.context.project, agent);
-        record(&self.context, &mut super::locked(&self.journal), &self.program, decision, reply, &actor)
+        self.answer_as(decision, reply, agent, "async")
+    }
+
+    pub(super) fn answer_as(
+        &self,
+        decision: Option<&str>,
+        reply: &Reply,
+        agent: Option<&str>,
+        manner: &str,
+    ) -> Result<Question> {
+        Answering { project: self.context.project, program: &self.program, agent, manner }.record(
+            &mut locked(&self.journal),
+            decision,
+            reply,
+        )
     }
 }
 
-fn record(
-    _context: &Context,
-    journal: &mut Journal,
-    program: &Program,
-    decision: Option<&str>,
-    reply: &Reply,
-    actor: &Actor,
-) -> Result<Question> {
-    journal.append(|journal, batch| {
-        let question = pending(journal.started()?, decision)?;
-        let answer = accepted(program, question, reply, actor)?;
-        let reply = Reply { answer, note: reply.note.clone().filter(|note| !note.trim().is_empty()) };
-        batch.event_by(
-            actor,
-            Event::DecisionInputAnswered(Answered { decision_id: question.decision_id.clone(), reply }),
-        );
-        Ok(question.clone())
-    })
+impl Answering<'_> {
+    fn record(&self, journal: &mut Journal, decision: Option<&str>, reply: &Reply) -> Result<Question> {
+        let actor = &Actor::of(self.project, self.agent);
+        let reply = &Reply {
+            answer: reply.answer.clone(),
+            note: reply.note.clone().filter(|note| !note.trim().is_empty()),
+        };
+        journal.append(|journal, batch| {
+            let question = pending(journal.started()?, decision)?;
+            if question.term().is_some() {
+                glossary::record_resolution(self.project, batch, question, reply, actor, self.manner)?;
+            } else {
+                let reply = Reply {
+                    answer: accepted(self.program, question, reply, actor)?,
+                    note: reply.note.clone(),
+                };
+                batch.event_by(
+                    actor,
+                    Event::DecisionInputAnswered(Answered {
+                        decision_id: question.decision_id.clone(),
+                        reply,
+                    }),
+                );
+            }
+            Ok(question.clone())
+        })
+    }
 }
 
 fn invalid(message: String, help: impl Into<String>) -> Error {
@@ -89,6 +112,12 @@ fn accepted(program: &Program, question: &Question, reply: &Reply, actor: &Actor
             "a person must give `kittyc answer {id} VALUE`, without `--agent` and not from inside a step"
         );
         return Err(invalid(format!("`{id}` is an audit, which an agent cannot answer"), help));
+    }
+    if question.effects.is_empty()
+        && reply.note.is_none()
+        && question.wants_note.iter().any(|word| word.eq_ignore_ascii_case(answer))
+    {
+        return Err(invalid(format!("`{answer}` needs a reason"), "add `--note TEXT`"));
     }
     let wanted = match question.input_key.as_ref().and_then(|name| program.mission.input(name)) {
         Some(input) => input.accept(&reply.answer),

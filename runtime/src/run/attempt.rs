@@ -5,17 +5,15 @@ use std::process::Command;
 use std::time::Duration;
 
 use kittyc_compiler::{Action, Code, Fact, Stream};
-use serde::{Deserialize, Serialize};
 
-use super::Driver;
 use super::event::{Completed, Event, StepResult};
 use super::plan::Task;
 use super::prompt::{FAILURE_FILE, PROMPT_FILE};
-use crate::agent::{ToolCall, Transcript};
+use super::{Driver, locked};
+use crate::agent::Transcript;
+use crate::retrospective::{TRACE_FILE, Trace};
 use crate::supervisor::{self, Exit, Finished, Job, Stopwatch};
 use crate::{Error, Notice, Result, StepEnd, storage};
-
-pub(crate) const TRACE_FILE: &str = "trace.json";
 
 pub struct Attempt {
     pub task: Task,
@@ -38,12 +36,6 @@ pub struct Failure {
     pub cause: String,
     /// For the next attempt and the person watching.
     pub details: String,
-}
-
-/// The tool calls of an attempt, for the retrospective.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Trace {
-    pub calls: Vec<ToolCall>,
 }
 
 impl Failure {
@@ -124,10 +116,6 @@ impl Driver<'_> {
         let prompt = matches!(step.action, Action::Agent(_)).then(|| attempt.folder.join(PROMPT_FILE));
         let finished = self.run_command(&attempt, command, "step", prompt)?;
         let transcript = Transcript::read(&finished.stdout, stream);
-        if !transcript.calls.is_empty() {
-            let trace = Trace { calls: transcript.calls.values().cloned().collect() };
-            storage::write_scratch(&attempt.folder.join(TRACE_FILE), serde_json::json!(trace).to_string())?;
-        }
         let mut ran = Failure::of_command(&finished, StepResult::Failed, "");
         if stream != Stream::Text {
             let said =
@@ -157,7 +145,7 @@ impl Driver<'_> {
             Ok(()) => self.check(attempt, said)?,
             failed => failed,
         };
-        self.end(attempt, outcome, &said.message)
+        self.end(attempt, outcome, said)
     }
 
     fn check(&self, attempt: &Attempt, said: &Transcript) -> Result<Result<(), Failure>> {
@@ -203,7 +191,13 @@ impl Driver<'_> {
             .map_or(Ok(()), |refusal| Err(Failure::of(StepResult::CheckFailed, &refusal))))
     }
 
-    pub(super) fn end(&self, attempt: &Attempt, outcome: Result<(), Failure>, message: &str) -> Result<()> {
+    pub(super) fn end(
+        &self,
+        attempt: &Attempt,
+        outcome: Result<(), Failure>,
+        transcript: &Transcript,
+    ) -> Result<()> {
+        let message = transcript.message.as_str();
         const FEEDBACK_BYTES: usize = 16 << 10;
         let failure = outcome.as_ref().err();
         let said = failure.map_or(message, |failure| &failure.details);
@@ -212,14 +206,26 @@ impl Driver<'_> {
             storage::write_scratch(&attempt.folder.join(FAILURE_FILE), said)?;
         }
         let result = failure.map_or(StepResult::Success, |failure| failure.result);
-        self.record([Event::NextStepAutoCompleted(Completed {
+        let completed = Event::NextStepAutoCompleted(Completed {
             step_id: attempt.task.id.clone(),
             attempt: attempt.number,
             agent_id: attempt.agent.clone(),
             result,
             cause: failure.map(|failure| failure.cause.clone()),
             output: (failure.is_none() && self.step(&attempt.task).keeps_output).then(|| message.to_owned()),
-        })])?;
+        });
+        let event_id = locked(&self.journal)
+            .append(|journal, batch| journal.started().map(|_| batch.event(completed)))?;
+        let trace = Trace {
+            mission: self.folder.slug.clone(),
+            step: self.step(&attempt.task).id.clone(),
+            event_id,
+            result,
+            cause: failure.map(|failure| failure.cause.clone()).unwrap_or_default(),
+            error: failure.map(|_| said.to_owned()).unwrap_or_default(),
+            calls: transcript.calls.values().cloned().collect(),
+        };
+        storage::write_scratch(&attempt.folder.join(TRACE_FILE), serde_json::json!(trace).to_string())?;
         let end = match failure {
             None => StepEnd::Done,
             Some(_) if result == StepResult::Interrupted => StepEnd::Interrupted,

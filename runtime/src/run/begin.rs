@@ -33,7 +33,8 @@ impl Driver<'_> {
             Action::Approval { significance } => {
                 self.open_audit(&task, significance.as_ref(), events).map(|()| None)
             }
-            Action::Retrospective => self.record([self.done_without_command(&task)?]).map(|()| None),
+            Action::Retrospective => self.hold_retrospective(&task).map(|()| None),
+            Action::Agent(_) if !self.passes_glossary(&task, &mut events)? => Ok(None),
             Action::Shell { .. } | Action::Agent(_) => self.issue(task, events),
         }
     }
@@ -114,6 +115,7 @@ impl Driver<'_> {
             input_key: None,
             wants_note: rejections.map(|answer| answer.word.clone()).collect(),
             effects,
+            also_holds: vec![],
         };
         self.record(events.into_iter().chain([Event::DecisionInputRequested(question)]))
     }
@@ -150,7 +152,9 @@ impl Driver<'_> {
         storage::write_scratch(&attempt.folder.join(name), text)?;
         self.record(events.into_iter().chain([Event::NextStepIssued(issued)]))?;
         if let Some(refusal) = refusal {
-            return self.end(&attempt, Err(Failure::of(StepResult::Failed, &refusal)), "").map(|()| None);
+            return self
+                .end(&attempt, Err(Failure::of(StepResult::Failed, &refusal)), &Default::default())
+                .map(|()| None);
         }
         Ok(command.map(|(command, stream)| Launch { attempt, command, stream }))
     }

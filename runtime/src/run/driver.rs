@@ -2,18 +2,19 @@
 
 use std::fs::File;
 use std::path::PathBuf;
-use std::sync::{Mutex, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
-use kittyc_compiler::{Agent, Code, Diagnostic, Program, Step, listed};
+use kittyc_compiler::{Agent, Code, Diagnostic, Doctrine, Program, Step, listed};
 
 use super::attempt::Launch;
-use super::event::Event;
+use super::event::{Event, Question};
 use super::locked;
 use super::plan::{Move, Planner, Task};
 use super::standing::Standing;
 use super::state::Run;
 use crate::error::checked;
+use crate::glossary::Lexicon;
 use crate::log::Journal;
 use crate::{Context, Error, MissionFolder, Observer, Project, Result, storage, supervisor};
 
@@ -38,6 +39,9 @@ pub struct Driver<'a> {
     pub(crate) program: Program,
     pub(crate) options: Options,
     pub(crate) run_id: String,
+    pub(crate) doctrine: Arc<Doctrine>,
+    /// Read when the first agent step needs it.
+    pub(crate) lexicon: Mutex<Option<Arc<Lexicon>>>,
     _lock: File,
 }
 
@@ -74,7 +78,9 @@ impl<'a> Driver<'a> {
     ) -> Result<Driver<'a>> {
         let (run, folder) = (journal.started()?, journal.folder.clone());
         folder.record_identity(project, &run.started, &run.id)?;
-        let settings = checked(project.compiler().settings())?;
+        crate::retrospective::finish_applying(project)?;
+        let compiler = project.compiler();
+        let (settings, doctrine) = (checked(compiler.settings())?, checked(compiler.doctrine())?);
         let context = Context { project, policy: program.policy.clone(), settings, observer };
         Ok(Driver {
             context,
@@ -83,6 +89,8 @@ impl<'a> Driver<'a> {
             journal: Mutex::new(journal),
             program,
             options,
+            doctrine,
+            lexicon: Mutex::default(),
             _lock: lock,
         })
     }
@@ -126,6 +134,8 @@ impl<'a> Driver<'a> {
     pub fn drive_for(&self, agent: Option<&str>) -> Result<Standing> {
         self.resolve_mode()?;
         let mut planner = self.with_run(|run| Planner::new(&self.program.mission, run))?;
+        self.withdraw_settled_questions(&planner)?;
+        self.withdraw_retrospective_question()?;
         let (sender, ended) = mpsc::channel();
         let mut trouble = None;
         std::thread::scope(|threads| {
@@ -189,12 +199,32 @@ impl<'a> Driver<'a> {
 
     /// Whether an answer has moved the run on.
     fn ask_in_place(&self) -> Result<bool> {
-        let pending = self.with_run(|run| {
-            run.questions.values().next().filter(|_| run.ending.is_none() && run.failed.is_empty()).cloned()
+        const TERMS_AT_A_TIME: usize = 3;
+        let open = self.with_run(|run| {
+            run.questions
+                .values()
+                .filter(|_| run.ending.is_none() && run.failed.is_empty())
+                .cloned()
+                .collect::<Vec<_>>()
         })?;
-        let Some(question) = pending else { return Ok(false) };
-        while let Some(reply) = self.context.observer.ask(&question) {
-            let recorded = self.answer(Some(&question.decision_id), &reply, None);
+        let (terms, others): (Vec<_>, Vec<_>) = open.iter().partition(|question| question.term().is_some());
+        for question in others {
+            if self.ask(question)? {
+                return Ok(true);
+            }
+        }
+        let settled = terms
+            .iter()
+            .take(TERMS_AT_A_TIME)
+            .map(|question| self.ask(question))
+            .collect::<Result<Vec<_>>>()?;
+        Ok(!terms.is_empty() && settled.iter().filter(|is_settled| **is_settled).count() == terms.len())
+    }
+
+    /// Whether the question is closed afterwards.
+    fn ask(&self, question: &Question) -> Result<bool> {
+        while let Some(reply) = self.context.observer.ask(question) {
+            let recorded = self.answer_as(Some(&question.decision_id), &reply, None, "interactive");
             let is_open = self.with_run(|run| run.questions.contains_key(&question.decision_id))?;
             match recorded {
                 Err(error) if error.is(Code::AnswerInvalid) && is_open => {

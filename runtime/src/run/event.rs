@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Reply;
+use crate::glossary::event as glossary;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Event {
@@ -49,6 +50,20 @@ pub enum Event {
     StepsReset(Reset),
     DecisionInputRequested(Question),
     DecisionInputAnswered(Answered),
+    DecisionInputWithdrawn {
+        decision_id: String,
+    },
+    GlossaryScopeActivated {
+        scope_id: String,
+        glossary_version_id: String,
+    },
+    TermCandidateObserved(glossary::Observed),
+    StepCheckpointed(glossary::Checkpoint),
+    SemanticCheckEvaluated(glossary::Evaluated),
+    GenerationBlockedBySemanticConflict(glossary::Blocked),
+    GlossaryClarificationRequested(glossary::Clarification),
+    GlossaryClarificationResolved(glossary::Resolved),
+    GlossarySenseUpdated(glossary::SenseUpdated),
     PolicyDecided {
         step_id: Option<String>,
         #[serde(flatten)]
@@ -146,6 +161,20 @@ pub struct Question {
     /// The answers after which a note is worth asking for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub wants_note: Vec<String>,
+    /// Other steps that are stopped by the same term.
+    #[serde(skip)]
+    pub(crate) also_holds: Vec<String>,
+}
+
+impl Question {
+    /// The glossary term that it asks about. Such a question also takes an answer in one's own words.
+    pub fn term(&self) -> Option<&str> {
+        self.decision_id.strip_prefix(glossary::DECISION_PREFIX)
+    }
+
+    pub(crate) fn holds(&self, step: &str) -> bool {
+        self.step_id == step || self.also_holds.iter().any(|other| other == step)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

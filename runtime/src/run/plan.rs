@@ -177,7 +177,7 @@ impl<'m> Planner<'m> {
             let step = self.step(task);
             let is_asked = |name: &&String| run.questions.contains_key(&input_decision(name));
             let is_waiting = || {
-                run.questions.values().any(|question| question.step_id == task.id)
+                run.questions.values().any(|question| question.holds(&task.id))
                     || self.inputs_of(step).chain(&step.reads_inputs).any(|name| is_asked(&name))
             };
             match &step.for_each {

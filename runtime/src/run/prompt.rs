@@ -51,7 +51,7 @@ impl Driver<'_> {
     }
 
     /// The author's own words: the prompt, or else the title and description.
-    pub(crate) fn instructions(&self, task: &Task, brief: &Brief, events: &mut Vec<Event>) -> Result<String> {
+    fn instructions(&self, task: &Task, brief: &Brief, events: &mut Vec<Event>) -> Result<String> {
         let step = self.step(task);
         let text = brief
             .prompt
@@ -63,6 +63,12 @@ impl Driver<'_> {
             Some(_) => text.unwrap_or_default(),
             None => format!("{}\n\n{}", step.title, text.unwrap_or_default()),
         })
+    }
+
+    fn doctrine_for(&self, step: &kittyc_compiler::Step, brief: &Brief) -> String {
+        let profile = brief.profile.as_ref().map(|profile| profile.id.as_str());
+        let scope = self.doctrine.scope(&self.program.mission.key, &step.id, profile);
+        scope.keys().map(|urn| format!("### {urn}\n\n{}\n\n", self.doctrine.text(urn).trim())).collect()
     }
 
     /// None for a shell step.
@@ -98,6 +104,8 @@ impl Driver<'_> {
                 .filter_map(|input| Some(format!("{}: {}\n", input.name, self.input_text(run, input)?)))
                 .collect::<String>()
         })?;
+        section("Terms", self.senses_for(task)?);
+        section("What this project has learned", Some(self.doctrine_for(step, brief)));
         section("Inputs", Some(inputs).filter(|inputs| !inputs.is_empty()).map(|inputs| fenced(&inputs)));
         section(
             "Expected output",

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use kittyc_compiler::{Code, Diagnostic, Program};
+use kittyc_compiler::{Action, Code, Diagnostic, Program};
 
 use super::driver::{attempt_folder, frozen_program};
 use super::event::{Issued, Question, StepResult};
@@ -194,7 +194,20 @@ impl Survey<'_> {
         let is_limit = setback.is_some_and(|setback| setback.result == StepResult::OutputTooLarge);
         let message = format!("the step `{step}` {}", setback.map_or("failed", |setback| &setback.cause));
         let folder = attempt_folder(self.project, &self.run.id, step, self.run.step(step).attempts);
-        let cause = Diagnostic::new(if is_limit { Code::LimitExceeded } else { Code::StepFailed }, message)
+        let is_retrospective = self
+            .program
+            .mission
+            .steps
+            .iter()
+            .any(|known| known.id == step && matches!(known.action, Action::Retrospective));
+        let code = if is_limit {
+            Code::LimitExceeded
+        } else if is_retrospective {
+            Code::CompletionBlocked
+        } else {
+            Code::StepFailed
+        };
+        let cause = Diagnostic::new(code, message)
             .help(format!(
                 "remove the cause, then `kittyc resume --mission {}` tries it again",
                 self.journal.folder.slug

@@ -11,6 +11,7 @@ use super::event::{
 };
 use crate::Reply;
 use crate::decisions::StepState;
+use crate::glossary::event::{Clarification, Resolved};
 
 #[derive(Debug)]
 pub struct Run {
@@ -34,6 +35,8 @@ pub struct Run {
     /// The last event after which the planner must start over.
     pub epoch: String,
     pub ending: Option<Ending>,
+    pub glossary_versions: BTreeMap<String, String>,
+    pub observed_terms: IndexSet<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -52,6 +55,8 @@ pub struct StepRun {
     pub setback: Option<Setback>,
     /// The answer to a question that is neither an input nor an audit.
     pub reply: Option<(Reply, Actor)>,
+    /// The hash of its text when the glossary gate stopped it.
+    pub blocked_on: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -78,6 +83,7 @@ static UNTOUCHED: StepRun = StepRun {
     skipped_because: None,
     setback: None,
     reply: None,
+    blocked_on: None,
 };
 
 impl Run {
@@ -107,6 +113,8 @@ impl Run {
             finished: vec![],
             epoch: recorded.id.clone(),
             ending: None,
+            glossary_versions: BTreeMap::new(),
+            observed_terms: IndexSet::new(),
         }
     }
 
@@ -126,7 +134,7 @@ impl Run {
         match self.active.get(id) {
             Some(issued) if issued.handed_out => StepState::Waiting,
             Some(_) => StepState::Running,
-            None if self.questions.values().any(|question| question.step_id == id) => StepState::Waiting,
+            None if self.questions.values().any(|question| question.holds(id)) => StepState::Waiting,
             None => self.step(id).outcome.unwrap_or(StepState::Pending),
         }
     }
@@ -151,7 +159,8 @@ impl Run {
             Event::MissionRunCompleted { .. } => self.ending = Some(Ending::Completed),
             Event::NextStepIssued(issued) => {
                 let step = self.step_mut(&issued.step_id);
-                (step.outcome, step.attempts, step.is_spent) = (None, issued.attempt, true);
+                (step.outcome, step.attempts, step.is_spent, step.blocked_on) =
+                    (None, issued.attempt, true, None);
                 self.failed.shift_remove(&issued.step_id);
                 self.active.insert(issued.step_id.clone(), issued.clone());
             }
@@ -169,13 +178,24 @@ impl Run {
                 self.items.extend(steps.iter().map(|step| (step.clone(), items.clone())));
             }
             Event::StepsReset(reset) => self.reset(reset),
-            Event::DecisionInputRequested(question) => {
-                // It is being tried again, and must not look failed while it waits.
-                if self.failed.shift_remove(&question.step_id) {
-                    self.step_mut(&question.step_id).outcome = None;
-                }
-                self.questions.insert(question.decision_id.clone(), question.clone());
+            Event::DecisionInputRequested(question) => self.ask(question.clone()),
+            Event::GlossaryClarificationRequested(asked) => {
+                let Clarification { conflict_id: decision_id, step_id, question, options, .. } =
+                    asked.clone();
+                self.ask(Question { decision_id, step_id, question, options, ..Question::default() });
             }
+            Event::DecisionInputWithdrawn { decision_id }
+            | Event::GlossaryClarificationResolved(Resolved { conflict_id: decision_id, .. }) => {
+                self.questions.shift_remove(decision_id);
+            }
+            Event::GenerationBlockedBySemanticConflict(blocked) => {
+                let step = self.step_mut(&blocked.step_id);
+                (step.blocked_on, step.reply) = (Some(blocked.input_hash.clone()), None);
+            }
+            Event::GlossaryScopeActivated { scope_id, glossary_version_id } => {
+                self.glossary_versions.insert(scope_id.clone(), glossary_version_id.clone());
+            }
+            Event::TermCandidateObserved(observed) => _ = self.observed_terms.insert(observed.term.clone()),
             Event::DecisionInputAnswered(answered) => self.answer(answered, &recorded.actor),
             Event::PolicyDecided { verdict, step_id: None } if verdict.decision == "mode" => {
                 self.mode = Some((**verdict).clone())
@@ -184,10 +204,23 @@ impl Run {
         }
     }
 
-    /// Questions are asked anew, since their words or options may have changed.
+    fn ask(&mut self, mut question: Question) {
+        // It is being tried again, and must not look failed while it waits.
+        if self.failed.shift_remove(&question.step_id) {
+            self.step_mut(&question.step_id).outcome = None;
+        }
+        if let Some(earlier) = self.questions.get(&question.decision_id) {
+            question.also_holds = earlier.also_holds.iter().chain([&earlier.step_id]).cloned().collect();
+        }
+        self.questions.insert(question.decision_id.clone(), question);
+    }
+
+    /// Questions are asked anew, since their words or options may have changed. Accepting the change also
+    /// confirms the new text of a step that the glossary gate stopped.
     fn change(&mut self, source: &Arc<Frozen>, steps: &[String]) {
         (self.source, self.order) = (source.clone(), steps.to_vec());
         self.questions.clear();
+        self.steps.values_mut().for_each(|step| step.blocked_on = None);
         let stays = |id: &String| {
             steps
                 .iter()

@@ -1,0 +1,151 @@
+//! Finds every known term in one pass: a trie of words, with each term's plural and singular in it already.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use kittyc_compiler::{Glossary, Sense, Status};
+use rustc_hash::FxHashMap;
+
+use super::plural::other_forms;
+
+pub struct Lexicon {
+    pub glossary: Arc<Glossary>,
+    /// The surfaces, then the words to avoid, then a step's own hints.
+    pub(super) entries: Vec<String>,
+    /// Each word to avoid, with the terms to use.
+    pub(super) preferred: BTreeMap<String, Vec<String>>,
+    tokens: FxHashMap<Box<[u8]>, u32>,
+    /// From a node, by a token and whether a space precedes it. Node 0 is the root.
+    edges: FxHashMap<(u32, u32, bool), u32>,
+    /// The entry that ends at each node.
+    ends: Vec<Option<u32>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Gap {
+    None,
+    Space,
+    Paragraph,
+}
+
+/// Scripts without spaces have a token for each character.
+fn is_in_word(character: char) -> bool {
+    character == '_' || (character.is_alphanumeric() && !('\u{2e80}'..'\u{ac00}').contains(&character))
+}
+
+/// Words and single signs, in lower case.
+fn for_each_token(text: &str, mut visit: impl FnMut(&[u8], Range<usize>, Gap)) {
+    let (bytes, mut at, mut lowered) = (text.as_bytes(), 0, Vec::new());
+    let (mut is_spaced, mut newlines) = (false, 0);
+    while let Some(first) = text[at..].chars().next() {
+        let start = at;
+        at += first.len_utf8();
+        if first.is_whitespace() {
+            (is_spaced, newlines) = (true, newlines + usize::from(first == '\n'));
+            continue;
+        }
+        if is_in_word(first) {
+            at +=
+                bytes[at..].iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
+            if bytes.get(at).is_some_and(|byte| !byte.is_ascii()) {
+                at += text[at..].find(|c| !is_in_word(c)).unwrap_or(text.len() - at);
+            }
+        }
+        let token = &text[start..at];
+        lowered.clear();
+        if token.is_ascii() {
+            lowered.extend(token.bytes().map(|byte| byte.to_ascii_lowercase()));
+        } else {
+            lowered.extend(token.to_lowercase().replace('’', "'").bytes());
+        }
+        visit(
+            &lowered,
+            start..at,
+            if newlines > 1 {
+                Gap::Paragraph
+            } else if is_spaced {
+                Gap::Space
+            } else {
+                Gap::None
+            },
+        );
+        (is_spaced, newlines) = (false, 0);
+    }
+}
+
+impl Lexicon {
+    pub fn new(glossary: Arc<Glossary>) -> Lexicon {
+        let mut preferred: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        for (surface, sense) in glossary
+            .terms
+            .iter()
+            .flat_map(|(surface, senses)| senses.iter().map(move |sense| (surface, sense)))
+        {
+            for word in sense
+                .synonyms_to_avoid
+                .iter()
+                .filter(|word| sense.status != Status::Deprecated && *word != surface)
+            {
+                preferred.entry(word.clone()).or_default().push(surface.clone());
+            }
+        }
+        let avoided = preferred.keys().filter(|word| !glossary.terms.contains_key(*word));
+        let entries = glossary.terms.keys().chain(avoided).cloned().collect();
+        Lexicon { preferred, ..Lexicon::of_words(glossary, entries) }
+    }
+
+    pub(super) fn of_words(glossary: Arc<Glossary>, entries: Vec<String>) -> Lexicon {
+        let (preferred, tokens, edges) = Default::default();
+        let mut lexicon = Lexicon { glossary, entries: vec![], preferred, tokens, edges, ends: vec![None] };
+        // A term as it is written goes in first, and so wins over another's plural.
+        (0..).zip(&entries).for_each(|(entry, surface)| lexicon.insert(surface, entry));
+        for (entry, surface) in (0..).zip(&entries) {
+            let head = surface.trim_end_matches(is_in_word);
+            other_forms(&surface[head.len()..])
+                .iter()
+                .for_each(|form| lexicon.insert(&format!("{head}{form}"), entry));
+        }
+        Lexicon { entries, ..lexicon }
+    }
+
+    fn insert(&mut self, surface: &str, entry: u32) {
+        let mut node = 0;
+        for_each_token(surface, |token, _, gap| {
+            let next_token = self.tokens.len() as u32;
+            let token = *self.tokens.entry(token.into()).or_insert(next_token);
+            node = *self.edges.entry((node, token, gap == Gap::Space)).or_insert_with(|| {
+                self.ends.push(None);
+                self.ends.len() as u32 - 1
+            });
+        });
+        self.ends[node as usize].get_or_insert(entry);
+    }
+
+    /// Every whole-word use, those inside a longer term too, in the order in which they end.
+    pub(super) fn scan(&self, text: &str, mut found: impl FnMut(usize, Range<usize>)) {
+        let mut open: Vec<(u32, usize)> = Vec::new();
+        for_each_token(text, |token, range, gap| {
+            let Some(token) = self.tokens.get(token) else { return open.clear() };
+            let goes_on = |(node, _): &mut (u32, usize)| {
+                self.edges.get(&(*node, *token, gap == Gap::Space)).map(|next| *node = *next)
+            };
+            open.retain_mut(|partial| gap != Gap::Paragraph && goes_on(partial).is_some());
+            open.extend(self.edges.get(&(0, *token, false)).map(|node| (*node, range.start)));
+            for (node, start) in &open {
+                self.ends[*node as usize].inspect(|entry| found(*entry as usize, *start..range.end));
+            }
+        });
+    }
+
+    /// The entry that is the whole of this text, in either number.
+    pub fn lookup(&self, text: &str) -> Option<&str> {
+        let (text, mut whole) = (text.trim(), None);
+        self.scan(text, |entry, range| whole = whole.or((range.len() == text.len()).then_some(entry)));
+        whole.map(|entry| self.entries[entry].as_str())
+    }
+
+    pub fn senses(&self, term: &str) -> &[Sense] {
+        self.glossary.terms.get(term).map_or(&[], Vec::as_slice)
+    }
+}

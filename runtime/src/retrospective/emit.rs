@@ -1,0 +1,164 @@
+//! Files a finding, or folds it into the one that its class already has: as Markdown in the project, or on GitHub.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha1::{Digest, Sha1};
+
+use super::signals::Signal;
+use crate::run::prompt::fenced;
+use crate::supervisor::{self, Job};
+use crate::{Context, Error, Result, storage};
+
+const FOLDER: &str = ".kittify/findings";
+const STOP_WORDS: &str = "the are and for with still same sibling siblings issue issues src test tests from that this these those new old";
+
+#[derive(Serialize)]
+pub struct Filed {
+    pub class_key: String,
+    /// `filed`, `folded`, or `failed`.
+    pub action: &'static str,
+    /// A path, an issue, or why it failed.
+    pub place: String,
+}
+
+/// From the signal and never from the title, so a finding in other words is still the same finding.
+fn class_digest(signature: &str) -> String {
+    let lowered = signature.to_lowercase();
+    let is_telling = |word: &&str| {
+        word.len() >= 3
+            && !word.bytes().all(|byte| byte.is_ascii_digit())
+            && !STOP_WORDS.split(' ').any(|stop| stop == *word)
+    };
+    let words: BTreeSet<&str> =
+        lowered.split(|c: char| !c.is_ascii_alphanumeric()).filter(is_telling).collect();
+    base16ct::lower::encode_string(&Sha1::digest(words.into_iter().collect::<Vec<_>>().join(" ")))[..12]
+        .to_owned()
+}
+
+/// One line in which Markdown finds no link, mention or markup.
+fn inline(text: &str) -> String {
+    format!("`{}`", text.split_whitespace().collect::<Vec<_>>().join(" ").replace('`', "'"))
+}
+
+struct Draft {
+    title: String,
+    marker: String,
+    site: String,
+    site_line: String,
+    body: String,
+}
+
+impl Draft {
+    fn new(finding: &Value, signal: &Signal, class_key: &str) -> Draft {
+        let text = |key: &str| finding[key].as_str().unwrap_or_default();
+        let title: String = text("title")
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+            .chars()
+            .filter(|c| !c.is_control())
+            .take(200)
+            .collect();
+        let (marker, site) = (
+            format!("<!-- kittyc-class: {class_key} -->"),
+            format!("(site: {})", inline(finding["guard_path"].as_str().unwrap_or(text("repro_file")))),
+        );
+        let site_line = format!("- {} {site}\n", inline(&title));
+        let fields = finding
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter_map(|(name, value)| Some(format!("{name}: {}\n", value.as_str()?)));
+        let missions: Vec<String> = signal.missions.iter().map(|slug| inline(slug)).collect();
+        let evidence: Vec<String> = signal.evidence.iter().map(|excerpt| fenced(excerpt)).collect();
+        let body = format!(
+            "{marker}\n\n# {}\n\nSeen {} in {}: {}\n\n{}\n\n## Evidence\n\n{}\n\n## Folded sites\n\n{site_line}",
+            inline(&title),
+            kittyc_compiler::counted(signal.count, "time"),
+            missions.join(", "),
+            inline(&signal.signature),
+            fenced(&fields.collect::<String>()),
+            evidence.join("\n\n"),
+        );
+        Draft { title, marker, site, site_line, body }
+    }
+
+    /// None if the site is known.
+    fn folded_into(&self, existing: &str) -> Option<String> {
+        (!existing.contains(&self.site)).then(|| format!("{}\n{}", existing.trim_end(), self.site_line))
+    }
+}
+
+/// A failure here is reported, and does not stop the retrospective.
+pub fn file(context: &Context, scratch: &Path, finding: &Value, signal: &Signal) -> Filed {
+    let digest = class_digest(&signal.signature);
+    let class_key = format!("findclass:retrospective:{digest}");
+    let draft = Draft::new(finding, signal, &class_key);
+    let filed = if context.settings.files_to_github {
+        on_github(context, scratch, &draft)
+    } else {
+        in_project(context, &digest, &draft)
+    };
+    let (action, place) = filed.unwrap_or_else(|error| ("failed", error.summary()));
+    Filed { class_key, action, place }
+}
+
+fn in_project(context: &Context, digest: &str, draft: &Draft) -> Result<(&'static str, String)> {
+    let name = format!("{FOLDER}/{digest}.md");
+    let path = context.project.root.join(&name);
+    match std::fs::read_to_string(&path) {
+        Ok(existing) => draft
+            .folded_into(&existing)
+            .map_or(Ok(()), |text| storage::write_atomically(&path, text))
+            .map(|()| ("folded", name)),
+        Err(error) if path.exists() => Err(Error::io("read", &path, &error)),
+        Err(_) => storage::write_atomically(&path, &draft.body).map(|()| ("filed", name)),
+    }
+}
+
+fn on_github(context: &Context, folder: &Path, draft: &Draft) -> Result<(&'static str, String)> {
+    #[derive(Deserialize)]
+    struct Issue {
+        number: u64,
+        body: String,
+    }
+    let failed = |cause: String| Error::new(kittyc_compiler::Code::IoFailed, format!("`gh` {cause}"), "");
+    let gh = |arguments: &[&str], body: &str| {
+        let input = folder.join("issue.md");
+        storage::write_scratch(&input, body)?;
+        let mut command = Command::new("gh");
+        command.arg("issue").args(arguments);
+        let job = Job {
+            id: "gh",
+            command,
+            input: Some(&input),
+            folder,
+            name: "gh",
+            timeout: Some(Duration::from_secs(60)),
+        };
+        let finished = supervisor::run(context, job)?;
+        finished
+            .failure()
+            .map_or_else(|| Ok(storage::read_tail(&finished.stdout, 64 << 20).0), |cause| Err(failed(cause)))
+    };
+    let open = gh(&["list", "--state", "open", "--limit", "1000", "--json", "number,body"], "")?;
+    let open: Vec<Issue> =
+        serde_json::from_str(&open).map_err(|error| failed(format!("listed no issues: {error}")))?;
+    let Some(issue) = open.iter().find(|issue| issue.body.starts_with(&draft.marker)) else {
+        return gh(&["create", &format!("--title={}", draft.title), "--body-file", "-"], &draft.body)
+            .map(|url| ("filed", url.trim().to_owned()));
+    };
+    if let Some(body) = draft.folded_into(&issue.body) {
+        gh(&["edit", &issue.number.to_string(), "--body-file", "-"], &body)?;
+        gh(
+            &["comment", &issue.number.to_string(), "--body-file", "-"],
+            &format!("Seen at another site:\n\n{}", draft.site_line),
+        )?;
+    }
+    Ok(("folded", format!("#{}", issue.number)))
+}

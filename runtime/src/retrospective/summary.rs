@@ -1,0 +1,306 @@
+//! Patterns across all missions. Records are read and let go one at a time.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use jiff::Timestamp;
+use kittyc_compiler::{Diagnostic, Files, Record};
+use serde::{Deserialize, Serialize};
+
+use super::rows::event_of;
+use super::stored::{self, RECORD_FILE, RECORDS};
+use crate::log::Journal;
+use crate::log::row::Row;
+use crate::run::locked;
+use crate::{Disk, Lane, MissionFolder, Project, clock};
+
+/// Missions from before this day could have no retrospective.
+const FIRST_RETROSPECTIVES: &str = "2026-04-27T00:00:00Z";
+
+#[derive(Default, Serialize)]
+pub struct Summary {
+    pub project_path: String,
+    pub generated_at: String,
+    pub mission_count: usize,
+    pub completed_count: usize,
+    pub skipped_count: usize,
+    pub failed_count: usize,
+    pub legacy_no_retro_count: usize,
+    pub in_flight_count: usize,
+    pub terminus_no_retro_count: usize,
+    pub malformed: Vec<Malformed>,
+    pub not_helpful_top: Ranked,
+    pub missing_terms_top: Ranked,
+    pub missing_edges_top: Ranked,
+    pub over_inclusion_top: Ranked,
+    pub under_inclusion_top: Ranked,
+    pub skip_reasons_top: Ranked,
+    pub proposal_acceptance: Acceptance,
+    #[serde(skip)]
+    pub warnings: Vec<Diagnostic>,
+}
+
+#[derive(Serialize)]
+pub struct Malformed {
+    pub mission_id: Option<String>,
+    pub path: String,
+    pub reason: String,
+}
+
+#[derive(Default, Serialize)]
+pub struct Acceptance {
+    pub total: usize,
+    pub accepted: usize,
+    pub rejected: usize,
+    pub applied: usize,
+    pub pending: usize,
+    pub superseded: usize,
+    /// Of those that have been decided. One that was applied was accepted.
+    pub acceptance_rate: Option<f64>,
+    pub rejection_rate: Option<f64>,
+}
+
+#[derive(Default)]
+pub struct Ranked {
+    /// What its JSON calls the thing counted.
+    noun: &'static str,
+    counts: BTreeMap<String, usize>,
+    pub top: Vec<(String, usize)>,
+}
+
+impl Serialize for Ranked {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(
+            self.top.iter().map(|(key, count)| serde_json::json!({self.noun: key, "count": count})),
+        )
+    }
+}
+
+impl Ranked {
+    fn add(&mut self, key: &str) {
+        *self.counts.entry(key.to_owned()).or_default() += 1;
+    }
+
+    fn rank(&mut self, noun: &'static str, limit: usize) {
+        (self.noun, self.top) = (noun, std::mem::take(&mut self.counts).into_iter().collect());
+        self.top.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+        self.top.truncate(limit);
+    }
+}
+
+pub(super) fn applied_proposal(row: &Row) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Payload {
+        proposal_id: String,
+    }
+    (row.event_name.text()? == "retrospective.proposal.applied")
+        .then(|| row.payload.parse().map(|payload: Payload| payload.proposal_id))?
+}
+
+/// `since` leaves out the missions that started earlier.
+pub fn summarize(project: &Project, limit: usize, since: Option<Timestamp>) -> Summary {
+    let folders =
+        MissionFolder::all(project).into_iter().map(|folder| (stored::find(project, &folder), Some(folder)));
+    let mut missions: Vec<(Option<PathBuf>, Option<MissionFolder>)> = folders
+        .filter(|(record, folder)| {
+            record.is_some() || folder.as_ref().is_some_and(|folder| folder.path.join("meta.json").exists())
+        })
+        .collect();
+    let claimed: HashSet<PathBuf> = missions.iter().filter_map(|(record, _)| record.clone()).collect();
+    let kept = Disk
+        .list(&project.home.join(RECORDS))
+        .unwrap_or_default()
+        .into_iter()
+        .map(|(id, _)| project.home.join(RECORDS).join(id).join(RECORD_FILE));
+    missions
+        .extend(kept.filter(|path| path.exists() && !claimed.contains(path)).map(|path| (Some(path), None)));
+    let (queue, summary) = (Mutex::new(missions.iter()), Mutex::new(Summary::default()));
+    let work = || {
+        while let Some((record, folder)) = { locked(&queue).next() } {
+            match (record, folder) {
+                (Some(path), _) => add_record(project, path, folder.as_ref(), since, &summary),
+                (None, folder) => {
+                    folder.iter().for_each(|folder| add_recordless(project, folder, since, &summary))
+                }
+            }
+        }
+    };
+    std::thread::scope(|threads| {
+        (0..std::thread::available_parallelism().map_or(1, usize::from).min(4))
+            .for_each(|_| _ = threads.spawn(work))
+    });
+    std::mem::take(&mut *locked(&summary)).finished(project, limit)
+}
+
+fn is_before(started: Option<&str>, day: Option<Timestamp>) -> bool {
+    started.and_then(clock::parse).zip(day).is_some_and(|(started, day)| started < day)
+}
+
+fn add_record(
+    project: &Project,
+    path: &Path,
+    folder: Option<&MissionFolder>,
+    since: Option<Timestamp>,
+    summary: &Mutex<Summary>,
+) {
+    let read = Record::read(&Disk, path);
+    let Some(record) = read.value else {
+        let reason = read
+            .diagnostics
+            .iter()
+            .map(|d| {
+                d.span()
+                    .map_or_else(|| d.message.clone(), |span| format!("line {}: {}", span.line(), d.message))
+            })
+            .collect();
+        let named = path
+            .parent()
+            .and_then(|folder| folder.file_name()?.to_str())
+            .filter(|name| stored::is_ulid(name))
+            .map(str::to_owned);
+        let malformed = Malformed {
+            mission_id: folder.and_then(|folder| folder.meta_text("mission_id")).or(named),
+            path: stored::name_of(project, path),
+            reason,
+        };
+        return locked(summary).malformed.push(malformed);
+    };
+    // Spec Kitty applies a proposal without editing the record.
+    let mut applied = HashSet::new();
+    if let Some(folder) = folder.filter(|_| record.proposals().any(|(_, status)| status == "accepted")) {
+        let _ = Journal::open(project, folder)
+            .and_then(|journal| journal.rows(|row| applied.extend(applied_proposal(row))));
+    }
+    if !is_before(Some(record.started_at()), since) {
+        let mut summary = locked(summary);
+        summary.warnings.extend(read.diagnostics);
+        summary.add(&record, &applied);
+    }
+}
+
+fn add_recordless(
+    project: &Project,
+    folder: &MissionFolder,
+    since: Option<Timestamp>,
+    summary: &Mutex<Summary>,
+) {
+    let started =
+        ["mission_started_at", "created_at", "started_at"].iter().find_map(|key| folder.meta_text(key));
+    if is_before(started.as_deref(), since) {
+        return;
+    }
+    let mut endings = Vec::new();
+    let has_ended = Journal::open(project, folder).and_then(|journal| {
+        // A dotted `completed` promises a record, and there is none.
+        let is_ending = |name: &str, row: &Row| {
+            name.ends_with("failed") || name.ends_with("skipped") || row.r#type.is_set()
+        };
+        journal.rows(|row| endings.extend(event_of(row).filter(|event| is_ending(&event.name, row))))?;
+        let lanes: Vec<_> = journal.folded.lanes.reduce().into_values().map(|state| state.lane).collect();
+        let is_over =
+            !lanes.is_empty() && lanes.iter().all(|lane| matches!(lane, Some(Lane::Done | Lane::Canceled)));
+        Ok(journal.run()?.map_or(is_over, |run| run.ending.is_some()))
+    });
+    let last = endings.into_iter().max_by_key(|event| (event.at, event.event_id.clone()));
+    let mut summary = locked(summary);
+    *match (last.as_ref().and_then(|event| event.name.rsplit('.').next()), has_ended) {
+        (_, Err(error)) => {
+            let path = stored::name_of(project, &folder.log());
+            return summary.malformed.push(Malformed {
+                mission_id: folder.meta_text("mission_id"),
+                path,
+                reason: error.summary(),
+            });
+        }
+        (Some("completed"), _) => &mut summary.completed_count,
+        (Some("skipped"), _) => &mut summary.skipped_count,
+        (Some(_), _) => &mut summary.failed_count,
+        _ if is_before(started.as_deref(), FIRST_RETROSPECTIVES.parse().ok()) => {
+            &mut summary.legacy_no_retro_count
+        }
+        (None, Ok(true)) => &mut summary.terminus_no_retro_count,
+        (None, Ok(false)) => &mut summary.in_flight_count,
+    } += 1;
+}
+
+impl Summary {
+    fn add(&mut self, record: &Record, applied: &HashSet<String>) {
+        *match record.status() {
+            "completed" => &mut self.completed_count,
+            "skipped" => &mut self.skipped_count,
+            _ => &mut self.failed_count,
+        } += 1;
+        record
+            .skip_reason()
+            .filter(|_| record.status() == "skipped")
+            .inspect(|reason| self.skip_reasons_top.add(reason));
+        for finding in record.findings("not_helpful") {
+            self.not_helpful_top.add(
+                &finding
+                    .urn
+                    .map_or_else(|| format!("retrospective:not_helpful:{}", finding.kind), str::to_owned),
+            );
+        }
+        for gap in record.findings("gaps") {
+            // Whole words, so that `coverage` is no over-inclusion.
+            let says = |word: &str| {
+                gap.urn.is_some_and(|urn| {
+                    urn.split(|c: char| !c.is_alphanumeric()).any(|part| part.eq_ignore_ascii_case(word))
+                })
+            };
+            match (gap.kind, gap.urn) {
+                ("glossary_term", Some(urn)) => self.missing_terms_top.add(urn),
+                ("drg_edge" | "drg_node", Some(urn)) => self.missing_edges_top.add(urn),
+                (_, Some(urn)) if says("over") => self.over_inclusion_top.add(urn),
+                (_, Some(urn)) if says("under") => self.under_inclusion_top.add(urn),
+                ("doc", None) => self.missing_terms_top.add(gap.note),
+                ("spec_quality", None) => self.under_inclusion_top.add("retrospective:gaps:spec_quality"),
+                _ => {}
+            }
+        }
+        let proposals = &mut self.proposal_acceptance;
+        for (id, status) in record.proposals() {
+            proposals.total += 1;
+            *match if applied.contains(id) { "applied" } else { status } {
+                "accepted" => &mut proposals.accepted,
+                "rejected" => &mut proposals.rejected,
+                "applied" => &mut proposals.applied,
+                "superseded" => &mut proposals.superseded,
+                _ => &mut proposals.pending,
+            } += 1;
+        }
+    }
+
+    fn finished(mut self, project: &Project, limit: usize) -> Summary {
+        (self.project_path, self.generated_at) =
+            (project.home.to_string_lossy().into_owned(), clock::timestamp());
+        let with_retrospective =
+            self.completed_count + self.skipped_count + self.failed_count + self.malformed.len();
+        self.mission_count = with_retrospective
+            + self.legacy_no_retro_count
+            + self.in_flight_count
+            + self.terminus_no_retro_count;
+        self.malformed.sort_by(|a, b| a.path.cmp(&b.path));
+        self.warnings.sort_by_key(|warning| warning.span().map(|span| span.path().to_owned()));
+        for by_urn in [
+            &mut self.not_helpful_top,
+            &mut self.missing_edges_top,
+            &mut self.over_inclusion_top,
+            &mut self.under_inclusion_top,
+        ] {
+            by_urn.rank("urn", limit);
+        }
+        self.missing_terms_top.rank("key", limit);
+        self.skip_reasons_top.rank("reason", limit);
+        let proposals = &mut self.proposal_acceptance;
+        let rate = |count: usize| {
+            Some(proposals.total - proposals.pending)
+                .filter(|decided| *decided > 0)
+                .map(|decided| count as f64 / decided as f64)
+        };
+        (proposals.acceptance_rate, proposals.rejection_rate) =
+            (rate(proposals.accepted + proposals.applied + proposals.superseded), rate(proposals.rejected));
+        self
+    }
+}

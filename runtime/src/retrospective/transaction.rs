@@ -1,0 +1,83 @@
+//! Changes several files and logs together. The plan is written first, so after a crash it is simply finished.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use kittyc_compiler::Code;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::error::OrFail;
+use crate::log::Journal;
+use crate::{Error, MissionFolder, Project, Result, storage};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Transaction {
+    /// Each by its path from the project's root.
+    files: BTreeMap<PathBuf, String>,
+    pub rows: BTreeMap<String, Vec<Value>>,
+}
+
+fn plan_file(project: &Project) -> PathBuf {
+    project.scratch().join("applying.json")
+}
+
+/// Hold this from reading a record until its change is committed.
+pub fn begin(project: &Project) -> Result<File> {
+    let busy = || Error::new(Code::RunBusy, "another kittyc is changing proposals", "try again");
+    let lock =
+        storage::lock(&project.prepare_scratch()?.join("locks/proposals.lock"), Duration::from_secs(30))?
+            .ok_or_else(busy)?;
+    let path = plan_file(project);
+    if path.exists() {
+        let plan: Transaction = std::fs::read(&path)
+            .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
+            .or_fail("read", &path)?;
+        plan.carry_out(project)?;
+    }
+    Ok(lock)
+}
+
+/// Whatever reads doctrine, settled terms or records calls this first.
+pub fn finish_applying(project: &Project) -> Result<()> {
+    plan_file(project).exists().then(|| begin(project)).transpose().map(drop)
+}
+
+impl Transaction {
+    pub fn write(&mut self, project: &Project, path: &Path, text: String) {
+        self.files.insert(path.strip_prefix(&project.root).unwrap_or(path).to_owned(), text);
+    }
+
+    pub fn commit(&self, project: &Project) -> Result<()> {
+        if self.files.is_empty() && self.rows.is_empty() {
+            return Ok(());
+        }
+        storage::write_atomically(&plan_file(project), serde_json::json!(self).to_string())?;
+        self.carry_out(project)
+    }
+
+    fn carry_out(&self, project: &Project) -> Result<()> {
+        self.files
+            .iter()
+            .try_for_each(|(path, text)| storage::write_atomically(&project.root.join(path), text))?;
+        for (slug, rows) in &self.rows {
+            Journal::open(project, &MissionFolder::select(project, Some(slug))?)?.append(
+                |journal, batch| {
+                    let mut present = HashSet::new();
+                    journal.rows(|row| present.extend(row.event_id.string()))?;
+                    rows.iter()
+                        .filter(|row| !present.contains(row["event_id"].as_str().unwrap_or_default()))
+                        .for_each(|row| batch.row(row));
+                    Ok(())
+                },
+            )?;
+        }
+        let path = plan_file(project);
+        // If its removal were lost, the plan would undo whatever came after it.
+        std::fs::remove_file(&path)
+            .and_then(|()| File::open(project.scratch())?.sync_all())
+            .or_fail("remove", &path)
+    }
+}

@@ -89,13 +89,14 @@ impl Console {
 
     /// A line for a person. Control characters in it are shown, and never obeyed.
     pub fn say(&self, text: impl AsRef<str>) {
-        self.say_styled(&harmless(text.as_ref()));
+        if self.is_human() {
+            self.write(&format!("{}\n", harmless(text.as_ref())));
+        }
     }
 
-    /// For text whose untrusted parts have been through `harmless`.
-    pub fn say_styled(&self, text: &str) {
+    pub fn snippet(&self, heading: &str, labels: &[kittyc_compiler::Label]) {
         if self.is_human() {
-            self.write(&format!("{text}\n"));
+            self.write(&format!("{}\n", render::snippet(heading, labels, &self.started_in).trim_end()));
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod commands;
 mod console;
+mod lsp;
 mod progress;
 mod render;
 mod target;

@@ -1,11 +1,12 @@
 use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
-use kittyc_compiler::{Code, Diagnostic, Origin, Outcome, Source};
+use kittyc_compiler::{Code, Diagnostic, Source};
 use kittyc_runtime::{Error, Result};
 use serde_json::{Value, json};
 
 use crate::console::Console;
+use crate::render::decision::{say_outcome, say_trace};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,6 +15,9 @@ pub struct Args {
     /// A JSON object, keyed by parameter. Left out: standard input
     #[arg(long, value_name = "FILE")]
     input: Option<PathBuf>,
+    /// Show why each rule did or did not fire
+    #[arg(long)]
+    trace: bool,
 }
 
 pub fn run(args: Args, console: &Console) -> Result<()> {
@@ -24,6 +28,11 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     let outcome = call.outcome(&project)?;
     say_outcome(console, &outcome);
     console.add(outcome);
+    if args.trace {
+        let trace = call.trace(&project)?;
+        say_trace(console, &trace);
+        console.add(json!({"trace": trace}));
+    }
     Ok(())
 }
 
@@ -51,37 +60,4 @@ fn read_input(file: Option<&Path>) -> Result<Value> {
             .at(source.at(error.line(), error.column()), "");
         invalid.help("give one object, such as {\"targets\": [\"tests\"]}").detail("path", "").into()
     })
-}
-
-pub fn say_outcome(console: &Console, outcome: &Outcome) {
-    let cite = |rule: &str, because: &Option<String>, source: &Origin| {
-        format!(
-            "`{rule}` ({}:{}){}",
-            source.file,
-            source.line,
-            because.as_ref().map(|because| format!(": {because}")).unwrap_or_default()
-        )
-    };
-    let shown = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    match outcome {
-        Outcome::Chosen(choice) => console.say(format!(
-            "{}\n  by the rule {}",
-            shown(&choice.value),
-            cite(&choice.rule, &choice.because, &choice.source)
-        )),
-        Outcome::Checked { violations } if violations.is_empty() => console.say("No rule is broken."),
-        Outcome::Checked { violations } => {
-            for violation in violations {
-                console
-                    .say(format!("broken: {}", cite(&violation.rule, &violation.because, &violation.source)));
-                let subjects = violation
-                    .pair
-                    .iter()
-                    .flatten()
-                    .chain([&violation.subject])
-                    .filter(|subject| !subject.is_null());
-                subjects.for_each(|subject| console.say(format!("  {}", shown(subject))));
-            }
-        }
-    }
 }

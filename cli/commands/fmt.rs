@@ -38,9 +38,6 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
                     continue;
                 }
             };
-        // A file keeps the line endings that it was saved with.
-        let formatted =
-            if source.text().contains("\r\n") { formatted.replace('\n', "\r\n") } else { formatted };
         if formatted == source.text() {
             continue;
         }

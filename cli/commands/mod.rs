@@ -3,6 +3,7 @@
 mod answer;
 mod check;
 mod compile;
+mod completions;
 mod eval;
 mod explain;
 mod fmt;
@@ -10,13 +11,17 @@ mod gate;
 mod glossary;
 mod graph;
 mod init;
+mod lsp;
 mod move_package;
 mod next;
+mod replay;
 mod resume;
 mod retrospect;
 mod run;
+mod schema;
 mod status;
 mod test;
+mod why;
 
 use std::path::Path;
 
@@ -67,12 +72,22 @@ commands! {
     Test(test),
     /// Format policies
     Fmt(fmt),
+    /// Say why a step, a work package or a decision is as it is
+    Why(why),
+    /// Decide history again under today's policy, and list what would change
+    Replay(replay),
     /// Print a mission's checked form as JSON
     Compile(compile),
     /// Print a mission's steps as text, Mermaid or DOT
     Graph(graph),
     /// Say what a code means, and how to fix it
     Explain(explain),
+    /// Print the JSON Schema of mission.yaml
+    Schema(schema),
+    /// Print a shell's completion script
+    Completions(completions),
+    /// Serve an editor, over standard input and output
+    Lsp(lsp),
 }
 
 impl Command {

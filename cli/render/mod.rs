@@ -1,5 +1,6 @@
 //! Views of diagnostics, and text made fit for a terminal.
 
+pub mod decision;
 mod github;
 mod human;
 mod json;

@@ -48,6 +48,7 @@ codes! {
     TemplateMissing = "MISSION_TEMPLATE_MISSING", WARNING;
     ReworkInvalid = "MISSION_REWORK_INVALID", FIXABLE;
     FieldNoEffect = "MISSION_FIELD_NO_EFFECT", WARNING;
+    WhenNeverHolds = "MISSION_WHEN_NEVER_HOLDS", WARNING;
     ShellInterpolation = "MISSION_SHELL_INTERPOLATION", FIXABLE;
     StateInvalid = "MISSION_STATE_INVALID", FIXABLE;
     NotRunnable = "MISSION_NOT_RUNNABLE", FIXABLE;
@@ -65,10 +66,14 @@ codes! {
     PolicyTypeMismatch = "POLICY_TYPE_MISMATCH", FIXABLE;
     PolicyRecursion = "POLICY_RECURSION", FIXABLE;
     PolicyNotExhaustive = "POLICY_NOT_EXHAUSTIVE", FIXABLE;
+    PolicyInvariantBroken = "POLICY_INVARIANT_BROKEN", FIXABLE;
+    PolicyRuleUnreachable = "POLICY_RULE_UNREACHABLE", WARNING;
+    PolicyUnproven = "POLICY_UNPROVEN", WARNING;
     PolicyPatternInvalid = "POLICY_PATTERN_INVALID", FIXABLE;
     PolicyInputInvalid = "POLICY_INPUT_INVALID", FIXABLE;
     PolicyEvaluationFailed = "POLICY_EVALUATION_FAILED", REFUSED;
     PolicyTestFailed = "POLICY_TEST_FAILED", REFUSED;
+    ReplayChanged = "REPLAY_CHANGED", REFUSED;
     PolicyUnformatted = "POLICY_UNFORMATTED", REFUSED;
 
     UsageInvalid = "USAGE_INVALID", FIXABLE;

@@ -74,8 +74,12 @@ impl Diagnostic {
         self
     }
 
-    /// Adds "did you mean", with a fix, if one of the candidates is close to what was written.
+    /// Adds "did you mean", with a fix, if one of the candidates is close to what was written. For the name
+    /// that completion makes up, it lists them all.
     pub fn suggest<'c>(self, written: &str, candidates: impl IntoIterator<Item = &'c str>) -> Self {
+        if written == crate::editor::CURSOR {
+            return self.detail("candidates", Vec::from_iter(candidates));
+        }
         let Some(nearest) = spelling::nearest(written, candidates) else { return self };
         let replacement = self.span().and_then(|span| spelling::respell(span.text(), written, nearest.name));
         let suggested =

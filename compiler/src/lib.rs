@@ -6,6 +6,7 @@
 
 mod codes;
 mod diagnostic;
+mod editor;
 mod graph;
 pub mod limits;
 mod mission;
@@ -18,11 +19,13 @@ mod yaml;
 
 pub use codes::Code;
 pub use diagnostic::{Checked, Diagnostic, Fix, Label, counted, listed};
+pub use editor::{Completion, Symbol, mission_schema};
 pub use kittyc_grammar::duration_millis;
 pub use mission::expression::{Evaluation, Expression, Fact};
 pub use mission::ir::{
     Action, Brief, Contract, ForEach, Input, InputKind, Mission, Profile, Significance, Step, StepGlossary,
 };
+pub use policy::RuleTrace;
 pub use policy::value::show_millis;
 pub use policy::{Call, Choice, NoTree, Origin, Outcome, Policy, TestResult, Tree, Verdict, Violation};
 pub use project::doctrine_graph::{Doctrine, Edge, Expectation};

@@ -10,6 +10,7 @@ mod decisions;
 mod error;
 mod gate;
 pub mod glossary;
+mod history;
 mod lanes;
 mod log;
 mod mission_folder;
@@ -20,11 +21,13 @@ mod run;
 mod status;
 mod storage;
 mod supervisor;
+mod why;
 
 pub use clock::timestamp;
 pub use context::Context;
 pub use error::{Error, Result};
 pub use gate::{GateReport, GateRequest, run_gate};
+pub use history::{Replay, Replayed, replay};
 pub use lanes::{Lane, MoveRequest, Moved, move_package};
 pub use log::check_log;
 pub use mission_folder::MissionFolder;
@@ -38,3 +41,4 @@ pub use run::{
 pub use status::{MissionStatus, RunStatus, StepStatus, status};
 pub use storage::write_atomically;
 pub use supervisor::survive_file_size_limit;
+pub use why::{Explained, Why, why};

@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use super::document::Document;
 use super::ir::{Input, InputKind};
 use crate::policy::types::Type;
+use crate::policy::value::Value;
 use crate::yaml::{self, Node};
 use crate::{Code, Diagnostic, Span, listed};
 
@@ -45,6 +46,17 @@ impl Input {
             InputKind::Boolean => Type::Bool,
             InputKind::Integer => Type::Int,
         }
+    }
+
+    /// All the values that it can have, or none if it has no `options`.
+    pub(crate) fn values(&self) -> Vec<Value> {
+        let value = |text: &String| match self.kind {
+            InputKind::String => Value::text(text),
+            InputKind::Boolean => Value::Bool(text == "true"),
+            InputKind::Integer => Value::Int(text.parse().unwrap_or(0)),
+        };
+        let given = self.options.iter().chain(&self.default).map(value);
+        given.chain(self.may_be_none().then_some(Value::None)).filter(|_| !self.options.is_empty()).collect()
     }
 
     fn named(name: &str) -> Input {

@@ -9,7 +9,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::document::{Document, folder_name};
 use super::expression::{Compiling, Expression, Fact, Place};
 use super::inputs::{self, Inputs};
-use super::ir::{Action, ForEach, Mission, Significance, Step};
+use super::ir::{Action, ForEach, Input, Mission, Significance, Step};
 use super::step_graph::{RETROSPECTIVE, StepGraph};
 use crate::policy::check::Found;
 use crate::project::Db;
@@ -112,7 +112,7 @@ impl Lowering<'_> {
             depends_on: self.graph.needs[at].iter().map(|(needed, _)| *needed).collect(),
             requires_inputs: vec![],
             reads_inputs: vec![],
-            when: self.compiling(source, at, false).condition(entry.get("when")),
+            when: self.when(at),
             env: self.env(at),
             ensures: entry
                 .get("ensures")
@@ -146,6 +146,36 @@ impl Lowering<'_> {
         step.requires_inputs = first.into_iter().collect();
         self.check_idle_keys(at, &step);
         step
+    }
+
+    fn when(&mut self, at: usize) -> Option<Expression> {
+        let (document, policy, trouble) = (self.document, self.policy, self.found.trouble());
+        let written = self.graph.steps[at].get("when");
+        let when = self.compiling(&document.source, at, false).condition(written)?;
+        let input =
+            |fact: &Fact| if let Fact::Input(name) = fact { Some(&self.inputs[name].0) } else { None };
+        // A plain `false` switches a step off on purpose.
+        let is_checkable = policy.sound && self.found.trouble() == trouble && when.facts().next().is_some();
+        let parameters: Vec<_> =
+            when.facts.iter().map(|(fact, ty)| (ty, input(fact).map_or(vec![], Input::values))).collect();
+        if is_checkable && crate::policy::prove::never_holds(policy, &when.expr, &parameters) {
+            let mut never = Diagnostic::new(
+                Code::WhenNeverHolds,
+                format!("the step `{}` can never run", self.graph.id(at)),
+            );
+            let limited = when.facts().filter_map(input).filter(|input| !input.options.is_empty());
+            never.notes.extend(
+                limited.map(|input| {
+                    format!("`{}` is always {}", input.name, crate::listed(&input.options, "or"))
+                }),
+            );
+            self.report(
+                never
+                    .at(when.span.clone(), "this is false whatever the inputs")
+                    .help("correct the condition, or remove the step"),
+            );
+        }
+        Some(when)
     }
 
     fn inputs_read<'e>(&self, expressions: impl Iterator<Item = &'e Expression>) -> IndexSet<String> {

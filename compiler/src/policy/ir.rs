@@ -22,6 +22,9 @@ pub struct Policy {
     pub(crate) tests: Vec<Test>,
     pub(crate) names: FxHashMap<String, Declared>,
     pub(crate) mentions: Vec<Mention>,
+    pub(crate) overridden: Vec<Symbol>,
+    /// Definitions whose IR cannot be trusted, since a part of it did not check.
+    pub(crate) spoilt: Vec<Symbol>,
     /// Without errors. Nothing else may be evaluated.
     pub(crate) sound: bool,
 }

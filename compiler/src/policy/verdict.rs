@@ -57,7 +57,7 @@ pub struct Origin {
 }
 
 impl Origin {
-    fn of(span: &Span) -> Origin {
+    pub(crate) fn of(span: &Span) -> Origin {
         let path = span.path();
         let root = path.ancestors().find(|folder| folder.ends_with(".kittify")).and_then(Path::parent);
         let file = root.and_then(|root| path.strip_prefix(root).ok()).unwrap_or(path);

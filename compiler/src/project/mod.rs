@@ -6,7 +6,7 @@ pub(crate) mod doctrine;
 pub(crate) mod doctrine_graph;
 pub(crate) mod glossaries;
 mod program;
-mod queries;
+pub(crate) mod queries;
 pub(crate) mod settings;
 pub(crate) mod work_packages;
 
@@ -274,8 +274,12 @@ fn no_file(path: &Path) -> Diagnostic {
     absent.help("name a file, a folder that holds a `mission.yaml`, or a mission's key").detail("file", path)
 }
 
+/// A file keeps the line endings that it was saved with.
 pub fn format_policy(source: &Arc<Source>) -> Checked<String> {
     match kittyc_grammar::format(source.text()) {
+        Ok(formatted) if source.text().contains("\r\n") => {
+            Checked::new(Some(formatted.replace('\n', "\r\n")), vec![])
+        }
         Ok(formatted) => Checked::new(Some(formatted), vec![]),
         Err(errors) => Checked::new(
             None,

@@ -1,6 +1,6 @@
 //! The queries from a file's text to its checked form. `check`, `run` and the editor all come through these.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::database::{Db, File, files_under, text};
@@ -29,10 +29,13 @@ pub fn module(db: &dyn Db, file: File) -> Module {
 }
 
 /// The standard library and the files given.
-pub fn link(db: &dyn Db, paths: &[std::path::PathBuf]) -> (Arc<Policy>, Vec<Diagnostic>) {
+pub fn modules<'d>(db: &'d dyn Db, paths: &[PathBuf]) -> Vec<&'d Module> {
     let builtin = files_under(db, Path::new(STDLIB_ROOT), ".kitty", 0);
-    let modules: Vec<&Module> = builtin.iter().chain(paths).map(|path| module(db, db.file(path))).collect();
-    let (policy, diagnostics) = check::check(&modules);
+    builtin.iter().chain(paths).map(|path| module(db, db.file(path))).collect()
+}
+
+pub fn link(db: &dyn Db, paths: &[PathBuf]) -> (Arc<Policy>, Vec<Diagnostic>) {
+    let (policy, diagnostics) = check::check(&modules(db, paths));
     (Arc::new(policy), diagnostics)
 }
 
@@ -58,13 +61,17 @@ pub struct Compiled {
 
 #[salsa::tracked(no_eq)]
 pub fn mission(db: &dyn Db, file: File) -> Compiled {
-    let (document, policy) = (document(db, file), &policy(db).0);
-    let mut found = Found { diagnostics: document.diagnostics.clone(), mentions: vec![] };
+    compile(db, document(db, file))
+}
+
+pub fn compile(db: &dyn Db, document: &Document) -> Compiled {
+    let policy = &policy(db).0;
+    let mut found = Found { diagnostics: document.diagnostics.clone(), ..Found::default() };
     let lowered = document.has_steps.then(|| lower::lower(db, document, policy, &mut found));
     if !document.has_steps {
         legacy::check(&document.source, &document.root, policy, &mut found);
     }
-    let Found { mut diagnostics, mentions } = found;
+    let Found { mut diagnostics, mentions, .. } = found;
     // A value that aliases repeat is wrong once.
     let mut seen = rustc_hash::FxHashSet::default();
     diagnostics.retain(|d| seen.insert((d.message.clone(), d.span().map(|span| span.range.clone()))));

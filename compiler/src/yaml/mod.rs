@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 pub(crate) use parse::parse;
 pub(crate) use scalar::{Placement, boolean, mistaken_for};
-pub(crate) use validate::{Dialect, read, read_front_matter, validate};
+pub(crate) use validate::{Dialect, describe, read, read_front_matter, validate};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Node {

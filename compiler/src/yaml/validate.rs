@@ -168,6 +168,9 @@ impl Validator<'_> {
             (Shape::OneOf(words), Kind::Scalar(text, _)) => {
                 problem.suggest(text, words.iter().copied()).help("use one of those")
             }
+            (Shape::Bool, Kind::Scalar(text, _)) => {
+                problem.suggest(text, ["true", "false"]).help("use one of those")
+            }
             (Shape::Duration, _) => problem.help("write a whole number and `ms`, `s`, `m`, `h` or `d`"),
             (Shape::Text | Shape::NonEmpty | Shape::Verbatim, Kind::Map(_) | Kind::List(_)) => {
                 problem.help("put text in quotes if it holds `: ` or starts with `[` or `{`")
@@ -294,7 +297,7 @@ fn accepts(shape: Shape, node: &Node, text: &str) -> bool {
     }
 }
 
-fn describe(shape: Shape) -> String {
+pub fn describe(shape: Shape) -> String {
     match shape {
         Shape::Any | Shape::Text | Shape::NonEmpty | Shape::Verbatim => "text".to_owned(),
         Shape::Bool => "`true` or `false`".to_owned(),

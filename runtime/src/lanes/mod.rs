@@ -7,8 +7,8 @@ mod reduce;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use board::Board;
-pub(crate) use moves::record_move;
 pub use moves::{MoveRequest, Moved, move_package};
+pub(crate) use moves::{record_move, refusal_file};
 pub(crate) use reduce::{Lanes, PackageState};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -20,6 +20,7 @@ pub(crate) mod state;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use answer::answer;
+pub(crate) use driver::frozen_program;
 pub use driver::{Driver, Options};
 pub use hand_out::{Report, Reported};
 pub use resume::Resume;

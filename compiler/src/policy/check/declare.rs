@@ -35,9 +35,13 @@ impl<'m> Linker<'m> {
         Linker {
             items: items.collect(),
             policy: Policy { sources, ..Policy::default() },
-            found: Found { diagnostics, mentions: vec![] },
+            found: Found { diagnostics, ..Found::default() },
             definitions: vec![],
         }
+    }
+
+    pub fn spoil_since(&mut self, trouble: usize, symbol: Symbol) {
+        self.policy.spoilt.extend((self.found.trouble() > trouble).then_some(symbol));
     }
 
     pub fn declare(&mut self) {
@@ -45,7 +49,9 @@ impl<'m> Linker<'m> {
             self.name(placed);
         }
         for (symbol, (source, item)) in self.definitions.clone() {
+            let trouble = self.found.trouble();
             self.signature(symbol, source, item);
+            self.spoil_since(trouble, symbol);
         }
     }
 
@@ -128,9 +134,11 @@ impl<'m> Linker<'m> {
     pub fn define(&mut self) {
         self.infer_constants();
         let overrides = self.overrides();
+        self.policy.overridden = overrides.iter().map(|(symbol, _)| *symbol).collect();
         for (symbol, original) in self.definitions.clone() {
             let overriding = overrides.iter().find(|(overridden, _)| *overridden == symbol);
-            let (source, item) = overriding.map_or(original, |(_, placed)| *placed);
+            let ((source, item), trouble) =
+                (overriding.map_or(original, |(_, placed)| *placed), self.found.trouble());
             let mut body = Body::new(&self.policy, source, &mut self.found);
             match (symbol, &item.kind) {
                 (Symbol::Constant(id), ItemKind::Constant { annotation, value })
@@ -152,6 +160,7 @@ impl<'m> Linker<'m> {
                 }
                 _ => {}
             }
+            self.spoil_since(trouble, symbol);
         }
         self.extend_and_test();
     }
@@ -176,6 +185,7 @@ impl<'m> Linker<'m> {
             let awaited: Vec<usize> = body.awaited.into_iter().filter(|other| !tried[*other]).collect();
             if awaited.is_empty() {
                 (self.policy.constants[id].body, self.policy.constants[id].ty) = (typed.expr, Some(typed.ty));
+                self.policy.spoilt.extend((found.trouble() > 0).then_some(Symbol::Constant(id)));
                 self.found.diagnostics.extend(found.diagnostics);
                 self.found.mentions.extend(found.mentions);
             } else {

@@ -85,6 +85,8 @@ impl Body<'_> {
                 Typed::new(Expr::Let(Box::new([value.expr, body.expr])), body.ty)
             }
         };
+        self.found.poisoned +=
+            usize::from(typed.ty == Type::Error || hint.is_some_and(|hint| *hint.present() == Type::Error));
         match &typed.ty {
             Type::Optional(inner) if self.present.contains(&typed.expr) => {
                 Typed::new(typed.expr, (**inner).clone())

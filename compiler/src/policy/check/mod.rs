@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use kittyc_grammar::{SyntaxError, ast};
 
+pub(super) use self::order::expressions;
 use super::ir::{Expr, Policy};
 use super::types::Type;
 use crate::yaml::Placement;
@@ -62,6 +63,15 @@ pub(crate) fn check(modules: &[&Module]) -> (Policy, Vec<Diagnostic>) {
 pub(crate) struct Found {
     pub diagnostics: Vec<Diagnostic>,
     pub mentions: Vec<Mention>,
+    /// How many expressions had no type, be it for a mistake here or one reported elsewhere.
+    pub poisoned: usize,
+}
+
+impl Found {
+    /// It grows with each mistake, so comparing two readings tells whether there was one in between.
+    pub fn trouble(&self) -> usize {
+        self.diagnostics.len() + self.poisoned
+    }
 }
 
 /// Names that the place of an expression adds to the policy's, such as a mission's `inputs`.

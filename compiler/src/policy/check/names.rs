@@ -145,6 +145,15 @@ impl<'a> Body<'a> {
         self.report(problem)
     }
 
+    /// A call may be typed wherever a value may, but a misspelt value is no function.
+    fn callable_at_cursor(&self, name: &Name) -> Vec<&'a str> {
+        let declared = self.names_of(|symbol| matches!(symbol, Symbol::Function(_) | Symbol::Decision(_)));
+        declared
+            .chain(crate::policy::builtin::names())
+            .filter(|_| name.text == crate::editor::CURSOR)
+            .collect()
+    }
+
     fn is_callable(&self, name: &Name) -> bool {
         matches!(self.policy.symbol(&name.text), Some(Symbol::Function(_) | Symbol::Decision(_)))
     }
@@ -159,6 +168,7 @@ impl<'a> Body<'a> {
         known.append(&mut self.surroundings.as_ref().map_or(vec![], |around| around.names()));
         known
             .append(&mut self.names_of(|symbol| matches!(symbol, Symbol::Constant(_))).chain(more).collect());
+        known.append(&mut self.callable_at_cursor(name));
         unknown.suggest(&name.text, known)
     }
 

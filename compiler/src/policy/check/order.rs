@@ -1,8 +1,10 @@
-//! What must hold across definitions: no recursion and no great depth. Then constants get their values.
+//! What must hold across definitions: no recursion and no great depth. Then constants get their values,
+//! and decisions their proofs.
 
 use crate::graph::{Dependencies, cycle_path};
 use crate::policy::eval::{Env, Evaluator, NoTree};
 use crate::policy::ir::{Decision, Expr, Policy, Subject, Symbol};
+use crate::policy::prove::prove;
 use crate::policy::types::Type;
 use crate::{Code, Diagnostic, Span, limits};
 
@@ -39,7 +41,7 @@ impl Definition<'_> {
     }
 }
 
-fn expressions(decision: &Decision) -> Vec<&Expr> {
+pub fn expressions(decision: &Decision) -> Vec<&Expr> {
     let mut all: Vec<&Expr> = decision.invariants.iter().map(|invariant| &invariant.holds).collect();
     for rule in &decision.rules {
         all.extend(rule.when.iter().chain([&rule.body]).map(|clause| &clause.expr).chain(&rule.because));
@@ -79,34 +81,69 @@ fn definitions(policy: &Policy) -> Vec<Definition<'_>> {
     all.extend(
         policy.decisions.iter().zip(0..).map(|(d, id)| define(Symbol::Decision(id), &d.name, expressions(d))),
     );
+    for definition in &mut all {
+        let parameters = if let Symbol::Decision(id) = definition.symbol {
+            &policy.decisions[id].parameters[..]
+        } else {
+            &[]
+        };
+        parameters.iter().for_each(|parameter| definition.scan_type(&parameter.ty, 1));
+    }
     all
 }
 
 pub(super) fn settle(policy: &mut Policy, diagnostics: &mut Vec<Diagnostic>) {
-    let constants = constants_in_order(policy, diagnostics);
-    if !diagnostics.iter().any(Diagnostic::is_error) {
-        for id in constants {
-            let constant = &policy.constants[id];
-            match Evaluator::new(policy, &NoTree).owned(&constant.body, Env::new(&[])) {
-                Ok(value) => policy.constants[id].value = value,
-                Err(fault) => {
-                    return diagnostics.push(fault.diagnostic(policy, "this constant", &constant.name));
+    let reported = diagnostics.len();
+    let order = in_order(policy, diagnostics);
+    // A mistake spoils what uses it, and nothing else. Recursion and depth leave nothing safe to evaluate.
+    if diagnostics.len() > reported {
+        return;
+    }
+    for Settled { symbol, is_own, .. } in order.into_iter().filter(|settled| !settled.is_spoilt) {
+        match symbol {
+            Symbol::Constant(id) => {
+                match Evaluator::new(policy, &NoTree).owned(&policy.constants[id].body, Env::new(&[])) {
+                    Ok(value) => policy.constants[id].value = value,
+                    Err(fault) => {
+                        let failed = fault.diagnostic(policy, "this constant", &policy.constants[id].name);
+                        return diagnostics.push(failed.recoded(Code::PolicyTypeMismatch));
+                    }
                 }
             }
-        }
-    }
-    for decision in policy.decisions.iter().filter(|decision| decision.is_first_match() && decision.whole) {
-        if !decision.rules.iter().any(|rule| rule.always_answers) {
-            let open = Diagnostic::new(
-                Code::PolicyNotExhaustive,
-                format!("`{}` may have no answer", decision.name.text()),
-            );
-            diagnostics.push(open.at(decision.name.clone(), "").help("end it with `name: value otherwise`"));
+            // The tests prove the standard library as it is, so that no start-up has to.
+            Symbol::Decision(id) => {
+                let proved = is_own.then(|| prove(policy, id, diagnostics));
+                let invariants = policy.decisions[id].invariants.iter_mut().enumerate();
+                invariants.for_each(|(at, invariant)| {
+                    invariant.proved = proved.as_ref().is_none_or(|proved| proved[at])
+                });
+            }
+            _ => {}
         }
     }
 }
 
-fn constants_in_order(policy: &Policy, diagnostics: &mut Vec<Diagnostic>) -> Vec<usize> {
+#[derive(Clone, Copy)]
+struct Settled {
+    symbol: Symbol,
+    /// The project wrote it, or something that it uses.
+    is_own: bool,
+    /// It has a mistake, or something that it uses has.
+    is_spoilt: bool,
+}
+
+fn is_own(policy: &Policy, definition: &Definition) -> bool {
+    let decision =
+        if let Symbol::Decision(id) = definition.symbol { Some(&policy.decisions[id]) } else { None };
+    let parts = decision.into_iter().flat_map(|d| {
+        d.rules.iter().map(|rule| &rule.name).chain(d.invariants.iter().map(|invariant| &invariant.name))
+    });
+    policy.overridden.contains(&definition.symbol)
+        || parts.chain([definition.name]).any(|name| !name.source.is_builtin())
+}
+
+/// Each after all that it uses.
+fn in_order(policy: &Policy, diagnostics: &mut Vec<Diagnostic>) -> Vec<Settled> {
     let mut all = definitions(policy);
     let index = |symbol: &Symbol| all.binary_search_by_key(symbol, |definition| definition.symbol).ok();
     let uses: Vec<Vec<usize>> = all.iter().map(|user| user.uses.iter().filter_map(index).collect()).collect();
@@ -114,7 +151,8 @@ fn constants_in_order(policy: &Policy, diagnostics: &mut Vec<Diagnostic>) -> Vec
     let graph = Dependencies::new(all.len(), edges);
     diagnostics
         .extend(graph.cycles().iter().map(|cycle| recursion(cycle.iter().map(|at| all[*at].name).collect())));
-    let mut constants = Vec::new();
+    let mut order = Vec::new();
+    let mut flags: Vec<Option<Settled>> = vec![None; all.len()];
     for at in graph.order() {
         let below = uses[at].iter().map(|used| all[*used].depth).max().unwrap_or(0);
         all[at].depth += below;
@@ -127,15 +165,19 @@ fn constants_in_order(policy: &Policy, diagnostics: &mut Vec<Diagnostic>) -> Vec
                 limits::exceeded(message, "nesting", MAX_DEPTH).at(name.clone(), "").help("flatten it"),
             );
         }
-        if let Symbol::Constant(id) = symbol {
-            constants.push(id);
+        let used = || uses[at].iter().filter_map(|used| flags[*used]);
+        let is_own = is_own(policy, &all[at]) || used().any(|used| used.is_own);
+        let lost_rules = matches!(symbol, Symbol::Decision(id) if !policy.decisions[id].whole);
+        let is_spoilt = lost_rules || policy.spoilt.contains(&symbol) || used().any(|used| used.is_spoilt);
+        order.push(*flags[at].insert(Settled { symbol, is_own, is_spoilt }));
+        if let Symbol::Constant(_) = symbol {
             let changing =
                 || Diagnostic::new(Code::PolicyTypeMismatch, "a constant cannot look at the working tree");
             diagnostics
                 .extend(reads_tree.then(|| changing().at(name.clone(), "").help("make it a function")));
         }
     }
-    constants
+    order
 }
 
 fn recursion(cycle: Vec<&Span>) -> Diagnostic {

@@ -14,7 +14,7 @@ use crate::{Code, Diagnostic, Mention, Source, listed};
 impl Linker<'_> {
     /// New rules go first, or after the rule named. One with an existing name takes that rule's place.
     pub fn add_rules(&mut self, id: usize, source: &Arc<Source>, written: &ast::Rules, after: Option<&Name>) {
-        let reported = self.found.diagnostics.len();
+        let trouble = self.found.trouble();
         let decision = &self.policy.decisions[id];
         let mut body = Body::new(&self.policy, source, &mut self.found);
         body.add_parameters(&decision.parameters);
@@ -23,7 +23,7 @@ impl Linker<'_> {
         let mut next =
             after.map_or(0, |after| body.rule_position(decision, after) + 1).min(decision.rules.len());
         let decision = &mut self.policy.decisions[id];
-        decision.whole &= !written.some_broken && self.found.diagnostics.len() == reported;
+        decision.whole &= !written.some_broken && self.found.trouble() == trouble;
         let existing = decision.rules.len();
         for rule in rules {
             match decision
@@ -75,6 +75,7 @@ impl Linker<'_> {
     }
 
     fn add_invariant(&mut self, id: usize, source: &Arc<Source>, name: &Name, holds: &ast::Expr) {
+        let trouble = self.found.trouble();
         let (decision, name) = (&self.policy.decisions[id], source.span(name.span.clone()));
         let mut body = Body::new(&self.policy, source, &mut self.found);
         if let Some(first) = decision.invariants.iter().find(|first| first.name.text() == name.text()) {
@@ -86,6 +87,7 @@ impl Linker<'_> {
         body.add_parameter("result", decision.name.clone(), decision.result.clone());
         let holds = body.expect(holds, &Type::Bool);
         self.policy.decisions[id].invariants.push(Invariant { name, holds, proved: false });
+        self.spoil_since(trouble, Symbol::Decision(id));
     }
 }
 

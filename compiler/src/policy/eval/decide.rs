@@ -18,13 +18,20 @@ pub(crate) struct Broken<'p> {
 }
 
 impl<'p> Evaluator<'p> {
+    /// The answer, whatever the invariants say of it.
+    #[inline]
+    pub fn answer(&self, at: usize, arguments: &[Value]) -> Evaluated<Decided<'p>> {
+        let decision = self.policy.decisions.get(at).ok_or(Fault::Unchecked)?;
+        match decision.is_first_match() {
+            true => self.first_match(decision, Env::new(arguments)),
+            false => self.failures(decision, arguments).map(Decided::Broken),
+        }
+    }
+
     #[inline]
     pub fn decide(&self, at: usize, arguments: &[Value]) -> Evaluated<Decided<'p>> {
-        let decision = self.policy.decisions.get(at).ok_or(Fault::Unchecked)?;
-        let decided = match decision.is_first_match() {
-            true => self.first_match(decision, Env::new(arguments))?,
-            false => Decided::Broken(self.failures(decision, arguments)?),
-        };
+        let (decision, decided) =
+            (self.policy.decisions.get(at).ok_or(Fault::Unchecked)?, self.answer(at, arguments)?);
         for (number, invariant) in (0..).zip(&decision.invariants).filter(|(_, invariant)| !invariant.proved)
         {
             let with_result: Arguments = arguments.iter().cloned().chain([decided.value()]).collect();

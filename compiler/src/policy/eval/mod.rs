@@ -108,6 +108,11 @@ impl<'p> Evaluator<'p> {
         }
     }
 
+    /// For trying many small inputs.
+    pub fn with_little_fuel(self) -> Self {
+        Evaluator { fuel: Cell::new(FUEL / 2000), ..self }
+    }
+
     fn spend(&self, amount: usize) -> Evaluated<()> {
         self.fuel.set(self.fuel.get().checked_sub(amount).ok_or(Fault::OutOfFuel)?);
         Ok(())

@@ -1,0 +1,27 @@
+# `kittyc-check` looks at the whole project, since a policy, template or setting can break a file that did not change.
+- id: kittyc-check
+  name: kittyc check
+  description: Check missions, policies, glossaries, logs and settings.
+  entry: kittyc check
+  language: rust
+  files: (^|/)(\.kittify/|kitty-specs/|mission(-runtime|-pack)?\.yaml$)|\.kitty$
+  pass_filenames: false
+- id: kittyc-check-files
+  name: kittyc check (changed missions)
+  description: Check missions that are kept outside the folders where kittyc looks for them.
+  entry: kittyc check
+  language: rust
+  files: (^|/)mission(-runtime)?\.yaml$
+- id: kittyc-fmt
+  name: kittyc fmt
+  description: Format policies.
+  entry: kittyc fmt
+  language: rust
+  files: \.kitty$
+- id: kittyc-glossary
+  name: kittyc glossary check
+  description: Refuse ambiguous, deprecated and avoided terms in specifications.
+  entry: kittyc glossary check
+  args: [--strictness, max]
+  language: rust
+  files: ^kitty-specs/.*\.md$

@@ -1,0 +1,217 @@
+//! Proves that a decision answers every input, that each rule can fire, and that each invariant holds. A refutation
+//! is always an input that the evaluator has confirmed. With neither, it says so.
+
+mod diagram;
+mod symbolic;
+mod witness;
+
+use self::diagram::{ALL, EMPTY, Set};
+use self::symbolic::{Cases, Firing, Known, Scope, Symbolic};
+use super::eval::{Decided, Env, Evaluator, Fault, NoTree, Tree};
+use super::ir::{Decision, Expr, Invariant, Policy};
+use super::types::Type;
+use super::value::Value;
+use crate::{Code, Diagnostic, Span};
+
+struct FullTree;
+
+impl Tree for FullTree {
+    fn exists(&self, _: &str) -> bool {
+        true
+    }
+
+    fn is_file(&self, _: &str) -> bool {
+        true
+    }
+}
+
+struct Proof<'p> {
+    symbolic: Symbolic<'p>,
+    at: usize,
+    decision: &'p Decision,
+    scope: Scope,
+    /// None if the decision is past the bound of the search, or is not a first match.
+    firing: Option<Firing>,
+}
+
+/// Returns, for each invariant, whether it is proved.
+pub(crate) fn prove(policy: &Policy, at: usize, out: &mut Vec<Diagnostic>) -> Vec<bool> {
+    let (decision, mut symbolic) = (&policy.decisions[at], Symbolic::new(policy));
+    let parameters = decision
+        .parameters
+        .iter()
+        .enumerate()
+        .map(|(at, parameter)| symbolic.unknown(witness::parameter_key(at), &parameter.ty));
+    let scope = parameters.collect::<Known<_>>().map(Scope::new).ok();
+    let firing = scope
+        .as_ref()
+        .filter(|_| decision.is_first_match())
+        .and_then(|scope| symbolic.firing(decision, scope).ok());
+    let mut proof = Proof { symbolic, at, decision, scope: scope.unwrap_or_default(), firing };
+    if decision.is_first_match() {
+        out.extend(proof.gap());
+    }
+    let refutations: Vec<Option<Diagnostic>> =
+        decision.invariants.iter().map(|invariant| proof.refute(invariant)).collect();
+    let proved = refutations.iter().map(Option::is_none).collect();
+    out.extend(refutations.into_iter().flatten().chain(proof.dead_rules().unwrap_or_default()));
+    proved
+}
+
+impl Proof<'_> {
+    /// An input of the set for which `is_shown` gives something, in a working tree with nothing or everything in it.
+    fn counterexample<T>(
+        &self,
+        set: Option<Set>,
+        is_shown: impl Fn(&Evaluator, &[Value]) -> Option<T>,
+        problem: impl FnOnce(T) -> Diagnostic,
+    ) -> Option<Diagnostic> {
+        let policy = self.symbolic.policy;
+        let confirms = |arguments: &[Value]| {
+            let trees: [&dyn Tree; 2] = [&NoTree, &FullTree];
+            trees.into_iter().find_map(|tree| {
+                let evaluator = Evaluator::new(policy, tree).with_little_fuel();
+                is_shown(&evaluator, arguments).map(|shown| (shown, evaluator.answers.take()))
+            })
+        };
+        let (arguments, (shown, answers)) = witness::find(&self.symbolic, self.decision, set, confirms)?;
+        let parameters = &self.decision.parameters;
+        let mut problem = problem(shown).note(format!(
+            "for example: {}({})",
+            self.decision.name.text(),
+            policy.labelled(parameters, &arguments)
+        ));
+        problem
+            .notes
+            .extend(answers.iter().map(|(question, answer)| format!("where {question} is {answer}")));
+        Some(
+            problem
+                .detail("decision", self.decision.name.text())
+                .detail("counterexample", policy.write_fields(parameters, &arguments)),
+        )
+    }
+
+    fn gap(&self) -> Option<Diagnostic> {
+        let (decision, unanswered) = (self.decision, self.firing.as_ref().map(|firing| firing.unanswered));
+        if unanswered == Some(EMPTY) || decision.rules.iter().any(|rule| rule.always_answers) {
+            return None;
+        }
+        let about = |code, message: String| {
+            let own_rule = decision
+                .rules
+                .iter()
+                .rev()
+                .map(|rule| &rule.name)
+                .find(|name| !name.source.is_builtin())
+                .filter(|_| decision.name.source.is_builtin());
+            let problem = Diagnostic::new(code, message).at(own_rule.unwrap_or(&decision.name).clone(), "");
+            problem.help("add a rule for the other inputs, such as `name: value otherwise`")
+        };
+        let falls_through = |evaluator: &Evaluator, arguments: &[Value]| {
+            matches!(evaluator.first_match(decision, Env::new(arguments)), Err(Fault::NoAnswer)).then_some(())
+        };
+        let name = decision.name.text();
+        let shown = self.counterexample(unanswered, falls_through, |()| {
+            about(Code::PolicyNotExhaustive, format!("`{name}` has no answer for some inputs"))
+        });
+        shown.or_else(|| {
+            Some(
+                about(Code::PolicyUnproven, format!("cannot prove that `{name}` answers every input"))
+                    .note("an input with no answer will block"),
+            )
+        })
+    }
+
+    /// The inputs for which the invariant may not hold.
+    fn doubt(&mut self, invariant: &Invariant) -> Known<Set> {
+        let (result, answered): (Cases, Set) = match &self.firing {
+            Some(firing) => (firing.result.clone(), self.symbolic.sets.without(ALL, firing.unanswered)?),
+            None if self.scope.parameters.len() == self.decision.parameters.len() => {
+                (self.symbolic.unknown("result".to_owned(), &self.decision.result)?, ALL)
+            }
+            None => return Ok(ALL),
+        };
+        let mut scope = self.scope.clone();
+        scope.parameters.push(result);
+        self.symbolic
+            .truth(&invariant.holds, &scope)
+            .and_then(|holds| self.symbolic.sets.without(answered, holds))
+    }
+
+    fn refute(&mut self, invariant: &Invariant) -> Option<Diagnostic> {
+        let doubt = self.doubt(invariant).ok();
+        if doubt == Some(EMPTY) {
+            return None;
+        }
+        let (policy, name, decision) = (self.symbolic.policy, invariant.name.text(), self.decision);
+        let breaks = |evaluator: &Evaluator, arguments: &[Value]| -> Option<(Option<Span>, Value)> {
+            let decided = evaluator.answer(self.at, arguments).ok()?;
+            let with_result: Vec<Value> = arguments.iter().cloned().chain([decided.value()]).collect();
+            let guilty = if let Decided::Chosen(rule, _) = &decided { Some(rule.name.clone()) } else { None };
+            (evaluator.holds(&invariant.holds, Env::new(&with_result)) == Ok(false))
+                .then(|| (guilty, decided.value()))
+        };
+        let broken = |(guilty, result): (Option<Span>, Value)| {
+            let mut broken = Diagnostic::new(
+                Code::PolicyInvariantBroken,
+                format!("`{}` breaks its invariant `{name}`", decision.name.text()),
+            );
+            broken = broken.detail("invariant", name).detail("rule", guilty.as_ref().map(Span::text));
+            broken = guilty.into_iter().fold(broken, |broken, rule| {
+                broken.at(rule, format!("this rule answers {}", policy.literal(&result, &decision.result)))
+            });
+            broken = broken.at(invariant.name.clone(), "this must hold for every input");
+            // The place of a mistake is one that the project can edit.
+            broken.labels.sort_by_key(|label| label.span.source.is_builtin());
+            broken.help("narrow the rule's condition, or let it follow the rule that should win: `extend DECISION after RULE`")
+        };
+        self.counterexample(doubt, breaks, broken).or_else(|| {
+            let unproven = Diagnostic::new(Code::PolicyUnproven, format!("cannot prove the invariant `{name}`, nor find an input that breaks it"));
+            let unproven = unproven.at(invariant.name.clone(), "").note("it is checked at each evaluation instead, and blocks if it fails");
+            Some(unproven.help("only enums, options, booleans and comparisons with literals are reasoned about exactly").detail("invariant", name))
+        })
+    }
+
+    fn dead_rules(&mut self) -> Known<Vec<Diagnostic>> {
+        let (Some(firing), rules) = (&self.firing, &self.decision.rules) else { return Ok(vec![]) };
+        let mut warnings = Vec::new();
+        for (at, rule) in rules.iter().enumerate().filter(|(at, _)| firing.fires[*at] == EMPTY) {
+            let never = Diagnostic::new(
+                Code::PolicyRuleUnreachable,
+                format!("the rule `{}` can never fire", rule.name.text()),
+            );
+            let (mut warning, mut covering) =
+                (never.at(rule.name.clone(), "").detail("rule", rule.name.text()), Vec::new());
+            for (earlier, fires) in rules.iter().zip(&firing.fires).take(at) {
+                if self.symbolic.sets.and(*fires, firing.matches[at])? != EMPTY {
+                    warning = warning.at(earlier.name.clone(), "this rule answers first");
+                    covering.push(earlier.name.text());
+                }
+            }
+            if let Some(own) = warning.labels.iter().position(|label| !label.span.source.is_builtin()) {
+                warning.labels.swap(0, own);
+            }
+            let help = if covering.is_empty() {
+                "its condition holds for no input"
+            } else {
+                "remove it, move it up, or narrow what covers it"
+            };
+            warnings.push(warning.help(help).detail("covered_by", covering));
+        }
+        Ok(warnings)
+    }
+}
+
+/// Whether a condition is false for all values of its parameters. Some may be limited to the options given.
+pub(crate) fn never_holds(policy: &Policy, condition: &Expr, parameters: &[(&Type, Vec<Value>)]) -> bool {
+    let mut symbolic = Symbolic::new(policy);
+    let mut parameter = |(at, (ty, options)): (usize, &(&Type, Vec<Value>))| match options.len() as i64 {
+        0 => symbolic.unknown(witness::parameter_key(at), ty),
+        count => {
+            let variable = symbolic.sets.variable(0, count - 1);
+            symbolic.one_of(variable, options.clone(), ALL).map(Cases::from)
+        }
+    };
+    let scope = parameters.iter().enumerate().map(&mut parameter).collect::<Known<_>>().map(Scope::new);
+    matches!(scope.and_then(|scope| symbolic.truth(condition, &scope)), Ok(EMPTY))
+}

@@ -7,7 +7,7 @@ inputs:
 steps:
   - id: second-review
     title: Ask for a second review
-    when: reviewers(inputs.lines, touches_billing: false) > 1
+    when: reviewers(inputs.lines, false) > 1
     run: echo "asking a second reviewer"
 
   - id: retrospective

@@ -2,5 +2,14 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod check;
 mod docs;
+mod gate;
+mod glossary;
+mod lanes;
+mod next;
+mod policy;
 mod project;
+mod retrospective;
+mod run;
+mod survival;

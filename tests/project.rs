@@ -12,6 +12,9 @@ use serde_json::Value;
 
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 
+pub const LOG: &str = "kitty-specs/demo/status.events.jsonl";
+pub const RUN: &str = "kittyc run mission.yaml --mission demo";
+
 pub struct Project {
     _scratch: tempfile::TempDir,
     pub root: PathBuf,
@@ -38,7 +41,28 @@ impl Project {
             steps.lines().filter_map(|line| line.split("id: ").nth(1)?.split([',', '}']).next()).collect();
         let last =
             format!("  - {{id: retrospective, title: Retrospective, depends_on: [{}]}}", ids.join(", "));
-        Project::new().file("mission.yaml", format!("key: demo\nsteps:\n{steps}{last}\n{rest}\n"))
+        Project::new()
+            .autonomous()
+            .file("mission.yaml", format!("key: demo\nsteps:\n{steps}{last}\n{rest}\n"))
+    }
+
+    pub fn autonomous(self) -> Project {
+        self.file(".kittify/charter/charter.md", "---\nmode: autonomous\n---\n")
+    }
+
+    /// This script does every agent step.
+    pub fn agent(self, script: &str) -> Project {
+        self.file("agent.sh", script)
+            .file(".kittify/kittyc.yaml", "agents:\n  default: {command: [sh, agent.sh]}\n")
+    }
+
+    /// The rows of the mission `demo`.
+    pub fn rows(&self) -> Vec<Value> {
+        self.read(LOG).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    pub fn steps(&self) -> Value {
+        self.json(0, "status --mission demo")["missions"][0]["steps"].take()
     }
 
     pub fn file(self, name: &str, content: impl AsRef<[u8]>) -> Project {

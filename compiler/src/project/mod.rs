@@ -292,3 +292,6 @@ pub fn format_policy(source: &Arc<Source>) -> Checked<String> {
 pub fn stdlib_files() -> &'static [(&'static str, &'static str)] {
     kittyc_stdlib::FILES
 }
+
+#[cfg(test)]
+mod tests;

@@ -311,3 +311,6 @@ fn needs(mission: &Mission, run: &Run, task: &Task) -> Vec<String> {
     }
     needs
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,161 @@
+//! Policies, from their mistakes to their proofs and their part in a run.
+
+use serde_json::json;
+
+use crate::project::{LOG, Project, RUN};
+
+const FILE: &str = ".kittify/policy/team.kitty";
+
+#[test]
+fn one_broken_rule_hides_no_other() {
+    let policy = "classify size(lines: Int) -> Text {\n  tiny: \"XS\" when lines <\n  small: \"S\" when lines < 10 && lines > 0\n  large: \"L\" when linse > 100\n  rest: \"M\" otherwise\n}\n\nfn broken(a Int) -> Int = a\nfn uses_it() -> Int = broken(1)\nlet NAME = \"unclosed\nclasify other() -> Int {\n  a: 1\n}\n";
+    insta::assert_snapshot!(Project::new().file(FILE, policy).expect(2, "kittyc check"));
+}
+
+#[test]
+fn type_mistakes_earn_one_message_each() {
+    let policy = r#"type Account { name: Text, owner: Account2?, tier: Tier? }
+enum Tier { free, paid }
+fn a(account: Account?) -> Text = account.name
+fn b(account: Account) -> Bool = account.tier == "paid"
+fn c(account: Account) -> Int = match account.tier { free => 0 }
+fn d(account: Account) -> Bool = account.nmae == "x" and account.tier == pade
+fn e(n: Int?) -> Bool = n > 1
+fn f(n: Int) -> Int = g(n)
+fn g(n: Int) -> Int = f(n, 2)
+extend budgte { a: unknown otherwise }
+override let UNATTENDED = "cron"
+"#;
+    insta::assert_snapshot!(Project::new().file(FILE, policy).expect(2, "kittyc check"));
+}
+
+#[test]
+fn proofs_show_their_counterexamples() {
+    let policy = r#"classify size(lines: Int, draft: Bool) -> Text {
+  small: "S" when lines < 10
+  large: "L" when lines > 10 or draft
+  huge: "XL" when lines > 1000 or lines < 0
+}
+extend mode { always_ci: autonomous when env == "autonomous" and charter == none }
+extend completion { lenient: allow when mode == autonomous and skip_clause != none }
+extend glossary_gate { paranoid: block when conflicts.count() > 2 }
+override fn lanes_after(lane: Lane) -> [Lane] = [planned]
+"#;
+    insta::assert_snapshot!(Project::new().file(FILE, policy).expect(2, "kittyc check"));
+}
+
+#[test]
+fn the_standard_library_passes_its_tests_and_is_formatted() {
+    let project = Project::new();
+    assert_eq!(project.json(0, "test")["failed"], 0);
+    project.expect(0, &format!("kittyc fmt --check '{}/stdlib'", crate::project::REPOSITORY));
+    project.expect(0, "kittyc check --deny-warnings software-dev research documentation plan");
+}
+
+#[test]
+fn the_standard_library_is_proved() {
+    // An `extend` makes a decision the project's, and so has it proved. This one changes no answer.
+    let decisions = kittyc_compiler::stdlib_files()
+        .iter()
+        .filter(|(name, _)| name.ends_with(".kitty") && !name.contains('/'))
+        .flat_map(|(_, text)| text.lines());
+    let names = decisions.filter_map(|line| {
+        line.strip_prefix("classify ").or(line.strip_prefix("precedence "))?.split('(').next()
+    });
+    let policy: String = names.map(|name| format!("invariant touched on {name}: true\n")).collect();
+    assert!(policy.lines().count() > 15);
+    Project::new().file(FILE, policy).expect(0, "kittyc check --deny-warnings");
+}
+
+#[test]
+fn an_unproven_invariant_is_checked_at_each_evaluation() {
+    let policy = "classify pick(n: Int) -> Int { all: n + n otherwise }\ninvariant odd_one_out on pick: result - n - 5 != n - n + 1000\n";
+    let project = Project::new().file(FILE, policy);
+    assert_eq!(project.json(0, "check")["warnings"][0]["code"], "POLICY_UNPROVEN");
+    project.expect(0, "echo '{\"n\": 1}' | kittyc eval pick");
+    assert!(project.expect(4, "echo '{\"n\": 1005}' | kittyc eval pick").contains("breaks an invariant"));
+}
+
+#[test]
+fn a_line_of_policy_changes_what_run_does() {
+    let scores = "user_customer_impact architectural_system_impact data_security_compliance_impact operational_reliability_impact financial_commercial_impact cross_team_blast_radius";
+    let audit = format!(
+        "audit_steps: [{{id: ok, title: Ok?, audit: {{trigger_mode: manual, enforcement: blocking}}, significance: {{dimensions: {{{}: 1}}}}}}]",
+        scores.replace(' ', ": 1, ")
+    );
+    let project = Project::with_steps(&["id: a, run: echo a >> ran, depends_on: ok"], &audit);
+    project.expect(0, "kittyc run mission.yaml");
+    project.write(FILE, "extend significance { any_score: high when (scores ?? []).sum() > 0 }");
+    project.expect(3, "kittyc run mission.yaml");
+    project.write(FILE, "extend significance { any_score: hihg }");
+    project.expect(2, RUN);
+    assert!(!project.has(LOG) && project.read("ran") == "a\n");
+}
+
+#[test]
+fn the_mode_is_recorded_with_its_source() {
+    let cases = [
+        ("", "", "parent_process"),
+        ("SPEC_KITTY_MODE=autonomous", "", "environment"),
+        ("SPEC_KITTY_MODE=autonomous", "--mode hic", "explicit_flag"),
+    ];
+    for (variable, flag, rule) in cases {
+        let project = Project::with_steps(&["id: a, agent_profile: scribe-sally"], "")
+            .file(".kittify/charter/charter.md", "# No front matter");
+        project.expect(3, &format!("{variable} {RUN} {flag}"));
+        assert_eq!(project.json(0, "why mode")["decisions"][0]["rule"], rule);
+    }
+}
+
+#[test]
+fn expressions_read_the_log_and_the_tree() {
+    let steps = [
+        r#"id: a, run: 'echo "{\"type\": \"seen\"}" > $KITTYC_MISSION_DIR/mission-events.jsonl; ln -s /etc out'"#,
+        r#"id: b, depends_on: a, run: touch b, when: 'event_count("seen", 1) and events.any(e => e.step == "a") and artifact_exists("meta.json")'"#,
+        r#"id: c, depends_on: a, run: touch c, when: 'exists("out/passwd") or exists("/etc") or exists("../project")'"#,
+        r#"id: d, depends_on: c, env: {C: '${{ steps.c.output ?? "skipped" }}'}, run: echo $C > d"#,
+    ];
+    let project = Project::with_steps(&steps, "");
+    project.expect(0, RUN);
+    assert!(project.has("b") && !project.has("c") && project.read("d") == "skipped\n");
+}
+
+#[test]
+fn evaluation_ends_and_blocks_on_what_it_cannot_do() {
+    let doubling: String =
+        (1..60).map(|n| format!("fn f{n}(t: Text) -> Text = f{}(t + t)\n", n - 1)).collect();
+    let project = Project::new().file(
+        FILE,
+        format!("fn f0(t: Text) -> Text = t\n{doubling}require big(t: Text) {{ fits: f59(t) != \"\" }}"),
+    );
+    assert!(project.expect(4, "echo '{\"t\": \"x\"}' | kittyc eval big").contains("more than 16 MiB"));
+}
+
+#[test]
+fn why_explains_a_refused_move_and_a_waiting_step() {
+    let project =
+        Project::with_steps(&["id: a, requires_inputs: x", "id: b, run: 'true', depends_on: a"], "")
+            .file("kitty-specs/demo/tasks/WP01.md", "");
+    project.expect(4, &format!("{RUN}; kittyc move WP01 --to planned; kittyc move WP01 --to done"));
+    let said = project.expect(0, "kittyc why a; kittyc why b; kittyc why WP01 | sed 's/ at 20.*//'");
+    insta::assert_snapshot!(said);
+}
+
+#[test]
+fn replay_uses_the_recorded_tree_and_says_what_it_cannot_decide() {
+    let project = Project::with_steps(&["id: a, run: 'true', when: ready()"], "").file("flag", "");
+    project.write(FILE, "classify ready() -> Bool { it: is_file(\"flag\") otherwise }");
+    project.expect(0, &format!("{RUN} && rm flag && kittyc replay --check"));
+    project.write(FILE, "classify ready() -> Bool { it: is_file(\"other\") otherwise }");
+    project.append(LOG, "{\"event_id\": \"x\", \"wp_id\": \"WP01\", \"at\": \"2026-01-01T00:00:00Z\", \"from_lane\": \"planned\", \"to_lane\": \"done\", \"force\": false}\n");
+    let (log, replay) = (project.read(LOG), project.json(4, "replay --check"));
+    assert_eq!(
+        json!([
+            replay["undecidable"][0]["decision"],
+            replay["changed"][0]["decision"],
+            replay["changed"][0]["now"]
+        ]),
+        json!(["ready", "lane_edge", "block"])
+    );
+    assert_eq!(project.read(LOG), log);
+}

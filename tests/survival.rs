@@ -1,0 +1,205 @@
+//! Crashes, cut logs, failed writes, crowds and merges. `KITTYC_KILLS=1000` makes the first of these longer.
+
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use crate::lanes::{lane, with_packages};
+use crate::project::{LOG, Project, REPOSITORY, RUN};
+use crate::retrospective::{edge, with_proposals};
+
+/// Kills the command at a seeded moment of its usual duration, then lets `finish` show what is left.
+fn kill_at_random(template: &Project, arguments: &str, finish: impl Fn(&Project) -> String) {
+    let copy = || {
+        let copy = Project::new();
+        copy.expect(0, &format!("cp -R '{}'/. .", template.root.display()));
+        copy
+    };
+    let (undisturbed, start) = (copy(), Instant::now());
+    assert!(undisturbed.spawn(arguments).wait().unwrap().success());
+    let (usual, expected) = (start.elapsed(), finish(&undisturbed));
+    let kills = std::env::var("KITTYC_KILLS").map_or(40, |kills| kills.parse().unwrap()) / 4;
+    for seed in 0..kills {
+        let project = copy();
+        let mut child = project.spawn(arguments);
+        std::thread::sleep(usual.mul_f64(fastrand::Rng::with_seed(seed).f64()));
+        child.kill().and_then(|()| child.wait()).unwrap();
+        let written = project.read(LOG);
+        project.json(0, "status");
+        assert_eq!(finish(&project), expected, "seed {seed}");
+        assert!(project.read(LOG).starts_with(&written[..written.rfind('\n').unwrap_or(0)]), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_killed_run_repeats_no_finished_or_once_step() {
+    let step = |id: &str, more: &str| format!("id: {id}, run: echo {id} >> ran{more}");
+    let steps = [
+        step("a", ""),
+        step("b", ", once: true, depends_on: a"),
+        step("c", ""),
+        step("d", ", depends_on: [b, c], verify: 'true'"),
+    ];
+    let template = Project::with_steps(&steps.each_ref().map(String::as_str), "max_parallel: 2");
+    kill_at_random(&template, "run mission.yaml --mission demo", |project| {
+        let count = |id: &str| project.read("ran").lines().filter(|line| *line == id).count();
+        let finished: Vec<&str> = ["a", "b", "c", "d"]
+            .into_iter()
+            .filter(|id| project.has(LOG) && project.steps()[id]["state"] == "done")
+            .collect();
+        let is_paused = project.sh(RUN).status == 3;
+        assert!(finished.iter().all(|id| count(id) == 1) && count("b") <= 1);
+        project.expect(0, if is_paused { "kittyc resume --rerun b" } else { RUN });
+        project.expect(0, "kittyc replay --check >/dev/null; sort -u ran; kittyc status; kittyc retrospect summary | head -n 4")
+    });
+}
+
+#[test]
+fn a_killed_move_has_happened_or_has_not() {
+    kill_at_random(&with_packages(), "move WP01 --to claimed", |project| {
+        project.sh("kittyc move WP01 --to claimed");
+        format!("{} after {} rows", lane(project, "WP01"), project.rows().len())
+    });
+}
+
+#[test]
+fn a_killed_resolution_can_be_given_again() {
+    let template = Project::with_steps(
+        &["id: a, agent_profile: scribe-sally, critical_step: true, glossary_watch_terms: lane"],
+        "",
+    )
+    .agent("cat > prompt");
+    template.expect(3, RUN);
+    kill_at_random(&template, "glossary resolve lane column", |project| {
+        project.expect(0, "{ kittyc resume || kittyc glossary resolve lane column && kittyc resume; } >/dev/null 2>&1; cat prompt")
+    });
+}
+
+#[test]
+fn a_killed_synthesis_is_all_or_nothing() {
+    let directive = |id: &str| json!({"kind": "synthesize_directive", "artifact_id": id, "body": id});
+    let template = with_proposals(
+        &json!([directive("one"), directive("two"), {"kind": "add_edge", "edge": edge("tactic:a")}]),
+    );
+    kill_at_random(&template, "retrospect synthesize --apply", |project| {
+        let applied = project.json(0, "retrospect summary")["summary"]["proposal_acceptance"]["applied"]
+            .as_u64()
+            .unwrap();
+        let written = ["doctrine/directive/one.md", "doctrine/directive/two.md", "drg/edges.yaml"]
+            .map(|file| project.has(&format!(".kittify/{file}")));
+        assert_eq!((applied % 3, written), (0, [applied == 3; 3]));
+        project.expect(0, &format!("kittyc retrospect synthesize --apply >/dev/null; cat .kittify/drg/edges.yaml; grep -c proposal.applied {LOG}"))
+    });
+}
+
+#[test]
+fn a_log_cut_at_any_byte_opens_and_goes_on() {
+    let project = Project::with_steps(&["id: a, run: 'true'", "id: b, requires_inputs: x, run: 'true'"], "");
+    project.expect(3, RUN);
+    let log = project.read(LOG);
+    let start = log.rmatch_indices('\n').nth(2).unwrap().0;
+    let opened = kittyc_runtime::Project::find(&project.root).unwrap();
+    let folder = kittyc_runtime::MissionFolder::select(&opened, Some("demo")).unwrap();
+    for cut in start..log.len() {
+        project.write(LOG, &log[..cut]);
+        assert!(
+            kittyc_runtime::status(&opened, &folder)
+                .unwrap()
+                .diagnostics
+                .iter()
+                .all(|warning| !warning.is_error())
+        );
+        if cut % 97 == 0 || log[cut - 1..=cut].contains('\n') {
+            project.expect(0, "kittyc resume --input x=1");
+            assert_eq!(project.rows().last().unwrap()["event_type"], "MissionRunCompleted");
+        }
+    }
+}
+
+#[test]
+fn a_write_that_fails_names_its_cause_and_can_be_retried() {
+    let project = Project::with_steps(&["id: a, requires_inputs: x, run: touch ran"], "");
+    project.expect(3, RUN);
+    let log = project.read(LOG);
+    let said =
+        project.expect(1, &format!("ulimit -f {}; kittyc answer {}", log.len() / 512 + 1, "y".repeat(9000)));
+    assert!(said.contains("File too large") && project.read(LOG) == log, "{said}");
+    project.expect(0, "kittyc answer y && kittyc resume");
+}
+
+#[test]
+fn eight_processes_at_once_give_each_step_one_owner_and_lose_no_row() {
+    let steps: Vec<String> = (0..8).map(|n| format!("id: s{n}, agent_profile: scribe-sally")).collect();
+    let project =
+        Project::with_steps(&steps.iter().map(String::as_str).collect::<Vec<_>>(), "max_parallel: 8");
+    (0..8).for_each(|n| project.write(&format!("kitty-specs/demo/tasks/WP0{n}.md"), ""));
+    project.expect(3, RUN);
+    let until_served = |arguments: &str| loop {
+        let said: serde_json::Value =
+            serde_json::from_str(&project.sh(&format!("kittyc {arguments} --mission demo --json")).text)
+                .unwrap();
+        if said["error_code"] != "RUN_BUSY" {
+            break said;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    };
+    std::thread::scope(|threads| {
+        for n in 0..8 {
+            threads.spawn(move || {
+                assert_eq!(until_served(&format!("next --agent a{n} --claim"))["kind"], "step");
+                assert_eq!(until_served(&format!("move WP0{n} --to claimed"))["transition_applied"], true);
+                until_served("resume");
+            });
+        }
+    });
+    let claims = project
+        .rows()
+        .into_iter()
+        .filter(|row| row["event_type"] == "NextStepClaimed")
+        .map(|row| row["payload"]["step_id"].to_string());
+    let mut claims: Vec<String> = claims.collect();
+    claims.sort();
+    assert_eq!(claims, (0..8).map(|n| format!("\"s{n}\"")).collect::<Vec<_>>());
+    assert_eq!(project.json(0, "status")["missions"][0]["summary"]["claimed"], 8);
+}
+
+#[test]
+fn merged_clones_fork_one_run_and_keep_the_others() {
+    let project = Project::with_steps(
+        &["id: a, requires_inputs: x, env: {X: '${{ inputs.x }}'}, run: echo $X > got"],
+        "",
+    );
+    project.expect(3, &format!("git init -qb main && kittyc init && {RUN}"));
+    let go_on = |side: &str| {
+        format!(
+            "kittyc run hello --mission {side} && kittyc answer --mission demo {side} && git add . && git commit -qm {side}"
+        )
+    };
+    project.expect(
+        0,
+        &format!(
+            "git add . && git commit -qm Pause && git clone -q . ../clone && {} && cd ../clone && {}",
+            go_on("ours"),
+            go_on("theirs")
+        ),
+    );
+    project.expect(0, "git pull -q --no-rebase --no-edit ../clone && kittyc status --mission ours && kittyc status --mission theirs");
+    assert_eq!(project.json(2, "resume --mission demo")["error_code"], "RUN_FORKED");
+    let theirs = project.rows().into_iter().find(|row| row["payload"]["answer"] == "theirs").unwrap();
+    project.expect(0, &format!("kittyc resume --mission demo --keep {}", theirs["event_id"]));
+    assert_eq!(project.read("got"), "theirs\n");
+    project.write(
+        LOG,
+        project.read(LOG).lines().rev().map(|line| format!("{line}\n{line}\n")).collect::<String>(),
+    );
+    assert_eq!(project.json(0, "status --mission demo")["missions"][0]["run"]["state"], "completed");
+}
+
+/// `tests/stored/format-1` was written by version 0.1.0. Never write it again: add a folder for a new format.
+#[test]
+fn a_project_stored_by_the_first_release_opens_and_goes_on() {
+    let project = Project::new();
+    project.expect(0, &format!("cp -R '{REPOSITORY}/tests/stored/format-1'/. ."));
+    insta::assert_snapshot!(project.expect(0, "kittyc check && kittyc status && kittyc glossary list && kittyc retrospect summary && kittyc replay --check"));
+    project.expect(0, "kittyc answer approve && kittyc resume");
+}

@@ -132,10 +132,8 @@ impl Observer for Console {
         }
         self.progress
             .print(&format!("\n{}\n", ::console::style(harmless(&question.question)).bold().for_stderr()));
-        question
-            .details
-            .iter()
-            .for_each(|details| self.progress.print(&format!("{}\n", harmless(details.trim_end()))));
+        crate::render::next::particulars(question)
+            .for_each(|line| self.progress.print(&format!("{}\n", harmless(&line))));
         converse(question).unwrap_or_else(|_| {
             let _ = Term::stderr().show_cursor();
             self.progress.was_interrupted.store(true, Ordering::Relaxed);
@@ -145,33 +143,23 @@ impl Observer for Console {
     }
 }
 
+/// An answer is always typed out, so a stray key approves nothing.
 fn converse(question: &Question) -> dialoguer::Result<Option<Reply>> {
     let line = |prompt: &str| {
         dialoguer::Input::<String>::new().with_prompt(prompt).allow_empty(true).interact_text()
     };
-    let answer = if question.options.is_empty() {
-        let name = question.input_key.as_deref().unwrap_or("answer");
-        Some(line(&format!("{} (empty to answer later)", one_line(name)))?)
-            .filter(|answer| !answer.trim().is_empty())
-    } else {
-        // Nothing is selected at first, so a stray Enter approves nothing.
-        let own_words = question.term().map(|_| "(a sense of my own)".to_owned());
-        let items = question
-            .options
-            .iter()
-            .map(|option| one_line(option))
-            .chain(own_words)
-            .chain(["(answer later)".to_owned()]);
-        let chosen =
-            dialoguer::Select::new().with_prompt("Choose with the arrow keys").items(items).interact_opt()?;
-        match chosen {
-            Some(chosen) if chosen == question.options.len() && question.term().is_some() => {
-                Some(line("It means")?)
-            }
-            _ => chosen.and_then(|chosen| question.options.get(chosen)).cloned(),
-        }
+    // What was typed while the steps ran was not meant for this.
+    let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
+    let wanted = match question.options.as_slice() {
+        [] if question.term().is_some() => "Its definition".to_owned(),
+        _ if question.term().is_some() => "A number, or your own definition".to_owned(),
+        [] => question.input_key.as_deref().unwrap_or("answer").to_owned(),
+        options => format!("Type {}", kittyc_compiler::listed(options, "or")),
     };
-    let Some(answer) = answer else { return Ok(None) };
-    let note = question.wants_note.contains(&answer).then(|| line("Note")).transpose()?;
-    Ok(Some(Reply { answer, note }))
+    let answer = line(&format!("{} (empty to answer later)", one_line(&wanted)))?;
+    if answer.trim().is_empty() {
+        return Ok(None);
+    }
+    let wants_note = question.wants_note.iter().any(|word| word.eq_ignore_ascii_case(answer.trim()));
+    Ok(Some(Reply { answer, note: wants_note.then(|| line("Note")).transpose()? }))
 }

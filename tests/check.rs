@@ -150,3 +150,15 @@ fn a_closed_pipe_is_no_failure_but_a_full_disk_is() {
     assert!(project.expect(1, "kittyc schema > /dev/full").contains("cannot write to standard output"));
     assert_eq!(project.json(2, "run")["error_code"], "USAGE_INVALID");
 }
+
+#[test]
+fn a_fix_never_makes_things_worse() {
+    let steps = [
+        "id: my-step, run: a",
+        "id: b, run: b, depend_on: [my-step], dependson: [my-step], when: steps.my-step.output == 'x'",
+    ];
+    let project = Project::with_steps(&steps, "");
+    let before = project.read("mission.yaml");
+    assert_eq!(project.json(2, "check --fix")["errors"].as_array().unwrap().len(), 2);
+    assert_eq!(project.read("mission.yaml"), before.replace("depend_on", "depends_on"));
+}

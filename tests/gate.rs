@@ -144,3 +144,54 @@ fn a_skip_is_printed_and_recorded_with_its_cause() {
     let cause = "skipped by SPEC_KITTY_SYNC_MINIMAL_IMPORT";
     assert!(said.contains(cause) && project.read(LOG).contains(cause) && !project.has("ran"));
 }
+
+#[test]
+fn targets_never_follow_a_pipe() {
+    let project = Project::new()
+        .file("kept", "mine")
+        .file(".kittify/kittyc.yaml", "review: {command: echo ran | tee log}");
+    assert!(project.expect(0, "kittyc gate kept").contains("is not given the targets"));
+    assert_eq!(project.read("kept"), "mine");
+}
+
+#[test]
+fn a_run_that_reached_no_test_is_no_pass() {
+    let aborted = "echo '<testsuite><testcase name=\"b\"><error/></testcase></testsuite>' > $1; exit 2";
+    assert_eq!(
+        started(aborted, aborted).json(4, SUBMIT)["pre_review_gate"]["run_state"],
+        "incomplete_output"
+    );
+    for idle in ["true", "echo '<testsuite/>' > $1"] {
+        assert_eq!(started(idle, idle).json(0, SUBMIT)["pre_review_gate"]["outcome"], "no_coverage");
+    }
+}
+
+#[test]
+fn a_target_that_the_package_creates_starts_with_no_failures() {
+    let project = started("case $* in *b/*) exit 4;; esac", &junit(&["new"]));
+    project.expect(0, "cd kitty-specs/demo/tasks && mv WP01-a.md WP01-renamed.md");
+    assert_eq!(new_failures(&project, 4), json!(["t.new"]));
+}
+
+#[test]
+fn a_skipped_baseline_is_printed_and_recorded() {
+    let project = with_packages();
+    let said = project
+        .expect(0, "kittyc move WP01 --to claimed && kittyc move WP01 --to doing --skip-pre-review-gate");
+    assert!(said.contains("has no baseline: skipped by") && project.read(LOG).contains("skipped by --skip"));
+}
+
+#[test]
+fn gates_that_share_a_report_take_turns() {
+    let script = "[ $1 = slow ] && failure='<failure/>'; echo \"<testcase name='t'>$failure</testcase>\" > out.xml\n\
+        [ $1 = slow ] || exit 0; echo > started; until test -s waits; do sleep 0.02; done; exit 1";
+    let project = Project::new()
+        .file("tests.sh", script)
+        .file(".kittify/kittyc.yaml", "review: {command: sh tests.sh, report: out.xml, timeout: 60s}");
+    let second = "until test -f started; do sleep 0.02; done; kittyc gate quick 2>&1 | while read line; do case $line in *waits*) echo > waits;; esac; done";
+    assert!(
+        project
+            .expect(0, &format!("({second}) & kittyc gate slow; wait"))
+            .contains("did not fail when work started: `t`")
+    );
+}

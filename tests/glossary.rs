@@ -72,6 +72,7 @@ fn an_unknown_term_blocks_only_if_it_is_watched() {
             .file(TEAM, ambiguous(&["work package"]))
     };
     mission("").expect(0, RUN);
+    mission(", glossary_aliases: {PKG: work package}").expect(0, RUN);
     mission(", glossary_watch_terms: [SLA]").expect(3, RUN);
     mission(", glossary_aliases: {WP: work package}").expect(3, RUN);
     mission(", glossary_aliases: {WP: work package}, glossary_exclude_terms: work packages").expect(0, RUN);
@@ -115,4 +116,39 @@ fn one_bad_term_is_one_diagnostic_and_empties_nothing() {
         .file("text.md", "The feature branch of this feature has two lanes and an epic.\n");
     assert_eq!(project.json(2, "check")["errors"].as_array().unwrap().len(), 1);
     insta::assert_snapshot!(project.expect(4, "kittyc glossary check text.md --critical"));
+}
+
+#[test]
+fn emphasis_hides_no_term_and_an_avoided_verb_has_no_singular() {
+    let project = Project::new().file(
+        TEAM,
+        ambiguous(&["lane"])
+            + "  - {surface: overrides, definition: D, status: active, synonyms_to_avoid: replaces}",
+    );
+    project.write("text.md", "_lane_ __lanes__ lane_id os.replace() replaces");
+    let found = project.json(0, "glossary check text.md")["conflicts"].take();
+    assert_eq!(
+        found.as_array().unwrap().iter().map(|conflict| conflict["column"].clone()).collect::<Vec<_>>(),
+        [2, 10, 39]
+    );
+}
+
+#[test]
+fn a_slip_of_the_hand_settles_nothing() {
+    let project = blocked_on_workspace();
+    assert!(
+        project.expect(2, "kittyc glossary resolve workspce 'A tree'").contains("did you mean `workspace`?")
+    );
+    assert_eq!(project.json(0, "glossary resolve workspace 2.")["definition"], "Two");
+}
+
+#[test]
+fn a_word_to_avoid_offers_the_sense_of_the_term_to_use() {
+    let project = Project::with_steps(&["id: a, agent_profile: scribe-sally, prompt: Close the ticket"], "");
+    project.write(
+        TEAM,
+        "terms: [{surface: work package, definition: A unit, status: active, synonyms_to_avoid: ticket}]",
+    );
+    let asked = project.json(3, "run mission.yaml --strictness max")["next"].take();
+    assert!(asked["options"] == json!(["A unit"]) && asked["question"].as_str().unwrap().contains("Reword"));
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::project::{LOG, Project};
+use crate::project::{LOG, Project, RUN};
 
 pub fn with_packages() -> Project {
     let file = |id: &str, needs: &str| format!("---\nwork_package_id: {id}\ndependencies: [{needs}]\n---\n");
@@ -115,4 +115,48 @@ fn software_dev_sends_one_package_back_once() {
         .filter(|row| row["to_lane"].is_string())
         .map(|row| format!("{} {}\n", row["wp_id"], row["to_lane"]));
     insta::assert_snapshot!(project.read("ran") + "\n" + &moves.collect::<String>());
+}
+
+/// WP01 is built by one command and reviewed by another.
+fn built_and_reviewed(build: &str, review: &str) -> Project {
+    let steps = [
+        format!(
+            "id: build, for_each: work_packages, attempts: 2, lanes: {{start: [claimed, in_progress], done: for_review}}, run: '{build}'"
+        ),
+        format!(
+            "id: review, for_each: work_packages, depends_on: build, rework: build, ensures: review_approves(output), lanes: {{start: in_review, done: approved, failed: planned}}, run: '{review}'"
+        ),
+    ];
+    Project::with_steps(&steps.each_ref().map(String::as_str), "").file("kitty-specs/demo/tasks/WP01.md", "")
+}
+
+#[test]
+fn a_step_may_move_its_package_past_the_goal_but_never_out_of_blocked() {
+    built_and_reviewed("true", "kittyc move WP01 --to done --review ok > /dev/null").expect(0, RUN);
+    let project = built_and_reviewed("test -f free || kittyc move WP01 --to blocked", "true");
+    assert!(project.expect(4, RUN).contains("`WP01` cannot be taken up"));
+    assert_eq!(lane(&project, "WP01"), "blocked");
+    project.expect(0, "touch free && kittyc move WP01 --to in_progress && kittyc resume");
+}
+
+#[test]
+fn a_review_is_in_the_log_and_reaches_the_builder() {
+    let project = built_and_reviewed(
+        "echo \"$KITTYC_FEEDBACK\" >> told",
+        "[ $KITTYC_ATTEMPT = 2 ] || echo Fix the leak.",
+    );
+    project.expect(0, "kittyc move WP01 --to in_review --force --reason x && kittyc move WP01 --to planned --review 'By hand'");
+    project.expect(0, RUN);
+    assert!(project.rows().iter().any(|row| row["review_ref"] == "Fix the leak."));
+    assert!(
+        project.read("told").starts_with("Its last review: By hand\n")
+            && project.read("told").matches("leak").count() == 1
+    );
+}
+
+#[test]
+fn spec_kittys_own_copies_hide_no_built_in_mission() {
+    let project = Project::new()
+        .file("../home/.kittify/missions/plan/mission-runtime.yaml", "key: plan\nsteps: [{id: a, title: A}]");
+    project.expect(0, "kittyc check && kittyc run plan --dry-run");
 }

@@ -159,3 +159,95 @@ fn replay_uses_the_recorded_tree_and_says_what_it_cannot_decide() {
     );
     assert_eq!(project.read(LOG), log);
 }
+
+#[test]
+fn a_mistake_at_the_start_of_a_line_costs_only_that_line() {
+    let policy = "classify a(x: Int) -> Int {\n  one: 1 if x > 3\n  two 2 when x > 9\n  three: nope when x > 2\n  # a comment\n  rest: 0 otherwise\n}\nfn b() -> Int = c(1)\nclasify c(x: Int) -> Int {\n  all: 1\n}\n";
+    let errors = Project::new().file(FILE, policy).json(2, "check")["errors"].take();
+    assert_eq!(
+        errors.as_array().unwrap().iter().map(|error| error["line"].clone()).collect::<Vec<_>>(),
+        [2, 3, 4, 5, 9]
+    );
+}
+
+#[test]
+fn what_would_silently_change_a_meaning_is_refused() {
+    let policy = r#"let WAIVERS = []
+fn limit() -> Int = WAIVERS.first()?.limit
+fn removes(p: Proposal) -> Bool = p.kind == "remove_egde" or p.kind in [add_edge, rewire]
+fn between(low: Int, high: Int) -> Bool = low < high
+override fn between(high: Int, low: Int) -> Bool = low < high
+override let GUARD_DIRS: Nonsense = ["a/"]
+override let WAIVERS = ["a"]
+classify maybe(x: Int?) -> Int? { given: x }
+"#;
+    insta::assert_snapshot!(Project::new().file(FILE, policy).expect(2, "kittyc check"));
+}
+
+#[test]
+fn a_project_cannot_get_round_a_built_in_invariant() {
+    let ways = [
+        "override let ENDINGS = [\"retrospective.completed\"]",
+        "override fn is_blank(value: Text?) -> Bool = false",
+        "override fn lanes_after(lane: Lane) -> [Lane] = [planned]",
+        "extend completion { long: allow when events.count() > 7 }",
+        "extend lane_edge { odd: allow when from == done and exists(\"a\") and not exists(\"b\") }",
+    ];
+    for policy in ways {
+        let refused = Project::new().file(FILE, policy).json(2, "check");
+        assert_eq!(refused["error_code"], "POLICY_INVARIANT_BROKEN", "{policy}");
+        assert!(refused["details"]["file"].as_str().unwrap().ends_with(FILE), "{policy}");
+    }
+    let circular = Project::new()
+        .file(FILE, "invariant same on budget: rule_of(budget(targets)) != \"x\"")
+        .json(2, "check");
+    assert!(
+        circular["error_code"] == "POLICY_RECURSION"
+            && circular["details"]["file"].as_str().unwrap().ends_with(FILE)
+    );
+}
+
+#[test]
+fn text_globs_tags_and_durations_mean_what_they_say() {
+    let policy = r#"fn names() -> [NonBlank] = ["a"]
+fn more() -> [NonBlank] = names() + ["b"]
+test "all of these" {
+  (names() + [" b "]).join("") == "a b " and names() != [" a "] and not names().contains(" a ")
+  "migrations/a\nb.sql".glob("migrations/**") and "é.md".glob("?.md") and not "a/b".glob("*")
+  let flag: Proposal = { kind: flag_not_helpful, id: "1" }
+  flag.kind == flag_not_helpful and flag.kind not in ["add_edge", remove_edge]
+  0s - 5m == -5m
+}"#;
+    Project::new().file(FILE, policy).expect(0, "kittyc test");
+}
+
+#[test]
+fn a_failing_test_shows_each_assertion_and_its_rule() {
+    let policy = "let WANTED = oversized\ntest \"t\" {\n  WANTED == budget([])\n  9223372036854775807 + 1 > 0\n  let got = budget([])\n  got == oversized\n}\n";
+    insta::assert_snapshot!(Project::new().file(FILE, policy).expect(4, "kittyc test"));
+}
+
+#[test]
+fn an_argument_that_is_written_goes_to_its_own_parameter() {
+    let project = Project::with_steps(
+        &[
+            "id: a, run: echo ERROR",
+            "id: b, depends_on: a, run: echo fine, ensures: is_clean(steps.a.output)",
+        ],
+        "",
+    );
+    project
+        .file(FILE, "fn is_clean(output: Text, ignoring: Text?) -> Bool = not output.contains(\"ERROR\")")
+        .expect(4, RUN);
+}
+
+#[test]
+fn comparing_large_values_uses_fuel() {
+    let project = Project::new()
+        .file(FILE, "require same(a: [Text], b: [Text]) { all: a.all(x => a.all(y => a == b)) }");
+    project.write(
+        "input",
+        json!({"a": vec!["x".repeat(6400); 300], "b": vec!["x".repeat(6400); 300]}).to_string(),
+    );
+    assert!(project.expect(4, "kittyc eval same --input input").contains("too many operations"));
+}

@@ -214,3 +214,39 @@ fn the_summary_tells_missions_apart_by_their_logs() {
     project.write("kitty-specs/bad/retrospective.yaml", "schema_version: 1\nmission_id: x\nmission_slug: bad\ncreated_at: x\nfindings_status: has_findings\ngaps: 3\n");
     insta::assert_snapshot!(project.expect(0, "kittyc retrospect summary"));
 }
+
+#[test]
+fn json_errors_differ_by_their_strings() {
+    let step = r#"id: a, attempts: 3, run: 'set -- limited full; shift $((KITTYC_ATTEMPT - 1)); [ $# = 0 ] || { echo "{\"error\":\"$1\"}"; exit 1; }'"#;
+    let project = Project::with_steps(&[step], "");
+    project.expect(0, RUN);
+    assert_eq!(shown(&project)["evidence"]["counts"]["signals"], 2);
+}
+
+#[test]
+fn synthesis_says_what_it_replaces_and_what_has_no_effect() {
+    let project = with_proposals(&json!([
+        {"kind": "add_glossary_term", "term_key": "Work-Package", "definition": "New"},
+        {"kind": "add_edge", "edge": edge("tactic:nope")}, {"kind": "remove_edge", "edge": edge("tactic:absent")},
+        {"kind": "flag_not_helpful", "target": {"kind": "tactic", "urn": "tactic:x"}},
+    ]));
+    project.expect(0, "kittyc glossary resolve 'work package' Old");
+    insta::assert_snapshot!(project.expect(0, "kittyc retrospect synthesize | sort; kittyc retrospect synthesize --apply | tail -n 1; kittyc glossary list"));
+}
+
+#[test]
+fn a_malformed_record_or_a_file_in_the_way_applies_nothing() {
+    let project = with_proposals(
+        &json!([{"kind": "add_edge", "edge": edge("tactic:a")}, {"kind": "add_glossary_term", "term_key": "x", "definition": "X"}]),
+    );
+    project.write("kitty-specs/other/retrospective.yaml", "status: complete");
+    assert_eq!(
+        project.json(2, "retrospect synthesize --apply")["error_code"],
+        "RETROSPECTIVE_RECORD_INVALID"
+    );
+    project.expect(1, "touch .kittify/glossary && kittyc retrospect synthesize --apply --mission demo");
+    assert!(
+        !project.has(".kittify/drg/edges.yaml")
+            && shown(&project)["record"]["proposals"][0]["state"]["status"] == "accepted"
+    );
+}

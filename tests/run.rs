@@ -213,3 +213,95 @@ fn an_agent_that_reports_failure_has_failed_whatever_its_status() {
         assert!(project.expect(4, "kittyc run mission.yaml --agent mine").contains("| out of credit"));
     }
 }
+
+#[test]
+fn a_once_step_that_a_signal_ended_waits_for_rerun() {
+    for kill in ["kill -9 $$", "sh -c ''kill -9 $$''; exit $?"] {
+        let project = Project::with_steps(&[&format!("id: a, once: true, run: 'echo a >> ran; {kill}'")], "");
+        assert!(project.expect(4, RUN).contains("`kittyc resume --mission demo --rerun a` tries it again"));
+        project.expect(3, "kittyc resume");
+        assert_eq!(project.read("ran"), "a\n");
+    }
+}
+
+#[test]
+fn a_once_step_that_is_sent_back_gets_the_note_when_it_is_rerun() {
+    let audit = format!("audit_steps: [{{id: ok, title: Good?, depends_on: a, rework: a, {AUDIT}}}]");
+    let project =
+        Project::with_steps(&["id: a, once: true, run: 'echo \"$KITTYC_FEEDBACK\" > told'"], &audit);
+    project.expect(0, &format!("{RUN}; kittyc answer reject --note typo"));
+    assert_eq!(project.json(0, "status")["missions"][0]["run"]["state"], "paused");
+    project.expect(3, "kittyc resume; kittyc resume --rerun a");
+    assert!(project.read("told").ends_with(": typo\n"));
+}
+
+#[test]
+fn an_edit_takes_back_the_hand_outs_that_it_changes() {
+    let steps = ["id: a, agent_profile: scribe-sally, prompt: OLD", "id: b, agent_profile: scribe-sally"];
+    let project = Project::with_steps(&steps, "max_parallel: 2");
+    project.expect(3, RUN);
+    project.write("mission.yaml", project.read("mission.yaml").replace("OLD", "NEW"));
+    project.expect(3, "kittyc resume --accept-changes");
+    assert_eq!(["a", "b"].map(|id| project.steps()[id]["attempts"].take()), [2, 1]);
+    assert_eq!(project.expect(0, "head -n 1 .kittify/runtime/kittyc/*/a/2/prompt.md"), "NEW\n");
+}
+
+#[test]
+fn what_a_crash_left_is_stopped_even_if_its_step_is_gone_or_handed_out() {
+    let lingers = "'test -f pid || { echo $$ > pid; sleep 600; }'";
+    let crash = |project: &Project, arguments| {
+        let mut run = project.spawn(arguments);
+        project.wait_for("pid");
+        run.kill().and_then(|()| run.wait()).unwrap();
+    };
+    let project = Project::with_steps(&[&format!("id: old, run: {lingers}")], "");
+    crash(&project, "run mission.yaml");
+    project.write("mission.yaml", project.read("mission.yaml").replace("old", "new"));
+    project.expect(0, "kittyc resume --accept-changes");
+    assert!(!project.is_alive("pid"));
+
+    let project =
+        Project::with_steps(&[&format!("id: a, agent_profile: scribe-sally, verify: {lingers}")], "");
+    project.expect(3, RUN);
+    crash(&project, "next --agent one --result success");
+    project.expect(0, "kittyc next --agent one --result success");
+    assert!(!project.is_alive("pid"));
+}
+
+#[test]
+fn a_default_holds_for_the_whole_run() {
+    let project = Project::with_steps(&["id: a, run: exit 1"], "inputs: [{name: channel, default: beta}]");
+    project.expect(4, RUN);
+    assert!(project.expect(2, "kittyc resume --input channel=stable").contains("is already `beta`"));
+}
+
+#[test]
+fn git_clean_in_a_step_loses_neither_its_output_nor_the_lock() {
+    let steps = [
+        "id: a, run: 'git clean -fdXq; kittyc resume --json > busy; echo hello'",
+        "id: b, depends_on: a, env: {A: '${{ steps.a.output }}'}, run: echo $A > got",
+    ];
+    let project = Project::with_steps(&steps, "");
+    project.expect(0, &format!("git init -q && {RUN}"));
+    assert!(project.read("busy").contains("RUN_BUSY") && project.has(".kittify/runtime/.gitignore"));
+    assert_eq!(project.read("got"), "hello\n");
+}
+
+#[test]
+fn a_server_started_with_setsid_outlives_its_step() {
+    let project = Project::with_steps(&["id: a, run: 'setsid sleep 600 & echo $! > pid'"], "");
+    project.expect(0, RUN);
+    assert!(project.is_alive("pid"));
+    project.expect(0, "kill $(cat pid)");
+}
+
+#[test]
+fn a_question_is_announced_and_answered_while_a_step_runs() {
+    let step = "id: a, timeout: 60s, run: 'until grep -q audit:ok said; do sleep 0.05; done; env -u KITTYC_STEP kittyc answer approve'";
+    let project = Project::with_steps(
+        &[step],
+        &format!("max_parallel: 2\naudit_steps: [{{id: ok, title: Ship?, {AUDIT}}}]"),
+    );
+    project.expect(0, &format!("{RUN} 2> said"));
+    assert!(project.read("said").contains("audit:ok VALUE` answers: Ship?"));
+}

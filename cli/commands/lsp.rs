@@ -10,5 +10,6 @@ pub struct Args {
 }
 
 pub fn run(_: Args, _: &Console) -> Result<()> {
-    crate::lsp::serve()
+    crate::lsp::serve();
+    Ok(())
 }

@@ -2,14 +2,15 @@
 
 mod convert;
 mod requests;
+mod transport;
 mod workspace;
 
+use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
 
-use kittyc_compiler::Code;
-use kittyc_runtime::{Error, Result};
-use lsp_server::{Connection, ErrorCode, Message, Notification, Response};
+use lsp_server::{ErrorCode, Message, Request};
 use serde_json::{Value, json};
 
 use self::workspace::Workspace;
@@ -26,55 +27,54 @@ fn capabilities() -> Value {
     })
 }
 
-pub fn serve() -> Result<()> {
-    let (connection, threads) = Connection::stdio();
-    let broken = |error: &dyn std::fmt::Display| {
-        Error::new(
-            Code::IoFailed,
-            format!("the editor's connection broke: {error}"),
-            "start `kittyc lsp` from an editor",
-        )
-    };
-    let (id, _) = connection.initialize_start().map_err(|error| broken(&error))?;
-    let send = |message: Message| _ = connection.sender.send(message);
-    send(Response::new_ok(id, json!({"capabilities": capabilities(), "serverInfo": {"name": "kittyc", "version": env!("CARGO_PKG_VERSION")}})).into());
-    let mut workspace = Workspace::default();
+fn send(message: Value) {
+    let body = message.to_string();
+    let mut stdout = std::io::stdout().lock();
+    // An editor that has gone also closes standard input, which ends the server.
+    let _ = write!(stdout, "Content-Length: {}\r\n\r\n{body}", body.len()).and_then(|()| stdout.flush());
+}
+
+fn refuse(id: Value, code: ErrorCode, message: &str) {
+    send(json!({"jsonrpc": "2.0", "id": id, "error": {"code": code as i32, "message": message}}));
+}
+
+fn respond(workspace: &mut Workspace, Request { id, method, params }: Request) {
+    let answer = catch_unwind(AssertUnwindSafe(|| match method.as_str() {
+        "initialize" => Some(Ok(
+            json!({"capabilities": capabilities(), "serverInfo": {"name": "kittyc", "version": env!("CARGO_PKG_VERSION")}}),
+        )),
+        _ => requests::answer(workspace, &method, &params),
+    }));
+    match answer {
+        Ok(Some(Ok(result))) => send(json!({"jsonrpc": "2.0", "id": id, "result": result})),
+        Ok(Some(Err(refusal))) => refuse(json!(id), ErrorCode::RequestFailed, &refusal),
+        Ok(None) => refuse(json!(id), ErrorCode::MethodNotFound, &method),
+        Err(_) => refuse(json!(id), ErrorCode::InternalError, "kittyc failed on this request"),
+    }
+}
+
+pub fn serve() {
+    let (incoming, mut workspace) = (transport::incoming(), Workspace::default());
     loop {
-        match connection.receiver.recv_timeout(IDLE) {
-            Ok(Message::Request(request)) => {
-                let answer = catch_unwind(AssertUnwindSafe(|| {
-                    requests::answer(&mut workspace, &request.method, &request.params)
-                }));
-                send(Message::Response(match answer {
-                    Ok(Some(Ok(result))) => Response::new_ok(request.id, result),
-                    Ok(Some(Err(refusal))) => {
-                        Response::new_err(request.id, ErrorCode::RequestFailed as i32, refusal)
-                    }
-                    Ok(None) => {
-                        Response::new_err(request.id, ErrorCode::MethodNotFound as i32, request.method)
-                    }
-                    Err(_) => Response::new_err(
-                        request.id,
-                        ErrorCode::InternalError as i32,
-                        "kittyc failed on this request".to_owned(),
-                    ),
-                }));
-            }
-            Ok(Message::Notification(notice)) if notice.method == "exit" => break,
-            Ok(Message::Notification(notice)) => workspace.notice(&notice.method, &notice.params),
-            Ok(Message::Response(_)) => {}
-            Err(error) if error.is_timeout() => workspace.reread_disk(),
-            Err(_) => break,
-        }
         // While keystrokes are queued, only the last is worth checking.
-        if connection.receiver.is_empty() {
+        let next = incoming.try_recv().or_else(|_| {
             for params in
                 catch_unwind(AssertUnwindSafe(|| workspace.changed_diagnostics())).unwrap_or_default()
             {
-                send(Notification::new("textDocument/publishDiagnostics".to_owned(), params).into());
+                send(
+                    json!({"jsonrpc": "2.0", "method": "textDocument/publishDiagnostics", "params": params}),
+                );
             }
+            incoming.recv_timeout(IDLE)
+        });
+        match next {
+            Ok(Ok(Message::Request(request))) => respond(&mut workspace, request),
+            Ok(Ok(Message::Notification(notice))) if notice.method == "exit" => break,
+            Ok(Ok(Message::Notification(notice))) => workspace.notice(&notice.method, &notice.params),
+            Ok(Ok(Message::Response(_))) => {}
+            Ok(Err(garbled)) => refuse(Value::Null, ErrorCode::ParseError, &garbled),
+            Err(RecvTimeoutError::Timeout) => workspace.reread_disk(),
+            Err(RecvTimeoutError::Disconnected) => break,
         }
     }
-    drop(connection);
-    threads.join().map_err(|error| broken(&error))
 }

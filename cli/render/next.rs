@@ -160,17 +160,17 @@ pub fn say(console: &Console, standing: &Standing) {
     }
 }
 
+/// The lines under a question: its details, or the senses of its term.
+pub fn particulars(question: &Question) -> impl Iterator<Item = String> {
+    let details =
+        question.details.iter().flat_map(|details| details.lines()).map(|line| format!("  | {line}"));
+    let senses = (1..).zip(&question.options).filter(|_| question.term().is_some());
+    details.chain(senses.map(|(number, sense)| format!("  {number}. {}", super::one_line(sense))))
+}
+
 fn say_question(console: &Console, question: &Question) {
     console.say(format!("Paused for an answer: {}", question.question));
-    question
-        .details
-        .iter()
-        .flat_map(|details| details.lines())
-        .for_each(|line| console.say(format!("  | {line}")));
-    (1..)
-        .zip(&question.options)
-        .filter(|_| question.term().is_some())
-        .for_each(|(number, sense)| console.say(format!("  {number}. {}", super::one_line(sense))));
+    particulars(question).for_each(|line| console.say(line));
     console.say(match question.options.as_slice() {
         _ if question.term().is_some() => {
             "To go on, with a number or a definition of your own as SENSE:".to_owned()

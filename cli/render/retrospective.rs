@@ -155,7 +155,14 @@ pub fn synthesis(synthesis: &Synthesis) -> String {
     let rows: Vec<Vec<String>> = synthesis
         .planned
         .iter()
-        .map(|planned| vec![planned.proposal_id.clone(), planned.kind.clone(), planned.target_urn.clone()])
+        .map(|planned| {
+            vec![
+                planned.proposal_id.clone(),
+                planned.kind.clone(),
+                planned.target_urn.clone(),
+                planned.caution.clone().unwrap_or_default(),
+            ]
+        })
         .collect();
     let verdict = match synthesis.applied.len() {
         _ if rows.is_empty() => return "No accepted proposal is waiting.".to_owned(),

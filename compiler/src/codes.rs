@@ -100,6 +100,7 @@ codes! {
 
     WorkPackageNotFound = "WP_NOT_FOUND", FIXABLE;
     MoveRefused = "MOVE_REFUSED", REFUSED;
+    MoveUncoordinated = "MOVE_UNCOORDINATED", WARNING;
     GateRefused = "GATE_REFUSED", REFUSED;
     GateWarning = "GATE_WARNING", WARNING;
 

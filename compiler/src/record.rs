@@ -107,10 +107,11 @@ pub struct Record {
 pub struct RecordedFinding<'r> {
     pub kind: &'r str,
     pub urn: Option<&'r str>,
-    pub note: &'r str,
 }
 
 impl Record {
+    pub const TARGET_KINDS: &[&str] = TARGET_KINDS;
+
     /// A record that is not valid has one error, its first. It is not kept, so that thousands can be read in turn.
     pub fn read(files: &dyn Files, path: &Path) -> Checked<Record> {
         match load(files, path) {
@@ -198,7 +199,6 @@ impl Record {
         self.root.get(list).items().iter().map(|entry| RecordedFinding {
             kind: entry.get("target").get("kind").text().or(entry.get("category").text()).unwrap_or_default(),
             urn: entry.get("target").get("urn").text(),
-            note: entry.get("note").text().or(entry.get("summary").text()).unwrap_or_default(),
         })
     }
 

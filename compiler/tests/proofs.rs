@@ -1,6 +1,6 @@
 //! On seeded random policies, brute force with the evaluator never contradicts a proof.
 
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::disallowed_methods)]
 
 use std::collections::BTreeSet;
 use std::path::Path;

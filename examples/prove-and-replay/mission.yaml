@@ -2,7 +2,7 @@ key: merge
 name: Merge a change
 
 inputs:
-  - {name: lines, type: integer, default: 250, description: How many lines does it change?}
+  - {name: lines, type: integer, default: 250, description: "How many lines does it change?"}
 
 steps:
   - id: second-review

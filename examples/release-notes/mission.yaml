@@ -6,7 +6,7 @@ mission:
   max_parallel: 2
 
 inputs:
-  - {name: count, type: integer, default: 10, description: How many commits?}
+  - {name: count, type: integer, default: 10, description: "How many commits?"}
 
 steps:
   - id: commits

@@ -116,6 +116,11 @@ pub fn format(text: &str) -> Result<String, Vec<SyntaxError>> {
     for token in &tokens {
         let closes = matches!(token.rule, Rule::rparen | Rule::rbracket | Rule::rbrace);
         let mut indent = writer.inner_indent() + if token.place == Place::Inside && !closes { 2 } else { 0 };
+        indent += if before.is_some_and(|before| matches!(before.rule, Rule::kw_then | Rule::kw_else)) {
+            2
+        } else {
+            0
+        };
         let breaks =
             writer.comments(&text[before.map_or(0, |token| token.span.end)..token.span.start], indent);
         if closes {

@@ -101,21 +101,36 @@ impl<'t> Reader<'t> {
             let line = self.text[*start..].lines().next().unwrap_or("");
             let code = line.trim_start();
             let indent = line.len() - code.len();
-            let ends_rule = (indent <= own_indent && starts(Rule::rule_start, code))
+            let (is_rule, is_new) = (starts(Rule::rule_start, code), starts(Rule::line_start, code));
+            let ends_rule = (indent <= own_indent && (is_rule || is_new))
                 || (code.starts_with('}') && (indent == 0 || indent < own_indent));
-            starts(Rule::item_start, line) || (self.in_decision && ends_rule)
+            starts(Rule::item_start, line)
+                || if self.in_decision { ends_rule } else { indent == 0 && is_new && !is_rule }
         };
         line_starts.find(is_foothold).unwrap_or(self.text.len())
+    }
+
+    fn accept(&mut self, node: Node<'t>) -> Part<'t> {
+        self.at = node.span().end;
+        let stays_in = matches!(node.rule(), Rule::decision | Rule::extension | Rule::named_rule);
+        if std::mem::replace(&mut self.in_decision, stays_in) {
+            Part::InDecision(node)
+        } else {
+            Part::Item(node)
+        }
     }
 
     fn recover(&mut self, entry: Rule, error: &pest::error::Error<Rule>) -> Part<'t> {
         let (start, foothold) = (self.at, self.next_foothold());
         let broken = &self.text[start..foothold];
         // An unfinished rule swallows the start of the next. On its own it fails at the right place.
-        let alone = (position(error) >= broken.len()).then(|| Grammar::parse(entry, broken).err()).flatten();
-        let error = match alone {
-            Some(alone) => SyntaxError::from_pest(&alone, &self.text[..foothold], start),
-            None => SyntaxError::from_pest(error, self.text, start),
+        let error = match (position(error) >= broken.len()).then(|| Grammar::parse(entry, broken)) {
+            // It is whole, and the mistake is the next one's.
+            Some(Ok(pairs)) if let Some(pair) = pairs.peek() => {
+                return self.accept(Node { pair, offset: start });
+            }
+            Some(Err(alone)) => SyntaxError::from_pest(&alone, &self.text[..foothold], start),
+            _ => SyntaxError::from_pest(error, self.text, start),
         };
         self.at = foothold;
         if !self.in_decision {
@@ -148,13 +163,10 @@ impl<'t> Iterator for Reader<'t> {
     fn next(&mut self) -> Option<Part<'t>> {
         self.skip_blank_space();
         let entry = if self.in_decision { Rule::rule_entry } else { Rule::item_entry };
-        let node = match Grammar::parse(entry, &self.text[self.at..]) {
-            Ok(pairs) => nodes(pairs, self.at).next().filter(|node| node.rule() != Rule::EOI)?,
-            Err(error) => return Some(self.recover(entry, &error)),
-        };
-        self.at = node.span().end;
-        self.in_decision = matches!(node.rule(), Rule::decision | Rule::extension | Rule::named_rule);
-        Some(if entry == Rule::rule_entry { Part::InDecision(node) } else { Part::Item(node) })
+        Some(match Grammar::parse(entry, &self.text[self.at..]) {
+            Ok(pairs) => self.accept(nodes(pairs, self.at).next().filter(|node| node.rule() != Rule::EOI)?),
+            Err(error) => self.recover(entry, &error),
+        })
     }
 }
 

@@ -74,6 +74,7 @@ fn token_at(rest: &str) -> &str {
     &rest[..length.unwrap_or(rest.len())]
 }
 
+const NOTHING_MORE: &str = "nothing more";
 const AN_EXPRESSION: &str = "an expression";
 const A_DECLARATION: &str = "a declaration";
 
@@ -83,6 +84,9 @@ fn expectation(rules: &[Rule]) -> String {
         if !words.contains(&word) {
             words.push(word);
         }
+    }
+    if words.len() > 1 {
+        words.retain(|word| word != NOTHING_MORE);
     }
     // These take in the keywords and names that can start them.
     for whole in [A_DECLARATION, AN_EXPRESSION] {
@@ -104,7 +108,7 @@ fn describe(rule: Rule) -> Option<String> {
         operator | member | dot | arguments | key | question | semicolon | kw_or | too_deep | wording => {
             return None;
         }
-        EOI => "nothing more",
+        EOI => NOTHING_MORE,
         item_start | enumeration | record_type | union_type | constant | function | test | invariant
         | decision | extension => A_DECLARATION,
         expr | value | argument | element | statement | negate | kw_not | reference => AN_EXPRESSION,
@@ -141,7 +145,10 @@ fn advice(found: &str, expected: &str) -> Option<&'static str> {
         "&&" | "&" => "write `and`",
         "||" | "|" => "write `or`",
         "!" => "write `not`",
-        "=" | "===" if !expected.contains("`:`") => "compare with `==`",
+        "=" | "===" if !expected.contains("`:`") && !expected.contains("`->`") => "compare with `==`",
+        _ if found.starts_with(char::is_numeric) && expected == "text in double quotes" => {
+            "a list has no index; use `first()`, `last()` or `find`"
+        }
         "#" => "a comment starts with `//`",
         "\"" | "'" => "text must be closed on the line where it starts",
         "“" | "”" | "‘" | "’" => "use straight quotes",

@@ -1,5 +1,7 @@
 //! The formatter keeps comments and meaning, and is idempotent.
 
+#![allow(clippy::unwrap_used)]
+
 use kittyc_grammar::{format, parse, tokens};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -33,8 +35,8 @@ proptest! {
     fn any_layout_formats_to_the_same_meaning(choices in prop::collection::vec(0..12usize, 400)) {
         let gaps = ["", " ", "\t ", "\n", "\r\n\r\n\n", " // c\n", "\n  /// d \n\n", "//\n// e\n"];
         let mut choices = choices.into_iter().map(|choice| gaps.get(choice).copied().unwrap_or(""));
-        // A rule's name stays on the line of its colon.
-        let text: String = POLICY.replace("~:", ":").split('~').flat_map(|part| [part, choices.next().unwrap_or("")]).collect();
+        // A rule's name stays with its colon, and a field with its dot.
+        let text: String = POLICY.replace("~:", ":").replace(".~", ".").split('~').flat_map(|part| [part, choices.next().unwrap_or("")]).collect();
         let formatted = format(&text).unwrap();
         prop_assert_eq!(&format(&formatted).unwrap(), &formatted);
         prop_assert_eq!(without_spans(&formatted), without_spans(&POLICY.replace('~', "")));
@@ -52,4 +54,10 @@ proptest! {
             prop_assert!(text.get(error.span).is_some() && !(expected.starts_with("expected") && expected.contains('_')), "{}", error.message);
         }
     }
+}
+
+#[test]
+fn the_branches_of_an_if_are_indented() {
+    let text = "fn f(x: Int) -> Int =\n  if x > 1 then\n    1\n  else\n    3\n";
+    assert_eq!(format(&text.replace("  ", "")).unwrap(), text);
 }

@@ -109,6 +109,10 @@ impl MissionFolder {
         if coordinated.exists() { (Some(own), coordinated) } else { (None, own) }
     }
 
+    pub(crate) fn awaits_coordination(&self, project: &Project) -> bool {
+        self.meta_text("coordination_branch").is_some() && self.logs(project).0.is_none()
+    }
+
     /// The mission's documents, which in a linked worktree are that worktree's own.
     pub fn documents(&self, project: &Project) -> PathBuf {
         Some(project.root.join(MISSIONS).join(&self.slug))
@@ -179,6 +183,11 @@ impl MissionFolder {
     }
 
     pub(crate) fn driver_lock(&self, project: &Project) -> PathBuf {
-        project.scratch().join(format!("locks/{}.run.lock", self.slug))
+        // Projects that share a repository may share a slug.
+        project.own_lock(&format!(
+            "{}-{}",
+            self.slug,
+            &storage::sha256(self.path.as_os_str().as_encoded_bytes())[..8]
+        ))
     }
 }

@@ -92,6 +92,11 @@ impl Project {
         Ok(self.scratch())
     }
 
+    /// In git's own folder if there is one, where no `git clean` in a step removes it.
+    pub(crate) fn own_lock(&self, name: &str) -> PathBuf {
+        self.git_folder.clone().unwrap_or_else(|| self.scratch()).join(format!("kittyc-locks/{name}.lock"))
+    }
+
     /// The lock that Spec Kitty takes for the same log.
     pub(crate) fn log_lock(&self, slug: &str) -> Result<PathBuf> {
         let folder = match &self.git_folder {

@@ -69,7 +69,7 @@ fn run_status(run: &Run, is_live: bool) -> RunStatus {
         Some(Ending::Rejected(_)) => "rejected",
         None if is_live => "running",
         None if run.active.values().any(|issued| !issued.handed_out) => "crashed",
-        None if !run.failed.is_empty() && run.active.is_empty() => "failed",
+        None if run.failed_steps().next().is_some() && run.active.is_empty() => "failed",
         None => "paused",
     };
     let mode = run

@@ -18,6 +18,8 @@ use crate::error::OrFail;
 use crate::{Context, Notice, Result, storage};
 
 const GRACE: Duration = Duration::from_secs(5);
+/// For a process that was just started with `setsid` to leave the group.
+const LEAVING: Duration = Duration::from_millis(500);
 /// Short enough that no gap reaches 30 seconds on a busy machine.
 const HEARTBEAT: Duration = Duration::from_secs(25);
 /// Every process of a job inherits a lock on this file, which names their group.
@@ -138,20 +140,37 @@ pub fn run(context: &Context, mut job: Job) -> Result<Finished> {
     let [stdout, stderr] =
         ["stdout", "stderr"].map(|stream| job.folder.join(format!("{}.{stream}", job.name)));
     let input = job.input.map(|path| File::open(path).or_fail("read", path)).transpose()?;
-    job.command
-        .current_dir(&context.project.root)
-        .process_group(0)
-        .stdin(input.map_or(Stdio::null(), Stdio::from))
-        .stdout(File::create(&stdout).or_fail("write", &stdout)?)
-        .stderr(File::create(&stderr).or_fail("write", &stderr)?);
+    let (out, kept_out) = output_file(&stdout).or_fail("write", &stdout)?;
+    let (err, kept_err) = output_file(&stderr).or_fail("write", &stderr)?;
+    job.command.current_dir(&context.project.root).process_group(0);
+    job.command.stdin(input.map_or(Stdio::null(), Stdio::from)).stdout(out).stderr(err);
     let watch = Stopwatch::start(context);
     let (exit, group) = match if is_interrupted() { Err(Exit::Interrupted) } else { spawn(&mut job)? } {
         Ok(group) => (wait(context, &job, group, watch), Some(group)),
         Err(exit) => (exit, None),
     };
     let elapsed = watch.elapsed();
-    group.inspect(|group| stop(context, *group, || !reap(*group)));
+    if let Some(group) = group {
+        if let Exit::Code(_) = exit {
+            wait_until(context, LEAVING, || !reap(group));
+        }
+        stop(context, group, || !reap(group));
+    }
+    // A job that runs `git clean` removes its own output.
+    for (path, mut kept) in
+        [(&stdout, kept_out), (&stderr, kept_err)].into_iter().filter(|(path, _)| !path.exists())
+    {
+        context.project.prepare_scratch()?;
+        fs::create_dir_all(job.folder)
+            .and_then(|()| std::io::copy(&mut kept, &mut File::create(path)?))
+            .or_fail("write", path)?;
+    }
     Ok(Finished { exit, elapsed, stdout, stderr })
+}
+
+/// One handle to write it, and one to read it.
+fn output_file(path: &Path) -> std::io::Result<(File, File)> {
+    Ok((File::create(path)?, File::open(path)?))
 }
 
 fn spawn(job: &mut Job) -> Result<Result<Pid, Exit>> {
@@ -218,13 +237,13 @@ fn stop(context: &Context, group: Pid, is_gone: impl Fn() -> bool) {
         }
         let _ = process::kill_process_group(group, signal);
         let _ = process::kill_process_group(group, Signal::CONT);
-        wait_until(context, &is_gone);
+        wait_until(context, GRACE, &is_gone);
     }
 }
 
-fn wait_until(context: &Context, is_gone: impl Fn() -> bool) {
+fn wait_until(context: &Context, patience: Duration, is_gone: impl Fn() -> bool) {
     let watch = Stopwatch::start(context);
-    while !is_gone() && watch.elapsed() < GRACE {
+    while !is_gone() && watch.elapsed() < patience {
         watch.nap();
     }
 }
@@ -245,6 +264,6 @@ pub fn stop_orphan(context: &Context, folder: &Path) {
     };
     match group.filter(is_ours) {
         Some(group) => stop(context, group, || !is_alive(folder) || !reap(group)),
-        None => wait_until(context, || !is_alive(folder)),
+        None => wait_until(context, GRACE, || !is_alive(folder)),
     }
 }

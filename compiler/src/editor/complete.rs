@@ -15,9 +15,28 @@ use crate::{Code, Compiler, Diagnostic, Source, Span};
 pub const CURSOR: &str = "kittyc_cursor";
 
 /// What a half-typed line may still lack.
-const ENDINGS: [&str; 16] = [
-    "", ":", "]", " }}", " }}\"", ")", "}", ": }", "]}", "\"", ") }}", ") }}\"", "))", " => 1", " }}\"}",
+const ENDINGS: [&str; 21] = [
+    "",
+    ":",
+    "]",
+    " }}",
+    " }}\"",
+    ")",
+    "}",
+    ": }",
+    "]}",
+    "\"",
+    ") }}",
+    ") }}\"",
+    "))",
+    " => 1",
+    " }}\"}",
     "\"]",
+    " {}",
+    ": true",
+    " = 1",
+    "() -> Int = 1",
+    ") -> Int = 1",
 ];
 const KEYWORDS: &str =
     "let fn enum type union precedence classify conflicts require extend override test invariant";

@@ -72,9 +72,15 @@ impl Compiler {
         }
     }
 
-    /// Those of `check` that are in this file.
+    /// Those of `check` that are in this file, or in a template that it uses.
     pub fn diagnostics_in(&self, path: &Path) -> Vec<Diagnostic> {
         let mut diagnostics = self.check(&Target::Path(path.to_owned()));
+        for Diagnostic { labels, .. } in &mut diagnostics {
+            let is_unowned = labels.first().is_some_and(|first| !self.owns(first.span.path()));
+            if let Some(here) = labels.iter().position(|label| is_unowned && label.span.path() == path) {
+                labels.swap(0, here);
+            }
+        }
         diagnostics.retain(|diagnostic| diagnostic.span().is_some_and(|span| span.path() == path));
         diagnostics
     }
@@ -82,7 +88,7 @@ impl Compiler {
     fn mentions_in(&self, path: &Path) -> &[Mention] {
         match FileKind::of(path) {
             FileKind::Mission => &queries::mission(&self.db, self.db.file(path)).mentions,
-            FileKind::Policy => &queries::policy(&self.db).0.mentions,
+            FileKind::Policy => &self.policy_with(path).0.mentions,
             _ => &[],
         }
     }

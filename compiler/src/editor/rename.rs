@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::mission::document::Document;
 use crate::project::{Db, FileKind, queries};
-use crate::{Compiler, Source, Span, spelling, yaml};
+use crate::{Code, Compiler, Diagnostic, Source, Span, spelling, yaml};
 
 impl Compiler {
     /// The id of the step at an offset, as it stands there.
@@ -18,14 +18,15 @@ impl Compiler {
         self.renamable(path, offset).ok_or("only a step can be renamed")?;
         let (places, before) =
             (self.references(path, offset), queries::mission(&self.db, self.db.file(path)));
-        let errors = |compiled: &queries::Compiled| {
-            compiled
-                .diagnostics
-                .iter()
-                .filter(|d| d.is_error())
-                .map(|d| d.message.clone())
-                .collect::<Vec<_>>()
+        if let Some(unread) = before.diagnostics.iter().find(|mistake| mistake.code == Code::PolicySyntax) {
+            let line = unread.span().map_or(0, Span::line);
+            return Err(format!("the expression on line {line} cannot be read, and may name the step"));
+        }
+        // A template file is not tried, and still has the old id.
+        let is_tried = |mistake: &&Diagnostic| {
+            mistake.is_error() && mistake.span().is_some_and(|span| span.path() == path)
         };
+        let kind = |mistake: &Diagnostic| (mistake.code, mistake.span().map(Span::line));
         let mut refusal = String::new();
         // An expression in a quoted scalar needs the other kind of quotes.
         for quote in ['\'', '"'] {
@@ -36,12 +37,14 @@ impl Compiler {
                 .rev()
                 .filter(|(span, _)| span.path() == path)
                 .for_each(|(span, new)| text.replace_range(span.range.clone(), new));
-            let after = errors(&queries::compile(&self.db, &Document::read(Source::new(path, text))));
-            // A template file is not tried, and still has the old id.
-            let in_templates = edits.iter().filter(|(span, _)| span.path() != path).count();
-            match after.into_iter().nth(errors(before).len() + in_templates) {
+            let after = queries::compile(&self.db, &Document::read(Source::new(path, text))).diagnostics;
+            match after
+                .iter()
+                .filter(is_tried)
+                .find(|new| before.diagnostics.iter().all(|old| kind(old) != kind(new)))
+            {
                 None => return Ok(edits),
-                Some(added) => refusal = added,
+                Some(added) => refusal.clone_from(&added.message),
             }
         }
         Err(refusal)

@@ -65,9 +65,9 @@ impl Expression {
     ) -> Result<Evaluation, Box<Diagnostic>> {
         let read = |((_, ty), json): (&(Fact, Type), &Json)| {
             let misfit = |misfit: crate::policy::Misfit| misfit.inside("a value".to_owned()).diagnostic();
-            policy
-                .read(json, ty)
-                .map_err(|m| misfit(m).recoded(Code::PolicyEvaluationFailed).at(self.span.clone(), ""))
+            policy.read(json, ty).map_err(|m| {
+                Box::new(misfit(m).recoded(Code::PolicyEvaluationFailed).at(self.span.clone(), ""))
+            })
         };
         let arguments: Vec<Value> = self.facts.iter().zip(given).map(read).collect::<Result<_, _>>()?;
         let (value, decisions) = policy.evaluate(&self.expr, &arguments, tree, &self.span)?;

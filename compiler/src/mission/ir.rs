@@ -4,7 +4,7 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::expression::Expression;
+use super::expression::{Expression, Fact};
 
 #[derive(Debug, Serialize)]
 pub struct Mission {
@@ -138,5 +138,13 @@ pub struct StepGlossary {
 impl Mission {
     pub fn input(&self, name: &str) -> Option<&Input> {
         self.inputs.iter().find(|input| input.name == name)
+    }
+}
+
+impl Step {
+    /// By a later step, or by its own `ensures`.
+    pub fn is_output_read(&self) -> bool {
+        self.keeps_output
+            || self.ensures.iter().flat_map(Expression::facts).any(|fact| *fact == Fact::OwnOutput)
     }
 }

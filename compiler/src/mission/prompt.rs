@@ -154,6 +154,13 @@ impl Lowering<'_> {
         let source =
             paths.into_iter().find_map(|path| project::read(self.db, &path, &mut self.found.diagnostics))?;
         self.used.insert(frozen.to_string_lossy().into_owned(), source.clone());
-        self.compiling(&source, at, false).template(source.text(), Placement::identity())
+        let (reported, user) = (self.found.diagnostics.len(), self.graph.id_span(at));
+        let template = self.compiling(&source, at, false).template(source.text(), Placement::identity());
+        for mistake in &mut self.found.diagnostics[reported..] {
+            mistake
+                .labels
+                .push(crate::Label { span: user.clone(), text: "it is the prompt of this step".to_owned() });
+        }
+        template
     }
 }

@@ -101,7 +101,7 @@ impl Builtin {
         let element = first.present().element().cloned();
         let list = element.clone().unwrap_or(Type::Error).list();
         match (self, element) {
-            (Contains, Some(element)) => (vec![list, element], Type::Bool),
+            (Contains, Some(element)) => (vec![list, element.widened()], Type::Bool),
             (Length, Some(_)) | (Count, _) => (vec![list], Type::Int),
             (IsEmpty, Some(_)) => (vec![list], Type::Bool),
             (First | Last, element) => (vec![list], element.unwrap_or(Type::Error).optional()),

@@ -22,7 +22,8 @@ pub struct Policy {
     pub(crate) tests: Vec<Test>,
     pub(crate) names: FxHashMap<String, Declared>,
     pub(crate) mentions: Vec<Mention>,
-    pub(crate) overridden: Vec<Symbol>,
+    /// Each with the name in its `override`.
+    pub(crate) overridden: FxHashMap<Symbol, Span>,
     /// Definitions whose IR cannot be trusted, since a part of it did not check.
     pub(crate) spoilt: Vec<Symbol>,
     /// Without errors. Nothing else may be evaluated.

@@ -2,10 +2,13 @@
 
 use kittyc_grammar::ast::Operator;
 
-use super::eval::{Decided, Env, Evaluated, Evaluator, Tree};
+use super::eval::{Decided, Env, Evaluated, Evaluator, Fault, Tree};
 use super::ir::{Clause, Expr, Policy, Statement, Test};
 use super::types::Type;
+use super::value::Value;
 use crate::{Code, Diagnostic, Span};
+
+const MOST_RULES: usize = 8;
 
 pub struct TestResult {
     pub name: String,
@@ -19,34 +22,45 @@ impl Policy {
         let run = |test: &Test| TestResult {
             name: test.name.clone(),
             span: test.span.clone(),
-            failures: self.failures(test, &Evaluator::new(self, tree)).unwrap_or_else(|fault| {
-                vec![fault.diagnostic(self, &format!("the test \"{}\"", test.name), &test.span)]
-            }),
+            failures: self.failures(test, &Evaluator::new(self, tree)),
         };
         self.tests.iter().map(run).collect()
     }
 
     /// The values of a test's `let`s are its parameters.
-    fn failures(&self, test: &Test, evaluator: &Evaluator) -> Evaluated<Vec<Diagnostic>> {
+    fn failures(&self, test: &Test, evaluator: &Evaluator) -> Vec<Diagnostic> {
         let (mut bound, mut failures) = (Vec::new(), Vec::new());
+        let failed = |fault: Fault, at| fault.diagnostic(self, &format!("the test \"{}\"", test.name), at);
+        // For each `let`, the decisions behind its value.
+        let mut behind: Vec<Vec<_>> = Vec::new();
         for statement in &test.statements {
-            match statement {
-                Statement::Let(value) => bound.push(evaluator.owned(value, Env::new(&bound))?),
-                Statement::Assert(clause, sides) => {
-                    evaluator.calls.replace(Some(Vec::new()));
-                    if !evaluator.holds(&clause.expr, Env::new(&bound))? {
-                        failures.push(self.failure(
-                            test,
-                            clause,
-                            sides.as_ref(),
-                            evaluator,
-                            Env::new(&bound),
-                        )?);
-                    }
+            let (Statement::Let(expr) | Statement::Assert(Clause { expr, .. }, _)) = statement;
+            let read = behind
+                .iter()
+                .enumerate()
+                .filter(|(at, _)| expr.contains(&|part| *part == Expr::Parameter(*at)));
+            evaluator
+                .calls
+                .replace(Some(read.flat_map(|(_, calls)| calls.iter().take(MOST_RULES).cloned()).collect()));
+            match (statement, evaluator.owned(expr, Env::new(&bound))) {
+                (Statement::Let(_), Ok(value)) => {
+                    bound.push(value);
+                    behind.push(evaluator.calls.take().unwrap_or_default());
+                }
+                (Statement::Let(_), Err(fault)) => {
+                    failures.push(failed(fault, &test.span));
+                    break;
+                }
+                (Statement::Assert(..), Ok(Value::Bool(true))) => {}
+                (Statement::Assert(clause, sides), value) => {
+                    let failure = value.and_then(|_| {
+                        self.failure(test, clause, sides.as_ref(), evaluator, Env::new(&bound))
+                    });
+                    failures.push(failure.unwrap_or_else(|fault| failed(fault, &clause.span)));
                 }
             }
         }
-        Ok(failures)
+        failures
     }
 
     fn failure(
@@ -61,7 +75,11 @@ impl Policy {
         let (expected, actual) = match (&clause.expr, sides) {
             (Expr::Binary(operator, sides), Some(ty)) => {
                 let mut sides = [&sides[0], &sides[1]];
-                sides.sort_by_key(|side| matches!(side, Expr::Literal(_)));
+                let is_call =
+                    |part: &Expr| matches!(part, Expr::Call(..) | Expr::Decide(..) | Expr::RuleOf(..));
+                sides.sort_by_key(|side| {
+                    (!side.contains(&is_call), matches!(side, Expr::Literal(_) | Expr::Constant(_)))
+                });
                 let [actual, expected] = sides.map(|side| Ok(self.literal(&evaluator.owned(side, env)?, ty)));
                 let negation = if *operator == Operator::NotEqual { "anything but " } else { "" };
                 (format!("{negation}{}", expected?), actual?)
@@ -82,7 +100,7 @@ impl Policy {
             }
         }
         fired.dedup();
-        for rule in fired.iter().take(8) {
+        for rule in fired.iter().take(MOST_RULES) {
             failure = failure.at((*rule).clone(), "this rule fired");
         }
         Ok(failure.detail("rules", fired.iter().map(|rule| rule.text()).collect::<Vec<_>>()))

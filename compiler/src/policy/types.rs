@@ -111,6 +111,17 @@ impl Type {
         }
     }
 
+    /// What a value of this type may be compared with or added to: text may then be blank, and a variant any other.
+    pub fn widened(&self) -> Type {
+        match self {
+            Type::NonBlank => Type::Text,
+            Type::Variant(union, _) => Type::Named(*union),
+            Type::List(element) => element.widened().list(),
+            Type::Optional(inner) => inner.widened().optional(),
+            _ => self.clone(),
+        }
+    }
+
     pub fn fits(&self, wanted: &Type) -> bool {
         match (self, wanted) {
             (Type::Error | Type::Never, _) | (_, Type::Error) | (Type::NonBlank, Type::Text) => true,

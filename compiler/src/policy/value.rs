@@ -35,15 +35,18 @@ impl Value {
     }
 
     /// About what it costs to compare or print.
+    #[inline]
     pub fn weight(&self) -> usize {
         match self {
-            Value::List(parts) | Value::Record(_, parts) => {
-                1 + parts.iter().map(Value::weight).sum::<usize>()
-            }
-            Value::Text(text) => 1 + text.len() / 16,
+            Value::List(parts) | Value::Record(_, parts) => 1 + weight_of(parts),
+            Value::Text(text) => 1 + text.len() / 64,
             _ => 1,
         }
     }
+}
+
+fn weight_of(values: &[Value]) -> usize {
+    values.iter().map(Value::weight).sum()
 }
 
 pub fn show_millis(millis: i64) -> String {

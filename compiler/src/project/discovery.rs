@@ -17,6 +17,7 @@ use crate::{Code, Diagnostic, Label, STDLIB_ROOT, listed};
 pub const MISSION_FILE: &str = "mission.yaml";
 pub const SIDECAR_FILE: &str = "mission-runtime.yaml";
 pub const MANIFEST_FILE: &str = "mission-pack.yaml";
+const USER_TIER: &str = "user_global";
 const PACK_TIER: &str = "project_config";
 pub const BUILTIN_TIER: &str = "builtin";
 
@@ -51,7 +52,7 @@ fn roots(db: &dyn Db) -> Vec<(&'static str, PathBuf)> {
     roots.push(("project_legacy", root.join(".kittify/missions")));
     roots.extend(packs.org_roots.iter().map(|path| ("org", path.clone())));
     let home = environment.variables.get("HOME").map(Path::new).filter(|home| home != root);
-    roots.extend(home.map(|home| ("user_global", home.join(".kittify/missions"))));
+    roots.extend(home.map(|home| (USER_TIER, home.join(".kittify/missions"))));
     roots.extend(packs.mission_packs.iter().map(|path| (PACK_TIER, path.clone())));
     roots.push((BUILTIN_TIER, Path::new(STDLIB_ROOT).join("missions")));
     roots
@@ -77,6 +78,14 @@ pub fn candidates(db: &dyn Db) -> Candidates {
         paths.extend(Some(preferred(db, &root)).filter(|path| is_file && exists(db, path)));
         let folders = [subfolders(db, &root), subfolders(db, &root.join("missions")), vec![root]];
         paths.extend(folders.iter().flatten().filter_map(|folder| mission_in(db, folder)));
+        // Spec Kitty installs its own built-in missions there.
+        let is_installed = |path: &Path| {
+            let key = path.parent().and_then(Path::file_name).filter(|_| path.ends_with(SIDECAR_FILE));
+            key.is_some_and(|key| {
+                exists(db, &Path::new(STDLIB_ROOT).join("missions").join(key).join(MISSION_FILE))
+            })
+        };
+        paths.retain(|path| tier != USER_TIER || !is_installed(path));
         found.all.extend(paths.into_iter().map(|path| Candidate { tier, path }));
     }
     found

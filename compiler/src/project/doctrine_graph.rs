@@ -109,6 +109,11 @@ impl Doctrine {
         scope
     }
 
+    /// In a graph file or an overlay.
+    pub fn has_edge(&self, edge: &Edge) -> bool {
+        self.declared.contains(edge) || self.overlays.values().any(|[added, _]| added.contains(edge))
+    }
+
     /// The artifact's own text, or else its node's label.
     pub fn text(&self, urn: &str) -> &str {
         self.bodies

@@ -61,6 +61,13 @@ impl Glossary {
     pub const SETTLED_FOLDER: &str = ".kittify/glossary";
     pub const SETTLED_SCOPE: &str = "settled";
 
+    /// The file that settles a term now, under either spelling of its key.
+    pub fn settled_in(&self, key: &str) -> Option<&Path> {
+        let surfaces = [key.to_owned(), key.replace(['-', '_'], " ")];
+        let mut senses = surfaces.iter().filter_map(|surface| self.terms.get(surface)).flatten();
+        senses.find(|sense| sense.scope == Self::SETTLED_SCOPE).map(|sense| sense.span.path())
+    }
+
     pub fn surface(written: &str) -> String {
         written.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
     }

@@ -185,7 +185,7 @@ impl Compiler {
                     .flat_map(|path| &queries::mission(db, db.file(&path)).diagnostics);
                 out.extend(in_missions.filter(|diagnostic| of_expressions(diagnostic)).cloned());
             }
-            FileKind::Policy => out.extend(self.policy_of(&[path]).diagnostics),
+            FileKind::Policy => out.extend(self.policy_with(&path).1.iter().cloned()),
             FileKind::Settings => {
                 out.extend(self.settings().diagnostics.into_iter().chain(discovery::pack_warnings(db)))
             }
@@ -199,6 +199,14 @@ impl Compiler {
             FileKind::Mission => {}
         }
         out
+    }
+
+    /// The project's policy, or for a file that is no part of it, the standard library and that file.
+    pub(crate) fn policy_with(&self, path: &Path) -> &(Arc<Policy>, Vec<Diagnostic>) {
+        match path.starts_with(crate::STDLIB_ROOT) || self.policy_files(None).iter().any(|own| own == path) {
+            true => queries::policy(&self.db),
+            false => queries::lone_policy(&self.db, self.db.file(path)),
+        }
     }
 
     /// The standard library with these files in place of the project's.

@@ -102,6 +102,11 @@ impl Program {
         changed.into_iter().chain(before.into_keys()).collect()
     }
 
+    pub fn step_differs(&self, earlier: &Program, id: &str) -> bool {
+        let [now, before] = [self, earlier].map(|program| program.meaning().swap_remove(&step_part(id)));
+        now != before
+    }
+
     fn meaning(&self) -> indexmap::IndexMap<String, serde_json::Value> {
         let mission = &self.mission;
         let id = |step: &usize| &mission.steps[*step].id;
@@ -111,7 +116,7 @@ impl Program {
             let mut json = serde_json::json!(step);
             json["depends_on"] = step.depends_on.iter().map(|needed| id(needed).as_str()).collect();
             json["rework"] = step.rework.as_ref().map(|back| id(back).as_str()).into();
-            parts.insert(format!("the step `{}`", step.id), json);
+            parts.insert(step_part(&step.id), json);
         }
         parts.insert(
             "the order of the steps".to_owned(),
@@ -126,4 +131,8 @@ impl Program {
         );
         parts
     }
+}
+
+fn step_part(id: &str) -> String {
+    format!("the step `{id}`")
 }

@@ -45,6 +45,11 @@ pub fn policy(db: &dyn Db) -> (Arc<Policy>, Vec<Diagnostic>) {
 }
 
 #[salsa::tracked(no_eq)]
+pub fn lone_policy(db: &dyn Db, file: File) -> (Arc<Policy>, Vec<Diagnostic>) {
+    link(db, &[module(db, file).source.path().to_owned()])
+}
+
+#[salsa::tracked(no_eq)]
 pub fn document(db: &dyn Db, file: File) -> Document {
     let (source, reasons) = text_or_reason(db, file);
     let document = Document::read(source);

@@ -186,7 +186,8 @@ impl Validator<'_> {
         let mut entries: Vec<(Node, Node)> = Vec::with_capacity(node.entries().len());
         for (key, value) in node.entries() {
             let name = key.text().unwrap_or_default();
-            let Some(field) = block.field(name).or_else(|| self.stray(node, block, key, value)) else {
+            let Some(field) = block.field(name).or_else(|| self.stray((node, &entries), block, key, value))
+            else {
                 continue;
             };
             if field.required || !value.is_null() {
@@ -226,7 +227,7 @@ impl Validator<'_> {
     /// Reports a key that the block does not have, and returns the field that it was meant to be.
     fn stray(
         &mut self,
-        node: &Node,
+        (node, cleaned): (&Node, &[(Node, Node)]),
         block: &'static Block,
         key: &Node,
         value: &Node,
@@ -247,7 +248,9 @@ impl Validator<'_> {
             return None;
         }
         let meant = spelling::nearest(name, names()).filter(|nearest| nearest.certain);
-        let is_free = |field: &&Field| node.key(field.name).is_none();
+        let is_free = |field: &&Field| {
+            node.key(field.name).is_none() && cleaned.iter().all(|(key, _)| key.text() != Some(field.name))
+        };
         if code == Code::FieldInvalid {
             if value.holds_anchor && (meant.is_none() || self.route.is_empty()) {
                 return None;
@@ -304,7 +307,7 @@ pub fn describe(shape: Shape) -> String {
         Shape::Integer(least, most) => format!("a whole number from {least} to {most}"),
         Shape::Score => describe(Shape::Integer(0, 3)),
         Shape::Fraction => "a number from 0 to 1".to_owned(),
-        Shape::Duration => "a duration with its unit, such as `30s`".to_owned(),
+        Shape::Duration => "a duration above zero, with its unit, such as `30s`".to_owned(),
         Shape::Ulid => "a ULID".to_owned(),
         Shape::OneOf(words) => listed(words, "or"),
         Shape::List(_) | Shape::NonEmptyList(_) => "a list".to_owned(),

@@ -143,6 +143,7 @@ decisions! {
         from: Lane, to: Lane, force: bool, reason: Option<String>, review: Option<Review>,
         dependencies: Vec<WorkPackage>, open_subtasks: Vec<String>,
     } -> Passage;
+    "step_entry": StepEntry { lane: Lane } -> Passage;
     "step_needed": StepNeeded { lane: Lane, goal: Option<Lane> } -> bool;
     "glossary_strictness": StrictnessSettings {
         flag: Option<Strictness>, step: Option<Strictness>, mission: Option<Strictness>, config: Option<Strictness>,
@@ -158,7 +159,7 @@ decisions! {
     "gate_command": GateCommand { configured: Option<String>, targets: Vec<String> } -> String;
     "gate_timeout": GateTimeout { configured: Option<Millis> } -> Millis;
     "gate_skip": GateSkip { flag: bool, sync_disable: Option<String>, minimal_import: Option<String>, gate_disable: Option<String> } -> bool;
-    "gate_outcome": TestRun { unexplained: bool, has_baseline: bool, new_failure_count: i64 } -> GateOutcome;
+    "gate_outcome": TestRun { unexplained: bool, ran_nothing: bool, has_baseline: bool, new_failure_count: i64 } -> GateOutcome;
     "gate_verdict": GateResult { outcome: GateOutcome, blocking: bool, force: bool } -> Passage;
 }
 

@@ -78,31 +78,49 @@ pub(crate) fn for_package(
     gate.conclude(request)
 }
 
-/// Once, when work starts. A later capture would hide what the work has broken.
+/// Once, when work starts. A later capture would hide what the work has broken. Returns a report if it was skipped.
 pub(crate) fn capture_baseline(
     context: &Context,
     folder: &MissionFolder,
     package: &WorkPackage,
     request: &GateRequest,
-) -> Result<()> {
-    let mut gate = Gate::new(context, Some(package), request);
-    let Some((command, timeout)) =
-        gate.assess(request)?.filter(|_| !baseline::path(folder, package).exists())
-    else {
-        return Ok(());
+) -> Result<Option<GateReport>> {
+    if baseline::path(folder, package).exists() {
+        return Ok(None);
+    }
+    let lacking = |cause: &str| {
+        let lacking =
+            Diagnostic::new(Code::GateWarning, format!("`{}` has no baseline: {cause}", package.id));
+        context.warn(&lacking.note("at review, failing tests cannot be told from those that failed before"));
     };
-    let run = tests_run::run(context, "baseline", &command, &gate.report.test_targets, timeout)?;
-    if run.finished.exit == Exit::Interrupted {
-        return Err(Error::interrupted());
+    let mut gate = Gate::new(context, Some(package), request);
+    let Some((command, timeout)) = gate.assess(request)? else {
+        return Ok(Some(gate.report)
+            .filter(|report| report.is_skipped)
+            .inspect(|report| lacking(&report.summary())));
+    };
+    let test = |targets: &[String]| match tests_run::run(context, "baseline", &command, targets, timeout)? {
+        run if run.finished.exit == Exit::Interrupted => Err(Error::interrupted()),
+        run => Ok(run),
+    };
+    // The package may be the one to create a target, and what is not there yet has no failures.
+    let is_to_come = |target: &&String| {
+        let path = target.split("::").next().unwrap_or_default();
+        path.contains(['/', '.']) && !context.project.root.join(path).exists()
+    };
+    let (to_come, present): (Vec<&String>, Vec<_>) = gate.report.test_targets.iter().partition(is_to_come);
+    let mut run = Some(test(&gate.report.test_targets)?);
+    if !to_come.is_empty()
+        && run
+            .as_ref()
+            .is_some_and(|run| run.unexplained.is_some() && matches!(run.finished.exit, Exit::Code(_)))
+    {
+        let present: Vec<String> = present.into_iter().cloned().collect();
+        run = (!present.is_empty()).then(|| test(&present)).transpose()?;
     }
-    if let Some(cause) = &run.unexplained {
-        let unusable = Diagnostic::new(
-            Code::GateWarning,
-            format!("`{}` has no baseline: the test command {cause}", package.id),
-        );
-        context.warn(&unusable.note("at review, failing tests cannot be told from those that failed before"));
-    }
-    baseline::write(context, folder, package, &run)
+    let (tally, unexplained) = run.map(|run| (run.tally, run.unexplained)).unwrap_or_default();
+    unexplained.iter().for_each(|cause| lacking(&format!("the test command {cause}")));
+    baseline::write(context, folder, package, &tally, unexplained.is_none()).map(|()| None)
 }
 
 impl<'a> Gate<'a> {
@@ -132,6 +150,7 @@ impl<'a> Gate<'a> {
             gate_disable: variable("SPEC_KITTY_PRE_REVIEW_GATE_DISABLE"),
         })?;
         if skip.value {
+            self.report.is_skipped = true;
             self.report.reason = Some(format!("skipped by {}", skip.because()));
             return Ok(None);
         }
@@ -214,6 +233,7 @@ impl<'a> Gate<'a> {
         report.new_failure_count = report.new_failure_nodeids.len();
         let outcome = self.decide(TestRun {
             unexplained: run.unexplained.is_some(),
+            ran_nothing: run.ran_nothing,
             has_baseline: baseline.is_some(),
             new_failure_count,
         })?;

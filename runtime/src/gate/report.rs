@@ -35,6 +35,8 @@ pub struct GateReport {
     pub(crate) decisions: Vec<Verdict>,
     #[serde(skip)]
     pub(crate) is_refused: bool,
+    #[serde(skip)]
+    pub(crate) is_skipped: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -75,6 +77,7 @@ impl GateReport {
             transition_applied: None,
             decisions: vec![],
             is_refused: false,
+            is_skipped: false,
         }
     }
 

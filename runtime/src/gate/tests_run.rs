@@ -4,10 +4,11 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use kittyc_compiler::{Code, Diagnostic};
 use serde::{Deserialize, Serialize};
 
 use crate::supervisor::{self, Exit, Finished, Job};
-use crate::{Context, Notice, Result, StepEnd, clock};
+use crate::{Context, Error, Notice, Result, StepEnd, clock, storage};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -23,6 +24,8 @@ pub struct Tally {
     pub passed: usize,
     pub skipped: usize,
     pub is_junit: bool,
+    /// The failures that are an `error`: the test never got as far as failing.
+    errors: usize,
 }
 
 pub struct TestsRun {
@@ -30,6 +33,8 @@ pub struct TestsRun {
     pub tally: Tally,
     /// Why the run is a failure although no test is known to have failed.
     pub unexplained: Option<String>,
+    /// It was to leave a report, and none names a test.
+    pub ran_nothing: bool,
 }
 
 pub fn run(
@@ -45,18 +50,13 @@ pub fn run(
         Some(report) if !command.contains("{output_file}") => context.project.root.join(report),
         _ => own_report.clone(),
     };
+    let _alone = (report != own_report).then(|| hold_report(context, id, &report)).transpose()?;
     // A report left by an earlier run must not speak for this one.
     match std::fs::remove_file(&report) {
-        Err(error) if report.exists() => return Err(crate::Error::io("remove", &report, &error)),
+        Err(error) if report.exists() => return Err(Error::io("remove", &report, &error)),
         _ => {}
     }
-    let mut script = command.trim_end().to_owned();
-    for written in ["\"{output_file}\"", "'{output_file}'", "{output_file}"] {
-        script = script.replace(written, "\"$KITTYC_REPORT\"");
-    }
-    if !targets.is_empty() && !script.contains("$@") {
-        script += " \"$@\"";
-    }
+    let script = script(context, command, targets);
     let mut shell = supervisor::shell(&script);
     shell.arg("sh").args(targets).env("KITTYC_REPORT", &report).env("PWHEADLESS", "1");
     let title = format!("{} {}", command.trim_end(), targets.join(" "));
@@ -93,8 +93,52 @@ pub fn run(
     // One that was killed, or that never wrote the report expected of it, did not get through all its tests.
     let expects_report = report != own_report || command.contains("{output_file}");
     let is_complete = matches!(finished.exit, Exit::Code(..126)) && (tally.is_junit || !expects_report);
-    let unexplained = unreadable.or(failure.filter(|_| tally.failures.is_empty() || !is_complete));
-    Ok(TestsRun { finished, tally, unexplained })
+    // pytest runs no test at all once one file cannot be imported.
+    let was_aborted = tally.is_junit && tally.passed == 0 && tally.errors == tally.failures.len();
+    let unexplained =
+        unreadable.or(failure.filter(|_| tally.failures.is_empty() || !is_complete || was_aborted));
+    let ran_nothing = (expects_report || tally.is_junit) && tally.passed + tally.failures.len() == 0;
+    Ok(TestsRun { finished, tally, unexplained, ran_nothing })
+}
+
+/// Gates that share a report take turns.
+fn hold_report(context: &Context, id: &str, report: &Path) -> Result<std::fs::File> {
+    let lock = context.project.own_lock(&storage::sha256(report.as_os_str().as_encoded_bytes())[..16]);
+    for tenths in 0.. {
+        if supervisor::is_interrupted() {
+            break;
+        }
+        if let Some(held) = storage::lock(&lock, Duration::from_millis(100))? {
+            return Ok(held);
+        }
+        if tenths % 200 == 0 {
+            context.remark(&format!(
+                "the {id} waits for another that writes `{}`",
+                context.project.relative(report)
+            ));
+        }
+    }
+    Err(Error::interrupted())
+}
+
+fn script(context: &Context, command: &str, targets: &[String]) -> String {
+    let mut script = command.trim_end().to_owned();
+    for written in ["\"{output_file}\"", "'{output_file}'", "{output_file}"] {
+        script = script.replace(written, "\"$KITTYC_REPORT\"");
+    }
+    if targets.is_empty() || script.contains("$@") {
+        return script;
+    }
+    // After `| tee log`, a target would be overwritten.
+    if script.contains(['|', ';', '&', '#', '\n']) {
+        let unplaced = Diagnostic::new(
+            Code::GateWarning,
+            "the test command has several parts, so it is not given the targets",
+        );
+        context.warn(&unplaced.help("write `\"$@\"` where they belong"));
+        return script;
+    }
+    script + " \"$@\""
 }
 
 fn junit(xml: &str) -> Result<Tally, String> {
@@ -107,6 +151,7 @@ fn junit(xml: &str) -> Result<Tally, String> {
             *(if child(&["skipped"]).is_some() { &mut tally.skipped } else { &mut tally.passed }) += 1;
             continue;
         };
+        tally.errors += usize::from(failure.has_tag_name("error"));
         let names: Vec<&str> = ["classname", "name"]
             .iter()
             .filter_map(|key| case.attribute(*key))

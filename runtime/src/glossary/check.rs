@@ -127,7 +127,6 @@ pub fn assess(context: &Context, lexicon: &Lexicon, text: &str, hints: &Hints) -
         step.aliases.keys().map(|alias| Glossary::surface(alias)).collect(),
     );
     found.retain(|term, _| aliases.lookup(term).is_none());
-    step.aliases.values().for_each(|term| _ = found.entry(canonical(term)).or_default());
     if !step.aliases.is_empty() {
         aliases
             .scan(text, |alias, range| found.entry(canonical(&step.aliases[alias])).or_default().push(range));

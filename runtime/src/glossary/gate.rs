@@ -9,7 +9,7 @@ use super::event::{
 };
 use super::{Assessment, Conflict, Hints, Lexicon, assess};
 use crate::context::accept;
-use crate::decisions::Severity;
+use crate::decisions::{ConflictType, Severity};
 use crate::run::event::{Event, Question};
 use crate::run::locked;
 use crate::run::plan::{Planner, Task};
@@ -123,24 +123,11 @@ impl Driver<'_> {
         }
         let culprits: Vec<&Conflict> =
             assessment.conflicts.iter().filter(|conflict| conflict.blocks).collect();
-        events.extend(culprits.iter().map(|conflict| {
-            Event::GlossaryClarificationRequested(Clarification {
-                conflict_id: format!("{DECISION_PREFIX}{}", conflict.term),
-                step_id: task.id.clone(),
-                question: format!(
-                    "{}. What does it mean in the step `{}`?",
-                    conflict.describe(&lexicon),
-                    task.id
-                ),
-                term: conflict.term.clone(),
-                options: lexicon
-                    .senses(&conflict.term)
-                    .iter()
-                    .map(|sense| sense.definition.clone())
-                    .collect(),
-                urgency: conflict.severity,
-            })
-        }));
+        events.extend(
+            culprits.iter().map(|conflict| {
+                Event::GlossaryClarificationRequested(clarification(task, conflict, &lexicon))
+            }),
+        );
         let conflicts = culprits.iter().copied().map(reference).collect();
         events.push(Event::GenerationBlockedBySemanticConflict(Blocked {
             step_id: task.id.clone(),
@@ -278,4 +265,27 @@ impl Driver<'_> {
 
 fn reference(conflict: &Conflict) -> ConflictRef {
     ConflictRef { term: conflict.term.clone(), conflict_type: conflict.kind, severity: conflict.severity }
+}
+
+/// For a word that another should replace, the senses on offer are that other's.
+fn clarification(task: &Task, conflict: &Conflict, lexicon: &Lexicon) -> Clarification {
+    let (term, id) = (&conflict.term, &task.id);
+    let (ask, meant) = match conflict.kind {
+        ConflictType::Ambiguous | ConflictType::Unknown => {
+            (format!("What does it mean in the step `{id}`?"), None)
+        }
+        _ => (
+            format!("Reword the step `{id}`, or allow the word from now on: what does it mean?"),
+            lexicon.preferred.get(term),
+        ),
+    };
+    let senses = meant.into_iter().flatten().chain([term]).flat_map(|term| lexicon.senses(term));
+    Clarification {
+        conflict_id: format!("{DECISION_PREFIX}{term}"),
+        step_id: id.clone(),
+        question: format!("{}. {ask}", conflict.describe(lexicon)),
+        term: term.clone(),
+        options: senses.map(|sense| sense.definition.clone()).collect(),
+        urgency: conflict.severity,
+    }
 }

@@ -45,12 +45,14 @@ fn for_each_token(text: &str, mut visit: impl FnMut(&[u8], Range<usize>, Gap)) {
             (is_spaced, newlines) = (true, newlines + usize::from(first == '\n'));
             continue;
         }
-        if is_in_word(first) {
+        // At the edge of a word, `_` is Markdown's emphasis.
+        if first != '_' && is_in_word(first) {
             at +=
                 bytes[at..].iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
             if bytes.get(at).is_some_and(|byte| !byte.is_ascii()) {
                 at += text[at..].find(|c| !is_in_word(c)).unwrap_or(text.len() - at);
             }
+            at -= bytes[start..at].iter().rev().take_while(|byte| **byte == b'_').count();
         }
         let token = &text[start..at];
         lowered.clear();
@@ -92,19 +94,34 @@ impl Lexicon {
         }
         let avoided = preferred.keys().filter(|word| !glossary.terms.contains_key(*word));
         let entries = glossary.terms.keys().chain(avoided).cloned().collect();
-        Lexicon { preferred, ..Lexicon::of_words(glossary, entries) }
+        // The verb `replaces` may be one to avoid, which says nothing against `replace`.
+        let is_discouraged = |word: &str| {
+            glossary
+                .terms
+                .get(word)
+                .is_none_or(|senses| senses.iter().all(|sense| sense.status == Status::Deprecated))
+        };
+        let is_wanted = |word: &str, form: &str| form.len() >= word.len() || !is_discouraged(word);
+        Lexicon { preferred, ..Lexicon::with_forms(glossary.clone(), entries, is_wanted) }
     }
 
     pub(super) fn of_words(glossary: Arc<Glossary>, entries: Vec<String>) -> Lexicon {
+        Lexicon::with_forms(glossary, entries, |_, _| true)
+    }
+
+    fn with_forms(
+        glossary: Arc<Glossary>,
+        entries: Vec<String>,
+        is_wanted: impl Fn(&str, &str) -> bool,
+    ) -> Lexicon {
         let (preferred, tokens, edges) = Default::default();
         let mut lexicon = Lexicon { glossary, entries: vec![], preferred, tokens, edges, ends: vec![None] };
         // A term as it is written goes in first, and so wins over another's plural.
         (0..).zip(&entries).for_each(|(entry, surface)| lexicon.insert(surface, entry));
         for (entry, surface) in (0..).zip(&entries) {
             let head = surface.trim_end_matches(is_in_word);
-            other_forms(&surface[head.len()..])
-                .iter()
-                .for_each(|form| lexicon.insert(&format!("{head}{form}"), entry));
+            let forms = other_forms(&surface[head.len()..]).into_iter().map(|form| format!("{head}{form}"));
+            forms.filter(|form| is_wanted(surface, form)).for_each(|form| lexicon.insert(&form, entry));
         }
         Lexicon { entries, ..lexicon }
     }

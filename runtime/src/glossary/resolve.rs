@@ -10,12 +10,17 @@ use crate::log::{Batch, Journal};
 use crate::run::event::{Actor, Event, Question};
 use crate::{Error, MissionFolder, Project, Reply, Result, clock, storage};
 
+/// As it is listed, too: `1.`
+fn number_in(answer: &str) -> Option<usize> {
+    answer.trim().trim_end_matches(['.', ')']).parse().ok()
+}
+
 /// A number picks one of the senses. Other text is a sense of its own.
 fn chosen_sense(term: &str, senses: &[String], answer: &str) -> Result<String> {
     let answer = answer.trim();
-    let chosen = match answer.parse::<usize>() {
-        Ok(number) => senses.get(number.wrapping_sub(1)).cloned(),
-        Err(_) => Some(answer.to_owned()).filter(|own| !own.is_empty()),
+    let chosen = match number_in(answer) {
+        Some(number) => senses.get(number.wrapping_sub(1)).cloned(),
+        None => Some(answer.to_owned()).filter(|own| !own.is_empty()),
     };
     chosen.ok_or_else(|| {
         let unclear = Diagnostic::new(Code::AnswerInvalid, format!("say what `{term}` means"));
@@ -35,10 +40,11 @@ fn chosen_sense(term: &str, senses: &[String], answer: &str) -> Result<String> {
 fn settle(project: &Project, term: &str, definition: &str, actor: &Actor) -> Result<()> {
     let key = storage::safe_name(term);
     let settled = json!({"term_key": key, "surface": term, "definition": definition, "resolved_by": actor.actor_id, "resolved_at": clock::timestamp()});
-    storage::write_atomically(
-        &project.root.join(Glossary::SETTLED_FOLDER).join(format!("{key}.yaml")),
-        storage::yaml(&settled),
-    )
+    let (glossary, new) = (
+        checked(project.compiler().glossary())?,
+        project.root.join(Glossary::SETTLED_FOLDER).join(format!("{key}.yaml")),
+    );
+    storage::write_atomically(glossary.settled_in(term).unwrap_or(&new), storage::yaml(&settled))
 }
 
 /// The file comes first. If a crash stops the events, `resume` finds the term settled and asks no more.
@@ -88,13 +94,13 @@ pub fn resolve(project: &Project, written: &str, reply: &Reply) -> Result<(Strin
     let in_force = || lexicon.senses(term).iter().map(|sense| sense.definition.clone()).collect();
     let senses: Vec<String> =
         waiting.first().and_then(asked).map_or_else(in_force, |question| question.options);
-    if term.is_empty()
-        || (senses.is_empty() && waiting.is_empty() && reply.answer.trim().parse::<usize>().is_ok())
-    {
+    if waiting.is_empty() && lexicon.lookup(term).is_none() {
+        // A new term may be defined here, but a slip of the hand should not become one.
         let unknown = Diagnostic::new(Code::AnswerInvalid, format!("no glossary has the term `{term}`"));
-        return Err(Error::from(
-            unknown.suggest(term, lexicon.entries.iter().map(String::as_str)).help("give its definition"),
-        ));
+        let unknown = unknown.suggest(term, lexicon.entries.iter().map(String::as_str));
+        if unknown.help.is_some() || term.is_empty() || number_in(&reply.answer).is_some() {
+            return Err(Error::from(unknown.help("give its definition")));
+        }
     }
     let (reply, actor) = (
         Reply { answer: chosen_sense(term, &senses, &reply.answer)?, note: reply.note.clone() },

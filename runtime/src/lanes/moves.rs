@@ -37,6 +37,12 @@ pub struct Moved {
 pub fn move_package(context: &Context, folder: &MissionFolder, request: &MoveRequest) -> Result<Moved> {
     let journal = Journal::open(context.project, folder)?;
     journal.torn().inspect(|torn| context.warn(torn));
+    if folder.awaits_coordination(context.project) {
+        let message = format!("`{}` has a coordination branch, and no worktree for it here", folder.slug);
+        let unseen = Diagnostic::new(Code::MoveUncoordinated, message)
+            .note("once Spec Kitty makes that worktree, moves in this log no longer count");
+        context.warn(&unseen.help("make the first move with Spec Kitty, which creates the worktree"));
+    }
     record_move(context, &Mutex::new(journal), request)
 }
 
@@ -65,7 +71,7 @@ pub(crate) fn record_move(
         GateRequest { targets: vec![], skip: request.skip_gate, force: request.force, dry_run: false };
     moved.refusal = allowed.err();
     if moved.refusal.is_none() && request.to == Lane::InProgress && !state.was_started {
-        gate::capture_baseline(context, &folder, file, &gate_request)?;
+        moved.gate = gate::capture_baseline(context, &folder, file, &gate_request)?;
     }
     if moved.refusal.is_none() && request.to == Lane::ForReview {
         let mut report = gate::for_package(context, Some((&folder, Some(file))), &gate_request)?;

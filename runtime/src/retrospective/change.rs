@@ -1,6 +1,6 @@
 //! The nine kinds of change that a proposal can make.
 
-use kittyc_compiler::{Doctrine, Edge};
+use kittyc_compiler::{Doctrine, Edge, Record, listed};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -81,6 +81,7 @@ impl Change {
                 (&artifact.artifact_id, &artifact.body)
             }
             Change::AddGlossaryTerm(term) | Change::UpdateGlossaryTerm(term) => {
+                term.term_key.make_ascii_lowercase();
                 term.definition_hash = text_hash(&term.definition);
                 (&term.term_key, &term.definition)
             }
@@ -88,6 +89,9 @@ impl Change {
                 if [&edge.from_node, &edge.to_node, &edge.kind].iter().any(|part| part.is_empty()) =>
             {
                 return Err("a part of its edge is empty".to_owned());
+            }
+            Change::FlagNotHelpful { target } if !Record::TARGET_KINDS.contains(&target.kind.as_str()) => {
+                return Err(format!("its target's kind must be {}", listed(Record::TARGET_KINDS, "or")));
             }
             _ => return Ok(change),
         };

@@ -210,7 +210,10 @@ impl Holding<'_, '_> {
                 (finding["kind"] != "policy").then(|| emit::file(context, &scratch, &finding, signal)),
             );
         }
-        let failures = filed.iter().filter(|filed| filed.action == "failed").count();
+        let failed = || filed.iter().filter(|filed| filed.action == "failed");
+        failed()
+            .for_each(|failed| context.remark(&format!("a finding could not be filed: {}", failed.place)));
+        let failures = failed().count();
         let counts = json!({
             "signals": signals.len(), "kept": found.kept.len(), "filed": filed.len() - failures, "policy": found.kept.len() - filed.len(),
             "dropped": found.dropped.len(), "unparseable": found.dropped.iter().filter(|dropped| dropped.rule == UNPARSEABLE).count(),

@@ -1,5 +1,6 @@
 //! The learning loop: evidence from a run becomes anchored findings, and accepted proposals change the next run.
 
+mod apply;
 mod calibrate;
 mod change;
 mod emit;

@@ -4,7 +4,7 @@ use kittyc_compiler::{Code, listed};
 use serde_json::{Value, json};
 
 use super::rows::{Author, Rows};
-use super::stored::{COMPANION_FILE, Stored, change_of, name_of};
+use super::stored::{self, COMPANION_FILE, Stored, change_of, name_of};
 use super::transaction::{self, Transaction};
 use crate::log::Journal;
 use crate::run::event::{Actor, ActorType};
@@ -104,7 +104,7 @@ pub fn decide(
     plan.commit(project).map(|()| decided)
 }
 
-/// The missions that have a record that can be read.
+/// Those whose record is malformed too: it may hold one side of a conflict.
 pub fn with_records(project: &Project) -> Vec<MissionFolder> {
-    MissionFolder::all(project).into_iter().filter(|folder| Stored::open(project, folder).is_ok()).collect()
+    MissionFolder::all(project).into_iter().filter(|folder| stored::find(project, folder).is_some()).collect()
 }

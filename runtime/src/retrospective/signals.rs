@@ -122,13 +122,7 @@ fn count(trace: &Trace, is_own: bool, bounds: &Bounds, signals: &mut IndexMap<St
     for ((tool, input), times) in
         repeats.into_iter().filter(|(_, times)| *times as i64 >= bounds.thrash_repeats)
     {
-        // A tool's input is JSON, all of whose strings `normalized` would blank.
-        note(
-            "tool_thrash",
-            format!("{tool} repeated identical input: {}", normalized(&input.replace('"', ""))),
-            times,
-            input,
-        );
+        note("tool_thrash", format!("{tool} repeated identical input: {}", normalized(input)), times, input);
     }
     let error = trace.error.trim();
     let error = if error.is_empty() {
@@ -160,10 +154,15 @@ fn normalized(text: &str) -> String {
         ];
         rules.into_iter().filter_map(|(pattern, name)| Some((Regex::new(pattern).ok()?, name))).collect()
     });
-    let text = RULES
+    let blanked = RULES
         .iter()
         .fold(text.to_owned(), |text, (pattern, name)| pattern.replace_all(&text, *name).into_owned());
-    let text = text.trim();
+    // In JSON, the strings are all that tells one error from another.
+    let is_json = text.trim_start().starts_with(['{', '[']) && text.contains("\":");
+    if text.contains(['"', '\'']) && (is_json || !blanked.contains(char::is_lowercase)) {
+        return normalized(&text.replace(['"', '\''], ""));
+    }
+    let text = blanked.trim();
     // Two long errors may start alike, as two test runs do, and differ only at the end.
     match text.len() > SIGNATURE_BYTES {
         true => format!(

@@ -254,7 +254,6 @@ impl Summary {
                 ("drg_edge" | "drg_node", Some(urn)) => self.missing_edges_top.add(urn),
                 (_, Some(urn)) if says("over") => self.over_inclusion_top.add(urn),
                 (_, Some(urn)) if says("under") => self.under_inclusion_top.add(urn),
-                ("doc", None) => self.missing_terms_top.add(gap.note),
                 ("spec_quality", None) => self.under_inclusion_top.add("retrospective:gaps:spec_quality"),
                 _ => {}
             }

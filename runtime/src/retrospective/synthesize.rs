@@ -1,14 +1,14 @@
 //! Applies accepted proposals: all of them, or none.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
-use kittyc_compiler::{Code, Diagnostic, Doctrine, Edge, Glossary};
+use kittyc_compiler::{Code, Diagnostic};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Change;
+use super::apply::Applying;
 use super::rows::{Author, Rows};
 use super::stored::{Stored, change_of};
 use super::transaction::{self, Transaction};
@@ -16,7 +16,7 @@ use crate::decisions::{IdentifiedChange, ProposalBatch};
 use crate::error::checked;
 use crate::log::Journal;
 use crate::run::event::Actor;
-use crate::{Context, MissionFolder, Project, Result, clock, storage};
+use crate::{Context, MissionFolder, Project, Result};
 
 #[derive(Default, Serialize)]
 pub struct Synthesis {
@@ -36,15 +36,17 @@ pub struct Planned {
     pub mission_slug: String,
     pub kind: String,
     pub target_urn: String,
+    /// What a person should know first: it replaces something, or has no effect.
+    pub caution: Option<String>,
     #[serde(skip)]
-    place: (usize, usize),
+    pub(super) place: (usize, usize),
     #[serde(skip)]
-    change: Change,
+    pub(super) change: Change,
 }
 
-struct Source {
-    stored: Stored,
-    rows: Rows,
+pub(super) struct Source {
+    pub stored: Stored,
+    pub rows: Rows,
 }
 
 pub fn synthesize(
@@ -77,23 +79,19 @@ pub fn synthesize(
     synthesis.planned.sort_by(|a, b| a.proposal_id.cmp(&b.proposal_id));
     let author = Author::from(&Actor::of(project, None));
     synthesis.find_conflicts(context, &mut sources, &author)?;
+    let (mut plan, compiler) = (Transaction::default(), project.compiler());
+    if synthesis.refusals.is_empty() {
+        let (doctrine, glossary) = (checked(compiler.doctrine())?, checked(compiler.glossary())?);
+        let mut applying = Applying::new(project, &mut plan, author, &doctrine, &glossary);
+        for planned in &mut synthesis.planned {
+            applying.apply(planned, &mut sources[planned.place.0]);
+        }
+        applying.finish(&mut synthesis.planned);
+        synthesis.applied =
+            synthesis.planned.iter().filter(|_| applies).map(|planned| planned.proposal_id.clone()).collect();
+    }
     if !applies {
         return Ok(synthesis);
-    }
-    let mut plan = Transaction::default();
-    if synthesis.refusals.is_empty() {
-        let doctrine = checked(project.compiler().doctrine())?;
-        let mut applying = Applying {
-            project,
-            plan: &mut plan,
-            author,
-            added: doctrine.added.clone(),
-            removed: doctrine.removed.clone(),
-            doctrine: &doctrine,
-        };
-        synthesis.planned.iter().for_each(|planned| applying.apply(planned, &mut sources[planned.place.0]));
-        applying.write_edges();
-        synthesis.applied = synthesis.planned.iter().map(|planned| planned.proposal_id.clone()).collect();
     }
     plan.rows.extend(
         sources
@@ -158,6 +156,7 @@ impl Synthesis {
                 mission_slug: stored.folder.slug.clone(),
                 kind,
                 target_urn: change.target().0,
+                caution: None,
                 place: (sources.len(), at),
                 change,
             });
@@ -202,96 +201,5 @@ impl Synthesis {
             sources[planned.place.0].rows.add("proposal.rejected", author, payload);
         }
         Ok(())
-    }
-}
-
-struct Applying<'a> {
-    project: &'a Project,
-    plan: &'a mut Transaction,
-    author: Author,
-    doctrine: &'a Doctrine,
-    added: IndexSet<Edge>,
-    removed: IndexSet<Edge>,
-}
-
-impl Applying<'_> {
-    fn add(&mut self, edge: Edge) {
-        self.removed.shift_remove(&edge);
-        self.added.insert(edge);
-    }
-
-    /// The graph files are their authors', so an edge of theirs is only listed as removed.
-    fn remove(&mut self, edge: &Edge) {
-        if !self.added.shift_remove(edge) || self.doctrine.declared.contains(edge) {
-            self.removed.insert(edge.clone());
-        }
-    }
-
-    fn write(&mut self, path: &Path, text: String) {
-        self.plan.write(self.project, &self.project.root.join(path), text);
-    }
-
-    /// Returns the file that the change is made in.
-    fn make(&mut self, planned: &Planned, mission: &str) -> PathBuf {
-        let (path, text) = match &planned.change {
-            Change::AddGlossaryTerm(term) | Change::UpdateGlossaryTerm(term) => {
-                (format!("{}/{}.yaml", Glossary::SETTLED_FOLDER, term.term_key), storage::yaml(&json!(term)))
-            }
-            Change::FlagNotHelpful { target } => {
-                let flag = json!({"target_urn": target.urn, "flag": "not_helpful", "proposal_id": planned.proposal_id});
-                (
-                    format!("{}/.flags/{}.yaml", Doctrine::FOLDER, storage::safe_name(&target.urn)),
-                    storage::yaml(&flag),
-                )
-            }
-            change if let Some((kind, artifact)) = change.artifact() => {
-                let to_node = format!("{kind}:{}", artifact.artifact_id);
-                artifact.scope.sources(mission).into_iter().for_each(|from_node| {
-                    self.add(Edge { from_node, to_node: to_node.clone(), kind: "scope".to_owned() })
-                });
-                (format!("{}/{kind}/{}.md", Doctrine::FOLDER, artifact.artifact_id), artifact.body.clone())
-            }
-            change => {
-                if let Change::RemoveEdge { edge } | Change::RewireEdge { edge_old: edge, .. } = change {
-                    self.remove(edge);
-                }
-                if let Change::AddEdge { edge } | Change::RewireEdge { edge_new: edge, .. } = change {
-                    self.add(edge.clone());
-                }
-                return Doctrine::ADDED_FILE.into();
-            }
-        };
-        self.write(Path::new(&path), text);
-        path.into()
-    }
-
-    fn apply(&mut self, planned: &Planned, Source { stored, rows }: &mut Source) {
-        let (name, now) = (planned.change.target().1, clock::timestamp());
-        let made_in = self.make(planned, stored.json["mission"]["mission_type"].as_str().unwrap_or_default());
-        let sidecar = made_in.with_file_name(".provenance").join(storage::safe_name(&name) + ".yaml");
-        let proposal = &mut stored.json["proposals"][planned.place.1];
-        let provenance = json!({
-            "artifact_id": name, "source": "retrospective", "source_mission_id": proposal["provenance"]["source_mission_id"],
-            "source_proposal_id": planned.proposal_id, "source_evidence_event_ids": proposal["provenance"]["source_evidence_event_ids"],
-            "applied_by": self.author, "applied_at": now, "re_applied": false,
-        });
-        self.write(&sidecar, storage::yaml(&provenance));
-        let mut attempts = proposal["state"]["apply_attempts"].as_array().cloned().unwrap_or_default();
-        attempts.push(json!({"attempt_id": clock::new_id(), "at": now, "outcome": "applied"}));
-        (proposal["state"]["status"], proposal["state"]["apply_attempts"]) =
-            ("applied".into(), attempts.into());
-        self.plan.write(self.project, &stored.path, storage::yaml(&stored.json));
-        let payload = json!({"proposal_id": planned.proposal_id, "kind": planned.kind, "target_urn": planned.target_urn, "provenance_ref": sidecar, "applied_by": self.author});
-        rows.add("proposal.applied", &self.author, payload);
-    }
-
-    fn write_edges(mut self) {
-        let changed = [
-            (Doctrine::ADDED_FILE, json!(self.added), self.added != self.doctrine.added),
-            (Doctrine::REMOVED_FILE, json!(self.removed), self.removed != self.doctrine.removed),
-        ];
-        for (file, edges, _) in changed.into_iter().filter(|(.., is_changed)| *is_changed) {
-            self.write(Path::new(file), storage::yaml(&edges));
-        }
     }
 }

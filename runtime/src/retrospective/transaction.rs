@@ -26,16 +26,15 @@ fn plan_file(project: &Project) -> PathBuf {
 
 /// Hold this from reading a record until its change is committed.
 pub fn begin(project: &Project) -> Result<File> {
+    project.prepare_scratch()?;
     let busy = || Error::new(Code::RunBusy, "another kittyc is changing proposals", "try again");
-    let lock =
-        storage::lock(&project.prepare_scratch()?.join("locks/proposals.lock"), Duration::from_secs(30))?
-            .ok_or_else(busy)?;
+    let lock = storage::lock(&project.own_lock("proposals"), Duration::from_secs(30))?.ok_or_else(busy)?;
     let path = plan_file(project);
     if path.exists() {
         let plan: Transaction = std::fs::read(&path)
             .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
             .or_fail("read", &path)?;
-        plan.carry_out(project)?;
+        plan.finish(project)?;
     }
     Ok(lock)
 }
@@ -54,8 +53,21 @@ impl Transaction {
         if self.files.is_empty() && self.rows.is_empty() {
             return Ok(());
         }
+        // What is sure to fail should do so while nothing has changed.
+        for path in self.files.keys().map(|path| project.root.join(path)) {
+            storage::create_folder(path.parent().unwrap_or(&path))?;
+        }
         storage::write_atomically(&plan_file(project), serde_json::json!(self).to_string())?;
+        self.finish(project)
+    }
+
+    fn finish(&self, project: &Project) -> Result<()> {
+        let pending = format!(
+            "the plan in `{}` is half carried out, and the next command finishes it",
+            plan_file(project).display()
+        );
         self.carry_out(project)
+            .map_err(|error| Error(error.0.into_iter().map(|cause| cause.note(&pending)).collect()))
     }
 
     fn carry_out(&self, project: &Project) -> Result<()> {

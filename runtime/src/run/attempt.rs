@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use kittyc_compiler::{Action, Code, Fact, Stream};
+use kittyc_compiler::{Action, Code, Stream};
 
 use super::event::{Completed, Event, StepResult};
 use super::plan::Task;
@@ -49,6 +49,12 @@ impl Failure {
         let result = match finished.exit {
             Exit::Interrupted => StepResult::Interrupted,
             Exit::TimedOut => StepResult::TimedOut,
+            // A shell reports its child's signal as 128 and its number.
+            Exit::Signal(_) | Exit::Code(129..=192) | Exit::WantedTerminal
+                if otherwise == StepResult::Failed =>
+            {
+                StepResult::Killed
+            }
             _ => otherwise,
         };
         Err(Failure { result, cause: format!("{subject}{failure}"), details: finished.last_output() })
@@ -152,10 +158,7 @@ impl Driver<'_> {
         let (task, step) = (&attempt.task, self.step(&attempt.task));
         let failed =
             |result, cause, details: &str| Ok(Err(Failure { result, cause, details: details.to_owned() }));
-        if said.is_cut
-            && (step.keeps_output
-                || step.ensures.iter().flat_map(|e| e.facts()).any(|fact| *fact == Fact::OwnOutput))
-        {
+        if said.is_cut && step.is_output_read() {
             return failed(
                 StepResult::OutputTooLarge,
                 "printed more than the limit of 1 MiB that an expression can read".to_owned(),
@@ -239,6 +242,6 @@ impl Driver<'_> {
             last_output: said,
             folder: &attempt.folder,
         });
-        if matches!(end, StepEnd::Failed(_)) { self.fall_back_lane(attempt) } else { Ok(()) }
+        if matches!(end, StepEnd::Failed(_)) { self.fall_back_lane(attempt, said) } else { Ok(()) }
     }
 }

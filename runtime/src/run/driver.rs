@@ -1,5 +1,6 @@
 //! Drives a run: asks the planner, records the answer, acts on it. Only one process drives a run at a time.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, mpsc};
@@ -139,7 +140,7 @@ impl<'a> Driver<'a> {
         let (sender, ended) = mpsc::channel();
         let mut trouble = None;
         std::thread::scope(|threads| {
-            let mut running = 0;
+            let (mut running, mut announced) = (0, HashSet::new());
             loop {
                 let next = if trouble.is_some() || supervisor::is_interrupted() {
                     Ok(Turn::Idle)
@@ -154,13 +155,12 @@ impl<'a> Driver<'a> {
                         threads.spawn(move || sender.send(self.perform(*launch)));
                     }
                     Ok(Turn::Idle) if running == 0 => break,
-                    // An answer may come from another process while steps run.
                     Ok(Turn::Idle) => match ended.recv_timeout(Duration::from_secs(1)) {
                         Ok(result) => {
                             running -= 1;
                             trouble = trouble.take().or(result.err());
                         }
-                        Err(_) => trouble = trouble.take().or(locked(&self.journal).catch_up().err()),
+                        Err(_) => trouble = trouble.take().or(self.look_for_answers(&mut announced).err()),
                     },
                     Err(error) => trouble = Some(error),
                 }
@@ -169,6 +169,21 @@ impl<'a> Driver<'a> {
         trouble.filter(|error| !error.is(Code::Interrupted)).map_or(Ok(()), Err)?;
         agent.map_or(Ok(()), |agent| self.claim(agent))?;
         self.standing(&mut planner, supervisor::is_interrupted())
+    }
+
+    /// A question is put only once nothing runs, so until then it says how to answer from elsewhere.
+    fn look_for_answers(&self, announced: &mut HashSet<String>) -> Result<()> {
+        locked(&self.journal).catch_up()?;
+        let open = self.with_run(|run| run.questions.values().cloned().collect::<Vec<_>>())?;
+        for question in open.iter().filter(|question| announced.insert(question.decision_id.clone())) {
+            let command = format!(
+                "kittyc answer --mission {} {} VALUE",
+                self.folder.slug,
+                crate::quoted(&question.decision_id)
+            );
+            self.context.remark(&format!("`{command}` answers: {}", question.question));
+        }
+        Ok(())
     }
 
     fn turn(&self, planner: &mut Planner, running: usize) -> Result<Turn> {

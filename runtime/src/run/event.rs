@@ -122,6 +122,8 @@ pub enum StepResult {
     /// It ran, and then a check did not pass.
     CheckFailed,
     TimedOut,
+    /// A signal ended it, at a point that nobody chose.
+    Killed,
     OutputTooLarge,
     /// Nobody knows how far it got. It uses up no attempt.
     Interrupted,

@@ -1,12 +1,15 @@
 //! `for_each` steps: finding the work packages, and moving each through its lanes as the step goes.
 
+use kittyc_compiler::{Code, Diagnostic};
+
 use super::attempt::Attempt;
 use super::event::{Event, Item};
 use super::plan::{Task, members};
 use super::{Driver, locked};
-use crate::decisions::{LaneEdge, Passage, StepNeeded};
+use crate::decisions::{LaneEdge, Passage, StepEntry, StepNeeded};
 use crate::lanes::{Board, record_move};
-use crate::{Error, Lane, MoveRequest, Result};
+use crate::log::row::Class;
+use crate::{Error, Lane, MoveRequest, Result, agent};
 
 impl Driver<'_> {
     pub(super) fn board(&self) -> Result<Board> {
@@ -48,6 +51,15 @@ impl Driver<'_> {
         let Some((package, each)) = self.lanes_of(&attempt.task) else { return Ok(None) };
         let (from, route): (_, Vec<Lane>) =
             (self.board()?.lane(package), each.start.iter().filter_map(|lane| Lane::parse(lane)).collect());
+        let entry = self.context.decide(&StepEntry { lane: from })?;
+        if entry.value == Passage::Block {
+            let refused = Diagnostic::new(
+                Code::MoveRefused,
+                format!("`{package}` cannot be taken up: {}", entry.because()),
+            );
+            self.record([Event::decided(Some(&attempt.task.id), entry.verdict)])?;
+            return Ok(Some(refused.into()));
+        }
         // It joins the route where it stands, or else at the first lane that it can reach.
         let is_open = |to: &Lane| {
             self.context.decide(&LaneEdge { from, to: *to }).is_ok_and(|edge| edge.value == Passage::Allow)
@@ -58,7 +70,7 @@ impl Driver<'_> {
             .map(|at| at + 1)
             .or_else(|| route.iter().position(is_open));
         for to in &route[first.unwrap_or(0)..] {
-            if let refusal @ Some(_) = self.move_to(attempt, *to, false)? {
+            if let refusal @ Some(_) = self.move_to(attempt, *to, false, "")? {
                 return Ok(refusal);
             }
         }
@@ -66,23 +78,42 @@ impl Driver<'_> {
     }
 
     pub(super) fn reach_goal_lane(&self, attempt: &Attempt) -> Result<Option<Error>> {
-        let goal = self.lanes_of(&attempt.task).and_then(|(_, each)| Lane::parse(each.done.as_ref()?));
-        goal.map_or(Ok(None), |to| self.move_to(attempt, to, true))
+        let Some((package, each)) = self.lanes_of(&attempt.task) else { return Ok(None) };
+        let Some(goal) = each.done.as_deref().and_then(Lane::parse) else { return Ok(None) };
+        // The agent may have moved it that far, or further.
+        let needed =
+            self.context.decide(&StepNeeded { lane: self.board()?.lane(package), goal: Some(goal) })?;
+        if needed.value { self.move_to(attempt, goal, true, "") } else { Ok(None) }
     }
 
-    pub(super) fn fall_back_lane(&self, attempt: &Attempt) -> Result<()> {
+    pub(super) fn fall_back_lane(&self, attempt: &Attempt, said: &str) -> Result<()> {
         let Some(to) = self.lanes_of(&attempt.task).and_then(|(_, each)| Lane::parse(each.failed.as_ref()?))
         else {
             return Ok(());
         };
-        self.move_to(attempt, to, false)?.inspect(|refusal| self.context.remark(&refusal.summary()));
+        // Only an output that an expression reads may go into the log.
+        let review = if self.step(&attempt.task).is_output_read() { said } else { "" };
+        self.move_to(attempt, to, false, review)?.inspect(|refusal| self.context.remark(&refusal.summary()));
         Ok(())
     }
 
-    fn move_to(&self, attempt: &Attempt, to: Lane, is_done: bool) -> Result<Option<Error>> {
+    /// The review that sent the package back, if it has not been handed in again since.
+    pub(super) fn open_review(&self, package: &str) -> Result<Option<String>> {
+        let mut moves = Vec::new();
+        locked(&self.journal).rows(|row| {
+            let is_own = row.class() == Class::Lane && row.wp_id.text().as_deref() == Some(package);
+            let is_handed_in =
+                row.to_lane.parse().is_some_and(|to| (Lane::ForReview..=Lane::Done).contains(&to));
+            if is_own && (is_handed_in || row.review_ref.is_set()) {
+                moves.push((row.time(), row.review_ref.string().filter(|_| !is_handed_in)));
+            }
+        })?;
+        Ok(moves.into_iter().max().and_then(|(_, review)| review))
+    }
+
+    fn move_to(&self, attempt: &Attempt, to: Lane, is_done: bool, review: &str) -> Result<Option<Error>> {
         let package = attempt.task.item.clone().unwrap_or_default();
         let from = self.board()?.lane(&package);
-        // The agent may have moved it itself.
         if from == to {
             return Ok(None);
         }
@@ -94,7 +125,9 @@ impl Driver<'_> {
             to,
             actor: attempt.agent.clone().or_else(|| Some("kittyc".to_owned())),
             force: false,
-            review: is_judged.then(|| reference.clone()),
+            review: is_judged.then(|| {
+                if review.trim().is_empty() { reference.clone() } else { agent::excerpt(review.trim()) }
+            }),
             reason: Some(reference),
             done: is_done.then(Vec::new),
             skip_gate: self.options.skip_gate,

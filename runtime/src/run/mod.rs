@@ -4,6 +4,7 @@
 mod answer;
 mod attempt;
 mod begin;
+mod change;
 mod driver;
 pub(crate) mod event;
 mod facts;

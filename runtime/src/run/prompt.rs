@@ -36,7 +36,7 @@ impl Driver<'_> {
     /// Why the task is being done again, if it is.
     pub(super) fn feedback(&self, task: &Task) -> Result<Option<String>> {
         let setback = self.with_run(|run| run.step(&task.id).setback.clone())?;
-        Ok(setback.map(|setback| {
+        let told = setback.map(|setback| {
             let (details, _) = storage::read_tail(
                 &self.attempt_folder(&setback.step, setback.attempt).join(FAILURE_FILE),
                 1 << 16,
@@ -47,7 +47,14 @@ impl Driver<'_> {
                 format!("The work came back, since `{}`", setback.step)
             };
             format!("{subject} {}\n{details}", setback.cause).trim_end().to_owned()
-        }))
+        });
+        // The log has it too if a person sent the package back, or if this is another clone.
+        let review = task.item.as_ref().map(|package| self.open_review(package)).transpose()?.flatten();
+        let review = review.filter(|review| told.as_ref().is_none_or(|told| !told.contains(review)));
+        Ok(told
+            .into_iter()
+            .chain(review.map(|review| format!("Its last review: {review}")))
+            .reduce(|told, review| format!("{told}\n{review}")))
     }
 
     /// The author's own words: the prompt, or else the title and description.

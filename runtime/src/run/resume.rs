@@ -1,15 +1,15 @@
-//! Takes up a run again: settles a fork, notices an edited mission, and clears up after a crash.
+//! Takes up a run again: settles a fork, and clears up after a crash.
 
 use std::fs::File;
-use std::sync::Arc;
 
-use kittyc_compiler::{Action, Checked, Code, Diagnostic, Program, listed};
+use kittyc_compiler::{Action, Code, Diagnostic, Program, listed};
 
-use super::driver::{self, Driver, Options, frozen_program, named_agent};
+use super::change::{Chosen, choose_program};
+use super::driver::{self, Driver, Options, named_agent};
 use super::event::{Actor, Completed, Event, Issued, StepResult};
 use super::locked;
 use super::plan::Planner;
-use super::start::{accepted_inputs, stdlib_hash, step_ids};
+use super::start::accepted_inputs;
 use crate::log::Journal;
 use crate::{Error, MissionFolder, Notice, Observer, Project, Result, supervisor};
 
@@ -44,19 +44,24 @@ impl<'a> Driver<'a> {
     pub(super) fn reopen(
         project: &'a Project,
         observer: &'a dyn Observer,
-        (lock, mut journal): (File, Journal<'a>),
+        (lock, journal): (File, Journal<'a>),
         resume: &Resume,
         options: Options,
         present: Option<Program>,
     ) -> Result<Driver<'a>> {
         journal.torn().inspect(|torn| observer.notice(Notice::Warning(torn)));
-        let program = choose_program(project, observer, &mut journal, resume, present)?;
+        let chosen = choose_program(project, observer, &journal, resume, present)?;
+        let is_edited = matches!(chosen, Chosen::Edited(_));
+        let (Chosen::Frozen(program) | Chosen::Edited(program)) = chosen;
         observer.notice(Notice::RunOpened {
             slug: &journal.folder.slug,
             name: &program.mission.name,
             is_new: false,
         });
         let driver = Driver::new(project, observer, (lock, journal), program, options)?;
+        if is_edited {
+            driver.adopt_program()?;
+        }
         if !driver.with_run(|run| run.ending.is_some())? {
             driver.renew(resume)?;
             driver.recover(resume)?;
@@ -75,8 +80,15 @@ impl<'a> Driver<'a> {
         let mut inputs = accepted_inputs(&self.program.mission, &resume.inputs)?;
         locked(&self.journal).append(|journal, batch| {
             let run = journal.started()?;
+            // A default counts, since earlier steps may have used it.
+            let mut settled = self
+                .program
+                .mission
+                .inputs
+                .iter()
+                .filter_map(|input| Some((&input.name, self.input_text(run, input)?)));
             if let Some((name, first)) =
-                run.inputs.iter().find(|(name, first)| inputs.get(*name).is_some_and(|now| now != *first))
+                settled.find(|(name, first)| inputs.get(*name).is_some_and(|now| now != first))
             {
                 return Err(Error::new(
                     Code::InputInvalid,
@@ -90,7 +102,10 @@ impl<'a> Driver<'a> {
                 resume.jobs.filter(|_| resume.jobs != run.jobs),
             );
             if !resume.keeps_failures
-                && (!run.failed.is_empty() || !inputs.is_empty() || agent.is_some() || jobs.is_some())
+                && (run.failed_steps().next().is_some()
+                    || !inputs.is_empty()
+                    || agent.is_some()
+                    || jobs.is_some())
             {
                 batch.event_by(
                     &Actor::of(self.context.project, None),
@@ -114,27 +129,22 @@ impl<'a> Driver<'a> {
         for issued in active.values() {
             let is_rerun = resets.iter().any(|reset| reset.steps.contains(&issued.step_id));
             let step = planner.task(&issued.step_id).map(|task| self.step(task));
+            // A `once` step is better finished than cut off. Of a hand-out, only its `verify` can be left.
+            if is_rerun || issued.handed_out || !step.is_some_and(|step| step.once) {
+                self.stop_remains(issued);
+            }
+            let folder = self.attempt_folder(&issued.step_id, issued.attempt);
             let is_over = match step.map(|step| &step.action) {
+                _ if is_rerun => true,
                 // Nobody has taken it, and now there is an agent for it.
                 Some(Action::Agent(brief)) if issued.handed_out => {
                     let profile = brief.profile.as_ref().map(|profile| profile.id.as_str());
-                    is_rerun || (issued.agent_id.is_none() && self.agent_for(profile)?.is_some())
+                    issued.agent_id.is_none() && self.agent_for(profile)?.is_some()
                 }
-                _ if issued.handed_out => true,
-                _ => self.is_gone(issued, is_rerun, step.is_some_and(|step| step.once)),
+                _ => issued.handed_out || (folder.exists() && !supervisor::is_alive(&folder)),
             };
             if is_over {
-                let Issued { step_id, attempt, agent_id, .. } = issued.clone();
-                let cause =
-                    Some(if issued.handed_out { "was taken back" } else { "lost its kittyc" }.to_owned());
-                self.record([Event::NextStepAutoCompleted(Completed {
-                    step_id,
-                    attempt,
-                    agent_id,
-                    result: StepResult::Interrupted,
-                    cause,
-                    output: None,
-                })])?;
+                self.give_up(issued)?;
             }
         }
         locked(&self.journal).append(|_, batch| {
@@ -145,17 +155,30 @@ impl<'a> Driver<'a> {
         })
     }
 
-    /// Ends what is left of an attempt, unless it is a `once` step, which is better finished than cut off.
-    fn is_gone(&self, issued: &Issued, is_rerun: bool, is_once: bool) -> bool {
+    pub(super) fn stop_remains(&self, issued: &Issued) {
         let folder = self.attempt_folder(&issued.step_id, issued.attempt);
-        if supervisor::is_alive(&folder) && (is_rerun || !is_once) {
+        if supervisor::is_alive(&folder) {
             self.context.remark(&format!(
                 "stopping what is left of `{}`, attempt {}",
                 issued.step_id, issued.attempt
             ));
             supervisor::stop_orphan(&self.context, &folder);
         }
-        is_rerun || (folder.exists() && !supervisor::is_alive(&folder))
+    }
+
+    /// Records the end of an attempt whose result will never come.
+    pub(super) fn give_up(&self, issued: &Issued) -> Result<()> {
+        let Issued { step_id, attempt, agent_id, .. } = issued.clone();
+        let cause = Some(if issued.handed_out { "was taken back" } else { "lost its kittyc" }.to_owned());
+        let result = StepResult::Interrupted;
+        self.record([Event::NextStepAutoCompleted(Completed {
+            step_id,
+            attempt,
+            agent_id,
+            result,
+            cause,
+            output: None,
+        })])
     }
 }
 
@@ -180,88 +203,4 @@ fn settle_fork(project: &Project, journal: &mut Journal, keep: &str) -> Result<(
         }
         Ok(())
     })
-}
-
-/// The frozen program, or the present one if its changes are accepted.
-fn choose_program(
-    project: &Project,
-    observer: &dyn Observer,
-    journal: &mut Journal,
-    resume: &Resume,
-    present: Option<Program>,
-) -> Result<Program> {
-    let run = journal.started()?;
-    if run.ending.is_some() {
-        return frozen_program(project, run);
-    }
-    let present = present.map_or_else(
-        || project.compiler().compile(&run.started.target),
-        |present| Checked { value: Some(present), diagnostics: vec![] },
-    );
-    let is_gone = || {
-        present
-            .diagnostics
-            .iter()
-            .any(|d| d.code == Code::KeyUnknown || (d.code == Code::FileUnreadable && d.labels.is_empty()))
-    };
-    let changes = match &present.value {
-        Some(present) if present.frozen == *run.source => return Ok(present.clone()),
-        None if resume.accept_changes => return Err(Error(present.diagnostics)),
-        None if is_gone() => return frozen_program(project, run),
-        None => vec!["it now has errors".to_owned()],
-        Some(present) => frozen_program(project, run).map_or_else(
-            |_| vec!["the old text no longer compiles".to_owned()],
-            |old| present.changes_since(&old),
-        ),
-    };
-    let slug = journal.folder.slug.clone();
-    let changed = |code| {
-        let shown = changes.iter().take(8).map(String::as_str).collect::<Vec<_>>().join(", ");
-        Diagnostic::new(code, format!("the mission has changed since this run started: {shown}"))
-            .detail("changes", &changes)
-    };
-    let accept = format!(
-        "`kittyc resume --mission {slug} --accept-changes` adopts the new text and keeps the finished steps"
-    );
-    match present.value {
-        _ if changes.is_empty() => frozen_program(project, run),
-        Some(present) if resume.accept_changes => {
-            let mission = &present.mission;
-            if mission.key != run.started.mission_type {
-                return Err(Error::new(
-                    Code::SlugTaken,
-                    format!("the key is now `{}`, which is another mission", mission.key),
-                    "start a new run",
-                ));
-            }
-            let given: Vec<_> =
-                run.inputs.clone().into_iter().filter(|(name, _)| mission.input(name).is_some()).collect();
-            accepted_inputs(mission, &given)?;
-            let event = Event::MissionRunChanged {
-                source: Arc::new(present.frozen.clone()),
-                steps: step_ids(mission),
-                stdlib: stdlib_hash(),
-            };
-            journal.append(|_, batch| {
-                batch.event_by(&Actor::of(project, None), event);
-                Ok(present)
-            })
-        }
-        _ if resume.ignore_changes => {
-            observer.notice(Notice::Warning(
-                &changed(Code::RunOutdated).note("the run goes on with the text that it has").help(accept),
-            ));
-            frozen_program(project, run)
-        }
-        _ => {
-            let refusal = changed(Code::RunChanged)
-                .help(format!("{accept}\n`--ignore-changes` goes on with the old text"));
-            Err(Error(
-                [refusal]
-                    .into_iter()
-                    .chain(present.diagnostics.into_iter().filter(Diagnostic::is_error))
-                    .collect(),
-            ))
-        }
-    }
 }

@@ -6,7 +6,7 @@ use kittyc_compiler::{Action, Code, Diagnostic, Program};
 
 use super::driver::{attempt_folder, frozen_program};
 use super::event::{Issued, Question, StepResult};
-use super::plan::{Move, Planner};
+use super::plan::{Move, Planner, Task};
 use super::prompt::{PROMPT_FILE, quoted, report_command};
 use super::state::{Ending, Run};
 use super::{Driver, locked};
@@ -161,7 +161,7 @@ impl Survey<'_> {
                     .detail("step_id", &setback.step);
                 return vec![Stop::Refused { step: setback.step.clone(), cause }];
             }
-            None => planner.exhausted(run).map(|task| self.failure(&task.id)).collect::<Vec<_>>(),
+            None => planner.exhausted(run).map(|task| self.failure(task)).collect::<Vec<_>>(),
         };
         stops.extend(
             planner.spent(run).map(|task| {
@@ -189,29 +189,25 @@ impl Survey<'_> {
         if stops.is_empty() { vec![Stop::Ready(next)] } else { stops }
     }
 
-    fn failure(&self, step: &str) -> Stop {
+    fn failure(&self, task: &Task) -> Stop {
+        let (step, declared) = (task.id.as_str(), &self.program.mission.steps[task.step]);
         let setback = self.run.step(step).setback.as_ref();
-        let is_limit = setback.is_some_and(|setback| setback.result == StepResult::OutputTooLarge);
+        let is_limit = setback.is_some_and(|setback| setback.result == Some(StepResult::OutputTooLarge));
         let message = format!("the step `{step}` {}", setback.map_or("failed", |setback| &setback.cause));
         let folder = attempt_folder(self.project, &self.run.id, step, self.run.step(step).attempts);
-        let is_retrospective = self
-            .program
-            .mission
-            .steps
-            .iter()
-            .any(|known| known.id == step && matches!(known.action, Action::Retrospective));
         let code = if is_limit {
             Code::LimitExceeded
-        } else if is_retrospective {
+        } else if matches!(declared.action, Action::Retrospective) {
             Code::CompletionBlocked
         } else {
             Code::StepFailed
         };
+        let rerun =
+            (declared.once && self.run.step(step).is_spent).then(|| format!(" --rerun {}", quoted(step)));
+        let again =
+            format!("kittyc resume --mission {}{}", self.journal.folder.slug, rerun.unwrap_or_default());
         let cause = Diagnostic::new(code, message)
-            .help(format!(
-                "remove the cause, then `kittyc resume --mission {}` tries it again",
-                self.journal.folder.slug
-            ))
+            .help(format!("remove the cause, then `{again}` tries it again"))
             .detail("step_id", step)
             .detail("attempt", self.run.step(step).attempts)
             .detail("output_dir", folder);
@@ -224,7 +220,7 @@ impl Survey<'_> {
             .step(&issued.step_id)
             .setback
             .as_ref()
-            .filter(|setback| setback.result == StepResult::CheckFailed);
+            .filter(|setback| setback.result == Some(StepResult::CheckFailed));
         Stop::HandedOut(HandOut {
             step: issued.step_id.clone(),
             work_package: planner.task(&issued.step_id).and_then(|task| task.item.clone()),

@@ -63,7 +63,8 @@ pub struct StepRun {
 pub struct Setback {
     pub step: String,
     pub attempt: u32,
-    pub result: StepResult,
+    /// None for a rejected audit.
+    pub result: Option<StepResult>,
     pub cause: String,
 }
 
@@ -130,6 +131,13 @@ impl Run {
         matches!(self.step(id).outcome, Some(StepState::Done | StepState::Skipped))
     }
 
+    /// Without the rejected audits, which only send the work back, and whose count no `resume` renews.
+    pub fn failed_steps(&self) -> impl Iterator<Item = &String> {
+        self.failed
+            .iter()
+            .filter(|id| self.step(id).setback.as_ref().is_some_and(|setback| setback.result.is_some()))
+    }
+
     pub fn state_of(&self, id: &str) -> StepState {
         match self.active.get(id) {
             Some(issued) if issued.handed_out => StepState::Waiting,
@@ -149,7 +157,11 @@ impl Run {
         match &recorded.event {
             Event::MissionRunChanged { source, steps, .. } => self.change(source, steps),
             Event::MissionRunResumed { inputs, agent, jobs } => {
-                self.failed.clone().iter().for_each(|id| self.step_mut(id).failures = 0);
+                self.failed_steps()
+                    .cloned()
+                    .collect::<Vec<_>>()
+                    .iter()
+                    .for_each(|id| self.step_mut(id).failures = 0);
                 self.inputs.extend(inputs.clone());
                 self.questions.retain(|_, question| {
                     question.input_key.as_ref().is_none_or(|key| !inputs.contains_key(key))
@@ -242,7 +254,7 @@ impl Run {
         self.failed.insert(setback.step.clone());
         let step = self.step_mut(&setback.step);
         step.failures += 1;
-        step.is_spent &= setback.result != StepResult::Failed;
+        step.is_spent &= setback.result != Some(StepResult::Failed);
         (step.outcome, step.setback, step.reply) = (Some(StepState::Failed), Some(setback), None);
     }
 
@@ -253,12 +265,19 @@ impl Run {
         match result {
             StepResult::Success => self.finish(&step_id, StepState::Done).output = output,
             StepResult::Interrupted => {}
-            _ => self.fail(Setback { step: step_id, attempt, result, cause: cause.unwrap_or_default() }),
+            _ => self.fail(Setback {
+                step: step_id,
+                attempt,
+                result: Some(result),
+                cause: cause.unwrap_or_default(),
+            }),
         }
     }
 
     fn reset(&mut self, reset: &Reset) {
-        let setback = reset.sent_by.as_ref().and_then(|sender| self.step(sender).setback.clone());
+        // A step that is rerun is still told what it would have been told.
+        let setback = |id| self.step(reset.sent_by.as_ref().unwrap_or(id)).setback.clone();
+        let setbacks: Vec<_> = reset.back_to.iter().map(setback).collect();
         let counting: IndexSet<&String> = reset.counting.iter().collect();
         for id in &reset.steps {
             self.failed.shift_remove(id);
@@ -269,9 +288,9 @@ impl Run {
             *step =
                 StepRun { attempts: step.attempts, is_spent: step.is_spent, failures, ..StepRun::default() };
         }
-        for id in &reset.back_to {
+        for (id, setback) in reset.back_to.iter().zip(setbacks) {
             let step = self.step_mut(id);
-            (step.setback, step.is_wanted_again) = (setback.clone(), true);
+            (step.setback, step.is_wanted_again) = (setback, true);
             step.is_spent &= reset.sent_by.is_some();
         }
         self.items.retain(|step, _| !reset.collapse.contains(step));
@@ -298,8 +317,7 @@ impl Run {
         }
         let note = reply.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
         let cause = format!("was rejected by {}{note}", actor.actor_id);
-        let setback =
-            Setback { attempt: self.step(&id).attempts, step: id, result: StepResult::Failed, cause };
+        let setback = Setback { attempt: self.step(&id).attempts, step: id, result: None, cause };
         self.ending = (effect == Effect::EndsRun).then(|| Ending::Rejected(setback.clone()));
         self.fail(setback);
     }

@@ -54,6 +54,7 @@ steps:
       work_package_id: WP01
       title: Short title
       dependencies: []
+      subtasks: []
       ---
     ensures:
       - artifact_exists("tasks.md")

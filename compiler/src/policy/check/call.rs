@@ -71,13 +71,20 @@ impl Body<'_> {
         let takes = || format!("`{}` takes {}", name.text, listed(names(parameters), "and"));
         let reported = self.found.diagnostics.len();
         // In a mission, leading parameters that are named after what it has in scope may be left out.
-        for (parameter, value) in
-            parameters.iter().zip(&mut values).take(parameters.len().saturating_sub(given.len()))
-        {
+        // That happens only as far as the call would otherwise lack an argument.
+        let is_labelled = |name: &str| {
+            given.iter().any(|argument| argument.label.as_ref().is_some_and(|label| label.text == name))
+        };
+        let needed =
+            parameters.iter().rposition(|parameter| !parameter.ty.is_optional()).map_or(0, |last| last + 1);
+        let unlabelled = names(&parameters[..needed]).filter(|name| !is_labelled(name)).count();
+        let lacking =
+            unlabelled.saturating_sub(given.iter().filter(|argument| argument.label.is_none()).count());
+        for (parameter, value) in parameters.iter().zip(&mut values).take(lacking) {
             let root = parameter.name.text();
-            let is_given =
-                given.iter().any(|argument| argument.label.as_ref().is_some_and(|label| label.text == root));
-            if is_given || self.surroundings.as_ref().and_then(|around| around.path_length(root)) != Some(1) {
+            if is_labelled(root)
+                || self.surroundings.as_ref().and_then(|around| around.path_length(root)) != Some(1)
+            {
                 break;
             }
             let typed = self.surrounding(&[(root, self.span(&name.span))]);
@@ -268,6 +275,8 @@ impl Body<'_> {
 fn compile(pattern: &str, is_glob: bool) -> Result<Pattern, String> {
     let glob = is_glob.then(|| globset::GlobBuilder::new(pattern).literal_separator(true).build());
     let glob = glob.transpose().map_err(|error| error.kind().to_string())?;
-    let regex = regex::bytes::Regex::new(glob.as_ref().map_or(pattern, |glob| glob.regex()));
+    // A glob's regex is over bytes, where `?` would take half a letter and `**` stop at a line break.
+    let glob = glob.map(|glob| format!("(?s){}", glob.regex().replace("[^/]", "(?u:[^/])")));
+    let regex = regex::bytes::Regex::new(glob.as_deref().unwrap_or(pattern));
     regex.map(|regex| Pattern(Arc::new(regex))).map_err(|error| error.to_string())
 }

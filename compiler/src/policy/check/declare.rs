@@ -123,6 +123,12 @@ impl<'m> Linker<'m> {
             }
             (Symbol::Decision(id), ItemKind::Decision { parameters, result, .. }) => {
                 let result = result.as_ref().map_or(Type::Text.list(), |result| body.named_type(result));
+                if result.is_optional() {
+                    let message =
+                        format!("`{}` must always answer, so its result cannot be optional", item.name.text);
+                    let optional = body.problem(Code::PolicyTypeMismatch, message, &item.name.span);
+                    body.report(optional.help("a rule whose value is `none` passes to the next; for an optional result, write a `fn`"));
+                }
                 let parameters = body.fields("the parameter", None, parameters);
                 let decision = &mut self.policy.decisions[id];
                 (decision.parameters, decision.result) = (parameters, result);
@@ -134,7 +140,10 @@ impl<'m> Linker<'m> {
     pub fn define(&mut self) {
         self.infer_constants();
         let overrides = self.overrides();
-        self.policy.overridden = overrides.iter().map(|(symbol, _)| *symbol).collect();
+        self.policy.overridden = overrides
+            .iter()
+            .map(|(symbol, (source, item))| (*symbol, source.span(item.name.span.clone())))
+            .collect();
         for (symbol, original) in self.definitions.clone() {
             let overriding = overrides.iter().find(|(overridden, _)| *overridden == symbol);
             let ((source, item), trouble) =
@@ -145,6 +154,11 @@ impl<'m> Linker<'m> {
                     if annotation.is_some() || item.overrides =>
                 {
                     let ty = self.policy.constants[id].ty.clone().unwrap_or(Type::Error);
+                    if let Some(own) =
+                        annotation.as_ref().filter(|_| item.overrides).map(|own| body.named_type(own))
+                    {
+                        body.require(&own, &ty, &item.name.span);
+                    }
                     self.policy.constants[id].body = body.expect(value, &ty);
                 }
                 (Symbol::Function(id), ItemKind::Function { parameters, result, body: value }) => {
@@ -277,12 +291,17 @@ impl Body<'_> {
         let (parameters, result) = (self.fields("the parameter", None, parameters), self.named_type(result));
         let same = |a: &Type, b: &Type| a.fits(b) && b.fits(a);
         let same_parameters = parameters.len() == original.parameters.len()
-            && parameters.iter().zip(&original.parameters).all(|(a, b)| same(&a.ty, &b.ty));
+            && parameters
+                .iter()
+                .zip(&original.parameters)
+                .all(|(a, b)| a.name.text() == b.name.text() && same(&a.ty, &b.ty));
         if !same_parameters || !same(&result, &original.result) {
-            let message = format!("an override must keep the types of `{}`", name.text);
+            let message = format!("an override must keep the parameters and result of `{}`", name.text);
             let changed = self.problem(Code::PolicyTypeMismatch, message, &name.span);
             self.report(
-                changed.at(original.name.clone(), "the original").help("copy its parameters and result"),
+                changed
+                    .at(original.name.clone(), "the original")
+                    .help("copy them, with their names and order"),
             );
         }
         self.add_parameters(&parameters);

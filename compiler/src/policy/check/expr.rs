@@ -11,6 +11,9 @@ use crate::{Code, Diagnostic};
 pub(super) const HANDLE_NONE: &str =
     "it may be `none`: give a default with `??`, or test it with `!= none` first";
 
+pub(super) const NAME_THE_TYPE: &str =
+    "give the empty list or `none` a type where it is declared, as in `let NAMES: [Text] = []`";
+
 fn literal(value: Value, ty: Type) -> Typed {
     Typed::new(Expr::Literal(value), ty)
 }
@@ -34,15 +37,28 @@ impl Body<'_> {
         } else {
             format!("`{}`", self.show(wanted))
         };
-        let message = format!("expected {expected}, found `{}`", self.show(found));
+        let message = match wanted {
+            Type::Never => "this is always `none`".to_owned(),
+            _ => format!("expected {expected}, found `{}`", self.show(found)),
+        };
         let problem = self.problem(Code::PolicyTypeMismatch, message, at);
         let written = self.span(at).text().trim_matches(['"', '\'']).to_owned();
         let variant = wanted.present().definition().and_then(|id| self.policy.types[id].variant(&written));
         problem.help(match (found.present(), wanted.present()) {
             (present, _) if present.fits(wanted) && *present != Type::Never => HANDLE_NONE.to_owned(),
+            (_, Type::Never) => "leave it out".to_owned(),
+            (_, Type::List(element)) if **element == Type::Never => NAME_THE_TYPE.to_owned(),
+            _ if self.show(found) == self.show(wanted) => {
+                "one is the project's type and one the standard library's; rename the project's".to_owned()
+            }
             (Type::Text, _) if variant.is_some() => format!("a variant has no quotes: write `{written}`"),
-            (Type::Int, Type::Duration) => format!("a duration has a unit, such as `{written}s`"),
+            (Type::Int, Type::Duration) if written.parse::<i64>().is_ok() => {
+                format!("a duration has a unit, such as `{written}s`")
+            }
             (_, Type::Bool) => "a condition is true or false; compare the value with something".to_owned(),
+            (Type::List(_), Type::List(element)) => {
+                format!("its items must be of the type `{}`", self.show(element))
+            }
             (one, Type::List(element)) if one.fits(element) && **element != Type::Error => {
                 "for a list of one, put it in `[...]`".to_owned()
             }
@@ -66,6 +82,9 @@ impl Body<'_> {
             ExprKind::Call { name, arguments, optional } => self.call(name, arguments, *optional, hint),
             ExprKind::Not(inner) => {
                 Typed::new(Expr::Not(Box::new(self.expect(inner, &Type::Bool))), Type::Bool)
+            }
+            ExprKind::Negate(inner) if let ExprKind::Millis(millis) = inner.kind => {
+                literal(Value::Millis(-millis), Type::Duration)
             }
             ExprKind::Negate(inner) => match self.expect(inner, &Type::Int) {
                 Expr::Literal(Value::Int(number)) if number >= 0 => literal(Value::Int(-number), Type::Int),

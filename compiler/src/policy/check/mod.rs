@@ -104,6 +104,8 @@ pub(crate) struct Body<'a> {
     present: Vec<Expr>,
     /// Constants that were used before their types were known.
     awaited: Vec<usize>,
+    /// Each read of a union's tag, with that union.
+    tags: Vec<(Expr, usize)>,
 }
 
 pub(crate) struct Typed {
@@ -132,6 +134,7 @@ impl<'a> Body<'a> {
             levels: 0,
             present: vec![],
             awaited: vec![],
+            tags: vec![],
         }
     }
 
@@ -172,7 +175,7 @@ impl<'a> Body<'a> {
 
     /// Runs `check` with one more local, which has no name unless one is given.
     fn with_local<T>(&mut self, name: Option<&ast::Name>, ty: Type, check: impl FnOnce(&mut Self) -> T) -> T {
-        let (locals, present) = (self.locals.len(), self.present.len());
+        let (locals, present, tags) = (self.locals.len(), self.present.len(), self.tags.len());
         if let Some(name) = name {
             self.add_alias(name, ty, Expr::Local(self.levels));
         }
@@ -181,6 +184,7 @@ impl<'a> Body<'a> {
         self.levels -= 1;
         self.locals.truncate(locals);
         self.present.truncate(present);
+        self.tags.truncate(tags);
         checked
     }
 

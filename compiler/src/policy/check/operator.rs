@@ -7,15 +7,6 @@ use crate::Code;
 use crate::policy::ir::Expr;
 use crate::policy::types::{Sort, Type};
 
-/// Text that is compared or added to may be blank.
-fn widened(ty: &Type) -> Type {
-    match ty.present() {
-        Type::NonBlank => Type::Text,
-        Type::Variant(union, _) => Type::Named(*union),
-        _ => ty.clone(),
-    }
-}
-
 impl Body<'_> {
     pub(super) fn binary(
         &mut self,
@@ -46,7 +37,7 @@ impl Body<'_> {
         let swapped = self.needs_hint(left) && !self.needs_hint(right);
         let (leader, follower) = if swapped { (right, left) } else { (left, right) };
         let first = self.infer(leader, None);
-        let second = self.infer(follower, Some(&widened(&first.ty)));
+        let second = self.beside(&first.expr, follower, &first.ty.widened());
         let shared = first.ty.join(&second.ty);
         let shared = shared
             .unwrap_or_else(|| self.report(self.mismatch(&second.ty, first.ty.present(), &follower.span)).ty);
@@ -73,10 +64,10 @@ impl Body<'_> {
     fn membership(&mut self, left: &ast::Expr, right: &ast::Expr) -> (Expr, Expr, Type) {
         let (item, list) = if self.needs_hint(left) && !self.needs_hint(right) {
             let list = self.infer(right, None);
-            (self.infer(left, Some(&widened(list.ty.present().element().unwrap_or(&list.ty)))), list)
+            (self.infer(left, Some(&list.ty.present().element().unwrap_or(&list.ty).widened())), list)
         } else {
             let item = self.infer(left, None);
-            let list = self.infer(right, Some(&widened(&item.ty).list()));
+            let list = self.beside(&item.expr, right, &item.ty.widened().list());
             (item, list)
         };
         let problem = match list.ty.element() {
@@ -109,8 +100,15 @@ impl Body<'_> {
     ) -> (Expr, Expr, Type) {
         let first = self.infer(left, hint.filter(|hint| hint.present().element().is_some()));
         self.require(&first.ty, first.ty.present(), &left.span);
-        let ty = widened(first.ty.present());
-        let second = self.infer(right, Some(&ty));
+        // `steps.my-step` has been reported, and what follows its hyphen is no name.
+        if first.ty == Type::Error && left.span.end + 1 == right.span.start {
+            return (first.expr, Expr::NONE, Type::Error);
+        }
+        let is_list = |ty: &&Type| matches!(ty, Type::List(_));
+        let ty =
+            Some(first.ty.present()).filter(is_list).cloned().unwrap_or_else(|| first.ty.present().widened());
+        let second = self
+            .infer(right, Some(hint.filter(|hint| is_list(hint) && is_list(&&ty)).unwrap_or(&ty.widened())));
         let adds = operator == Operator::Add;
         let (wanted, result) =
             match (&ty, &second.ty) {

@@ -1,15 +1,19 @@
 //! What must hold across definitions: no recursion and no great depth. Then constants get their values,
 //! and decisions their proofs.
 
+use std::collections::HashSet;
+
 use crate::graph::{Dependencies, cycle_path};
 use crate::policy::eval::{Env, Evaluator, NoTree};
 use crate::policy::ir::{Decision, Expr, Policy, Subject, Symbol};
 use crate::policy::prove::prove;
 use crate::policy::types::Type;
-use crate::{Code, Diagnostic, Span, limits};
+use crate::{Code, Diagnostic, Label, Span, limits};
 
 /// Through all that it calls. This bounds the evaluator's stack.
 const MAX_DEPTH: usize = 2 * limits::NESTING;
+
+const MOST_SUSPECTS: usize = 4;
 
 struct Definition<'p> {
     symbol: Symbol,
@@ -19,7 +23,13 @@ struct Definition<'p> {
     reads_tree: bool,
 }
 
-impl Definition<'_> {
+impl<'p> Definition<'p> {
+    fn new(symbol: Symbol, name: &'p Span, exprs: Vec<&Expr>) -> Self {
+        let mut definition = Definition { symbol, name, uses: vec![], depth: 1, reads_tree: false };
+        exprs.into_iter().for_each(|expr| definition.scan(expr, 1));
+        definition
+    }
+
     fn scan(&mut self, expr: &Expr, depth: usize) {
         self.depth = self.depth.max(depth);
         match expr {
@@ -58,11 +68,7 @@ pub fn expressions(decision: &Decision) -> Vec<&Expr> {
 
 /// Sorted by symbol.
 fn definitions(policy: &Policy) -> Vec<Definition<'_>> {
-    let define = |symbol, name, exprs: Vec<&Expr>| {
-        let mut definition = Definition { symbol, name, uses: vec![], depth: 1, reads_tree: false };
-        exprs.into_iter().for_each(|expr| definition.scan(expr, 1));
-        definition
-    };
+    let define = Definition::new;
     let mut all = Vec::new();
     for (id, ty) in policy.types.iter().enumerate() {
         let mut definition = define(Symbol::Type(id), &ty.name, vec![]);
@@ -99,7 +105,7 @@ pub(super) fn settle(policy: &mut Policy, diagnostics: &mut Vec<Diagnostic>) {
     if diagnostics.len() > reported {
         return;
     }
-    for Settled { symbol, is_own, .. } in order.into_iter().filter(|settled| !settled.is_spoilt) {
+    for Settled { symbol, own, .. } in order.into_iter().filter(|settled| !settled.is_spoilt) {
         match symbol {
             Symbol::Constant(id) => {
                 match Evaluator::new(policy, &NoTree).owned(&policy.constants[id].body, Env::new(&[])) {
@@ -112,7 +118,9 @@ pub(super) fn settle(policy: &mut Policy, diagnostics: &mut Vec<Diagnostic>) {
             }
             // The tests prove the standard library as it is, so that no start-up has to.
             Symbol::Decision(id) => {
-                let proved = is_own.then(|| prove(policy, id, diagnostics));
+                let mut said = Vec::new();
+                let proved = own.first().map(|_| prove(policy, id, &mut said));
+                diagnostics.extend(said.into_iter().map(|diagnostic| blamed(diagnostic, &own)));
                 let invariants = policy.decisions[id].invariants.iter_mut().enumerate();
                 invariants.for_each(|(at, invariant)| {
                     invariant.proved = proved.as_ref().is_none_or(|proved| proved[at])
@@ -123,23 +131,66 @@ pub(super) fn settle(policy: &mut Policy, diagnostics: &mut Vec<Diagnostic>) {
     }
 }
 
-#[derive(Clone, Copy)]
+/// The place of a mistake is one that the project can edit.
+fn blamed(mut diagnostic: Diagnostic, own: &[Span]) -> Diagnostic {
+    if diagnostic.labels.iter().all(|label| label.span.source.is_builtin()) {
+        let suspects =
+            own.iter().map(|span| Label { span: span.clone(), text: "this changes the decision".to_owned() });
+        diagnostic.labels.splice(0..0, suspects);
+    }
+    diagnostic
+}
+
+#[derive(Clone)]
 struct Settled {
     symbol: Symbol,
-    /// The project wrote it, or something that it uses.
-    is_own: bool,
+    /// The first few names that the project has written, of it or of what it uses.
+    own: Vec<Span>,
     /// It has a mistake, or something that it uses has.
     is_spoilt: bool,
 }
 
-fn is_own(policy: &Policy, definition: &Definition) -> bool {
+fn own_names(policy: &Policy, definition: &Definition) -> Vec<Span> {
     let decision =
         if let Symbol::Decision(id) = definition.symbol { Some(&policy.decisions[id]) } else { None };
     let parts = decision.into_iter().flat_map(|d| {
         d.rules.iter().map(|rule| &rule.name).chain(d.invariants.iter().map(|invariant| &invariant.name))
     });
-    policy.overridden.contains(&definition.symbol)
-        || parts.chain([definition.name]).any(|name| !name.source.is_builtin())
+    let names = policy.overridden.get(&definition.symbol).into_iter().chain(parts).chain([definition.name]);
+    names.filter(|name| !name.source.is_builtin()).take(MOST_SUSPECTS).cloned().collect()
+}
+
+/// A built-in invariant would be proved about the new meaning, and so promise nothing.
+fn overridden_premises(policy: &Policy, all: &[Definition]) -> Vec<Diagnostic> {
+    let (mut problems, mut seen) = (Vec::new(), HashSet::new());
+    let invariants = policy.decisions.iter().flat_map(|decision| &decision.invariants);
+    for invariant in
+        invariants.filter(|invariant| invariant.name.source.is_builtin() && !policy.overridden.is_empty())
+    {
+        let mut premises = Definition::new(Symbol::Broken, &invariant.name, vec![&invariant.holds]).uses;
+        while let Some(symbol) = premises.pop() {
+            match policy.overridden.get(&symbol) {
+                _ if !seen.insert(symbol) => {}
+                Some(own) => {
+                    let (name, stated) = (own.text(), invariant.name.text());
+                    let fixed = Diagnostic::new(
+                        Code::PolicyInvariantBroken,
+                        format!(
+                            "`{name}` cannot be overridden, since the invariant `{stated}` is stated in its terms"
+                        ),
+                    );
+                    let fixed =
+                        fixed.at(own.clone(), "").at(invariant.name.clone(), "this must keep its meaning");
+                    problems.push(
+                        fixed.help("change the decision with `extend` instead").detail("invariant", stated),
+                    );
+                }
+                None => premises
+                    .extend(all.iter().filter(|known| known.symbol == symbol).flat_map(|known| &known.uses)),
+            }
+        }
+    }
+    problems
 }
 
 /// Each after all that it uses.
@@ -149,8 +200,11 @@ fn in_order(policy: &Policy, diagnostics: &mut Vec<Diagnostic>) -> Vec<Settled> 
     let uses: Vec<Vec<usize>> = all.iter().map(|user| user.uses.iter().filter_map(index).collect()).collect();
     let edges = uses.iter().enumerate().flat_map(|(user, used)| used.iter().map(move |used| (user, *used)));
     let graph = Dependencies::new(all.len(), edges);
-    diagnostics
-        .extend(graph.cycles().iter().map(|cycle| recursion(cycle.iter().map(|at| all[*at].name).collect())));
+    for cycle in graph.cycles() {
+        let own: Vec<Span> = cycle.iter().flat_map(|at| own_names(policy, &all[*at])).collect();
+        diagnostics.push(blamed(recursion(cycle.iter().map(|at| all[*at].name).collect()), &own));
+    }
+    diagnostics.extend(overridden_premises(policy, &all));
     let mut order = Vec::new();
     let mut flags: Vec<Option<Settled>> = vec![None; all.len()];
     for at in graph.order() {
@@ -165,11 +219,14 @@ fn in_order(policy: &Policy, diagnostics: &mut Vec<Diagnostic>) -> Vec<Settled> 
                 limits::exceeded(message, "nesting", MAX_DEPTH).at(name.clone(), "").help("flatten it"),
             );
         }
-        let used = || uses[at].iter().filter_map(|used| flags[*used]);
-        let is_own = is_own(policy, &all[at]) || used().any(|used| used.is_own);
+        let used = || uses[at].iter().filter_map(|used| flags[*used].as_ref());
+        let mut own = own_names(policy, &all[at]);
+        for name in used().flat_map(|used| &used.own) {
+            own.extend((own.len() < MOST_SUSPECTS && !own.contains(name)).then(|| name.clone()));
+        }
         let lost_rules = matches!(symbol, Symbol::Decision(id) if !policy.decisions[id].whole);
         let is_spoilt = lost_rules || policy.spoilt.contains(&symbol) || used().any(|used| used.is_spoilt);
-        order.push(*flags[at].insert(Settled { symbol, is_own, is_spoilt }));
+        order.push(flags[at].insert(Settled { symbol, own, is_spoilt }).clone());
         if let Symbol::Constant(_) = symbol {
             let changing =
                 || Diagnostic::new(Code::PolicyTypeMismatch, "a constant cannot look at the working tree");

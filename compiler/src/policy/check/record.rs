@@ -2,6 +2,7 @@
 
 use kittyc_grammar::ast::{self, ExprKind, Name};
 
+use super::expr::NAME_THE_TYPE;
 use super::{Body, Typed};
 use crate::policy::builtin;
 use crate::policy::ir::Expr;
@@ -20,7 +21,15 @@ impl Body<'_> {
         let ty = record.ty.present();
         let all = ty.definition().map_or(&[][..], |id| &self.policy.types[id].variants);
         let possible = match ty {
-            Type::Error | Type::Never => return Typed::POISON,
+            Type::Error => return Typed::POISON,
+            Type::Never => {
+                let untyped = self.problem(
+                    Code::PolicyTypeMismatch,
+                    "the type of this is not known".to_owned(),
+                    &of.span,
+                );
+                return self.report(untyped.help(NAME_THE_TYPE));
+            }
             Type::Variant(_, variant) => std::slice::from_ref(&all[*variant as usize]),
             _ => all,
         };
@@ -33,8 +42,31 @@ impl Body<'_> {
         };
         self.mention(name, &first.name);
         let positions = all.iter().map(|variant| find(variant).map_or(u32::MAX, |at| at as u32)).collect();
-        let ty = if record.ty.is_optional() { shared.optional() } else { shared };
-        Typed::new(Expr::Field(Box::new(record.expr), positions), ty)
+        let is_tag = |id: &usize| {
+            self.policy.types[*id].sort == Sort::Union && all[0].fields[0].name.text() == name.text
+        };
+        let (union, field) = (ty.definition().filter(is_tag), Expr::Field(Box::new(record.expr), positions));
+        self.tags.extend(union.map(|union| (field.clone(), union)));
+        Typed::new(field, if record.ty.is_optional() { shared.optional() } else { shared })
+    }
+
+    /// What is compared with `known`. A union's tag is text, but a name or a literal beside it must be a variant.
+    pub(super) fn beside(&mut self, known: &Expr, other: &ast::Expr, hint: &Type) -> Typed {
+        let union = self.tags.iter().rev().find(|(tag, _)| tag == known).map(|(_, union)| *union);
+        let name = match (&other.kind, union) {
+            (ExprKind::List(items), Some(_)) if items.iter().all(|item| self.needs_hint(item)) => {
+                let items: Vec<Typed> =
+                    items.iter().map(|item| self.beside(known, item, &Type::Text)).collect();
+                let ty =
+                    items.iter().try_fold(Type::Text, |ty, item| ty.join(&item.ty)).unwrap_or(Type::Error);
+                return Typed::new(Expr::List(items.into_iter().map(|item| item.expr).collect()), ty.list());
+            }
+            (ExprKind::Name(name), Some(_)) if self.needs_hint(other) => name.clone(),
+            (ExprKind::Text(text), Some(_)) => Name { text: text.clone(), span: other.span.clone() },
+            _ => return self.infer(other, Some(hint)),
+        };
+        let variant = union.and_then(|union| self.variant_of(&Type::Named(union), &name));
+        variant.map_or(Typed::POISON, |_| Typed::new(Expr::Literal(Value::text(&name.text)), Type::Text))
     }
 
     fn no_field(&mut self, ty: &Type, variants: &[Variant], name: &Name) -> Typed {

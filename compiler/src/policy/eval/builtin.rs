@@ -34,7 +34,9 @@ impl Evaluator<'_> {
         let argument = |at: usize| arguments.get(at).unwrap_or(&Value::None);
         let (text, other, items) = (argument(0).as_text(), argument(1).as_text(), argument(0).items());
         let is_list = matches!(argument(0), Value::List(_));
-        self.spend(4 + items.len() + text.len() / 16)?;
+        let compares_items =
+            is_list && matches!(builtin, Builtin::Contains | Builtin::Sorted | Builtin::Distinct);
+        self.spend(4 + text.len() / 16 + if compares_items { argument(0).weight() } else { items.len() })?;
         Ok(match builtin {
             Builtin::Contains if is_list => Value::Bool(items.contains(argument(1))),
             Builtin::Contains => Value::Bool(text.contains(other)),

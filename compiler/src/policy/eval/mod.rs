@@ -142,7 +142,7 @@ impl<'p> Evaluator<'p> {
             Expr::IsVariant(of, variant) => Ok(self.value(of, env)?.variant() == Some(*variant)),
             Expr::Matches(text, pattern) => {
                 let text = self.value(text, env)?;
-                self.spend(text.weight()).map(|()| pattern.0.is_match(text.as_text().as_bytes()))
+                self.spend(4 * text.weight()).map(|()| pattern.0.is_match(text.as_text().as_bytes()))
             }
             _ => Ok(*self.value(expr, env)? == Value::Bool(true)),
         }
@@ -150,6 +150,12 @@ impl<'p> Evaluator<'p> {
 
     #[inline]
     fn compare(&self, operator: Operator, left: &Value, right: &Value) -> Evaluated<bool> {
+        let is_membership = matches!(operator, Operator::In | Operator::NotIn);
+        match left.weight() {
+            weight if is_membership => self.spend(weight.saturating_mul(right.items().len()))?,
+            1 => {}
+            weight => self.spend(weight)?,
+        }
         Ok(match operator {
             Operator::Equal => left == right,
             Operator::NotEqual => left != right,
@@ -157,10 +163,7 @@ impl<'p> Evaluator<'p> {
             Operator::LessOrEqual => left <= right,
             Operator::Greater => left > right,
             Operator::GreaterOrEqual => left >= right,
-            _ => {
-                self.spend(right.items().len())?;
-                right.items().contains(left) == (operator == Operator::In)
-            }
+            _ => right.items().contains(left) == (operator == Operator::In),
         })
     }
 

@@ -5,6 +5,9 @@ mod diagram;
 mod symbolic;
 mod witness;
 
+use std::cell::Cell;
+use std::hash::BuildHasher;
+
 use self::diagram::{ALL, EMPTY, Set};
 use self::symbolic::{Cases, Firing, Known, Scope, Symbolic};
 use super::eval::{Decided, Env, Evaluator, Fault, NoTree, Tree};
@@ -13,15 +16,16 @@ use super::types::Type;
 use super::value::Value;
 use crate::{Code, Diagnostic, Span};
 
-struct FullTree;
+/// A working tree that has about half of all paths. Which half depends on its number, and 0 has all.
+struct SomeTree(u64);
 
-impl Tree for FullTree {
-    fn exists(&self, _: &str) -> bool {
-        true
+impl Tree for SomeTree {
+    fn exists(&self, path: &str) -> bool {
+        self.0 == 0 || rustc_hash::FxBuildHasher.hash_one((path, self.0)).count_ones().is_multiple_of(2)
     }
 
-    fn is_file(&self, _: &str) -> bool {
-        true
+    fn is_file(&self, path: &str) -> bool {
+        self.exists(path)
     }
 }
 
@@ -59,20 +63,24 @@ pub(crate) fn prove(policy: &Policy, at: usize, out: &mut Vec<Diagnostic>) -> Ve
 }
 
 impl Proof<'_> {
-    /// An input of the set for which `is_shown` gives something, in a working tree with nothing or everything in it.
+    /// An input of the set for which `is_shown` gives something, in some working tree.
     fn counterexample<T>(
         &self,
         set: Option<Set>,
         is_shown: impl Fn(&Evaluator, &[Value]) -> Option<T>,
         problem: impl FnOnce(T) -> Diagnostic,
     ) -> Option<Diagnostic> {
-        let policy = self.symbolic.policy;
+        let (policy, tree, has_served) = (self.symbolic.policy, Cell::new(0), Cell::new(false));
         let confirms = |arguments: &[Value]| {
-            let trees: [&dyn Tree; 2] = [&NoTree, &FullTree];
-            trees.into_iter().find_map(|tree| {
+            let trees: [&dyn Tree; 2] = [&NoTree, &SomeTree(tree.get())];
+            let shown = trees.into_iter().find_map(|tree| {
                 let evaluator = Evaluator::new(policy, tree).with_little_fuel();
                 is_shown(&evaluator, arguments).map(|shown| (shown, evaluator.answers.take()))
-            })
+            });
+            // Each try has another tree, until one has served.
+            has_served.set(has_served.get() || shown.is_some());
+            tree.set(tree.get() + u64::from(!has_served.get()));
+            shown
         };
         let (arguments, (shown, answers)) = witness::find(&self.symbolic, self.decision, set, confirms)?;
         let parameters = &self.decision.parameters;
@@ -161,7 +169,6 @@ impl Proof<'_> {
                 broken.at(rule, format!("this rule answers {}", policy.literal(&result, &decision.result)))
             });
             broken = broken.at(invariant.name.clone(), "this must hold for every input");
-            // The place of a mistake is one that the project can edit.
             broken.labels.sort_by_key(|label| label.span.source.is_builtin());
             broken.help("narrow the rule's condition, or let it follow the rule that should win: `extend DECISION after RULE`")
         };

@@ -9,7 +9,10 @@ use crate::policy::ir::{Decision, Expr, Policy};
 use crate::policy::types::{Field, Sort, Type};
 use crate::policy::value::Value;
 
+const ANY_TEXT: &str = "other";
+const MOST_SIMPLIFICATIONS: usize = 30;
 const TRIES: usize = 3000;
+const LONGEST_LIST: i64 = 101;
 
 pub struct Search<'s> {
     symbolic: &'s Symbolic<'s>,
@@ -37,8 +40,8 @@ pub fn find<T>(
     super::super::check::expressions(decision)
         .into_iter()
         .for_each(|expr| search.learn(symbolic.policy, expr, &mut seen));
-    search.texts.extend(["", "other"].map(Value::text));
-    (0..TRIES).find_map(|_| {
+    search.texts.extend(["", ANY_TEXT].map(Value::text));
+    let mut arguments = (0..TRIES).find_map(|_| {
         search.model = symbolic.sets.member(set.unwrap_or(ALL), |choices| search.pick(choices));
         let arguments: Vec<Value> = decision
             .parameters
@@ -47,8 +50,57 @@ pub fn find<T>(
             .map(|(at, parameter)| search.value(&parameter.ty, Some(parameter_key(at)), 0))
             .collect();
         search.random.get_or_insert(0x9e37_79b9_7f4a_7c15);
-        confirms(&arguments).map(|confirmed| (arguments, confirmed))
-    })
+        confirms(&arguments).map(|_| arguments)
+    })?;
+    // What plays no part in it is made plain, so that the reader sees what does.
+    for (at, parameter) in decision.parameters.iter().enumerate() {
+        for _ in 0..MOST_SIMPLIFICATIONS {
+            let with = |value| {
+                arguments[..at]
+                    .iter()
+                    .cloned()
+                    .chain([value])
+                    .chain(arguments[at + 1..].iter().cloned())
+                    .collect::<Vec<_>>()
+            };
+            let mut tries = plainer(symbolic.policy, &arguments[at], &parameter.ty).into_iter().map(with);
+            let Some(plain) = tries.find(|plain| confirms(plain).is_some()) else { break };
+            arguments = plain;
+        }
+    }
+    confirms(&arguments).map(|confirmed| (arguments, confirmed))
+}
+
+/// The values that differ from this one by one simpler part.
+fn plainer(policy: &Policy, value: &Value, ty: &Type) -> Vec<Value> {
+    let replaced = |parts: &[Value], at: usize, new: Option<Value>| {
+        parts[..at].iter().cloned().chain(new).chain(parts[at + 1..].iter().cloned()).collect()
+    };
+    let mut all = Vec::from_iter(ty.is_optional().then_some(Value::None));
+    match (value, ty.present()) {
+        (Value::Text(_), _) => all.push(Value::text(ANY_TEXT)),
+        (Value::List(items), Type::List(element)) => {
+            for (at, item) in items.iter().enumerate().take(8) {
+                let options = [None].into_iter().chain(plainer(policy, item, element).into_iter().map(Some));
+                all.extend(options.map(|new| Value::List(replaced(items, at, new))));
+            }
+        }
+        (Value::Record(variant, values), Type::Named(id)) => {
+            let ty = &policy.types[*id];
+            for (at, field) in ty.variants[*variant as usize]
+                .fields
+                .iter()
+                .enumerate()
+                .skip(usize::from(ty.sort == Sort::Union))
+            {
+                let options = plainer(policy, &values[at], &field.ty).into_iter();
+                all.extend(options.map(|new| Value::Record(*variant, replaced(values, at, Some(new)))));
+            }
+        }
+        _ => {}
+    }
+    all.retain(|plain| plain != value);
+    all
 }
 
 impl Search<'_> {
@@ -138,15 +190,22 @@ impl Search<'_> {
             Type::Time => Value::Time(
                 jiff::Timestamp::from_second(self.pick(3) as i64 * 1_500_000_000).unwrap_or_default(),
             ),
-            Type::List(element) => Value::List(
-                (0..self.pick(if depth < 3 { 4 } else { 1 }))
-                    .map(|_| self.value(element, None, depth + 1))
-                    .collect(),
-            ),
+            Type::List(element) => {
+                // Now and then as long as a number of the policy, which may be what its length is compared with.
+                let (short, any) =
+                    (self.pick(if depth < 3 { 4 } else { 1 }), self.pick(4 * self.numbers.len()));
+                let long =
+                    self.numbers.get(any).filter(|length| depth == 0 && (0..=LONGEST_LIST).contains(*length));
+                Value::List(
+                    (0..long.map_or(short, |long| *long as usize))
+                        .map(|_| self.value(element, None, depth + 1))
+                        .collect(),
+                )
+            }
             wanted => {
                 let any = self.pick(self.texts.len());
-                let text = if self.random.is_none() { "other" } else { self.texts[any].as_text() };
-                symbolic.policy.read_text(text, wanted).unwrap_or_else(|| Value::text("other"))
+                let text = if self.random.is_none() { ANY_TEXT } else { self.texts[any].as_text() };
+                symbolic.policy.read_text(text, wanted).unwrap_or_else(|| Value::text(ANY_TEXT))
             }
         }
     }

@@ -1,0 +1,164 @@
+"""Measures kittyc beside its peers, and prints a row of Markdown for each figure."""
+
+import argparse
+import shutil
+import statistics
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import projects
+from measure import Cost, Scratch, shown
+
+Row = tuple[str, str, str, str]
+New = Callable[[], Scratch]
+
+
+def beside(work: str, ours: Cost | float, peer: str, theirs: float) -> Row:
+    seconds = ours.seconds if isinstance(ours, Cost) else ours
+    ratio = theirs / seconds
+    verdict = (
+        f"{ratio:.{0 if ratio >= 10 else 1}f} times faster" if ratio >= 1 else f"{1 / ratio:.1f} times slower"
+    )
+    return work, str(ours) if isinstance(ours, Cost) else shown(ours), f"{peer}: {shown(theirs)}", verdict
+
+
+def growth(
+    work: str, new: New, make: Callable[[Path, int], object], size: int, command: str, runs: int = 5
+) -> Row:
+    costs = []
+    for count in (size // 10, size):
+        project = new()
+        make(project.root, count)
+        costs.append(project.cost(command, runs))
+    small, large = costs
+    ratios = f"{large.seconds / small.seconds:.1f} times the time, {large.mebibytes / small.mebibytes:.1f} times the memory"
+    return work, str(large), f"A tenth of it: {small}", ratios
+
+
+def check(new: New) -> Iterator[Row]:
+    project = new()
+    projects.mission(project.root, 7)
+    project.output("git", "init")
+    theirs = project.cost("spec-kitty mission run chain --mission demo --json", runs=3)
+    yield beside(
+        "`check`, 7 steps", project.cost("kittyc check chain", 99), "`spec-kitty mission run`", theirs.seconds
+    )
+    yield growth("`check`, 10,000 steps", new, projects.mission, 10_000, "kittyc check chain")
+    project = new()
+    projects.rules(project.root, 200)
+    yield "`check`, proving 200 rules", str(project.cost("kittyc check --deny-warnings")), "", ""
+
+
+def run(new: New) -> Iterator[Row]:
+    def through_next(start: str, tool: str, flags: str = "") -> float:
+        project = new()
+        projects.mission(project.root, 6)
+        project.output("git", "init")
+        report = f"{tool} next --agent one --mission demo --result success --json"
+        seconds = project.once(f"{tool} {start} chain --mission demo --json {flags}")
+        for _ in range(12):
+            seconds += project.once(report)
+            if '"terminal"' in project.said:
+                return seconds
+        raise RuntimeError(f"{tool} did not finish: {project.said}")
+
+    def shell_steps(root: Path, steps: int) -> None:
+        projects.mission(root, steps, "run: 'true'")
+
+    theirs = through_next("mission run", "spec-kitty")
+    ours = statistics.median(through_next("run", "kittyc", "--mode autonomous") for _ in range(9))
+    yield beside("6 steps, a `next` for each", ours, "Spec Kitty", theirs)
+    project, command = new(), "kittyc run chain --mode autonomous --json"
+    shell_steps(project.root, 6)
+    yield beside("6 steps that run `true`", project.cost(command), "Spec Kitty, as above", theirs)
+    yield growth("3,000 steps that run `true`", new, shell_steps, 3000, command, runs=1)
+
+
+def decisions(new: New) -> Iterator[Row]:
+    for name, times in new().json("kittyc-bench", "decisions").items():
+        ours = times.pop("kittyc")
+        yield from (beside(f"The decision `{name}`", ours, peer, seconds) for peer, seconds in times.items())
+    project = new()
+    projects.proposals(project.root, 100_000)
+    yield "Conflicts of 100,000 proposals", shown(project.json("kittyc-bench", "conflicts")["check"]), "", ""
+    command = "kittyc eval proposal_conflicts --input proposals.json --json"
+    yield growth("`eval` of those proposals", new, projects.proposals, 100_000, command)
+
+
+def status(new: New) -> Iterator[Row]:
+    project = new()
+    if OPTIONS.logs:
+        shutil.copytree(OPTIONS.logs, project.root / "kitty-specs")
+    else:
+        projects.logs(project.root, missions=400, events=63)
+    logs = list(project.root.glob("kitty-specs/*/status.events.jsonl"))
+    work = f"`status`, {len(logs)} logs, {sum(log.stat().st_size for log in logs) / 1e6:.0f} MB"
+    imports = (
+        "from specify_cli.status.store import read_events\nfrom specify_cli.status.reducer import reduce"
+    )
+    reducing = "for log in pathlib.Path('kitty-specs').glob('*/status.events.jsonl'): reduce(read_events(log.parent))"
+    ours, parsing = project.cost("kittyc status", 29), project.json("kittyc-bench", "parse-logs")
+    yield beside(
+        work,
+        ours,
+        "Spec Kitty's reducer",
+        statistics.median(project.python(imports, reducing) for _ in range(3)),
+    )
+    yield beside(work, ours, "Parsing the JSON into values", parsing["values"])
+    yield beside(work, ours, "Only validating the JSON", parsing["skipping"])
+    yield beside("`replay` of those logs", project.cost("kittyc replay", 29), "`status`", ours.seconds)
+
+    def one_log(root: Path, events: int) -> None:
+        projects.logs(root, 1, events, padding=0)
+
+    yield growth("`status`, 1,000,000 events", new, one_log, 1_000_000, "kittyc status")
+
+
+def glossary(new: New) -> Iterator[Row]:
+    project = new()
+    projects.glossary(project.root, terms=10_000, megabytes=20)
+    times = project.json("kittyc-bench", "glossary")
+    yield "Scanning for 10,000 terms", f"{20 / times['scan']:.0f} MB/s", "", ""
+    yield "The glossary's check of a 4 KB prompt", shown(times["step"]), "", ""
+
+    def terms(root: Path, count: int) -> None:
+        projects.glossary(root, count, megabytes=1)
+
+    yield growth(
+        "`glossary check`, 1 MB, 100,000 terms", new, terms, 100_000, "kittyc glossary check text.md"
+    )
+
+
+def summary(new: New) -> Iterator[Row]:
+    project = new()
+    projects.records(project.root, missions=200, findings=200)
+    assert project.json("kittyc", "retrospect", "summary", "--json")["summary"]["completed_count"] == 200
+    work = "assert build_summary(project_path=pathlib.Path.cwd()).completed_count == 200"
+    theirs = project.python("from specify_cli.retrospective.summary import build_summary", work)
+    yield beside(
+        "Summary, 200 missions of 200 findings",
+        project.cost("kittyc retrospect summary"),
+        "Spec Kitty",
+        theirs,
+    )
+
+
+def editor(new: New) -> Iterator[Row]:
+    for steps in (100, 1000):
+        project = new()
+        latency = project.edit_latency(projects.mission(project.root, steps))
+        yield f"Edit to diagnostics, {steps:,} steps, p95", shown(latency), "", ""
+
+
+GROUPS = {group.__name__: group for group in [check, run, decisions, status, glossary, summary, editor]}
+PARSER = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+PARSER.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS)
+PARSER.add_argument("--logs", type=Path, help="a real kitty-specs folder, in place of generated logs")
+OPTIONS = PARSER.parse_args()
+
+print("| Work | kittyc | Beside | Ratio |\n|---|---|---|---|")
+for name in OPTIONS.only:
+    with tempfile.TemporaryDirectory() as folder:
+        for row in GROUPS[name](lambda: Scratch(Path(tempfile.mkdtemp(dir=folder)))):
+            print(f"| {' | '.join(row)} |", flush=True)

@@ -1,0 +1,142 @@
+"""Seeded projects of any size."""
+
+import json
+import random
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+ROUND = ["planned", "claimed", "in_progress", "for_review", "in_review"]
+
+
+def write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+
+
+def ulid(number: int) -> str:
+    return f"01K{number:023d}"
+
+
+def mission(root: Path, steps: int, binding: str = "agent_profile: researcher-robbie") -> Path:
+    """A chain, whose last step is the retrospective."""
+    text = 'mission:\n  key: chain\n  name: Chain\n  version: "1.0.0"\nsteps:\n'
+    for number in range(steps):
+        is_last = number == steps - 1
+        text += f"  - id: {'retrospective' if is_last else f's{number}'}\n    title: Step {number}\n"
+        text += f"    depends_on: [s{number - 1}]\n" if number else ""
+        text += "" if is_last else f"    {binding}\n"
+    path = root / ".kittify/missions/chain/mission.yaml"
+    write(path, text)
+    return path
+
+
+def moves(slug: str, count: int, padding: int) -> Iterator[str]:
+    """Eight work packages that go to review and back, in the rows that Spec Kitty writes."""
+    for number in range(count):
+        turn = number // 8
+        row = {
+            "actor": "tester",
+            "at": (datetime(2026, 5, 1, tzinfo=UTC) + timedelta(seconds=number, microseconds=1)).isoformat(),
+            "event_id": ulid(number),
+            "evidence": None,
+            "execution_mode": "worktree",
+            "force": False,
+            "from_lane": ROUND[(turn - 1) % 5] if turn else "genesis",
+            "mission_slug": slug,
+            "policy_metadata": {f"note_{n}": "a few words about this move" for n in range(padding)},
+            "reason": None,
+            "review_ref": None,
+            "to_lane": ROUND[turn % 5],
+            "wp_id": f"WP0{number % 8}",
+        }
+        yield json.dumps(row) + "\n"
+
+
+def logs(root: Path, missions: int, events: int, padding: int = 9) -> None:
+    for number in range(missions):
+        slug = f"mission-{number}"
+        write(root / f"kitty-specs/{slug}/status.events.jsonl", "".join(moves(slug, events, padding)))
+
+
+def records(root: Path, missions: int, findings: int) -> None:
+    at, actor = "'2026-05-01T10:00:00+00:00'", "{kind: runtime, id: runner}"
+    for number in range(missions):
+        identity = ulid(number)
+        text = f"""schema_version: '1'
+mission:
+  mission_id: {identity}
+  mid8: {identity[:8]}
+  mission_slug: mission-{number}
+  mission_type: chain
+  mission_started_at: {at}
+mode: {{value: autonomous, source_signal: {{kind: explicit_flag, evidence: autonomous}}}}
+status: completed
+started_at: {at}
+completed_at: {at}
+actor: {actor}
+provenance: {{authored_by: {actor}, runtime_version: '1', written_at: {at}, schema_version: '1'}}
+not_helpful:
+"""
+        for finding in range(findings):
+            text += f"""- id: F-{finding}
+  target:
+    kind: doctrine_tactic
+    urn: doctrine:tactic:t{(number * finding) % 97}
+  note: It was shown to the step, and the step had no use for it.
+  provenance:
+    source_mission_id: {identity}
+    evidence_event_ids:
+    - {ulid(finding)}
+    actor:
+      kind: agent
+      id: finder
+    captured_at: {at}
+"""
+        write(root / f".kittify/missions/{identity}/retrospective.yaml", text)
+
+
+def glossary(root: Path, terms: int, megabytes: int) -> None:
+    """A third of the terms have two words. One word of the text in twenty is a term."""
+    rng = random.Random(1)
+
+    def words(count: int) -> list[str]:
+        return ["".join(rng.choices("etaoinshrdlucm", k=rng.randint(3, 9))) for _ in range(count)]
+
+    common = words(3000)
+    surfaces = {
+        f"{word}x {rng.choice(common)}" if at % 3 == 0 else f"{word}x" for at, word in enumerate(words(terms))
+    }
+    entries = (
+        f"  - surface: {term}\n    definition: What it means.\n    status: active\n"
+        for term in sorted(surfaces)
+    )
+    write(root / ".kittify/glossaries/team_domain.yaml", "terms:\n" + "".join(entries))
+    prose = rng.choices(common, k=143_000) + rng.choices(sorted(surfaces), k=7_000)
+    rng.shuffle(prose)
+    page = "".join(word + rng.choices([" ", ", ", ".\n"], [10, 1, 1])[0] for word in prose)
+    write(root / "text.md", page[:1_000_000] * megabytes)
+
+
+def proposals(root: Path, count: int) -> None:
+    """Of four kinds. One in a hundred shares its key with another."""
+
+    def proposal(number: int) -> dict[str, object]:
+        key = f"key-{number - 1 if number % 100 == 1 else number}"
+        edge = {"from_node": "action:chain/s0", "to_node": key, "kind": "scope"}
+        kind = ["add_edge", "remove_edge", "add_glossary_term", "synthesize_tactic"][number % 4]
+        fields = [{"term_key": key, "definition": "A sense."}, {"artifact_id": key, "body": "A rule."}]
+        return {"id": str(number), "kind": kind, **({"edge": edge} if number % 4 < 2 else fields[number % 2])}
+
+    write(root / "proposals.json", json.dumps({"proposals": [proposal(number) for number in range(count)]}))
+
+
+def rules(root: Path, count: int) -> None:
+    """Each can fire, together they answer every input, and an invariant holds of them."""
+    lines = [
+        f'  r{n}: {n % 7 + 1} when size < {10 * n} and team == "t{n % 20}" and lane != {ROUND[n % 5]} and not urgent\n'
+        for n in range(count - 2)
+    ]
+    head = "classify wide(size: Int, team: Text?, lane: Lane, urgent: Bool) -> Int {\n"
+    tail = "  rushed: 0 when urgent\n  rest: 9 when not urgent\n}\ninvariant calm on wide: urgent or result > 0\n"
+    write(root / ".kittify/policy/wide.kitty", head + "".join(lines) + tail)

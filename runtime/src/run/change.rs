@@ -1,0 +1,120 @@
+//! A mission that was edited during its run: noticing that, and adopting the new text.
+
+use std::sync::Arc;
+
+use kittyc_compiler::{Checked, Code, Diagnostic, Program};
+
+use super::driver::frozen_program;
+use super::event::{Actor, Event};
+use super::plan::Planner;
+use super::start::{accepted_inputs, stdlib_hash, step_ids};
+use super::state::Run;
+use super::{Driver, Resume, locked};
+use crate::log::Journal;
+use crate::{Error, Notice, Observer, Project, Result};
+
+pub enum Chosen {
+    /// What the run has.
+    Frozen(Program),
+    Edited(Program),
+}
+
+/// `present` is the mission as it is now, if the caller has compiled it.
+pub fn choose_program(
+    project: &Project,
+    observer: &dyn Observer,
+    journal: &Journal,
+    resume: &Resume,
+    present: Option<Program>,
+) -> Result<Chosen> {
+    let run = journal.started()?;
+    let frozen = || frozen_program(project, run).map(Chosen::Frozen);
+    if run.ending.is_some() {
+        return frozen();
+    }
+    let present = present.map_or_else(
+        || project.compiler().compile(&run.started.target),
+        |present| Checked { value: Some(present), diagnostics: vec![] },
+    );
+    let is_gone = |d: &Diagnostic| {
+        d.code == Code::KeyUnknown || (d.code == Code::FileUnreadable && d.labels.is_empty())
+    };
+    let changes = match &present.value {
+        Some(present) if present.frozen == *run.source => return Ok(Chosen::Frozen(present.clone())),
+        None if resume.accept_changes => return Err(Error(present.diagnostics)),
+        None if present.diagnostics.iter().any(is_gone) => return frozen(),
+        None => vec!["it now has errors".to_owned()],
+        Some(present) => frozen_program(project, run).map_or_else(
+            |_| vec!["the old text no longer compiles".to_owned()],
+            |old| present.changes_since(&old),
+        ),
+    };
+    let changed = |code| {
+        let shown = changes.iter().take(8).map(String::as_str).collect::<Vec<_>>().join(", ");
+        Diagnostic::new(code, format!("the mission has changed since this run started: {shown}"))
+            .detail("changes", &changes)
+    };
+    let slug = &journal.folder.slug;
+    let accept = format!(
+        "`kittyc resume --mission {slug} --accept-changes` adopts the new text and keeps the finished steps"
+    );
+    match present.value {
+        _ if changes.is_empty() => frozen(),
+        Some(present) if resume.accept_changes => check_fit(&present, run).map(|()| Chosen::Edited(present)),
+        _ if resume.ignore_changes => {
+            let outdated = changed(Code::RunOutdated).note("the run goes on with the text that it has");
+            observer.notice(Notice::Warning(&outdated.help(accept)));
+            frozen()
+        }
+        _ => {
+            let refusal = changed(Code::RunChanged)
+                .help(format!("{accept}\n`--ignore-changes` goes on with the old text"));
+            Err(Error(
+                [refusal]
+                    .into_iter()
+                    .chain(present.diagnostics.into_iter().filter(Diagnostic::is_error))
+                    .collect(),
+            ))
+        }
+    }
+}
+
+fn check_fit(edited: &Program, run: &Run) -> Result<()> {
+    let mission = &edited.mission;
+    if mission.key != run.started.mission_type {
+        let message = format!("the key is now `{}`, which is another mission", mission.key);
+        return Err(Error::new(Code::SlugTaken, message, "start a new run"));
+    }
+    let given: Vec<_> =
+        run.inputs.clone().into_iter().filter(|(name, _)| mission.input(name).is_some()).collect();
+    accepted_inputs(mission, &given).map(drop)
+}
+
+impl Driver<'_> {
+    /// First it ends the attempts that the edit has outdated: a hand-out with the old prompt, or what a crash left of
+    /// a step that is gone.
+    pub(super) fn adopt_program(&self) -> Result<()> {
+        let (project, mission) = (self.context.project, &self.program.mission);
+        let (old, planner, active) = self.with_run(|run| {
+            (frozen_program(project, run).ok(), Planner::new(mission, run), run.active.clone())
+        })?;
+        for issued in active.values() {
+            let is_outdated = planner.task(&issued.step_id).is_none_or(|task| {
+                issued.handed_out
+                    && old.as_ref().is_none_or(|old| self.program.step_differs(old, &self.step(task).id))
+            });
+            if is_outdated {
+                self.stop_remains(issued);
+                self.give_up(issued)?;
+            }
+        }
+        let (source, steps) = (Arc::new(self.program.frozen.clone()), step_ids(mission));
+        locked(&self.journal).append(|_, batch| {
+            batch.event_by(
+                &Actor::of(project, None),
+                Event::MissionRunChanged { source, steps, stdlib: stdlib_hash() },
+            );
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,214 @@
+"""The language server, driven by a real client."""
+
+import asyncio
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import pytest_lsp
+from conftest import BINARY
+from lsprotocol import types as lsp
+from pygls.exceptions import JsonRpcException
+
+MISSION_FILE, POLICY_FILE = "mission.yaml", ".kittify/policy/team.kitty"
+POLICY = "enum Tier { free, paid }\n/// Who pays.\nfn pays(tier: Tier) -> Bool = tier == paid\n"
+MISSION = """key: ship
+inputs: [{name: channel}]
+steps:
+  - {id: build, title: Größe 🐈, run: make, when: pays(free)}
+  - id: notes
+    title: Notes
+    agent_profile: scribe-sally
+    depends_on: [build]
+    prompt: "From ${{ steps.build.output ?? 0.text() }}"
+    ensures: is_file("x") and mode() == autonomous
+  - {id: retrospective, title: Retrospective, depends_on: [notes]}
+"""
+
+
+@pytest_lsp.fixture(config=pytest_lsp.ClientServerConfig(server_command=[str(BINARY), "lsp"]))
+async def client(lsp_client: pytest_lsp.LanguageClient):
+    await lsp_client.initialize_session(lsp.InitializeParams(pytest_lsp.client_capabilities("neovim")))
+    yield
+    await lsp_client.shutdown_session()
+
+
+@pytest.fixture(autouse=True, scope="module")
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+class Buffer:
+    def __init__(self, client, project, name, text):
+        self.client, self.text, self.version = client, text, 0
+        self.id = lsp.TextDocumentIdentifier((project.root / name).as_uri())
+        client.text_document_did_open(
+            lsp.DidOpenTextDocumentParams(lsp.TextDocumentItem(self.id.uri, "", 0, text))
+        )
+
+    def type(self, text):
+        self.text, self.version = text, self.version + 1
+        changes = [lsp.TextDocumentContentChangeWholeDocument(text)]
+        document = lsp.VersionedTextDocumentIdentifier(self.version, self.id.uri)
+        self.client.text_document_did_change(lsp.DidChangeTextDocumentParams(document, changes))
+
+    async def shows(self, *codes):
+        for _ in range(1000):
+            published = self.client.diagnostics.get(self.id.uri)
+            if published is not None and tuple(diagnostic.code for diagnostic in published) == codes:
+                return published
+            await asyncio.sleep(0.02)
+        pytest.fail(f"expected {codes}, and got {published}")
+
+    def after(self, text):
+        """The position at the end of that text's first use."""
+        lines = self.text[: self.text.index(text) + len(text)].split("\n")
+        return {
+            "text_document": self.id,
+            "position": lsp.Position(len(lines) - 1, len(lines[-1].encode("utf-16-le")) // 2),
+        }
+
+    def edited(self, edits):
+        lines = [line.encode("utf-16-le") for line in self.text.split("\n")]
+        for edit in sorted(edits, key=lambda edit: edit.range.start, reverse=True):
+            start, end = edit.range.start, edit.range.end
+            line = lines[start.line][: 2 * start.character] + edit.new_text.encode("utf-16-le")
+            lines[start.line : end.line + 1] = [line + lines[end.line][2 * end.character :]]
+        return "\n".join(line.decode("utf-16-le") for line in lines)
+
+
+@pytest.fixture
+def mission(client, project):
+    project.write(POLICY_FILE, POLICY)
+    return Buffer(client, project, MISSION_FILE, MISSION)
+
+
+async def test_a_mistake_has_its_place_and_its_fix(client, mission):
+    await mission.shows()
+    mission.type(MISSION.replace("when:", "wehn:"))
+    (mistake,) = await mission.shows("MISSION_FIELD_INVALID")
+    assert mistake.range.end == mission.after("wehn")["position"]
+    params = lsp.CodeActionParams(mission.id, mistake.range, lsp.CodeActionContext([mistake]))
+    (fix,) = await client.text_document_code_action_async(params)
+    assert mission.edited(fix.edit.changes[mission.id.uri]) == MISSION
+    mission.type(MISSION.replace("id: notes", "id: build"))
+    twice, _ = await mission.shows("MISSION_STEP_DUPLICATE_ID", "MISSION_DEPENDENCY_UNKNOWN")
+    assert twice.related_information[0].location.range.start.line == 3
+
+
+async def test_other_files_and_the_disk_count(client, project, mission):
+    other = Buffer(client, project, "compose.yaml", "steps: 3")
+    project.write(POLICY_FILE, "")
+    await mission.shows("POLICY_NAME_UNKNOWN")
+    policy = Buffer(client, project, POLICY_FILE, POLICY)
+    await mission.shows()
+    policy.type(
+        POLICY + "override fn lanes_after(lane: Lane) -> [Lane] = [claimed, for_review, done, planned]"
+    )
+    await policy.shows("POLICY_INVARIANT_BROKEN", "POLICY_UNPROVEN")
+    project.write("notes.md", "${{ steps.nope.output }}")
+    mission.type(re.sub("prompt: .*", "prompt_template: notes.md", MISSION))
+    policy.type(POLICY)
+    assert (await mission.shows("POLICY_NAME_UNKNOWN"))[0].range.start.line == 4
+    assert other.id.uri not in client.diagnostics
+
+
+@pytest.mark.parametrize(
+    ("line", "wanted"),
+    [
+        ("    time", "timeout"),
+        ("    rework: b", "build"),
+        ("    requires_inputs: [", "channel"),
+        ("    contract_ref: ", "specify"),
+        ("    agent-profile: arch", "architect-alphonso"),
+        ('    description: "${{ inputs.', "channel"),
+        ("    when: steps.build.", "output"),
+        ("    when: pays(", "paid"),
+    ],
+)
+async def test_completion_in_a_half_typed_mission(client, mission, line, wanted):
+    mission.type(MISSION.replace("    title: Notes\n", f"    title: Notes\n{line}\n"))
+    items = await client.text_document_completion_async(
+        lsp.CompletionParams(**mission.after(f"Notes\n{line}"))
+    )
+    assert wanted in [item.label for item in items]
+
+
+@pytest.mark.parametrize(
+    ("line", "wanted"),
+    [
+        ("extend bu", "budget"),
+        ("extend mode after ", "explicit_flag"),
+        ("invariant x on ", "mode"),
+        ("override fn ", "lanes_after"),
+        ("fn f(p: ", "Tier"),
+        ("fn f(p: WorkPackage) -> Bool = p.", "dropped"),
+    ],
+)
+async def test_completion_in_a_half_typed_policy(client, project, line, wanted):
+    policy = Buffer(client, project, POLICY_FILE, POLICY + line)
+    items = await client.text_document_completion_async(lsp.CompletionParams(**policy.after(line)))
+    assert wanted in [item.label for item in items]
+
+
+async def test_hover_definition_references_and_symbols(client, project, mission):
+    async def hover(buffer, text):
+        return (await client.text_document_hover_async(lsp.HoverParams(**buffer.after(text)))).contents.value
+
+    assert "Step 1 of 3" in await hover(mission, "[bui")
+    assert "Who pays." in await hover(mission, "pay")
+    assert "must finish first" in await hover(mission, "depends")
+    assert "enum Lane" in await hover(
+        Buffer(client, project, "loose.kitty", "fn f(l: Lane) -> Int = 1"), "Lan"
+    )
+    found = await client.text_document_definition_async(lsp.DefinitionParams(**mission.after("mod")))
+    library = Path(found.uri.removeprefix("file://")).read_text().splitlines()
+    assert library[found.range.start.line].startswith("precedence mode(")
+    params = lsp.ReferenceParams(context=lsp.ReferenceContext(True), **mission.after("id: bui"))
+    assert [use.range.start.line for use in await client.text_document_references_async(params)] == [3, 7, 8]
+    symbols = await client.text_document_document_symbol_async(lsp.DocumentSymbolParams(mission.id))
+    assert [symbol.name for symbol in symbols] == ["channel", "build", "notes", "retrospective"]
+
+
+async def test_rename(client, mission):
+    async def renamed(name):
+        edit = await client.text_document_rename_async(
+            lsp.RenameParams(new_name=name, **mission.after("[bui"))
+        )
+        return mission.edited(edit.changes[mission.id.uri])
+
+    assert await renamed("make-all") == MISSION.replace(".build", "['make-all']").replace("build", "make-all")
+    mission.type(MISSION.replace("[notes]", "[zzz]"))
+    with pytest.raises(JsonRpcException, match="two steps have the id"):
+        await renamed("notes")
+    mission.type(MISSION.replace("== autonomous", "and steps.build.state =="))
+    with pytest.raises(JsonRpcException, match="line 10 cannot be read"):
+        await renamed("other")
+
+
+async def test_formatting(client, project):
+    policy = Buffer(client, project, POLICY_FILE, "let  A=[ 1,2 ] // kept")
+    params = lsp.DocumentFormattingParams(policy.id, lsp.FormattingOptions(2, True))
+    assert policy.edited(await client.text_document_formatting_async(params)) == "let A = [1, 2] // kept\n"
+
+
+def test_no_input_ends_the_server(project):
+    document = {"uri": (project.root / MISSION_FILE).as_uri(), "text": "# caf?"}
+    opened = json.dumps({"method": "textDocument/didOpen", "params": {"textDocument": document}}).encode()
+    far = {"textDocument": document, "position": {"line": 99, "character": -1}}
+    bodies = [
+        b"{bad",
+        b"[]",
+        b"",
+        b'{"jsonrpc": "2.0"}',
+        opened.replace(b"?", b"\\ud83d"),
+        opened.replace(b"?", b"\xe9"),
+    ]
+    bodies += [json.dumps({"id": 7, "method": "textDocument/completion", "params": far}).encode()]
+    stream = b"noise\r\n" + b"".join(b"Content-Length: %d\r\n\r\n%s" % (len(body), body) for body in bodies)
+    served = subprocess.run([BINARY, "lsp"], input=stream, capture_output=True, check=True)
+    assert served.stdout.count(b"-32700") == 5 and b'"id":7,"result"' in served.stdout

@@ -1,0 +1,114 @@
+"""Side by side with the real Spec Kitty, in one project."""
+
+import fcntl
+import json
+import subprocess
+import time
+
+import pytest
+
+OFFLINE = "SPEC_KITTY_NO_UPGRADE_CHECK=1 SPEC_KITTY_ENABLE_SAAS_SYNC=0 SPEC_KITTY_SYNC_DISABLE=1"
+STATUS = f"{OFFLINE} spec-kitty agent status"
+LOG = "kitty-specs/demo/status.events.jsonl"
+LOCK = ".git/spec-kitty-locks/demo.status.lock"
+
+
+@pytest.fixture
+def shared(project):
+    """A finished run, with a proposal applied, and two work packages that kittyc has moved."""
+    project.sh(
+        f"cp -R '{project.repository}/examples/learning-loop'/. . && rm -rf kitty-specs .kittify/missions"
+    )
+    project.sh("kittyc run . --mission demo && kittyc retrospect accept --all")
+    project.sh("kittyc retrospect synthesize --apply")
+    for package in ["WP01", "WP02"]:
+        front = f"work_package_id: {package}\ntitle: T\ndependencies: []\nsubtasks: []"
+        project.write(f"kitty-specs/demo/tasks/{package}-t.md", f"---\n{front}\n---\n")
+    for move in ["WP01 --to claimed", "WP01 --to doing", "WP01 --to for_review", "WP02 --to claimed"]:
+        project.sh(f"kittyc move {move}")
+    return project
+
+
+def agreed_lanes(project):
+    theirs = json.loads((project.root / "kitty-specs/demo/status.json").read_text())["work_packages"]
+    ours = project.json("status --mission demo")["missions"][0]["work_packages"]
+    assert ours == {name: {key: state[key] for key in ours[name]} for name, state in theirs.items()}
+    return [state["lane"] for state in ours.values()]
+
+
+def test_each_reads_what_the_other_wrote(shared):
+    shared.sh(f"{STATUS} materialize --mission demo")
+    assert agreed_lanes(shared) == ["for_review", "claimed"]
+    shared.sh(f"{STATUS} emit WP02 --to in_progress --actor other --mission demo")
+    assert agreed_lanes(shared) == ["for_review", "in_progress"]
+    shared.sh("kittyc move WP02 --to blocked")
+    shared.sh(f"{STATUS} materialize --mission demo && {STATUS} validate --mission demo")
+    assert agreed_lanes(shared) == ["for_review", "blocked"]
+    assert shared.json("status")["missions"][0]["run"]["state"] == "completed"
+    # Spec Kitty has by now installed its own missions in the home folder.
+    shared.sh("kittyc check --deny-warnings && kittyc run software-dev --dry-run")
+
+
+def test_its_reader_accepts_our_record(shared):
+    shared.write(
+        "read.py",
+        "import pathlib\nfrom specify_cli.retrospective.reader import read_record\n"
+        "record = read_record(next(pathlib.Path('.kittify/missions').glob('*/retrospective.yaml')))\n"
+        "print(record.status, [proposal.state.status for proposal in record.proposals])\n",
+    )
+    assert shared.sh(f"{OFFLINE} python read.py") == "completed ['applied']\n"
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_kittyc_waits_for_its_lock(shared):
+    shared.write(
+        "hold.py",
+        "import pathlib, time\nfrom specify_cli.status.locking import feature_status_lock\n"
+        "with feature_status_lock(pathlib.Path.cwd(), 'demo'):\n"
+        "    pathlib.Path('held').touch()\n"
+        "    while pathlib.Path('held').exists(): time.sleep(0.02)\n",
+    )
+    holder, before = shared.start(f"{OFFLINE} python hold.py"), (shared.root / LOG).read_text()
+    wait_for((shared.root / "held").exists)
+    mover = shared.start("kittyc move WP02 --to blocked")
+    with pytest.raises(subprocess.TimeoutExpired):
+        mover.wait(timeout=2)
+    assert (shared.root / LOG).read_text() == before
+    (shared.root / "held").unlink()
+    assert (mover.wait(), holder.wait()) == (0, 0)
+
+
+def test_it_waits_for_kittycs_lock(shared):
+    # kittyc reads this file again under the lock. As a pipe, it holds kittyc there until the test has looked.
+    pipe = shared.root / "kitty-specs/demo/tasks/WP03-t.md"
+    shared.sh(f"mkfifo {pipe}")
+    shared.write(
+        "take.py",
+        "import pathlib\nfrom specify_cli.status.locking import feature_status_lock\n"
+        "with feature_status_lock(pathlib.Path.cwd(), 'demo', timeout=1): print('taken')\n",
+    )
+
+    def is_locked():
+        with open(shared.root / LOCK, "a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
+
+    mover = shared.start("kittyc move WP02 --to blocked")
+    while True:
+        with open(pipe, "w"):
+            if is_locked():
+                assert "Timed out" in shared.sh(f"{OFFLINE} python take.py", status=1)
+                break
+        # So that the next open meets kittyc's next read, and not the end of this one.
+        time.sleep(0.2)
+    assert mover.wait() == 0
+    assert shared.sh(f"{OFFLINE} python take.py") == "taken\n"

@@ -1,0 +1,55 @@
+"""Questions and live lines, on a terminal."""
+
+import pexpect
+
+MISSION = """key: ship
+steps:
+  - {id: build, title: Build it, run: 'until test -f built; do sleep 0.05; done'}
+  - {id: publish, title: Publish, run: touch published, depends_on: ok}
+  - {id: retrospective, title: Retrospective, depends_on: publish}
+audit_steps:
+  - {id: ok, title: Ship it?, depends_on: build, audit: {trigger_mode: manual, enforcement: blocking}}
+"""
+
+
+def on_terminal(project, command, columns=100, **env):
+    env = project.env | {"TERM": "xterm"} | env
+    return pexpect.spawn("sh", ["-c", f"exec {command}"], cwd=project.root, env=env, dimensions=(24, columns))
+
+
+def test_an_audit_takes_only_what_is_typed_at_it(project):
+    project.write("mission.yaml", MISSION)
+    run = on_terminal(project, "kittyc run mission.yaml")
+    run.expect("build: Build it")
+    run.sendline("approve")
+    run.expect("approve")
+    project.write("built", "")
+    for asked, typed in [("Type `approve` or `reject`", "jobs"), ("not `jobs`", ""), ("later", "Reject")]:
+        run.expect(asked)
+        if typed:
+            run.sendline(typed)
+    run.expect("Note")
+    run.sendline("too soon")
+    run.expect("AUDIT_REJECTED")
+    assert run.wait() == 4 and not (project.root / "published").exists()
+
+
+def test_a_term_is_settled_by_its_number(project):
+    senses = "".join(
+        f"- {{surface: lane, definition: {sense}, status: active}}\n" for sense in ["One", "Two"]
+    )
+    project.write(".kittify/glossaries/team_domain.yaml", f"terms:\n{senses}")
+    step = "{id: a, title: Pick a lane, agent_profile: scribe-sally, critical_step: true}"
+    project.write("mission.yaml", f"steps: [{step}, {{id: retrospective, title: R}}]")
+    run = on_terminal(project, "kittyc run mission.yaml")
+    run.expect("2. Two.*A number, or your own definition")
+    run.sendline("2")
+    run.expect("waits for an agent")
+    assert run.wait() == 3 and project.json("glossary list")["terms"][0]["definition"] == "Two"
+
+
+def test_no_color_and_a_narrow_terminal(project):
+    project.write("mission.yaml", "steps: [{id: retrospective, title: R, depends_on: nope}]")
+    assert b"\x1b[" in on_terminal(project, "kittyc check").read()
+    plain = on_terminal(project, "kittyc check", columns=20, NO_COLOR="1").read()
+    assert b"\x1b" not in plain and b"no step has the id `nope`" in plain

@@ -162,3 +162,39 @@ fn a_fix_never_makes_things_worse() {
     assert_eq!(project.json(2, "check --fix")["errors"].as_array().unwrap().len(), 2);
     assert_eq!(project.read("mission.yaml"), before.replace("depend_on", "depends_on"));
 }
+
+#[test]
+fn every_file_means_the_same_however_it_was_saved() {
+    let files = [
+        (".kittify/charter/charter.md", "---\nmode: autonomous\n---\n"),
+        (".kittify/policy/p.kitty", "// Ours\nlet ON = true\n"),
+        (".kittify/kittyc.yaml", "agents:\n  default:\n    command: [tee, prompt]\n"),
+        (".kittify/glossaries/team_domain.yaml", "terms:\n  - surface: lane\n    definition: A column\n"),
+        ("kitty-specs/demo/tasks/WP01.md", "---\ntitle: Café\n---\n"),
+        (
+            "mission.yaml",
+            "steps:\n  - id: a\n    title: A\n    agent_profile: scribe-sally\n    for_each: work_packages\n    when: ON\n    prompt: |\n      The lane of\n      ${{ work_package.title }}\n  - {id: retrospective, title: R}\n",
+        ),
+    ];
+    let prompt = |(start, ending): (&str, &str)| {
+        let project = files.iter().fold(Project::new(), |project, (name, text)| {
+            project.file(name, format!("{start}{}", text.replace('\n', ending)))
+        });
+        project.expect(0, crate::project::RUN);
+        project.read("prompt")
+    };
+    let clean = prompt(("", "\n"));
+    assert!(clean.starts_with("The lane of\nCafé\n") && clean.contains("lane: A column"));
+    assert_eq!([("\u{feff}", "\r\n"), ("\n\n", "\r")].map(prompt), [clean.as_str(); 2]);
+}
+
+#[test]
+fn a_broken_meta_file_or_log_is_never_taken_for_an_empty_one() {
+    let project = Project::new().file("kitty-specs/demo/meta.json", r#"{"mission_type": "plan",}"#);
+    assert_eq!(
+        ["check", "next"].map(|command| project.json(2, command)["error_code"].take()),
+        ["CONFIG_INVALID"; 2]
+    );
+    project.write(crate::project::LOG, "{\"type\": \"a\"}\r{\"type\": \"b\"}\r");
+    assert!(project.expect(1, "kittyc status").contains("with CR between them"));
+}

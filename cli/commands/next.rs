@@ -53,7 +53,7 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     let resume = Resume { ignore_changes: true, keeps_failures: true, ..Resume::default() };
     let driver = match standing.run_id {
         // A folder that Spec Kitty made says which mission it is for.
-        None if !standing.key.is_empty() => Driver::start(
+        None => Driver::start(
             &project,
             console,
             &Start { target: Target::Key(standing.key), slug: Some(folder.slug.clone()), resume },

@@ -16,11 +16,14 @@ pub struct Source {
 }
 
 impl Source {
-    /// A byte order mark is dropped, so that columns are those that an editor shows.
+    /// A byte order mark is dropped, and a lone CR ends a line, so that places are those that an editor shows.
     pub fn new(path: impl Into<PathBuf>, mut text: String) -> Arc<Source> {
         let had_mark = text.starts_with('\u{feff}');
         if had_mark {
             text.remove(0);
+        }
+        if memchr::memchr_iter(b'\r', text.as_bytes()).any(|at| text.as_bytes().get(at + 1) != Some(&b'\n')) {
+            text = text.split("\r\n").map(|part| part.replace('\r', "\n")).collect::<Vec<_>>().join("\r\n");
         }
         Arc::new(Source { path: path.into(), text, had_mark, line_starts: OnceLock::new() })
     }

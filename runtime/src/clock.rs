@@ -1,6 +1,11 @@
 //! Times and ids as logs spell them.
 
+use std::sync::Mutex;
+
 use jiff::{SignedDuration, Timestamp};
+use ulid::{Generator, Ulid};
+
+use crate::run::locked;
 
 pub fn now() -> Timestamp {
     let now = Timestamp::now();
@@ -29,8 +34,10 @@ pub fn parse(text: &str) -> Option<Timestamp> {
     text.parse().ok().or_else(|| jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok())
 }
 
+/// Those of one process rise, so that proposals are applied in the order in which they were made.
 pub fn new_id() -> String {
-    ulid::Ulid::generate().to_string()
+    static IDS: Mutex<Generator> = Mutex::new(Generator::new());
+    locked(&IDS).generate().unwrap_or_else(|_| Ulid::generate()).to_string()
 }
 
 pub fn timestamp() -> String {

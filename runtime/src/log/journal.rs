@@ -111,15 +111,16 @@ impl<'p> Journal<'p> {
     }
 
     pub fn started(&self) -> Result<&Run> {
+        self.run()?.ok_or_else(|| self.unstarted())
+    }
+
+    pub fn unstarted(&self) -> Error {
         let slug = &self.folder.slug;
-        let unstarted = || {
-            Error::new(
-                Code::MissionNotFound,
-                format!("`{slug}` has no run"),
-                format!("start one with `kittyc run KEY --mission {slug}`"),
-            )
-        };
-        self.run()?.ok_or_else(unstarted)
+        Error::new(
+            Code::MissionNotFound,
+            format!("`{slug}` has no run"),
+            format!("start one with `kittyc run KEY --mission {slug}`"),
+        )
     }
 
     pub fn torn(&self) -> Option<Diagnostic> {

@@ -140,7 +140,7 @@ pub fn scan(
             _ if content.is_empty() => Ok(()),
             Ok(row) => visit(&row),
             // Only the start of a row, or the zeros of a lost block, can be what a crash left.
-            Err(_) if !is_ended && matches!(content[0], b'{' | 0) => {
+            Err(_) if !is_ended && matches!(content[0], b'{' | 0) && !content.contains(&b'\r') => {
                 position.is_torn = true;
                 break;
             }
@@ -165,8 +165,10 @@ fn parse(content: &[u8]) -> Result<Row<'_>, Complaint> {
         return Err(damaged(if is_marker { "a git conflict marker" } else { "not a JSON object" }));
     }
     let text = std::str::from_utf8(content).map_err(|_| damaged("not UTF-8"))?;
-    serde_json::from_str(text)
-        .map_err(|error| damaged(format!("not valid JSON at column {}", error.column())))
+    serde_json::from_str(text).map_err(|error| match text.contains('\r') {
+        true => damaged("several rows, with CR between them where LF belongs"),
+        false => damaged(format!("not valid JSON at column {}", error.column())),
+    })
 }
 
 pub fn placed(diagnostic: Diagnostic, path: &Path, line: usize) -> Diagnostic {

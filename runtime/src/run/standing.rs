@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use kittyc_compiler::{Action, Code, Diagnostic, Program};
+use kittyc_compiler::{Action, Code, Diagnostic, Program, Target};
 
 use super::driver::{attempt_folder, frozen_program};
 use super::event::{Issued, Question, StepResult};
@@ -10,6 +10,7 @@ use super::plan::{Move, Planner, Task};
 use super::prompt::{PROMPT_FILE, quoted, report_command};
 use super::state::{Ending, Run};
 use super::{Driver, locked};
+use crate::error::checked;
 use crate::log::Journal;
 use crate::{Lane, MissionFolder, Project, Result, storage, supervisor};
 
@@ -61,10 +62,12 @@ pub struct HandOut {
 pub fn look(project: &Project, folder: &MissionFolder) -> Result<Standing> {
     let journal = Journal::open(project, folder)?;
     let Some(run) = journal.run()? else {
-        let key = folder.meta_text("mission_type").unwrap_or_default();
-        let program = project.compiler().compile(&kittyc_compiler::Target::Key(key.clone())).value;
-        let first = program
-            .and_then(|program| Some(program.mission.steps[*program.mission.order.first()?].id.clone()));
+        let Some(key) = folder.meta()?.get("mission_type").and_then(|key| key.as_str()).map(str::to_owned)
+        else {
+            return Err(journal.unstarted());
+        };
+        let mission = checked(project.compiler().compile(&Target::Key(key.clone())))?.mission;
+        let first = mission.order.first().map(|first| mission.steps[*first].id.clone());
         let (mission_id, lanes, stops) =
             (folder.meta_text("mission_id"), lanes(&journal), vec![Stop::Ready(first)]);
         return Ok(Standing {

@@ -1,0 +1,3 @@
+- from_node: action:report/write
+  to_node: directive:make-folders-first
+  kind: scope

@@ -39,7 +39,9 @@ class Scratch:
         self.env = {"PATH": os.environ["PATH"], "HOME": str(root.parent / "home"), **OFFLINE}
 
     def output(self, *command: str) -> str:
-        done = subprocess.run(command, cwd=self.root, env=self.env, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            command, cwd=self.root, env=self.env, capture_output=True, text=True, check=False
+        )
         # 3 is a pause.
         if done.returncode not in (0, 3):
             raise RuntimeError(f"{command} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")

@@ -231,7 +231,10 @@ fn synthesis_says_what_it_replaces_and_what_has_no_effect() {
         {"kind": "flag_not_helpful", "target": {"kind": "tactic", "urn": "tactic:x"}},
     ]));
     project.expect(0, "kittyc glossary resolve 'work package' Old");
-    insta::assert_snapshot!(project.expect(0, "kittyc retrospect synthesize; kittyc retrospect synthesize --apply | tail -n 1; kittyc glossary list"));
+    insta::assert_snapshot!(project.expect(
+        0,
+        "kittyc retrospect synthesize; kittyc retrospect synthesize --apply | tail -n 1; kittyc glossary list"
+    ));
 }
 
 #[test]

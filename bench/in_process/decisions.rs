@@ -55,7 +55,10 @@ pub fn compare(project: &Project) -> Value {
         let call = policy.call(case.decision, &case.input).unwrap();
         assert_eq!(call.rule(&NoTree).unwrap(), Some(case.answer.0));
         let kittyc = seconds(|| black_box(&call).rule(&NoTree).is_ok());
-        (case.decision, json!({"kittyc": kittyc, "cel": cel(&case), "regorus": regorus(&case), "Cedar": cedar(&case)}))
+        (
+            case.decision,
+            json!({"kittyc": kittyc, "cel": cel(&case), "regorus": regorus(&case), "Cedar": cedar(&case)}),
+        )
     };
     cases().into_iter().map(measure).collect()
 }
@@ -63,7 +66,11 @@ pub fn compare(project: &Project) -> Value {
 fn cel(case: &Case) -> f64 {
     let env = Arc::new(cel::Env::stdlib());
     let (program, mut context) = (env.compile(case.cel).unwrap(), cel::Context::with_env(env));
-    case.input.as_object().unwrap().iter().for_each(|(name, value)| context.add_variable(name, value).unwrap());
+    case.input
+        .as_object()
+        .unwrap()
+        .iter()
+        .for_each(|(name, value)| context.add_variable(name, value).unwrap());
     assert_eq!(program.execute(&context).unwrap(), case.answer.1.into());
     seconds(|| black_box(&program).execute(&context).is_ok())
 }
@@ -74,7 +81,9 @@ fn regorus(case: &Case) -> f64 {
     engine.add_policy("bench.rego".to_owned(), format!("package bench\n{}", case.rego)).unwrap();
     let policy = engine.compile_with_entrypoint(&ENTRY.into()).unwrap();
     let mut machine = regorus::rvm::vm::RegoVM::new();
-    machine.load_program(regorus::languages::rego::compiler::Compiler::compile_from_policy(&policy, &[ENTRY]).unwrap());
+    machine.load_program(
+        regorus::languages::rego::compiler::Compiler::compile_from_policy(&policy, &[ENTRY]).unwrap(),
+    );
     machine.set_input(regorus::Value::from_json_str(&case.input.to_string()).unwrap());
     assert_eq!(machine.execute().unwrap(), case.answer.1.into());
     seconds(|| machine.execute().is_ok())
@@ -82,7 +91,8 @@ fn regorus(case: &Case) -> f64 {
 
 fn cedar(case: &Case) -> f64 {
     use cedar_policy::{Authorizer, Context, Decision, Entities, EntityUid, PolicySet, Request};
-    let policies: PolicySet = format!("permit(principal, action, resource) when {{ {} }};", case.cedar).parse().unwrap();
+    let policies: PolicySet =
+        format!("permit(principal, action, resource) when {{ {} }};", case.cedar).parse().unwrap();
     let given = case.input.as_object().unwrap().clone().into_iter().filter(|(_, value)| !value.is_null());
     let anyone = || r#"Any::"one""#.parse::<EntityUid>().unwrap();
     let context = Context::from_json_value(given.collect(), None).unwrap();

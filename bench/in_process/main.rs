@@ -28,16 +28,21 @@ fn parse_logs(project: &Project) -> Value {
     fn parse<T: serde::de::DeserializeOwned>(project: &Project) {
         for folder in MissionFolder::all(project) {
             let log = std::fs::read_to_string(folder.log()).unwrap_or_default();
-            log.lines().filter(|line| !line.is_empty()).for_each(|line| drop(serde_json::from_str::<T>(line).unwrap()));
+            log.lines()
+                .filter(|line| !line.is_empty())
+                .for_each(|line| drop(serde_json::from_str::<T>(line).unwrap()));
         }
     }
     json!({"values": seconds(|| parse::<Value>(project)), "skipping": seconds(|| parse::<serde::de::IgnoredAny>(project))})
 }
 
 fn glossary(project: &Project) -> Value {
-    let (context, text) = (Context::open(project, &Silent).unwrap(), std::fs::read_to_string("text.md").unwrap());
+    let (context, text) =
+        (Context::open(project, &Silent).unwrap(), std::fs::read_to_string("text.md").unwrap());
     let lexicon = Lexicon::new(project.compiler().glossary().value.unwrap());
-    let check = |text, wants_candidates| assess(&context, &lexicon, text, &Hints { wants_candidates, ..Hints::default() }).unwrap();
+    let check = |text, wants_candidates| {
+        assess(&context, &lexicon, text, &Hints { wants_candidates, ..Hints::default() }).unwrap()
+    };
     json!({"scan": seconds(|| check(&text, false)), "step": seconds(|| check(&text[..4000], true))})
 }
 

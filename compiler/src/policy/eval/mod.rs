@@ -9,6 +9,7 @@ mod pairs;
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::mem::discriminant;
 
 use jiff::SignedDuration;
 use kittyc_grammar::ast::Operator;
@@ -123,7 +124,20 @@ impl<'p> Evaluator<'p> {
         self.spend(value.weight()).map(|()| value)
     }
 
+    /// Most conditions compare two leaves, which needs no call.
+    #[inline(always)]
     pub fn holds(&self, expr: &Expr, env: Env) -> Evaluated<bool> {
+        if let Expr::Binary(operator, sides) = expr
+            && let [left, right] = &**sides
+            && let (Some(left), Some(right)) = (self.leaf(left, env), self.leaf(right, env))
+            && !is_arithmetic(*operator)
+        {
+            return self.compare(*operator, left, right);
+        }
+        self.test(expr, env)
+    }
+
+    fn test(&self, expr: &Expr, env: Env) -> Evaluated<bool> {
         match expr {
             Expr::Not(inner) => self.holds(inner, env).map(|holds| !holds),
             Expr::And(terms) | Expr::Or(terms) => {
@@ -148,7 +162,7 @@ impl<'p> Evaluator<'p> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn compare(&self, operator: Operator, left: &Value, right: &Value) -> Evaluated<bool> {
         let is_membership = matches!(operator, Operator::In | Operator::NotIn);
         match left.weight() {
@@ -157,29 +171,39 @@ impl<'p> Evaluator<'p> {
             weight => self.spend(weight)?,
         }
         Ok(match operator {
-            Operator::Equal => left == right,
-            Operator::NotEqual => left != right,
+            Operator::Equal => are_equal(left, right),
+            Operator::NotEqual => !are_equal(left, right),
             Operator::Less => left < right,
             Operator::LessOrEqual => left <= right,
             Operator::Greater => left > right,
             Operator::GreaterOrEqual => left >= right,
-            _ => right.items().contains(left) == (operator == Operator::In),
+            _ => right.items().iter().any(|item| are_equal(left, item)) == (operator == Operator::In),
         })
     }
 
     /// Leaves are most of any expression, so they are read in place.
     #[inline(always)]
+    fn leaf<'a>(&self, expr: &'a Expr, env: Env<'a>) -> Option<&'a Value>
+    where
+        'p: 'a,
+    {
+        match expr {
+            Expr::Literal(value) => Some(value),
+            Expr::Parameter(at) => env.parameters.get(*at),
+            Expr::Constant(at) => self.policy.constants.get(*at).map(|constant| &constant.value),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
     pub fn value<'a>(&self, expr: &'a Expr, env: Env<'a>) -> Evaluated<Cow<'a, Value>>
     where
         'p: 'a,
     {
-        let leaf = match expr {
-            Expr::Literal(value) => Some(value),
-            Expr::Parameter(at) => env.parameters.get(*at),
-            Expr::Constant(at) => self.policy.constants.get(*at).map(|constant| &constant.value),
-            _ => return self.branch(expr, env),
-        };
-        leaf.map(Cow::Borrowed).ok_or(Fault::Unchecked)
+        match self.leaf(expr, env) {
+            Some(leaf) => Ok(Cow::Borrowed(leaf)),
+            None => self.branch(expr, env),
+        }
     }
 
     fn branch<'a>(&self, expr: &'a Expr, env: Env<'a>) -> Evaluated<Cow<'a, Value>>
@@ -187,6 +211,7 @@ impl<'p> Evaluator<'p> {
         'p: 'a,
     {
         match expr {
+            Expr::Parameter(_) | Expr::Constant(_) => Err(Fault::Unchecked),
             Expr::Local(level) => env.local(*level).map(Cow::Borrowed).ok_or(Fault::Unchecked),
             Expr::Field(of, positions) => match self.value(of, env)? {
                 Cow::Borrowed(record) => field(record, positions).map(Cow::Borrowed),
@@ -209,11 +234,13 @@ impl<'p> Evaluator<'p> {
                 self.spend(8)?;
                 let body = &self.policy.functions.get(*function).ok_or(Fault::Unchecked)?.body;
                 // One argument is the usual case, and needs no copy.
-                let result = match arguments.as_slice() {
-                    [only] => self.owned(body, Env::new(std::slice::from_ref(&*self.value(only, env)?))),
-                    _ => self.owned(body, Env::new(&self.values(arguments, env)?)),
-                };
-                result.map(Cow::Owned)
+                match arguments.as_slice() {
+                    [only] => match self.value(only, env)? {
+                        Cow::Borrowed(only) => self.value(body, Env::new(std::slice::from_ref(only))),
+                        Cow::Owned(only) => self.owned(body, Env::new(&[only])).map(Cow::Owned),
+                    },
+                    _ => self.owned(body, Env::new(&self.values(arguments, env)?)).map(Cow::Owned),
+                }
             }
             _ => self.compute(expr, env).map(Cow::Owned),
         }
@@ -259,6 +286,16 @@ impl<'p> Evaluator<'p> {
             }
             _ => self.holds(expr, env).map(Value::Bool),
         }
+    }
+}
+
+/// The derived `==` is recursive, so it is never inlined.
+#[inline(always)]
+fn are_equal(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Text(left), Value::Text(right)) => **left == **right,
+        (Value::Enum(left), Value::Enum(right)) => left == right,
+        _ => discriminant(left) == discriminant(right) && left == right,
     }
 }
 

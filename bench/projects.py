@@ -18,6 +18,14 @@ def ulid(number: int) -> str:
     return f"01K{number:023d}"
 
 
+def meta(root: Path, number: int) -> str:
+    slug = f"mission-{number}"
+    write(
+        root / f"kitty-specs/{slug}/meta.json", json.dumps({"mission_id": ulid(number), "mission_slug": slug})
+    )
+    return slug
+
+
 def mission(root: Path, steps: int, binding: str = "agent_profile: researcher-robbie") -> Path:
     """A chain, whose last step is the retrospective."""
     text = 'mission:\n  key: chain\n  name: Chain\n  version: "1.0.0"\nsteps:\n'
@@ -55,7 +63,7 @@ def moves(slug: str, count: int, padding: int) -> Iterator[str]:
 
 def logs(root: Path, missions: int, events: int, padding: int = 9) -> None:
     for number in range(missions):
-        slug = f"mission-{number}"
+        slug = meta(root, number)
         write(root / f"kitty-specs/{slug}/status.events.jsonl", "".join(moves(slug, events, padding)))
 
 
@@ -67,7 +75,7 @@ def records(root: Path, missions: int, findings: int) -> None:
 mission:
   mission_id: {identity}
   mid8: {identity[:8]}
-  mission_slug: mission-{number}
+  mission_slug: {meta(root, number)}
   mission_type: chain
   mission_started_at: {at}
 mode: {{value: autonomous, source_signal: {{kind: explicit_flag, evidence: autonomous}}}}

@@ -1,4 +1,4 @@
-use kittyc_runtime::{Lane, MissionFolder, MissionStatus, Project, Result, look, status};
+use kittyc_runtime::{Lane, MissionFolder, MissionStatus, Project, Result, look, statuses};
 use serde_json::json;
 
 use crate::console::Console;
@@ -19,9 +19,9 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     };
     let (mut missions, mut diagnostics) = (Vec::new(), Vec::new());
     let mut rows = vec![["MISSION", "RUN", "STEPS", "WORK PACKAGES"].map(str::to_owned).to_vec()];
-    for folder in &folders {
+    for (folder, status) in folders.iter().zip(statuses(&project, &folders)) {
         // One damaged mission never hides the others.
-        match status(&project, folder) {
+        match status {
             Ok(mut mission) => {
                 rows.push(row(&mission));
                 diagnostics.append(&mut mission.diagnostics);

@@ -1,21 +1,23 @@
 //! The syntax tree. Spans are byte ranges of the text that was parsed.
 
+use serde::{Deserialize, Serialize};
+
 pub type Span = std::ops::Range<usize>;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Name {
     pub text: String,
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Item {
     pub name: Name,
     pub overrides: bool,
     pub kind: ItemKind,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum ItemKind {
     Enum(Vec<Name>),
     Record(Vec<Field>),
@@ -51,7 +53,7 @@ pub enum ItemKind {
     Broken,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Form {
     Precedence,
     Classify,
@@ -70,26 +72,26 @@ impl Form {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Field {
     pub name: Name,
     pub annotation: TypeName,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum TypeName {
     Named(Name),
     List(Box<TypeName>),
     Optional(Box<TypeName>),
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Rules {
     pub parsed: Vec<Rule>,
     pub some_broken: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Rule {
     pub name: Name,
     pub subject: Option<Subject>,
@@ -100,45 +102,45 @@ pub struct Rule {
     pub because: Option<Vec<Piece>>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Subject {
     Each { name: Name, list: Expr },
     Variant { binder: Binder, value: Expr },
     Pair(Binder, Binder),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Binder {
     pub variant: Option<Name>,
     pub name: Name,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Piece {
     Text(String),
     Value(Expr),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Statement {
     Let(Binding),
     Assert(Expr),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Binding {
     pub name: Name,
     pub annotation: Option<TypeName>,
     pub value: Expr,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Expr {
     pub kind: ExprKind,
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum ExprKind {
     None,
     Bool(bool),
@@ -170,7 +172,7 @@ pub enum ExprKind {
     Let(Box<Binding>, Box<Expr>),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Argument {
     pub label: Option<Name>,
     /// The `x` of `x => value`.
@@ -178,7 +180,7 @@ pub struct Argument {
     pub value: Expr,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Operator {
     Equal,
     NotEqual,
@@ -193,13 +195,13 @@ pub enum Operator {
     Subtract,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Arm {
     pub patterns: Vec<Pattern>,
     pub value: Expr,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Pattern {
     Literal(Expr),
     /// A variant, `some` or `_`, and the name that it binds.

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use jiff::{SignedDuration, Timestamp};
 use ulid::{Generator, Ulid};
 
-use crate::run::locked;
+use crate::parallel::locked;
 
 pub fn now() -> Timestamp {
     let now = Timestamp::now();

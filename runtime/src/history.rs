@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Mutex;
 
 use kittyc_compiler::{Diagnostic, Outcome, Policy, Tree, Verdict};
 use rustc_hash::FxHashSet;
@@ -10,6 +11,7 @@ use serde_json::{Value, json};
 
 use crate::log::FORMAT;
 use crate::log::row::{self, Class, Row};
+use crate::parallel::{self, locked};
 use crate::{Lane, MissionFolder, Project};
 
 /// The working tree as it answered then. A question that was not asked then has no answer.
@@ -98,84 +100,99 @@ fn redecide(policy: &Policy, decision: &str, input: &Value, tree: &RecordedTree)
 
 /// Runs nothing and writes nothing.
 pub fn replay(project: &Project, policy: &Policy, folders: &[MissionFolder]) -> Replay {
-    let (mut replay, mut edges) = (Replay::default(), HashMap::<(Lane, Lane), Redecided>::new());
-    let (no_answers, allow) = (BTreeMap::new(), json!("allow"));
-    for folder in folders {
-        let mut seen = FxHashSet::default();
-        let mut visit = |row: &Row| {
-            let class = row.class();
-            let is_decision = class == Class::Typed && row.event_type.json() == "\"PolicyDecided\"";
-            let Some(event_id) = row
-                .event_id
-                .text()
-                .filter(|id| (is_decision || class == Class::Lane) && seen.insert(id.to_string()))
-            else {
-                return Ok(());
-            };
-            let mut note = |decision: &str, input: &dyn Fn() -> Value, was: &Value, now: &Redecided| {
-                replay.checked += usize::from(now.is_ok());
-                let (list, now, reason) = match now {
-                    Ok((now, _)) if now == was => return,
-                    Ok((now, rule)) => (&mut replay.changed, now.clone(), rule.clone()),
-                    Err(why) => (&mut replay.undecidable, Value::Null, why.clone()),
-                };
-                list.push(Replayed {
-                    mission_slug: folder.slug.clone(),
-                    event_id: event_id.to_string(),
-                    decision: decision.to_owned(),
-                    input: input(),
-                    was: was.clone(),
-                    now,
-                    reason,
-                });
-            };
-            let recorded = match is_decision {
-                true if row
-                    .payload
-                    .parse::<Value>()
-                    .is_some_and(|payload| payload["kittyc_format"] != FORMAT) =>
-                {
-                    return Err((
-                        kittyc_compiler::Code::LogFormatUnknown,
-                        "a decision in a format that this kittyc does not read".to_owned(),
-                    ));
-                }
-                true => Some(vec![
-                    row.payload.parse().ok_or_else(|| row::damaged("not a whole `PolicyDecided` event"))?,
-                ]),
-                false => decisions_of_move(row),
-            };
-            for verdict in recorded.iter().flatten() {
-                note(
-                    &verdict.decision,
-                    &|| verdict.input.clone(),
-                    &gist(&verdict.outcome),
-                    &redecide(policy, &verdict.decision, &verdict.input, &RecordedTree::of(verdict)),
-                );
-            }
-            // Another tool made this move unforced, so it took the edge to be allowed.
-            if recorded.is_none() && row.force.json() != "true" {
-                let (from, to) = row
-                    .from_lane
-                    .parse()
-                    .zip(row.to_lane.parse())
-                    .ok_or_else(|| row::damaged("a move between lanes that do not exist"))?;
-                let (input, tree) = (
-                    || json!({"from": from, "to": to}),
-                    RecordedTree { answers: &no_answers, was_stumped: Cell::new(false) },
-                );
-                note(
-                    "lane_edge",
-                    &input,
-                    &allow,
-                    edges.entry((from, to)).or_insert_with(|| redecide(policy, "lane_edge", &input(), &tree)),
-                );
-            }
-            Ok(())
-        };
-        let (superseded, live) = folder.logs(project);
-        let scanned = superseded.iter().chain([&live]).try_for_each(|log| row::scan_file(log, &mut visit));
-        replay.diagnostics.extend(scanned.err().into_iter().flat_map(|error| error.0));
+    let (mut whole, edges) = (Replay::default(), Mutex::default());
+    for part in parallel::map(folders, |folder| replay_mission(project, policy, folder, &edges)) {
+        whole.checked += part.checked;
+        whole.changed.extend(part.changed);
+        whole.undecidable.extend(part.undecidable);
+        whole.diagnostics.extend(part.diagnostics);
     }
+    whole
+}
+
+fn replay_mission(
+    project: &Project,
+    policy: &Policy,
+    folder: &MissionFolder,
+    edges: &Mutex<HashMap<(Lane, Lane), Redecided>>,
+) -> Replay {
+    let (mut replay, no_answers, allow) = (Replay::default(), BTreeMap::new(), json!("allow"));
+    let mut seen = FxHashSet::default();
+    let mut visit = |row: &Row| {
+        let class = row.class();
+        let is_decision = class == Class::Typed && row.event_type.json() == "\"PolicyDecided\"";
+        let Some(event_id) = row
+            .event_id
+            .text()
+            .filter(|id| (is_decision || class == Class::Lane) && seen.insert(id.to_string()))
+        else {
+            return Ok(());
+        };
+        let mut note = |decision: &str, input: &dyn Fn() -> Value, was: &Value, now: &Redecided| {
+            replay.checked += usize::from(now.is_ok());
+            let (list, now, reason) = match now {
+                Ok((now, _)) if now == was => return,
+                Ok((now, rule)) => (&mut replay.changed, now.clone(), rule.clone()),
+                Err(why) => (&mut replay.undecidable, Value::Null, why.clone()),
+            };
+            list.push(Replayed {
+                mission_slug: folder.slug.clone(),
+                event_id: event_id.to_string(),
+                decision: decision.to_owned(),
+                input: input(),
+                was: was.clone(),
+                now,
+                reason,
+            });
+        };
+        let recorded = match is_decision {
+            true if row
+                .payload
+                .parse::<Value>()
+                .is_some_and(|payload| payload["kittyc_format"] != FORMAT) =>
+            {
+                return Err((
+                    kittyc_compiler::Code::LogFormatUnknown,
+                    "a decision in a format that this kittyc does not read".to_owned(),
+                ));
+            }
+            true => Some(vec![
+                row.payload.parse().ok_or_else(|| row::damaged("not a whole `PolicyDecided` event"))?,
+            ]),
+            false => decisions_of_move(row),
+        };
+        for verdict in recorded.iter().flatten() {
+            note(
+                &verdict.decision,
+                &|| verdict.input.clone(),
+                &gist(&verdict.outcome),
+                &redecide(policy, &verdict.decision, &verdict.input, &RecordedTree::of(verdict)),
+            );
+        }
+        // Another tool made this move unforced, so it took the edge to be allowed.
+        if recorded.is_none() && row.force.json() != "true" {
+            let (from, to) = row
+                .from_lane
+                .parse()
+                .zip(row.to_lane.parse())
+                .ok_or_else(|| row::damaged("a move between lanes that do not exist"))?;
+            let (input, tree) = (
+                || json!({"from": from, "to": to}),
+                RecordedTree { answers: &no_answers, was_stumped: Cell::new(false) },
+            );
+            note(
+                "lane_edge",
+                &input,
+                &allow,
+                locked(edges)
+                    .entry((from, to))
+                    .or_insert_with(|| redecide(policy, "lane_edge", &input(), &tree)),
+            );
+        }
+        Ok(())
+    };
+    let (superseded, live) = folder.logs(project);
+    let scanned = superseded.iter().chain([&live]).try_for_each(|log| row::scan_file(log, &mut visit));
+    replay.diagnostics.extend(scanned.err().into_iter().flat_map(|error| error.0));
     replay
 }

@@ -15,6 +15,7 @@ mod lanes;
 mod log;
 mod mission_folder;
 mod notice;
+mod parallel;
 mod project;
 pub mod retrospective;
 mod run;
@@ -38,7 +39,7 @@ pub use run::prompt::quoted;
 pub use run::{
     Driver, HandOut, Options, Report, Reported, Resume, Standing, Start, Stop, answer, dry_run, look,
 };
-pub use status::{MissionStatus, RunStatus, StepStatus, status};
+pub use status::{MissionStatus, RunStatus, StepStatus, status, statuses};
 pub use storage::write_atomically;
 pub use supervisor::survive_file_size_limit;
 pub use why::{Explained, Why, why};

@@ -11,7 +11,7 @@ use crate::lanes::PackageState;
 use crate::log::Journal;
 use crate::run::plan::task_id;
 use crate::run::state::{Ending, Run};
-use crate::{Lane, MissionFolder, Project, Result, storage};
+use crate::{Lane, MissionFolder, Project, Result, parallel, storage};
 
 #[derive(Serialize)]
 pub struct MissionStatus {
@@ -44,6 +44,10 @@ impl MissionStatus {
     pub fn lanes(&self) -> impl Iterator<Item = (&str, Lane)> {
         self.work_packages.iter().filter_map(|(id, state)| Some((id.as_str(), state.lane?)))
     }
+}
+
+pub fn statuses(project: &Project, folders: &[MissionFolder]) -> Vec<Result<MissionStatus>> {
+    parallel::map(folders, |folder| status(project, folder))
 }
 
 pub fn status(project: &Project, folder: &MissionFolder) -> Result<MissionStatus> {

@@ -23,7 +23,7 @@ fn text_or_reason(db: &dyn Db, file: File) -> (Arc<Source>, Vec<Diagnostic>) {
 #[salsa::tracked(no_eq)]
 pub fn module(db: &dyn Db, file: File) -> Module {
     let (source, reasons) = text_or_reason(db, file);
-    let mut module = Module::parse(source);
+    let mut module = Module::builtin(&source).unwrap_or_else(|| Module::parse(source));
     module.errors.extend(reasons);
     module
 }

@@ -10,8 +10,8 @@ use super::event::{
 use super::{Assessment, Conflict, Hints, Lexicon, assess};
 use crate::context::accept;
 use crate::decisions::{ConflictType, Severity};
+use crate::parallel::locked;
 use crate::run::event::{Event, Question};
-use crate::run::locked;
 use crate::run::plan::{Planner, Task};
 use crate::{Driver, Error, Result, clock, storage};
 

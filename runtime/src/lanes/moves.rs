@@ -9,7 +9,7 @@ use super::{Board, Lane};
 use crate::decisions::{LaneMove, Passage, Review, ReviewVerdict};
 use crate::gate::{self, GateReport, GateRequest};
 use crate::log::{Batch, FORMAT, Journal};
-use crate::run::locked;
+use crate::parallel::locked;
 use crate::{Context, Error, MissionFolder, Result, clock, storage};
 
 #[derive(Clone)]

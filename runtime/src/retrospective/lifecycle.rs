@@ -13,8 +13,8 @@ use super::signals::{self, Signal};
 use super::{emit, stored};
 use crate::decisions::{AskBounds, Completion, Decided, Mode, Passage, from_word};
 use crate::error::checked;
+use crate::parallel::locked;
 use crate::run::event::{Actor, Completed, Event, Question, StepResult};
-use crate::run::locked;
 use crate::run::plan::Task;
 use crate::{Disk, Driver, Result, clock, storage};
 

@@ -12,8 +12,8 @@ use super::rows::event_of;
 use super::stored::{self, RECORD_FILE, RECORDS};
 use crate::log::Journal;
 use crate::log::row::Row;
-use crate::run::locked;
-use crate::{Disk, Lane, MissionFolder, Project, clock};
+use crate::parallel::locked;
+use crate::{Disk, Lane, MissionFolder, Project, clock, parallel};
 
 /// Missions from before this day could have no retrospective.
 const FIRST_RETROSPECTIVES: &str = "2026-04-27T00:00:00Z";
@@ -115,20 +115,10 @@ pub fn summarize(project: &Project, limit: usize, since: Option<Timestamp>) -> S
         .map(|(id, _)| project.home.join(RECORDS).join(id).join(RECORD_FILE));
     missions
         .extend(kept.filter(|path| path.exists() && !claimed.contains(path)).map(|path| (Some(path), None)));
-    let (queue, summary) = (Mutex::new(missions.iter()), Mutex::new(Summary::default()));
-    let work = || {
-        while let Some((record, folder)) = { locked(&queue).next() } {
-            match (record, folder) {
-                (Some(path), _) => add_record(project, path, folder.as_ref(), since, &summary),
-                (None, folder) => {
-                    folder.iter().for_each(|folder| add_recordless(project, folder, since, &summary))
-                }
-            }
-        }
-    };
-    std::thread::scope(|threads| {
-        (0..std::thread::available_parallelism().map_or(1, usize::from).min(4))
-            .for_each(|_| _ = threads.spawn(work))
+    let summary = Mutex::new(Summary::default());
+    parallel::map(&missions, |(record, folder)| match record {
+        Some(path) => add_record(project, path, folder.as_ref(), since, &summary),
+        None => folder.iter().for_each(|folder| add_recordless(project, folder, since, &summary)),
     });
     std::mem::take(&mut *locked(&summary)).finished(project, limit)
 }

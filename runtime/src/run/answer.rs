@@ -2,11 +2,12 @@
 
 use kittyc_compiler::{Code, Diagnostic, Program, listed};
 
+use super::Driver;
 use super::driver::frozen_program;
 use super::event::{Actor, ActorType, Answered, Event, Question};
 use super::state::Run;
-use super::{Driver, locked};
 use crate::log::Journal;
+use crate::parallel::locked;
 use crate::{Error, MissionFolder, Project, Reply, Result, glossary};
 
 struct Answering<'a> {

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use kittyc_compiler::{Action, Code, Stream};
 
+use super::Driver;
 use super::event::{Completed, Event, StepResult};
 use super::plan::Task;
 use super::prompt::{FAILURE_FILE, PROMPT_FILE};
-use super::{Driver, locked};
 use crate::agent::Transcript;
+use crate::parallel::locked;
 use crate::retrospective::{TRACE_FILE, Trace};
 use crate::supervisor::{self, Exit, Finished, Job, Stopwatch};
 use crate::{Error, Notice, Result, StepEnd, storage};

@@ -9,8 +9,9 @@ use super::event::{Actor, Event};
 use super::plan::Planner;
 use super::start::{accepted_inputs, stdlib_hash, step_ids};
 use super::state::Run;
-use super::{Driver, Resume, locked};
+use super::{Driver, Resume};
 use crate::log::Journal;
+use crate::parallel::locked;
 use crate::{Error, Notice, Observer, Project, Result};
 
 pub enum Chosen {

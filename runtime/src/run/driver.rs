@@ -10,13 +10,13 @@ use kittyc_compiler::{Agent, Code, Diagnostic, Doctrine, Program, Step, listed};
 
 use super::attempt::Launch;
 use super::event::{Event, Question};
-use super::locked;
 use super::plan::{Move, Planner, Task};
 use super::standing::Standing;
 use super::state::Run;
 use crate::error::checked;
 use crate::glossary::Lexicon;
 use crate::log::Journal;
+use crate::parallel::locked;
 use crate::{Context, Error, MissionFolder, Observer, Project, Result, storage, supervisor};
 
 /// Long enough for another process to finish a `next`, and too short to sit through its steps.

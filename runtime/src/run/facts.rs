@@ -3,13 +3,14 @@
 use kittyc_compiler::{Code, Diagnostic, Expression, Fact, Input, InputKind};
 use serde_json::{Value, json};
 
+use super::Driver;
 use super::event::Event;
 use super::plan::{Task, has_input, task_id};
 use super::state::Run;
-use super::{Driver, locked};
 use crate::Result;
 use crate::decisions::{self, StepState};
 use crate::log::row::{self, Class, Row};
+use crate::parallel::locked;
 
 impl Driver<'_> {
     /// The decisions that it calls are added to `events`.

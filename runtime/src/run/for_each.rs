@@ -2,13 +2,14 @@
 
 use kittyc_compiler::{Code, Diagnostic};
 
+use super::Driver;
 use super::attempt::Attempt;
 use super::event::{Event, Item};
 use super::plan::{Task, members};
-use super::{Driver, locked};
 use crate::decisions::{LaneEdge, Passage, StepEntry, StepNeeded};
 use crate::lanes::{Board, record_move};
 use crate::log::row::Class;
+use crate::parallel::locked;
 use crate::{Error, Lane, MoveRequest, Result, agent};
 
 impl Driver<'_> {

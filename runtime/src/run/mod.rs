@@ -18,8 +18,6 @@ mod standing;
 mod start;
 pub(crate) mod state;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use answer::answer;
 pub(crate) use driver::frozen_program;
 pub use driver::{Driver, Options};
@@ -27,7 +25,3 @@ pub use hand_out::{Report, Reported};
 pub use resume::Resume;
 pub use standing::{HandOut, Standing, Stop, look};
 pub use start::{Start, dry_run};
-
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

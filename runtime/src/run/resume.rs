@@ -7,10 +7,10 @@ use kittyc_compiler::{Action, Code, Diagnostic, Program, listed};
 use super::change::{Chosen, choose_program};
 use super::driver::{self, Driver, Options, named_agent};
 use super::event::{Actor, Completed, Event, Issued, StepResult};
-use super::locked;
 use super::plan::Planner;
 use super::start::accepted_inputs;
 use crate::log::Journal;
+use crate::parallel::locked;
 use crate::{Error, MissionFolder, Notice, Observer, Project, Result, supervisor};
 
 #[derive(Clone, Default)]

@@ -4,14 +4,15 @@ use std::path::PathBuf;
 
 use kittyc_compiler::{Action, Code, Diagnostic, Program, Target};
 
+use super::Driver;
 use super::driver::{attempt_folder, frozen_program};
 use super::event::{Issued, Question, StepResult};
 use super::plan::{Move, Planner, Task};
 use super::prompt::{PROMPT_FILE, quoted, report_command};
 use super::state::{Ending, Run};
-use super::{Driver, locked};
 use crate::error::checked;
 use crate::log::Journal;
+use crate::parallel::locked;
 use crate::{Lane, MissionFolder, Project, Result, storage, supervisor};
 
 pub struct Standing {

@@ -19,7 +19,7 @@ pub(super) use self::order::expressions;
 use super::ir::{Expr, Policy};
 use super::types::Type;
 use crate::yaml::Placement;
-use crate::{Code, Diagnostic, Mention, Source, Span};
+use crate::{Code, Diagnostic, Mention, STDLIB_ROOT, Source, Span};
 
 /// One policy file, parsed.
 #[derive(Debug)]
@@ -29,7 +29,17 @@ pub(crate) struct Module {
     pub errors: Vec<Diagnostic>,
 }
 
+/// Each policy of the standard library, and its items as `build.rs` parsed them.
+static PARSED_STDLIB: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/parsed_stdlib.rs"));
+
 impl Module {
+    /// Only for a file as it was embedded: an editor's probe has other text under the same path.
+    pub fn builtin(source: &Arc<Source>) -> Option<Module> {
+        let name = source.path().strip_prefix(STDLIB_ROOT).ok()?;
+        let (_, parsed) = PARSED_STDLIB.iter().find(|(known, _)| name == *known)?;
+        Some(Module { source: source.clone(), items: postcard::from_bytes(parsed).ok()?, errors: vec![] })
+    }
+
     pub fn parse(source: Arc<Source>) -> Module {
         let (items, errors) = kittyc_grammar::parse(source.text());
         let errors =

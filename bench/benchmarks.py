@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import projects
-from measure import Cost, Scratch, shown
+from measure import Cost, Scratch, costs, shown
 
 Row = tuple[str, str, str, str]
 New = Callable[[], Scratch]
@@ -26,12 +26,10 @@ def beside(work: str, ours: Cost | float, peer: str, theirs: float) -> Row:
 def growth(
     work: str, new: New, make: Callable[[Path, int], object], size: int, command: str, runs: int = 5
 ) -> Row:
-    costs = []
-    for count in (size // 10, size):
-        project = new()
+    both = new(), new()
+    for project, count in zip(both, (size // 10, size), strict=True):
         make(project.root, count)
-        costs.append(project.cost(command, runs))
-    small, large = costs
+    small, large = costs(both, command, runs)
     ratios = f"{large.seconds / small.seconds:.1f} times the time, {large.mebibytes / small.mebibytes:.1f} times the memory"
     return work, str(large), f"A tenth of it: {small}", ratios
 

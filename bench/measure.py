@@ -5,6 +5,7 @@ import os
 import statistics
 import subprocess
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -55,11 +56,12 @@ class Scratch:
         self.said = self.output(*command.split())
         return time.perf_counter() - start
 
-    def cost(self, command: str, runs: int = 9) -> Cost:
-        """The first run warms the caches and gives the memory. The time is the median of the others."""
+    def mebibytes(self, command: str) -> float:
         self.output("time", "--quiet", "--format=%M", "--output=memory", *command.split())
-        mebibytes = int((self.root / "memory").read_text()) / 1024
-        return Cost(statistics.median(self.once(command) for _ in range(runs)), mebibytes)
+        return int((self.root / "memory").read_text()) / 1024
+
+    def cost(self, command: str, runs: int = 9) -> Cost:
+        return costs([self], command, runs)[0]
 
     def python(self, imports: str, work: str) -> float:
         """Without the start-up and the imports."""
@@ -83,3 +85,12 @@ class Scratch:
                 times.append(time.perf_counter() - start)
                 assert f"typo{version}".encode() in answer
         return statistics.quantiles(times[1:], n=20)[-1]
+
+
+def costs(projects: Sequence[Scratch], command: str, runs: int) -> list[Cost]:
+    """The first run warms the caches and gives the memory. The projects then take turns, to share any noise."""
+    memory = [project.mebibytes(command) for project in projects]
+    rounds = [[project.once(command) for project in projects] for _ in range(runs)]
+    return [
+        Cost(statistics.median(times), mebibytes) for mebibytes, *times in zip(memory, *rounds, strict=True)
+    ]

@@ -130,7 +130,7 @@ pub fn record(shown: &Value) -> String {
     );
     out += &section("Review gate timeouts", evidence["gate_timeouts_absent"].as_str().map(str::to_owned));
     let counts = evidence["counts"].as_object().map(|counts| {
-        counts.iter().map(|(name, count)| format!("{count} {name}")).collect::<Vec<_>>().join(", ")
+        counts.iter().map(|(name, count)| format!("{name}: {count}")).collect::<Vec<_>>().join(", ")
     });
     out += &section(&format!("Finder: {}", text(&evidence["finder"])), counts);
     out += &listing("Kept", &evidence["findings"], "{kind}: {title}");

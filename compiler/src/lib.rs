@@ -36,4 +36,5 @@ pub use project::{
     Compiler, Environment, Files, Frozen, Program, Target, format_policy, normalize, stdlib_files,
 };
 pub use record::{Record, RecordedFinding};
-pub use source::{Mention, STDLIB_ROOT, Source, Span};
+pub(crate) use source::Mention;
+pub use source::{STDLIB_ROOT, Source, Span};

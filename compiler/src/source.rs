@@ -122,7 +122,7 @@ impl Span {
         self.source.line_before(self.range.start).0 + 1
     }
 
-    pub fn touches(&self, path: &Path, offset: usize) -> bool {
+    pub(crate) fn touches(&self, path: &Path, offset: usize) -> bool {
         (self.range.start..=self.range.end).contains(&offset) && self.path() == path
     }
 }

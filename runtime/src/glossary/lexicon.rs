@@ -156,7 +156,7 @@ impl Lexicon {
     }
 
     /// The entry that is the whole of this text, in either number.
-    pub fn lookup(&self, text: &str) -> Option<&str> {
+    pub(super) fn lookup(&self, text: &str) -> Option<&str> {
         let (text, mut whole) = (text.trim(), None);
         self.scan(text, |entry, range| whole = whole.or((range.len() == text.len()).then_some(entry)));
         whole.map(|entry| self.entries[entry].as_str())

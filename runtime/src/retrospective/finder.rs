@@ -40,10 +40,10 @@ pub const UNPARSEABLE: &str = "unparseable";
 
 impl Found {
     pub fn drop(&mut self, finding: &Value, rule: &str, reason: String) {
-        let text = |key: &str| agent::excerpt(finding[key].as_str().unwrap_or_default());
+        let text = |key: &str, absent| agent::excerpt(finding[key].as_str().unwrap_or(absent));
         self.dropped.push(Dropped {
-            title: text("title"),
-            kind: text("kind"),
+            title: text("title", "untitled"),
+            kind: text("kind", "unknown"),
             rule: rule.to_owned(),
             reason,
         });

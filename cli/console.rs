@@ -110,6 +110,10 @@ impl Console {
         }
     }
 
+    fn write_json(&self, json: &str) {
+        self.write(&(render::harmless_json(json) + "\n"));
+    }
+
     /// Adds the fields of an object to the JSON document.
     pub fn add(&self, fields: impl serde::Serialize) {
         if self.format == Format::Json
@@ -144,12 +148,11 @@ impl Console {
         };
         match self.format {
             Format::Human => {}
-            Format::Json => self.write(&format!(
-                "{}\n",
-                render::envelope(fields, &diagnostics, status.is_some_and(|status| status == 2))
-            )),
+            Format::Json => {
+                self.write_json(&render::envelope(fields, &diagnostics, status == Some(2)).to_string())
+            }
             Format::Github => self.write(&render::github(&diagnostics, &self.started_in)),
-            Format::Sarif => self.write(&format!("{:#}\n", render::sarif(&diagnostics, &self.started_in))),
+            Format::Sarif => self.write_json(&format!("{:#}", render::sarif(&diagnostics, &self.started_in))),
         }
         if let Some(error) = locked(&self.gathered).write_failure.take() {
             self.progress.print(&format!("error: cannot write to standard output: {error}\n"));

@@ -83,6 +83,23 @@ fn limits_are_named() {
         ("kitty-specs/demo/retrospective.yaml", format!("a0: &a0 x\n{laughs}"), "yaml_nodes"),
         (".kittify/policy/deep.kitty", format!("let A = {}", "(".repeat(100_000)), "nesting"),
         (".kittify/policy/long.kitty", format!("let A = 1{}", " + 1".repeat(10_000)), "nesting"),
+        (".kittify/policy/wide.kitty", format!("let A = [{}]", "1,".repeat(1 << 19)), "policy_bytes"),
+        (
+            "mission.yaml",
+            format!(
+                "steps: [{{id: a, title: a, run: x, when: '{}'}}, {{id: retrospective, title: a}}]",
+                "1".repeat(2 << 20)
+            ),
+            "policy_bytes",
+        ),
+        (
+            "mission.yaml",
+            format!(
+                "steps: [{{id: a, title: a, run: x, description: '${{{{ [{}] }}}}'}}, {{id: retrospective, title: a}}]",
+                "\"a long item of text\",".repeat(1 << 16)
+            ),
+            "policy_bytes",
+        ),
         ("kitty-specs/demo/status.events.jsonl", "x".repeat((16 << 20) + 1), "log_line_bytes"),
     ];
     for (file, text, limit) in cases {
@@ -92,6 +109,24 @@ fn limits_are_named() {
             (&"LIMIT_EXCEEDED".into(), &limit.into()),
             "{file}"
         );
+    }
+}
+
+#[test]
+fn only_so_many_mistakes_are_listed_and_an_error_is_among_them() {
+    let strays: String = (0..3000).map(|n| format!("zzz{n}: 1\n")).collect();
+    let unknown = format!("{{id: a, title: a, run: x, depends_on: [{}]}}", ["k"; 60].join(","));
+    for (file, text) in [
+        ("mission.yaml", format!("{strays}steps: [{{id: retrospective, title: []}}]")),
+        ("mission.yaml", format!("steps: [&s {unknown}{}]", ", *s".repeat(60))),
+        ("mission.yaml", "k: a\n".repeat(3000)),
+        (".kittify/policy/a.kitty", "this is no policy\n".repeat(3000)),
+        (".kittify/policy/a.kitty", format!("let A = [{}]", "zzz, ".repeat(3000))),
+    ] {
+        let refusal = Project::new().file(file, text).json(2, &format!("check {file}"));
+        let listed: usize =
+            ["errors", "warnings"].iter().map(|kind| refusal[kind].as_array().unwrap().len()).sum();
+        assert!(listed < 1010, "{listed} in {file}");
     }
 }
 

@@ -140,6 +140,14 @@ impl Project {
         }
     }
 
+    /// Kills kittyc once a step has written `pid`, and kittyc has noted the step's process group.
+    pub fn crash_in_step(&self, arguments: &str) {
+        let mut kittyc = self.spawn(arguments);
+        self.wait_for("pid");
+        self.expect(0, "until [ -z \"$(find .kittify/runtime -name alive -empty)\" ]; do sleep 0.01; done");
+        kittyc.kill().and_then(|()| kittyc.wait()).unwrap();
+    }
+
     pub fn append(&self, name: &str, text: &str) {
         fs::File::options()
             .append(true)

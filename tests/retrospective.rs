@@ -253,3 +253,15 @@ fn a_malformed_record_or_a_file_in_the_way_applies_nothing() {
             && shown(&project)["record"]["proposals"][0]["state"]["status"] == "accepted"
     );
 }
+
+#[test]
+fn findings_are_read_after_a_byte_order_mark_and_never_silently_left_out() {
+    let project = with_findings(&json!([bugfix("agent.sh")]));
+    project.expect(0, RUN);
+    let before = shown(&project);
+    let path = before["record_path"].as_str().unwrap().replace("retrospective.yaml", "findings.json");
+    project.write(&path, format!("\u{feff}{}", project.read(&path)));
+    assert_eq!(shown(&project), before);
+    project.write(&path, "<<<<<<< ours");
+    assert!(project.expect(1, "kittyc retrospect show").contains("findings.json"));
+}

@@ -133,9 +133,7 @@ fn after_sigkill_a_step_is_stopped_and_repeated_unless_it_is_once() {
             )],
             "",
         );
-        let mut run = project.spawn("run mission.yaml --mission demo");
-        project.wait_for("pid");
-        run.kill().and_then(|()| run.wait()).unwrap();
+        project.crash_in_step("run mission.yaml --mission demo");
         if once {
             assert!(project.expect(3, "kittyc resume").contains("kittyc resume --mission demo --rerun a"));
             assert!(project.is_alive("pid"));
@@ -215,6 +213,20 @@ fn an_agent_that_reports_failure_has_failed_whatever_its_status() {
 }
 
 #[test]
+fn an_event_too_large_to_read_is_named() {
+    let project = Project::with_steps(&["id: a, agent_profile: scribe-sally"], "")
+        .file("said", format!(r#"{{"type": "result", "more": [{}1]}}"#, "1,".repeat(1_000_000)))
+        .file(".kittify/kittyc.yaml", "agents: {default: {command: [cat, said], stream: claude}}");
+    assert!(project.expect(4, RUN).contains("over the limit"));
+}
+
+#[test]
+fn json_holds_no_character_that_a_terminal_obeys() {
+    let project = Project::with_steps(&[r#"id: a, run: x, depends_on: "\x9b\x7f""#], "");
+    assert!(project.expect(2, "kittyc check mission.yaml --json").contains(r"`\u009b\u007f`"));
+}
+
+#[test]
 fn a_once_step_that_a_signal_ended_waits_for_rerun() {
     for kill in ["kill -9 $$", "sh -c ''kill -9 $$''; exit $?"] {
         let project = Project::with_steps(&[&format!("id: a, once: true, run: 'echo a >> ran; {kill}'")], "");
@@ -249,13 +261,8 @@ fn an_edit_takes_back_the_hand_outs_that_it_changes() {
 #[test]
 fn what_a_crash_left_is_stopped_even_if_its_step_is_gone_or_handed_out() {
     let lingers = "'test -f pid || { echo $$ > pid; sleep 600; }'";
-    let crash = |project: &Project, arguments| {
-        let mut run = project.spawn(arguments);
-        project.wait_for("pid");
-        run.kill().and_then(|()| run.wait()).unwrap();
-    };
     let project = Project::with_steps(&[&format!("id: old, run: {lingers}")], "");
-    crash(&project, "run mission.yaml");
+    project.crash_in_step("run mission.yaml");
     project.write("mission.yaml", project.read("mission.yaml").replace("old", "new"));
     project.expect(0, "kittyc resume --accept-changes");
     assert!(!project.is_alive("pid"));
@@ -263,7 +270,7 @@ fn what_a_crash_left_is_stopped_even_if_its_step_is_gone_or_handed_out() {
     let project =
         Project::with_steps(&[&format!("id: a, agent_profile: scribe-sally, verify: {lingers}")], "");
     project.expect(3, RUN);
-    crash(&project, "next --agent one --result success");
+    project.crash_in_step("next --agent one --result success");
     project.expect(0, "kittyc next --agent one --result success");
     assert!(!project.is_alive("pid"));
 }

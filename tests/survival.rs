@@ -27,6 +27,7 @@ fn kill_at_random(template: &Project, arguments: &str, finish: impl Fn(&Project)
         let written = project.read(LOG);
         project.json(0, "status");
         assert_eq!(finish(&project), expected, "seed {seed}");
+        assert_eq!(project.expect(0, "find . -name '.kittyc-*' ! -path '*/runtime/*'"), "", "seed {seed}");
         assert!(project.read(LOG).starts_with(&written[..written.rfind('\n').unwrap_or(0)]), "seed {seed}");
     }
 }
@@ -90,6 +91,38 @@ fn a_killed_synthesis_is_all_or_nothing() {
         assert_eq!((applied % 3, written), (0, [applied == 3; 3]));
         project.expect(0, &format!("kittyc retrospect synthesize --apply >/dev/null; cat .kittify/drg/edges.yaml; grep -c proposal.applied {LOG}"))
     });
+}
+
+#[test]
+fn an_unfinished_synthesis_never_overwrites_an_edit() {
+    const DIRECTIVE: &str = ".kittify/doctrine/directive/one.md";
+    let start =
+        || with_proposals(&json!([{"kind": "synthesize_directive", "artifact_id": "one", "body": "one"}]));
+    let (written, unwritten) = (start(), start());
+    let limit = written.read(LOG).len() / 512;
+    written.expect(1, &format!("ulimit -f {limit}; kittyc retrospect synthesize --apply"));
+    written.expect(0, &format!("test -f {DIRECTIVE} && echo mine > {DIRECTIVE} && kittyc glossary list && grep -q proposal.applied {LOG}"));
+    assert_eq!(written.read(DIRECTIVE), "mine\n");
+    unwritten.expect(2, &format!("mkdir -p {DIRECTIVE}; kittyc retrospect synthesize --apply; rmdir {DIRECTIVE}; echo mine > {DIRECTIVE}; kittyc glossary list"));
+    assert_eq!(unwritten.read(DIRECTIVE), "mine\n");
+    unwritten.expect(0, &format!("mv {DIRECTIVE} aside && kittyc glossary list && grep -q one {DIRECTIVE}"));
+}
+
+#[test]
+fn init_adds_a_merge_driver_only_if_the_logs_have_none() {
+    for (line, driver) in [
+        ("data/*.jsonl merge=ours", "union"),
+        ("# *.jsonl merge=ours", "union"),
+        ("*.jsonl text", "union"),
+        ("*.jsonl text merge=ours", "ours"),
+        ("kitty-specs/** merge=ours", "ours"),
+        ("/kitty-specs/*/*.events.jsonl merge=ours", "ours"),
+    ] {
+        let project = Project::new().file(".gitattributes", line);
+        let said = project
+            .expect(0, &format!("git init -q && kittyc init > /dev/null && git check-attr merge {LOG}"));
+        assert_eq!(said, format!("{LOG}: merge: {driver}\n"), "{line}");
+    }
 }
 
 #[test]

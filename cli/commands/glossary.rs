@@ -83,7 +83,7 @@ fn check(args: &Check, console: &Console, project: &Project, lexicon: &Lexicon) 
         critical: args.critical,
         wants_candidates: args.candidates,
     };
-    let (mut conflicts, mut candidates, mut blocked) = (Vec::new(), Vec::new(), false);
+    let (mut conflicts, mut candidates, mut count, mut blocked) = (Vec::new(), Vec::new(), 0, false);
     for file in &args.files {
         // Text of any length, and a byte that is not UTF-8 is no part of any term.
         let bytes = std::fs::read(file).map_err(|error| {
@@ -103,6 +103,9 @@ fn check(args: &Check, console: &Console, project: &Project, lexicon: &Lexicon) 
             .iter()
             .flat_map(|conflict| conflict.places.iter().map(move |place| (place.start, conflict)))
             .collect();
+        count += places.len();
+        // A person is shown the carets instead.
+        places.retain(|_| !console.is_human());
         places.sort_by_key(|(start, _)| *start);
         conflicts.extend(source.positions(places.iter().map(|(start, _)| *start)).zip(&places).map(|((line, column), (_, conflict))| {
             json!({"term": conflict.term, "conflict_type": conflict.conflict_type(), "severity": conflict.severity(), "file": source.path(), "line": line, "column": column})
@@ -120,11 +123,7 @@ fn check(args: &Check, console: &Console, project: &Project, lexicon: &Lexicon) 
         }
         blocked |= assessment.blocked;
     }
-    console.say(format!(
-        "{} in {}.",
-        counted(conflicts.len(), "conflict"),
-        counted(args.files.len(), "file")
-    ));
+    console.say(format!("{} in {}.", counted(count, "conflict"), counted(args.files.len(), "file")));
     console.add(json!({"conflicts": conflicts, "candidates": candidates, "blocked": blocked}));
     if blocked {
         console.exit_with(Code::GlossaryBlocked.exit_status());

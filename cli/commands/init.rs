@@ -1,12 +1,10 @@
 use std::path::Path;
 
 use kittyc_compiler::{Code, Target, stdlib_files};
-use kittyc_runtime::{Error, Result, write_atomically};
+use kittyc_runtime::{Error, LOG_FILE, Result, write_atomically};
 use serde_json::json;
 
 use crate::console::Console;
-
-const LOG_NAME: &str = "status.events.jsonl";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -63,14 +61,23 @@ fn with_union_merge(attributes: &Path) -> Result<Option<String>> {
         }
         read => read.unwrap_or_default(),
     };
-    let covers_logs = |line: &str| {
-        !line.trim_start().starts_with('#')
-            && line.contains("merge=")
-            && (line.contains(LOG_NAME) || line.contains("*.jsonl"))
-    };
-    if text.lines().any(covers_logs) {
+    if text.trim_start_matches('\u{feff}').lines().any(gives_logs_a_driver) {
         return Ok(None);
     }
     text.extend((!text.is_empty() && !text.ends_with('\n')).then_some('\n'));
-    Ok(Some(text + &format!("kitty-specs/**/{LOG_NAME} merge=union\n")))
+    Ok(Some(text + &format!("kitty-specs/**/{LOG_FILE} merge=union\n")))
+}
+
+fn gives_logs_a_driver(line: &str) -> bool {
+    let mut words = line.split_whitespace();
+    let Some(pattern) = words.next().filter(|pattern| !pattern.starts_with('#')) else { return false };
+    // Git matches a pattern without a slash at any depth.
+    let pattern = if pattern.contains('/') {
+        pattern.trim_start_matches('/').to_owned()
+    } else {
+        format!("**/{pattern}")
+    };
+    let glob = globset::GlobBuilder::new(&pattern).literal_separator(true).build();
+    words.any(|attribute| attribute.starts_with("merge="))
+        && glob.is_ok_and(|glob| glob.compile_matcher().is_match(format!("kitty-specs/any/{LOG_FILE}")))
 }

@@ -32,6 +32,18 @@ pub fn harmless(text: &str) -> String {
     console::strip_ansi_codes(text).replace("\r\n", "\n").chars().map(shown).collect()
 }
 
+/// JSON escapes only some of the characters that a terminal obeys.
+pub fn harmless_json(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len() + 1);
+    for character in json.chars() {
+        match is_unsafe(character) {
+            true => escaped += &format!("\\u{:04x}", u32::from(character)),
+            false => escaped.push(character),
+        }
+    }
+    escaped
+}
+
 pub fn one_line(text: &str) -> String {
     harmless(text.trim_end()).replace(['\n', '\t'], " ")
 }

@@ -7,8 +7,28 @@ pub const SOURCE_BYTES: usize = 16 * MIB;
 pub const LOG_LINE_BYTES: usize = 16 * MIB;
 pub const STEP_OUTPUT_BYTES: usize = MIB;
 pub(crate) const NESTING: usize = kittyc_grammar::MAX_NESTING;
+/// Of a definition with all that it calls. This bounds the evaluator's stack.
+pub(crate) const CALL_NESTING: usize = 2 * NESTING;
 pub(crate) const YAML_NODES: usize = 1_000_000;
 pub(crate) const YAML_TEXT_BYTES: usize = 64 * MIB;
+/// Of one text or list that a policy builds.
+pub(crate) const VALUE_BYTES: usize = 16 * MIB;
+/// About a second of one evaluation.
+pub(crate) const FUEL: usize = 50_000_000;
+const MISTAKES: usize = kittyc_grammar::MAX_MISTAKES;
+
+/// Lists only so many mistakes, but never lets warnings crowd out the error that refuses a file.
+pub(crate) fn report(listed: &mut Vec<Diagnostic>, mistake: Diagnostic) {
+    if listed.len() < MISTAKES {
+        listed.push(mistake);
+    } else if listed.len() == MISTAKES
+        || (mistake.is_error() && !listed.last().is_some_and(Diagnostic::is_error))
+    {
+        listed.push(
+            mistake.note(format!("there are over {MISTAKES} mistakes here, and the rest are not listed")),
+        );
+    }
+}
 
 pub fn exceeded(message: String, name: &str, limit: usize) -> Diagnostic {
     Diagnostic::new(Code::LimitExceeded, message).detail("limit", name).detail("maximum", limit)

@@ -16,3 +16,7 @@ pub use syntax_error::SyntaxError;
 
 /// How deep brackets, operators and conditionals may nest. `policy.pest` holds the same number.
 pub const MAX_NESTING: usize = 128;
+/// Of a file or one expression. Parsing takes up to 250 bytes of memory for each.
+const MAX_BYTES: usize = 1 << 20;
+/// Reading stops after this many syntax errors.
+pub const MAX_MISTAKES: usize = 1000;

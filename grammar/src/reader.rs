@@ -3,10 +3,10 @@
 use pest::Parser;
 use pest::iterators::{Pair, Pairs};
 
-use crate::SyntaxError;
 use crate::ast::{Expr, Item, ItemKind, Name, Rules, Span};
 use crate::expression::expression;
 use crate::syntax_error::position;
+use crate::{MAX_BYTES, MAX_MISTAKES, SyntaxError};
 
 mod generated {
     #[derive(pest_derive::Parser)]
@@ -75,11 +75,12 @@ pub(crate) struct Reader<'t> {
     text: &'t str,
     at: usize,
     in_decision: bool,
+    mistakes: usize,
 }
 
 impl<'t> Reader<'t> {
     pub fn new(text: &'t str) -> Self {
-        Reader { text, at: 0, in_decision: false }
+        Reader { text, at: 0, in_decision: false, mistakes: 0 }
     }
 
     fn skip_blank_space(&mut self) {
@@ -133,6 +134,7 @@ impl<'t> Reader<'t> {
             _ => SyntaxError::from_pest(error, self.text, start),
         };
         self.at = foothold;
+        self.mistakes += 1;
         if !self.in_decision {
             return Part::BrokenItem(declared_name(broken, start), error);
         }
@@ -161,6 +163,13 @@ impl<'t> Iterator for Reader<'t> {
     type Item = Part<'t>;
 
     fn next(&mut self) -> Option<Part<'t>> {
+        if self.mistakes >= MAX_MISTAKES {
+            return None;
+        }
+        if self.text.len() > MAX_BYTES {
+            self.mistakes = MAX_MISTAKES;
+            return Some(Part::BrokenItem(None, SyntaxError::too_long(0)));
+        }
         self.skip_blank_space();
         let entry = if self.in_decision { Rule::rule_entry } else { Rule::item_entry };
         Some(match Grammar::parse(entry, &self.text[self.at..]) {
@@ -214,12 +223,22 @@ fn rules_of(item: &mut Item) -> Option<&mut Rules> {
 
 /// Text that is one expression and nothing else.
 pub fn parse_expression(text: &str) -> Result<Expr, SyntaxError> {
+    if text.len() > MAX_BYTES {
+        return Err(SyntaxError::too_long(0));
+    }
     enter(Rule::expression_entry, text, 0).map(|(expr, _)| expr)
 }
 
 /// The expression that starts at `offset` and is closed by `}}`, and the offset after that.
 pub fn parse_embedded(text: &str, offset: usize) -> Result<(Expr, usize), SyntaxError> {
-    enter(Rule::embedded_entry, text, offset)
+    // The text around it may be of any length.
+    let within = &text[..text.floor_char_boundary(offset + MAX_BYTES)];
+    enter(Rule::embedded_entry, within, offset).map_err(|error| {
+        match within.len() < text.len() && !within[offset..].contains("}}") {
+            true => SyntaxError::too_long(offset),
+            false => error,
+        }
+    })
 }
 
 fn enter(entry: Rule, text: &str, offset: usize) -> Result<(Expr, usize), SyntaxError> {

@@ -11,17 +11,27 @@ pub struct SyntaxError {
     pub message: String,
     pub span: Span,
     pub help: Option<String>,
-    pub too_deep: bool,
+    /// The name and size of the limit that was passed.
+    pub limit: Option<(&'static str, usize)>,
 }
 
 impl SyntaxError {
     pub(crate) fn new(message: impl Into<String>, span: Span, help: &str) -> Self {
-        SyntaxError { message: message.into(), span, help: Some(help.to_owned()), too_deep: false }
+        SyntaxError { message: message.into(), span, help: Some(help.to_owned()), limit: None }
     }
 
     pub(crate) fn too_deep(span: Span) -> Self {
         let message = format!("this is nested deeper than the limit of {MAX_NESTING}");
-        SyntaxError { too_deep: true, ..Self::new(message, span, "move a part of it into a function") }
+        SyntaxError {
+            limit: Some(("nesting", MAX_NESTING)),
+            ..Self::new(message, span, "move a part of it into a function")
+        }
+    }
+
+    pub(crate) fn too_long(at: usize) -> Self {
+        let long =
+            Self::new("this is over the limit of 1 MiB for a policy or an expression", at..at, "split it");
+        SyntaxError { limit: Some(("policy_bytes", crate::MAX_BYTES)), ..long }
     }
 
     /// `text` ends where the parser was stopped, and `error` counts from `offset`.
@@ -40,7 +50,7 @@ impl SyntaxError {
             "" => format!("expected {expected} after this"),
             _ => format!("expected {expected}, found `{found}`"),
         };
-        SyntaxError { message, span, help: advice(found, &expected).map(str::to_owned), too_deep: false }
+        SyntaxError { message, span, help: advice(found, &expected).map(str::to_owned), limit: None }
     }
 }
 

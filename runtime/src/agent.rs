@@ -10,11 +10,13 @@ use kittyc_compiler::{Agent, Stream, limits};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::storage;
+use crate::{encoding, storage};
 
 /// Enough of an error, or of a tool's input, to know it again.
-const EXCERPT_BYTES: usize = 2000;
+pub const EXCERPT_BYTES: usize = 2000;
 const MOST_CALLS: usize = 10_000;
+/// Parsed JSON takes some hundred bytes for each value.
+const MOST_VALUES: usize = 1_000_000;
 
 pub fn command(agent: &Agent) -> Command {
     let mut command = Command::new(agent.command.first().map_or("", String::as_str));
@@ -64,10 +66,8 @@ impl Transcript {
             .read_until(b'\n', &mut line)
             .is_ok_and(|read| read > 0)
         {
-            match serde_json::from_slice(&line) {
-                Ok(event) if stream == Stream::Claude => transcript.claude(&event),
-                Ok(event) => transcript.codex(&event),
-                Err(_) => {}
+            if line.trim_ascii_start().starts_with(b"{") {
+                transcript.event(&line, stream);
             }
             line.clear();
         }
@@ -75,11 +75,26 @@ impl Transcript {
         transcript
     }
 
+    fn event(&mut self, line: &[u8], stream: Stream) {
+        if line.len() == limits::LOG_LINE_BYTES
+            || memchr::memchr3_iter(b'{', b'[', b',', line).count() > MOST_VALUES
+        {
+            // A later result clears this.
+            let over = "a line of its output is over the limit of 16 MiB or 1,000,000 values";
+            return self.error.iter_mut().for_each(|error| *error = over.to_owned());
+        }
+        match serde_json::from_slice(line) {
+            Ok(event) if stream == Stream::Claude => self.claude(&event),
+            Ok(event) => self.codex(&event),
+            Err(_) => {}
+        }
+    }
+
     fn call(&mut self, id: &Value, tool: &str, input: &Value) -> Option<&mut ToolCall> {
         let input = input.as_str().map_or_else(|| input.to_string(), str::to_owned);
         // Inputs that differ only past the cut must not look like a repeat.
         let input = if input.len() > EXCERPT_BYTES {
-            format!("{} ({})", excerpt(&input), &storage::sha256(&input)[..12])
+            format!("{} ({})", excerpt(&input), &encoding::sha256(&input)[..12])
         } else {
             input
         };

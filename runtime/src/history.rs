@@ -85,6 +85,12 @@ pub struct Replayed {
     pub reason: String,
 }
 
+#[derive(Deserialize)]
+struct Versioned {
+    #[serde(default)]
+    kittyc_format: Value,
+}
+
 type Redecided = Result<(Value, String), String>;
 
 fn redecide(policy: &Policy, decision: &str, input: &Value, tree: &RecordedTree) -> Redecided {
@@ -146,11 +152,7 @@ fn replay_mission(
             });
         };
         let recorded = match is_decision {
-            true if row
-                .payload
-                .parse::<Value>()
-                .is_some_and(|payload| payload["kittyc_format"] != FORMAT) =>
-            {
+            true if row.payload.parse().is_some_and(|payload: Versioned| payload.kittyc_format != FORMAT) => {
                 return Err((
                     kittyc_compiler::Code::LogFormatUnknown,
                     "a decision in a format that this kittyc does not read".to_owned(),

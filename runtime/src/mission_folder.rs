@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use crate::log::Journal;
 use crate::project::Disk;
-use crate::{Error, Project, Result, clock, storage};
+use crate::{Error, Project, Result, clock, encoding, storage};
 
 const MISSIONS: &str = "kitty-specs";
 pub const LOG_FILE: &str = "status.events.jsonl";
@@ -187,7 +187,7 @@ impl MissionFolder {
         project.own_lock(&format!(
             "{}-{}",
             self.slug,
-            &storage::sha256(self.path.as_os_str().as_encoded_bytes())[..8]
+            &encoding::sha256(self.path.as_os_str().as_encoded_bytes())[..8]
         ))
     }
 }

@@ -16,7 +16,10 @@ pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<
     let threads =
         std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS).min(items.len());
     let mut results = std::thread::scope(|scope| {
-        let helpers = Vec::from_iter((1..threads).map(|_| scope.spawn(take_turns)));
+        // Where no thread can start, this one does it all.
+        let helpers = Vec::from_iter(
+            (1..threads).flat_map(|_| std::thread::Builder::new().spawn_scoped(scope, take_turns)),
+        );
         let mut results = take_turns();
         for helper in helpers {
             results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));

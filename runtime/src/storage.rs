@@ -1,14 +1,15 @@
-//! Files that survive a crash, locks, and names that stay inside their folder.
+//! Files that survive a crash, and locks.
 
-use std::fs::{self, File, Permissions, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use sha2::{Digest, Sha256};
+use rustix::fs::OFlags;
 
 use crate::Result;
+use crate::encoding::sha256;
 use crate::error::OrFail;
 
 /// Afterwards the file is whole: as it was, or as it should be.
@@ -16,16 +17,34 @@ pub fn write_atomically(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let folder = path.parent().unwrap_or(Path::new("."));
     create_folder(folder)?;
-    let permissions = fs::metadata(path).map_or(Permissions::from_mode(0o666), |old| old.permissions());
-    let write = || {
-        let mut draft =
-            tempfile::Builder::new().prefix(".kittyc-").permissions(permissions).tempfile_in(folder)?;
-        draft.as_file_mut().write_all(content.as_ref())?;
-        draft.as_file().sync_all()?;
-        draft.persist(path)?;
-        File::open(folder)?.sync_all()
+    let name = path.file_name().unwrap_or_default();
+    // The same name each time, so that the retry after a crash takes up the draft that was left.
+    let draft_path = folder.join(format!(".kittyc-{}", &sha256(name.as_encoded_bytes())[..12]));
+    let mut draft = open_draft(&draft_path).or_fail("write", path)?;
+    let mut write = || {
+        draft.set_len(0)?;
+        fs::metadata(path).map_or(Ok(()), |old| draft.set_permissions(old.permissions()))?;
+        draft.write_all(content.as_ref())?;
+        draft.sync_all()?;
+        fs::rename(&draft_path, path)
     };
-    write().or_fail("write", path)
+    write()
+        .inspect_err(|_| _ = fs::remove_file(&draft_path))
+        .and_then(|()| File::open(folder)?.sync_all())
+        .or_fail("write", path)
+}
+
+/// Waits for any other writer of the same file.
+fn open_draft(path: &Path) -> std::io::Result<File> {
+    loop {
+        let no_link = OFlags::NOFOLLOW.bits().cast_signed();
+        let draft = File::options().create(true).append(true).custom_flags(no_link).open(path)?;
+        draft.lock()?;
+        // The writer before may have renamed it.
+        if fs::symlink_metadata(path).map(|named| named.ino()).ok() == Some(draft.metadata()?.ino()) {
+            return Ok(draft);
+        }
+    }
 }
 
 /// A folder whose name is on disk too, as is that of each new folder above it.
@@ -75,26 +94,4 @@ pub fn read_tail(path: &Path, most: usize) -> (String, bool) {
         file.take(most as u64).read_to_end(&mut bytes).map(|_| skipped)
     });
     (String::from_utf8_lossy(&bytes).into_owned(), skipped.unwrap_or(0) == 0)
-}
-
-pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    base16ct::lower::encode_string(&Sha256::digest(bytes))
-}
-
-/// Any text as one file name, by Spec Kitty's recipe. Different texts get different names.
-pub fn safe_name(text: &str) -> String {
-    let runs =
-        text.split(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c)).filter(|run| !run.is_empty());
-    let mut safe = runs.collect::<Vec<_>>().join("_").trim_matches(['.', '_']).replace("..", "__");
-    if safe != text || safe.len() > 128 || safe.is_empty() {
-        safe.truncate(115);
-        safe = format!("{safe}-{}", &sha256(text)[..12]);
-    }
-    safe
-}
-
-/// YAML that Python's readers take as it was meant.
-pub fn yaml(value: &serde_json::Value) -> String {
-    // JSON is YAML too.
-    serde_saphyr::to_string(value).unwrap_or_else(|_| format!("{value:#}\n"))
 }

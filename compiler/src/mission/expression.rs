@@ -123,7 +123,7 @@ impl Surroundings for Scope<'_> {
                 let example = if *root == "steps" { "steps.ID.output" } else { "inputs.NAME" };
                 let partial =
                     Diagnostic::new(Code::PolicyTypeMismatch, format!("`{root}` alone is not a value"));
-                found.diagnostics.push(partial.at(at.clone(), "").help(format!("write `{example}`")));
+                found.report(partial.at(at.clone(), "").help(format!("write `{example}`")));
                 return None;
             }
         };
@@ -139,7 +139,7 @@ impl Scope<'_> {
         let Some((input, definition)) = inputs.get(name) else {
             let unknown = Diagnostic::new(Code::PolicyNameUnknown, format!("no input is named `{name}`"))
                 .at(at.clone(), "");
-            found.diagnostics.push(
+            found.report(
                 unknown.suggest(name, inputs.keys().map(String::as_str)).help("declare it under `inputs`"),
             );
             return None;
@@ -193,7 +193,7 @@ impl Scope<'_> {
                 .suggest(other, FIELDS),
             None => problem(Code::PolicyTypeMismatch, "a step alone is not a value".to_owned()),
         };
-        found.diagnostics.push(problem.help(format!("a step has {}", listed(FIELDS, "and"))));
+        found.report(problem.help(format!("a step has {}", listed(FIELDS, "and"))));
         None
     }
 }

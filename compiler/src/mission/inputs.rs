@@ -80,7 +80,10 @@ pub fn gather(document: &Document, steps: &[&Node], diagnostics: &mut Vec<Diagno
         let input = declared(document, name, entry, diagnostics);
         if let Some((_, first)) = inputs.insert(name.to_owned(), (input, at.clone())) {
             let twice = Diagnostic::new(Code::YamlMalformed, format!("two inputs are named `{name}`"));
-            diagnostics.push(twice.at(at, "again here").at(first, "first here").help("rename one"));
+            crate::limits::report(
+                diagnostics,
+                twice.at(at, "again here").at(first, "first here").help("rename one"),
+            );
         }
     }
     let required = steps.iter().flat_map(|step| step.get("requires_inputs").items());
@@ -106,7 +109,7 @@ fn declared(document: &Document, name: &str, entry: &Node, diagnostics: &mut Vec
             let wrong = Diagnostic::new(Code::YamlMalformed, format!("`{name}` cannot be `{text}`"));
             let wrong =
                 wrong.at(document.span(value), "").suggest(text, input.options.iter().map(String::as_str));
-            diagnostics.push(wrong.help(format!("write {wanted}")));
+            crate::limits::report(diagnostics, wrong.help(format!("write {wanted}")));
         };
         // A blank default is a way to say that an input may be left out.
         if text.is_empty() && kind == InputKind::String {

@@ -154,7 +154,7 @@ fn check_states(source: &Arc<Source>, root: &Node, found: &mut Found) {
         let Some(text) = name.text() else { continue };
         match states.get(text) {
             Some(state) => found.mentions.push(Mention { at: span(name), definition: span(state) }),
-            None => found.diagnostics.push(
+            None => found.report(
                 Diagnostic::new(Code::StateInvalid, format!("no state is named `{text}`"))
                     .at(span(name), "")
                     .suggest(text, states.keys().copied())

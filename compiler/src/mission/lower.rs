@@ -95,7 +95,7 @@ impl Lowering<'_> {
     }
 
     pub fn report(&mut self, diagnostic: Diagnostic) {
-        self.found.diagnostics.push(diagnostic);
+        self.found.report(diagnostic);
     }
 
     fn step(&mut self, at: usize) -> Step {

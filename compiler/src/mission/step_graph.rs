@@ -34,7 +34,7 @@ pub struct StepGraph<'d> {
 
 impl<'d> StepGraph<'d> {
     pub fn build(document: &'d Document, steps: &'d [&'d Node], found: &mut Found) -> Self {
-        let reported = found.diagnostics.len();
+        let reported = found.trouble();
         let mut graph = StepGraph {
             document,
             steps,
@@ -47,7 +47,7 @@ impl<'d> StepGraph<'d> {
             whole: true,
         };
         graph.index(found);
-        let distinct = found.diagnostics.len() == reported && graph.positions.len() == steps.len();
+        let distinct = found.trouble() == reported && graph.positions.len() == steps.len();
         let resolve = |step: &&'d Node| {
             let named = step.get("depends_on").items().iter();
             let mut needs: Vec<_> =
@@ -65,7 +65,7 @@ impl<'d> StepGraph<'d> {
             found.diagnostics.extend(graph.dependencies.cycles().iter().map(|cycle| graph.cycle(cycle)));
         }
         let is_read = |step: &&Node| !step.get("depends_on").is_invalid();
-        graph.whole = distinct && found.diagnostics.len() == reported && steps.iter().all(is_read);
+        graph.whole = distinct && found.trouble() == reported && steps.iter().all(is_read);
         if distinct && graph.order.len() == steps.len() {
             found.diagnostics.extend(graph.misplaced_retrospective());
         }
@@ -90,7 +90,7 @@ impl<'d> StepGraph<'d> {
                 let twice = Diagnostic::new(Code::DuplicateId, format!("two steps have the id `{id}`"));
                 let twice =
                     twice.at(at, "again here").at(self.id_span(first), "first here").detail("step_id", id);
-                found.diagnostics.push(twice.help("give one of them another id"));
+                found.report(twice.help("give one of them another id"));
             }
         }
     }
@@ -124,7 +124,7 @@ impl<'d> StepGraph<'d> {
                 unknown = unknown.suggest(id, self.positions.keys().copied());
             }
         }
-        found.diagnostics.push(unknown.help("add that step, or remove the reference to it"));
+        found.report(unknown.help("add that step, or remove the reference to it"));
         None
     }
 
@@ -212,7 +212,7 @@ impl<'d> StepGraph<'d> {
                     );
                     let stuck =
                         Diagnostic::new(Code::DependencyCycle, message).at(self.document.span(name), "");
-                    found.diagnostics.push(
+                    found.report(
                         stuck.help(format!("give `{between}` a `for_each` too, or remove this dependency")),
                     );
                 }

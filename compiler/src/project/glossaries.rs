@@ -161,7 +161,7 @@ fn sense(
     let (surface, span) = (Glossary::surface(written), source.span(term.get("surface").range.clone()));
     if surface.is_empty() || definition.trim().is_empty() {
         let blank = Diagnostic::new(Code::GlossaryInvalid, "this term or its definition is blank");
-        mistakes.push(blank.at(span, "").help("fill it in, or remove the term"));
+        crate::limits::report(mistakes, blank.at(span, "").help("fill it in, or remove the term"));
         return None;
     }
     if written.trim().to_lowercase() != written {
@@ -169,7 +169,8 @@ fn sense(
             Code::GlossaryInvalid,
             "a surface is written in lower case, with no space around it",
         );
-        mistakes.push(
+        crate::limits::report(
+            mistakes,
             cased
                 .at(span.clone(), "")
                 .suggest(written, [surface.as_str()])

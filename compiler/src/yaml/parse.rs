@@ -92,7 +92,10 @@ impl Builder<'_> {
                 let at = at.map_or(range.clone(), |at| self.offset + at.start..self.offset + at.end);
                 let unknown =
                     self.malformed(format!("the tag `{}` is not supported", tag.original()), at, "");
-                self.diagnostics.push(unknown.help("if the `!` is part of the text, put the text in quotes"));
+                limits::report(
+                    self.diagnostics,
+                    unknown.help("if the `!` is part of the text, put the text in quotes"),
+                );
             }
             let Some((node, height)) = self.event(event, range)? else { continue };
             self.check_limits(&node.range, height)?;
@@ -201,8 +204,10 @@ impl Builder<'_> {
                 Kind::Null => (self.source.text()[key.range.clone()].into(), Style::Plain),
                 _ => {
                     let complex = self.malformed("a key must be text", key.range, "");
-                    self.diagnostics
-                        .push(complex.help("if this is a value that starts with `{`, put it in quotes"));
+                    limits::report(
+                        self.diagnostics,
+                        complex.help("if this is a value that starts with `{`, put it in quotes"),
+                    );
                     continue;
                 }
             };
@@ -210,7 +215,10 @@ impl Builder<'_> {
                 let repeated =
                     self.malformed(format!("the key `{name}` is repeated"), key.range, "again here");
                 let help = "remove one; if a new list item starts here, it needs its `- `";
-                self.diagnostics.push(repeated.at(self.source.span(first), "first here").help(help));
+                limits::report(
+                    self.diagnostics,
+                    repeated.at(self.source.span(first), "first here").help(help),
+                );
             } else if &*name == "<<" && style == Style::Plain {
                 merges = if let Kind::List(items) = &value.kind { items.to_vec() } else { vec![value] };
             } else {
@@ -222,7 +230,10 @@ impl Builder<'_> {
         for merge in merges {
             if !matches!(merge.kind, Kind::Map(_)) {
                 let wrong = self.malformed("only a mapping can be merged", merge.range.clone(), "");
-                self.diagnostics.push(wrong.help("write `<<: *name`, where `&name` marks a mapping"));
+                limits::report(
+                    self.diagnostics,
+                    wrong.help("write `<<: *name`, where `&name` marks a mapping"),
+                );
             }
             let is_new = |(key, _): &&(Node, Node)| seen.insert(key.string().into(), 0..0).is_none();
             entries.extend(merge.entries().iter().filter(is_new).cloned());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::shape::{Block, Field, Others, Shape};
 use super::{Kind, Node, Style, scalar};
-use crate::{Code, Diagnostic, Source, listed, spelling};
+use crate::{Code, Diagnostic, Source, limits, listed, spelling};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
@@ -119,7 +119,10 @@ impl Validator<'_> {
                     node,
                     "",
                 );
-                self.out.push(empty.help("it needs at least one item").detail("field", self.path_to(None)));
+                limits::report(
+                    self.out,
+                    empty.help("it needs at least one item").detail("field", self.path_to(None)),
+                );
                 Kind::Invalid
             }
             (Shape::List(each) | Shape::NonEmptyList(each), Kind::List(items)) => {
@@ -150,7 +153,10 @@ impl Validator<'_> {
             let message = format!("other tools read an unquoted `{text}` as {other}");
             let warning =
                 self.problem(Code::ScalarUnquoted, message, node, "kittyc keeps this text as written");
-            self.out.push(warning.help(format!("write \"{text}\"")).fix(format!("\"{text}\""), true));
+            limits::report(
+                self.out,
+                warning.help(format!("write \"{text}\"")).fix(format!("\"{text}\""), true),
+            );
         }
     }
 
@@ -164,21 +170,26 @@ impl Validator<'_> {
         let message = format!("{} must be {}", self.subject(), describe(shape));
         let problem =
             self.problem(Code::YamlMalformed, message, node, found).detail("field", self.path_to(None));
-        self.out.push(match (shape, &node.kind) {
-            (Shape::OneOf(words), Kind::Scalar(text, _)) => {
-                problem.suggest(text, words.iter().copied()).help("use one of those")
-            }
-            (Shape::Bool, Kind::Scalar(text, _)) => {
-                problem.suggest(text, ["true", "false"]).help("use one of those")
-            }
-            (Shape::Duration, _) => problem.help("write a whole number and `ms`, `s`, `m`, `h` or `d`"),
-            (Shape::Text | Shape::NonEmpty | Shape::Verbatim, Kind::Map(_) | Kind::List(_)) => {
-                problem.help("put text in quotes if it holds `: ` or starts with `[` or `{`")
-            }
-            (Shape::List(_) | Shape::NonEmptyList(_), _) => problem.help("start each item with `- `"),
-            (Shape::Block(block) | Shape::TextOr(&Shape::Block(block)), _) => problem.help(keys_of(block)),
-            _ => problem.help(format!("give it {}", describe(shape))),
-        });
+        limits::report(
+            self.out,
+            match (shape, &node.kind) {
+                (Shape::OneOf(words), Kind::Scalar(text, _)) => {
+                    problem.suggest(text, words.iter().copied()).help("use one of those")
+                }
+                (Shape::Bool, Kind::Scalar(text, _)) => {
+                    problem.suggest(text, ["true", "false"]).help("use one of those")
+                }
+                (Shape::Duration, _) => problem.help("write a whole number and `ms`, `s`, `m`, `h` or `d`"),
+                (Shape::Text | Shape::NonEmpty | Shape::Verbatim, Kind::Map(_) | Kind::List(_)) => {
+                    problem.help("put text in quotes if it holds `: ` or starts with `[` or `{`")
+                }
+                (Shape::List(_) | Shape::NonEmptyList(_), _) => problem.help("start each item with `- `"),
+                (Shape::Block(block) | Shape::TextOr(&Shape::Block(block)), _) => {
+                    problem.help(keys_of(block))
+                }
+                _ => problem.help(format!("give it {}", describe(shape))),
+            },
+        );
         Kind::Invalid
     }
 
@@ -221,7 +232,10 @@ impl Validator<'_> {
             [only] if !only.doc.is_empty() => format!("add `{}`. {}", only.name, only.doc),
             _ => format!("add {names}"),
         };
-        self.out.push(problem.help(help).detail("field", &paths[0]).detail("missing_fields", &paths));
+        limits::report(
+            self.out,
+            problem.help(help).detail("field", &paths[0]).detail("missing_fields", &paths),
+        );
     }
 
     /// Reports a key that the block does not have, and returns the field that it was meant to be.
@@ -244,7 +258,7 @@ impl Validator<'_> {
         let message = format!("{} has no key `{name}`", block.noun);
         let mut problem = self.problem(code, message, key, "").detail("field", self.path_to(Some(name)));
         if let Some((_, place)) = elsewhere.iter().find(|(fields, _)| fields.iter().any(|f| f.name == name)) {
-            self.out.push(problem.help(format!("it belongs {place}")));
+            limits::report(self.out, problem.help(format!("it belongs {place}")));
             return None;
         }
         let meant = spelling::nearest(name, names()).filter(|nearest| nearest.certain);
@@ -258,16 +272,19 @@ impl Validator<'_> {
             if meant.is_none() {
                 problem.code = Code::FieldUnknown;
                 problem = problem.suggest(name, names()).help("if it is your own, start its name with `x-`");
-                self.out.push(problem.note("kittyc ignores it"));
+                limits::report(self.out, problem.note("kittyc ignores it"));
                 return None;
             }
         }
         let meant = meant.and_then(|nearest| block.field(nearest.name));
-        self.out.push(match meant {
-            Some(field) if !is_free(&field) => problem.help(format!("merge it into `{}`", field.name)),
-            Some(field) => problem.suggest(name, [field.name]),
-            None => problem.suggest(name, names()).help(keys_of(block)),
-        });
+        limits::report(
+            self.out,
+            match meant {
+                Some(field) if !is_free(&field) => problem.help(format!("merge it into `{}`", field.name)),
+                Some(field) => problem.suggest(name, [field.name]),
+                None => problem.suggest(name, names()).help(keys_of(block)),
+            },
+        );
         meant.filter(is_free)
     }
 }

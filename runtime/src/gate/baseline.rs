@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::tests_run::{Failure, Tally};
-use crate::{Context, Disk, MissionFolder, Result, clock, storage};
+use crate::{Context, Disk, MissionFolder, Result, clock, encoding, storage};
 
 const FILE: &str = "baseline-tests.json";
 
@@ -16,7 +16,7 @@ pub fn path(folder: &MissionFolder, package: &WorkPackage) -> PathBuf {
     let name = package
         .path
         .file_stem()
-        .map_or_else(|| storage::safe_name(&package.id).into(), std::ffi::OsStr::to_owned);
+        .map_or_else(|| encoding::safe_name(&package.id).into(), std::ffi::OsStr::to_owned);
     let tasks = folder.path.join("tasks");
     // The package's file may have been renamed since.
     let listed = Disk.list(&tasks).unwrap_or_default();

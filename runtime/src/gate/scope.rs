@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::storage::sha256;
+use crate::encoding::sha256;
 
 /// A selector after `::` is the test's own text, and stays as it is.
 pub fn normalize(targets: &[String]) -> Vec<String> {

@@ -8,7 +8,7 @@ use kittyc_compiler::{Code, Diagnostic};
 use serde::{Deserialize, Serialize};
 
 use crate::supervisor::{self, Exit, Finished, Job};
-use crate::{Context, Error, Notice, Result, StepEnd, clock, storage};
+use crate::{Context, Error, Notice, Result, StepEnd, clock, encoding, storage};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -103,7 +103,7 @@ pub fn run(
 
 /// Gates that share a report take turns.
 fn hold_report(context: &Context, id: &str, report: &Path) -> Result<std::fs::File> {
-    let lock = context.project.own_lock(&storage::sha256(report.as_os_str().as_encoded_bytes())[..16]);
+    let lock = context.project.own_lock(&encoding::sha256(report.as_os_str().as_encoded_bytes())[..16]);
     for tenths in 0.. {
         if supervisor::is_interrupted() {
             break;

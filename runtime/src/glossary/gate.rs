@@ -13,7 +13,7 @@ use crate::decisions::{ConflictType, Severity};
 use crate::parallel::locked;
 use crate::run::event::{Event, Question};
 use crate::run::plan::{Planner, Task};
-use crate::{Driver, Error, Result, clock, storage};
+use crate::{Driver, Error, Result, clock, encoding};
 
 /// So that neither the log nor the prompt is flooded.
 const MOST_DRAFTS: usize = 10;
@@ -78,7 +78,7 @@ impl Driver<'_> {
             wants_candidates: true,
         };
         let assessment = assess(&self.context, &lexicon, &text, &hints)?;
-        Ok(Some(Reading { lexicon, assessment, input_hash: storage::sha256(text) }))
+        Ok(Some(Reading { lexicon, assessment, input_hash: encoding::sha256(text) }))
     }
 
     /// Whether the step may start. If not, the questions that hold it back have been recorded.
@@ -151,7 +151,7 @@ impl Driver<'_> {
         let (assessment, step_id) = (&reading.assessment, &task.id);
         let version = |(scope, source): &(&str, Arc<kittyc_compiler::Source>)| ScopeRef {
             scope: (*scope).to_owned(),
-            version_id: storage::sha256(source.text())[..16].to_owned(),
+            version_id: encoding::sha256(source.text())[..16].to_owned(),
         };
         let scope_refs: Vec<ScopeRef> = reading.lexicon.glossary.scopes.iter().map(version).collect();
         let uncertain = assessment.conflicts.iter().map(|conflict| (&conflict.term, "glossary_match", 1.0));

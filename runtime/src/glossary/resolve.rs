@@ -8,7 +8,7 @@ use super::event::{DECISION_PREFIX, Resolved, SenseUpdated};
 use crate::error::checked;
 use crate::log::{Batch, Journal};
 use crate::run::event::{Actor, Event, Question};
-use crate::{Error, MissionFolder, Project, Reply, Result, clock, storage};
+use crate::{Error, MissionFolder, Project, Reply, Result, clock, encoding, storage};
 
 /// As it is listed, too: `1.`
 fn number_in(answer: &str) -> Option<usize> {
@@ -38,13 +38,13 @@ fn chosen_sense(term: &str, senses: &[String], answer: &str) -> Result<String> {
 }
 
 fn settle(project: &Project, term: &str, definition: &str, actor: &Actor) -> Result<()> {
-    let key = storage::safe_name(term);
+    let key = encoding::safe_name(term);
     let settled = json!({"term_key": key, "surface": term, "definition": definition, "resolved_by": actor.actor_id, "resolved_at": clock::timestamp()});
     let (glossary, new) = (
         checked(project.compiler().glossary())?,
         project.root.join(Glossary::SETTLED_FOLDER).join(format!("{key}.yaml")),
     );
-    storage::write_atomically(glossary.settled_in(term).unwrap_or(&new), storage::yaml(&settled))
+    storage::write_atomically(glossary.settled_in(term).unwrap_or(&new), encoding::yaml(&settled))
 }
 
 /// The file comes first. If a crash stops the events, `resume` finds the term settled and asks no more.
@@ -56,9 +56,16 @@ pub(crate) fn record_resolution(
     actor: &Actor,
     mode: &str,
 ) -> Result<()> {
+    let term = question.term().unwrap_or_default();
+    let sense = chosen_sense(term, &question.options, &reply.answer)?;
+    settle(project, term, &sense, actor)?;
+    record_settled(batch, question, &Reply { answer: sense, note: reply.note.clone() }, actor, mode);
+    Ok(())
+}
+
+fn record_settled(batch: &mut Batch, question: &Question, reply: &Reply, actor: &Actor, mode: &str) {
     let (term, actor_id) = (question.term().unwrap_or_default().to_owned(), actor.actor_id.clone());
-    let sense = chosen_sense(&term, &question.options, &reply.answer)?;
-    settle(project, &term, &sense, actor)?;
+    let sense = reply.answer.clone();
     if !question.options.contains(&sense) {
         let reason = reply.note.clone().unwrap_or_else(|| "none of the senses applied".to_owned());
         let updated = SenseUpdated {
@@ -78,7 +85,6 @@ pub(crate) fn record_resolution(
         resolution_mode: mode.to_owned(),
     };
     batch.event_by(actor, Event::GlossaryClarificationResolved(resolved));
-    Ok(())
 }
 
 /// Returns the term, its definition, and the missions that were waiting for it.
@@ -109,9 +115,8 @@ pub fn resolve(project: &Project, written: &str, reply: &Reply) -> Result<(Strin
     settle(project, term, &reply.answer, &actor)?;
     for journal in &mut waiting {
         journal.append(|journal, batch| {
-            asked(journal).map_or(Ok(()), |question| {
-                record_resolution(project, batch, &question, &reply, &actor, "async")
-            })
+            asked(journal).inspect(|question| record_settled(batch, question, &reply, &actor, "async"));
+            Ok(())
         })?;
     }
     Ok((term.to_owned(), reply.answer, waiting.into_iter().map(|journal| journal.folder.slug).collect()))

@@ -10,7 +10,7 @@ use crate::decisions::{LaneMove, Passage, Review, ReviewVerdict};
 use crate::gate::{self, GateReport, GateRequest};
 use crate::log::{Batch, FORMAT, Journal};
 use crate::parallel::locked;
-use crate::{Context, Error, MissionFolder, Result, clock, storage};
+use crate::{Context, Error, MissionFolder, Result, clock, encoding, storage};
 
 #[derive(Clone)]
 pub struct MoveRequest {
@@ -104,7 +104,7 @@ pub(crate) fn record_move(
 
 /// A refusal leaves the log alone, so `why` finds the last one here.
 pub(crate) fn refusal_file(project: &crate::Project, slug: &str, package: &str) -> std::path::PathBuf {
-    project.scratch().join("refusals").join(slug).join(storage::safe_name(package) + ".json")
+    project.scratch().join("refusals").join(slug).join(encoding::safe_name(package) + ".json")
 }
 
 fn note_refusal(

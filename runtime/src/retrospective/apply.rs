@@ -10,7 +10,7 @@ use super::Change;
 use super::rows::Author;
 use super::synthesize::{Planned, Source};
 use super::transaction::Transaction;
-use crate::{Project, clock, storage};
+use crate::{Project, clock, encoding};
 
 pub struct Applying<'a> {
     project: &'a Project,
@@ -64,13 +64,13 @@ impl<'a> Applying<'a> {
                 let settled =
                     self.glossary.settled_in(&term.term_key).map(|path| self.project.relative(path));
                 let new = || format!("{}/{}.yaml", Glossary::SETTLED_FOLDER, term.term_key);
-                (settled.unwrap_or_else(new), storage::yaml(&json!(term)))
+                (settled.unwrap_or_else(new), encoding::yaml(&json!(term)))
             }
             Change::FlagNotHelpful { target } => {
                 let flag = json!({"target_urn": target.urn, "flag": "not_helpful", "proposal_id": planned.proposal_id});
                 (
-                    format!("{}/.flags/{}.yaml", Doctrine::FOLDER, storage::safe_name(&target.urn)),
-                    storage::yaml(&flag),
+                    format!("{}/.flags/{}.yaml", Doctrine::FOLDER, encoding::safe_name(&target.urn)),
+                    encoding::yaml(&flag),
                 )
             }
             change if let Some((kind, artifact)) = change.artifact() => {
@@ -102,19 +102,19 @@ impl<'a> Applying<'a> {
     pub fn apply(&mut self, planned: &mut Planned, Source { stored, rows }: &mut Source) {
         let (name, now) = (planned.change.target().1, clock::timestamp());
         let made_in = self.make(planned, stored.json["mission"]["mission_type"].as_str().unwrap_or_default());
-        let sidecar = made_in.with_file_name(".provenance").join(storage::safe_name(&name) + ".yaml");
+        let sidecar = made_in.with_file_name(".provenance").join(encoding::safe_name(&name) + ".yaml");
         let proposal = &mut stored.json["proposals"][planned.place.1];
         let provenance = json!({
             "artifact_id": name, "source": "retrospective", "source_mission_id": proposal["provenance"]["source_mission_id"],
             "source_proposal_id": planned.proposal_id, "source_evidence_event_ids": proposal["provenance"]["source_evidence_event_ids"],
             "applied_by": self.author, "applied_at": now, "re_applied": false,
         });
-        self.write(&sidecar, storage::yaml(&provenance));
+        self.write(&sidecar, encoding::yaml(&provenance));
         let mut attempts = proposal["state"]["apply_attempts"].as_array().cloned().unwrap_or_default();
         attempts.push(json!({"attempt_id": clock::new_id(), "at": now, "outcome": "applied"}));
         (proposal["state"]["status"], proposal["state"]["apply_attempts"]) =
             ("applied".into(), attempts.into());
-        self.plan.write(self.project, &stored.path, storage::yaml(&stored.json));
+        self.plan.write(self.project, &stored.path, encoding::yaml(&stored.json));
         let payload = json!({"proposal_id": planned.proposal_id, "kind": planned.kind, "target_urn": planned.target_urn, "provenance_ref": sidecar, "applied_by": self.author});
         rows.add("proposal.applied", &self.author, payload);
     }
@@ -136,7 +136,7 @@ impl<'a> Applying<'a> {
             (Doctrine::REMOVED_FILE, json!(self.removed), self.removed != self.doctrine.removed),
         ];
         for (file, edges, _) in changed.into_iter().filter(|(.., is_changed)| *is_changed) {
-            self.write(Path::new(file), storage::yaml(&edges));
+            self.write(Path::new(file), encoding::yaml(&edges));
         }
     }
 }

@@ -4,7 +4,7 @@ use kittyc_compiler::{Doctrine, Edge, Record, listed};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::storage::sha256;
+use crate::encoding::sha256;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]

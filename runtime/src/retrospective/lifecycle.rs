@@ -16,7 +16,7 @@ use crate::error::checked;
 use crate::parallel::locked;
 use crate::run::event::{Actor, Completed, Event, Question, StepResult};
 use crate::run::plan::Task;
-use crate::{Disk, Driver, Result, clock, storage};
+use crate::{Disk, Driver, Result, clock, encoding, storage};
 
 const DECISION: &str = "retrospective";
 /// The record's schema allows no longer note.
@@ -342,9 +342,9 @@ impl Holding<'_, '_> {
             "provenance": {"authored_by": Author::from(&Actor::runtime()), "runtime_version": concat!("kittyc ", env!("CARGO_PKG_VERSION")), "written_at": now, "schema_version": "1"},
         });
         content.as_object().into_iter().flatten().for_each(|(key, value)| record[key] = value.clone());
-        let text = storage::yaml(&record);
+        let text = encoding::yaml(&record);
         storage::write_atomically(&self.path, &text)?;
-        checked(Record::read(&Disk, &self.path)).map(|_| format!("sha256:{}", storage::sha256(text)))
+        checked(Record::read(&Disk, &self.path)).map(|_| format!("sha256:{}", encoding::sha256(text)))
     }
 }
 

@@ -1,22 +1,27 @@
 //! Showing a retrospective, and a person's yes or no to its proposals.
 
-use kittyc_compiler::{Code, listed};
+use kittyc_compiler::{Code, Source, listed};
 use serde_json::{Value, json};
 
 use super::rows::{Author, Rows};
 use super::stored::{self, COMPANION_FILE, Stored, change_of, name_of};
 use super::transaction::{self, Transaction};
+use crate::error::OrFail;
 use crate::log::Journal;
 use crate::run::event::{Actor, ActorType};
-use crate::{Error, MissionFolder, Project, Result, clock, storage};
+use crate::{Error, MissionFolder, Project, Result, clock, encoding};
 
 /// The record, and its companion if kittyc wrote one.
 pub fn show(project: &Project, folder: &MissionFolder) -> Result<Value> {
     transaction::finish_applying(project)?;
     let stored = Stored::open(project, folder)?;
-    let companion = std::fs::read(stored.path.with_file_name(COMPANION_FILE))
-        .ok()
-        .and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+    let path = stored.path.with_file_name(COMPANION_FILE);
+    let read = |text| Ok(serde_json::from_str::<Value>(Source::new(&path, text).text())?);
+    let companion = path
+        .exists()
+        .then(|| std::fs::read_to_string(&path).and_then(read))
+        .transpose()
+        .or_fail("read", &path)?;
     let companion = companion.filter(|_| stored.record.status() == "completed");
     Ok(
         json!({"mission_slug": folder.slug, "record_path": name_of(project, &stored.path), "status": stored.record.status(), "record": stored.json, "evidence": companion}),
@@ -99,7 +104,7 @@ pub fn decide(
             rows.add("proposal.rejected", &author, payload);
             plan.rows.entry(stored.folder.slug.clone()).or_default().extend(rows.added);
         }
-        plan.write(project, &stored.path, storage::yaml(&stored.json));
+        plan.write(project, &stored.path, encoding::yaml(&stored.json));
     }
     plan.commit(project).map(|()| decided)
 }

@@ -9,14 +9,14 @@ use kittyc_compiler::Files;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use crate::agent::EXCERPT_BYTES;
 use crate::agent::ToolCall;
 use crate::decisions::{Bounds, SignalFact};
 use crate::run::event::StepResult;
-use crate::{Disk, Project, storage};
+use crate::{Disk, Project, encoding};
 
 pub const TRACE_FILE: &str = "trace.json";
 const MOST_EVIDENCE: usize = 3;
-const EXCERPT_BYTES: usize = 2000;
 const SIGNATURE_BYTES: usize = 300;
 
 /// What an attempt leaves in its folder.
@@ -71,7 +71,7 @@ fn traces(run: &Path) -> impl Iterator<Item = Trace> + use<> {
 
 /// The signals of this run, counted over the latest runs, the most frequent first.
 pub fn gather(project: &Project, run_id: &str, bounds: &Bounds) -> Vec<Signal> {
-    let own = project.scratch().join(storage::safe_name(run_id));
+    let own = project.scratch().join(encoding::safe_name(run_id));
     let mut signals: IndexMap<String, Signal> = IndexMap::new();
     traces(&own).for_each(|trace| count(&trace, true, bounds, &mut signals));
     // A run's id starts with its time.
@@ -88,7 +88,7 @@ pub fn gather(project: &Project, run_id: &str, bounds: &Bounds) -> Vec<Signal> {
 
 fn count(trace: &Trace, is_own: bool, bounds: &Bounds, signals: &mut IndexMap<String, Signal>) {
     let mut note = |family: &'static str, signature: String, times: usize, excerpt: &str| {
-        let id = format!("{family}-{}", &storage::sha256(format!("{family}:{signature}"))[..10]);
+        let id = format!("{family}-{}", &encoding::sha256(format!("{family}:{signature}"))[..10]);
         if is_own {
             let (missions, steps, event_ids, evidence) = Default::default();
             signals.entry(id.clone()).or_insert(Signal {

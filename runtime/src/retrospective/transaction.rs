@@ -11,13 +11,24 @@ use serde_json::Value;
 
 use crate::error::OrFail;
 use crate::log::Journal;
-use crate::{Error, MissionFolder, Project, Result, storage};
+use crate::{Error, MissionFolder, Project, Result, encoding, storage};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Transaction {
     /// Each by its path from the project's root.
-    files: BTreeMap<PathBuf, String>,
+    files: BTreeMap<PathBuf, Planned>,
     pub rows: BTreeMap<String, Vec<Value>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Planned {
+    /// The hash of the file that it replaces.
+    replaces: Option<String>,
+    text: String,
+}
+
+fn hash_of(path: &Path) -> Option<String> {
+    std::fs::read(path).ok().map(encoding::sha256)
 }
 
 fn plan_file(project: &Project) -> PathBuf {
@@ -46,10 +57,13 @@ pub fn finish_applying(project: &Project) -> Result<()> {
 
 impl Transaction {
     pub fn write(&mut self, project: &Project, path: &Path, text: String) {
-        self.files.insert(path.strip_prefix(&project.root).unwrap_or(path).to_owned(), text);
+        self.files.insert(
+            path.strip_prefix(&project.root).unwrap_or(path).to_owned(),
+            Planned { replaces: hash_of(path), text },
+        );
     }
 
-    pub fn commit(&self, project: &Project) -> Result<()> {
+    pub fn commit(self, project: &Project) -> Result<()> {
         if self.files.is_empty() && self.rows.is_empty() {
             return Ok(());
         }
@@ -57,23 +71,29 @@ impl Transaction {
         for path in self.files.keys().map(|path| project.root.join(path)) {
             storage::create_folder(path.parent().unwrap_or(&path))?;
         }
-        storage::write_atomically(&plan_file(project), serde_json::json!(self).to_string())?;
+        self.store(project)?;
         self.finish(project)
     }
 
-    fn finish(&self, project: &Project) -> Result<()> {
+    fn store(&self, project: &Project) -> Result<()> {
+        storage::write_atomically(&plan_file(project), serde_json::json!(self).to_string())
+    }
+
+    fn finish(self, project: &Project) -> Result<()> {
         let pending = format!(
-            "the plan in `{}` is half carried out, and the next command finishes it",
+            "the plan in `{}` is half carried out, and the next `run`, `glossary` or `retrospect` finishes it",
             plan_file(project).display()
         );
         self.carry_out(project)
             .map_err(|error| Error(error.0.into_iter().map(|cause| cause.note(&pending)).collect()))
     }
 
-    fn carry_out(&self, project: &Project) -> Result<()> {
-        self.files
-            .iter()
-            .try_for_each(|(path, text)| storage::write_atomically(&project.root.join(path), text))?;
+    fn carry_out(mut self, project: &Project) -> Result<()> {
+        for (path, planned) in std::mem::take(&mut self.files) {
+            planned.write(&project.root.join(path))?;
+        }
+        // From here on the files are the user's again.
+        self.store(project)?;
         for (slug, rows) in &self.rows {
             Journal::open(project, &MissionFolder::select(project, Some(slug))?)?.append(
                 |journal, batch| {
@@ -91,5 +111,19 @@ impl Transaction {
         std::fs::remove_file(&path)
             .and_then(|()| File::open(project.scratch())?.sync_all())
             .or_fail("remove", &path)
+    }
+}
+
+impl Planned {
+    fn write(&self, path: &Path) -> Result<()> {
+        match hash_of(path) {
+            Some(now) if now == encoding::sha256(&self.text) => Ok(()),
+            now if now.is_none() || now == self.replaces => storage::write_atomically(path, &self.text),
+            _ => Err(Error::new(
+                Code::ProposalInvalid,
+                format!("`{}` was edited while a change to it was unfinished", path.display()),
+                "move it aside, give the command again, and then merge your edit into the new file",
+            )),
+        }
     }
 }

@@ -17,7 +17,7 @@ use crate::error::checked;
 use crate::glossary::Lexicon;
 use crate::log::Journal;
 use crate::parallel::locked;
-use crate::{Context, Error, MissionFolder, Observer, Project, Result, storage, supervisor};
+use crate::{Context, Error, MissionFolder, Observer, Project, Result, encoding, storage, supervisor};
 
 /// Long enough for another process to finish a `next`, and too short to sit through its steps.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
@@ -64,8 +64,8 @@ pub(crate) fn frozen_program(project: &Project, run: &Run) -> Result<Program> {
 pub(crate) fn attempt_folder(project: &Project, run_id: &str, task: &str, attempt: u32) -> PathBuf {
     project
         .scratch()
-        .join(storage::safe_name(run_id))
-        .join(storage::safe_name(task))
+        .join(encoding::safe_name(run_id))
+        .join(encoding::safe_name(task))
         .join(attempt.to_string())
 }
 

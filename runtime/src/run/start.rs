@@ -11,7 +11,7 @@ use super::resume::Resume;
 use crate::context::accept;
 use crate::error::checked;
 use crate::log::Journal;
-use crate::{Error, MissionFolder, Notice, Observer, Project, Result, clock, storage};
+use crate::{Error, MissionFolder, Notice, Observer, Project, Result, clock, encoding, storage};
 
 pub struct Start {
     pub target: Target,
@@ -21,7 +21,7 @@ pub struct Start {
 }
 
 pub(super) fn stdlib_hash() -> String {
-    storage::sha256(
+    encoding::sha256(
         kittyc_compiler::stdlib_files().iter().flat_map(|(name, text)| [*name, *text]).collect::<String>(),
     )
 }

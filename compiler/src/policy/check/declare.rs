@@ -75,7 +75,7 @@ impl<'m> Linker<'m> {
             ItemKind::Extension { .. } | ItemKind::Test(_) | ItemKind::Invariant { .. } => return,
         };
         match clash(policy, next, &name) {
-            Some(clash) => self.found.diagnostics.push(clash),
+            Some(clash) => self.found.report(clash),
             None => drop(
                 policy.names.insert(item.name.text.clone(), Declared { symbol: next, name: name.clone() }),
             ),
@@ -241,7 +241,7 @@ impl<'m> Linker<'m> {
                     .help("to declare a new one, leave out `override`; to change a decision, use `extend`")
                 }
             };
-            self.found.diagnostics.push(problem);
+            self.found.report(problem);
         }
         overrides
     }

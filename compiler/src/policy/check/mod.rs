@@ -49,9 +49,9 @@ impl Module {
 }
 
 pub(crate) fn syntax_error(at: Span, error: SyntaxError) -> Diagnostic {
-    let problem = match error.too_deep {
-        true => crate::limits::exceeded(error.message, "nesting", crate::limits::NESTING),
-        false => Diagnostic::new(Code::PolicySyntax, error.message),
+    let problem = match error.limit {
+        Some((name, limit)) => crate::limits::exceeded(error.message, name, limit),
+        None => Diagnostic::new(Code::PolicySyntax, error.message),
     };
     Diagnostic { help: error.help, ..problem.at(at, "") }
 }
@@ -73,11 +73,17 @@ pub(crate) fn check(modules: &[&Module]) -> (Policy, Vec<Diagnostic>) {
 pub(crate) struct Found {
     pub diagnostics: Vec<Diagnostic>,
     pub mentions: Vec<Mention>,
-    /// How many expressions had no type, be it for a mistake here or one reported elsewhere.
+    /// How many expressions had no type, be it for a mistake here or elsewhere, and how many mistakes went unlisted.
     pub poisoned: usize,
 }
 
 impl Found {
+    pub fn report(&mut self, diagnostic: Diagnostic) {
+        let before = self.diagnostics.len();
+        crate::limits::report(&mut self.diagnostics, diagnostic);
+        self.poisoned += usize::from(self.diagnostics.len() == before);
+    }
+
     /// It grows with each mistake, so comparing two readings tells whether there was one in between.
     pub fn trouble(&self) -> usize {
         self.diagnostics.len() + self.poisoned
@@ -161,7 +167,7 @@ impl<'a> Body<'a> {
     }
 
     pub fn report(&mut self, diagnostic: Diagnostic) -> Typed {
-        self.found.diagnostics.push(diagnostic);
+        self.found.report(diagnostic);
         Typed::POISON
     }
 

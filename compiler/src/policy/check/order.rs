@@ -4,14 +4,12 @@
 use std::collections::HashSet;
 
 use crate::graph::{Dependencies, cycle_path};
+use crate::limits::{self, CALL_NESTING};
 use crate::policy::eval::{Env, Evaluator, NoTree};
 use crate::policy::ir::{Decision, Expr, Policy, Subject, Symbol};
 use crate::policy::prove::prove;
 use crate::policy::types::Type;
-use crate::{Code, Diagnostic, Label, Span, limits};
-
-/// Through all that it calls. This bounds the evaluator's stack.
-const MAX_DEPTH: usize = 2 * limits::NESTING;
+use crate::{Code, Diagnostic, Label, Span};
 
 const MOST_SUSPECTS: usize = 4;
 
@@ -212,11 +210,11 @@ fn in_order(policy: &Policy, diagnostics: &mut Vec<Diagnostic>) -> Vec<Settled> 
         all[at].depth += below;
         all[at].reads_tree |= uses[at].iter().any(|used| all[*used].reads_tree);
         let Definition { symbol, name, depth, reads_tree, .. } = all[at];
-        if depth > MAX_DEPTH && below <= MAX_DEPTH {
+        if depth > CALL_NESTING && below <= CALL_NESTING {
             let message =
-                format!("with all that it uses, this is nested deeper than the limit of {MAX_DEPTH}");
+                format!("with all that it uses, this is nested deeper than the limit of {CALL_NESTING}");
             diagnostics.push(
-                limits::exceeded(message, "nesting", MAX_DEPTH).at(name.clone(), "").help("flatten it"),
+                limits::exceeded(message, "nesting", CALL_NESTING).at(name.clone(), "").help("flatten it"),
             );
         }
         let used = || uses[at].iter().filter_map(|used| flags[*used].as_ref());

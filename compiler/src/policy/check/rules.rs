@@ -69,7 +69,7 @@ impl Linker<'_> {
                 return Some(id);
             }
             Some(Symbol::Broken) => {}
-            _ => self.found.diagnostics.push(self.policy.no_decision(&name.text, Some(at))),
+            _ => self.found.report(self.policy.no_decision(&name.text, Some(at))),
         }
         None
     }

@@ -5,13 +5,13 @@ use std::path::{Component, Path};
 use rustc_hash::FxHashSet;
 
 use super::{Arguments, Env, Evaluated, Evaluator, Fault};
-use crate::limits::MIB;
+use crate::limits::VALUE_BYTES;
 use crate::policy::builtin::{Builtin, Iteration};
 use crate::policy::ir::Expr;
 use crate::policy::value::Value;
 
 pub(super) fn fits(bytes: usize) -> Evaluated<()> {
-    if bytes > 16 * MIB { Err(Fault::TooLarge) } else { Ok(()) }
+    if bytes > VALUE_BYTES { Err(Fault::TooLarge) } else { Ok(()) }
 }
 
 fn count(amount: usize) -> Evaluated<Value> {

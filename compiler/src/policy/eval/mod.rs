@@ -19,6 +19,7 @@ pub(crate) use decide::{Broken, Decided};
 
 use super::ir::{Expr, Policy};
 use super::value::Value;
+use crate::limits::FUEL;
 use crate::{Code, Diagnostic};
 
 /// The one look that a policy has at the world. Paths are relative and have no `..`.
@@ -39,9 +40,6 @@ impl Tree for NoTree {
         false
     }
 }
-
-/// About a second of work.
-const FUEL: usize = 50_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Fault {

@@ -1,0 +1,25 @@
+//! Values as they are spelt on disk: hashes, file names and YAML.
+
+use sha2::{Digest, Sha256};
+
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    base16ct::lower::encode_string(&Sha256::digest(bytes))
+}
+
+/// Any text as one file name, by Spec Kitty's recipe. Different texts get different names.
+pub fn safe_name(text: &str) -> String {
+    let runs =
+        text.split(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c)).filter(|run| !run.is_empty());
+    let mut safe = runs.collect::<Vec<_>>().join("_").trim_matches(['.', '_']).replace("..", "__");
+    if safe != text || safe.len() > 128 || safe.is_empty() {
+        safe.truncate(115);
+        safe = format!("{safe}-{}", &sha256(text)[..12]);
+    }
+    safe
+}
+
+/// YAML that Python's readers take as it was meant.
+pub fn yaml(value: &serde_json::Value) -> String {
+    // JSON is YAML too.
+    serde_saphyr::to_string(value).unwrap_or_else(|_| format!("{value:#}\n"))
+}

@@ -251,3 +251,14 @@ fn comparing_large_values_uses_fuel() {
     );
     assert!(project.expect(4, "kittyc eval same --input input").contains("too many operations"));
 }
+
+#[test]
+fn an_optional_that_is_known_to_be_present_can_still_be_matched_as_one() {
+    let policy = r#"
+type Box { n: Int? }
+fn plain(n: Int?) -> Bool = n == none or match n { none => false, some m => m > 1 }
+fn inside(b: Box) -> Bool = b.n == none or match b.n { none => false, some m => m > 1 }
+test "both" { plain(2) and not plain(1) and inside({ n: 2 }) and not inside({ n: 1 }) }
+"#;
+    assert_eq!(Project::new().file(".kittify/policy/a.kitty", policy).json(0, "test")["passed"], 1);
+}

@@ -119,7 +119,8 @@ fn brute_force_agrees_with_every_proof_and_confirms_every_counterexample() {
         let oracle = format!(
             "{HEAD}classify d{PARAMETERS} -> E {{\n{rules}gap: x otherwise }}\nrequire c{PARAMETERS} {{ i: let result = d(b, e, o, n, t, r); {claim} }}"
         );
-        let oracle = compile(oracle).0.unwrap();
+        let (oracle, mistakes) = compile(oracle);
+        let oracle = oracle.unwrap_or_else(|| panic!("seed {seed}:\n{rules}{claim}\n{mistakes:?}"));
         let rule =
             |input: &Value| oracle.call("d", input).unwrap().rule(&NoTree).unwrap().unwrap().to_owned();
         let breaks = |input: &Value| {

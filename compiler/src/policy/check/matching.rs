@@ -35,8 +35,10 @@ impl Body<'_> {
             return self.arms(&value, &ty, &subject.span, arms, hint);
         }
         let local = Expr::Local(self.levels);
-        let chosen =
-            self.with_local(None, Type::Error, |this| this.arms(&local, &ty, &subject.span, arms, hint));
+        let chosen = self.with_local(None, Type::Error, |this| {
+            this.present.extend(this.present.contains(&value).then(|| local.clone()));
+            this.arms(&local, &ty, &subject.span, arms, hint)
+        });
         Typed::new(Expr::Let(Box::new([value, chosen.expr])), chosen.ty)
     }
 
@@ -75,10 +77,12 @@ impl Body<'_> {
 
     /// A wrong pattern counts as covering everything, so that it is reported once.
     fn case(&mut self, pattern: &Pattern, subject: &Expr, ty: &Type, alternatives: usize) -> Case {
+        // An optional that is known to be present may still be matched as one.
+        let declared = if self.present.contains(subject) { ty.clone().optional() } else { ty.clone() };
         let (name, binder) = match pattern {
             Pattern::Named(name, binder) => (name, binder),
             Pattern::Literal(literal) => {
-                return match self.expect(literal, ty) {
+                return match self.expect(literal, &declared) {
                     Expr::Literal(value) => Case::Value(value),
                     _ => Case::Anything,
                 };
@@ -86,7 +90,7 @@ impl Body<'_> {
         };
         let (case, bound) = match name.text.as_str() {
             "_" => (Case::Anything, ty.clone()),
-            "some" if ty.is_optional() => (Case::Present, ty.present().clone()),
+            "some" if declared.is_optional() => (Case::Present, ty.present().clone()),
             _ => {
                 let variant = self.variant_of(ty, name);
                 (variant.map_or(Case::Anything, Case::Variant), narrowed(ty, variant, &self.policy.types))

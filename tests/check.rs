@@ -131,6 +131,16 @@ fn only_so_many_mistakes_are_listed_and_an_error_is_among_them() {
 }
 
 #[test]
+fn a_flood_of_empty_items_costs_little_memory_and_hides_no_good_one() {
+    let project = Project::new().file("mission.yaml", format!("steps: [{}]", "1,{},".repeat(150_000)));
+    let said = project.expect(2, "ulimit -v 200000; kittyc check mission.yaml");
+    assert!(said.contains("the rest are not listed"));
+    let terms = format!("terms: [{}{{surface: lane, definition: A column.}}]", "{},".repeat(3000));
+    project.write(".kittify/glossaries/team_domain.yaml", terms);
+    assert!(project.expect(0, "kittyc glossary list").contains("A column."));
+}
+
+#[test]
 fn ids_stay_text_in_every_format() {
     let project = Project::with_steps(&[r#"id: "a\"; b --> c\e[2J %0A", run: x, depends_on: []"#], "");
     project.write("mission.yaml", project.read("mission.yaml").replace(r#"["a\"; b --> c\e[2J %0A"]"#, "[]"));

@@ -30,6 +30,10 @@ pub(crate) fn report(listed: &mut Vec<Diagnostic>, mistake: Diagnostic) {
     }
 }
 
+pub(crate) fn is_full(listed: &[Diagnostic]) -> bool {
+    listed.len() > MISTAKES
+}
+
 pub fn exceeded(message: String, name: &str, limit: usize) -> Diagnostic {
     Diagnostic::new(Code::LimitExceeded, message).detail("limit", name).detail("maximum", limit)
 }

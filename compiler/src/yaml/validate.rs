@@ -126,8 +126,13 @@ impl Validator<'_> {
                 Kind::Invalid
             }
             (Shape::List(each) | Shape::NonEmptyList(each), Kind::List(items)) => {
-                let item = |(index, item)| self.inside(Turn::Index(index), item, *each);
-                Kind::List(items.iter().enumerate().map(item).collect())
+                let item = |(index, item)| {
+                    let cleaned = self.inside(Turn::Index(index), item, *each);
+                    // Later passes would spend memory on it, and could list nothing more.
+                    let is_waste = limits::is_full(self.out) && holds_only_mistakes(&cleaned);
+                    (!is_waste).then_some(cleaned)
+                };
+                Kind::List(items.iter().enumerate().filter_map(item).collect())
             }
             (Shape::List(each) | Shape::NonEmptyList(each), Kind::Scalar(..))
                 if !matches!(each, Shape::Block(_)) =>
@@ -287,6 +292,11 @@ impl Validator<'_> {
         );
         meant.filter(is_free)
     }
+}
+
+fn holds_only_mistakes(node: &Node) -> bool {
+    let entries = node.entries();
+    node.is_invalid() || (!entries.is_empty() && entries.iter().all(|(_, value)| holds_only_mistakes(value)))
 }
 
 fn plain(text: &str) -> Kind {

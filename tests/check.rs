@@ -141,6 +141,20 @@ fn a_flood_of_empty_items_costs_little_memory_and_hides_no_good_one() {
 }
 
 #[test]
+fn a_guard_that_names_no_lane_or_input_is_questioned_and_fixed() {
+    let when =
+        r#"all_wp_status("approved_or_done") and any_wp_status('for_reveiw') and input_provided("chanel")"#;
+    let machine = "mission: {name: m, version: '1', description: d}\ninitial: a\nstates: [{name: a}]\n\
+        transitions: [{trigger: go, source: a, dest: a, conditions: [all_wp_status(doen), input_provided(any)]}]";
+    let project =
+        Project::with_steps(&[&format!("id: a, run: x, when: {when}")], "inputs: [{name: channel}]")
+            .file("machine/mission.yaml", machine);
+    insta::assert_snapshot!(project.expect(0, "kittyc check mission.yaml machine/mission.yaml"));
+    project.expect(0, "kittyc check --fix --deny-warnings mission.yaml machine/mission.yaml");
+    assert!(project.read("mission.yaml").contains(r#"('for_review') and input_provided("channel")"#));
+}
+
+#[test]
 fn ids_stay_text_in_every_format() {
     let project = Project::with_steps(&[r#"id: "a\"; b --> c\e[2J %0A", run: x, depends_on: []"#], "");
     project.write("mission.yaml", project.read("mission.yaml").replace(r#"["a\"; b --> c\e[2J %0A"]"#, "[]"));

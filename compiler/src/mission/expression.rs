@@ -131,6 +131,30 @@ impl Surroundings for Scope<'_> {
         self.facts.extend(known.is_none().then(|| (fact, ty.clone())));
         Some((known.unwrap_or(self.facts.len() - 1), ty))
     }
+
+    fn doubt(&self, function: &str, text: &str, at: Span) -> Option<Diagnostic> {
+        let (noun, known, help): (_, Vec<&str>, _) = match function {
+            "all_wp_status" | "any_wp_status" => {
+                let lanes = &self.policy.types[self.policy.builtin_type("Lane").definition()?];
+                let Symbol::Constant(sets) = self.policy.symbol("LANE_SETS")? else { return None };
+                let sets = self.policy.constants[sets].value.items().iter().map(Value::as_text);
+                let known: Vec<&str> = lanes.variant_names().chain(sets).collect();
+                let help = format!("write {}", listed(&known, "or"));
+                ("lane", known, help)
+            }
+            "input_provided" => {
+                let known = self.place.step?.2.keys().map(String::as_str).collect();
+                ("input", known, "declare it under `inputs`".to_owned())
+            }
+            _ => return None,
+        };
+        (!known.contains(&text)).then(|| {
+            Diagnostic::new(Code::GuardNeverHolds, format!("no {noun} is named `{text}`"))
+                .at(at, format!("so `{function}` is always false"))
+                .suggest(text, known)
+                .help(help)
+        })
+    }
 }
 
 impl Scope<'_> {

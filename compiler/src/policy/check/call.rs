@@ -57,6 +57,12 @@ impl Body<'_> {
                 _ => return self.builtin(name, first, arguments, hint),
             };
         declared.inspect(|declared| self.mention(name, &declared.name));
+        if let (Some(around), Some(Argument { value, .. })) = (&self.surroundings, arguments.last())
+            && let ExprKind::Text(text) = &value.kind
+            && let Some(doubt) = around.doubt(&name.text, text, self.span(&value.span))
+        {
+            self.found.report(doubt);
+        }
         Typed::new(make(id, self.arguments(name, parameters, first, arguments)), result.clone())
     }
 

@@ -97,6 +97,8 @@ pub(crate) trait Surroundings {
     fn path_length(&self, root: &str) -> Option<usize>;
     /// The parameter that a path stands for. Reports a path that is wrong or too short.
     fn resolve(&mut self, path: &[(&str, Span)], found: &mut Found) -> Option<(usize, Type)>;
+    /// A warning if the function takes a name as text, and nothing here has this one.
+    fn doubt(&self, function: &str, text: &str, at: Span) -> Option<Diagnostic>;
 }
 
 struct Local {

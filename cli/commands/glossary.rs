@@ -75,6 +75,17 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     }
 }
 
+/// A JSON row for each place of each conflict, in the order of the text.
+fn occurrences(conflicts: &[Conflict], source: &Source) -> Vec<serde_json::Value> {
+    let mut places: Vec<_> = conflicts
+        .iter()
+        .flat_map(|conflict| conflict.places.iter().map(move |place| (place.start, conflict)))
+        .collect();
+    places.sort_by_key(|(start, _)| *start);
+    let row = |((line, column), (_, conflict)): (_, &(_, &Conflict))| json!({"term": conflict.term, "conflict_type": conflict.conflict_type(), "severity": conflict.severity(), "file": source.path(), "line": line, "column": column});
+    source.positions(places.iter().map(|(start, _)| *start)).zip(&places).map(row).collect()
+}
+
 fn check(args: &Check, console: &Console, project: &Project, lexicon: &Lexicon) -> Result<()> {
     let context = Context::open(project, console)?;
     let hints = Hints {
@@ -98,18 +109,11 @@ fn check(args: &Check, console: &Console, project: &Project, lexicon: &Lexicon) 
             String::from_utf8_lossy(&bytes).into_owned(),
         );
         let assessment = glossary::assess(&context, lexicon, source.text(), &hints)?;
-        let mut places: Vec<_> = assessment
-            .conflicts
-            .iter()
-            .flat_map(|conflict| conflict.places.iter().map(move |place| (place.start, conflict)))
-            .collect();
-        count += places.len();
+        count += assessment.conflicts.iter().map(|conflict| conflict.places.len()).sum::<usize>();
         // A person is shown the carets instead.
-        places.retain(|_| !console.is_human());
-        places.sort_by_key(|(start, _)| *start);
-        conflicts.extend(source.positions(places.iter().map(|(start, _)| *start)).zip(&places).map(|((line, column), (_, conflict))| {
-            json!({"term": conflict.term, "conflict_type": conflict.conflict_type(), "severity": conflict.severity(), "file": source.path(), "line": line, "column": column})
-        }));
+        if !console.is_human() {
+            conflicts.extend(occurrences(&assessment.conflicts, &source));
+        }
         console.report(assessment.conflicts.iter().map(|conflict| diagnostic(conflict, &source, lexicon)));
         for candidate in &assessment.candidates {
             let (line, column) = source.position(candidate.range.start);

@@ -133,39 +133,41 @@ impl Surroundings for Scope<'_> {
     }
 
     fn doubt(&self, function: &str, text: &str, at: Span) -> Option<Diagnostic> {
-        let (noun, known, help): (_, Vec<&str>, _) = match function {
+        let unknown = |message| {
+            Diagnostic::new(Code::GuardNeverHolds, message).at(at, format!("so `{function}` is always false"))
+        };
+        match function {
             "all_wp_status" | "any_wp_status" => {
                 let lanes = &self.policy.types[self.policy.builtin_type("Lane").definition()?];
                 let Symbol::Constant(sets) = self.policy.symbol("LANE_SETS")? else { return None };
                 let sets = self.policy.constants[sets].value.items().iter().map(Value::as_text);
                 let known: Vec<&str> = lanes.variant_names().chain(sets).collect();
-                let help = format!("write {}", listed(&known, "or"));
-                ("lane", known, help)
+                (!known.contains(&text)).then(|| {
+                    let help = format!("write {}", listed(&known, "or"));
+                    unknown(format!("no lane is named `{text}`")).suggest(text, known).help(help)
+                })
             }
             "input_provided" => {
-                let known = self.place.step?.2.keys().map(String::as_str).collect();
-                ("input", known, "declare it under `inputs`".to_owned())
+                let (.., inputs) = self.place.step?;
+                (!inputs.contains_key(text)).then(|| no_input(text, inputs, unknown))
             }
-            _ => return None,
-        };
-        (!known.contains(&text)).then(|| {
-            Diagnostic::new(Code::GuardNeverHolds, format!("no {noun} is named `{text}`"))
-                .at(at, format!("so `{function}` is always false"))
-                .suggest(text, known)
-                .help(help)
-        })
+            _ => None,
+        }
     }
+}
+
+fn no_input(name: &str, inputs: &Inputs, placed: impl FnOnce(String) -> Diagnostic) -> Diagnostic {
+    placed(format!("no input is named `{name}`"))
+        .suggest(name, inputs.keys().map(String::as_str))
+        .help("declare it under `inputs`")
 }
 
 impl Scope<'_> {
     fn input(&self, name: &str, at: &Span, found: &mut Found) -> Option<(Fact, Type)> {
         let (step, graph, inputs) = self.place.step?;
         let Some((input, definition)) = inputs.get(name) else {
-            let unknown = Diagnostic::new(Code::PolicyNameUnknown, format!("no input is named `{name}`"))
-                .at(at.clone(), "");
-            found.report(
-                unknown.suggest(name, inputs.keys().map(String::as_str)).help("declare it under `inputs`"),
-            );
+            let unknown = |message| Diagnostic::new(Code::PolicyNameUnknown, message).at(at.clone(), "");
+            found.report(no_input(name, inputs, unknown));
             return None;
         };
         found.mentions.push(Mention { at: at.clone(), definition: definition.clone() });

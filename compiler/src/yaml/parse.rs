@@ -77,6 +77,10 @@ impl Builder<'_> {
         Diagnostic::new(Code::YamlMalformed, message).at(self.source.span(range), label)
     }
 
+    fn report(&mut self, mistake: Diagnostic) {
+        limits::report(self.diagnostics, mistake);
+    }
+
     fn document(&mut self, text: &str) -> Result<Option<Node>, Fatal> {
         let mut root: Option<Node> = None;
         let mut options = granit_parser::Options::default();
@@ -92,10 +96,7 @@ impl Builder<'_> {
                 let at = at.map_or(range.clone(), |at| self.offset + at.start..self.offset + at.end);
                 let unknown =
                     self.malformed(format!("the tag `{}` is not supported", tag.original()), at, "");
-                limits::report(
-                    self.diagnostics,
-                    unknown.help("if the `!` is part of the text, put the text in quotes"),
-                );
+                self.report(unknown.help("if the `!` is part of the text, put the text in quotes"));
             }
             let Some((node, height)) = self.event(event, range)? else { continue };
             self.check_limits(&node.range, height)?;
@@ -204,10 +205,7 @@ impl Builder<'_> {
                 Kind::Null => (self.source.text()[key.range.clone()].into(), Style::Plain),
                 _ => {
                     let complex = self.malformed("a key must be text", key.range, "");
-                    limits::report(
-                        self.diagnostics,
-                        complex.help("if this is a value that starts with `{`, put it in quotes"),
-                    );
+                    self.report(complex.help("if this is a value that starts with `{`, put it in quotes"));
                     continue;
                 }
             };
@@ -215,10 +213,7 @@ impl Builder<'_> {
                 let repeated =
                     self.malformed(format!("the key `{name}` is repeated"), key.range, "again here");
                 let help = "remove one; if a new list item starts here, it needs its `- `";
-                limits::report(
-                    self.diagnostics,
-                    repeated.at(self.source.span(first), "first here").help(help),
-                );
+                self.report(repeated.at(self.source.span(first), "first here").help(help));
             } else if &*name == "<<" && style == Style::Plain {
                 merges = if let Kind::List(items) = &value.kind { items.to_vec() } else { vec![value] };
             } else {
@@ -230,10 +225,7 @@ impl Builder<'_> {
         for merge in merges {
             if !matches!(merge.kind, Kind::Map(_)) {
                 let wrong = self.malformed("only a mapping can be merged", merge.range.clone(), "");
-                limits::report(
-                    self.diagnostics,
-                    wrong.help("write `<<: *name`, where `&name` marks a mapping"),
-                );
+                self.report(wrong.help("write `<<: *name`, where `&name` marks a mapping"));
             }
             let is_new = |(key, _): &&(Node, Node)| seen.insert(key.string().into(), 0..0).is_none();
             entries.extend(merge.entries().iter().filter(is_new).cloned());

@@ -74,6 +74,10 @@ impl Validator<'_> {
         Diagnostic::new(code, message).at(self.source.span(start..start + line.len()), label)
     }
 
+    fn report(&mut self, mistake: Diagnostic) {
+        limits::report(self.out, mistake);
+    }
+
     /// Such as `steps.0.title`.
     fn path_to(&self, last: Option<&str>) -> String {
         let turns = self.route.iter().map(|turn| match turn {
@@ -119,10 +123,7 @@ impl Validator<'_> {
                     node,
                     "",
                 );
-                limits::report(
-                    self.out,
-                    empty.help("it needs at least one item").detail("field", self.path_to(None)),
-                );
+                self.report(empty.help("it needs at least one item").detail("field", self.path_to(None)));
                 Kind::Invalid
             }
             (Shape::List(each) | Shape::NonEmptyList(each), Kind::List(items)) => {
@@ -158,10 +159,7 @@ impl Validator<'_> {
             let message = format!("other tools read an unquoted `{text}` as {other}");
             let warning =
                 self.problem(Code::ScalarUnquoted, message, node, "kittyc keeps this text as written");
-            limits::report(
-                self.out,
-                warning.help(format!("write \"{text}\"")).fix(format!("\"{text}\""), true),
-            );
+            self.report(warning.help(format!("write \"{text}\"")).fix(format!("\"{text}\""), true));
         }
     }
 
@@ -175,26 +173,21 @@ impl Validator<'_> {
         let message = format!("{} must be {}", self.subject(), describe(shape));
         let problem =
             self.problem(Code::YamlMalformed, message, node, found).detail("field", self.path_to(None));
-        limits::report(
-            self.out,
-            match (shape, &node.kind) {
-                (Shape::OneOf(words), Kind::Scalar(text, _)) => {
-                    problem.suggest(text, words.iter().copied()).help("use one of those")
-                }
-                (Shape::Bool, Kind::Scalar(text, _)) => {
-                    problem.suggest(text, ["true", "false"]).help("use one of those")
-                }
-                (Shape::Duration, _) => problem.help("write a whole number and `ms`, `s`, `m`, `h` or `d`"),
-                (Shape::Text | Shape::NonEmpty | Shape::Verbatim, Kind::Map(_) | Kind::List(_)) => {
-                    problem.help("put text in quotes if it holds `: ` or starts with `[` or `{`")
-                }
-                (Shape::List(_) | Shape::NonEmptyList(_), _) => problem.help("start each item with `- `"),
-                (Shape::Block(block) | Shape::TextOr(&Shape::Block(block)), _) => {
-                    problem.help(keys_of(block))
-                }
-                _ => problem.help(format!("give it {}", describe(shape))),
-            },
-        );
+        self.report(match (shape, &node.kind) {
+            (Shape::OneOf(words), Kind::Scalar(text, _)) => {
+                problem.suggest(text, words.iter().copied()).help("use one of those")
+            }
+            (Shape::Bool, Kind::Scalar(text, _)) => {
+                problem.suggest(text, ["true", "false"]).help("use one of those")
+            }
+            (Shape::Duration, _) => problem.help("write a whole number and `ms`, `s`, `m`, `h` or `d`"),
+            (Shape::Text | Shape::NonEmpty | Shape::Verbatim, Kind::Map(_) | Kind::List(_)) => {
+                problem.help("put text in quotes if it holds `: ` or starts with `[` or `{`")
+            }
+            (Shape::List(_) | Shape::NonEmptyList(_), _) => problem.help("start each item with `- `"),
+            (Shape::Block(block) | Shape::TextOr(&Shape::Block(block)), _) => problem.help(keys_of(block)),
+            _ => problem.help(format!("give it {}", describe(shape))),
+        });
         Kind::Invalid
     }
 
@@ -237,10 +230,7 @@ impl Validator<'_> {
             [only] if !only.doc.is_empty() => format!("add `{}`. {}", only.name, only.doc),
             _ => format!("add {names}"),
         };
-        limits::report(
-            self.out,
-            problem.help(help).detail("field", &paths[0]).detail("missing_fields", &paths),
-        );
+        self.report(problem.help(help).detail("field", &paths[0]).detail("missing_fields", &paths));
     }
 
     /// Reports a key that the block does not have, and returns the field that it was meant to be.
@@ -263,7 +253,7 @@ impl Validator<'_> {
         let message = format!("{} has no key `{name}`", block.noun);
         let mut problem = self.problem(code, message, key, "").detail("field", self.path_to(Some(name)));
         if let Some((_, place)) = elsewhere.iter().find(|(fields, _)| fields.iter().any(|f| f.name == name)) {
-            limits::report(self.out, problem.help(format!("it belongs {place}")));
+            self.report(problem.help(format!("it belongs {place}")));
             return None;
         }
         let meant = spelling::nearest(name, names()).filter(|nearest| nearest.certain);
@@ -277,19 +267,16 @@ impl Validator<'_> {
             if meant.is_none() {
                 problem.code = Code::FieldUnknown;
                 problem = problem.suggest(name, names()).help("if it is your own, start its name with `x-`");
-                limits::report(self.out, problem.note("kittyc ignores it"));
+                self.report(problem.note("kittyc ignores it"));
                 return None;
             }
         }
         let meant = meant.and_then(|nearest| block.field(nearest.name));
-        limits::report(
-            self.out,
-            match meant {
-                Some(field) if !is_free(&field) => problem.help(format!("merge it into `{}`", field.name)),
-                Some(field) => problem.suggest(name, [field.name]),
-                None => problem.suggest(name, names()).help(keys_of(block)),
-            },
-        );
+        self.report(match meant {
+            Some(field) if !is_free(&field) => problem.help(format!("merge it into `{}`", field.name)),
+            Some(field) => problem.suggest(name, [field.name]),
+            None => problem.suggest(name, names()).help(keys_of(block)),
+        });
         meant.filter(is_free)
     }
 }

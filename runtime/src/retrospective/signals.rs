@@ -9,8 +9,7 @@ use kittyc_compiler::Files;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::agent::EXCERPT_BYTES;
-use crate::agent::ToolCall;
+use crate::agent::{EXCERPT_BYTES, ToolCall};
 use crate::decisions::{Bounds, SignalFact};
 use crate::run::event::StepResult;
 use crate::{Disk, Project, encoding};

@@ -185,13 +185,18 @@ fn spawn(job: &mut Job) -> Result<Result<Pid, Exit>> {
         .or_fail("lock", &path)?;
     Ok(match job.command.spawn() {
         Ok(child) => {
-            let session = process::getsid(None).map_or(0, |session| session.as_raw_pid());
+            let session = session_of(process::getpid()).unwrap_or(0);
             // Without this line a later kittyc waits for the job and cannot end it, which is safe.
             let _ = write!(alive, "{} {session}", child.id());
             Ok(Pid::from_child(&child))
         }
         Err(error) => Err(Exit::NotStarted(format!("`{}`: {error}", job.command.get_program().display()))),
     })
+}
+
+/// It is 0 where the leader is out of sight, as in some containers. The `getsid` of rustix cannot return that.
+fn session_of(member: Pid) -> Option<i32> {
+    nix::unistd::getsid(Some(nix::unistd::Pid::from_raw(member.as_raw_pid()))).ok().map(i32::from)
 }
 
 fn wait(context: &Context, job: &Job, leader: Pid, watch: Stopwatch) -> Exit {
@@ -256,12 +261,11 @@ pub fn is_alive(folder: &Path) -> bool {
 /// Ends the group of such a job. A process that has left the group is out of reach.
 pub fn stop_orphan(context: &Context, folder: &Path) {
     let noted = fs::read_to_string(folder.join(ALIVE_FILE)).unwrap_or_default();
-    let mut ids = noted.split(' ').map(|id| Pid::from_raw(id.parse().ok().filter(|id| *id > 1)?));
-    let (group, session) = (ids.next().flatten(), ids.next().flatten());
+    let mut ids = noted.split(' ').map(|id| id.parse::<i32>().ok());
+    let group = ids.next().flatten().filter(|id| *id > 1).and_then(Pid::from_raw);
+    let session = ids.next().flatten();
     // The number may have passed to a stranger, who would be in another session.
-    let is_ours = |group: &Pid| {
-        process::getsid(Some(*group)).map_or(true, |now| session.is_none_or(|then| then == now))
-    };
+    let is_ours = |group: &Pid| session_of(*group).zip(session).is_none_or(|(now, then)| now == then);
     match group.filter(is_ours) {
         Some(group) => stop(context, group, || !is_alive(folder) || !reap(group)),
         None => wait_until(context, GRACE, || !is_alive(folder)),

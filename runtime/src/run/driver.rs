@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs::File;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
@@ -152,11 +153,14 @@ impl<'a> Driver<'a> {
                     Ok(Turn::Launch(launch)) => {
                         running += 1;
                         let sender = sender.clone();
-                        threads.spawn(move || sender.send(self.perform(*launch)));
+                        // A panic is sent too, or this loop would wait for ever.
+                        let perform = AssertUnwindSafe(|| self.perform(*launch));
+                        threads.spawn(move || sender.send(catch_unwind(perform)));
                     }
                     Ok(Turn::Idle) if running == 0 => break,
                     Ok(Turn::Idle) => match ended.recv_timeout(Duration::from_secs(1)) {
-                        Ok(result) => {
+                        Ok(Err(panic)) => resume_unwind(panic),
+                        Ok(Ok(result)) => {
                             running -= 1;
                             trouble = trouble.take().or(result.err());
                         }

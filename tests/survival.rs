@@ -161,6 +161,15 @@ fn a_write_that_fails_names_its_cause_and_can_be_retried() {
 }
 
 #[test]
+fn a_thread_that_cannot_start_is_an_error_and_can_be_retried() {
+    let project = Project::with_steps(&["id: a, run: echo a >> ran"], "");
+    let said = project.expect(1, &format!("RUST_MIN_STACK={} {RUN}", 1_u64 << 60));
+    assert!(said.contains("cannot start a thread") && !project.has("ran"), "{said}");
+    project.expect(0, "kittyc resume");
+    assert_eq!(project.read("ran"), "a\n");
+}
+
+#[test]
 fn eight_processes_at_once_give_each_step_one_owner_and_lose_no_row() {
     let steps: Vec<String> = (0..8).map(|n| format!("id: s{n}, agent_profile: scribe-sally")).collect();
     let project =

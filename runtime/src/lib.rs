@@ -42,5 +42,5 @@ pub use run::{
 };
 pub use status::{MissionStatus, RunStatus, StepStatus, status, statuses};
 pub use storage::write_atomically;
-pub use supervisor::survive_file_size_limit;
+pub use supervisor::prepare_signals;
 pub use why::{Explained, Why, why};

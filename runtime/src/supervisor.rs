@@ -12,7 +12,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 use rustix::process::{self, Pid, Signal, WaitOptions};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
 use crate::error::OrFail;
 use crate::{Context, Notice, Result, storage};
@@ -43,9 +43,13 @@ pub fn is_interrupted() -> bool {
     INTERRUPTED.load(Ordering::Relaxed)
 }
 
-/// A write past the file size limit then fails like any other, and does not end the process.
-pub fn survive_file_size_limit() {
-    let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
+/// Undoes what the parent has blocked or ignored. Call it before any thread starts.
+pub fn prepare_signals() {
+    let _ = nix::sys::signal::SigSet::empty().thread_set_mask();
+    // With SIGCHLD ignored, no exit status arrives. With SIGXFSZ unhandled, a write past the size limit is fatal.
+    for signal in [SIGCHLD, SIGXFSZ] {
+        let _ = signal_hook::flag::register(signal, Arc::default());
+    }
 }
 
 pub struct Job<'a> {
@@ -146,7 +150,7 @@ pub fn run(context: &Context, mut job: Job) -> Result<Finished> {
     job.command.stdin(input.map_or(Stdio::null(), Stdio::from)).stdout(out).stderr(err);
     let watch = Stopwatch::start(context);
     let (exit, group) = match if is_interrupted() { Err(Exit::Interrupted) } else { spawn(&mut job)? } {
-        Ok(group) => (wait(context, &job, group, watch), Some(group)),
+        Ok(group) => (wait(context, &job, group, watch)?, Some(group)),
         Err(exit) => (exit, None),
     };
     let elapsed = watch.elapsed();
@@ -187,7 +191,7 @@ fn spawn(job: &mut Job) -> Result<Result<Pid, Exit>> {
         Ok(child) => {
             let session = session_of(process::getpid()).unwrap_or(0);
             // Without this line a later kittyc waits for the job and cannot end it, which is safe.
-            let _ = write!(alive, "{} {session}", child.id());
+            let _ = write!(alive, "{} {session} {}", child.id(), namespace());
             Ok(Pid::from_child(&child))
         }
         Err(error) => Err(Exit::NotStarted(format!("`{}`: {error}", job.command.get_program().display()))),
@@ -199,26 +203,30 @@ fn session_of(member: Pid) -> Option<i32> {
     nix::unistd::getsid(Some(nix::unistd::Pid::from_raw(member.as_raw_pid()))).ok().map(i32::from)
 }
 
-fn wait(context: &Context, job: &Job, leader: Pid, watch: Stopwatch) -> Exit {
+/// A process id means something only within it. Empty where the system has none.
+fn namespace() -> String {
+    fs::read_link("/proc/self/ns/pid").unwrap_or_default().display().to_string()
+}
+
+fn wait(context: &Context, job: &Job, leader: Pid, watch: Stopwatch) -> Result<Exit> {
     let mut next_heartbeat = HEARTBEAT;
     loop {
-        if let Ok(Some((_, status))) =
-            process::waitpid(Some(leader), WaitOptions::NOHANG | WaitOptions::UNTRACED)
-        {
+        let change = process::waitpid(Some(leader), WaitOptions::NOHANG | WaitOptions::UNTRACED);
+        if let Some((_, status)) = change.map_err(Into::into).or_fail("wait for the job in", job.folder)? {
             let stopped_by = |signal: Signal| status.stopping_signal() == Some(signal.as_raw());
             match (status.exit_status(), status.terminating_signal()) {
-                (Some(code), _) => return Exit::Code(code),
-                (_, Some(signal)) => return Exit::Signal(signal),
-                _ if stopped_by(Signal::TTIN) || stopped_by(Signal::TTOU) => return Exit::WantedTerminal,
+                (Some(code), _) => return Ok(Exit::Code(code)),
+                (_, Some(signal)) => return Ok(Exit::Signal(signal)),
+                _ if stopped_by(Signal::TTIN) || stopped_by(Signal::TTOU) => return Ok(Exit::WantedTerminal),
                 _ => {}
             }
         }
         let elapsed = watch.elapsed();
         if is_interrupted() {
-            return Exit::Interrupted;
+            return Ok(Exit::Interrupted);
         }
         if job.timeout.is_some_and(|timeout| elapsed >= timeout) {
-            return Exit::TimedOut;
+            return Ok(Exit::TimedOut);
         }
         if elapsed >= next_heartbeat {
             context.observer.notice(Notice::Heartbeat { id: job.id, elapsed });
@@ -258,16 +266,19 @@ pub fn is_alive(folder: &Path) -> bool {
     storage::is_locked(&folder.join(ALIVE_FILE))
 }
 
-/// Ends the group of such a job. A process that has left the group is out of reach.
+/// Ends the group of such a job. A process that has left the group, or is in another container, is out of reach.
 pub fn stop_orphan(context: &Context, folder: &Path) {
     let noted = fs::read_to_string(folder.join(ALIVE_FILE)).unwrap_or_default();
-    let mut ids = noted.split(' ').map(|id| id.parse::<i32>().ok());
-    let group = ids.next().flatten().filter(|id| *id > 1).and_then(Pid::from_raw);
-    let session = ids.next().flatten();
-    // The number may have passed to a stranger, who would be in another session.
-    let is_ours = |group: &Pid| session_of(*group).zip(session).is_none_or(|(now, then)| now == then);
-    match group.filter(is_ours) {
+    match group_in_reach(&noted) {
         Some(group) => stop(context, group, || !is_alive(folder) || !reap(group)),
         None => wait_until(context, GRACE, || !is_alive(folder)),
     }
+}
+
+fn group_in_reach(noted: &str) -> Option<Pid> {
+    let [group, session, place] = *noted.split(' ').collect::<Vec<_>>() else { return None };
+    let group = Pid::from_raw(group.parse().ok().filter(|id| *id > 1)?)?;
+    // The number may have passed to a stranger, who would be in another session.
+    let is_ours = place == namespace() && session_of(group).is_none_or(|now| session.parse() == Ok(now));
+    is_ours.then_some(group)
 }

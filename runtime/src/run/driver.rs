@@ -14,7 +14,7 @@ use super::event::{Event, Question};
 use super::plan::{Move, Planner, Task};
 use super::standing::Standing;
 use super::state::Run;
-use crate::error::checked;
+use crate::error::{OrFail, checked};
 use crate::glossary::Lexicon;
 use crate::log::Journal;
 use crate::parallel::locked;
@@ -151,11 +151,13 @@ impl<'a> Driver<'a> {
                 match next {
                     Ok(Turn::Recorded) => {}
                     Ok(Turn::Launch(launch)) => {
-                        running += 1;
-                        let sender = sender.clone();
+                        let (sender, folder) = (sender.clone(), launch.attempt.folder.clone());
                         // A panic is sent too, or this loop would wait for ever.
                         let perform = AssertUnwindSafe(|| self.perform(*launch));
-                        threads.spawn(move || sender.send(catch_unwind(perform)));
+                        let started = std::thread::Builder::new()
+                            .spawn_scoped(threads, move || sender.send(catch_unwind(perform)));
+                        running += usize::from(started.is_ok());
+                        trouble = started.or_fail("start a thread for", &folder).err();
                     }
                     Ok(Turn::Idle) if running == 0 => break,
                     Ok(Turn::Idle) => match ended.recv_timeout(Duration::from_secs(1)) {

@@ -191,7 +191,7 @@ fn spawn(job: &mut Job) -> Result<Result<Pid, Exit>> {
         Ok(child) => {
             let session = session_of(process::getpid()).unwrap_or(0);
             // Without this line a later kittyc waits for the job and cannot end it, which is safe.
-            let _ = write!(alive, "{} {session} {}", child.id(), namespace());
+            let _ = alive.write_all(format!("{} {session} {}", child.id(), namespace()).as_bytes());
             Ok(Pid::from_child(&child))
         }
         Err(error) => Err(Exit::NotStarted(format!("`{}`: {error}", job.command.get_program().display()))),

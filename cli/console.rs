@@ -96,14 +96,19 @@ impl Console {
 
     pub fn snippet(&self, heading: &str, labels: &[kittyc_compiler::Label]) {
         if self.is_human() {
-            self.write(&format!("{}\n", render::snippet(heading, labels, &self.started_in).trim_end()));
+            self.write(&format!(
+                "{}\n",
+                render::snippet(heading, labels, &self.started_in).trim_end()
+            ));
         }
     }
 
     /// A reader that has gone is no failure, but a full disk is.
     pub fn write(&self, text: &str) {
         let mut stdout = std::io::stdout().lock();
-        if let Err(error) = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
+        if let Err(error) = stdout
+            .write_all(text.as_bytes())
+            .and_then(|()| stdout.flush())
             && error.kind() != ErrorKind::BrokenPipe
         {
             locked(&self.gathered).write_failure = Some(error);
@@ -127,7 +132,8 @@ impl Console {
         for mut diagnostic in diagnostics {
             if self.is_human() {
                 diagnostic.help = diagnostic.help.map(|help| self.command(&help));
-                self.progress.print(&render::human(&diagnostic, &self.started_in));
+                self.progress
+                    .print(&render::human(&diagnostic, &self.started_in));
             }
             locked(&self.gathered).diagnostics.push(diagnostic);
         }
@@ -141,25 +147,42 @@ impl Console {
     pub fn finish(&self, result: Result<()>) -> ExitCode {
         self.progress.clear();
         self.report(result.err().into_iter().flat_map(|error| error.0));
-        let Gathered { fields, diagnostics, status, .. } = {
+        let Gathered {
+            fields,
+            diagnostics,
+            status,
+            ..
+        } = {
             let mut gathered = locked(&self.gathered);
             let write_failure = gathered.write_failure.take();
-            std::mem::replace(&mut *gathered, Gathered { write_failure, ..Gathered::default() })
+            std::mem::replace(
+                &mut *gathered,
+                Gathered {
+                    write_failure,
+                    ..Gathered::default()
+                },
+            )
         };
         match self.format {
             Format::Human => {}
-            Format::Json => {
-                self.write_json(&render::envelope(fields, &diagnostics, status == Some(2)).to_string())
-            }
+            Format::Json => self
+                .write_json(&render::envelope(fields, &diagnostics, status == Some(2)).to_string()),
             Format::Github => self.write(&render::github(&diagnostics, &self.started_in)),
-            Format::Sarif => self.write_json(&format!("{:#}", render::sarif(&diagnostics, &self.started_in))),
+            Format::Sarif => self.write_json(&format!(
+                "{:#}",
+                render::sarif(&diagnostics, &self.started_in)
+            )),
         }
         if let Some(error) = locked(&self.gathered).write_failure.take() {
-            self.progress.print(&format!("error: cannot write to standard output: {error}\n"));
+            self.progress.print(&format!(
+                "error: cannot write to standard output: {error}\n"
+            ));
             return ExitCode::FAILURE;
         }
-        let first_error =
-            diagnostics.iter().map(|diagnostic| diagnostic.code.exit_status()).find(|status| *status != 0);
+        let first_error = diagnostics
+            .iter()
+            .map(|diagnostic| diagnostic.code.exit_status())
+            .find(|status| *status != 0);
         ExitCode::from(status.or(first_error).unwrap_or(0))
     }
 }

@@ -35,15 +35,26 @@ fn main() -> ExitCode {
     kittyc_runtime::prepare_signals();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") => {
+        Err(error)
+            if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") =>
+        {
             let text = error.render().to_string();
-            let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-            let usage = Diagnostic::new(Code::UsageInvalid, message).help("`--help` lists the arguments");
+            let message = text
+                .split("\n\n")
+                .next()
+                .unwrap_or_default()
+                .trim_start_matches("error: ");
+            let usage =
+                Diagnostic::new(Code::UsageInvalid, message).help("`--help` lists the arguments");
             return Console::new(Format::Json).finish(Err(usage.into()));
         }
         Err(error) => error.exit(),
     };
-    let console = Console::new(if cli.json { Format::Json } else { cli.command.format() });
+    let console = Console::new(if cli.json {
+        Format::Json
+    } else {
+        cli.command.format()
+    });
     let entered = cli.directory.iter().try_for_each(|directory| {
         let absent = |error| {
             Error::new(

@@ -39,15 +39,23 @@ impl Progress {
     /// To standard error, above the live lines.
     pub fn print(&self, text: &str) {
         let write = || _ = std::io::stderr().write_all(text.as_bytes());
-        self.live.get().map_or_else(write, |live| live.suspend(write));
+        self.live
+            .get()
+            .map_or_else(write, |live| live.suspend(write));
     }
 
     pub fn clear(&self) {
-        locked(&self.lines).drain().for_each(|(_, line)| line.finish_and_clear());
+        locked(&self.lines)
+            .drain()
+            .for_each(|(_, line)| line.finish_and_clear());
     }
 
     fn status(&self, style: Style, verb: &str, text: &str) {
-        self.print(&format!("{:>8} {}\n", style.bold().for_stderr().apply_to(verb), one_line(text)));
+        self.print(&format!(
+            "{:>8} {}\n",
+            style.bold().for_stderr().apply_to(verb),
+            one_line(text)
+        ));
     }
 
     fn start(&self, id: &str, text: &str) {
@@ -56,10 +64,11 @@ impl Progress {
         }
         let style = ProgressStyle::with_template("{spinner:>8.cyan} {elapsed:.dim} {wide_msg}")
             .unwrap_or_else(|_| ProgressStyle::default_spinner());
-        let line = self
-            .live
-            .get_or_init(MultiProgress::new)
-            .add(ProgressBar::new_spinner().with_style(style).with_message(one_line(text)));
+        let line = self.live.get_or_init(MultiProgress::new).add(
+            ProgressBar::new_spinner()
+                .with_style(style)
+                .with_message(one_line(text)),
+        );
         line.enable_steady_tick(Duration::from_millis(100));
         locked(&self.lines).insert(id.to_owned(), line);
     }
@@ -70,15 +79,21 @@ impl Progress {
             live.remove(&line);
         }
         match end {
-            StepEnd::Done => {
-                self.status(Style::new().green(), "done", &format!("{id} ({})", seconds(elapsed)))
-            }
-            StepEnd::Interrupted => {
-                self.status(Style::new().yellow(), "stopped", &format!("{id} ({})", seconds(elapsed)))
-            }
-            StepEnd::Failed(cause) => {
-                self.status(Style::new().red(), "failed", &format!("{id} {cause} ({})", seconds(elapsed)))
-            }
+            StepEnd::Done => self.status(
+                Style::new().green(),
+                "done",
+                &format!("{id} ({})", seconds(elapsed)),
+            ),
+            StepEnd::Interrupted => self.status(
+                Style::new().yellow(),
+                "stopped",
+                &format!("{id} ({})", seconds(elapsed)),
+            ),
+            StepEnd::Failed(cause) => self.status(
+                Style::new().red(),
+                "failed",
+                &format!("{id} {cause} ({})", seconds(elapsed)),
+            ),
         }
     }
 }
@@ -94,30 +109,49 @@ impl Observer for Console {
                 if is_new { "run" } else { "resume" },
                 &format!("{name}, as {slug}"),
             ),
-            Notice::Started { id, title, attempt: 1 } => progress.start(id, &format!("{id}: {title}")),
+            Notice::Started {
+                id,
+                title,
+                attempt: 1,
+            } => progress.start(id, &format!("{id}: {title}")),
             Notice::Started { id, title, attempt } => {
                 progress.start(id, &format!("{id}: {title} (attempt {attempt})"))
             }
             Notice::Heartbeat { .. } if is_live() => {}
-            Notice::Heartbeat { id, elapsed } => {
-                progress.status(Style::new(), "running", &format!("{id} ({})", seconds(elapsed)))
-            }
-            Notice::Ended { id, elapsed, end, last_output, folder } => {
+            Notice::Heartbeat { id, elapsed } => progress.status(
+                Style::new(),
+                "running",
+                &format!("{id} ({})", seconds(elapsed)),
+            ),
+            Notice::Ended {
+                id,
+                elapsed,
+                end,
+                last_output,
+                folder,
+            } => {
                 progress.end(id, elapsed, end);
                 let has_failed = matches!(end, StepEnd::Failed(_));
-                if !last_output.is_empty() && (has_failed || progress.is_verbose.load(Ordering::Relaxed)) {
+                if !last_output.is_empty()
+                    && (has_failed || progress.is_verbose.load(Ordering::Relaxed))
+                {
                     let lines: Vec<&str> = last_output.lines().collect();
                     let shown = lines[lines.len().saturating_sub(30)..]
                         .iter()
                         .map(|line| format!("       | {}\n", harmless(line)));
                     progress.print(&shown.collect::<String>());
-                    progress.print(&format!("         all output is in {}\n", harmless(&self.path(folder))));
+                    progress.print(&format!(
+                        "         all output is in {}\n",
+                        harmless(&self.path(folder))
+                    ));
                 }
             }
             Notice::Skipped { id, why } => {
                 progress.status(Style::new().dim(), "skipped", &format!("{id}: {why}"))
             }
-            Notice::Remark(text) => progress.status(Style::new().cyan(), "note", &self.command(text)),
+            Notice::Remark(text) => {
+                progress.status(Style::new().cyan(), "note", &self.command(text))
+            }
         }
     }
 
@@ -130,8 +164,12 @@ impl Observer for Console {
         {
             return None;
         }
-        self.progress
-            .print(&format!("\n{}\n", ::console::style(harmless(&question.question)).bold().for_stderr()));
+        self.progress.print(&format!(
+            "\n{}\n",
+            ::console::style(harmless(&question.question))
+                .bold()
+                .for_stderr()
+        ));
         crate::render::next::particulars(question)
             .for_each(|line| self.progress.print(&format!("{}\n", harmless(&line))));
         converse(question).unwrap_or_else(|_| {
@@ -146,7 +184,10 @@ impl Observer for Console {
 /// An answer is always typed out, so a stray key approves nothing.
 fn converse(question: &Question) -> dialoguer::Result<Option<Reply>> {
     let line = |prompt: &str| {
-        dialoguer::Input::<String>::new().with_prompt(prompt).allow_empty(true).interact_text()
+        dialoguer::Input::<String>::new()
+            .with_prompt(prompt)
+            .allow_empty(true)
+            .interact_text()
     };
     // What was typed while the steps ran was not meant for this.
     let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
@@ -160,6 +201,12 @@ fn converse(question: &Question) -> dialoguer::Result<Option<Reply>> {
     if answer.trim().is_empty() {
         return Ok(None);
     }
-    let wants_note = question.wants_note.iter().any(|word| word.eq_ignore_ascii_case(answer.trim()));
-    Ok(Some(Reply { answer, note: wants_note.then(|| line("Note")).transpose()? }))
+    let wants_note = question
+        .wants_note
+        .iter()
+        .any(|word| word.eq_ignore_ascii_case(answer.trim()));
+    Ok(Some(Reply {
+        answer,
+        note: wants_note.then(|| line("Note")).transpose()?,
+    }))
 }

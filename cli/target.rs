@@ -10,10 +10,14 @@ use crate::console::Console;
 /// A bare name is a key, unless it is a file or a mission's own folder.
 pub fn is_path(argument: &str) -> bool {
     let path = Path::new(argument);
-    let has_known_ending =
-        [".yaml", ".yml", ".kitty", ".jsonl", ".md"].iter().any(|ending| argument.ends_with(ending));
-    let holds_mission =
-        || ["mission.yaml", "mission-runtime.yaml", ".kittify"].iter().any(|name| path.join(name).exists());
+    let has_known_ending = [".yaml", ".yml", ".kitty", ".jsonl", ".md"]
+        .iter()
+        .any(|ending| argument.ends_with(ending));
+    let holds_mission = || {
+        ["mission.yaml", "mission-runtime.yaml", ".kittify"]
+            .iter()
+            .any(|name| path.join(name).exists())
+    };
     has_known_ending
         || argument.contains('/')
         || argument.starts_with('.')
@@ -24,7 +28,10 @@ pub fn is_path(argument: &str) -> bool {
 
 pub fn resolve(console: &Console, argument: &str) -> Result<(Project, Target)> {
     if !is_path(argument) {
-        return Ok((console.project(Path::new("."))?, Target::Key(argument.to_owned())));
+        return Ok((
+            console.project(Path::new("."))?,
+            Target::Key(argument.to_owned()),
+        ));
     }
     let path = normalize(&std::path::absolute(argument).unwrap_or_else(|_| argument.into()));
     let project = console.project(&path)?;

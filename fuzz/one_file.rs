@@ -10,7 +10,11 @@ struct Content(PathBuf, Mutex<Vec<u8>>);
 
 impl Files for Content {
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        if path == self.0 { Ok(self.1.lock().unwrap().clone()) } else { Err(io::ErrorKind::NotFound.into()) }
+        if path == self.0 {
+            Ok(self.1.lock().unwrap().clone())
+        } else {
+            Err(io::ErrorKind::NotFound.into())
+        }
     }
 
     fn list(&self, _: &Path) -> io::Result<Vec<(String, bool)>> {
@@ -23,7 +27,10 @@ pub struct OneFile(Arc<Content>, Compiler);
 impl OneFile {
     pub fn new(path: &str) -> OneFile {
         let content = Arc::new(Content(path.into(), Mutex::default()));
-        OneFile(content.clone(), Compiler::new(content, Environment::default()))
+        OneFile(
+            content.clone(),
+            Compiler::new(content, Environment::default()),
+        )
     }
 
     pub fn holding(&mut self, bytes: &[u8]) -> &Compiler {

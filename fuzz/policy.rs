@@ -16,7 +16,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Some(formatted) = format(text) {
         assert_eq!(format(&formatted), Some(formatted));
     }
-    let policy =
-        PROJECT.with_borrow_mut(|project| project.holding(text.as_bytes()).policy_of(&[PATH.into()]));
+    let policy = PROJECT
+        .with_borrow_mut(|project| project.holding(text.as_bytes()).policy_of(&[PATH.into()]));
     policy.value.map(|policy| policy.run_tests(&NoTree));
 });

@@ -8,13 +8,21 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut table = String::from("&[");
     for entry in walkdir::WalkDir::new(&root).sort_by_file_name() {
         let path = entry?.into_path();
-        if path
-            .extension()
-            .is_some_and(|extension| ["kitty", "yaml", "md"].iter().any(|data| extension == *data))
-        {
-            writeln!(table, "({:?}, include_str!({path:?})),", path.strip_prefix(&root)?)?;
+        if path.extension().is_some_and(|extension| {
+            ["kitty", "yaml", "md"]
+                .iter()
+                .any(|data| extension == *data)
+        }) {
+            writeln!(
+                table,
+                "({:?}, include_str!({path:?})),",
+                path.strip_prefix(&root)?
+            )?;
         }
     }
     println!("cargo::rerun-if-changed=.");
-    Ok(std::fs::write(Path::new(&std::env::var("OUT_DIR")?).join("files.rs"), table + "]")?)
+    Ok(std::fs::write(
+        Path::new(&std::env::var("OUT_DIR")?).join("files.rs"),
+        table + "]",
+    )?)
 }

@@ -18,7 +18,11 @@ steps:
 
 #[test]
 fn every_mistake_is_reported_at_once() {
-    insta::assert_snapshot!(Project::new().file("mission.yaml", MISTAKES).expect(2, "kittyc check"));
+    insta::assert_snapshot!(
+        Project::new()
+            .file("mission.yaml", MISTAKES)
+            .expect(2, "kittyc check")
+    );
 }
 
 #[test]
@@ -46,18 +50,34 @@ steps:
       is_fiel("x")
   - {id: retrospective, title: Retrospective}
 "#;
-    let clean = Project::new().file("mission.yaml", mission).expect(2, "kittyc check");
+    let clean = Project::new()
+        .file("mission.yaml", mission)
+        .expect(2, "kittyc check");
     let resaved = format!("\u{feff}{}", mission.replace('\n', "\r\n"));
-    assert_eq!(Project::new().file("mission.yaml", resaved).expect(2, "kittyc check"), clean);
+    assert_eq!(
+        Project::new()
+            .file("mission.yaml", resaved)
+            .expect(2, "kittyc check"),
+        clean
+    );
     insta::assert_snapshot!(clean);
 }
 
 #[test]
 fn an_invalid_file_is_not_reported_as_not_found() {
     let project = Project::new().file(".kittify/missions/ship/mission.yaml", "steps: [\n");
-    assert_eq!(project.json(2, "run ship")["error_code"], "MISSION_YAML_MALFORMED");
-    project.write(".kittify/missions/other/mission.yaml", "key: tag\nsteps:\n  - {id: retrospective}\n");
-    assert_eq!(project.json(2, "run tag")["error_code"], "MISSION_REQUIRED_FIELD_MISSING");
+    assert_eq!(
+        project.json(2, "run ship")["error_code"],
+        "MISSION_YAML_MALFORMED"
+    );
+    project.write(
+        ".kittify/missions/other/mission.yaml",
+        "key: tag\nsteps:\n  - {id: retrospective}\n",
+    );
+    assert_eq!(
+        project.json(2, "run tag")["error_code"],
+        "MISSION_REQUIRED_FIELD_MISSING"
+    );
 }
 
 #[test]
@@ -67,23 +87,52 @@ fn fix_changes_only_what_is_certain() {
     project.expect(2, "kittyc check --fix");
     assert_eq!(
         project.read("mission.yaml"),
-        before.replace("1.10", "\"1.10\"").replace("depend_on", "depends_on").replace("buld", "build")
+        before
+            .replace("1.10", "\"1.10\"")
+            .replace("depend_on", "depends_on")
+            .replace("buld", "build")
     );
 }
 
 #[test]
 fn limits_are_named() {
-    let laughs: String =
-        (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(", "))).collect();
+    let laughs: String = (1..12)
+        .map(|n| {
+            format!(
+                "a{n}: &a{n} [{}]\n",
+                vec![format!("*a{}", n - 1); 9].join(", ")
+            )
+        })
+        .collect();
     let cases = [
         ("mission.yaml", format!("a0: &a0 x\n{laughs}"), "yaml_nodes"),
         ("mission.yaml", "[".repeat(100_000), "nesting"),
         ("mission.yaml", "#".repeat((16 << 20) + 1), "source_bytes"),
-        (".kittify/glossaries/team_domain.yaml", format!("a0: &a0 x\n{laughs}"), "yaml_nodes"),
-        ("kitty-specs/demo/retrospective.yaml", format!("a0: &a0 x\n{laughs}"), "yaml_nodes"),
-        (".kittify/policy/deep.kitty", format!("let A = {}", "(".repeat(100_000)), "nesting"),
-        (".kittify/policy/long.kitty", format!("let A = 1{}", " + 1".repeat(10_000)), "nesting"),
-        (".kittify/policy/wide.kitty", format!("let A = [{}]", "1,".repeat(1 << 19)), "policy_bytes"),
+        (
+            ".kittify/glossaries/team_domain.yaml",
+            format!("a0: &a0 x\n{laughs}"),
+            "yaml_nodes",
+        ),
+        (
+            "kitty-specs/demo/retrospective.yaml",
+            format!("a0: &a0 x\n{laughs}"),
+            "yaml_nodes",
+        ),
+        (
+            ".kittify/policy/deep.kitty",
+            format!("let A = {}", "(".repeat(100_000)),
+            "nesting",
+        ),
+        (
+            ".kittify/policy/long.kitty",
+            format!("let A = 1{}", " + 1".repeat(10_000)),
+            "nesting",
+        ),
+        (
+            ".kittify/policy/wide.kitty",
+            format!("let A = [{}]", "1,".repeat(1 << 19)),
+            "policy_bytes",
+        ),
         (
             "mission.yaml",
             format!(
@@ -100,10 +149,16 @@ fn limits_are_named() {
             ),
             "policy_bytes",
         ),
-        ("kitty-specs/demo/status.events.jsonl", "x".repeat((16 << 20) + 1), "log_line_bytes"),
+        (
+            "kitty-specs/demo/status.events.jsonl",
+            "x".repeat((16 << 20) + 1),
+            "log_line_bytes",
+        ),
     ];
     for (file, text, limit) in cases {
-        let refusal = Project::new().file(file, text).json(2, &format!("check {file}"));
+        let refusal = Project::new()
+            .file(file, text)
+            .json(2, &format!("check {file}"));
         assert_eq!(
             (&refusal["error_code"], &refusal["details"]["limit"]),
             (&"LIMIT_EXCEEDED".into(), &limit.into()),
@@ -115,56 +170,105 @@ fn limits_are_named() {
 #[test]
 fn only_so_many_mistakes_are_listed_and_an_error_is_among_them() {
     let strays: String = (0..3000).map(|n| format!("zzz{n}: 1\n")).collect();
-    let unknown = format!("{{id: a, title: a, run: x, depends_on: [{}]}}", ["k"; 60].join(","));
+    let unknown = format!(
+        "{{id: a, title: a, run: x, depends_on: [{}]}}",
+        ["k"; 60].join(",")
+    );
     for (file, text) in [
-        ("mission.yaml", format!("{strays}steps: [{{id: retrospective, title: []}}]")),
-        ("mission.yaml", format!("steps: [&s {unknown}{}]", ", *s".repeat(60))),
+        (
+            "mission.yaml",
+            format!("{strays}steps: [{{id: retrospective, title: []}}]"),
+        ),
+        (
+            "mission.yaml",
+            format!("steps: [&s {unknown}{}]", ", *s".repeat(60)),
+        ),
         ("mission.yaml", "k: a\n".repeat(3000)),
-        (".kittify/policy/a.kitty", "this is no policy\n".repeat(3000)),
-        (".kittify/policy/a.kitty", format!("let A = [{}]", "zzz, ".repeat(3000))),
+        (
+            ".kittify/policy/a.kitty",
+            "this is no policy\n".repeat(3000),
+        ),
+        (
+            ".kittify/policy/a.kitty",
+            format!("let A = [{}]", "zzz, ".repeat(3000)),
+        ),
     ] {
-        let refusal = Project::new().file(file, text).json(2, &format!("check {file}"));
-        let listed: usize =
-            ["errors", "warnings"].iter().map(|kind| refusal[kind].as_array().unwrap().len()).sum();
+        let refusal = Project::new()
+            .file(file, text)
+            .json(2, &format!("check {file}"));
+        let listed: usize = ["errors", "warnings"]
+            .iter()
+            .map(|kind| refusal[kind].as_array().unwrap().len())
+            .sum();
         assert!(listed < 1010, "{listed} in {file}");
     }
 }
 
 #[test]
 fn a_flood_of_empty_items_costs_little_memory_and_hides_no_good_one() {
-    let project = Project::new().file("mission.yaml", format!("steps: [{}]", "1,{},".repeat(150_000)));
+    let project = Project::new().file(
+        "mission.yaml",
+        format!("steps: [{}]", "1,{},".repeat(150_000)),
+    );
     let said = project.expect(2, "ulimit -v 200000; kittyc check mission.yaml");
     assert!(said.contains("the rest are not listed"));
-    let terms = format!("terms: [{}{{surface: lane, definition: A column.}}]", "{},".repeat(3000));
+    let terms = format!(
+        "terms: [{}{{surface: lane, definition: A column.}}]",
+        "{},".repeat(3000)
+    );
     project.write(".kittify/glossaries/team_domain.yaml", terms);
-    assert!(project.expect(0, "kittyc glossary list").contains("A column."));
+    assert!(
+        project
+            .expect(0, "kittyc glossary list")
+            .contains("A column.")
+    );
 }
 
 #[test]
 fn a_guard_that_names_no_lane_or_input_is_questioned_and_fixed() {
-    let when =
-        r#"all_wp_status("approved_or_done") and any_wp_status('for_reveiw') and input_provided("chanel")"#;
+    let when = r#"all_wp_status("approved_or_done") and any_wp_status('for_reveiw') and input_provided("chanel")"#;
     let machine = "mission: {name: m, version: '1', description: d}\ninitial: a\nstates: [{name: a}]\n\
         transitions: [{trigger: go, source: a, dest: a, conditions: [all_wp_status(doen), input_provided(any)]}]";
-    let project =
-        Project::with_steps(&[&format!("id: a, run: x, when: {when}")], "inputs: [{name: channel}]")
-            .file("machine/mission.yaml", machine);
+    let project = Project::with_steps(
+        &[&format!("id: a, run: x, when: {when}")],
+        "inputs: [{name: channel}]",
+    )
+    .file("machine/mission.yaml", machine);
     insta::assert_snapshot!(project.expect(0, "kittyc check mission.yaml machine/mission.yaml"));
-    project.expect(0, "kittyc check --fix --deny-warnings mission.yaml machine/mission.yaml");
-    assert!(project.read("mission.yaml").contains(r#"('for_review') and input_provided("channel")"#));
+    project.expect(
+        0,
+        "kittyc check --fix --deny-warnings mission.yaml machine/mission.yaml",
+    );
+    assert!(
+        project
+            .read("mission.yaml")
+            .contains(r#"('for_review') and input_provided("channel")"#)
+    );
 }
 
 #[test]
 fn ids_stay_text_in_every_format() {
-    let project = Project::with_steps(&[r#"id: "a\"; b --> c\e[2J %0A", run: x, depends_on: []"#], "");
-    project.write("mission.yaml", project.read("mission.yaml").replace(r#"["a\"; b --> c\e[2J %0A"]"#, "[]"));
-    let drawn =
-        project.expect(0, "for f in text mermaid dot; do kittyc graph mission.yaml --format $f; done");
+    let project = Project::with_steps(
+        &[r#"id: "a\"; b --> c\e[2J %0A", run: x, depends_on: []"#],
+        "",
+    );
+    project.write(
+        "mission.yaml",
+        project
+            .read("mission.yaml")
+            .replace(r#"["a\"; b --> c\e[2J %0A"]"#, "[]"),
+    );
+    let drawn = project.expect(
+        0,
+        "for f in text mermaid dot; do kittyc graph mission.yaml --format $f; done",
+    );
     project.write(
         "mission.yaml",
         "steps:\n  - {id: retrospective, title: R, depends_on: \"x\\n::stop-commands::y\\e]0;z\\a\"}\n",
     );
-    insta::assert_snapshot!(drawn + &project.expect(2, "kittyc check --format github; kittyc check"));
+    insta::assert_snapshot!(
+        drawn + &project.expect(2, "kittyc check --format github; kittyc check")
+    );
 }
 
 #[test]
@@ -181,12 +285,16 @@ fn the_schema_and_the_checker_agree_on_keys() {
             .collect()
     };
     for (list, other) in [("steps", "audit_steps"), ("audit_steps", "steps")] {
-        let all: std::collections::BTreeSet<String> = keys(list).into_iter().chain(keys(other)).collect();
+        let all: std::collections::BTreeSet<String> =
+            keys(list).into_iter().chain(keys(other)).collect();
         project.write(
             "mission.yaml",
             format!(
                 "{list}:\n  - {{{}}}\n",
-                all.iter().map(|key| format!("{key}: ~")).collect::<Vec<_>>().join(", ")
+                all.iter()
+                    .map(|key| format!("{key}: ~"))
+                    .collect::<Vec<_>>()
+                    .join(", ")
             ),
         );
         let report = project.json(2, "check mission.yaml");
@@ -196,9 +304,21 @@ fn the_schema_and_the_checker_agree_on_keys() {
             .iter()
             .filter(|error| error["code"] == "MISSION_FIELD_INVALID");
         let refused: Vec<&str> = refused
-            .map(|error| error["details"]["field"].as_str().unwrap().rsplit('.').next().unwrap())
+            .map(|error| {
+                error["details"]["field"]
+                    .as_str()
+                    .unwrap()
+                    .rsplit('.')
+                    .next()
+                    .unwrap()
+            })
             .collect();
-        assert_eq!(all.iter().filter(|key| !keys(list).contains(key)).collect::<Vec<_>>(), refused);
+        assert_eq!(
+            all.iter()
+                .filter(|key| !keys(list).contains(key))
+                .collect::<Vec<_>>(),
+            refused
+        );
     }
 }
 
@@ -206,7 +326,11 @@ fn the_schema_and_the_checker_agree_on_keys() {
 fn a_closed_pipe_is_no_failure_but_a_full_disk_is() {
     let project = Project::new();
     assert_eq!(project.expect(0, "kittyc schema | true"), "");
-    assert!(project.expect(1, "kittyc schema > /dev/full").contains("cannot write to standard output"));
+    assert!(
+        project
+            .expect(1, "kittyc schema > /dev/full")
+            .contains("cannot write to standard output")
+    );
     assert_eq!(project.json(2, "run")["error_code"], "USAGE_INVALID");
 }
 
@@ -218,17 +342,35 @@ fn a_fix_never_makes_things_worse() {
     ];
     let project = Project::with_steps(&steps, "");
     let before = project.read("mission.yaml");
-    assert_eq!(project.json(2, "check --fix")["errors"].as_array().unwrap().len(), 2);
-    assert_eq!(project.read("mission.yaml"), before.replace("depend_on", "depends_on"));
+    assert_eq!(
+        project.json(2, "check --fix")["errors"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
+    assert_eq!(
+        project.read("mission.yaml"),
+        before.replace("depend_on", "depends_on")
+    );
 }
 
 #[test]
 fn every_file_means_the_same_however_it_was_saved() {
     let files = [
-        (".kittify/charter/charter.md", "---\nmode: autonomous\n---\n"),
+        (
+            ".kittify/charter/charter.md",
+            "---\nmode: autonomous\n---\n",
+        ),
         (".kittify/policy/p.kitty", "// Ours\nlet ON = true\n"),
-        (".kittify/kittyc.yaml", "agents:\n  default:\n    command: [tee, prompt]\n"),
-        (".kittify/glossaries/team_domain.yaml", "terms:\n  - surface: lane\n    definition: A column\n"),
+        (
+            ".kittify/kittyc.yaml",
+            "agents:\n  default:\n    command: [tee, prompt]\n",
+        ),
+        (
+            ".kittify/glossaries/team_domain.yaml",
+            "terms:\n  - surface: lane\n    definition: A column\n",
+        ),
         ("kitty-specs/demo/tasks/WP01.md", "---\ntitle: Café\n---\n"),
         (
             "mission.yaml",
@@ -244,7 +386,10 @@ fn every_file_means_the_same_however_it_was_saved() {
     };
     let clean = prompt(("", "\n"));
     assert!(clean.starts_with("The lane of\nCafé\n") && clean.contains("lane: A column"));
-    assert_eq!([("\u{feff}", "\r\n"), ("\n\n", "\r")].map(prompt), [clean.as_str(); 2]);
+    assert_eq!(
+        [("\u{feff}", "\r\n"), ("\n\n", "\r")].map(prompt),
+        [clean.as_str(); 2]
+    );
 }
 
 #[test]
@@ -254,6 +399,13 @@ fn a_broken_meta_file_or_log_is_never_taken_for_an_empty_one() {
         ["check", "next"].map(|command| project.json(2, command)["error_code"].take()),
         ["CONFIG_INVALID"; 2]
     );
-    project.write(crate::project::LOG, "{\"type\": \"a\"}\r{\"type\": \"b\"}\r");
-    assert!(project.expect(1, "kittyc status").contains("with CR between them"));
+    project.write(
+        crate::project::LOG,
+        "{\"type\": \"a\"}\r{\"type\": \"b\"}\r",
+    );
+    assert!(
+        project
+            .expect(1, "kittyc status")
+            .contains("with CR between them")
+    );
 }

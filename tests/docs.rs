@@ -23,19 +23,27 @@ fn follow(page: &str, name: &str) -> String {
         if let Some((_, example)) = info.split_once("example=") {
             copy_example(&project, example.trim_matches('"'));
         }
-        for session in format!("\n{body}").split("\n$ ").skip(1).filter(|_| info.starts_with("console")) {
+        for session in format!("\n{body}")
+            .split("\n$ ")
+            .skip(1)
+            .filter(|_| info.starts_with("console"))
+        {
             let (command, expected) = session.split_once('\n').unwrap_or((session, ""));
             output = project.sh(command).text;
             let mut actual = output.lines();
             for line in expected.lines() {
-                let pattern =
-                    Regex::new(&format!("^{}$", regex::escape(line).replace(r"\.\.\.", ".*"))).unwrap();
+                let pattern = Regex::new(&format!(
+                    "^{}$",
+                    regex::escape(line).replace(r"\.\.\.", ".*")
+                ))
+                .unwrap();
                 assert!(
                     actual.any(|actual| pattern.is_match(actual)),
                     "{name}: `{command}` should say\n{line}\nbut says\n{output}"
                 );
             }
-            let is_silent_failure = expected.is_empty() && name.ends_with(".md") && output.contains("error");
+            let is_silent_failure =
+                expected.is_empty() && name.ends_with(".md") && output.contains("error");
             assert!(!is_silent_failure, "{name}: `{command}` says\n{output}");
         }
     }
@@ -48,7 +56,9 @@ fn copy_example(project: &Project, name: &str) {
 }
 
 fn pages() -> impl Iterator<Item = std::path::PathBuf> {
-    let manual = fs::read_dir(Path::new(REPOSITORY).join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let manual = fs::read_dir(Path::new(REPOSITORY).join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     manual.chain([Path::new(REPOSITORY).join("README.md")])
 }
 
@@ -64,7 +74,12 @@ fn links_in_the_manual_lead_somewhere() {
     let link = Regex::new(r"\]\(([^):#]+)[)#]").unwrap();
     for path in pages() {
         for found in link.captures_iter(&fs::read_to_string(&path).unwrap()) {
-            assert!(path.with_file_name(&found[1]).exists(), "{} links to {}", path.display(), &found[1]);
+            assert!(
+                path.with_file_name(&found[1]).exists(),
+                "{} links to {}",
+                path.display(),
+                &found[1]
+            );
         }
     }
 }
@@ -86,11 +101,20 @@ fn every_example_checks_passes_its_tests_and_runs() {
     for example in fs::read_dir(Path::new(REPOSITORY).join("examples")).unwrap() {
         let (project, example) = (Project::new(), example.unwrap().path());
         copy_example(&project, example.file_name().unwrap().to_str().unwrap());
-        project.expect(0, "git init -q && git add . && git commit -qm 'Add an example'");
-        project
-            .expect(0, "kittyc check --deny-warnings && kittyc fmt --check && kittyc test && kittyc run .");
+        project.expect(
+            0,
+            "git init -q && git add . && git commit -qm 'Add an example'",
+        );
+        project.expect(
+            0,
+            "kittyc check --deny-warnings && kittyc fmt --check && kittyc test && kittyc run .",
+        );
         if example.ends_with("release-notes") {
-            assert!(project.read("NOTES.md").starts_with("# Release notes\n\n- Add an example\n"));
+            assert!(
+                project
+                    .read("NOTES.md")
+                    .starts_with("# Release notes\n\n- Add an example\n")
+            );
         }
     }
 }
@@ -98,9 +122,19 @@ fn every_example_checks_passes_its_tests_and_runs() {
 #[test]
 fn what_init_writes_runs_as_it_stands() {
     let project = Project::new();
-    project.expect(0, "kittyc init && kittyc check --deny-warnings && kittyc fmt --check && kittyc test");
-    assert!(project.expect(0, "kittyc run hello --verbose --mode autonomous").contains("| Hello, world"));
+    project.expect(
+        0,
+        "kittyc init && kittyc check --deny-warnings && kittyc fmt --check && kittyc test",
+    );
+    assert!(
+        project
+            .expect(0, "kittyc run hello --verbose --mode autonomous")
+            .contains("| Hello, world")
+    );
     project.expect(2, "kittyc init");
     project.expect(0, "kittyc init second");
-    assert_eq!(project.read(".gitattributes"), "kitty-specs/**/status.events.jsonl merge=union\n");
+    assert_eq!(
+        project.read(".gitattributes"),
+        "kitty-specs/**/status.events.jsonl merge=union\n"
+    );
 }

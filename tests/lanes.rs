@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use crate::project::{LOG, Project, RUN};
 
 pub fn with_packages() -> Project {
-    let file = |id: &str, needs: &str| format!("---\nwork_package_id: {id}\ndependencies: [{needs}]\n---\n");
+    let file = |id: &str, needs: &str| {
+        format!("---\nwork_package_id: {id}\ndependencies: [{needs}]\n---\n")
+    };
     Project::new()
         .file("kitty-specs/demo/tasks/WP01-a.md", file("WP01", ""))
         .file("kitty-specs/demo/tasks/WP02-b.md", file("WP02", "WP01"))
@@ -30,13 +32,28 @@ fn guards_refuse_and_leave_the_log_alone() {
         "for lane in claimed doing for_review in_review; do kittyc move WP01 --to $lane || exit; done",
     );
     let log = project.read(LOG);
-    let refusals =
-        ["WP02 --to claimed", "WP01 --to approved", "WP01 --to claimed", "WP01 --to claimed --force"];
-    let rules =
-        refusals.map(|arguments| project.json(4, &format!("move {arguments}"))["details"]["rule"].take());
-    assert_eq!(rules, ["dependencies_open", "review_missing", "no_such_edge", "force_without_reason"]);
+    let refusals = [
+        "WP02 --to claimed",
+        "WP01 --to approved",
+        "WP01 --to claimed",
+        "WP01 --to claimed --force",
+    ];
+    let rules = refusals
+        .map(|arguments| project.json(4, &format!("move {arguments}"))["details"]["rule"].take());
+    assert_eq!(
+        rules,
+        [
+            "dependencies_open",
+            "review_missing",
+            "no_such_edge",
+            "force_without_reason"
+        ]
+    );
     assert_eq!(project.read(LOG), log);
-    project.expect(0, "kittyc move WP01 --to approved --review PR-7 && kittyc move WP02 --to claimed");
+    project.expect(
+        0,
+        "kittyc move WP01 --to approved --review PR-7 && kittyc move WP02 --to claimed",
+    );
     assert_eq!(
         project.rows()[5]["evidence"],
         json!({"review": {"reference": "PR-7", "reviewer": "tester", "verdict": "approved"}})
@@ -53,9 +70,15 @@ fn a_row_dated_ahead_hides_no_later_move() {
 
 #[test]
 fn other_writers_rows_are_skipped_and_bad_ones_named() {
-    let foreign = "{\"event_type\": \"MissionCreated\", \"payload\": {}}\r\n\n{\"type\": \"Later\"}\n";
-    let project =
-        with_packages().file(LOG, format!("\u{feff}{foreign}{}", row("2026-01-01T00:00:00Z", "planned")));
+    let foreign =
+        "{\"event_type\": \"MissionCreated\", \"payload\": {}}\r\n\n{\"type\": \"Later\"}\n";
+    let project = with_packages().file(
+        LOG,
+        format!(
+            "\u{feff}{foreign}{}",
+            row("2026-01-01T00:00:00Z", "planned")
+        ),
+    );
     assert_eq!(lane(&project, "WP01"), "planned");
     for (log, code) in [
         ("{\"to_lane\": \"done\"}\n", "LOG_DAMAGED"),
@@ -65,7 +88,11 @@ fn other_writers_rows_are_skipped_and_bad_ones_named() {
         project.write("kitty-specs/bad/status.events.jsonl", log);
         let status = project.json(1, "status");
         assert_eq!(
-            json!([status["error_code"], status["errors"][0]["line"], status["missions"][0]["mission_slug"]]),
+            json!([
+                status["error_code"],
+                status["errors"][0]["line"],
+                status["missions"][0]["mission_slug"]
+            ]),
             json!([code, 1, "demo"])
         );
     }
@@ -78,7 +105,13 @@ fn a_coordination_worktree_has_the_live_log() {
         .file(LOG, row("2026-01-02T00:00:00Z", "canceled"))
         .file(&live, row("2026-01-01T00:00:00Z", "planned"));
     project.expect(0, "kittyc move WP01 --to claimed");
-    assert_eq!((project.read(LOG).lines().count(), project.read(&live).lines().count()), (1, 2));
+    assert_eq!(
+        (
+            project.read(LOG).lines().count(),
+            project.read(&live).lines().count()
+        ),
+        (1, 2)
+    );
 }
 
 #[test]
@@ -107,8 +140,14 @@ fn software_dev_sends_one_package_back_once() {
           review) [ $wp = WP02 ] && [ $(sh $wp.sh) = hi ] && echo 'Say hello.' || echo APPROVED ;;
         esac"#;
     let project = Project::new().autonomous().agent(agent);
-    project.append(".kittify/kittyc.yaml", "review: {command: echo tests >> ran}\n");
-    project.expect(0, "git init -q && kittyc run software-dev --mission demo --input goal=Greet");
+    project.append(
+        ".kittify/kittyc.yaml",
+        "review: {command: echo tests >> ran}\n",
+    );
+    project.expect(
+        0,
+        "git init -q && kittyc run software-dev --mission demo --input goal=Greet",
+    );
     let moves = project
         .rows()
         .into_iter()
@@ -127,7 +166,8 @@ fn built_and_reviewed(build: &str, review: &str) -> Project {
             "id: review, for_each: work_packages, depends_on: build, rework: build, ensures: review_approves(output), lanes: {{start: in_review, done: approved, failed: planned}}, run: '{review}'"
         ),
     ];
-    Project::with_steps(&steps.each_ref().map(String::as_str), "").file("kitty-specs/demo/tasks/WP01.md", "")
+    Project::with_steps(&steps.each_ref().map(String::as_str), "")
+        .file("kitty-specs/demo/tasks/WP01.md", "")
 }
 
 #[test]
@@ -136,7 +176,10 @@ fn a_step_may_move_its_package_past_the_goal_but_never_out_of_blocked() {
     let project = built_and_reviewed("test -f free || kittyc move WP01 --to blocked", "true");
     assert!(project.expect(4, RUN).contains("`WP01` cannot be taken up"));
     assert_eq!(lane(&project, "WP01"), "blocked");
-    project.expect(0, "touch free && kittyc move WP01 --to in_progress && kittyc resume");
+    project.expect(
+        0,
+        "touch free && kittyc move WP01 --to in_progress && kittyc resume",
+    );
 }
 
 #[test]
@@ -147,16 +190,25 @@ fn a_review_is_in_the_log_and_reaches_the_builder() {
     );
     project.expect(0, "kittyc move WP01 --to in_review --force --reason x && kittyc move WP01 --to planned --review 'By hand'");
     project.expect(0, RUN);
-    assert!(project.rows().iter().any(|row| row["review_ref"] == "Fix the leak."));
     assert!(
-        project.read("told").starts_with("Its last review: By hand\n")
+        project
+            .rows()
+            .iter()
+            .any(|row| row["review_ref"] == "Fix the leak.")
+    );
+    assert!(
+        project
+            .read("told")
+            .starts_with("Its last review: By hand\n")
             && project.read("told").matches("leak").count() == 1
     );
 }
 
 #[test]
 fn spec_kittys_own_copies_hide_no_built_in_mission() {
-    let project = Project::new()
-        .file("../home/.kittify/missions/plan/mission-runtime.yaml", "key: plan\nsteps: [{id: a, title: A}]");
+    let project = Project::new().file(
+        "../home/.kittify/missions/plan/mission-runtime.yaml",
+        "key: plan\nsteps: [{id: a, title: A}]",
+    );
     project.expect(0, "kittyc check && kittyc run plan --dry-run");
 }

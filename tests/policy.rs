@@ -48,8 +48,14 @@ override fn lanes_after(lane: Lane) -> [Lane] = [planned]
 fn the_standard_library_passes_its_tests_and_is_formatted() {
     let project = Project::new();
     assert_eq!(project.json(0, "test")["failed"], 0);
-    project.expect(0, &format!("kittyc fmt --check '{}/stdlib'", crate::project::REPOSITORY));
-    project.expect(0, "kittyc check --deny-warnings software-dev research documentation plan");
+    project.expect(
+        0,
+        &format!("kittyc fmt --check '{}/stdlib'", crate::project::REPOSITORY),
+    );
+    project.expect(
+        0,
+        "kittyc check --deny-warnings software-dev research documentation plan",
+    );
 }
 
 #[test]
@@ -60,20 +66,34 @@ fn the_standard_library_is_proved() {
         .filter(|(name, _)| name.ends_with(".kitty") && !name.contains('/'))
         .flat_map(|(_, text)| text.lines());
     let names = decisions.filter_map(|line| {
-        line.strip_prefix("classify ").or(line.strip_prefix("precedence "))?.split('(').next()
+        line.strip_prefix("classify ")
+            .or(line.strip_prefix("precedence "))?
+            .split('(')
+            .next()
     });
-    let policy: String = names.map(|name| format!("invariant touched on {name}: true\n")).collect();
+    let policy: String = names
+        .map(|name| format!("invariant touched on {name}: true\n"))
+        .collect();
     assert!(policy.lines().count() > 15);
-    Project::new().file(FILE, policy).expect(0, "kittyc check --deny-warnings");
+    Project::new()
+        .file(FILE, policy)
+        .expect(0, "kittyc check --deny-warnings");
 }
 
 #[test]
 fn an_unproven_invariant_is_checked_at_each_evaluation() {
     let policy = "classify pick(n: Int) -> Int { all: n + n otherwise }\ninvariant odd_one_out on pick: result - n - 5 != n - n + 1000\n";
     let project = Project::new().file(FILE, policy);
-    assert_eq!(project.json(0, "check")["warnings"][0]["code"], "POLICY_UNPROVEN");
+    assert_eq!(
+        project.json(0, "check")["warnings"][0]["code"],
+        "POLICY_UNPROVEN"
+    );
     project.expect(0, "echo '{\"n\": 1}' | kittyc eval pick");
-    assert!(project.expect(4, "echo '{\"n\": 1005}' | kittyc eval pick").contains("breaks an invariant"));
+    assert!(
+        project
+            .expect(4, "echo '{\"n\": 1005}' | kittyc eval pick")
+            .contains("breaks an invariant")
+    );
 }
 
 #[test]
@@ -85,7 +105,10 @@ fn a_line_of_policy_changes_what_run_does() {
     );
     let project = Project::with_steps(&["id: a, run: echo a >> ran, depends_on: ok"], &audit);
     project.expect(0, "kittyc run mission.yaml");
-    project.write(FILE, "extend significance { any_score: high when (scores ?? []).sum() > 0 }");
+    project.write(
+        FILE,
+        "extend significance { any_score: high when (scores ?? []).sum() > 0 }",
+    );
     project.expect(3, "kittyc run mission.yaml");
     project.write(FILE, "extend significance { any_score: hihg }");
     project.expect(2, RUN);
@@ -122,31 +145,55 @@ fn expressions_read_the_log_and_the_tree() {
 
 #[test]
 fn evaluation_ends_and_blocks_on_what_it_cannot_do() {
-    let doubling: String =
-        (1..60).map(|n| format!("fn f{n}(t: Text) -> Text = f{}(t + t)\n", n - 1)).collect();
+    let doubling: String = (1..60)
+        .map(|n| format!("fn f{n}(t: Text) -> Text = f{}(t + t)\n", n - 1))
+        .collect();
     let project = Project::new().file(
         FILE,
-        format!("fn f0(t: Text) -> Text = t\n{doubling}require big(t: Text) {{ fits: f59(t) != \"\" }}"),
+        format!(
+            "fn f0(t: Text) -> Text = t\n{doubling}require big(t: Text) {{ fits: f59(t) != \"\" }}"
+        ),
     );
-    assert!(project.expect(4, "echo '{\"t\": \"x\"}' | kittyc eval big").contains("more than 16 MiB"));
+    assert!(
+        project
+            .expect(4, "echo '{\"t\": \"x\"}' | kittyc eval big")
+            .contains("more than 16 MiB")
+    );
 }
 
 #[test]
 fn why_explains_a_refused_move_and_a_waiting_step() {
-    let project =
-        Project::with_steps(&["id: a, requires_inputs: x", "id: b, run: 'true', depends_on: a"], "")
-            .file("kitty-specs/demo/tasks/WP01.md", "");
-    project.expect(4, &format!("{RUN}; kittyc move WP01 --to planned; kittyc move WP01 --to done"));
-    let said = project.expect(0, "kittyc why a; kittyc why b; kittyc why WP01 | sed 's/ at 20.*//'");
+    let project = Project::with_steps(
+        &[
+            "id: a, requires_inputs: x",
+            "id: b, run: 'true', depends_on: a",
+        ],
+        "",
+    )
+    .file("kitty-specs/demo/tasks/WP01.md", "");
+    project.expect(
+        4,
+        &format!("{RUN}; kittyc move WP01 --to planned; kittyc move WP01 --to done"),
+    );
+    let said = project.expect(
+        0,
+        "kittyc why a; kittyc why b; kittyc why WP01 | sed 's/ at 20.*//'",
+    );
     insta::assert_snapshot!(said);
 }
 
 #[test]
 fn replay_uses_the_recorded_tree_and_says_what_it_cannot_decide() {
     let project = Project::with_steps(&["id: a, run: 'true', when: ready()"], "").file("flag", "");
-    project.write(FILE, "classify ready() -> Bool { it: is_file(\"flag\") otherwise }");
+    project.write(
+        FILE,
+        "classify ready() -> Bool { it: is_file(\"flag\") otherwise }",
+    );
     project.expect(0, &format!("{RUN} && rm flag && kittyc replay --check"));
-    project.write(FILE, "classify ready() -> Bool { it: is_file(\"other\") otherwise }");
+    project.write(
+        FILE,
+        "classify ready() -> Bool { it: is_file(\"other\") otherwise }",
+    );
     project.append(LOG, "{\"event_id\": \"x\", \"wp_id\": \"WP01\", \"at\": \"2026-01-01T00:00:00Z\", \"from_lane\": \"planned\", \"to_lane\": \"done\", \"force\": false}\n");
     let (log, replay) = (project.read(LOG), project.json(4, "replay --check"));
     assert_eq!(
@@ -165,7 +212,12 @@ fn a_mistake_at_the_start_of_a_line_costs_only_that_line() {
     let policy = "classify a(x: Int) -> Int {\n  one: 1 if x > 3\n  two 2 when x > 9\n  three: nope when x > 2\n  # a comment\n  rest: 0 otherwise\n}\nfn b() -> Int = c(1)\nclasify c(x: Int) -> Int {\n  all: 1\n}\n";
     let errors = Project::new().file(FILE, policy).json(2, "check")["errors"].take();
     assert_eq!(
-        errors.as_array().unwrap().iter().map(|error| error["line"].clone()).collect::<Vec<_>>(),
+        errors
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|error| error["line"].clone())
+            .collect::<Vec<_>>(),
         [2, 3, 4, 5, 9]
     );
 }
@@ -196,14 +248,23 @@ fn a_project_cannot_get_round_a_built_in_invariant() {
     for policy in ways {
         let refused = Project::new().file(FILE, policy).json(2, "check");
         assert_eq!(refused["error_code"], "POLICY_INVARIANT_BROKEN", "{policy}");
-        assert!(refused["details"]["file"].as_str().unwrap().ends_with(FILE), "{policy}");
+        assert!(
+            refused["details"]["file"].as_str().unwrap().ends_with(FILE),
+            "{policy}"
+        );
     }
     let circular = Project::new()
-        .file(FILE, "invariant same on budget: rule_of(budget(targets)) != \"x\"")
+        .file(
+            FILE,
+            "invariant same on budget: rule_of(budget(targets)) != \"x\"",
+        )
         .json(2, "check");
     assert!(
         circular["error_code"] == "POLICY_RECURSION"
-            && circular["details"]["file"].as_str().unwrap().ends_with(FILE)
+            && circular["details"]["file"]
+                .as_str()
+                .unwrap()
+                .ends_with(FILE)
     );
 }
 
@@ -237,19 +298,28 @@ fn an_argument_that_is_written_goes_to_its_own_parameter() {
         "",
     );
     project
-        .file(FILE, "fn is_clean(output: Text, ignoring: Text?) -> Bool = not output.contains(\"ERROR\")")
+        .file(
+            FILE,
+            "fn is_clean(output: Text, ignoring: Text?) -> Bool = not output.contains(\"ERROR\")",
+        )
         .expect(4, RUN);
 }
 
 #[test]
 fn comparing_large_values_uses_fuel() {
-    let project = Project::new()
-        .file(FILE, "require same(a: [Text], b: [Text]) { all: a.all(x => a.all(y => a == b)) }");
+    let project = Project::new().file(
+        FILE,
+        "require same(a: [Text], b: [Text]) { all: a.all(x => a.all(y => a == b)) }",
+    );
     project.write(
         "input",
         json!({"a": vec!["x".repeat(6400); 300], "b": vec!["x".repeat(6400); 300]}).to_string(),
     );
-    assert!(project.expect(4, "kittyc eval same --input input").contains("too many operations"));
+    assert!(
+        project
+            .expect(4, "kittyc eval same --input input")
+            .contains("too many operations")
+    );
 }
 
 #[test]
@@ -260,5 +330,10 @@ fn plain(n: Int?) -> Bool = n == none or match n { none => false, some m => m > 
 fn inside(b: Box) -> Bool = b.n == none or match b.n { none => false, some m => m > 1 }
 test "both" { plain(2) and not plain(1) and inside({ n: 2 }) and not inside({ n: 1 }) }
 "#;
-    assert_eq!(Project::new().file(".kittify/policy/a.kitty", policy).json(0, "test")["passed"], 1);
+    assert_eq!(
+        Project::new()
+            .file(".kittify/policy/a.kitty", policy)
+            .json(0, "test")["passed"],
+        1
+    );
 }

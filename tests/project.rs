@@ -31,34 +31,53 @@ impl Project {
         let scratch = tempfile::tempdir().unwrap();
         let root = scratch.path().canonicalize().unwrap().join("project");
         fs::create_dir_all(root.join(".kittify")).unwrap();
-        Project { _scratch: scratch, root }
+        Project {
+            _scratch: scratch,
+            root,
+        }
     }
 
     /// With a `mission.yaml` of these steps and a retrospective. `rest` follows at the top level.
     pub fn with_steps(steps: &[&str], rest: &str) -> Project {
-        let steps: String = steps.iter().map(|step| format!("  - {{title: Step, {step}}}\n")).collect();
-        let ids: Vec<&str> =
-            steps.lines().filter_map(|line| line.split("id: ").nth(1)?.split([',', '}']).next()).collect();
-        let last =
-            format!("  - {{id: retrospective, title: Retrospective, depends_on: [{}]}}", ids.join(", "));
-        Project::new()
-            .autonomous()
-            .file("mission.yaml", format!("key: demo\nsteps:\n{steps}{last}\n{rest}\n"))
+        let steps: String = steps
+            .iter()
+            .map(|step| format!("  - {{title: Step, {step}}}\n"))
+            .collect();
+        let ids: Vec<&str> = steps
+            .lines()
+            .filter_map(|line| line.split("id: ").nth(1)?.split([',', '}']).next())
+            .collect();
+        let last = format!(
+            "  - {{id: retrospective, title: Retrospective, depends_on: [{}]}}",
+            ids.join(", ")
+        );
+        Project::new().autonomous().file(
+            "mission.yaml",
+            format!("key: demo\nsteps:\n{steps}{last}\n{rest}\n"),
+        )
     }
 
     pub fn autonomous(self) -> Project {
-        self.file(".kittify/charter/charter.md", "---\nmode: autonomous\n---\n")
+        self.file(
+            ".kittify/charter/charter.md",
+            "---\nmode: autonomous\n---\n",
+        )
     }
 
     /// This script does every agent step.
     pub fn agent(self, script: &str) -> Project {
-        self.file("agent.sh", script)
-            .file(".kittify/kittyc.yaml", "agents:\n  default: {command: [sh, agent.sh]}\n")
+        self.file("agent.sh", script).file(
+            ".kittify/kittyc.yaml",
+            "agents:\n  default: {command: [sh, agent.sh]}\n",
+        )
     }
 
     /// The rows of the mission `demo`.
     pub fn rows(&self) -> Vec<Value> {
-        self.read(LOG).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.read(LOG)
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     pub fn steps(&self) -> Value {
@@ -88,9 +107,18 @@ impl Project {
     pub fn command(&self, script: &str) -> Command {
         let binaries = Path::new(env!("CARGO_BIN_EXE_kittyc")).parent().unwrap();
         let mut command = Command::new("sh");
-        command.args(["-c", script]).current_dir(&self.root).env_clear().stdin(Stdio::null());
-        command.env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()));
-        command.env("HOME", self.root.with_file_name("home")).env("USER", "tester");
+        command
+            .args(["-c", script])
+            .current_dir(&self.root)
+            .env_clear()
+            .stdin(Stdio::null());
+        command.env(
+            "PATH",
+            format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()),
+        );
+        command
+            .env("HOME", self.root.with_file_name("home"))
+            .env("USER", "tester");
         for role in ["AUTHOR", "COMMITTER"] {
             command
                 .env(format!("GIT_{role}_NAME"), "tester")
@@ -100,7 +128,10 @@ impl Project {
     }
 
     pub fn sh(&self, script: &str) -> Ran {
-        let output = self.command(&format!("exec 2>&1; {script}")).output().unwrap();
+        let output = self
+            .command(&format!("exec 2>&1; {script}"))
+            .output()
+            .unwrap();
         Ran {
             status: output.status.code().unwrap_or(-1),
             text: self.steady(&String::from_utf8_lossy(&output.stdout)),
@@ -117,9 +148,17 @@ impl Project {
     /// `kittyc ARGUMENTS --json`, which must print one document and nothing else.
     #[track_caller]
     pub fn json(&self, status: i32, arguments: &str) -> Value {
-        let output = self.command(&format!("kittyc {arguments} --json")).output().unwrap();
-        let text = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
-        assert_eq!(output.status.code(), Some(status), "`{arguments}` said:\n{text}");
+        let output = self
+            .command(&format!("kittyc {arguments} --json"))
+            .output()
+            .unwrap();
+        let text =
+            String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
+        assert_eq!(
+            output.status.code(),
+            Some(status),
+            "`{arguments}` said:\n{text}"
+        );
         serde_json::from_str(&text).unwrap()
     }
 
@@ -135,7 +174,10 @@ impl Project {
     pub fn wait_for(&self, name: &str) {
         let start = Instant::now();
         while self.read(name).is_empty() {
-            assert!(start.elapsed() < Duration::from_secs(60), "`{name}` never appeared");
+            assert!(
+                start.elapsed() < Duration::from_secs(60),
+                "`{name}` never appeared"
+            );
             std::thread::sleep(Duration::from_millis(5));
         }
     }
@@ -144,7 +186,10 @@ impl Project {
     pub fn crash_in_step(&self, arguments: &str) {
         let mut kittyc = self.spawn(arguments);
         self.wait_for("pid");
-        self.expect(0, "until [ -z \"$(find .kittify/runtime -name alive -empty)\" ]; do sleep 0.01; done");
+        self.expect(
+            0,
+            "until [ -z \"$(find .kittify/runtime -name alive -empty)\" ]; do sleep 0.01; done",
+        );
         kittyc.kill().and_then(|()| kittyc.wait()).unwrap();
     }
 
@@ -174,6 +219,8 @@ impl Project {
             .map(|(pattern, name)| (Regex::new(pattern).unwrap(), name))
         });
         let text = text.replace(self.root.to_str().unwrap(), "ROOT");
-        VARYING.iter().fold(text, |text, (pattern, name)| pattern.replace_all(&text, *name).into_owned())
+        VARYING.iter().fold(text, |text, (pattern, name)| {
+            pattern.replace_all(&text, *name).into_owned()
+        })
     }
 }

@@ -18,12 +18,19 @@ fn shown(project: &Project) -> Value {
 
 /// A step fails twice in the same way, and the finder answers with these findings about it.
 fn with_findings(findings: &Value) -> Project {
-    let project =
-        Project::with_steps(&["id: a, agent_profile: scribe-sally, prompt: Mind the lane, attempts: 3"], "");
+    let project = Project::with_steps(
+        &["id: a, agent_profile: scribe-sally, prompt: Mind the lane, attempts: 3"],
+        "",
+    );
     let project = project
-        .agent("cat > prompt; echo \"cannot open /tmp/x$KITTYC_ATTEMPT\" >&2; [ $KITTYC_ATTEMPT = 3 ]")
+        .agent(
+            "cat > prompt; echo \"cannot open /tmp/x$KITTYC_ATTEMPT\" >&2; [ $KITTYC_ATTEMPT = 3 ]",
+        )
         .file("findings", findings.to_string());
-    project.append(".kittify/kittyc.yaml", "  finder: {command: [sh, finder.sh]}\n");
+    project.append(
+        ".kittify/kittyc.yaml",
+        "  finder: {command: [sh, finder.sh]}\n",
+    );
     project.file(
         "finder.sh",
         "id=$(sed -n 's/^{\"id\":\"\\([^\"]*\\)\".*/\\1/p'); echo 'Here:'; sed \"s/SIGNAL/$id/g\" findings",
@@ -50,12 +57,18 @@ pub fn edge(to: &str) -> Value {
 #[test]
 fn a_person_in_command_is_asked_and_a_skip_needs_a_note() {
     let project = Project::with_steps(&[], "").file(".kittify/charter/charter.md", "");
-    assert_eq!(project.json(3, "run mission.yaml --mission demo")["next"]["options"], json!(["run", "skip"]));
+    assert_eq!(
+        project.json(3, "run mission.yaml --mission demo")["next"]["options"],
+        json!(["run", "skip"])
+    );
     project.expect(2, "kittyc answer skip");
     project.expect(0, "kittyc answer skip --note 'no: time' && kittyc resume");
     assert_eq!(names(&project), ["requested", "skipped"]);
     assert_eq!(
-        json!([shown(&project)["record"]["skip_reason"], shown(&project)["record"]["actor"]]),
+        json!([
+            shown(&project)["record"]["skip_reason"],
+            shown(&project)["record"]["actor"]
+        ]),
         json!(["no: time", {"kind": "human", "id": "tester"}])
     );
 }
@@ -73,7 +86,10 @@ fn an_autonomous_skip_needs_the_charters_clause() {
             status == 4
         );
         project.expect(0, "kittyc resume --mission demo");
-        assert_eq!(shown(&project)["status"], if status == 0 { "skipped" } else { "completed" });
+        assert_eq!(
+            shown(&project)["status"],
+            if status == 0 { "skipped" } else { "completed" }
+        );
     }
 }
 
@@ -88,8 +104,7 @@ fn a_record_that_cannot_be_written_never_completes() {
 #[test]
 fn signals_come_from_errors_and_never_from_calls_that_did_not_end() {
     let call = |id: usize| json!({"type": "assistant", "message": {"content": [{"type": "tool_use", "id": id, "name": "Bash", "input": {"command": "cargo build"}}]}});
-    let error =
-        json!([{"type": "text", "text": "Exit code 101\nerror: cannot open src/lib.rs:42 after 1.5s"}]);
+    let error = json!([{"type": "text", "text": "Exit code 101\nerror: cannot open src/lib.rs:42 after 1.5s"}]);
     let result = json!({"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": 2, "is_error": true, "content": error}]}});
     let claude: String = (1..5)
         .map(call)
@@ -104,13 +119,19 @@ fn signals_come_from_errors_and_never_from_calls_that_did_not_end() {
         json!({"type": "turn.completed"})
     );
     let project = Project::with_steps(
-        &["id: a, agent_profile: scribe-sally", "id: b, agent_profile: python-pedro"],
+        &[
+            "id: a, agent_profile: scribe-sally",
+            "id: b, agent_profile: python-pedro",
+        ],
         "",
     )
     .file("one", claude)
     .file("two", codex);
     project.write(".kittify/kittyc.yaml", "agents:\n  scribe-sally: {command: [cat, one], stream: claude}\n  default: {command: [cat, two], stream: codex}\n  finder: {command: exit 3}");
-    project.expect(0, &format!("kittyc run mission.yaml --mission earlier && {RUN}"));
+    project.expect(
+        0,
+        &format!("kittyc run mission.yaml --mission earlier && {RUN}"),
+    );
     let said = project.expect(0, "kittyc retrospect show --mission demo");
     assert!(said.contains("tool_error-c1c076a08e"));
     insta::assert_snapshot!(said);
@@ -142,7 +163,8 @@ fn findings_go_to_github_when_configured() {
 #[test]
 fn all_nine_kinds_apply_once_and_take_effect() {
     let artifact = |kind: &str| json!({"kind": format!("synthesize_{kind}"), "artifact_id": "x", "body": format!("The {kind}.\n"), "scope": {"actions": ["a"]}});
-    let term = |kind: &str, key: &str| json!({"kind": kind, "term_key": key, "definition": "A column"});
+    let term =
+        |kind: &str, key: &str| json!({"kind": kind, "term_key": key, "definition": "A column"});
     let project = with_proposals(&json!([
         artifact("directive"), artifact("tactic"), artifact("procedure"), term("add_glossary_term", "lane"), term("update_glossary_term", "board"),
         {"kind": "add_edge", "edge": edge("tactic:new")}, {"kind": "remove_edge", "edge": edge("tactic:gone")},
@@ -156,11 +178,23 @@ fn all_nine_kinds_apply_once_and_take_effect() {
     );
     let snapshot = "find .kittify/doctrine .kittify/drg .kittify/glossary kitty-specs -type f 2>/dev/null | sort | xargs cksum";
     let before = project.expect(0, snapshot);
-    assert_eq!(project.json(0, "retrospect synthesize")["planned"].as_array().unwrap().len(), 9);
-    assert_eq!(project.expect(0, snapshot), before);
-    let after = project.expect(0, &format!("kittyc retrospect synthesize --apply >/dev/null && {snapshot}"));
     assert_eq!(
-        project.expect(0, &format!("kittyc retrospect synthesize --apply >/dev/null && {snapshot}")),
+        project.json(0, "retrospect synthesize")["planned"]
+            .as_array()
+            .unwrap()
+            .len(),
+        9
+    );
+    assert_eq!(project.expect(0, snapshot), before);
+    let after = project.expect(
+        0,
+        &format!("kittyc retrospect synthesize --apply >/dev/null && {snapshot}"),
+    );
+    assert_eq!(
+        project.expect(
+            0,
+            &format!("kittyc retrospect synthesize --apply >/dev/null && {snapshot}")
+        ),
         after
     );
     assert!(
@@ -170,9 +204,16 @@ fn all_nine_kinds_apply_once_and_take_effect() {
     project.expect(0, "kittyc run mission.yaml");
     let prompt = project.read("prompt");
     assert!(
-        ["The directive.", "The tactic.", "The procedure.", "lane: A column", "tactic:new", "tactic:rewired"]
-            .iter()
-            .all(|part| prompt.contains(part)),
+        [
+            "The directive.",
+            "The tactic.",
+            "The procedure.",
+            "lane: A column",
+            "tactic:new",
+            "tactic:rewired"
+        ]
+        .iter()
+        .all(|part| prompt.contains(part)),
         "{prompt}"
     );
     assert!(!prompt.contains("tactic:gone") && !prompt.contains("tactic:old"));
@@ -185,11 +226,26 @@ fn a_conflict_or_stale_evidence_applies_nothing() {
         &json!([{"kind": "add_edge", "edge": edge("tactic:a")}, {"kind": "remove_edge", "edge": edge("tactic:a")}, harmless]),
     );
     let refused = project.json(4, "retrospect synthesize --apply");
-    project.expect(0, &format!("kittyc retrospect reject {}", refused["conflicts"][0]["proposal_ids"][0]));
+    project.expect(
+        0,
+        &format!(
+            "kittyc retrospect reject {}",
+            refused["conflicts"][0]["proposal_ids"][0]
+        ),
+    );
     let cited =
-        shown(&project)["record"]["proposals"][2]["provenance"]["source_evidence_event_ids"][0].take();
-    project.write(LOG, project.read(LOG).replace(cited.as_str().unwrap(), "01KQ8000000000000000000001"));
-    assert_eq!(project.json(4, "retrospect synthesize --apply")["error_code"], "PROPOSAL_EVIDENCE_STALE");
+        shown(&project)["record"]["proposals"][2]["provenance"]["source_evidence_event_ids"][0]
+            .take();
+    project.write(
+        LOG,
+        project
+            .read(LOG)
+            .replace(cited.as_str().unwrap(), "01KQ8000000000000000000001"),
+    );
+    assert_eq!(
+        project.json(4, "retrospect synthesize --apply")["error_code"],
+        "PROPOSAL_EVIDENCE_STALE"
+    );
     assert!(!project.has(".kittify/drg"));
 }
 
@@ -247,7 +303,10 @@ fn a_malformed_record_or_a_file_in_the_way_applies_nothing() {
         project.json(2, "retrospect synthesize --apply")["error_code"],
         "RETROSPECTIVE_RECORD_INVALID"
     );
-    project.expect(1, "touch .kittify/glossary && kittyc retrospect synthesize --apply --mission demo");
+    project.expect(
+        1,
+        "touch .kittify/glossary && kittyc retrospect synthesize --apply --mission demo",
+    );
     assert!(
         !project.has(".kittify/drg/edges.yaml")
             && shown(&project)["record"]["proposals"][0]["state"]["status"] == "accepted"
@@ -259,9 +318,16 @@ fn findings_are_read_after_a_byte_order_mark_and_never_silently_left_out() {
     let project = with_findings(&json!([bugfix("agent.sh")]));
     project.expect(0, RUN);
     let before = shown(&project);
-    let path = before["record_path"].as_str().unwrap().replace("retrospective.yaml", "findings.json");
+    let path = before["record_path"]
+        .as_str()
+        .unwrap()
+        .replace("retrospective.yaml", "findings.json");
     project.write(&path, format!("\u{feff}{}", project.read(&path)));
     assert_eq!(shown(&project), before);
     project.write(&path, "<<<<<<< ours");
-    assert!(project.expect(1, "kittyc retrospect show").contains("findings.json"));
+    assert!(
+        project
+            .expect(1, "kittyc retrospect show")
+            .contains("findings.json")
+    );
 }

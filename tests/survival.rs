@@ -27,8 +27,17 @@ fn kill_at_random(template: &Project, arguments: &str, finish: impl Fn(&Project)
         let written = project.read(LOG);
         project.json(0, "status");
         assert_eq!(finish(&project), expected, "seed {seed}");
-        assert_eq!(project.expect(0, "find . -name '.kittyc-*' ! -path '*/runtime/*'"), "", "seed {seed}");
-        assert!(project.read(LOG).starts_with(&written[..written.rfind('\n').unwrap_or(0)]), "seed {seed}");
+        assert_eq!(
+            project.expect(0, "find . -name '.kittyc-*' ! -path '*/runtime/*'"),
+            "",
+            "seed {seed}"
+        );
+        assert!(
+            project
+                .read(LOG)
+                .starts_with(&written[..written.rfind('\n').unwrap_or(0)]),
+            "seed {seed}"
+        );
     }
 }
 
@@ -43,14 +52,27 @@ fn a_killed_run_repeats_no_finished_or_once_step() {
     ];
     let template = Project::with_steps(&steps.each_ref().map(String::as_str), "max_parallel: 2");
     kill_at_random(&template, "run mission.yaml --mission demo", |project| {
-        let count = |id: &str| project.read("ran").lines().filter(|line| *line == id).count();
+        let count = |id: &str| {
+            project
+                .read("ran")
+                .lines()
+                .filter(|line| *line == id)
+                .count()
+        };
         let finished: Vec<&str> = ["a", "b", "c", "d"]
             .into_iter()
             .filter(|id| project.has(LOG) && project.steps()[id]["state"] == "done")
             .collect();
         let is_paused = project.sh(RUN).status == 3;
         assert!(finished.iter().all(|id| count(id) == 1) && count("b") <= 1);
-        project.expect(0, if is_paused { "kittyc resume --rerun b" } else { RUN });
+        project.expect(
+            0,
+            if is_paused {
+                "kittyc resume --rerun b"
+            } else {
+                RUN
+            },
+        );
         project.expect(0, "kittyc replay --check >/dev/null; sort -u ran; kittyc status; kittyc retrospect summary | head -n 4")
     });
 }
@@ -59,7 +81,11 @@ fn a_killed_run_repeats_no_finished_or_once_step() {
 fn a_killed_move_has_happened_or_has_not() {
     kill_at_random(&with_packages(), "move WP01 --to claimed", |project| {
         project.sh("kittyc move WP01 --to claimed");
-        format!("{} after {} rows", lane(project, "WP01"), project.rows().len())
+        format!(
+            "{} after {} rows",
+            lane(project, "WP01"),
+            project.rows().len()
+        )
     });
 }
 
@@ -78,16 +104,22 @@ fn a_killed_resolution_can_be_given_again() {
 
 #[test]
 fn a_killed_synthesis_is_all_or_nothing() {
-    let directive = |id: &str| json!({"kind": "synthesize_directive", "artifact_id": id, "body": id});
+    let directive =
+        |id: &str| json!({"kind": "synthesize_directive", "artifact_id": id, "body": id});
     let template = with_proposals(
         &json!([directive("one"), directive("two"), {"kind": "add_edge", "edge": edge("tactic:a")}]),
     );
     kill_at_random(&template, "retrospect synthesize --apply", |project| {
-        let applied = project.json(0, "retrospect summary")["summary"]["proposal_acceptance"]["applied"]
-            .as_u64()
-            .unwrap();
-        let written = ["doctrine/directive/one.md", "doctrine/directive/two.md", "drg/edges.yaml"]
-            .map(|file| project.has(&format!(".kittify/{file}")));
+        let applied =
+            project.json(0, "retrospect summary")["summary"]["proposal_acceptance"]["applied"]
+                .as_u64()
+                .unwrap();
+        let written = [
+            "doctrine/directive/one.md",
+            "doctrine/directive/two.md",
+            "drg/edges.yaml",
+        ]
+        .map(|file| project.has(&format!(".kittify/{file}")));
         assert_eq!((applied % 3, written), (0, [applied == 3; 3]));
         project.expect(0, &format!("kittyc retrospect synthesize --apply >/dev/null; cat .kittify/drg/edges.yaml; grep -c proposal.applied {LOG}"))
     });
@@ -96,16 +128,25 @@ fn a_killed_synthesis_is_all_or_nothing() {
 #[test]
 fn an_unfinished_synthesis_never_overwrites_an_edit() {
     const DIRECTIVE: &str = ".kittify/doctrine/directive/one.md";
-    let start =
-        || with_proposals(&json!([{"kind": "synthesize_directive", "artifact_id": "one", "body": "one"}]));
+    let start = || {
+        with_proposals(
+            &json!([{"kind": "synthesize_directive", "artifact_id": "one", "body": "one"}]),
+        )
+    };
     let (written, unwritten) = (start(), start());
     let limit = written.read(LOG).len() / 512;
-    written.expect(1, &format!("ulimit -f {limit}; kittyc retrospect synthesize --apply"));
+    written.expect(
+        1,
+        &format!("ulimit -f {limit}; kittyc retrospect synthesize --apply"),
+    );
     written.expect(0, &format!("test -f {DIRECTIVE} && echo mine > {DIRECTIVE} && kittyc glossary list && grep -q proposal.applied {LOG}"));
     assert_eq!(written.read(DIRECTIVE), "mine\n");
     unwritten.expect(2, &format!("mkdir -p {DIRECTIVE}; kittyc retrospect synthesize --apply; rmdir {DIRECTIVE}; echo mine > {DIRECTIVE}; kittyc glossary list"));
     assert_eq!(unwritten.read(DIRECTIVE), "mine\n");
-    unwritten.expect(0, &format!("mv {DIRECTIVE} aside && kittyc glossary list && grep -q one {DIRECTIVE}"));
+    unwritten.expect(
+        0,
+        &format!("mv {DIRECTIVE} aside && kittyc glossary list && grep -q one {DIRECTIVE}"),
+    );
 }
 
 #[test]
@@ -119,15 +160,23 @@ fn init_adds_a_merge_driver_only_if_the_logs_have_none() {
         ("/kitty-specs/*/*.events.jsonl merge=ours", "ours"),
     ] {
         let project = Project::new().file(".gitattributes", line);
-        let said = project
-            .expect(0, &format!("git init -q && kittyc init > /dev/null && git check-attr merge {LOG}"));
+        let said = project.expect(
+            0,
+            &format!("git init -q && kittyc init > /dev/null && git check-attr merge {LOG}"),
+        );
         assert_eq!(said, format!("{LOG}: merge: {driver}\n"), "{line}");
     }
 }
 
 #[test]
 fn a_log_cut_at_any_byte_opens_and_goes_on() {
-    let project = Project::with_steps(&["id: a, run: 'true'", "id: b, requires_inputs: x, run: 'true'"], "");
+    let project = Project::with_steps(
+        &[
+            "id: a, run: 'true'",
+            "id: b, requires_inputs: x, run: 'true'",
+        ],
+        "",
+    );
     project.expect(3, RUN);
     let log = project.read(LOG);
     let start = log.rmatch_indices('\n').nth(2).unwrap().0;
@@ -144,7 +193,10 @@ fn a_log_cut_at_any_byte_opens_and_goes_on() {
         );
         if cut % 97 == 0 || log[cut - 1..=cut].contains('\n') {
             project.expect(0, "kittyc resume --input x=1");
-            assert_eq!(project.rows().last().unwrap()["event_type"], "MissionRunCompleted");
+            assert_eq!(
+                project.rows().last().unwrap()["event_type"],
+                "MissionRunCompleted"
+            );
         }
     }
 }
@@ -154,9 +206,18 @@ fn a_write_that_fails_names_its_cause_and_can_be_retried() {
     let project = Project::with_steps(&["id: a, requires_inputs: x, run: touch ran"], "");
     project.expect(3, RUN);
     let log = project.read(LOG);
-    let said =
-        project.expect(1, &format!("ulimit -f {}; kittyc answer {}", log.len() / 512 + 1, "y".repeat(9000)));
-    assert!(said.contains("File too large") && project.read(LOG) == log, "{said}");
+    let said = project.expect(
+        1,
+        &format!(
+            "ulimit -f {}; kittyc answer {}",
+            log.len() / 512 + 1,
+            "y".repeat(9000)
+        ),
+    );
+    assert!(
+        said.contains("File too large") && project.read(LOG) == log,
+        "{said}"
+    );
     project.expect(0, "kittyc answer y && kittyc resume");
 }
 
@@ -164,22 +225,32 @@ fn a_write_that_fails_names_its_cause_and_can_be_retried() {
 fn a_thread_that_cannot_start_is_an_error_and_can_be_retried() {
     let project = Project::with_steps(&["id: a, run: echo a >> ran"], "");
     let said = project.expect(1, &format!("RUST_MIN_STACK={} {RUN}", 1_u64 << 60));
-    assert!(said.contains("cannot start a thread") && !project.has("ran"), "{said}");
+    assert!(
+        said.contains("cannot start a thread") && !project.has("ran"),
+        "{said}"
+    );
     project.expect(0, "kittyc resume");
     assert_eq!(project.read("ran"), "a\n");
 }
 
 #[test]
 fn eight_processes_at_once_give_each_step_one_owner_and_lose_no_row() {
-    let steps: Vec<String> = (0..8).map(|n| format!("id: s{n}, agent_profile: scribe-sally")).collect();
-    let project =
-        Project::with_steps(&steps.iter().map(String::as_str).collect::<Vec<_>>(), "max_parallel: 8");
+    let steps: Vec<String> = (0..8)
+        .map(|n| format!("id: s{n}, agent_profile: scribe-sally"))
+        .collect();
+    let project = Project::with_steps(
+        &steps.iter().map(String::as_str).collect::<Vec<_>>(),
+        "max_parallel: 8",
+    );
     (0..8).for_each(|n| project.write(&format!("kitty-specs/demo/tasks/WP0{n}.md"), ""));
     project.expect(3, RUN);
     let until_served = |arguments: &str| loop {
-        let said: serde_json::Value =
-            serde_json::from_str(&project.sh(&format!("kittyc {arguments} --mission demo --json")).text)
-                .unwrap();
+        let said: serde_json::Value = serde_json::from_str(
+            &project
+                .sh(&format!("kittyc {arguments} --mission demo --json"))
+                .text,
+        )
+        .unwrap();
         if said["error_code"] != "RUN_BUSY" {
             break said;
         }
@@ -188,8 +259,14 @@ fn eight_processes_at_once_give_each_step_one_owner_and_lose_no_row() {
     std::thread::scope(|threads| {
         for n in 0..8 {
             threads.spawn(move || {
-                assert_eq!(until_served(&format!("next --agent a{n} --claim"))["kind"], "step");
-                assert_eq!(until_served(&format!("move WP0{n} --to claimed"))["transition_applied"], true);
+                assert_eq!(
+                    until_served(&format!("next --agent a{n} --claim"))["kind"],
+                    "step"
+                );
+                assert_eq!(
+                    until_served(&format!("move WP0{n} --to claimed"))["transition_applied"],
+                    true
+                );
                 until_served("resume");
             });
         }
@@ -201,8 +278,14 @@ fn eight_processes_at_once_give_each_step_one_owner_and_lose_no_row() {
         .map(|row| row["payload"]["step_id"].to_string());
     let mut claims: Vec<String> = claims.collect();
     claims.sort();
-    assert_eq!(claims, (0..8).map(|n| format!("\"s{n}\"")).collect::<Vec<_>>());
-    assert_eq!(project.json(0, "status")["missions"][0]["summary"]["claimed"], 8);
+    assert_eq!(
+        claims,
+        (0..8).map(|n| format!("\"s{n}\"")).collect::<Vec<_>>()
+    );
+    assert_eq!(
+        project.json(0, "status")["missions"][0]["summary"]["claimed"],
+        8
+    );
 }
 
 #[test]
@@ -226,22 +309,43 @@ fn merged_clones_fork_one_run_and_keep_the_others() {
         ),
     );
     project.expect(0, "git pull -q --no-rebase --no-edit ../clone && kittyc status --mission ours && kittyc status --mission theirs");
-    assert_eq!(project.json(2, "resume --mission demo")["error_code"], "RUN_FORKED");
-    let theirs = project.rows().into_iter().find(|row| row["payload"]["answer"] == "theirs").unwrap();
-    project.expect(0, &format!("kittyc resume --mission demo --keep {}", theirs["event_id"]));
+    assert_eq!(
+        project.json(2, "resume --mission demo")["error_code"],
+        "RUN_FORKED"
+    );
+    let theirs = project
+        .rows()
+        .into_iter()
+        .find(|row| row["payload"]["answer"] == "theirs")
+        .unwrap();
+    project.expect(
+        0,
+        &format!("kittyc resume --mission demo --keep {}", theirs["event_id"]),
+    );
     assert_eq!(project.read("got"), "theirs\n");
     project.write(
         LOG,
-        project.read(LOG).lines().rev().map(|line| format!("{line}\n{line}\n")).collect::<String>(),
+        project
+            .read(LOG)
+            .lines()
+            .rev()
+            .map(|line| format!("{line}\n{line}\n"))
+            .collect::<String>(),
     );
-    assert_eq!(project.json(0, "status --mission demo")["missions"][0]["run"]["state"], "completed");
+    assert_eq!(
+        project.json(0, "status --mission demo")["missions"][0]["run"]["state"],
+        "completed"
+    );
 }
 
 /// `tests/stored/format-1` was written by version 0.1.0. Never write it again: add a folder for a new format.
 #[test]
 fn a_project_stored_by_the_first_release_opens_and_goes_on() {
     let project = Project::new();
-    project.expect(0, &format!("cp -R '{REPOSITORY}/tests/stored/format-1'/. ."));
+    project.expect(
+        0,
+        &format!("cp -R '{REPOSITORY}/tests/stored/format-1'/. ."),
+    );
     insta::assert_snapshot!(project.expect(0, "kittyc check && kittyc status && kittyc glossary list && kittyc retrospect summary && kittyc replay --check"));
     project.expect(0, "kittyc answer approve && kittyc resume");
 }

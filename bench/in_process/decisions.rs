@@ -78,11 +78,17 @@ fn cel(case: &Case) -> f64 {
 fn regorus(case: &Case) -> f64 {
     const ENTRY: &str = "data.bench.answer";
     let mut engine = regorus::Engine::new();
-    engine.add_policy("bench.rego".to_owned(), format!("package bench\n{}", case.rego)).unwrap();
+    engine
+        .add_policy(
+            "bench.rego".to_owned(),
+            format!("package bench\n{}", case.rego),
+        )
+        .unwrap();
     let policy = engine.compile_with_entrypoint(&ENTRY.into()).unwrap();
     let mut machine = regorus::rvm::vm::RegoVM::new();
     machine.load_program(
-        regorus::languages::rego::compiler::Compiler::compile_from_policy(&policy, &[ENTRY]).unwrap(),
+        regorus::languages::rego::compiler::Compiler::compile_from_policy(&policy, &[ENTRY])
+            .unwrap(),
     );
     machine.set_input(regorus::Value::from_json_str(&case.input.to_string()).unwrap());
     assert_eq!(machine.execute().unwrap(), case.answer.1.into());
@@ -91,14 +97,28 @@ fn regorus(case: &Case) -> f64 {
 
 fn cedar(case: &Case) -> f64 {
     use cedar_policy::{Authorizer, Context, Decision, Entities, EntityUid, PolicySet, Request};
-    let policies: PolicySet =
-        format!("permit(principal, action, resource) when {{ {} }};", case.cedar).parse().unwrap();
-    let given = case.input.as_object().unwrap().clone().into_iter().filter(|(_, value)| !value.is_null());
+    let policies: PolicySet = format!(
+        "permit(principal, action, resource) when {{ {} }};",
+        case.cedar
+    )
+    .parse()
+    .unwrap();
+    let given = case
+        .input
+        .as_object()
+        .unwrap()
+        .clone()
+        .into_iter()
+        .filter(|(_, value)| !value.is_null());
     let anyone = || r#"Any::"one""#.parse::<EntityUid>().unwrap();
     let context = Context::from_json_value(given.collect(), None).unwrap();
     let request = Request::new(anyone(), anyone(), anyone(), context, None).unwrap();
     let (authorizer, entities) = (Authorizer::new(), Entities::empty());
-    let decide = || authorizer.is_authorized(&request, &policies, &entities).decision();
+    let decide = || {
+        authorizer
+            .is_authorized(&request, &policies, &entities)
+            .decision()
+    };
     assert_eq!(decide(), Decision::Allow);
     seconds(decide)
 }

@@ -18,7 +18,10 @@ fn seconds<T>(mut work: impl FnMut() -> T) -> f64 {
         (0..calls).for_each(|_| drop(black_box(work())));
         start.elapsed().as_secs_f64() / f64::from(calls)
     };
-    let calls = (0..).map(|power| 1 << power).find(|calls| batch(*calls) * f64::from(*calls) > 0.05).unwrap();
+    let calls = (0..)
+        .map(|power| 1 << power)
+        .find(|calls| batch(*calls) * f64::from(*calls) > 0.05)
+        .unwrap();
     let mut times = [(); 7].map(|()| batch(calls));
     times.sort_by(f64::total_cmp);
     times[3]
@@ -37,11 +40,22 @@ fn parse_logs(project: &Project) -> Value {
 }
 
 fn glossary(project: &Project) -> Value {
-    let (context, text) =
-        (Context::open(project, &Silent).unwrap(), std::fs::read_to_string("text.md").unwrap());
+    let (context, text) = (
+        Context::open(project, &Silent).unwrap(),
+        std::fs::read_to_string("text.md").unwrap(),
+    );
     let lexicon = Lexicon::new(project.compiler().glossary().value.unwrap());
     let check = |text, wants_candidates| {
-        assess(&context, &lexicon, text, &Hints { wants_candidates, ..Hints::default() }).unwrap()
+        assess(
+            &context,
+            &lexicon,
+            text,
+            &Hints {
+                wants_candidates,
+                ..Hints::default()
+            },
+        )
+        .unwrap()
     };
     json!({"scan": seconds(|| check(&text, false)), "step": seconds(|| check(&text[..4000], true))})
 }

@@ -36,10 +36,15 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         }
         diagnostics = check(&args, console)?;
     }
-    let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
+    let errors = diagnostics
+        .iter()
+        .filter(|diagnostic| diagnostic.is_error())
+        .count();
     let (warnings, fixable) = (diagnostics.len() - errors, safe_fixes(&diagnostics).count());
-    let first_code =
-        diagnostics.iter().min_by_key(|diagnostic| !diagnostic.is_error()).map(|first| first.code.name());
+    let first_code = diagnostics
+        .iter()
+        .min_by_key(|diagnostic| !diagnostic.is_error())
+        .map(|first| first.code.name());
     if args.deny_warnings && errors == 0 && warnings > 0 {
         console.exit_with(Code::UsageInvalid.exit_status());
     }
@@ -48,7 +53,11 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         console.add(json!({"fixed": fixed}));
         console.say(format!("Fixed {}.", counted(fixed, "mistake")));
     }
-    let can_fix = if fixable > 0 { format!(" `--fix` corrects {fixable}.") } else { String::new() };
+    let can_fix = if fixable > 0 {
+        format!(" `--fix` corrects {fixable}.")
+    } else {
+        String::new()
+    };
     console.say(first_code.map_or("No mistakes.".to_owned(), |code| {
         format!(
             "{} and {}.{can_fix} `kittyc explain {code}` says more.",
@@ -68,10 +77,18 @@ fn check(args: &Args, console: &Console) -> Result<Vec<Diagnostic>> {
     }
     for argument in &args.targets {
         let (project, target) = target::resolve(console, argument)?;
-        let compiler = compilers.entry(project.root.clone()).or_insert_with(|| project.compiler());
-        let path = if let Target::Path(path) = &target { Some(project.root.join(path)) } else { None };
+        let compiler = compilers
+            .entry(project.root.clone())
+            .or_insert_with(|| project.compiler());
+        let path = if let Target::Path(path) = &target {
+            Some(project.root.join(path))
+        } else {
+            None
+        };
         diagnostics.extend(match path {
-            Some(path) if path.is_file() && path.extension().is_some_and(|ending| ending == "jsonl") => {
+            Some(path)
+                if path.is_file() && path.extension().is_some_and(|ending| ending == "jsonl") =>
+            {
                 check_log(&project, &path)
             }
             Some(path) if path == project.root => whole(&project, compiler),
@@ -86,26 +103,34 @@ fn check(args: &Args, console: &Console) -> Result<Vec<Diagnostic>> {
         seen.insert((
             d.code,
             d.message.clone(),
-            d.span().map(|span| (span.path().to_owned(), span.range.clone())),
+            d.span()
+                .map(|span| (span.path().to_owned(), span.range.clone())),
         ))
     });
     Ok(diagnostics)
 }
 
 fn whole(project: &Project, compiler: &Compiler) -> Vec<Diagnostic> {
-    let logs = MissionFolder::all(project).into_iter().flat_map(|folder| check_log(project, &folder.log()));
+    let logs = MissionFolder::all(project)
+        .into_iter()
+        .flat_map(|folder| check_log(project, &folder.log()));
     compiler.check_project().into_iter().chain(logs).collect()
 }
 
 /// The project's mistakes in that folder, and those of the missions in it that no tier reaches.
 fn under(folder: &Path, project: &Project, compiler: &Compiler) -> Vec<Diagnostic> {
     let file = |d: &Diagnostic| {
-        d.span().map(|span| span.path().to_owned()).or_else(|| Some(d.details.get("file")?.as_str()?.into()))
+        d.span()
+            .map(|span| span.path().to_owned())
+            .or_else(|| Some(d.details.get("file")?.as_str()?.into()))
     };
     let mut diagnostics = whole(project, compiler);
     diagnostics.retain(|diagnostic| file(diagnostic).is_some_and(|file| file.starts_with(folder)));
     diagnostics.extend(
-        compiler.missions_under(folder).into_iter().flat_map(|path| compiler.check(&Target::Path(path))),
+        compiler
+            .missions_under(folder)
+            .into_iter()
+            .flat_map(|path| compiler.check(&Target::Path(path))),
     );
     diagnostics
 }
@@ -126,7 +151,10 @@ fn apply_fixes(diagnostics: &[Diagnostic]) -> Result<usize> {
         fixes.dedup_by(|later, earlier| later.span.range.start < earlier.span.range.end);
         let source = &fixes[0].span.source;
         let mut text = source.text().to_owned();
-        fixes.iter().rev().for_each(|fix| text.replace_range(fix.span.range.clone(), &fix.replacement));
+        fixes
+            .iter()
+            .rev()
+            .for_each(|fix| text.replace_range(fix.span.range.clone(), &fix.replacement));
         write_atomically(path, source.byte_order_mark().to_owned() + &text)?;
         applied += fixes.len();
     }

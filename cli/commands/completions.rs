@@ -11,7 +11,12 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Result<()> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut crate::Cli::command(), "kittyc", &mut script);
+    clap_complete::generate(
+        args.shell,
+        &mut crate::Cli::command(),
+        "kittyc",
+        &mut script,
+    );
     let script = String::from_utf8_lossy(&script);
     console.say(script.trim_end());
     console.add(json!({"script": script}));

@@ -56,8 +56,14 @@ fn read_input(file: Option<&Path>) -> Result<Value> {
         return Ok(json!({}));
     }
     serde_json::from_str(source.text()).map_err(|error| {
-        let invalid = Diagnostic::new(Code::PolicyInputInvalid, format!("the input is not JSON: {error}"))
-            .at(source.at(error.line(), error.column()), "");
-        invalid.help("give one object, such as {\"targets\": [\"tests\"]}").detail("path", "").into()
+        let invalid = Diagnostic::new(
+            Code::PolicyInputInvalid,
+            format!("the input is not JSON: {error}"),
+        )
+        .at(source.at(error.line(), error.column()), "");
+        invalid
+            .help("give one object, such as {\"targets\": [\"tests\"]}")
+            .detail("path", "")
+            .into()
     })
 }

@@ -14,17 +14,28 @@ pub struct Args {
 pub fn run(args: Args, console: &Console) -> Result<()> {
     let names = || Code::ALL.iter().map(|code| code.name());
     let Some(wanted) = args.code.map(|code| code.to_uppercase()) else {
-        let gist =
-            |code: &Code| code.page().split_inclusive(['.', '\n']).next().unwrap_or_default().to_owned();
+        let gist = |code: &Code| {
+            code.page()
+                .split_inclusive(['.', '\n'])
+                .next()
+                .unwrap_or_default()
+                .to_owned()
+        };
         console.add(json!({"codes": names().collect::<Vec<_>>()}));
         console.say(table(
-            &Code::ALL.iter().map(|code| vec![code.name().to_owned(), gist(code)]).collect::<Vec<_>>(),
+            &Code::ALL
+                .iter()
+                .map(|code| vec![code.name().to_owned(), gist(code)])
+                .collect::<Vec<_>>(),
         ));
         return Ok(());
     };
     let Some(code) = Code::ALL.iter().find(|code| code.name() == wanted) else {
         let unknown = Diagnostic::new(Code::UsageInvalid, format!("there is no code `{wanted}`"));
-        return Err(unknown.suggest(&wanted, names()).help("`kittyc explain` lists them").into());
+        return Err(unknown
+            .suggest(&wanted, names())
+            .help("`kittyc explain` lists them")
+            .into());
     };
     let kind = match code.exit_status() {
         0 => "a warning".to_owned(),

@@ -20,7 +20,11 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     let compiler = super::here(console)?.compiler();
     let expand = |path: &PathBuf| {
         let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
-        if path.is_dir() { compiler.policy_files(Some(&path)) } else { vec![path] }
+        if path.is_dir() {
+            compiler.policy_files(Some(&path))
+        } else {
+            vec![path]
+        }
     };
     let files = if args.paths.is_empty() {
         compiler.policy_files(None)
@@ -30,21 +34,28 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     let mut changed = Vec::new();
     for path in &files {
         let read = super::accept(console, compiler.source(path));
-        let (formatted, source) =
-            match read.and_then(|source| Ok((super::accept(console, format_policy(&source))?, source))) {
-                Ok(formatted) => formatted,
-                Err(error) => {
-                    console.report(error.0);
-                    continue;
-                }
-            };
+        let (formatted, source) = match read
+            .and_then(|source| Ok((super::accept(console, format_policy(&source))?, source)))
+        {
+            Ok(formatted) => formatted,
+            Err(error) => {
+                console.report(error.0);
+                continue;
+            }
+        };
         if formatted == source.text() {
             continue;
         }
         changed.push(path);
         if args.check {
-            let at = source.text().bytes().zip(formatted.bytes()).take_while(|(old, new)| old == new).count();
-            let unformatted = Diagnostic::new(Code::PolicyUnformatted, "this file is not formatted");
+            let at = source
+                .text()
+                .bytes()
+                .zip(formatted.bytes())
+                .take_while(|(old, new)| old == new)
+                .count();
+            let unformatted =
+                Diagnostic::new(Code::PolicyUnformatted, "this file is not formatted");
             console.report([unformatted
                 .at(source.span(at..at), "the first difference")
                 .help("run `kittyc fmt`")]);
@@ -57,7 +68,11 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         "{} of {} {}.",
         changed.len(),
         counted(files.len(), "file"),
-        if args.check { "would change" } else { "changed" }
+        if args.check {
+            "would change"
+        } else {
+            "changed"
+        }
     ));
     Ok(())
 }

@@ -57,11 +57,21 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     match args.command {
         Command::Check(args) => check(&args, console, &project, &lexicon()?),
         Command::List { drafts } => lexicon().map(|lexicon| {
-            if drafts { list_drafts(console, &project, &lexicon) } else { list(console, &lexicon) }
+            if drafts {
+                list_drafts(console, &project, &lexicon)
+            } else {
+                list(console, &lexicon)
+            }
         }),
         Command::Resolve { term, sense, note } => {
-            let (term, definition, missions) =
-                glossary::resolve(&project, &term, &Reply { answer: sense.unwrap_or_default(), note })?;
+            let (term, definition, missions) = glossary::resolve(
+                &project,
+                &term,
+                &Reply {
+                    answer: sense.unwrap_or_default(),
+                    note,
+                },
+            )?;
             console.add(json!({"term": term, "definition": definition, "missions": missions}));
             console.say(format!("From now on `{term}` means: {definition}"));
             missions.iter().for_each(|slug| {
@@ -79,11 +89,20 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
 fn occurrences(conflicts: &[Conflict], source: &Source) -> Vec<serde_json::Value> {
     let mut places: Vec<_> = conflicts
         .iter()
-        .flat_map(|conflict| conflict.places.iter().map(move |place| (place.start, conflict)))
+        .flat_map(|conflict| {
+            conflict
+                .places
+                .iter()
+                .map(move |place| (place.start, conflict))
+        })
         .collect();
     places.sort_by_key(|(start, _)| *start);
     let row = |((line, column), (_, conflict)): (_, &(_, &Conflict))| json!({"term": conflict.term, "conflict_type": conflict.conflict_type(), "severity": conflict.severity(), "file": source.path(), "line": line, "column": column});
-    source.positions(places.iter().map(|(start, _)| *start)).zip(&places).map(row).collect()
+    source
+        .positions(places.iter().map(|(start, _)| *start))
+        .zip(&places)
+        .map(row)
+        .collect()
 }
 
 fn check(args: &Check, console: &Console, project: &Project, lexicon: &Lexicon) -> Result<()> {
@@ -94,7 +113,8 @@ fn check(args: &Check, console: &Console, project: &Project, lexicon: &Lexicon) 
         critical: args.critical,
         wants_candidates: args.candidates,
     };
-    let (mut conflicts, mut candidates, mut count, mut blocked) = (Vec::new(), Vec::new(), 0, false);
+    let (mut conflicts, mut candidates, mut count, mut blocked) =
+        (Vec::new(), Vec::new(), 0, false);
     for file in &args.files {
         // Text of any length, and a byte that is not UTF-8 is no part of any term.
         let bytes = std::fs::read(file).map_err(|error| {
@@ -109,12 +129,21 @@ fn check(args: &Check, console: &Console, project: &Project, lexicon: &Lexicon) 
             String::from_utf8_lossy(&bytes).into_owned(),
         );
         let assessment = glossary::assess(&context, lexicon, source.text(), &hints)?;
-        count += assessment.conflicts.iter().map(|conflict| conflict.places.len()).sum::<usize>();
+        count += assessment
+            .conflicts
+            .iter()
+            .map(|conflict| conflict.places.len())
+            .sum::<usize>();
         // A person is shown the carets instead.
         if !console.is_human() {
             conflicts.extend(occurrences(&assessment.conflicts, &source));
         }
-        console.report(assessment.conflicts.iter().map(|conflict| diagnostic(conflict, &source, lexicon)));
+        console.report(
+            assessment
+                .conflicts
+                .iter()
+                .map(|conflict| diagnostic(conflict, &source, lexicon)),
+        );
         for candidate in &assessment.candidates {
             let (line, column) = source.position(candidate.range.start);
             console.say(format!(
@@ -127,7 +156,11 @@ fn check(args: &Check, console: &Console, project: &Project, lexicon: &Lexicon) 
         }
         blocked |= assessment.blocked;
     }
-    console.say(format!("{} in {}.", counted(count, "conflict"), counted(args.files.len(), "file")));
+    console.say(format!(
+        "{} in {}.",
+        counted(count, "conflict"),
+        counted(args.files.len(), "file")
+    ));
     console.add(json!({"conflicts": conflicts, "candidates": candidates, "blocked": blocked}));
     if blocked {
         console.exit_with(Code::GlossaryBlocked.exit_status());
@@ -135,11 +168,19 @@ fn check(args: &Check, console: &Console, project: &Project, lexicon: &Lexicon) 
     Ok(())
 }
 
-fn diagnostic(conflict: &Conflict, source: &std::sync::Arc<Source>, lexicon: &Lexicon) -> Diagnostic {
+fn diagnostic(
+    conflict: &Conflict,
+    source: &std::sync::Arc<Source>,
+    lexicon: &Lexicon,
+) -> Diagnostic {
     const MOST_CARETS: usize = 40;
     let (term, senses) = (&conflict.term, lexicon.senses(&conflict.term));
     let mut found = Diagnostic::new(
-        if conflict.blocks { Code::GlossaryBlocked } else { Code::GlossaryConflict },
+        if conflict.blocks {
+            Code::GlossaryBlocked
+        } else {
+            Code::GlossaryConflict
+        },
         conflict.describe(lexicon),
     )
     .detail("term", term);
@@ -147,7 +188,9 @@ fn diagnostic(conflict: &Conflict, source: &std::sync::Arc<Source>, lexicon: &Le
         .places
         .iter()
         .take(MOST_CARETS)
-        .fold(found, |found, place| found.at(source.span(place.clone()), ""));
+        .fold(found, |found, place| {
+            found.at(source.span(place.clone()), "")
+        });
     found.notes.extend(
         conflict
             .places
@@ -155,7 +198,9 @@ fn diagnostic(conflict: &Conflict, source: &std::sync::Arc<Source>, lexicon: &Le
             .map(|_| format!("it is used {} times in this file", conflict.places.len())),
     );
     found.notes.extend(
-        (1..).zip(senses).map(|(number, sense)| format!("{number}. [{}] {}", sense.scope, sense.definition)),
+        (1..)
+            .zip(senses)
+            .map(|(number, sense)| format!("{number}. [{}] {}", sense.scope, sense.definition)),
     );
     if senses.len() > 1 {
         found.help(format!(
@@ -195,8 +240,14 @@ fn list(console: &Console, lexicon: &Lexicon) {
 
 fn list_drafts(console: &Console, project: &Project, lexicon: &Lexicon) {
     let drafts = glossary::drafts(project, lexicon);
-    let rows: Vec<Vec<String>> =
-        drafts.iter().map(|(term, missions)| vec![term.clone(), missions.join(", ")]).collect();
-    console.say(if rows.is_empty() { "There are no drafts.".to_owned() } else { table(&rows) });
+    let rows: Vec<Vec<String>> = drafts
+        .iter()
+        .map(|(term, missions)| vec![term.clone(), missions.join(", ")])
+        .collect();
+    console.say(if rows.is_empty() {
+        "There are no drafts.".to_owned()
+    } else {
+        table(&rows)
+    });
     console.add(json!({"drafts": drafts}));
 }

@@ -41,10 +41,15 @@ fn in_order(mission: &Mission) -> impl Iterator<Item = (usize, &Step)> {
 
 fn text(mission: &Mission) -> String {
     let row = |(number, (_, step)): (usize, (usize, &Step))| {
-        let needs: Vec<&str> =
-            step.depends_on.iter().map(|needed| mission.steps[*needed].id.as_str()).collect();
+        let needs: Vec<&str> = step
+            .depends_on
+            .iter()
+            .map(|needed| mission.steps[*needed].id.as_str())
+            .collect();
         let after = (!needs.is_empty()).then(|| format!("after {}", needs.join(", ")));
-        let back = step.rework.map(|back| format!("back to {}", mission.steps[back].id));
+        let back = step
+            .rework
+            .map(|back| format!("back to {}", mission.steps[back].id));
         vec![
             format!("{number}."),
             step.id.clone(),
@@ -64,7 +69,9 @@ fn draw(
 ) -> String {
     let nodes = in_order(mission).map(|(at, step)| format!("  s{at}{}\n", node(step)));
     let edges = in_order(mission).flat_map(|(at, step)| {
-        step.depends_on.iter().map(move |needed| format!("  s{needed} {edge} s{at}\n"))
+        step.depends_on
+            .iter()
+            .map(move |needed| format!("  s{needed} {edge} s{at}\n"))
     });
     nodes
         .chain(edges)
@@ -74,22 +81,39 @@ fn draw(
 
 fn mermaid(mission: &Mission) -> String {
     let escaped = |c: char| {
-        if c.is_alphanumeric() || " -_.".contains(c) { c.to_string() } else { format!("#{};", u32::from(c)) }
+        if c.is_alphanumeric() || " -_.".contains(c) {
+            c.to_string()
+        } else {
+            format!("#{};", u32::from(c))
+        }
     };
     let node = |step: &Step| {
         let label: String = one_line(&step.id).chars().map(escaped).collect();
-        if step.is_audit { format!("{{\"{label}\"}}") } else { format!("[\"{label}\"]") }
+        if step.is_audit {
+            format!("{{\"{label}\"}}")
+        } else {
+            format!("[\"{label}\"]")
+        }
     };
     format!(
         "flowchart TD\n{}",
-        draw(mission, node, "-->", |from, to| format!("  s{from} -. rework .-> s{to}\n")).trim_end()
+        draw(mission, node, "-->", |from, to| format!(
+            "  s{from} -. rework .-> s{to}\n"
+        ))
+        .trim_end()
     )
 }
 
 fn dot(mission: &Mission) -> String {
     let node = |step: &Step| {
-        let label = one_line(&step.id).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
-        format!(" [label=\"{label}\", shape={}]", if step.is_audit { "diamond" } else { "box" })
+        let label = one_line(&step.id)
+            .replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace('&', "&amp;");
+        format!(
+            " [label=\"{label}\", shape={}]",
+            if step.is_audit { "diamond" } else { "box" }
+        )
     };
     format!(
         "digraph {{\n{}}}",

@@ -31,8 +31,17 @@ pub fn run(Args { key }: Args, console: &Console) -> Result<()> {
             "use letters, digits, `-` and `_`",
         ));
     }
-    let mission = project.root.join(".kittify/missions").join(&key).join("mission.yaml");
-    if mission.exists() || project.compiler().locate(&Target::Key(key.clone()), &mut vec![]).is_some() {
+    let mission = project
+        .root
+        .join(".kittify/missions")
+        .join(&key)
+        .join("mission.yaml");
+    if mission.exists()
+        || project
+            .compiler()
+            .locate(&Target::Key(key.clone()), &mut vec![])
+            .is_some()
+    {
         return Err(Error::new(
             Code::UsageInvalid,
             format!("there is already a mission `{key}`"),
@@ -40,7 +49,10 @@ pub fn run(Args { key }: Args, console: &Console) -> Result<()> {
         ));
     }
     let policy = project.root.join(".kittify/policy/tone.kitty");
-    let mut files = vec![(mission, template("mission.yaml").replacen("KEY", &json!(key).to_string(), 1))];
+    let mut files = vec![(
+        mission,
+        template("mission.yaml").replacen("KEY", &json!(key).to_string(), 1),
+    )];
     files.extend((!policy.exists()).then(|| (policy, template("tone.kitty").to_owned())));
     let attributes = project.root.join(".gitattributes");
     files.extend(with_union_merge(&attributes)?.map(|text| (attributes, text)));
@@ -49,7 +61,10 @@ pub fn run(Args { key }: Args, console: &Console) -> Result<()> {
         console.say(format!("wrote {}", console.path(path)));
     }
     console.add(json!({"mission_key": key, "files": files.iter().map(|(path, _)| path).collect::<Vec<_>>()}));
-    console.say(format!("To run it:\n  {}", console.command(&format!("kittyc run {key} --verbose"))));
+    console.say(format!(
+        "To run it:\n  {}",
+        console.command(&format!("kittyc run {key} --verbose"))
+    ));
     Ok(())
 }
 
@@ -61,23 +76,36 @@ fn with_union_merge(attributes: &Path) -> Result<Option<String>> {
         }
         read => read.unwrap_or_default(),
     };
-    if text.trim_start_matches('\u{feff}').lines().any(gives_logs_a_driver) {
+    if text
+        .trim_start_matches('\u{feff}')
+        .lines()
+        .any(gives_logs_a_driver)
+    {
         return Ok(None);
     }
     text.extend((!text.is_empty() && !text.ends_with('\n')).then_some('\n'));
-    Ok(Some(text + &format!("kitty-specs/**/{LOG_FILE} merge=union\n")))
+    Ok(Some(
+        text + &format!("kitty-specs/**/{LOG_FILE} merge=union\n"),
+    ))
 }
 
 fn gives_logs_a_driver(line: &str) -> bool {
     let mut words = line.split_whitespace();
-    let Some(pattern) = words.next().filter(|pattern| !pattern.starts_with('#')) else { return false };
+    let Some(pattern) = words.next().filter(|pattern| !pattern.starts_with('#')) else {
+        return false;
+    };
     // Git matches a pattern without a slash at any depth.
     let pattern = if pattern.contains('/') {
         pattern.trim_start_matches('/').to_owned()
     } else {
         format!("**/{pattern}")
     };
-    let glob = globset::GlobBuilder::new(&pattern).literal_separator(true).build();
+    let glob = globset::GlobBuilder::new(&pattern)
+        .literal_separator(true)
+        .build();
     words.any(|attribute| attribute.starts_with("merge="))
-        && glob.is_ok_and(|glob| glob.compile_matcher().is_match(format!("kitty-specs/any/{LOG_FILE}")))
+        && glob.is_ok_and(|glob| {
+            glob.compile_matcher()
+                .is_match(format!("kitty-specs/any/{LOG_FILE}"))
+        })
 }

@@ -120,7 +120,9 @@ fn here(console: &Console) -> Result<Project> {
 
 /// The value, with its warnings shown.
 fn accept<T>(console: &Console, checked: Checked<T>) -> Result<T> {
-    let Some(value) = checked.value else { return Err(Error(checked.diagnostics)) };
+    let Some(value) = checked.value else {
+        return Err(Error(checked.diagnostics));
+    };
     console.report(checked.diagnostics);
     Ok(value)
 }

@@ -34,25 +34,49 @@ pub struct Args {
 }
 
 fn lane(typed: &str) -> Result<Lane, String> {
-    Lane::parse(typed).ok_or_else(|| format!("the lanes are {}", Lane::BOARD.map(Lane::name).join(", ")))
+    Lane::parse(typed)
+        .ok_or_else(|| format!("the lanes are {}", Lane::BOARD.map(Lane::name).join(", ")))
 }
 
 pub fn run(args: Args, console: &Console) -> Result<()> {
-    let Args { package, to, force, reason, review, actor, done, skip_pre_review_gate: skip_gate, selector } =
-        args;
+    let Args {
+        package,
+        to,
+        force,
+        reason,
+        review,
+        actor,
+        done,
+        skip_pre_review_gate: skip_gate,
+        selector,
+    } = args;
     let project = super::here(console)?;
     let context = Context::open(&project, console)?;
     let folder = MissionFolder::select(&project, selector.mission.as_deref())?;
     let moved = move_package(
         &context,
         &folder,
-        &MoveRequest { package, to, actor, force, reason, review, done, skip_gate },
+        &MoveRequest {
+            package,
+            to,
+            actor,
+            force,
+            reason,
+            review,
+            done,
+            skip_gate,
+        },
     )?;
     console.add(json!({
         "mission_slug": folder.slug, "wp_id": moved.package, "from_lane": moved.from, "to_lane": to,
         "transition_applied": moved.refusal.is_none(), "pre_review_gate": moved.gate,
     }));
     moved.refusal.map_or(Ok(()), Err)?;
-    console.say(format!("{} moved from {} to {}.", moved.package, moved.from.name(), to.name()));
+    console.say(format!(
+        "{} moved from {} to {}.",
+        moved.package,
+        moved.from.name(),
+        to.name()
+    ));
     Ok(())
 }

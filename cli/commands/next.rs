@@ -1,5 +1,7 @@
 use kittyc_compiler::Target;
-use kittyc_runtime::{Driver, Options, Reply, Report, Reported, Result, Resume, Standing, Start, look};
+use kittyc_runtime::{
+    Driver, Options, Reply, Report, Reported, Result, Resume, Standing, Start, look,
+};
 use serde_json::json;
 
 use super::Selector;
@@ -49,14 +51,25 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         show(console, &standing, agent, true);
         return Ok(());
     }
-    let options = Options { hands_out: true, ..args.steering.options() };
-    let resume = Resume { ignore_changes: true, keeps_failures: true, ..Resume::default() };
+    let options = Options {
+        hands_out: true,
+        ..args.steering.options()
+    };
+    let resume = Resume {
+        ignore_changes: true,
+        keeps_failures: true,
+        ..Resume::default()
+    };
     let driver = match standing.run_id {
         // A folder that Spec Kitty made says which mission it is for.
         None => Driver::start(
             &project,
             console,
-            &Start { target: Target::Key(standing.key), slug: Some(folder.slug.clone()), resume },
+            &Start {
+                target: Target::Key(standing.key),
+                slug: Some(folder.slug.clone()),
+                resume,
+            },
             options,
         )?,
         _ => Driver::resume(&project, console, &folder, &resume, options)?,
@@ -64,7 +77,10 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     // Spec Kitty's agents send `--result success` with every answer, and mean no step by it.
     let reports = args.answer.is_none() || args.step.is_some();
     if let Some(value) = args.answer {
-        let reply = Reply { answer: value, note: args.note.clone() };
+        let reply = Reply {
+            answer: value,
+            note: args.note.clone(),
+        };
         let answered = driver.answer(args.decision_id.as_deref(), &reply, agent)?;
         console.add(json!({"answered": answered.decision_id, "answer": reply.answer}));
     }
@@ -74,7 +90,13 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
             "failed" => Reported::Failed,
             _ => Reported::Blocked,
         };
-        driver.report(&Report { agent, step: args.step, attempt: args.attempt, result, note: args.note })?;
+        driver.report(&Report {
+            agent,
+            step: args.step,
+            attempt: args.attempt,
+            result,
+            note: args.note,
+        })?;
     }
     let standing = driver.drive_for(agent)?;
     console.report(next::errors(&standing));
@@ -84,9 +106,15 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
 
 fn show(console: &Console, standing: &Standing, agent: Option<&str>, is_query: bool) {
     let fields = next::fields(standing, agent, is_query);
-    if fields["kind"] == "blocked" && !matches!(standing.stops[0], kittyc_runtime::Stop::Interrupted) {
+    if fields["kind"] == "blocked"
+        && !matches!(standing.stops[0], kittyc_runtime::Stop::Interrupted)
+    {
         console.exit_with(BLOCKED);
     }
     console.add(fields);
-    if is_query { next::say_all(console, standing) } else { next::say(console, standing) }
+    if is_query {
+        next::say_all(console, standing)
+    } else {
+        next::say(console, standing)
+    }
 }

@@ -29,15 +29,24 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
             "give `--policy` a folder of `.kitty` files",
         ));
     }
-    let folder = args.policy.and_then(|folder| std::path::absolute(folder).ok());
-    let policy = super::accept(console, compiler.policy_of(&compiler.policy_files(folder.as_deref())))?;
+    let folder = args
+        .policy
+        .and_then(|folder| std::path::absolute(folder).ok());
+    let policy = super::accept(
+        console,
+        compiler.policy_of(&compiler.policy_files(folder.as_deref())),
+    )?;
     let folders = match &args.mission {
         Some(selector) => vec![MissionFolder::select(&project, Some(selector))?],
         None => MissionFolder::all(&project),
     };
     let mut replay = replay(&project, &policy, &folders);
     let row = |entry: &Replayed| {
-        let now = if entry.now.is_null() { "undecidable".to_owned() } else { decision::shown(&entry.now) };
+        let now = if entry.now.is_null() {
+            "undecidable".to_owned()
+        } else {
+            decision::shown(&entry.now)
+        };
         vec![
             entry.mission_slug.clone(),
             entry.event_id.clone(),
@@ -46,8 +55,13 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
             format!("{} {}", entry.reason, entry.input),
         ]
     };
-    let rows: Vec<_> =
-        replay.changed.iter().chain(&replay.undecidable).filter(|_| console.is_human()).map(row).collect();
+    let rows: Vec<_> = replay
+        .changed
+        .iter()
+        .chain(&replay.undecidable)
+        .filter(|_| console.is_human())
+        .map(row)
+        .collect();
     rows.first().inspect(|_| console.say(table(&rows)));
     console.say(format!(
         "{} checked: {} would change, {} undecidable.",
@@ -60,7 +74,10 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     if args.check && !replay.changed.is_empty() {
         let changed = Diagnostic::new(
             Code::ReplayChanged,
-            format!("this policy would change {}", counted(replay.changed.len(), "past decision")),
+            format!(
+                "this policy would change {}",
+                counted(replay.changed.len(), "past decision")
+            ),
         );
         return Err(changed.help("if that is meant, leave out `--check`").into());
     }

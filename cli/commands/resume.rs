@@ -21,6 +21,13 @@ pub struct Args {
 pub fn run(args: Args, console: &Console) -> Result<()> {
     let (project, folder) = args.selector.open(console)?;
     let (resume, options) = args.going.split(console);
-    let resume = Resume { rerun: args.rerun, keep: args.keep, ..resume };
-    drive(console, &Driver::resume(&project, console, &folder, &resume, options)?)
+    let resume = Resume {
+        rerun: args.rerun,
+        keep: args.keep,
+        ..resume
+    };
+    drive(
+        console,
+        &Driver::resume(&project, console, &folder, &resume, options)?,
+    )
 }

@@ -81,7 +81,11 @@ impl Missions {
             .collect::<Result<Vec<_>>>()?;
         named.sort_by(|a, b| a.slug.cmp(&b.slug));
         named.dedup_by(|a, b| a.slug == b.slug);
-        Ok(if named.is_empty() { with_records(project) } else { named })
+        Ok(if named.is_empty() {
+            with_records(project)
+        } else {
+            named
+        })
     }
 }
 
@@ -96,8 +100,11 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
             console.add(json!({"summary": summary}));
         }
         Command::Show { mission } => {
-            let latest =
-                || with_records(project).into_iter().max_by_key(|folder| folder.meta_text("created_at"));
+            let latest = || {
+                with_records(project)
+                    .into_iter()
+                    .max_by_key(|folder| folder.meta_text("created_at"))
+            };
             let folder = mission
                 .is_none()
                 .then(latest)
@@ -109,7 +116,11 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         }
         Command::Accept(decision) => decide(console, project, &decision, true)?,
         Command::Reject(decision) => decide(console, project, &decision, false)?,
-        Command::Synthesize { missions, proposal_id, apply } => {
+        Command::Synthesize {
+            missions,
+            proposal_id,
+            apply,
+        } => {
             let synthesis = retrospective::synthesize(
                 &Context::open(project, console)?,
                 &missions.open(project)?,
@@ -118,14 +129,22 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
             )?;
             console.add(&synthesis);
             console.say(render::synthesis(&synthesis));
-            return if synthesis.refusals.is_empty() { Ok(()) } else { Err(Error(synthesis.refusals)) };
+            return if synthesis.refusals.is_empty() {
+                Ok(())
+            } else {
+                Err(Error(synthesis.refusals))
+            };
         }
         Command::Calibrate { key } => {
             let (steps, faults) =
                 retrospective::calibrate(&Context::open(project, console)?, key.as_deref())?;
             console.add(json!({"checked": steps, "violations": faults}));
             console.report(faults.iter().map(|fault| fault.diagnostic.clone()));
-            console.say(format!("{} in {}.", counted(faults.len(), "fault"), counted(steps, "step")));
+            console.say(format!(
+                "{} in {}.",
+                counted(faults.len(), "fault"),
+                counted(steps, "step")
+            ));
         }
     }
     Ok(())
@@ -140,11 +159,17 @@ fn decide(console: &Console, project: &Project, decision: &Decision, accepts: bo
         decision.note.as_deref(),
     )?;
     let (verb, next) = if accepts {
-        ("Accepted", " `kittyc retrospect synthesize --apply` applies what is accepted.")
+        (
+            "Accepted",
+            " `kittyc retrospect synthesize --apply` applies what is accepted.",
+        )
     } else {
         ("Rejected", "")
     };
-    console.say(console.command(&format!("{verb} {}.{next}", counted(decided.len(), "proposal"))));
+    console.say(console.command(&format!(
+        "{verb} {}.{next}",
+        counted(decided.len(), "proposal")
+    )));
     console.add(json!({verb.to_lowercase(): decided}));
     Ok(())
 }

@@ -69,25 +69,50 @@ pub struct Going {
 }
 
 pub fn non_blank(text: &str) -> Result<String, &'static str> {
-    Some(text.to_owned()).filter(|text| !text.trim().is_empty()).ok_or("it cannot be blank")
+    Some(text.to_owned())
+        .filter(|text| !text.trim().is_empty())
+        .ok_or("it cannot be blank")
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write NAME=VALUE")
+    text.split_once('=')
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .ok_or("write NAME=VALUE")
 }
 
 impl Steering {
     pub fn options(self) -> Options {
-        let Steering { mode, skip_retrospective, skip_pre_review_gate: skip_gate, strictness } = self;
-        Options { mode, skip_retrospective, skip_gate, strictness, hands_out: false }
+        let Steering {
+            mode,
+            skip_retrospective,
+            skip_pre_review_gate: skip_gate,
+            strictness,
+        } = self;
+        Options {
+            mode,
+            skip_retrospective,
+            skip_gate,
+            strictness,
+            hands_out: false,
+        }
     }
 }
 
 impl Going {
     pub fn split(self, console: &Console) -> (Resume, Options) {
-        console.progress.is_verbose.store(self.verbose, Ordering::Relaxed);
+        console
+            .progress
+            .is_verbose
+            .store(self.verbose, Ordering::Relaxed);
         console.progress.may_ask.store(true, Ordering::Relaxed);
-        let Going { input: inputs, agent, jobs, accept_changes, ignore_changes, .. } = self;
+        let Going {
+            input: inputs,
+            agent,
+            jobs,
+            accept_changes,
+            ignore_changes,
+            ..
+        } = self;
         (
             Resume {
                 inputs,
@@ -105,7 +130,11 @@ impl Going {
 pub fn run(args: Args, console: &Console) -> Result<()> {
     let (project, target) = target::resolve(console, &args.target)?;
     let (resume, options) = args.going.split(console);
-    let start = Start { target, slug: args.mission, resume };
+    let start = Start {
+        target,
+        slug: args.mission,
+        resume,
+    };
     if args.dry_run {
         return dry_run(&project, console, &start).map(|program| show_plan(console, &program));
     }
@@ -127,7 +156,8 @@ pub fn drive(console: &Console, driver: &Driver) -> Result<()> {
     console.add(json!({"next": next::fields(&standing, None, false)}));
     console.report(next::errors(&standing));
     next::say(console, &standing);
-    if next::errors(&standing).next().is_none() && !matches!(standing.stops[..], [Stop::Completed]) {
+    if next::errors(&standing).next().is_none() && !matches!(standing.stops[..], [Stop::Completed])
+    {
         console.exit_with(PAUSED);
     }
     Ok(())
@@ -139,15 +169,20 @@ fn show_plan(console: &Console, program: &Program) {
         let step = &mission.steps[*step];
         let work = match &step.action {
             Action::Shell { command } => format!("run: {command}"),
-            Action::Agent(brief) => {
-                brief.profile.as_ref().map_or("agent".to_owned(), |profile| format!("agent: {}", profile.id))
-            }
+            Action::Agent(brief) => brief
+                .profile
+                .as_ref()
+                .map_or("agent".to_owned(), |profile| {
+                    format!("agent: {}", profile.id)
+                }),
             Action::Approval { .. } => "approval".to_owned(),
             Action::Retrospective => "retrospective".to_owned(),
         };
         let notes = [
             step.when.as_ref().map(|when| format!("when {}", when.text)),
-            step.for_each.as_ref().map(|_| "for each work package".to_owned()),
+            step.for_each
+                .as_ref()
+                .map(|_| "for each work package".to_owned()),
             Some(step.requires_inputs.join(", "))
                 .filter(|inputs| !inputs.is_empty())
                 .map(|inputs| format!("needs {inputs}")),
@@ -155,11 +190,20 @@ fn show_plan(console: &Console, program: &Program) {
         vec![
             format!("{number}."),
             step.id.clone(),
-            notes.into_iter().flatten().fold(work, |work, note| format!("{} ({note})", work.trim_end())),
+            notes
+                .into_iter()
+                .flatten()
+                .fold(work, |work, note| format!("{} ({note})", work.trim_end())),
         ]
     };
-    let order: Vec<&str> = mission.order.iter().map(|step| mission.steps[*step].id.as_str()).collect();
+    let order: Vec<&str> = mission
+        .order
+        .iter()
+        .map(|step| mission.steps[*step].id.as_str())
+        .collect();
     console.add(json!({"mission_key": mission.key, "dry_run": true, "order": order}));
-    console.say(table(&(1..).zip(&mission.order).map(row).collect::<Vec<_>>()));
+    console.say(table(
+        &(1..).zip(&mission.order).map(row).collect::<Vec<_>>(),
+    ));
     console.say("This was a dry run: nothing was run or written.");
 }

@@ -18,7 +18,11 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         None => MissionFolder::all(&project),
     };
     let (mut missions, mut diagnostics) = (Vec::new(), Vec::new());
-    let mut rows = vec![["MISSION", "RUN", "STEPS", "WORK PACKAGES"].map(str::to_owned).to_vec()];
+    let mut rows = vec![
+        ["MISSION", "RUN", "STEPS", "WORK PACKAGES"]
+            .map(str::to_owned)
+            .to_vec(),
+    ];
     for (folder, status) in folders.iter().zip(statuses(&project, &folders)) {
         // One damaged mission never hides the others.
         match status {
@@ -48,9 +52,15 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
 }
 
 fn row(mission: &MissionStatus) -> Vec<String> {
-    let is_damaged = mission.diagnostics.iter().any(|diagnostic| diagnostic.is_error());
-    let finished =
-        mission.steps.values().filter(|step| matches!(step.state.as_str(), "done" | "skipped")).count();
+    let is_damaged = mission
+        .diagnostics
+        .iter()
+        .any(|diagnostic| diagnostic.is_error());
+    let finished = mission
+        .steps
+        .values()
+        .filter(|step| matches!(step.state.as_str(), "done" | "skipped"))
+        .count();
     let lanes = mission
         .summary
         .iter()
@@ -58,25 +68,44 @@ fn row(mission: &MissionStatus) -> Vec<String> {
         .map(|(lane, count)| format!("{count} {}", lane.name()));
     vec![
         mission.mission_slug.clone(),
-        mission.run.as_ref().map_or(if is_damaged { "damaged" } else { "-" }, |run| run.state).to_owned(),
-        mission.run.as_ref().map_or("-".to_owned(), |_| format!("{finished}/{}", mission.steps.len())),
+        mission
+            .run
+            .as_ref()
+            .map_or(if is_damaged { "damaged" } else { "-" }, |run| run.state)
+            .to_owned(),
+        mission.run.as_ref().map_or("-".to_owned(), |_| {
+            format!("{finished}/{}", mission.steps.len())
+        }),
         lanes.collect::<Vec<_>>().join(", "),
     ]
 }
 
 fn board(console: &Console, project: &Project, folder: &MissionFolder, mission: &MissionStatus) {
     let about = mission.run.as_ref().map(|run| {
-        format!(": {} ({}, {})", run.state, run.mission_key, run.mode.as_deref().unwrap_or("no mode yet"))
+        format!(
+            ": {} ({}, {})",
+            run.state,
+            run.mission_key,
+            run.mode.as_deref().unwrap_or("no mode yet")
+        )
     });
     console.say(format!("{}{}", folder.slug, about.unwrap_or_default()));
     let step = |(id, step): (&String, &kittyc_runtime::StepStatus)| {
         vec![
             format!("  {}", step.state),
             id.clone(),
-            if step.attempts > 1 { format!("{} attempts", step.attempts) } else { String::new() },
+            if step.attempts > 1 {
+                format!("{} attempts", step.attempts)
+            } else {
+                String::new()
+            },
         ]
     };
-    let files = project.compiler().work_packages(&folder.documents(project)).value.unwrap_or_default();
+    let files = project
+        .compiler()
+        .work_packages(&folder.documents(project))
+        .value
+        .unwrap_or_default();
     let mut lanes: Vec<(Lane, &str)> = mission.lanes().map(|(id, lane)| (lane, id)).collect();
     lanes.extend(
         files
@@ -86,9 +115,19 @@ fn board(console: &Console, project: &Project, folder: &MissionFolder, mission: 
     );
     lanes.sort();
     let package = |(lane, id): &(Lane, &str)| {
-        let title = files.iter().find(|file| file.id == *id).map_or("", |file| &file.title);
+        let title = files
+            .iter()
+            .find(|file| file.id == *id)
+            .map_or("", |file| &file.title);
         vec![
-            format!("  {}", if *lane == Lane::Genesis { "not started".to_owned() } else { lane.name() }),
+            format!(
+                "  {}",
+                if *lane == Lane::Genesis {
+                    "not started".to_owned()
+                } else {
+                    lane.name()
+                }
+            ),
             (*id).to_owned(),
             title.to_owned(),
         ]
@@ -100,8 +139,11 @@ fn board(console: &Console, project: &Project, folder: &MissionFolder, mission: 
     for (title, rows) in sections.iter().filter(|(_, rows)| !rows.is_empty()) {
         console.say(format!("\n{title}\n{}", table(rows)));
     }
-    if let Some(standing) =
-        mission.run.as_ref().filter(|run| run.state != "completed").and_then(|_| look(project, folder).ok())
+    if let Some(standing) = mission
+        .run
+        .as_ref()
+        .filter(|run| run.state != "completed")
+        .and_then(|_| look(project, folder).ok())
     {
         console.say("");
         next::say_all(console, &standing);

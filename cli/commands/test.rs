@@ -23,7 +23,11 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         (with_stdlib || !test.span.source.is_builtin())
             && test.name.contains(args.filter.as_deref().unwrap_or(""))
     };
-    let results: Vec<TestResult> = policy.run_tests(&project).into_iter().filter(is_chosen).collect();
+    let results: Vec<TestResult> = policy
+        .run_tests(&project)
+        .into_iter()
+        .filter(is_chosen)
+        .collect();
     if let Some(filter) = args.filter.filter(|_| results.is_empty()) {
         return Err(Error::new(
             Code::UsageInvalid,
@@ -32,12 +36,26 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         ));
     }
     let row = |test: &TestResult| json!({"name": test.name, "passed": test.failures.is_empty(), "file": test.span.path(), "line": test.span.line()});
-    let failed = results.iter().filter(|test| !test.failures.is_empty()).count();
+    let failed = results
+        .iter()
+        .filter(|test| !test.failures.is_empty())
+        .count();
     console.add(json!({"passed": results.len() - failed, "failed": failed, "tests": results.iter().map(row).collect::<Vec<_>>()}));
     results.iter().for_each(|test| {
-        console.say(format!("{} {}", if test.failures.is_empty() { "ok    " } else { "FAILED" }, test.name))
+        console.say(format!(
+            "{} {}",
+            if test.failures.is_empty() {
+                "ok    "
+            } else {
+                "FAILED"
+            },
+            test.name
+        ))
     });
     console.report(results.iter().flat_map(|test| test.failures.clone()));
-    console.say(format!("{} passed, {failed} failed", results.len() - failed));
+    console.say(format!(
+        "{} passed, {failed} failed",
+        results.len() - failed
+    ));
     Ok(())
 }

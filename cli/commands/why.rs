@@ -17,9 +17,14 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     let (project, folder) = args.selector.open(console)?;
     let why = why(&project, &folder, args.subject.as_deref())?;
     console.add(json!({"mission_slug": folder.slug, "explanation": why.sentences, "decisions": why.decisions.iter().map(fields).collect::<Vec<_>>()}));
-    why.sentences.iter().for_each(|sentence| console.say(sentence));
+    why.sentences
+        .iter()
+        .for_each(|sentence| console.say(sentence));
     for Explained { verdict, trace, .. } in &why.decisions {
-        console.say(format!("\n`{}` was given {}", verdict.decision, verdict.input));
+        console.say(format!(
+            "\n`{}` was given {}",
+            verdict.decision, verdict.input
+        ));
         decision::say_outcome(console, &verdict.outcome);
         decision::say_trace(console, trace);
         if trace.is_empty() {

@@ -13,7 +13,9 @@ fn stdlib_copy() -> PathBuf {
     let cache = std::env::var_os("XDG_CACHE_HOME")
         .map(PathBuf::from)
         .or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    cache.unwrap_or_else(std::env::temp_dir).join(concat!("kittyc/stdlib-", env!("CARGO_PKG_VERSION")))
+    cache
+        .unwrap_or_else(std::env::temp_dir)
+        .join(concat!("kittyc/stdlib-", env!("CARGO_PKG_VERSION")))
 }
 
 pub fn path(uri: &Value) -> Option<PathBuf> {
@@ -37,9 +39,15 @@ pub fn uri(source: &Source) -> Option<String> {
 
 /// A position past the end of its line, or of the file, means that end.
 pub fn offset(source: &Source, position: &Value) -> usize {
-    let number =
-        |key: &str| position[key].as_u64().and_then(|number| usize::try_from(number).ok()).unwrap_or(0);
-    let Some(start) = source.line_starts().get(number("line")) else { return source.text().len() };
+    let number = |key: &str| {
+        position[key]
+            .as_u64()
+            .and_then(|number| usize::try_from(number).ok())
+            .unwrap_or(0)
+    };
+    let Some(start) = source.line_starts().get(number("line")) else {
+        return source.text().len();
+    };
     let (line, mut passed) = (source.text()[*start..].lines().next().unwrap_or(""), 0);
     let reached = line.char_indices().find(|(_, character)| {
         passed += character.len_utf16();
@@ -61,11 +69,9 @@ pub fn location(span: &Span) -> Option<Value> {
 }
 
 pub fn diagnostic(diagnostic: &Diagnostic) -> Option<Value> {
-    let related = diagnostic
-        .labels
-        .iter()
-        .skip(1)
-        .filter_map(|label| Some(json!({"location": location(&label.span)?, "message": label.text})));
+    let related = diagnostic.labels.iter().skip(1).filter_map(|label| {
+        Some(json!({"location": location(&label.span)?, "message": label.text}))
+    });
     Some(json!({
         "range": range(diagnostic.span()?), "severity": if diagnostic.is_error() { 1 } else { 2 }, "code": diagnostic.code.name(),
         "source": "kittyc", "message": full_message(diagnostic), "relatedInformation": related.collect::<Vec<_>>(),

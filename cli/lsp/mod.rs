@@ -31,7 +31,8 @@ fn send(message: Value) {
     let body = message.to_string();
     let mut stdout = std::io::stdout().lock();
     // An editor that has gone also closes standard input, which ends the server.
-    let _ = write!(stdout, "Content-Length: {}\r\n\r\n{body}", body.len()).and_then(|()| stdout.flush());
+    let _ = write!(stdout, "Content-Length: {}\r\n\r\n{body}", body.len())
+        .and_then(|()| stdout.flush());
 }
 
 fn refuse(id: Value, code: ErrorCode, message: &str) {
@@ -49,7 +50,11 @@ fn respond(workspace: &mut Workspace, Request { id, method, params }: Request) {
         Ok(Some(Ok(result))) => send(json!({"jsonrpc": "2.0", "id": id, "result": result})),
         Ok(Some(Err(refusal))) => refuse(json!(id), ErrorCode::RequestFailed, &refusal),
         Ok(None) => refuse(json!(id), ErrorCode::MethodNotFound, &method),
-        Err(_) => refuse(json!(id), ErrorCode::InternalError, "kittyc failed on this request"),
+        Err(_) => refuse(
+            json!(id),
+            ErrorCode::InternalError,
+            "kittyc failed on this request",
+        ),
     }
 }
 
@@ -70,7 +75,9 @@ pub fn serve() {
         match next {
             Ok(Ok(Message::Request(request))) => respond(&mut workspace, request),
             Ok(Ok(Message::Notification(notice))) if notice.method == "exit" => break,
-            Ok(Ok(Message::Notification(notice))) => workspace.notice(&notice.method, &notice.params),
+            Ok(Ok(Message::Notification(notice))) => {
+                workspace.notice(&notice.method, &notice.params)
+            }
             Ok(Ok(Message::Response(_))) => {}
             Ok(Err(garbled)) => refuse(Value::Null, ErrorCode::ParseError, &garbled),
             Err(RecvTimeoutError::Timeout) => workspace.reread_disk(),

@@ -21,7 +21,10 @@ fn read(input: &mut impl BufRead) -> Option<Incoming> {
     let mut length = None;
     let length = loop {
         let mut line = Vec::new();
-        input.read_until(b'\n', &mut line).ok().filter(|read| *read > 0)?;
+        input
+            .read_until(b'\n', &mut line)
+            .ok()
+            .filter(|read| *read > 0)?;
         let line = String::from_utf8_lossy(&line).to_lowercase();
         match (line.rsplit_once("content-length:"), length) {
             (Some((_, number)), _) => length = number.trim().parse().ok(),

@@ -17,17 +17,21 @@ struct Buffers(Mutex<BTreeMap<PathBuf, String>>);
 
 impl Files for Buffers {
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        locked(&self.0).get(path).map_or_else(|| Disk.read(path), |text| Ok(text.clone().into_bytes()))
+        locked(&self.0)
+            .get(path)
+            .map_or_else(|| Disk.read(path), |text| Ok(text.clone().into_bytes()))
     }
 
     /// A file that has never been saved is in its folder too.
     fn list(&self, folder: &Path) -> io::Result<Vec<(String, bool)>> {
         let mut entries = Disk.list(folder).unwrap_or_default();
-        for mut below in
-            locked(&self.0).keys().filter_map(|path| Some(path.strip_prefix(folder).ok()?.iter()))
+        for mut below in locked(&self.0)
+            .keys()
+            .filter_map(|path| Some(path.strip_prefix(folder).ok()?.iter()))
         {
-            let entry =
-                below.next().map(|name| (name.to_string_lossy().into_owned(), below.next().is_some()));
+            let entry = below
+                .next()
+                .map(|name| (name.to_string_lossy().into_owned(), below.next().is_some()));
             entries.extend(entry.filter(|entry| !entries.contains(entry)));
         }
         Ok(entries)
@@ -55,10 +59,10 @@ impl Workspace {
     /// The file that a message is about and its compiler, if it is kittyc's.
     pub fn file(&self, params: &Value) -> Option<(PathBuf, &Compiler)> {
         let path = convert::path(&params["textDocument"]["uri"])?;
-        let compiler = self
-            .open
-            .get(&path)
-            .map_or_else(|| self.compilers.values().next(), |open| self.compilers.get(&open.root))?;
+        let compiler = self.open.get(&path).map_or_else(
+            || self.compilers.values().next(),
+            |open| self.compilers.get(&open.root),
+        )?;
         compiler.owns(&path).then_some((path, compiler))
     }
 
@@ -78,7 +82,10 @@ impl Workspace {
             ("textDocument/didClose", Some(path)) => {
                 locked(&self.buffers.0).remove(&path);
                 self.closed.extend(
-                    self.open.remove(&path).filter(|open| open.published.is_some()).map(|open| open.uri),
+                    self.open
+                        .remove(&path)
+                        .filter(|open| open.published.is_some())
+                        .map(|open| open.uri),
                 );
                 self.reread_disk();
             }
@@ -88,7 +95,9 @@ impl Workspace {
     }
 
     fn edit(&mut self, path: PathBuf, document: &Value, text: &str) {
-        let is_new = locked(&self.buffers.0).insert(path.clone(), text.to_owned()).is_none();
+        let is_new = locked(&self.buffers.0)
+            .insert(path.clone(), text.to_owned())
+            .is_none();
         if is_new && let Ok(project) = Project::find(&path) {
             self.compilers
                 .entry(project.root.clone())
@@ -96,34 +105,55 @@ impl Workspace {
             let uri = document["uri"].as_str().unwrap_or_default().to_owned();
             self.open.insert(
                 path.clone(),
-                Open { uri, root: project.root, version: Value::Null, published: None },
+                Open {
+                    uri,
+                    root: project.root,
+                    version: Value::Null,
+                    published: None,
+                },
             );
         }
-        self.open
-            .entry(path.clone())
-            .and_modify(|open| (open.version, open.published) = (document["version"].clone(), None));
-        self.compilers.values_mut().for_each(|compiler| compiler.refresh(|seen| is_new || seen == path));
+        self.open.entry(path.clone()).and_modify(|open| {
+            (open.version, open.published) = (document["version"].clone(), None)
+        });
+        self.compilers
+            .values_mut()
+            .for_each(|compiler| compiler.refresh(|seen| is_new || seen == path));
         self.may_have_changed = true;
     }
 
     pub fn reread_disk(&mut self) {
-        self.compilers.values_mut().for_each(|compiler| compiler.refresh(|_| true));
+        self.compilers
+            .values_mut()
+            .for_each(|compiler| compiler.refresh(|_| true));
         self.may_have_changed = true;
     }
 
     /// The parameters of a `publishDiagnostics` for each file whose diagnostics are not as the editor has them.
     pub fn changed_diagnostics(&mut self) -> Vec<Value> {
-        let mut changed: Vec<Value> =
-            self.closed.drain(..).map(|uri| json!({"uri": uri, "diagnostics": []})).collect();
+        let mut changed: Vec<Value> = self
+            .closed
+            .drain(..)
+            .map(|uri| json!({"uri": uri, "diagnostics": []}))
+            .collect();
         let must_look = std::mem::take(&mut self.may_have_changed);
         for (path, open) in self.open.iter_mut().filter(|_| must_look) {
-            let Some(compiler) = self.compilers.get(&open.root).filter(|compiler| compiler.owns(path)) else {
+            let Some(compiler) = self
+                .compilers
+                .get(&open.root)
+                .filter(|compiler| compiler.owns(path))
+            else {
                 continue;
             };
-            let diagnostics: Vec<Value> =
-                compiler.diagnostics_in(path).iter().filter_map(convert::diagnostic).collect();
+            let diagnostics: Vec<Value> = compiler
+                .diagnostics_in(path)
+                .iter()
+                .filter_map(convert::diagnostic)
+                .collect();
             if open.published.as_ref() != Some(&diagnostics) {
-                changed.push(json!({"uri": open.uri, "version": open.version, "diagnostics": diagnostics}));
+                changed.push(
+                    json!({"uri": open.uri, "version": open.version, "diagnostics": diagnostics}),
+                );
                 open.published = Some(diagnostics);
             }
         }

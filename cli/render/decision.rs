@@ -6,7 +6,9 @@ use serde_json::Value;
 use crate::console::Console;
 
 pub fn shown(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 pub fn say_outcome(console: &Console, outcome: &Outcome) {
@@ -15,7 +17,10 @@ pub fn say_outcome(console: &Console, outcome: &Outcome) {
             "`{rule}` ({}:{}){}",
             source.file,
             source.line,
-            because.as_ref().map(|because| format!(": {because}")).unwrap_or_default()
+            because
+                .as_ref()
+                .map(|because| format!(": {because}"))
+                .unwrap_or_default()
         )
     };
 
@@ -25,11 +30,15 @@ pub fn say_outcome(console: &Console, outcome: &Outcome) {
             shown(&choice.value),
             cite(&choice.rule, &choice.because, &choice.source)
         )),
-        Outcome::Checked { violations } if violations.is_empty() => console.say("No rule is broken."),
+        Outcome::Checked { violations } if violations.is_empty() => {
+            console.say("No rule is broken.")
+        }
         Outcome::Checked { violations } => {
             for violation in violations {
-                console
-                    .say(format!("broken: {}", cite(&violation.rule, &violation.because, &violation.source)));
+                console.say(format!(
+                    "broken: {}",
+                    cite(&violation.rule, &violation.because, &violation.source)
+                ));
                 let subjects = violation
                     .pair
                     .iter()
@@ -46,9 +55,15 @@ pub fn say_outcome(console: &Console, outcome: &Outcome) {
 pub fn say_trace(console: &Console, trace: &[RuleTrace]) {
     let label = |step: &RuleTrace| Label {
         span: step.span.clone(),
-        text: if step.fired { step.why.clone() } else { format!("not `{}`: {}", step.rule, step.why) },
+        text: if step.fired {
+            step.why.clone()
+        } else {
+            format!("not `{}`: {}", step.rule, step.why)
+        },
     };
     let (fired, passed): (Vec<_>, Vec<_>) = trace.iter().partition(|step| step.fired);
     let labels: Vec<Label> = fired.into_iter().chain(passed).map(label).collect();
-    labels.first().inspect(|_| console.snippet("rule by rule", &labels));
+    labels
+        .first()
+        .inspect(|_| console.snippet("rule by rule", &labels));
 }

@@ -33,7 +33,10 @@ impl<'a> Files<'a> for Sources<'a> {
     }
 
     fn line_index(&'a self, id: usize, offset: usize) -> Result<usize, Error> {
-        Ok(self.sources[id].line_starts().partition_point(|start| *start <= offset) - 1)
+        Ok(self.sources[id]
+            .line_starts()
+            .partition_point(|start| *start <= offset)
+            - 1)
     }
 
     fn line_range(&'a self, id: usize, line: usize) -> Result<Range<usize>, Error> {
@@ -42,12 +45,22 @@ impl<'a> Files<'a> for Sources<'a> {
 }
 
 fn line_range(source: &Source, line: usize) -> Range<usize> {
-    let start = |line: usize| source.line_starts().get(line).copied().unwrap_or(source.text().len());
+    let start = |line: usize| {
+        source
+            .line_starts()
+            .get(line)
+            .copied()
+            .unwrap_or(source.text().len())
+    };
     start(line)..start(line + 1)
 }
 
 pub fn human(diagnostic: &Diagnostic, from: &Path) -> String {
-    let severity = if diagnostic.is_error() { Severity::Error } else { Severity::Warning };
+    let severity = if diagnostic.is_error() {
+        Severity::Error
+    } else {
+        Severity::Warning
+    };
     let notes = diagnostic
         .notes
         .iter()
@@ -80,46 +93,91 @@ fn emit(
     from: &Path,
     in_colour: bool,
 ) -> String {
-    let mut files = Sources { sources: vec![], from };
+    let mut files = Sources {
+        sources: vec![],
+        from,
+    };
     let mut copies = Vec::new();
     for (number, Label { span, text }) in labels.iter().take(MOST_LABELS).enumerate() {
         let lines = line_range(&span.source, span.line().saturating_sub(2)).start
             ..line_range(&span.source, span.source.position(span.range.end).0).end;
         if line_range(&span.source, span.line() - 1).len() > LONGEST_LINE {
             let (line, column) = span.source.position(span.range.start);
-            diagnostic
-                .notes
-                .insert(0, one_line(&format!("at {}:{line}:{column} {text}", shortened(span.path(), from))));
+            diagnostic.notes.insert(
+                0,
+                one_line(&format!(
+                    "at {}:{line}:{column} {text}",
+                    shortened(span.path(), from)
+                )),
+            );
             continue;
         }
-        let id =
-            files.sources.iter().position(|known| known.path() == span.path()).unwrap_or(files.sources.len());
-        files.sources.extend((id == files.sources.len()).then_some(&*span.source));
-        copies.extend(span.source.text()[lines].replace("\r\n", "").contains(is_unsafe).then_some(id));
-        let style = if number == 0 { LabelStyle::Primary } else { LabelStyle::Secondary };
+        let id = files
+            .sources
+            .iter()
+            .position(|known| known.path() == span.path())
+            .unwrap_or(files.sources.len());
+        files
+            .sources
+            .extend((id == files.sources.len()).then_some(&*span.source));
+        copies.extend(
+            span.source.text()[lines]
+                .replace("\r\n", "")
+                .contains(is_unsafe)
+                .then_some(id),
+        );
+        let style = if number == 0 {
+            LabelStyle::Primary
+        } else {
+            LabelStyle::Secondary
+        };
         diagnostic
             .labels
             .push(codespan::Label::new(style, id, span.range.clone()).with_message(one_line(text)));
     }
     // Offsets must stay as they are, so a control character is replaced byte for byte.
     let masked = |character: char| {
-        if is_unsafe(character) { " ".repeat(character.len_utf8()) } else { character.to_string() }
+        if is_unsafe(character) {
+            " ".repeat(character.len_utf8())
+        } else {
+            character.to_string()
+        }
     };
     let copies: Vec<_> = copies
         .into_iter()
         .map(|id| {
             (
                 id,
-                Source::new(files.sources[id].path(), files.sources[id].text().chars().map(masked).collect()),
+                Source::new(
+                    files.sources[id].path(),
+                    files.sources[id].text().chars().map(masked).collect(),
+                ),
             )
         })
         .collect();
     let mut sources = files.sources.clone();
     copies.iter().for_each(|(id, copy)| sources[*id] = copy);
-    let mut buffer = if in_colour { Buffer::ansi() } else { Buffer::no_color() };
-    let config = Config { chars: Chars::ascii(), ..Config::default() };
-    match term::emit_to_write_style(&mut buffer, &config, &Sources { sources, from }, &diagnostic) {
-        Ok(()) => String::from_utf8_lossy(buffer.as_slice()).trim_end().to_owned() + "\n\n",
+    let mut buffer = if in_colour {
+        Buffer::ansi()
+    } else {
+        Buffer::no_color()
+    };
+    let config = Config {
+        chars: Chars::ascii(),
+        ..Config::default()
+    };
+    match term::emit_to_write_style(
+        &mut buffer,
+        &config,
+        &Sources { sources, from },
+        &diagnostic,
+    ) {
+        Ok(()) => {
+            String::from_utf8_lossy(buffer.as_slice())
+                .trim_end()
+                .to_owned()
+                + "\n\n"
+        }
         Err(_) => format!("{}\n", diagnostic.message),
     }
 }

@@ -27,9 +27,17 @@ pub fn harmless(text: &str) -> String {
         return text.to_owned();
     }
     let shown = |character: char| {
-        if is_unsafe(character) { character.escape_default().to_string() } else { character.to_string() }
+        if is_unsafe(character) {
+            character.escape_default().to_string()
+        } else {
+            character.to_string()
+        }
     };
-    console::strip_ansi_codes(text).replace("\r\n", "\n").chars().map(shown).collect()
+    console::strip_ansi_codes(text)
+        .replace("\r\n", "\n")
+        .chars()
+        .map(shown)
+        .collect()
 }
 
 /// JSON escapes only some of the characters that a terminal obeys.
@@ -56,10 +64,15 @@ pub fn shortened(path: &Path, from: &Path) -> String {
 
 /// Columns padded to the widest cell.
 pub fn table(rows: &[Vec<String>]) -> String {
-    let rows: Vec<Vec<String>> =
-        rows.iter().map(|row| row.iter().map(|cell| one_line(cell)).collect()).collect();
+    let rows: Vec<Vec<String>> = rows
+        .iter()
+        .map(|row| row.iter().map(|cell| one_line(cell)).collect())
+        .collect();
     let width = |column: usize| {
-        rows.iter().filter_map(|row| row.get(column)).map(|cell| console::measure_text_width(cell)).max()
+        rows.iter()
+            .filter_map(|row| row.get(column))
+            .map(|cell| console::measure_text_width(cell))
+            .max()
     };
     let widths: Vec<usize> = (0..).map_while(width).collect();
     let line = |row: &Vec<String>| {
@@ -84,15 +97,26 @@ impl Place {
     fn of_span(span: &kittyc_compiler::Span) -> Place {
         let [start, end] =
             [span.range.start, span.range.end].map(|offset| Some(span.source.position(offset)));
-        Place { file: Some(span.path().to_owned()), start, end }
+        Place {
+            file: Some(span.path().to_owned()),
+            start,
+            end,
+        }
     }
 
     fn of(diagnostic: &Diagnostic) -> Place {
         diagnostic.span().map_or_else(
             || {
-                let line = diagnostic.details.get("line").and_then(|line| Some((line.as_u64()? as usize, 1)));
+                let line = diagnostic
+                    .details
+                    .get("line")
+                    .and_then(|line| Some((line.as_u64()? as usize, 1)));
                 Place {
-                    file: diagnostic.details.get("file").and_then(|file| file.as_str()).map(PathBuf::from),
+                    file: diagnostic
+                        .details
+                        .get("file")
+                        .and_then(|file| file.as_str())
+                        .map(PathBuf::from),
                     start: line,
                     end: line,
                 }
@@ -104,7 +128,11 @@ impl Place {
 
 /// The message with its notes and help, for formats that have one text.
 pub fn full_message(diagnostic: &Diagnostic) -> String {
-    let label = diagnostic.labels.first().map(|label| label.text.clone()).filter(|text| !text.is_empty());
+    let label = diagnostic
+        .labels
+        .first()
+        .map(|label| label.text.clone())
+        .filter(|text| !text.is_empty());
     let notes = diagnostic.notes.iter().map(|note| format!("note: {note}"));
     let lines = [diagnostic.message.clone()]
         .into_iter()

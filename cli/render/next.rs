@@ -15,7 +15,11 @@ pub fn stop_for<'s>(standing: &'s Standing, agent: Option<&str>) -> &'s Stop {
         Stop::HandedOut(_) | Stop::Running(_) | Stop::Ready(_) => 4,
         _ => 0,
     };
-    standing.stops.iter().min_by_key(rank).unwrap_or(&Stop::Ready(None))
+    standing
+        .stops
+        .iter()
+        .min_by_key(rank)
+        .unwrap_or(&Stop::Ready(None))
 }
 
 pub fn fields(standing: &Standing, agent: Option<&str>, is_query: bool) -> Value {
@@ -33,16 +37,26 @@ pub fn fields(standing: &Standing, agent: Option<&str>, is_query: bool) -> Value
         ),
         Stop::Interrupted => (None, json!({"reason": "interrupted"})),
         Stop::Refused { step, cause } => (Some(step), json!({"reason": cause.message})),
-        Stop::NeedsRerun { step, why, command } => {
-            (Some(step), json!({"reason": format!("`{step}` {why}; `{command}` starts it again")}))
-        }
-        Stop::Running(step) => (Some(step), json!({"reason": format!("`{step}` is running")})),
-        Stop::Ready(step) if standing.run_id.is_none() => {
-            (None, json!({"mission_state": "not_started", "preview_step": step}))
-        }
+        Stop::NeedsRerun { step, why, command } => (
+            Some(step),
+            json!({"reason": format!("`{step}` {why}; `{command}` starts it again")}),
+        ),
+        Stop::Running(step) => (
+            Some(step),
+            json!({"reason": format!("`{step}` is running")}),
+        ),
+        Stop::Ready(step) if standing.run_id.is_none() => (
+            None,
+            json!({"mission_state": "not_started", "preview_step": step}),
+        ),
         Stop::Ready(step) => (step.as_ref(), json!({"preview_step": step})),
-        Stop::HandedOut(out) if agent.is_some() && out.agent.is_some() && out.agent.as_deref() != agent => {
-            (None, json!({"reason": format!("waiting for `{}`, which another agent holds", out.step)}))
+        Stop::HandedOut(out)
+            if agent.is_some() && out.agent.is_some() && out.agent.as_deref() != agent =>
+        {
+            (
+                None,
+                json!({"reason": format!("waiting for `{}`, which another agent holds", out.step)}),
+            )
         }
         Stop::HandedOut(out) => (
             Some(&out.step),
@@ -58,9 +72,14 @@ pub fn fields(standing: &Standing, agent: Option<&str>, is_query: bool) -> Value
         ),
     };
     step.iter().for_each(|step| {
-        ["mission_state", "action", "step_id"].iter().for_each(|field| next[field] = json!(step))
+        ["mission_state", "action", "step_id"]
+            .iter()
+            .for_each(|field| next[field] = json!(step))
     });
-    own.as_object().into_iter().flatten().for_each(|(field, value)| next[field] = value.clone());
+    own.as_object()
+        .into_iter()
+        .flatten()
+        .for_each(|(field, value)| next[field] = value.clone());
     if is_query {
         next["kind"] = "query".into();
     } else {
@@ -73,10 +92,14 @@ fn progress(lanes: &[Lane]) -> Option<Value> {
     let count = |wanted: Lane| lanes.iter().filter(|lane| **lane == wanted).count();
     // Each lane up to `done` counts as an equal part of the way.
     let way = |lane: &Lane| {
-        Lane::BOARD.iter().position(|each| each == lane).filter(|_| *lane <= Lane::Done).unwrap_or(0)
+        Lane::BOARD
+            .iter()
+            .position(|each| each == lane)
+            .filter(|_| *lane <= Lane::Done)
+            .unwrap_or(0)
     };
-    let percentage =
-        100.0 * lanes.iter().map(way).sum::<usize>() as f64 / (lanes.len() * way(&Lane::Done)) as f64;
+    let percentage = 100.0 * lanes.iter().map(way).sum::<usize>() as f64
+        / (lanes.len() * way(&Lane::Done)) as f64;
     (!lanes.is_empty()).then(|| {
         json!({
             "total_wps": lanes.len(), "done_wps": count(Lane::Done), "approved_wps": count(Lane::Approved),
@@ -91,7 +114,10 @@ pub fn errors(standing: &Standing) -> impl Iterator<Item = Diagnostic> {
     standing.stops.iter().filter_map(|stop| match stop {
         Stop::Refused { cause, .. } => Some(cause.clone()),
         Stop::Interrupted => {
-            let help = format!("`kittyc resume --mission {}` goes on from here", standing.folder.slug);
+            let help = format!(
+                "`kittyc resume --mission {}` goes on from here",
+                standing.folder.slug
+            );
             Some(
                 Diagnostic::new(
                     Code::Interrupted,
@@ -124,23 +150,35 @@ pub fn say(console: &Console, standing: &Standing) {
             Stop::Completed => console.say(format!("{slug} is complete.")),
             Stop::Interrupted | Stop::Refused { .. } => {}
             Stop::Running(step) => console.say(format!("`{step}` is running in another kittyc.")),
-            Stop::Ready(_) if standing.stops.len() > 1 && matches!(standing.stops[0], Stop::Interrupted) => {}
+            Stop::Ready(_)
+                if standing.stops.len() > 1 && matches!(standing.stops[0], Stop::Interrupted) => {}
             Stop::Ready(step) => {
-                console.say(step.as_ref().map_or("Nothing is in the way. To go on:".to_owned(), |step| {
-                    format!("`{step}` is next. To go on:")
-                }));
+                console.say(
+                    step.as_ref()
+                        .map_or("Nothing is in the way. To go on:".to_owned(), |step| {
+                            format!("`{step}` is next. To go on:")
+                        }),
+                );
                 command(&match standing.run_id {
                     Some(_) => format!("kittyc resume --mission {slug}"),
                     None => format!("kittyc run {} --mission {slug}", quoted(&standing.key)),
                 });
             }
-            Stop::NeedsRerun { step, why, command: rerun } => {
-                console
-                    .say(format!("Paused: `{step}` {why}. When you know that it is safe to start it again:"));
+            Stop::NeedsRerun {
+                step,
+                why,
+                command: rerun,
+            } => {
+                console.say(format!(
+                    "Paused: `{step}` {why}. When you know that it is safe to start it again:"
+                ));
                 command(rerun);
             }
             Stop::HandedOut(out) => {
-                let holder = out.agent.as_ref().map_or("an agent".to_owned(), |agent| format!("`{agent}`"));
+                let holder = out
+                    .agent
+                    .as_ref()
+                    .map_or("an agent".to_owned(), |agent| format!("`{agent}`"));
                 console.say(format!(
                     "Paused: `{}` waits for {holder}. Its prompt is in\n  {}\nWhen it is done:",
                     out.step,
@@ -152,7 +190,10 @@ pub fn say(console: &Console, standing: &Standing) {
                 say_question(console, question);
                 command(&match question.term() {
                     Some(term) => format!("kittyc glossary resolve {} SENSE", quoted(term)),
-                    None => format!("kittyc answer --mission {slug} {} VALUE", quoted(&question.decision_id)),
+                    None => format!(
+                        "kittyc answer --mission {slug} {} VALUE",
+                        quoted(&question.decision_id)
+                    ),
                 });
                 command(&format!("kittyc resume --mission {slug}"));
             }
@@ -162,9 +203,14 @@ pub fn say(console: &Console, standing: &Standing) {
 
 /// The lines under a question: its details, or the senses of its term.
 pub fn particulars(question: &Question) -> impl Iterator<Item = String> {
-    let details =
-        question.details.iter().flat_map(|details| details.lines()).map(|line| format!("  | {line}"));
-    let senses = (1..).zip(&question.options).filter(|_| question.term().is_some());
+    let details = question
+        .details
+        .iter()
+        .flat_map(|details| details.lines())
+        .map(|line| format!("  | {line}"));
+    let senses = (1..)
+        .zip(&question.options)
+        .filter(|_| question.term().is_some());
     details.chain(senses.map(|(number, sense)| format!("  {number}. {}", super::one_line(sense))))
 }
 
@@ -176,6 +222,9 @@ fn say_question(console: &Console, question: &Question) {
             "To go on, with a number or a definition of your own as SENSE:".to_owned()
         }
         [] => "To go on:".to_owned(),
-        options => format!("To go on, with {} as VALUE:", kittyc_compiler::listed(options, "or")),
+        options => format!(
+            "To go on, with {} as VALUE:",
+            kittyc_compiler::listed(options, "or")
+        ),
     });
 }

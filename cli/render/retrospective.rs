@@ -9,19 +9,32 @@ use super::{one_line, table};
 fn section(title: &str, lines: impl IntoIterator<Item = String>) -> String {
     let body: String = lines
         .into_iter()
-        .flat_map(|entry| entry.lines().map(|line| format!("\n  {line}")).collect::<Vec<_>>())
+        .flat_map(|entry| {
+            entry
+                .lines()
+                .map(|line| format!("\n  {line}"))
+                .collect::<Vec<_>>()
+        })
         .collect();
-    if body.is_empty() { body } else { format!("\n\n{title}{body}") }
+    if body.is_empty() {
+        body
+    } else {
+        format!("\n\n{title}{body}")
+    }
 }
 
 pub fn summary(summary: &Summary) -> String {
     let proposals = &summary.proposal_acceptance;
     let counts = |rows: &[(usize, &str)]| {
         [table(
-            &rows.iter().map(|(count, what)| vec![count.to_string(), (*what).to_owned()]).collect::<Vec<_>>(),
+            &rows
+                .iter()
+                .map(|(count, what)| vec![count.to_string(), (*what).to_owned()])
+                .collect::<Vec<_>>(),
         )]
     };
-    let rate = |rate: Option<f64>| rate.map_or("-".to_owned(), |rate| format!("{:.0}%", 100.0 * rate));
+    let rate =
+        |rate: Option<f64>| rate.map_or("-".to_owned(), |rate| format!("{:.0}%", 100.0 * rate));
     let mut text = counted(summary.mission_count, "mission");
     text += &section(
         "Retrospectives",
@@ -61,12 +74,21 @@ pub fn summary(summary: &Summary) -> String {
     for (title, ranked) in rankings {
         text += &section(
             title,
-            counts(&ranked.top.iter().map(|(key, count)| (*count, key.as_str())).collect::<Vec<_>>()),
+            counts(
+                &ranked
+                    .top
+                    .iter()
+                    .map(|(key, count)| (*count, key.as_str()))
+                    .collect::<Vec<_>>(),
+            ),
         );
     }
     text + &section(
         "Malformed",
-        summary.malformed.iter().map(|entry| one_line(&format!("{}: {}", entry.path, entry.reason))),
+        summary
+            .malformed
+            .iter()
+            .map(|entry| one_line(&format!("{}: {}", entry.path, entry.reason))),
     )
 }
 
@@ -111,7 +133,11 @@ pub fn record(shown: &Value) -> String {
         .into_iter()
         .chain(evidence.is_null().then_some(("Not helpful", "not_helpful")))
     {
-        out += &listing(title, &record[list], "{id} {target/urn}{category}: {note}{summary}");
+        out += &listing(
+            title,
+            &record[list],
+            "{id} {target/urn}{category}: {note}{summary}",
+        );
     }
     out += &listing(
         "Signals",
@@ -128,13 +154,24 @@ pub fn record(shown: &Value) -> String {
         &evidence["gate_timeouts"],
         "{test_targets}, count {count}\n  {disposition}\n  events: {event_ids}",
     );
-    out += &section("Review gate timeouts", evidence["gate_timeouts_absent"].as_str().map(str::to_owned));
+    out += &section(
+        "Review gate timeouts",
+        evidence["gate_timeouts_absent"].as_str().map(str::to_owned),
+    );
     let counts = evidence["counts"].as_object().map(|counts| {
-        counts.iter().map(|(name, count)| format!("{name}: {count}")).collect::<Vec<_>>().join(", ")
+        counts
+            .iter()
+            .map(|(name, count)| format!("{name}: {count}"))
+            .collect::<Vec<_>>()
+            .join(", ")
     });
     out += &section(&format!("Finder: {}", text(&evidence["finder"])), counts);
     out += &listing("Kept", &evidence["findings"], "{kind}: {title}");
-    out += &listing("Dropped", &evidence["dropped"], "{kind}: {title} ({rule}: {reason})");
+    out += &listing(
+        "Dropped",
+        &evidence["dropped"],
+        "{kind}: {title} ({rule}: {reason})",
+    );
     out += &listing("Filed", &evidence["filed"], "{action}: {place}");
     out += &listing(
         "Proposals",
@@ -142,8 +179,9 @@ pub fn record(shown: &Value) -> String {
         "{id} {state/status} {kind}{category}\n  {rationale}{summary}\n  {payload}",
     );
     let is_pending = |proposal: &Value| proposal["state"]["status"] == "pending";
-    let has_pending =
-        record["proposals"].as_array().is_some_and(|proposals| proposals.iter().any(is_pending));
+    let has_pending = record["proposals"]
+        .as_array()
+        .is_some_and(|proposals| proposals.iter().any(is_pending));
     out + if has_pending {
         "\n\nDecide with `kittyc retrospect accept ID` or `kittyc retrospect reject ID`."
     } else {

@@ -48,7 +48,10 @@ impl Diagnostic {
     }
 
     pub fn at(mut self, span: Span, text: impl Into<String>) -> Self {
-        self.labels.push(Label { span, text: text.into() });
+        self.labels.push(Label {
+            span,
+            text: text.into(),
+        });
         self
     }
 
@@ -64,13 +67,20 @@ impl Diagnostic {
     }
 
     pub fn detail(mut self, key: &str, value: impl Serialize) -> Self {
-        self.details.insert(key.to_owned(), serde_json::to_value(value).unwrap_or_default());
+        self.details.insert(
+            key.to_owned(),
+            serde_json::to_value(value).unwrap_or_default(),
+        );
         self
     }
 
     /// Offers to replace the text at the first label.
     pub(crate) fn fix(mut self, replacement: String, safe: bool) -> Self {
-        self.fix = self.span().map(|span| Fix { span: span.clone(), replacement, safe });
+        self.fix = self.span().map(|span| Fix {
+            span: span.clone(),
+            replacement,
+            safe,
+        });
         self
     }
 
@@ -80,10 +90,15 @@ impl Diagnostic {
         if written == crate::editor::CURSOR {
             return self.detail("candidates", Vec::from_iter(candidates));
         }
-        let Some(nearest) = spelling::nearest(written, candidates) else { return self };
-        let replacement = self.span().and_then(|span| spelling::respell(span.text(), written, nearest.name));
-        let suggested =
-            self.help(format!("did you mean `{}`?", nearest.name)).detail("suggestion", nearest.name);
+        let Some(nearest) = spelling::nearest(written, candidates) else {
+            return self;
+        };
+        let replacement = self
+            .span()
+            .and_then(|span| spelling::respell(span.text(), written, nearest.name));
+        let suggested = self
+            .help(format!("did you mean `{}`?", nearest.name))
+            .detail("suggestion", nearest.name);
         match replacement {
             Some(replacement) => suggested.fix(replacement, nearest.certain),
             None => suggested,
@@ -91,7 +106,11 @@ impl Diagnostic {
     }
 
     pub(crate) fn recoded(self, code: Code) -> Self {
-        if self.code == Code::LimitExceeded { self } else { Diagnostic { code, ..self } }
+        if self.code == Code::LimitExceeded {
+            self
+        } else {
+            Diagnostic { code, ..self }
+        }
     }
 
     pub fn span(&self) -> Option<&Span> {
@@ -112,7 +131,10 @@ pub struct Checked<T> {
 
 impl<T> Checked<T> {
     pub(crate) fn new(value: Option<T>, diagnostics: Vec<Diagnostic>) -> Self {
-        Checked { value: value.filter(|_| !diagnostics.iter().any(Diagnostic::is_error)), diagnostics }
+        Checked {
+            value: value.filter(|_| !diagnostics.iter().any(Diagnostic::is_error)),
+            diagnostics,
+        }
     }
 }
 
@@ -120,8 +142,16 @@ impl<T> Checked<T> {
 pub fn listed(names: impl IntoIterator<Item = impl Display>, conjunction: &str) -> String {
     const MOST: usize = 12;
     let mut names = names.into_iter();
-    let mut shown: Vec<String> = names.by_ref().take(MOST).map(|name| format!("`{name}`")).collect();
-    shown.extend(Some(names.count()).filter(|more| *more > 0).map(|more| format!("{more} more")));
+    let mut shown: Vec<String> = names
+        .by_ref()
+        .take(MOST)
+        .map(|name| format!("`{name}`"))
+        .collect();
+    shown.extend(
+        Some(names.count())
+            .filter(|more| *more > 0)
+            .map(|more| format!("{more} more")),
+    );
     match shown.split_last() {
         None => "none".to_owned(),
         Some((only, [])) => only.clone(),

@@ -17,20 +17,27 @@ impl Dependencies {
             graph.add_node(());
         }
         graph.extend_with_edges(
-            edges.into_iter().map(|(from, to)| (NodeIndex::new(from), NodeIndex::new(to))),
+            edges
+                .into_iter()
+                .map(|(from, to)| (NodeIndex::new(from), NodeIndex::new(to))),
         );
         Dependencies(graph)
     }
 
     fn next(&self, node: usize, direction: petgraph::Direction) -> impl Iterator<Item = usize> {
-        self.0.neighbors_directed(NodeIndex::new(node), direction).map(NodeIndex::index)
+        self.0
+            .neighbors_directed(NodeIndex::new(node), direction)
+            .map(NodeIndex::index)
     }
 
     /// For each knot of the graph, the shortest cycle through its earliest node, starting there.
     pub fn cycles(&self) -> Vec<Vec<usize>> {
         // Kosaraju's, since petgraph's Tarjan recurses and a chain may be long.
         let knots = petgraph::algo::kosaraju_scc(&self.0);
-        let mut cycles: Vec<_> = knots.iter().filter_map(|knot| self.shortest_cycle(knot)).collect();
+        let mut cycles: Vec<_> = knots
+            .iter()
+            .filter_map(|knot| self.shortest_cycle(knot))
+            .collect();
         cycles.sort();
         cycles
     }
@@ -38,16 +45,23 @@ impl Dependencies {
     fn shortest_cycle(&self, knot: &[NodeIndex]) -> Option<Vec<usize>> {
         let start = knot.iter().min()?.index();
         if knot.len() == 1 {
-            return self.next(start, Outgoing).any(|needed| needed == start).then(|| vec![start]);
+            return self
+                .next(start, Outgoing)
+                .any(|needed| needed == start)
+                .then(|| vec![start]);
         }
         let inside: FxHashSet<usize> = knot.iter().map(|node| node.index()).collect();
         let mut reached_from = FxHashMap::default();
         let mut queue = VecDeque::from([start]);
         while let Some(node) = queue.pop_front() {
-            for needed in self.next(node, Outgoing).filter(|needed| inside.contains(needed)) {
+            for needed in self
+                .next(node, Outgoing)
+                .filter(|needed| inside.contains(needed))
+            {
                 if needed == start {
                     let mut cycle: Vec<_> =
-                        std::iter::successors(Some(node), |at| reached_from.get(at).copied()).collect();
+                        std::iter::successors(Some(node), |at| reached_from.get(at).copied())
+                            .collect();
                     cycle.reverse();
                     return Some(cycle);
                 }
@@ -62,10 +76,13 @@ impl Dependencies {
 
     /// Always the earliest node whose needs are met. Nodes in or behind a cycle are left out.
     pub fn order(&self) -> Vec<usize> {
-        let mut unmet: Vec<usize> =
-            (0..self.0.node_count()).map(|node| self.next(node, Outgoing).count()).collect();
-        let mut ready: BinaryHeap<_> =
-            (0..unmet.len()).filter(|node| unmet[*node] == 0).map(Reverse).collect();
+        let mut unmet: Vec<usize> = (0..self.0.node_count())
+            .map(|node| self.next(node, Outgoing).count())
+            .collect();
+        let mut ready: BinaryHeap<_> = (0..unmet.len())
+            .filter(|node| unmet[*node] == 0)
+            .map(Reverse)
+            .collect();
         let mut order = Vec::with_capacity(unmet.len());
         while let Some(Reverse(node)) = ready.pop() {
             order.push(node);
@@ -83,14 +100,16 @@ impl Dependencies {
         let mut stack = vec![node];
         while let Some(above) = stack.pop() {
             stack.extend(
-                self.next(above, Incoming).filter(|next| !std::mem::replace(&mut below[*next], true)),
+                self.next(above, Incoming)
+                    .filter(|next| !std::mem::replace(&mut below[*next], true)),
             );
         }
         below
     }
 
     pub fn needs_directly(&self, node: usize, needed: usize) -> bool {
-        self.0.contains_edge(NodeIndex::new(node), NodeIndex::new(needed))
+        self.0
+            .contains_edge(NodeIndex::new(node), NodeIndex::new(needed))
     }
 }
 

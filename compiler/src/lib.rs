@@ -23,11 +23,14 @@ pub use editor::{Completion, Symbol, mission_schema};
 pub use kittyc_grammar::duration_millis;
 pub use mission::expression::{Evaluation, Expression, Fact};
 pub use mission::ir::{
-    Action, Brief, Contract, ForEach, Input, InputKind, Mission, Profile, Significance, Step, StepGlossary,
+    Action, Brief, Contract, ForEach, Input, InputKind, Mission, Profile, Significance, Step,
+    StepGlossary,
 };
 pub use policy::RuleTrace;
 pub use policy::value::show_millis;
-pub use policy::{Call, Choice, NoTree, Origin, Outcome, Policy, TestResult, Tree, Verdict, Violation};
+pub use policy::{
+    Call, Choice, NoTree, Origin, Outcome, Policy, TestResult, Tree, Verdict, Violation,
+};
 pub use project::doctrine_graph::{Doctrine, Edge, Expectation};
 pub use project::glossaries::{Glossary, Sense, Status};
 pub use project::settings::{Agent, Charter, Review, Settings, Stream};

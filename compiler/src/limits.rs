@@ -24,9 +24,9 @@ pub(crate) fn report(listed: &mut Vec<Diagnostic>, mistake: Diagnostic) {
     } else if listed.len() == MISTAKES
         || (mistake.is_error() && !listed.last().is_some_and(Diagnostic::is_error))
     {
-        listed.push(
-            mistake.note(format!("there are over {MISTAKES} mistakes here, and the rest are not listed")),
-        );
+        listed.push(mistake.note(format!(
+            "there are over {MISTAKES} mistakes here, and the rest are not listed"
+        )));
     }
 }
 
@@ -35,5 +35,7 @@ pub(crate) fn is_full(listed: &[Diagnostic]) -> bool {
 }
 
 pub fn exceeded(message: String, name: &str, limit: usize) -> Diagnostic {
-    Diagnostic::new(Code::LimitExceeded, message).detail("limit", name).detail("maximum", limit)
+    Diagnostic::new(Code::LimitExceeded, message)
+        .detail("limit", name)
+        .detail("maximum", limit)
 }

@@ -95,7 +95,8 @@ const FLAT: Shape = partial!("a retrospective record":
 );
 const FLAT_KEYS: &str = "schema_version mission_id mission_slug friendly_name mission_type target_branch created_at generator_version \
     mission_number created_by provenance provenance_history policy_source findings_status helped not_helpful gaps proposals evidence_refs";
-const FLAT_CATEGORIES: &str = "process tooling spec_quality review_loop design implementation doc other";
+const FLAT_CATEGORIES: &str =
+    "process tooling spec_quality review_loop design implementation doc other";
 const LISTS: [&str; 3] = ["helped", "not_helpful", "gaps"];
 
 pub struct Record {
@@ -118,7 +119,10 @@ impl Record {
             Ok(Some(source)) => Record::parse(&source),
             Ok(None) => Checked::new(
                 None,
-                vec![Diagnostic::new(Code::RecordMissing, format!("there is no file `{}`", path.display()))],
+                vec![Diagnostic::new(
+                    Code::RecordMissing,
+                    format!("there is no file `{}`", path.display()),
+                )],
             ),
             Err(unreadable) => Checked::new(None, vec![*unreadable]),
         }
@@ -127,7 +131,8 @@ impl Record {
     pub fn parse(source: &Arc<Source>) -> Checked<Record> {
         let mut out = Vec::new();
         let written = yaml::parse(source, 0..source.text().len(), &mut out);
-        let is_flat = written.key("findings_status").is_some() || written.key("mission_id").is_some();
+        let is_flat =
+            written.key("findings_status").is_some() || written.key("mission_id").is_some();
         let root = yaml::validate(
             source,
             &written,
@@ -146,7 +151,9 @@ impl Record {
 
     fn inconsistency(&self, source: &Arc<Source>) -> Option<Diagnostic> {
         let invalid = |message: String, at: &Node, help| {
-            Diagnostic::new(Code::RecordInvalid, message).at(source.span(at.range.clone()), "").help(help)
+            Diagnostic::new(Code::RecordInvalid, message)
+                .at(source.span(at.range.clone()), "")
+                .help(help)
         };
         let needed = match self.status() {
             "completed" => "completed_at",
@@ -166,12 +173,24 @@ impl Record {
             .chain(&["proposals"])
             .flat_map(|list| self.root.get(list).items())
             .map(|entry| entry.get("id"));
-        ids.find(|id| !seen.insert(id.text()))
-            .map(|id| invalid(format!("the id `{}` is used twice", id.string()), id, "give each its own"))
+        ids.find(|id| !seen.insert(id.text())).map(|id| {
+            invalid(
+                format!("the id `{}` is used twice", id.string()),
+                id,
+                "give each its own",
+            )
+        })
     }
 
     fn header(&self, key: &str) -> &str {
-        if self.is_flat { &self.root } else { self.root.get("mission") }.get(key).text().unwrap_or_default()
+        if self.is_flat {
+            &self.root
+        } else {
+            self.root.get("mission")
+        }
+        .get(key)
+        .text()
+        .unwrap_or_default()
     }
 
     pub fn mission_id(&self) -> &str {
@@ -183,7 +202,11 @@ impl Record {
     }
 
     pub fn started_at(&self) -> &str {
-        self.header(if self.is_flat { "created_at" } else { "mission_started_at" })
+        self.header(if self.is_flat {
+            "created_at"
+        } else {
+            "mission_started_at"
+        })
     }
 
     pub fn status(&self) -> &str {
@@ -196,10 +219,19 @@ impl Record {
 
     /// `list` is `helped`, `not_helpful` or `gaps`.
     pub fn findings(&self, list: &str) -> impl Iterator<Item = RecordedFinding<'_>> {
-        self.root.get(list).items().iter().map(|entry| RecordedFinding {
-            kind: entry.get("target").get("kind").text().or(entry.get("category").text()).unwrap_or_default(),
-            urn: entry.get("target").get("urn").text(),
-        })
+        self.root
+            .get(list)
+            .items()
+            .iter()
+            .map(|entry| RecordedFinding {
+                kind: entry
+                    .get("target")
+                    .get("kind")
+                    .text()
+                    .or(entry.get("category").text())
+                    .unwrap_or_default(),
+                urn: entry.get("target").get("urn").text(),
+            })
     }
 
     /// The id and status of each proposal.
@@ -221,13 +253,22 @@ impl Record {
 
 /// Authors add words of their own to flat records. Spec Kitty then refuses the whole record.
 fn extra_word(source: &Arc<Source>, written: &Node) -> Option<Diagnostic> {
-    let is_extra = |node: &&Node, known: &str| !known.split(' ').any(|word| Some(word) == node.text());
-    let key = written.entries().iter().map(|(key, _)| key).find(|key| is_extra(key, FLAT_KEYS));
+    let is_extra =
+        |node: &&Node, known: &str| !known.split(' ').any(|word| Some(word) == node.text());
+    let key = written
+        .entries()
+        .iter()
+        .map(|(key, _)| key)
+        .find(|key| is_extra(key, FLAT_KEYS));
     let status = Some(written.get("findings_status"))
         .filter(|status| is_extra(status, "has_findings ran_no_findings"));
-    let mut categories =
-        LISTS.iter().flat_map(|list| written.get(list).items()).map(|entry| entry.get("category"));
-    let word = key.or(status).or_else(|| categories.find(|category| is_extra(category, FLAT_CATEGORIES)))?;
+    let mut categories = LISTS
+        .iter()
+        .flat_map(|list| written.get(list).items())
+        .map(|entry| entry.get("category"));
+    let word = key
+        .or(status)
+        .or_else(|| categories.find(|category| is_extra(category, FLAT_CATEGORIES)))?;
     let extra = Diagnostic::new(
         Code::RecordNonstandard,
         format!("`{}` is not a word of the record's schema", word.string()),

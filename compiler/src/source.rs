@@ -22,10 +22,21 @@ impl Source {
         if had_mark {
             text.remove(0);
         }
-        if memchr::memchr_iter(b'\r', text.as_bytes()).any(|at| text.as_bytes().get(at + 1) != Some(&b'\n')) {
-            text = text.split("\r\n").map(|part| part.replace('\r', "\n")).collect::<Vec<_>>().join("\r\n");
+        if memchr::memchr_iter(b'\r', text.as_bytes())
+            .any(|at| text.as_bytes().get(at + 1) != Some(&b'\n'))
+        {
+            text = text
+                .split("\r\n")
+                .map(|part| part.replace('\r', "\n"))
+                .collect::<Vec<_>>()
+                .join("\r\n");
         }
-        Arc::new(Source { path: path.into(), text, had_mark, line_starts: OnceLock::new() })
+        Arc::new(Source {
+            path: path.into(),
+            text,
+            had_mark,
+            line_starts: OnceLock::new(),
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -56,12 +67,16 @@ impl Source {
 
     pub fn span(self: &Arc<Self>, range: Range<usize>) -> Span {
         let start = self.text.floor_char_boundary(range.start);
-        Span { source: self.clone(), range: start..self.text.ceil_char_boundary(range.end.max(start)) }
+        Span {
+            source: self.clone(),
+            range: start..self.text.ceil_char_boundary(range.end.max(start)),
+        }
     }
 
     pub fn line_starts(&self) -> &[usize] {
         let after_newlines = || memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|at| at + 1);
-        self.line_starts.get_or_init(|| std::iter::once(0).chain(after_newlines()).collect())
+        self.line_starts
+            .get_or_init(|| std::iter::once(0).chain(after_newlines()).collect())
     }
 
     /// The line, counted from 0, and its text up to the offset.
@@ -71,7 +86,10 @@ impl Source {
     }
 
     /// The positions of rising offsets, without counting a long line again for each.
-    pub fn positions(&self, offsets: impl Iterator<Item = usize>) -> impl Iterator<Item = (usize, usize)> {
+    pub fn positions(
+        &self,
+        offsets: impl Iterator<Item = usize>,
+    ) -> impl Iterator<Item = (usize, usize)> {
         offsets.scan((0, 0, 0), |(last_line, last_offset, column), offset| {
             let (line, before) = self.line_before(offset);
             *column = if line == *last_line {

@@ -7,7 +7,10 @@ pub(crate) struct Nearest<'c> {
 }
 
 fn folded(name: &str) -> String {
-    name.chars().filter(|c| !matches!(c, '-' | '_' | ' ')).flat_map(char::to_lowercase).collect()
+    name.chars()
+        .filter(|c| !matches!(c, '-' | '_' | ' '))
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 pub(crate) fn nearest<'c>(
@@ -33,16 +36,28 @@ pub(crate) fn nearest<'c>(
         _ => 2,
     };
     // `step-3` for `step-4` is as likely to be a step that is missing.
-    let same_digits = written.matches(char::is_numeric).eq(name.matches(char::is_numeric));
+    let same_digits = written
+        .matches(char::is_numeric)
+        .eq(name.matches(char::is_numeric));
     let alone = close.get(1).is_none_or(|(next, _)| *next > distance);
-    Some(Nearest { name, certain: distance <= slip && alone && same_digits })
+    Some(Nearest {
+        name,
+        certain: distance <= slip && alone && same_digits,
+    })
 }
 
 /// `token` with another name in it, keeping its quotes and adding them where the name needs them.
 pub(crate) fn respell(token: &str, old: &str, new: &str) -> Option<String> {
-    let plain = new.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c)) && !new.starts_with('-');
+    let plain = new
+        .chars()
+        .all(|c| c.is_alphanumeric() || "-_./".contains(c))
+        && !new.starts_with('-');
     if token.trim_matches(['"', '\'']) != old {
         return None;
     }
-    Some(if plain { token.replacen(old, new, 1) } else { serde_json::Value::from(new).to_string() })
+    Some(if plain {
+        token.replacen(old, new, 1)
+    } else {
+        serde_json::Value::from(new).to_string()
+    })
 }

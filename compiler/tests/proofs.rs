@@ -23,8 +23,8 @@ impl Files for OneFile {
 }
 
 fn compile(text: String) -> (Option<Arc<Policy>>, Vec<Diagnostic>) {
-    let checked =
-        Compiler::new(Arc::new(OneFile(text)), Environment::default()).policy_of(&["p.kitty".into()]);
+    let checked = Compiler::new(Arc::new(OneFile(text)), Environment::default())
+        .policy_of(&["p.kitty".into()]);
     (checked.value, checked.diagnostics)
 }
 
@@ -50,8 +50,13 @@ const EXACT: [&str; 18] = [
     "e in [o, z]",
     "big(r?.n ?? 2)",
 ];
-const OPAQUE: [&str; 5] =
-    ["odd(n)", "n + n == 2", "(t ?? \"\").length() == n", "r?.n == n", "[n].any(i => i > (r?.n ?? 0))"];
+const OPAQUE: [&str; 5] = [
+    "odd(n)",
+    "n + n == 2",
+    "(t ?? \"\").length() == n",
+    "r?.n == n",
+    "[n].any(i => i > (r?.n ?? 0))",
+];
 
 fn condition(rng: &mut Rng, atoms: &[&str], depth: usize) -> String {
     match if depth == 0 { 0 } else { rng.u8(0..5) } {
@@ -69,8 +74,10 @@ fn condition(rng: &mut Rng, atoms: &[&str], depth: usize) -> String {
 /// Every class of input that the conditions can tell apart.
 fn inputs() -> Vec<Value> {
     let options = [json!(null), json!("x"), json!("y"), json!("z")];
-    let records =
-        options.iter().flat_map(|e| (0..3).map(move |n| json!({"e": e, "n": n}))).chain([json!(null)]);
+    let records = options
+        .iter()
+        .flat_map(|e| (0..3).map(move |n| json!({"e": e, "n": n})))
+        .chain([json!(null)]);
     let domains = [
         ("b", vec![json!(true), json!(false)]),
         ("e", options[1..].to_vec()),
@@ -79,18 +86,23 @@ fn inputs() -> Vec<Value> {
         ("t", vec![json!(null), json!("a"), json!("b"), json!("c")]),
         ("r", records.collect()),
     ];
-    domains.iter().fold(vec![json!({})], |inputs, (name, values)| {
-        let with = |input: &Value, value: &Value| {
-            input
-                .as_object()
-                .unwrap()
-                .clone()
-                .into_iter()
-                .chain([((*name).to_owned(), value.clone())])
-                .collect::<Value>()
-        };
-        inputs.iter().flat_map(|input| values.iter().map(move |value| with(input, value))).collect()
-    })
+    domains
+        .iter()
+        .fold(vec![json!({})], |inputs, (name, values)| {
+            let with = |input: &Value, value: &Value| {
+                input
+                    .as_object()
+                    .unwrap()
+                    .clone()
+                    .into_iter()
+                    .chain([((*name).to_owned(), value.clone())])
+                    .collect::<Value>()
+            };
+            inputs
+                .iter()
+                .flat_map(|input| values.iter().map(move |value| with(input, value)))
+                .collect()
+        })
 }
 
 #[test]
@@ -98,7 +110,11 @@ fn brute_force_agrees_with_every_proof_and_confirms_every_counterexample() {
     let (inputs, mut outcomes) = (inputs(), BTreeSet::new());
     for seed in 0..std::env::var("KITTYC_SEEDS").map_or(40, |seeds| seeds.parse().unwrap()) {
         let rng = &mut Rng::with_seed(seed);
-        let atoms: Vec<&str> = EXACT.iter().chain(OPAQUE.iter().filter(|_| seed % 2 == 1)).copied().collect();
+        let atoms: Vec<&str> = EXACT
+            .iter()
+            .chain(OPAQUE.iter().filter(|_| seed % 2 == 1))
+            .copied()
+            .collect();
         let rules: String = (0..rng.usize(2..7))
             .map(|n| {
                 format!(
@@ -110,51 +126,74 @@ fn brute_force_agrees_with_every_proof_and_confirms_every_counterexample() {
             .collect();
         let claim = format!(
             "{} or {}",
-            rng.choice(["result == e", "result != z", "result in [e, o, x, y]"]).unwrap(),
+            rng.choice(["result == e", "result != z", "result in [e, o, x, y]"])
+                .unwrap(),
             condition(rng, &atoms, 2)
         );
-        let said =
-            compile(format!("{HEAD}classify d{PARAMETERS} -> E {{\n{rules}}}\ninvariant i on d: {claim}")).1;
+        let said = compile(format!(
+            "{HEAD}classify d{PARAMETERS} -> E {{\n{rules}}}\ninvariant i on d: {claim}"
+        ))
+        .1;
         // The same rules, made total, with the claim as a requirement.
         let oracle = format!(
             "{HEAD}classify d{PARAMETERS} -> E {{\n{rules}gap: x otherwise }}\nrequire c{PARAMETERS} {{ i: let result = d(b, e, o, n, t, r); {claim} }}"
         );
         let (oracle, mistakes) = compile(oracle);
         let oracle = oracle.unwrap_or_else(|| panic!("seed {seed}:\n{rules}{claim}\n{mistakes:?}"));
-        let rule =
-            |input: &Value| oracle.call("d", input).unwrap().rule(&NoTree).unwrap().unwrap().to_owned();
+        let rule = |input: &Value| {
+            oracle
+                .call("d", input)
+                .unwrap()
+                .rule(&NoTree)
+                .unwrap()
+                .unwrap()
+                .to_owned()
+        };
         let breaks = |input: &Value| {
             oracle.call("c", input).unwrap().outcome(&NoTree).unwrap()
                 != Outcome::Checked { violations: vec![] }
                 && rule(input) != "gap"
         };
         let fired: BTreeSet<String> = inputs.iter().map(rule).collect();
-        let about = |code| said.iter().filter(move |diagnostic| diagnostic.code == code);
+        let about = |code| {
+            said.iter()
+                .filter(move |diagnostic| diagnostic.code == code)
+        };
         assert!(
             about(Code::PolicyRuleUnreachable)
                 .all(|dead| !fired.contains(dead.details["rule"].as_str().unwrap())),
             "seed {seed}"
         );
         assert!(
-            about(Code::PolicyNotExhaustive).all(|gap| rule(&gap.details["counterexample"]) == "gap"),
+            about(Code::PolicyNotExhaustive)
+                .all(|gap| rule(&gap.details["counterexample"]) == "gap"),
             "seed {seed}"
         );
         assert!(
-            about(Code::PolicyInvariantBroken).all(|broken| breaks(&broken.details["counterexample"])),
+            about(Code::PolicyInvariantBroken)
+                .all(|broken| breaks(&broken.details["counterexample"])),
             "seed {seed}"
         );
         let doubts = |invariant: bool| {
-            about(Code::PolicyUnproven).any(|doubt| doubt.details.contains_key("invariant") == invariant)
+            about(Code::PolicyUnproven)
+                .any(|doubt| doubt.details.contains_key("invariant") == invariant)
         };
         assert!(
-            !fired.contains("gap") || about(Code::PolicyNotExhaustive).count() == 1 || doubts(false),
+            !fired.contains("gap")
+                || about(Code::PolicyNotExhaustive).count() == 1
+                || doubts(false),
             "seed {seed}"
         );
         assert!(
-            about(Code::PolicyInvariantBroken).count() == 1 || doubts(true) || !inputs.iter().any(breaks),
+            about(Code::PolicyInvariantBroken).count() == 1
+                || doubts(true)
+                || !inputs.iter().any(breaks),
             "seed {seed}"
         );
-        assert!(seed % 2 == 1 || about(Code::PolicyUnproven).count() == 0, "seed {seed} is exact");
+        assert!(
+            seed % 2 == 1 || about(Code::PolicyUnproven).count() == 0,
+            "seed {seed} is exact"
+        );
         outcomes.extend(said.iter().map(|diagnostic| diagnostic.code.name()));
     }
     assert!(outcomes.len() >= 3, "{outcomes:?}");

@@ -56,14 +56,22 @@ struct Builder {
 impl Builder {
     fn node(&mut self, kind: ExprKind, span: Span) -> Built {
         self.height += 1;
-        if self.height > MAX_NESTING { Err(SyntaxError::too_deep(span)) } else { Ok(Expr { kind, span }) }
+        if self.height > MAX_NESTING {
+            Err(SyntaxError::too_deep(span))
+        } else {
+            Ok(Expr { kind, span })
+        }
     }
 
     fn expression(&mut self, node: &Node) -> Built {
         self.above(Level::Loosest, &mut node.children().peekable())
     }
 
-    fn above<'t>(&mut self, floor: Level, parts: &mut Peekable<impl Iterator<Item = Node<'t>>>) -> Built {
+    fn above<'t>(
+        &mut self,
+        floor: Level,
+        parts: &mut Peekable<impl Iterator<Item = Node<'t>>>,
+    ) -> Built {
         let siblings = std::mem::take(&mut self.height);
         let mut left = self.operand(parts)?;
         let mut previous = Level::Loosest;
@@ -86,7 +94,9 @@ impl Builder {
                     terms.push(right);
                     Expr { span, ..left }
                 }
-                (None, _) if level == Level::And => self.node(ExprKind::And(vec![left, right]), span)?,
+                (None, _) if level == Level::And => {
+                    self.node(ExprKind::And(vec![left, right]), span)?
+                }
                 (None, _) => self.node(ExprKind::Or(vec![left, right]), span)?,
             };
             previous = level;
@@ -102,7 +112,8 @@ impl Builder {
             Rule::kw_not => (ExprKind::Not, self.above(Level::And, parts)?),
             Rule::negate => (ExprKind::Negate, self.operand(parts)?),
             _ => {
-                let mut value = self.value(&first.children().next().expect("a value has one form"))?;
+                let mut value =
+                    self.value(&first.children().next().expect("a value has one form"))?;
                 while let Some(member) = parts.next_if(|part| part.rule() == Rule::member) {
                     value = self.member(value, &member)?;
                 }
@@ -115,14 +126,29 @@ impl Builder {
 
     fn member(&mut self, of: Expr, member: &Node) -> Built {
         let span = of.span.start..member.span().end;
-        let (name, optional) = (member.part(Rule::word).name(), member.text().starts_with('?'));
+        let (name, optional) = (
+            member.part(Rule::word).name(),
+            member.text().starts_with('?'),
+        );
         let kind = match member.find(Rule::arguments) {
             Some(list) => {
-                let mut arguments = vec![Argument { label: None, lambda: None, value: of }];
+                let mut arguments = vec![Argument {
+                    label: None,
+                    lambda: None,
+                    value: of,
+                }];
                 arguments.extend(self.arguments(&list)?);
-                ExprKind::Call { name, arguments, optional }
+                ExprKind::Call {
+                    name,
+                    arguments,
+                    optional,
+                }
             }
-            None => ExprKind::Field { of: Box::new(of), name, optional },
+            None => ExprKind::Field {
+                of: Box::new(of),
+                name,
+                optional,
+            },
         };
         self.node(kind, span)
     }
@@ -130,7 +156,11 @@ impl Builder {
     fn arguments(&mut self, list: &Node) -> Built<Vec<Argument>> {
         let argument = |node: Node| {
             let named = |rule| node.find(rule).map(|name| name.name());
-            Ok(Argument { label: named(Rule::word), lambda: named(Rule::name), value: self.inner(&node)? })
+            Ok(Argument {
+                label: named(Rule::word),
+                lambda: named(Rule::name),
+                value: self.inner(&node)?,
+            })
         };
         list.all(Rule::argument).map(argument).collect()
     }
@@ -143,24 +173,42 @@ impl Builder {
         let mut span = node.span();
         let kind = match node.rule() {
             Rule::reference => self.reference(node)?,
-            Rule::group => return Ok(Expr { span, ..self.inner(node)? }),
-            Rule::list => {
-                ExprKind::List(node.all(Rule::element).map(|e| self.inner(&e)).collect::<Built<_>>()?)
+            Rule::group => {
+                return Ok(Expr {
+                    span,
+                    ..self.inner(node)?
+                });
             }
+            Rule::list => ExprKind::List(
+                node.all(Rule::element)
+                    .map(|e| self.inner(&e))
+                    .collect::<Built<_>>()?,
+            ),
             Rule::record => {
                 let entry = |entry: Node| Ok((entry.part(Rule::word).name(), self.inner(&entry)?));
-                ExprKind::Record(node.all(Rule::record_entry).map(entry).collect::<Built<_>>()?)
+                ExprKind::Record(
+                    node.all(Rule::record_entry)
+                        .map(entry)
+                        .collect::<Built<_>>()?,
+                )
             }
             Rule::conditional => {
-                let parts: Vec<Expr> =
-                    node.all(Rule::expr).map(|e| self.expression(&e)).collect::<Built<_>>()?;
+                let parts: Vec<Expr> = node
+                    .all(Rule::expr)
+                    .map(|e| self.expression(&e))
+                    .collect::<Built<_>>()?;
                 let parts: Box<[Expr; 3]> = parts.try_into().expect("`if` has three parts");
                 span.end = parts[2].span.end;
                 ExprKind::If(parts)
             }
             Rule::matching => {
                 let subject = Box::new(self.inner(node)?);
-                ExprKind::Match(subject, node.all(Rule::arm).map(|arm| self.arm(&arm)).collect::<Built<_>>()?)
+                ExprKind::Match(
+                    subject,
+                    node.all(Rule::arm)
+                        .map(|arm| self.arm(&arm))
+                        .collect::<Built<_>>()?,
+                )
             }
             Rule::scoped => {
                 let (binding, body) = (self.binding(&node.part(Rule::binding))?, self.inner(node)?);
@@ -176,14 +224,22 @@ impl Builder {
         let name = node.part(Rule::name).name();
         Ok(match node.children().nth(1) {
             None => ExprKind::Name(name),
-            Some(list) if list.rule() == Rule::arguments => {
-                ExprKind::Call { name, arguments: self.arguments(&list)?, optional: false }
-            }
+            Some(list) if list.rule() == Rule::arguments => ExprKind::Call {
+                name,
+                arguments: self.arguments(&list)?,
+                optional: false,
+            },
             Some(key) => {
                 let key = key.part(Rule::text);
                 ExprKind::Field {
-                    of: Box::new(Expr { span: name.span.clone(), kind: ExprKind::Name(name) }),
-                    name: Name { text: literal::text(key.text(), key.span().start)?, span: key.span() },
+                    of: Box::new(Expr {
+                        span: name.span.clone(),
+                        kind: ExprKind::Name(name),
+                    }),
+                    name: Name {
+                        text: literal::text(key.text(), key.span().start)?,
+                        span: key.span(),
+                    },
                     optional: false,
                 }
             }
@@ -196,7 +252,10 @@ impl Builder {
             let first = parts.next().expect("a pattern is not empty");
             Ok(match first.rule() {
                 Rule::name => Pattern::Named(first.name(), parts.next().map(|name| name.name())),
-                _ => Pattern::Literal(Expr { kind: constant(&first)?, span: first.span() }),
+                _ => Pattern::Literal(Expr {
+                    kind: constant(&first)?,
+                    span: first.span(),
+                }),
             })
         };
         Ok(Arm {
@@ -208,7 +267,9 @@ impl Builder {
     fn binding(&mut self, node: &Node) -> Built<Binding> {
         Ok(Binding {
             name: node.part(Rule::name).name(),
-            annotation: node.find(Rule::type_name).map(|annotation| type_name(&annotation)),
+            annotation: node
+                .find(Rule::type_name)
+                .map(|annotation| type_name(&annotation)),
             value: self.inner(node)?,
         })
     }

@@ -25,15 +25,29 @@ fn collect(node: &Node, parent: Rule, place: Place, tokens: &mut Vec<Token>) {
     use Rule::*;
     let mut place = match (node.rule(), parent) {
         (statement, _) | (rbrace, test) => Place::OwnLine,
-        (field | parameter | enum_variant | union_variant | argument | element | record_entry | arm, _)
+        (
+            field | parameter | enum_variant | union_variant | argument | element | record_entry
+            | arm,
+            _,
+        )
         | (expr, group) => Place::Element,
         _ => place,
     };
     if node.rule() == template || node.children().next().is_none() {
-        return tokens.push(Token { rule: node.rule(), parent, span: node.span(), place });
+        return tokens.push(Token {
+            rule: node.rule(),
+            parent,
+            span: node.span(),
+            place,
+        });
     }
     for child in node.children() {
-        collect(&child, node.rule(), std::mem::replace(&mut place, Place::Inside), tokens);
+        collect(
+            &child,
+            node.rule(),
+            std::mem::replace(&mut place, Place::Inside),
+            tokens,
+        );
     }
 }
 
@@ -48,7 +62,11 @@ fn read(text: &str, keep: impl Fn(&Node) -> bool) -> Result<Vec<Token>, Vec<Synt
             Part::BrokenItem(_, error) | Part::BrokenRule(error) => errors.push(error),
         }
     }
-    if errors.is_empty() { Ok(tokens) } else { Err(errors) }
+    if errors.is_empty() {
+        Ok(tokens)
+    } else {
+        Err(errors)
+    }
 }
 
 /// The tokens that decide what a file does: no layout, comments or tests. None if it does not parse.
@@ -95,7 +113,9 @@ impl Writer {
         let mut breaks = 0;
         for (number, line) in gap.split('\n').enumerate() {
             breaks += usize::from(number > 0);
-            let Some(start) = line.find("//") else { continue };
+            let Some(start) = line.find("//") else {
+                continue;
+            };
             if breaks == 0 && !self.out.is_empty() {
                 self.out.push(' ');
             } else {
@@ -115,14 +135,22 @@ pub fn format(text: &str) -> Result<String, Vec<SyntaxError>> {
     let mut before: Option<&Token> = None;
     for token in &tokens {
         let closes = matches!(token.rule, Rule::rparen | Rule::rbracket | Rule::rbrace);
-        let mut indent = writer.inner_indent() + if token.place == Place::Inside && !closes { 2 } else { 0 };
-        indent += if before.is_some_and(|before| matches!(before.rule, Rule::kw_then | Rule::kw_else)) {
-            2
-        } else {
-            0
-        };
-        let breaks =
-            writer.comments(&text[before.map_or(0, |token| token.span.end)..token.span.start], indent);
+        let mut indent = writer.inner_indent()
+            + if token.place == Place::Inside && !closes {
+                2
+            } else {
+                0
+            };
+        indent +=
+            if before.is_some_and(|before| matches!(before.rule, Rule::kw_then | Rule::kw_else)) {
+                2
+            } else {
+                0
+            };
+        let breaks = writer.comments(
+            &text[before.map_or(0, |token| token.span.end)..token.span.start],
+            indent,
+        );
         if closes {
             indent = writer.open.pop().unwrap_or(0);
         }
@@ -132,11 +160,13 @@ pub fn format(text: &str) -> Result<String, Vec<SyntaxError>> {
             writer.out.push(' ');
         }
         let written = &text[token.span.clone()];
-        writer.out.push_str(if token.rule == Rule::operator && written.starts_with("not") {
-            "not in"
-        } else {
-            written
-        });
+        writer.out.push_str(
+            if token.rule == Rule::operator && written.starts_with("not") {
+                "not in"
+            } else {
+                written
+            },
+        );
         if matches!(token.rule, Rule::lparen | Rule::lbracket | Rule::lbrace) {
             writer.open.push(writer.line_indent);
         }

@@ -9,24 +9,39 @@ use crate::{SyntaxError, literal};
 
 pub(crate) fn item(node: &Node) -> Result<Item, SyntaxError> {
     let name = match node.find(Rule::text) {
-        Some(title) => Name { text: literal::text(title.text(), title.span().start)?, span: title.span() },
+        Some(title) => Name {
+            text: literal::text(title.text(), title.span().start)?,
+            span: title.span(),
+        },
         None => node.part(Rule::name).name(),
     };
-    let annotation = node.find(Rule::type_name).map(|annotation| type_name(&annotation));
+    let annotation = node
+        .find(Rule::type_name)
+        .map(|annotation| type_name(&annotation));
     let body = || expression(&node.part(Rule::expr));
     let kind = match node.rule() {
-        Rule::enumeration => {
-            ItemKind::Enum(node.all(Rule::enum_variant).map(|variant| variant.name()).collect())
-        }
+        Rule::enumeration => ItemKind::Enum(
+            node.all(Rule::enum_variant)
+                .map(|variant| variant.name())
+                .collect(),
+        ),
         Rule::record_type => ItemKind::Record(fields(&node.part(Rule::fields))),
         Rule::union_type => ItemKind::Union {
             tag: node.part(Rule::word).name(),
             variants: node
                 .all(Rule::union_variant)
-                .map(|variant| (variant.part(Rule::name).name(), fields(&variant.part(Rule::fields))))
+                .map(|variant| {
+                    (
+                        variant.part(Rule::name).name(),
+                        fields(&variant.part(Rule::fields)),
+                    )
+                })
                 .collect(),
         },
-        Rule::constant => ItemKind::Constant { annotation, value: body()? },
+        Rule::constant => ItemKind::Constant {
+            annotation,
+            value: body()?,
+        },
         Rule::function => ItemKind::Function {
             parameters: fields(&node.part(Rule::parameters)),
             result: type_name(&node.part(Rule::type_name)),
@@ -42,12 +57,21 @@ pub(crate) fn item(node: &Node) -> Result<Item, SyntaxError> {
             after: node.find(Rule::word).map(|rule| rule.name()),
             rules: Rules::default(),
         },
-        Rule::test => {
-            ItemKind::Test(node.all(Rule::statement).map(|s| statement(&s)).collect::<Result<_, _>>()?)
-        }
-        _ => ItemKind::Invariant { decision: binder(node).name, holds: body()? },
+        Rule::test => ItemKind::Test(
+            node.all(Rule::statement)
+                .map(|s| statement(&s))
+                .collect::<Result<_, _>>()?,
+        ),
+        _ => ItemKind::Invariant {
+            decision: binder(node).name,
+            holds: body()?,
+        },
     };
-    Ok(Item { name, overrides: node.find(Rule::kw_override).is_some(), kind })
+    Ok(Item {
+        name,
+        overrides: node.find(Rule::kw_override).is_some(),
+        kind,
+    })
 }
 
 fn form(decision: &Node) -> Form {
@@ -62,7 +86,10 @@ fn form(decision: &Node) -> Form {
 fn fields(list: &Node) -> Vec<Field> {
     let field = |node: Node| {
         let annotation = type_name(&node.find(Rule::type_name)?);
-        Some(Field { name: node.children().next()?.name(), annotation })
+        Some(Field {
+            name: node.children().next()?.name(),
+            annotation,
+        })
     };
     list.children().filter_map(field).collect()
 }
@@ -72,7 +99,11 @@ pub(crate) fn type_name(node: &Node) -> TypeName {
         Some(element) => TypeName::List(Box::new(type_name(&element))),
         None => TypeName::Named(node.part(Rule::name).name()),
     };
-    if node.find(Rule::question).is_some() { TypeName::Optional(Box::new(plain)) } else { plain }
+    if node.find(Rule::question).is_some() {
+        TypeName::Optional(Box::new(plain))
+    } else {
+        plain
+    }
 }
 
 fn statement(node: &Node) -> Result<Statement, SyntaxError> {
@@ -96,11 +127,22 @@ pub(crate) fn rule(node: &Node) -> Result<ast::Rule, SyntaxError> {
         match part.rule() {
             Rule::pair => {
                 let mut binders = part.all(Rule::binder).map(|node| binder(&node));
-                rule.subject = binders.next().zip(binders.next()).map(|(a, b)| Subject::Pair(a, b));
+                rule.subject = binders
+                    .next()
+                    .zip(binders.next())
+                    .map(|(a, b)| Subject::Pair(a, b));
             }
-            Rule::each => rule.subject = Some(Subject::Each { name: binder(&part).name, list: inner()? }),
+            Rule::each => {
+                rule.subject = Some(Subject::Each {
+                    name: binder(&part).name,
+                    list: inner()?,
+                })
+            }
             Rule::for_variant => {
-                rule.subject = Some(Subject::Variant { binder: binder(&part), value: inner()? })
+                rule.subject = Some(Subject::Variant {
+                    binder: binder(&part),
+                    value: inner()?,
+                })
             }
             Rule::condition => rule.when = Some(inner()?),
             Rule::kw_otherwise => rule.otherwise = true,
@@ -115,8 +157,14 @@ pub(crate) fn rule(node: &Node) -> Result<ast::Rule, SyntaxError> {
 fn binder(node: &Node) -> Binder {
     let first = node.part(Rule::name).name();
     match node.all(Rule::name).nth(1) {
-        Some(second) => Binder { variant: Some(first), name: second.name() },
-        None => Binder { variant: None, name: first },
+        Some(second) => Binder {
+            variant: Some(first),
+            name: second.name(),
+        },
+        None => Binder {
+            variant: None,
+            name: first,
+        },
     }
 }
 

@@ -3,7 +3,13 @@
 use crate::SyntaxError;
 use crate::ast::{ExprKind, Span};
 
-const UNITS: [(&str, i64); 5] = [("ms", 1), ("s", 1_000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000)];
+const UNITS: [(&str, i64); 5] = [
+    ("ms", 1),
+    ("s", 1_000),
+    ("m", 60_000),
+    ("h", 3_600_000),
+    ("d", 86_400_000),
+];
 
 /// Reads `90s` or `1h30m`. A number without a unit is not a duration.
 pub fn duration_millis(text: &str) -> Option<i64> {
@@ -23,22 +29,29 @@ pub fn duration_millis(text: &str) -> Option<i64> {
 pub(crate) fn number(text: &str, span: Span) -> Result<ExprKind, SyntaxError> {
     let digits = text.replace('_', "");
     if digits.bytes().all(|byte| byte.is_ascii_digit()) {
-        let too_large = |_| SyntaxError::new("this number is too large", span, "numbers have 64 bits");
+        let too_large =
+            |_| SyntaxError::new("this number is too large", span, "numbers have 64 bits");
         return digits.parse().map(ExprKind::Int).map_err(too_large);
     }
-    duration_millis(&digits).map(ExprKind::Millis).ok_or_else(|| {
-        SyntaxError::new(
-            format!("`{text}` is neither a number nor a duration"),
-            span,
-            "a duration is a whole number with `ms`, `s`, `m`, `h` or `d`, such as `90s`",
-        )
-    })
+    duration_millis(&digits)
+        .map(ExprKind::Millis)
+        .ok_or_else(|| {
+            SyntaxError::new(
+                format!("`{text}` is neither a number nor a duration"),
+                span,
+                "a duration is a whole number with `ms`, `s`, `m`, `h` or `d`, such as `90s`",
+            )
+        })
 }
 
 /// Text in single quotes has no escapes, which suits regular expressions.
 pub(crate) fn text(quoted: &str, start: usize) -> Result<String, SyntaxError> {
     let inner = &quoted[1..quoted.len() - 1];
-    if quoted.starts_with('\'') { Ok(inner.to_owned()) } else { unescape(inner, start + 1) }
+    if quoted.starts_with('\'') {
+        Ok(inner.to_owned())
+    } else {
+        unescape(inner, start + 1)
+    }
 }
 
 pub(crate) fn unescape(written: &str, start: usize) -> Result<String, SyntaxError> {

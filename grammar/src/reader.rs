@@ -39,7 +39,10 @@ impl<'t> Node<'t> {
     }
 
     pub fn name(&self) -> Name {
-        Name { text: self.text().to_owned(), span: self.span() }
+        Name {
+            text: self.text().to_owned(),
+            span: self.span(),
+        }
     }
 
     pub fn children(&self) -> impl DoubleEndedIterator<Item = Node<'t>> + use<'t> {
@@ -80,7 +83,12 @@ pub(crate) struct Reader<'t> {
 
 impl<'t> Reader<'t> {
     pub fn new(text: &'t str) -> Self {
-        Reader { text, at: 0, in_decision: false, mistakes: 0 }
+        Reader {
+            text,
+            at: 0,
+            in_decision: false,
+            mistakes: 0,
+        }
     }
 
     fn skip_blank_space(&mut self) {
@@ -96,24 +104,39 @@ impl<'t> Reader<'t> {
 
     /// Where the next item starts or, in a decision, the next rule or its closing brace.
     fn next_foothold(&self) -> usize {
-        let own_indent = self.at - self.text[..self.at].rfind('\n').map_or(0, |newline| newline + 1);
-        let mut line_starts = self.text[self.at..].match_indices('\n').map(|(at, _)| self.at + at + 1);
+        let own_indent = self.at
+            - self.text[..self.at]
+                .rfind('\n')
+                .map_or(0, |newline| newline + 1);
+        let mut line_starts = self.text[self.at..]
+            .match_indices('\n')
+            .map(|(at, _)| self.at + at + 1);
         let is_foothold = |start: &usize| {
             let line = self.text[*start..].lines().next().unwrap_or("");
             let code = line.trim_start();
             let indent = line.len() - code.len();
-            let (is_rule, is_new) = (starts(Rule::rule_start, code), starts(Rule::line_start, code));
+            let (is_rule, is_new) = (
+                starts(Rule::rule_start, code),
+                starts(Rule::line_start, code),
+            );
             let ends_rule = (indent <= own_indent && (is_rule || is_new))
                 || (code.starts_with('}') && (indent == 0 || indent < own_indent));
             starts(Rule::item_start, line)
-                || if self.in_decision { ends_rule } else { indent == 0 && is_new && !is_rule }
+                || if self.in_decision {
+                    ends_rule
+                } else {
+                    indent == 0 && is_new && !is_rule
+                }
         };
         line_starts.find(is_foothold).unwrap_or(self.text.len())
     }
 
     fn accept(&mut self, node: Node<'t>) -> Part<'t> {
         self.at = node.span().end;
-        let stays_in = matches!(node.rule(), Rule::decision | Rule::extension | Rule::named_rule);
+        let stays_in = matches!(
+            node.rule(),
+            Rule::decision | Rule::extension | Rule::named_rule
+        );
         if std::mem::replace(&mut self.in_decision, stays_in) {
             Part::InDecision(node)
         } else {
@@ -128,7 +151,10 @@ impl<'t> Reader<'t> {
         let error = match (position(error) >= broken.len()).then(|| Grammar::parse(entry, broken)) {
             // It is whole, and the mistake is the next one's.
             Some(Ok(pairs)) if let Some(pair) = pairs.peek() => {
-                return self.accept(Node { pair, offset: start });
+                return self.accept(Node {
+                    pair,
+                    offset: start,
+                });
             }
             Some(Err(alone)) => SyntaxError::from_pest(&alone, &self.text[..foothold], start),
             _ => SyntaxError::from_pest(error, self.text, start),
@@ -153,10 +179,14 @@ fn starts_item(rest: &str) -> bool {
 }
 
 fn declared_name(broken: &str, start: usize) -> Option<Name> {
-    let mut words =
-        broken.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+    let mut words = broken
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty());
     let declares = !["extend", "override", "test", "invariant"].contains(&words.next()?);
-    words.next().filter(|_| declares).map(|text| Name { text: text.to_owned(), span: start..start })
+    words.next().filter(|_| declares).map(|text| Name {
+        text: text.to_owned(),
+        span: start..start,
+    })
 }
 
 impl<'t> Iterator for Reader<'t> {
@@ -171,9 +201,17 @@ impl<'t> Iterator for Reader<'t> {
             return Some(Part::BrokenItem(None, SyntaxError::too_long(0)));
         }
         self.skip_blank_space();
-        let entry = if self.in_decision { Rule::rule_entry } else { Rule::item_entry };
+        let entry = if self.in_decision {
+            Rule::rule_entry
+        } else {
+            Rule::item_entry
+        };
         Some(match Grammar::parse(entry, &self.text[self.at..]) {
-            Ok(pairs) => self.accept(nodes(pairs, self.at).next().filter(|node| node.rule() != Rule::EOI)?),
+            Ok(pairs) => self.accept(
+                nodes(pairs, self.at)
+                    .next()
+                    .filter(|node| node.rule() != Rule::EOI)?,
+            ),
             Err(error) => self.recover(entry, &error),
         })
     }
@@ -183,8 +221,13 @@ impl<'t> Iterator for Reader<'t> {
 pub fn parse(text: &str) -> (Vec<Item>, Vec<SyntaxError>) {
     let mut items = Vec::new();
     let mut errors = Vec::new();
-    let broken =
-        |name: Option<Name>| name.map(|name| Item { name, overrides: false, kind: ItemKind::Broken });
+    let broken = |name: Option<Name>| {
+        name.map(|name| Item {
+            name,
+            overrides: false,
+            kind: ItemKind::Broken,
+        })
+    };
     for part in Reader::new(text) {
         let rule = match part {
             Part::Item(node) => {
@@ -208,7 +251,9 @@ pub fn parse(text: &str) -> (Vec<Item>, Vec<SyntaxError>) {
         };
         if let Some(rules) = items.last_mut().and_then(rules_of) {
             rules.some_broken |= rule.is_err();
-            rules.parsed.extend(rule.map_err(|error| errors.push(error)));
+            rules
+                .parsed
+                .extend(rule.map_err(|error| errors.push(error)));
         }
     }
     (items, errors)
@@ -242,8 +287,8 @@ pub fn parse_embedded(text: &str, offset: usize) -> Result<(Expr, usize), Syntax
 }
 
 fn enter(entry: Rule, text: &str, offset: usize) -> Result<(Expr, usize), SyntaxError> {
-    let pairs =
-        Grammar::parse(entry, &text[offset..]).map_err(|e| SyntaxError::from_pest(&e, text, offset))?;
+    let pairs = Grammar::parse(entry, &text[offset..])
+        .map_err(|e| SyntaxError::from_pest(&e, text, offset))?;
     let parts: Vec<Node> = nodes(pairs, offset).collect();
     Ok((expression(&parts[0])?, parts[1].span().end))
 }

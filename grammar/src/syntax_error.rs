@@ -17,7 +17,12 @@ pub struct SyntaxError {
 
 impl SyntaxError {
     pub(crate) fn new(message: impl Into<String>, span: Span, help: &str) -> Self {
-        SyntaxError { message: message.into(), span, help: Some(help.to_owned()), limit: None }
+        SyntaxError {
+            message: message.into(),
+            span,
+            help: Some(help.to_owned()),
+            limit: None,
+        }
     }
 
     pub(crate) fn too_deep(span: Span) -> Self {
@@ -29,9 +34,15 @@ impl SyntaxError {
     }
 
     pub(crate) fn too_long(at: usize) -> Self {
-        let long =
-            Self::new("this is over the limit of 1 MiB for a policy or an expression", at..at, "split it");
-        SyntaxError { limit: Some(("policy_bytes", crate::MAX_BYTES)), ..long }
+        let long = Self::new(
+            "this is over the limit of 1 MiB for a policy or an expression",
+            at..at,
+            "split it",
+        );
+        SyntaxError {
+            limit: Some(("policy_bytes", crate::MAX_BYTES)),
+            ..long
+        }
     }
 
     /// `text` ends where the parser was stopped, and `error` counts from `offset`.
@@ -39,18 +50,28 @@ impl SyntaxError {
         let at = offset + position(error);
         let found = token_at(&text[at..]);
         // With nothing left, the caret belongs after the last token and not on some later line.
-        let span = if found.is_empty() { end_of_code(text)..end_of_code(text) } else { at..at + found.len() };
+        let span = if found.is_empty() {
+            end_of_code(text)..end_of_code(text)
+        } else {
+            at..at + found.len()
+        };
         let expected = match &error.variant {
-            ErrorVariant::ParsingError { positives, negatives } if !negatives.contains(&Rule::too_deep) => {
-                expectation(positives)
-            }
+            ErrorVariant::ParsingError {
+                positives,
+                negatives,
+            } if !negatives.contains(&Rule::too_deep) => expectation(positives),
             _ => return Self::too_deep(span),
         };
         let message = match found {
             "" => format!("expected {expected} after this"),
             _ => format!("expected {expected}, found `{found}`"),
         };
-        SyntaxError { message, span, help: advice(found, &expected).map(str::to_owned), limit: None }
+        SyntaxError {
+            message,
+            span,
+            help: advice(found, &expected).map(str::to_owned),
+            limit: None,
+        }
     }
 }
 
@@ -62,7 +83,10 @@ pub(crate) fn position(error: &Error<Rule>) -> usize {
 
 fn end_of_code(text: &str) -> usize {
     let mut code = text.trim_end();
-    while let Some((above, _)) = code.rsplit_once('\n').filter(|(_, last)| last.trim().starts_with("//")) {
+    while let Some((above, _)) = code
+        .rsplit_once('\n')
+        .filter(|(_, last)| last.trim().starts_with("//"))
+    {
         code = above.trim_end();
     }
     code.len()
@@ -115,13 +139,16 @@ fn expectation(rules: &[Rule]) -> String {
 fn describe(rule: Rule) -> Option<String> {
     use Rule::*;
     let words = match rule {
-        operator | member | dot | arguments | key | question | semicolon | kw_or | too_deep | wording => {
+        operator | member | dot | arguments | key | question | semicolon | kw_or | too_deep
+        | wording => {
             return None;
         }
         EOI => NOTHING_MORE,
-        item_start | enumeration | record_type | union_type | constant | function | test | invariant
-        | decision | extension => A_DECLARATION,
-        expr | value | argument | element | statement | negate | kw_not | reference => AN_EXPRESSION,
+        item_start | enumeration | record_type | union_type | constant | function | test
+        | invariant | decision | extension => A_DECLARATION,
+        expr | value | argument | element | statement | negate | kw_not | reference => {
+            AN_EXPRESSION
+        }
         named_rule | rule_start => "a rule (`name: ...`)",
         name | word | binder | pair => "a name",
         field | record_entry => "a field (`name: ...`)",
@@ -145,7 +172,11 @@ fn describe(rule: Rule) -> Option<String> {
         rbrace => "`}`",
         rbracket => "`]`",
         rparen => "`)`",
-        other => return format!("{other:?}").strip_prefix("kw_").map(|keyword| format!("`{keyword}`")),
+        other => {
+            return format!("{other:?}")
+                .strip_prefix("kw_")
+                .map(|keyword| format!("`{keyword}`"));
+        }
     };
     Some(words.to_owned())
 }
@@ -155,14 +186,18 @@ fn advice(found: &str, expected: &str) -> Option<&'static str> {
         "&&" | "&" => "write `and`",
         "||" | "|" => "write `or`",
         "!" => "write `not`",
-        "=" | "===" if !expected.contains("`:`") && !expected.contains("`->`") => "compare with `==`",
+        "=" | "===" if !expected.contains("`:`") && !expected.contains("`->`") => {
+            "compare with `==`"
+        }
         _ if found.starts_with(char::is_numeric) && expected == "text in double quotes" => {
             "a list has no index; use `first()`, `last()` or `find`"
         }
         "#" => "a comment starts with `//`",
         "\"" | "'" => "text must be closed on the line where it starts",
         "“" | "”" | "‘" | "’" => "use straight quotes",
-        "(" | "[" if !expected.contains(AN_EXPRESSION) => "in a call, write `(` straight after the name",
+        "(" | "[" if !expected.contains(AN_EXPRESSION) => {
+            "in a call, write `(` straight after the name"
+        }
         _ if expected.contains(A_DECLARATION) => {
             "a declaration starts with `let`, `fn`, `enum`, `type`, `union`, `precedence`, `classify`, \
              `conflicts`, `require`, `extend`, `override`, `test` or `invariant`"

@@ -58,7 +58,9 @@ impl Transcript {
             };
         }
         transcript.error = Some("its output ended without a result".to_owned());
-        let Ok(mut reader) = File::open(stdout).map(BufReader::new) else { return transcript };
+        let Ok(mut reader) = File::open(stdout).map(BufReader::new) else {
+            return transcript;
+        };
         let mut line = Vec::new();
         while reader
             .by_ref()
@@ -81,7 +83,10 @@ impl Transcript {
         {
             // A later result clears this.
             let over = "a line of its output is over the limit of 16 MiB or 1,000,000 values";
-            return self.error.iter_mut().for_each(|error| *error = over.to_owned());
+            return self
+                .error
+                .iter_mut()
+                .for_each(|error| *error = over.to_owned());
         }
         match serde_json::from_slice(line) {
             Ok(event) if stream == Stream::Claude => self.claude(&event),
@@ -91,16 +96,26 @@ impl Transcript {
     }
 
     fn call(&mut self, id: &Value, tool: &str, input: &Value) -> Option<&mut ToolCall> {
-        let input = input.as_str().map_or_else(|| input.to_string(), str::to_owned);
+        let input = input
+            .as_str()
+            .map_or_else(|| input.to_string(), str::to_owned);
         // Inputs that differ only past the cut must not look like a repeat.
         let input = if input.len() > EXCERPT_BYTES {
             format!("{} ({})", excerpt(&input), &encoding::sha256(&input)[..12])
         } else {
             input
         };
-        let call = ToolCall { tool: tool.to_owned(), input, error: None };
-        (self.calls.len() < MOST_CALLS)
-            .then(|| self.calls.entry(id.to_string()).insert_entry(call).into_mut())
+        let call = ToolCall {
+            tool: tool.to_owned(),
+            input,
+            error: None,
+        };
+        (self.calls.len() < MOST_CALLS).then(|| {
+            self.calls
+                .entry(id.to_string())
+                .insert_entry(call)
+                .into_mut()
+        })
     }
 
     fn claude(&mut self, event: &Value) {
@@ -108,22 +123,31 @@ impl Transcript {
             match text(&block["type"]) {
                 "tool_use" => _ = self.call(&block["id"], text(&block["name"]), &block["input"]),
                 "tool_result" if block["is_error"] == true => {
-                    let parts = block["content"]
-                        .as_array()
-                        .map(|parts| parts.iter().map(|part| text(&part["text"])).collect::<Vec<_>>());
-                    let error =
-                        parts.map_or_else(|| text(&block["content"]).to_owned(), |parts| parts.join("\n"));
+                    let parts = block["content"].as_array().map(|parts| {
+                        parts
+                            .iter()
+                            .map(|part| text(&part["text"]))
+                            .collect::<Vec<_>>()
+                    });
+                    let error = parts.map_or_else(
+                        || text(&block["content"]).to_owned(),
+                        |parts| parts.join("\n"),
+                    );
                     self.calls
                         .entry(block["tool_use_id"].to_string())
                         .and_modify(|call| call.error = Some(excerpt(&error)));
                 }
-                "text" if event["type"] == "assistant" => self.message = text(&block["text"]).to_owned(),
+                "text" if event["type"] == "assistant" => {
+                    self.message = text(&block["text"]).to_owned()
+                }
                 _ => {}
             }
         }
         match text(&event["type"]) {
             "result" => {
-                event["result"].as_str().inspect(|result| self.message = (*result).to_owned());
+                event["result"]
+                    .as_str()
+                    .inspect(|result| self.message = (*result).to_owned());
                 let said = event["result"].as_str().unwrap_or(text(&event["subtype"]));
                 self.error = (event["is_error"] == true).then(|| excerpt(said));
             }
@@ -136,24 +160,33 @@ impl Transcript {
         let item = &event["item"];
         let (tool, input, error) = match (text(&event["type"]), text(&item["type"])) {
             ("turn.completed", _) => return self.error = None,
-            ("turn.failed", _) => return self.error = Some(excerpt(text(&event["error"]["message"]))),
+            ("turn.failed", _) => {
+                return self.error = Some(excerpt(text(&event["error"]["message"])));
+            }
             ("error", _) => return self.error = Some(excerpt(text(&event["message"]))),
             (_, "agent_message") => return self.message = text(&item["text"]).to_owned(),
-            (_, "command_execution") => {
-                ("command_execution".to_owned(), item["command"].clone(), text(&item["aggregated_output"]))
-            }
+            (_, "command_execution") => (
+                "command_execution".to_owned(),
+                item["command"].clone(),
+                text(&item["aggregated_output"]),
+            ),
             (_, "mcp_tool_call") => (
                 format!("{}.{}", text(&item["server"]), text(&item["tool"])),
                 item["arguments"].clone(),
                 text(&item["error"]["message"]),
             ),
             // Its event names only the files, so two edits of one file are told apart by their ids.
-            (_, "file_change") => {
-                ("file_change".to_owned(), serde_json::json!([item["id"], item["changes"]]), "")
-            }
+            (_, "file_change") => (
+                "file_change".to_owned(),
+                serde_json::json!([item["id"], item["changes"]]),
+                "",
+            ),
             _ => return,
         };
-        if let Some(call) = self.call(&item["id"], &tool, &input).filter(|_| item["status"] == "failed") {
+        if let Some(call) = self
+            .call(&item["id"], &tool, &input)
+            .filter(|_| item["status"] == "failed")
+        {
             call.error = Some(excerpt(error));
         }
     }

@@ -31,13 +31,18 @@ pub fn format(time: Timestamp) -> String {
 
 /// A time with no offset is UTC.
 pub fn parse(text: &str) -> Option<Timestamp> {
-    text.parse().ok().or_else(|| jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok())
+    text.parse()
+        .ok()
+        .or_else(|| jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok())
 }
 
 /// Those of one process rise, so that proposals are applied in the order in which they were made.
 pub fn new_id() -> String {
     static IDS: Mutex<Generator> = Mutex::new(Generator::new());
-    locked(&IDS).generate().unwrap_or_else(|_| Ulid::generate()).to_string()
+    locked(&IDS)
+        .generate()
+        .unwrap_or_else(|_| Ulid::generate())
+        .to_string()
 }
 
 pub fn timestamp() -> String {

@@ -44,7 +44,10 @@ impl<'a> Context<'a> {
 /// The value, with its warnings passed on.
 pub(crate) fn accept<T>(observer: &dyn Observer, result: Checked<T>) -> Result<T> {
     if result.value.is_some() {
-        result.diagnostics.iter().for_each(|warning| observer.notice(Notice::Warning(warning)));
+        result
+            .diagnostics
+            .iter()
+            .for_each(|warning| observer.notice(Notice::Warning(warning)));
     }
     checked(result)
 }

@@ -8,9 +8,14 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
 
 /// Any text as one file name, by Spec Kitty's recipe. Different texts get different names.
 pub fn safe_name(text: &str) -> String {
-    let runs =
-        text.split(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c)).filter(|run| !run.is_empty());
-    let mut safe = runs.collect::<Vec<_>>().join("_").trim_matches(['.', '_']).replace("..", "__");
+    let runs = text
+        .split(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c))
+        .filter(|run| !run.is_empty());
+    let mut safe = runs
+        .collect::<Vec<_>>()
+        .join("_")
+        .trim_matches(['.', '_'])
+        .replace("..", "__");
     if safe != text || safe.len() > 128 || safe.is_empty() {
         safe.truncate(115);
         safe = format!("{safe}-{}", &sha256(text)[..12]);

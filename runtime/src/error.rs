@@ -30,8 +30,10 @@ impl Error {
 
     /// `action` is a verb, as in "cannot read FILE".
     pub fn io(action: &str, path: &Path, error: &io::Error) -> Error {
-        let failed =
-            Diagnostic::new(Code::IoFailed, format!("cannot {action} `{}`: {error}", path.display()));
+        let failed = Diagnostic::new(
+            Code::IoFailed,
+            format!("cannot {action} `{}`: {error}", path.display()),
+        );
         failed
             .help("remove the cause and give the same command again")
             .detail("file", path.to_string_lossy())
@@ -43,7 +45,12 @@ impl Error {
     }
 
     pub(crate) fn summary(&self) -> String {
-        self.0.iter().filter(|d| d.is_error()).map(|d| d.message.as_str()).collect::<Vec<_>>().join("; ")
+        self.0
+            .iter()
+            .filter(|d| d.is_error())
+            .map(|d| d.message.as_str())
+            .collect::<Vec<_>>()
+            .join("; ")
     }
 
     pub(crate) fn interrupted() -> Error {

@@ -22,12 +22,16 @@ pub(crate) struct RecordedTree<'a> {
 
 impl<'a> RecordedTree<'a> {
     pub fn of(verdict: &'a Verdict) -> Self {
-        RecordedTree { answers: &verdict.tree, was_stumped: Cell::new(false) }
+        RecordedTree {
+            answers: &verdict.tree,
+            was_stumped: Cell::new(false),
+        }
     }
 
     fn answer(&self, question: &str, path: &str) -> bool {
         let answer = self.answers.get(&format!("{question}:{path}"));
-        self.was_stumped.set(self.was_stumped.get() || answer.is_none());
+        self.was_stumped
+            .set(self.was_stumped.get() || answer.is_none());
         answer == Some(&true)
     }
 }
@@ -94,9 +98,15 @@ struct Versioned {
 type Redecided = Result<(Value, String), String>;
 
 fn redecide(policy: &Policy, decision: &str, input: &Value, tree: &RecordedTree) -> Redecided {
-    let outcome =
-        policy.call(decision, input).and_then(|call| call.outcome(tree)).map_err(|error| error.message)?;
-    let rule = if let Outcome::Chosen(choice) = &outcome { choice.rule.clone() } else { String::new() };
+    let outcome = policy
+        .call(decision, input)
+        .and_then(|call| call.outcome(tree))
+        .map_err(|error| error.message)?;
+    let rule = if let Outcome::Chosen(choice) = &outcome {
+        choice.rule.clone()
+    } else {
+        String::new()
+    };
     if tree.was_stumped.get() {
         Err("it now asks the working tree something that was not recorded".to_owned())
     } else {
@@ -107,7 +117,9 @@ fn redecide(policy: &Policy, decision: &str, input: &Value, tree: &RecordedTree)
 /// Runs nothing and writes nothing.
 pub fn replay(project: &Project, policy: &Policy, folders: &[MissionFolder]) -> Replay {
     let (mut whole, edges) = (Replay::default(), Mutex::default());
-    for part in parallel::map(folders, |folder| replay_mission(project, policy, folder, &edges)) {
+    for part in parallel::map(folders, |folder| {
+        replay_mission(project, policy, folder, &edges)
+    }) {
         whole.checked += part.checked;
         whole.changed.extend(part.changed);
         whole.undecidable.extend(part.undecidable);
@@ -152,15 +164,21 @@ fn replay_mission(
             });
         };
         let recorded = match is_decision {
-            true if row.payload.parse().is_some_and(|payload: Versioned| payload.kittyc_format != FORMAT) => {
+            true if row
+                .payload
+                .parse()
+                .is_some_and(|payload: Versioned| payload.kittyc_format != FORMAT) =>
+            {
                 return Err((
                     kittyc_compiler::Code::LogFormatUnknown,
                     "a decision in a format that this kittyc does not read".to_owned(),
                 ));
             }
-            true => Some(vec![
-                row.payload.parse().ok_or_else(|| row::damaged("not a whole `PolicyDecided` event"))?,
-            ]),
+            true => {
+                Some(vec![row.payload.parse().ok_or_else(|| {
+                    row::damaged("not a whole `PolicyDecided` event")
+                })?])
+            }
             false => decisions_of_move(row),
         };
         for verdict in recorded.iter().flatten() {
@@ -168,7 +186,12 @@ fn replay_mission(
                 &verdict.decision,
                 &|| verdict.input.clone(),
                 &gist(&verdict.outcome),
-                &redecide(policy, &verdict.decision, &verdict.input, &RecordedTree::of(verdict)),
+                &redecide(
+                    policy,
+                    &verdict.decision,
+                    &verdict.input,
+                    &RecordedTree::of(verdict),
+                ),
             );
         }
         // Another tool made this move unforced, so it took the edge to be allowed.
@@ -180,7 +203,10 @@ fn replay_mission(
                 .ok_or_else(|| row::damaged("a move between lanes that do not exist"))?;
             let (input, tree) = (
                 || json!({"from": from, "to": to}),
-                RecordedTree { answers: &no_answers, was_stumped: Cell::new(false) },
+                RecordedTree {
+                    answers: &no_answers,
+                    was_stumped: Cell::new(false),
+                },
             );
             note(
                 "lane_edge",
@@ -194,7 +220,12 @@ fn replay_mission(
         Ok(())
     };
     let (superseded, live) = folder.logs(project);
-    let scanned = superseded.iter().chain([&live]).try_for_each(|log| row::scan_file(log, &mut visit));
-    replay.diagnostics.extend(scanned.err().into_iter().flat_map(|error| error.0));
+    let scanned = superseded
+        .iter()
+        .chain([&live])
+        .try_for_each(|log| row::scan_file(log, &mut visit));
+    replay
+        .diagnostics
+        .extend(scanned.err().into_iter().flat_map(|error| error.0));
     replay
 }

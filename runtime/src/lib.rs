@@ -38,7 +38,8 @@ pub use project::{Disk, Project};
 pub use run::event::Question;
 pub use run::prompt::quoted;
 pub use run::{
-    Driver, HandOut, Options, Report, Reported, Resume, Standing, Start, Stop, answer, dry_run, look,
+    Driver, HandOut, Options, Report, Reported, Resume, Standing, Start, Stop, answer, dry_run,
+    look,
 };
 pub use status::{MissionStatus, RunStatus, StepStatus, status, statuses};
 pub use storage::write_atomically;

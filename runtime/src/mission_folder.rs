@@ -22,37 +22,57 @@ impl MissionFolder {
     /// It need not exist yet.
     pub(crate) fn named(project: &Project, slug: &str) -> Result<MissionFolder> {
         let is_valid = slug.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && slug.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+            && slug
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
             && !slug.contains("..")
             && slug.len() <= 200;
         let help = "use ASCII letters, digits, `-`, `_` and `.`, and start with a letter or digit";
-        is_valid.then(|| Self::at(project, slug.to_owned())).ok_or_else(|| {
-            Error::new(Code::UsageInvalid, format!("`{slug}` cannot be a mission's slug"), help)
-        })
+        is_valid
+            .then(|| Self::at(project, slug.to_owned()))
+            .ok_or_else(|| {
+                Error::new(
+                    Code::UsageInvalid,
+                    format!("`{slug}` cannot be a mission's slug"),
+                    help,
+                )
+            })
     }
 
     fn at(project: &Project, slug: String) -> MissionFolder {
-        MissionFolder { path: project.home.join(MISSIONS).join(&slug), slug }
+        MissionFolder {
+            path: project.home.join(MISSIONS).join(&slug),
+            slug,
+        }
     }
 
     pub fn all(project: &Project) -> Vec<MissionFolder> {
         let mut entries = Disk.list(&project.home.join(MISSIONS)).unwrap_or_default();
         entries.sort();
-        let missions = entries.into_iter().filter(|(name, is_folder)| *is_folder && !name.starts_with('.'));
+        let missions = entries
+            .into_iter()
+            .filter(|(name, is_folder)| *is_folder && !name.starts_with('.'));
         missions.map(|(slug, _)| Self::at(project, slug)).collect()
     }
 
     /// By slug, ULID or mid8; with no selector, the only unfinished run.
     pub fn select(project: &Project, selector: Option<&str>) -> Result<MissionFolder> {
-        let exact =
-            selector.and_then(|slug| Self::named(project, slug).ok()).filter(|folder| folder.path.is_dir());
+        let exact = selector
+            .and_then(|slug| Self::named(project, slug).ok())
+            .filter(|folder| folder.path.is_dir());
         if let Some(folder) = exact {
             return Ok(folder);
         }
         let all = Self::all(project);
         let mut matching: Vec<&MissionFolder> = match selector {
-            Some(selector) => all.iter().filter(|folder| folder.answers_to(selector)).collect(),
-            None => all.iter().filter(|folder| folder.has_unfinished_run(project)).collect(),
+            Some(selector) => all
+                .iter()
+                .filter(|folder| folder.answers_to(selector))
+                .collect(),
+            None => all
+                .iter()
+                .filter(|folder| folder.has_unfinished_run(project))
+                .collect(),
         };
         if matching.is_empty() && selector.is_none() && all.len() == 1 {
             matching = all.iter().collect();
@@ -74,9 +94,12 @@ impl MissionFolder {
                 .help("name a mission with `--mission`; `kittyc status` lists them"),
             (several, _) => {
                 let slugs: Vec<&str> = several.iter().map(|folder| folder.slug.as_str()).collect();
-                Diagnostic::new(Code::AmbiguousSelector, format!("that could be {}", listed(&slugs, "or")))
-                    .help("give `--mission` the whole slug")
-                    .detail("candidates", slugs)
+                Diagnostic::new(
+                    Code::AmbiguousSelector,
+                    format!("that could be {}", listed(&slugs, "or")),
+                )
+                .help("give `--mission` the whole slug")
+                .detail("candidates", slugs)
             }
         };
         Err(problem.detail("handle", selector).into())
@@ -86,7 +109,9 @@ impl MissionFolder {
         let selector = selector.trim_end_matches('/');
         let is_id = |id: String| {
             id.eq_ignore_ascii_case(selector)
-                || id.get(..8).is_some_and(|mid8| mid8.eq_ignore_ascii_case(selector))
+                || id
+                    .get(..8)
+                    .is_some_and(|mid8| mid8.eq_ignore_ascii_case(selector))
         };
         selector.strip_prefix("kitty-specs/") == Some(&self.slug)
             || selector == self.slug
@@ -96,7 +121,9 @@ impl MissionFolder {
     /// A run that cannot be read is not known to be finished.
     fn has_unfinished_run(&self, project: &Project) -> bool {
         match Journal::open(project, self) {
-            Ok(journal) => journal.run().map_or(true, |run| run.is_some_and(|run| run.ending.is_none())),
+            Ok(journal) => journal
+                .run()
+                .map_or(true, |run| run.is_some_and(|run| run.ending.is_none())),
             Err(_) => self.meta_text("run_id").is_some(),
         }
     }
@@ -104,9 +131,15 @@ impl MissionFolder {
     /// The logs to read, the live one last. A coordination worktree takes over from the main checkout.
     pub(crate) fn logs(&self, project: &Project) -> (Option<PathBuf>, PathBuf) {
         let own = self.log();
-        let coordinated =
-            project.home.join(format!(".worktrees/{0}-coord/{MISSIONS}/{0}/{LOG_FILE}", self.slug));
-        if coordinated.exists() { (Some(own), coordinated) } else { (None, own) }
+        let coordinated = project.home.join(format!(
+            ".worktrees/{0}-coord/{MISSIONS}/{0}/{LOG_FILE}",
+            self.slug
+        ));
+        if coordinated.exists() {
+            (Some(own), coordinated)
+        } else {
+            (None, own)
+        }
     }
 
     pub(crate) fn awaits_coordination(&self, project: &Project) -> bool {
@@ -126,10 +159,13 @@ impl MissionFolder {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Map::new()),
             read => read.map_err(|error| Error::io("read", &path, &error))?,
         };
-        let source = kittyc_compiler::Source::new(path, String::from_utf8_lossy(&bytes).into_owned());
+        let source =
+            kittyc_compiler::Source::new(path, String::from_utf8_lossy(&bytes).into_owned());
         serde_json::from_str(source.text()).map_err(|error| {
-            let invalid =
-                Diagnostic::new(Code::ConfigInvalid, format!("`meta.json` is not a JSON object: {error}"));
+            let invalid = Diagnostic::new(
+                Code::ConfigInvalid,
+                format!("`meta.json` is not a JSON object: {error}"),
+            );
             invalid
                 .at(source.at(error.line(), error.column()), "")
                 .help("correct it, or restore it from git")
@@ -179,7 +215,10 @@ impl MissionFolder {
         }
         meta.insert("run_id".to_owned(), run_id.into());
         meta.sort_keys();
-        storage::write_atomically(&self.path.join("meta.json"), format!("{:#}\n", Value::Object(meta)))
+        storage::write_atomically(
+            &self.path.join("meta.json"),
+            format!("{:#}\n", Value::Object(meta)),
+        )
     }
 
     pub(crate) fn driver_lock(&self, project: &Project) -> PathBuf {

@@ -30,10 +30,14 @@ impl Project {
         };
         let variables: HashMap<_, _> = std::env::vars_os().filter_map(as_text).collect();
         let start = normalize(&current.join(start));
-        let user_home =
-            variables.get("HOME").map(Path::new).filter(|home| *home != start && *home != current);
+        let user_home = variables
+            .get("HOME")
+            .map(Path::new)
+            .filter(|home| *home != start && *home != current);
         let is_root = |folder: &&Path| {
-            [".kittify", "kitty-specs", ".git"].iter().any(|mark| folder.join(mark).exists())
+            [".kittify", "kitty-specs", ".git"]
+                .iter()
+                .any(|mark| folder.join(mark).exists())
         };
         let root = start
             .ancestors()
@@ -41,8 +45,11 @@ impl Project {
             .find(is_root)
             .unwrap_or(&current)
             .to_owned();
-        let main_checkout =
-            root.join(".git").is_file().then(|| git_folder(&root)?.parent().map(Path::to_owned)).flatten();
+        let main_checkout = root
+            .join(".git")
+            .is_file()
+            .then(|| git_folder(&root)?.parent().map(Path::to_owned))
+            .flatten();
         let named = variables
             .get("SPECIFY_REPO_ROOT")
             .map(|named| current.join(named))
@@ -51,11 +58,19 @@ impl Project {
             .or(main_checkout.filter(|main| main.join(".kittify").is_dir()))
             .unwrap_or_else(|| root.clone());
         let git_folder = home.ancestors().find_map(git_folder);
-        Ok(Project { root, home, git_folder, variables })
+        Ok(Project {
+            root,
+            home,
+            git_folder,
+            variables,
+        })
     }
 
     pub fn environment(&self) -> Environment {
-        Environment { root: self.root.clone(), variables: self.variables.clone() }
+        Environment {
+            root: self.root.clone(),
+            variables: self.variables.clone(),
+        }
     }
 
     /// It reads each file once, so a new one sees the disk as it is now.
@@ -76,7 +91,10 @@ impl Project {
 
     /// The path as a log or a prompt should name it.
     pub fn relative(&self, path: &Path) -> String {
-        path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().into_owned()
+        path.strip_prefix(&self.root)
+            .unwrap_or(path)
+            .to_string_lossy()
+            .into_owned()
     }
 
     pub(crate) fn scratch(&self) -> PathBuf {
@@ -94,7 +112,10 @@ impl Project {
 
     /// In git's own folder if there is one, where no `git clean` in a step removes it.
     pub(crate) fn own_lock(&self, name: &str) -> PathBuf {
-        self.git_folder.clone().unwrap_or_else(|| self.scratch()).join(format!("kittyc-locks/{name}.lock"))
+        self.git_folder
+            .clone()
+            .unwrap_or_else(|| self.scratch())
+            .join(format!("kittyc-locks/{name}.lock"))
     }
 
     /// The lock that Spec Kitty takes for the same log.
@@ -112,12 +133,17 @@ impl Project {
             .as_ref()
             .and_then(|git| fs::read_to_string(git.join("HEAD")).ok())
             .unwrap_or_default();
-        head.trim().strip_prefix("ref: refs/heads/").unwrap_or("main").to_owned()
+        head.trim()
+            .strip_prefix("ref: refs/heads/")
+            .unwrap_or("main")
+            .to_owned()
     }
 
     fn inside(&self, path: &str) -> Option<PathBuf> {
         let root = fs::canonicalize(&self.root).ok()?;
-        fs::canonicalize(root.join(path)).ok().filter(|real| real.starts_with(root))
+        fs::canonicalize(root.join(path))
+            .ok()
+            .filter(|real| real.starts_with(root))
     }
 }
 
@@ -127,8 +153,19 @@ fn git_folder(checkout: &Path) -> Option<PathBuf> {
     if git.is_dir() {
         return Some(git);
     }
-    let own = checkout.join(fs::read_to_string(git).ok()?.strip_prefix("gitdir:")?.trim());
-    Some(normalize(&own.join(fs::read_to_string(own.join("commondir")).unwrap_or_default().trim())))
+    let own = checkout.join(
+        fs::read_to_string(git)
+            .ok()?
+            .strip_prefix("gitdir:")?
+            .trim(),
+    );
+    Some(normalize(
+        &own.join(
+            fs::read_to_string(own.join("commondir"))
+                .unwrap_or_default()
+                .trim(),
+        ),
+    ))
 }
 
 impl Tree for Project {
@@ -146,7 +183,10 @@ pub struct Disk;
 impl Files for Disk {
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        File::open(path)?.take(limits::SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+        File::open(path)?
+            .take(limits::SOURCE_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)
+            .map(|_| bytes)
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<(String, bool)>> {

@@ -42,7 +42,9 @@ pub struct StepStatus {
 impl MissionStatus {
     /// Each work package that has a lane.
     pub fn lanes(&self) -> impl Iterator<Item = (&str, Lane)> {
-        self.work_packages.iter().filter_map(|(id, state)| Some((id.as_str(), state.lane?)))
+        self.work_packages
+            .iter()
+            .filter_map(|(id, state)| Some((id.as_str(), state.lane?)))
     }
 }
 
@@ -53,10 +55,21 @@ pub fn statuses(project: &Project, folders: &[MissionFolder]) -> Vec<Result<Miss
 pub fn status(project: &Project, folder: &MissionFolder) -> Result<MissionStatus> {
     let journal = Journal::open(project, folder)?;
     let work_packages = journal.folded.lanes.reduce();
-    let count = |lane| (lane, work_packages.values().filter(|state| state.lane == Some(lane)).count());
+    let count = |lane| {
+        (
+            lane,
+            work_packages
+                .values()
+                .filter(|state| state.lane == Some(lane))
+                .count(),
+        )
+    };
     let summary = Lane::BOARD.into_iter().map(count).collect();
     let mut diagnostics = Vec::from_iter(journal.torn());
-    let run = journal.run().map_err(|error| diagnostics.extend(error.0)).unwrap_or(None);
+    let run = journal
+        .run()
+        .map_err(|error| diagnostics.extend(error.0))
+        .unwrap_or(None);
     Ok(MissionStatus {
         mission_slug: folder.slug.clone(),
         run: run.map(|run| run_status(run, storage::is_locked(&folder.driver_lock(project)))),
@@ -76,11 +89,17 @@ fn run_status(run: &Run, is_live: bool) -> RunStatus {
         None if run.failed_steps().next().is_some() && run.active.is_empty() => "failed",
         None => "paused",
     };
-    let mode = run
-        .mode
-        .as_ref()
-        .and_then(|mode| serde_json::json!(mode.outcome)["value"].as_str().map(str::to_owned));
-    RunStatus { run_id: run.id.clone(), mission_key: run.started.mission_type.clone(), state, mode }
+    let mode = run.mode.as_ref().and_then(|mode| {
+        serde_json::json!(mode.outcome)["value"]
+            .as_str()
+            .map(str::to_owned)
+    });
+    RunStatus {
+        run_id: run.id.clone(),
+        mission_key: run.started.mission_type.clone(),
+        state,
+        mode,
+    }
 }
 
 fn steps(run: &Run) -> IndexMap<String, StepStatus> {
@@ -94,12 +113,20 @@ fn steps(run: &Run) -> IndexMap<String, StepStatus> {
             .map(|item| task_id(id, &item.id))
             .collect();
         // A `for_each` step shows what its turns are doing.
-        let busy = turns
-            .iter()
-            .map(|turn| run.state_of(turn))
-            .find(|state| matches!(state, StepState::Running | StepState::Waiting | StepState::Failed));
+        let busy = turns.iter().map(|turn| run.state_of(turn)).find(|state| {
+            matches!(
+                state,
+                StepState::Running | StepState::Waiting | StepState::Failed
+            )
+        });
         let status = |id: &String, state| {
-            (id.clone(), StepStatus { state: word(state), attempts: run.step(id).attempts })
+            (
+                id.clone(),
+                StepStatus {
+                    state: word(state),
+                    attempts: run.step(id).attempts,
+                },
+            )
         };
         steps.extend([status(id, busy.unwrap_or(run.state_of(id)))]);
         steps.extend(turns.iter().map(|turn| status(turn, run.state_of(turn))));

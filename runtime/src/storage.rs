@@ -19,7 +19,10 @@ pub fn write_atomically(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     create_folder(folder)?;
     let name = path.file_name().unwrap_or_default();
     // The same name each time, so that the retry after a crash takes up the draft that was left.
-    let draft_path = folder.join(format!(".kittyc-{}", &sha256(name.as_encoded_bytes())[..12]));
+    let draft_path = folder.join(format!(
+        ".kittyc-{}",
+        &sha256(name.as_encoded_bytes())[..12]
+    ));
     let mut draft = open_draft(&draft_path).or_fail("write", path)?;
     let mut write = || {
         draft.set_len(0)?;
@@ -38,10 +41,15 @@ pub fn write_atomically(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
 fn open_draft(path: &Path) -> std::io::Result<File> {
     loop {
         let no_link = OFlags::NOFOLLOW.bits().cast_signed();
-        let draft = File::options().create(true).append(true).custom_flags(no_link).open(path)?;
+        let draft = File::options()
+            .create(true)
+            .append(true)
+            .custom_flags(no_link)
+            .open(path)?;
         draft.lock()?;
         // The writer before may have renamed it.
-        if fs::symlink_metadata(path).map(|named| named.ino()).ok() == Some(draft.metadata()?.ino()) {
+        if fs::symlink_metadata(path).map(|named| named.ino()).ok() == Some(draft.metadata()?.ino())
+        {
             return Ok(draft);
         }
     }
@@ -49,10 +57,16 @@ fn open_draft(path: &Path) -> std::io::Result<File> {
 
 /// A folder whose name is on disk too, as is that of each new folder above it.
 pub fn create_folder(folder: &Path) -> Result<()> {
-    let new: Vec<&Path> =
-        folder.ancestors().take_while(|above| !above.exists()).filter_map(Path::parent).collect();
+    let new: Vec<&Path> = folder
+        .ancestors()
+        .take_while(|above| !above.exists())
+        .filter_map(Path::parent)
+        .collect();
     fs::create_dir_all(folder)
-        .and_then(|()| new.iter().try_for_each(|parent| File::open(parent)?.sync_all()))
+        .and_then(|()| {
+            new.iter()
+                .try_for_each(|parent| File::open(parent)?.sync_all())
+        })
         .or_fail("create", folder)
 }
 
@@ -68,7 +82,11 @@ pub fn write_scratch(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
 pub fn lock(path: &Path, patience: Duration) -> Result<Option<File>> {
     let open = || File::options().create(true).append(true).open(path);
     let file = open()
-        .or_else(|_| path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| open()))
+        .or_else(|_| {
+            path.parent()
+                .map_or(Ok(()), fs::create_dir_all)
+                .and_then(|()| open())
+        })
         .or_fail("open", path)?;
     let start = Instant::now();
     loop {
@@ -82,7 +100,8 @@ pub fn lock(path: &Path, patience: Duration) -> Result<Option<File>> {
 }
 
 pub fn is_locked(path: &Path) -> bool {
-    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    File::open(path)
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 /// The end of a file, and whether that is all of it. A missing file is empty.
@@ -91,7 +110,12 @@ pub fn read_tail(path: &Path, most: usize) -> (String, bool) {
     let skipped = File::open(path).and_then(|mut file| {
         let skipped = file.metadata()?.len().saturating_sub(most as u64);
         file.seek(SeekFrom::Start(skipped))?;
-        file.take(most as u64).read_to_end(&mut bytes).map(|_| skipped)
+        file.take(most as u64)
+            .read_to_end(&mut bytes)
+            .map(|_| skipped)
     });
-    (String::from_utf8_lossy(&bytes).into_owned(), skipped.unwrap_or(0) == 0)
+    (
+        String::from_utf8_lossy(&bytes).into_owned(),
+        skipped.unwrap_or(0) == 0,
+    )
 }

@@ -89,7 +89,9 @@ impl Finished {
             Exit::Signal(signal) => format!("was ended by signal {signal}"),
             Exit::TimedOut => format!("timed out after {:.1}s", self.elapsed.as_secs_f64()),
             Exit::Interrupted => "was interrupted".to_owned(),
-            Exit::WantedTerminal => "tried to read the terminal, which steps do not have".to_owned(),
+            Exit::WantedTerminal => {
+                "tried to read the terminal, which steps do not have".to_owned()
+            }
             Exit::NotStarted(cause) => format!("could not start: {cause}"),
         })
     }
@@ -101,12 +103,20 @@ impl Finished {
 
 pub fn last_lines(files: &[&Path]) -> String {
     const LINES: usize = 15;
-    let tails: Vec<String> = files.iter().map(|file| storage::read_tail(file, 4096).0).collect();
+    let tails: Vec<String> = files
+        .iter()
+        .map(|file| storage::read_tail(file, 4096).0)
+        .collect();
     let last = |tail: &'_ String| {
         let lines: Vec<&str> = tail.trim_end().lines().collect();
         lines[lines.len().saturating_sub(LINES)..].join("\n")
     };
-    tails.iter().map(last).filter(|lines| !lines.is_empty()).collect::<Vec<_>>().join("\n")
+    tails
+        .iter()
+        .map(last)
+        .filter(|lines| !lines.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 pub fn shell(script: &str) -> Command {
@@ -121,7 +131,10 @@ pub struct Stopwatch(Instant, u32);
 
 impl Stopwatch {
     pub fn start(context: &Context) -> Stopwatch {
-        let speed = context.project.variable("KITTYC_CLOCK_SPEED").and_then(|speed| speed.parse().ok());
+        let speed = context
+            .project
+            .variable("KITTYC_CLOCK_SPEED")
+            .and_then(|speed| speed.parse().ok());
         Stopwatch(Instant::now(), speed.unwrap_or(1).max(1))
     }
 
@@ -131,10 +144,10 @@ impl Stopwatch {
 
     /// A tenth of the time so far, so that short jobs are seen to end at once and long ones cost nothing.
     fn nap(self) {
-        std::thread::sleep(
-            (self.0.elapsed() / 10)
-                .clamp(Duration::from_micros(100), Duration::from_millis(20) / self.1.min(20)),
-        );
+        std::thread::sleep((self.0.elapsed() / 10).clamp(
+            Duration::from_micros(100),
+            Duration::from_millis(20) / self.1.min(20),
+        ));
     }
 }
 
@@ -143,13 +156,25 @@ pub fn run(context: &Context, mut job: Job) -> Result<Finished> {
     fs::create_dir_all(job.folder).or_fail("create", job.folder)?;
     let [stdout, stderr] =
         ["stdout", "stderr"].map(|stream| job.folder.join(format!("{}.{stream}", job.name)));
-    let input = job.input.map(|path| File::open(path).or_fail("read", path)).transpose()?;
+    let input = job
+        .input
+        .map(|path| File::open(path).or_fail("read", path))
+        .transpose()?;
     let (out, kept_out) = output_file(&stdout).or_fail("write", &stdout)?;
     let (err, kept_err) = output_file(&stderr).or_fail("write", &stderr)?;
-    job.command.current_dir(&context.project.root).process_group(0);
-    job.command.stdin(input.map_or(Stdio::null(), Stdio::from)).stdout(out).stderr(err);
+    job.command
+        .current_dir(&context.project.root)
+        .process_group(0);
+    job.command
+        .stdin(input.map_or(Stdio::null(), Stdio::from))
+        .stdout(out)
+        .stderr(err);
     let watch = Stopwatch::start(context);
-    let (exit, group) = match if is_interrupted() { Err(Exit::Interrupted) } else { spawn(&mut job)? } {
+    let (exit, group) = match if is_interrupted() {
+        Err(Exit::Interrupted)
+    } else {
+        spawn(&mut job)?
+    } {
         Ok(group) => (wait(context, &job, group, watch)?, Some(group)),
         Err(exit) => (exit, None),
     };
@@ -161,15 +186,21 @@ pub fn run(context: &Context, mut job: Job) -> Result<Finished> {
         stop(context, group, || !reap(group));
     }
     // A job that runs `git clean` removes its own output.
-    for (path, mut kept) in
-        [(&stdout, kept_out), (&stderr, kept_err)].into_iter().filter(|(path, _)| !path.exists())
+    for (path, mut kept) in [(&stdout, kept_out), (&stderr, kept_err)]
+        .into_iter()
+        .filter(|(path, _)| !path.exists())
     {
         context.project.prepare_scratch()?;
         fs::create_dir_all(job.folder)
             .and_then(|()| std::io::copy(&mut kept, &mut File::create(path)?))
             .or_fail("write", path)?;
     }
-    Ok(Finished { exit, elapsed, stdout, stderr })
+    Ok(Finished {
+        exit,
+        elapsed,
+        stdout,
+        stderr,
+    })
 }
 
 /// One handle to write it, and one to read it.
@@ -183,7 +214,9 @@ fn spawn(job: &mut Job) -> Result<Result<Pid, Exit>> {
     let _alone = SPAWNING.lock();
     let path = job.folder.join(ALIVE_FILE);
     let _ = fs::remove_file(&path);
-    let mut alive = File::create(&path).and_then(|file| file.lock().map(|()| file)).or_fail("lock", &path)?;
+    let mut alive = File::create(&path)
+        .and_then(|file| file.lock().map(|()| file))
+        .or_fail("lock", &path)?;
     rustix::io::fcntl_setfd(&alive, rustix::io::FdFlags::empty())
         .map_err(Into::into)
         .or_fail("lock", &path)?;
@@ -194,30 +227,43 @@ fn spawn(job: &mut Job) -> Result<Result<Pid, Exit>> {
             let _ = alive.write_all(format!("{} {session} {}", child.id(), namespace()).as_bytes());
             Ok(Pid::from_child(&child))
         }
-        Err(error) => Err(Exit::NotStarted(format!("`{}`: {error}", job.command.get_program().display()))),
+        Err(error) => Err(Exit::NotStarted(format!(
+            "`{}`: {error}",
+            job.command.get_program().display()
+        ))),
     })
 }
 
 /// It is 0 where the leader is out of sight, as in some containers. The `getsid` of rustix cannot return that.
 fn session_of(member: Pid) -> Option<i32> {
-    nix::unistd::getsid(Some(nix::unistd::Pid::from_raw(member.as_raw_pid()))).ok().map(i32::from)
+    nix::unistd::getsid(Some(nix::unistd::Pid::from_raw(member.as_raw_pid())))
+        .ok()
+        .map(i32::from)
 }
 
 /// A process id means something only within it. Empty where the system has none.
 fn namespace() -> String {
-    fs::read_link("/proc/self/ns/pid").unwrap_or_default().display().to_string()
+    fs::read_link("/proc/self/ns/pid")
+        .unwrap_or_default()
+        .display()
+        .to_string()
 }
 
 fn wait(context: &Context, job: &Job, leader: Pid, watch: Stopwatch) -> Result<Exit> {
     let mut next_heartbeat = HEARTBEAT;
     loop {
         let change = process::waitpid(Some(leader), WaitOptions::NOHANG | WaitOptions::UNTRACED);
-        if let Some((_, status)) = change.map_err(Into::into).or_fail("wait for the job in", job.folder)? {
+        if let Some((_, status)) = change
+            .map_err(Into::into)
+            .or_fail("wait for the job in", job.folder)?
+        {
             let stopped_by = |signal: Signal| status.stopping_signal() == Some(signal.as_raw());
             match (status.exit_status(), status.terminating_signal()) {
                 (Some(code), _) => return Ok(Exit::Code(code)),
                 (_, Some(signal)) => return Ok(Exit::Signal(signal)),
-                _ if stopped_by(Signal::TTIN) || stopped_by(Signal::TTOU) => return Ok(Exit::WantedTerminal),
+                _ if stopped_by(Signal::TTIN) || stopped_by(Signal::TTOU) => {
+                    return Ok(Exit::WantedTerminal);
+                }
                 _ => {}
             }
         }
@@ -229,7 +275,10 @@ fn wait(context: &Context, job: &Job, leader: Pid, watch: Stopwatch) -> Result<E
             return Ok(Exit::TimedOut);
         }
         if elapsed >= next_heartbeat {
-            context.observer.notice(Notice::Heartbeat { id: job.id, elapsed });
+            context.observer.notice(Notice::Heartbeat {
+                id: job.id,
+                elapsed,
+            });
             next_heartbeat += HEARTBEAT;
         }
         watch.nap();
@@ -276,9 +325,12 @@ pub fn stop_orphan(context: &Context, folder: &Path) {
 }
 
 fn group_in_reach(noted: &str) -> Option<Pid> {
-    let [group, session, place] = *noted.split(' ').collect::<Vec<_>>() else { return None };
+    let [group, session, place] = *noted.split(' ').collect::<Vec<_>>() else {
+        return None;
+    };
     let group = Pid::from_raw(group.parse().ok().filter(|id| *id > 1)?)?;
     // The number may have passed to a stranger, who would be in another session.
-    let is_ours = place == namespace() && session_of(group).is_none_or(|now| session.parse() == Ok(now));
+    let is_ours =
+        place == namespace() && session_of(group).is_none_or(|now| session.parse() == Ok(now));
     is_ours.then_some(group)
 }

@@ -43,12 +43,20 @@ pub fn why(project: &Project, folder: &MissionFolder, subject: Option<&str>) -> 
     let journal = Journal::open(project, folder)?;
     let (run, board) = (journal.run()?, Board::read(project, &journal));
     let program = run.map(|run| frozen_program(project, run)).transpose()?;
-    let planner = run.zip(program.as_ref()).map(|(run, program)| (run, Planner::new(&program.mission, run)));
+    let planner = run
+        .zip(program.as_ref())
+        .map(|(run, program)| (run, Planner::new(&program.mission, run)));
     let (mut made, mut why) = (decisions(project, &journal, &board)?, Why::default());
-    let asked = subject.and_then(|id| Some(run?.questions.get(id)?.step_id.as_str())).or(subject);
+    let asked = subject
+        .and_then(|id| Some(run?.questions.get(id)?.step_id.as_str()))
+        .or(subject);
     match (asked, &planner) {
         (None, _) => {
-            why.sentences.extend(planner.iter().flat_map(|(run, planner)| overview(run, planner)));
+            why.sentences.extend(
+                planner
+                    .iter()
+                    .flat_map(|(run, planner)| overview(run, planner)),
+            );
             why.sentences.extend(
                 board
                     .packages
@@ -62,7 +70,8 @@ pub fn why(project: &Project, folder: &MissionFolder, subject: Option<&str>) -> 
                     || made.event_id.is_none()
                     || made.subject.as_ref().is_some_and(|id| {
                         run.is_some_and(|run| {
-                            run.step(id).outcome != Some(StepState::Done) && !board.packages.contains_key(id)
+                            run.step(id).outcome != Some(StepState::Done)
+                                && !board.packages.contains_key(id)
                         })
                     })
             });
@@ -88,7 +97,10 @@ pub fn why(project: &Project, folder: &MissionFolder, subject: Option<&str>) -> 
                 .collect();
             let unknown = Diagnostic::new(
                 Code::UsageInvalid,
-                format!("the log of `{}` has no step, work package or decision `{name}`", folder.slug),
+                format!(
+                    "the log of `{}` has no step, work package or decision `{name}`",
+                    folder.slug
+                ),
             );
             return Err(unknown
                 .suggest(name, known.iter().copied())
@@ -99,13 +111,21 @@ pub fn why(project: &Project, folder: &MissionFolder, subject: Option<&str>) -> 
     // The same decision on the same input is told once, at its last time.
     let mut told = std::collections::HashSet::new();
     made.reverse();
-    made.retain(|made| told.insert((made.verdict.decision.clone(), made.verdict.input.to_string())));
+    made.retain(|made| {
+        told.insert((
+            made.verdict.decision.clone(),
+            made.verdict.input.to_string(),
+        ))
+    });
     let present = project.compiler().policy().value;
     let policy_of = |made: &Made| match &made.source {
         Some(source) if run.is_some_and(|run| Arc::ptr_eq(source, &run.source)) => {
             program.as_ref().map(|program| program.policy.clone())
         }
-        Some(source) => source.compile(&project.root).value.map(|program| program.policy),
+        Some(source) => source
+            .compile(&project.root)
+            .value
+            .map(|program| program.policy),
         None => present.clone(),
     };
     why.decisions = made
@@ -123,7 +143,11 @@ pub fn why(project: &Project, folder: &MissionFolder, subject: Option<&str>) -> 
 /// Only a policy that gives the recorded answer, by the same rule, can explain it.
 fn trace(policy: Option<&Policy>, verdict: &Verdict) -> Vec<RuleTrace> {
     let rule = |outcome: &Outcome| {
-        if let Outcome::Chosen(choice) = outcome { Some(choice.rule.clone()) } else { None }
+        if let Outcome::Chosen(choice) = outcome {
+            Some(choice.rule.clone())
+        } else {
+            None
+        }
     };
     let tree = RecordedTree::of(verdict);
     let call = policy.and_then(|policy| policy.call(&verdict.decision, &verdict.input).ok());
@@ -141,7 +165,9 @@ fn decisions(project: &Project, journal: &Journal, board: &Board) -> Result<Vec<
     for recorded in journal.folded.chain.in_order() {
         match &recorded.event {
             Event::MissionRunStarted(started) => source = Some(started.source.clone()),
-            Event::MissionRunChanged { source: changed, .. } => source = Some(changed.clone()),
+            Event::MissionRunChanged {
+                source: changed, ..
+            } => source = Some(changed.clone()),
             Event::PolicyDecided { step_id, verdict } => {
                 made.push(Made {
                     event_id: Some(recorded.id.clone()),
@@ -163,12 +189,16 @@ fn decisions(project: &Project, journal: &Journal, board: &Board) -> Result<Vec<
         made.extend(decisions_of_move(row).into_iter().flatten().map(of_row));
     })?;
     for id in board.packages.keys() {
-        made.extend(last_refusal(project, journal, id).into_iter().map(|verdict| Made {
-            event_id: None,
-            subject: Some(id.clone()),
-            verdict,
-            source: None,
-        }));
+        made.extend(
+            last_refusal(project, journal, id)
+                .into_iter()
+                .map(|verdict| Made {
+                    event_id: None,
+                    subject: Some(id.clone()),
+                    verdict,
+                    source: None,
+                }),
+        );
     }
     Ok(made)
 }
@@ -184,14 +214,23 @@ fn overview(run: &Run, planner: &Planner) -> Vec<String> {
     let ending = run.ending.as_ref().map(|ending| match ending {
         Ending::Completed => "The run is complete.".to_owned(),
         Ending::Rejected(setback) => {
-            format!("The run has ended for good: `{}` {}.", setback.step, setback.cause)
+            format!(
+                "The run has ended for good: `{}` {}.",
+                setback.step, setback.cause
+            )
         }
     });
-    let is_notable =
-        |id: &&str| run.state_of(id) != StepState::Done && planner.waits_for(run, id).next().is_none();
+    let is_notable = |id: &&str| {
+        run.state_of(id) != StepState::Done && planner.waits_for(run, id).next().is_none()
+    };
     ending
         .into_iter()
-        .chain(planner.ids().filter(is_notable).map(|id| about_step(run, planner, id)))
+        .chain(
+            planner
+                .ids()
+                .filter(is_notable)
+                .map(|id| about_step(run, planner, id)),
+        )
         .collect()
 }
 
@@ -205,10 +244,16 @@ fn about_step(run: &Run, planner: &Planner, id: &str) -> String {
         .collect();
     let state = match (run.state_of(id), run.active.get(id)) {
         (StepState::Done, _) => {
-            format!("is done, after {}", kittyc_compiler::counted(step.attempts as usize, "attempt"))
+            format!(
+                "is done, after {}",
+                kittyc_compiler::counted(step.attempts as usize, "attempt")
+            )
         }
         (StepState::Skipped, _) => {
-            format!("was skipped, because {}", step.skipped_because.as_deref().unwrap_or_default())
+            format!(
+                "was skipped, because {}",
+                step.skipped_because.as_deref().unwrap_or_default()
+            )
         }
         (StepState::Failed, _) => format!(
             "failed: attempt {} {}",
@@ -217,21 +262,34 @@ fn about_step(run: &Run, planner: &Planner, id: &str) -> String {
         ),
         (_, Some(issued)) if issued.handed_out => format!(
             "waits for {} to report on it",
-            issued.agent_id.as_ref().map_or("an agent".to_owned(), |agent| format!("`{agent}`"))
+            issued
+                .agent_id
+                .as_ref()
+                .map_or("an agent".to_owned(), |agent| format!("`{agent}`"))
         ),
         (_, Some(issued)) => format!("was started on `{}` and has not ended", issued.host),
         (StepState::Waiting, _) => {
-            return format!("`{id}` waits for an answer to {}", questions.join(" And to "));
+            return format!(
+                "`{id}` waits for an answer to {}",
+                questions.join(" And to ")
+            );
         }
         _ if run.ending.is_some() => "will never start, because the run has ended".to_owned(),
         _ if !waits_for.is_empty() => {
-            format!("has not started, because it waits for {}", listed(waits_for, "and"))
+            format!(
+                "has not started, because it waits for {}",
+                listed(waits_for, "and")
+            )
         }
         _ if planner.spent(run).any(|task| task.id == id) => {
-            "is a `once` step that may have had its effect, so it waits for `resume --rerun`".to_owned()
+            "is a `once` step that may have had its effect, so it waits for `resume --rerun`"
+                .to_owned()
         }
         _ if let Some(failed) = planner.exhausted(run).next() => {
-            format!("is ready, but the failure of `{}` has stopped the run", failed.id)
+            format!(
+                "is ready, but the failure of `{}` has stopped the run",
+                failed.id
+            )
         }
         _ if !run.active.is_empty() || !run.questions.is_empty() => {
             "is ready, and waits for its turn under `max_parallel`".to_owned()
@@ -241,17 +299,32 @@ fn about_step(run: &Run, planner: &Planner, id: &str) -> String {
     format!("`{id}` {state}.")
 }
 
-fn about_package(project: &Project, journal: &Journal, board: &Board, id: &str) -> Result<Vec<String>> {
-    let (last, mut moved) = (&board.get(id)?.1.last_event_id, format!("`{id}` has not been moved yet."));
+fn about_package(
+    project: &Project,
+    journal: &Journal,
+    board: &Board,
+    id: &str,
+) -> Result<Vec<String>> {
+    let (last, mut moved) = (
+        &board.get(id)?.1.last_event_id,
+        format!("`{id}` has not been moved yet."),
+    );
     journal.rows(|row| {
         if row.class() == Class::Lane && row.event_id.text().as_deref() == last.as_deref() {
-            let text =
-                |field: crate::log::row::Raw| field.string().unwrap_or_else(|| field.json().to_owned());
+            let text = |field: crate::log::row::Raw| {
+                field.string().unwrap_or_else(|| field.json().to_owned())
+            };
             let (verb, reason) = (
-                if row.force.json() == "true" { "forced" } else { "moved" },
+                if row.force.json() == "true" {
+                    "forced"
+                } else {
+                    "moved"
+                },
                 row.reason.text().or(row.review_ref.text()),
             );
-            let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+            let reason = reason
+                .map(|reason| format!(": {reason}"))
+                .unwrap_or_default();
             moved = format!(
                 "`{id}` is `{}`, because {} {verb} it from `{}` at {}{reason}.",
                 text(row.to_lane),
@@ -261,8 +334,11 @@ fn about_package(project: &Project, journal: &Journal, board: &Board, id: &str) 
             );
         }
     })?;
-    let refused = last_refusal(project, journal, id)
-        .last()
-        .map(|verdict| format!("The last try to move it was refused by `{}`.", verdict.decision));
+    let refused = last_refusal(project, journal, id).last().map(|verdict| {
+        format!(
+            "The last try to move it was refused by `{}`.",
+            verdict.decision
+        )
+    });
     Ok([moved].into_iter().chain(refused).collect())
 }

@@ -4,7 +4,8 @@ use kittyc_compiler::Target;
 use kittyc_runtime::{Driver, Notice, Observer, Options, Project, Resume, Silent, Start};
 
 const FAULT: &str = "a fault in the step's thread";
-const MISSION: &str = "steps: [{id: a, title: A, run: echo a >> ran}, {id: retrospective, title: R}]";
+const MISSION: &str =
+    "steps: [{id: a, title: A, run: echo a >> ran}, {id: retrospective, title: R}]";
 
 struct Faulty;
 
@@ -25,10 +26,22 @@ fn a_panic_in_a_step_ends_the_run_as_a_crash_does() {
     let run = |observer: &dyn Observer| {
         let project = Project::find(root).unwrap();
         let target = Target::Path("mission.yaml".into());
-        let start = Start { target, slug: Some("demo".to_owned()), resume: Resume::default() };
-        Driver::start(&project, observer, &start, Options::default()).unwrap().drive().unwrap();
+        let start = Start {
+            target,
+            slug: Some("demo".to_owned()),
+            resume: Resume::default(),
+        };
+        Driver::start(&project, observer, &start, Options::default())
+            .unwrap()
+            .drive()
+            .unwrap();
     };
-    assert_eq!(std::panic::catch_unwind(|| run(&Faulty)).unwrap_err().downcast_ref(), Some(&FAULT));
+    assert_eq!(
+        std::panic::catch_unwind(|| run(&Faulty))
+            .unwrap_err()
+            .downcast_ref(),
+        Some(&FAULT)
+    );
     run(&Silent);
     assert_eq!(std::fs::read_to_string(root.join("ran")).unwrap(), "a\n");
 }

@@ -48,18 +48,30 @@ pub struct Completion {
 }
 
 fn names<'n>(labels: impl IntoIterator<Item = &'n str>) -> Vec<Completion> {
-    let labels: std::collections::BTreeSet<&str> =
-        labels.into_iter().filter(|label| !label.contains(CURSOR)).collect();
+    let labels: std::collections::BTreeSet<&str> = labels
+        .into_iter()
+        .filter(|label| !label.contains(CURSOR))
+        .collect();
     labels
         .into_iter()
-        .map(|label| Completion { label: label.to_owned(), doc: String::new(), is_key: false })
+        .map(|label| Completion {
+            label: label.to_owned(),
+            doc: String::new(),
+            is_key: false,
+        })
         .collect()
 }
 
 fn offered(diagnostics: &[Diagnostic]) -> Vec<Completion> {
-    let candidates =
-        diagnostics.iter().find_map(|diagnostic| diagnostic.details.get("candidates")?.as_array());
-    names(candidates.into_iter().flatten().filter_map(|name| name.as_str()))
+    let candidates = diagnostics
+        .iter()
+        .find_map(|diagnostic| diagnostic.details.get("candidates")?.as_array());
+    names(
+        candidates
+            .into_iter()
+            .flatten()
+            .filter_map(|name| name.as_str()),
+    )
 }
 
 impl Compiler {
@@ -73,17 +85,22 @@ impl Compiler {
             ..text.len() - text[offset..].trim_start_matches(in_word).len();
         let (before, line_end) = (
             source.line_before(word.start).1,
-            text[word.end..].find('\n').map_or(text.len(), |at| word.end + at),
+            text[word.end..]
+                .find('\n')
+                .map_or(text.len(), |at| word.end + at),
         );
         let probes = [word.end, line_end].into_iter().flat_map(|rest| {
-            ENDINGS.map(|ending| format!("{}{CURSOR}{ending}{}", &text[..word.start], &text[rest..]))
+            ENDINGS
+                .map(|ending| format!("{}{CURSOR}{ending}{}", &text[..word.start], &text[rest..]))
         });
         let mut probes = probes.map(|probe| Source::new(path, probe));
         let found = match is_policy {
             true if before.is_empty() => Some(names(KEYWORDS.split(' '))),
-            true => probes.find_map(|probe| Some(self.in_policy(probe)).filter(|found| !found.is_empty())),
-            false => probes
-                .find_map(|probe| Some(self.in_yaml(probe, word.start)).filter(|found| !found.is_empty())),
+            true => probes
+                .find_map(|probe| Some(self.in_policy(probe)).filter(|found| !found.is_empty())),
+            false => probes.find_map(|probe| {
+                Some(self.in_yaml(probe, word.start)).filter(|found| !found.is_empty())
+            }),
         };
         Some((source.span(word), found?))
     }
@@ -100,8 +117,12 @@ impl Compiler {
     }
 
     fn in_yaml(&self, probe: Arc<Source>, cursor: usize) -> Vec<Completion> {
-        let Some((probe, root)) = parsed_despite_other_lines(probe, cursor) else { return vec![] };
-        let Some(shape) = shape_of(probe.path(), &root) else { return vec![] };
+        let Some((probe, root)) = parsed_despite_other_lines(probe, cursor) else {
+            return vec![];
+        };
+        let Some(shape) = shape_of(probe.path(), &root) else {
+            return vec![];
+        };
         if let Some((_, mapping, block)) =
             key_at(&root, shape, cursor).filter(|(key, ..)| key.text() == Some(CURSOR))
         {
@@ -122,7 +143,13 @@ impl Compiler {
         }
         if FileKind::of(probe.path()) != FileKind::Mission {
             let mut diagnostics = Vec::new();
-            yaml::validate(&probe, &root, shape, Dialect::Other(Code::ConfigInvalid), &mut diagnostics);
+            yaml::validate(
+                &probe,
+                &root,
+                shape,
+                Dialect::Other(Code::ConfigInvalid),
+                &mut diagnostics,
+            );
             return offered(&diagnostics);
         }
         let compiled = queries::compile(&self.db, &Document::read(probe));
@@ -138,12 +165,19 @@ impl Compiler {
             .iter()
             .flat_map(|mission| &mission.steps)
             .any(|step| step.requires_inputs.iter().any(|name| name == CURSOR));
-        if is_required { names(inputs) } else { offered(&compiled.diagnostics) }
+        if is_required {
+            names(inputs)
+        } else {
+            offered(&compiled.diagnostics)
+        }
     }
 }
 
 /// Blanks out a few lines that do not parse, as long as the cursor's line is not one of them.
-fn parsed_despite_other_lines(mut probe: Arc<Source>, cursor: usize) -> Option<(Arc<Source>, yaml::Node)> {
+fn parsed_despite_other_lines(
+    mut probe: Arc<Source>,
+    cursor: usize,
+) -> Option<(Arc<Source>, yaml::Node)> {
     for _ in 0..4 {
         let mut mistakes = Vec::new();
         let root = yaml::parse(&probe, 0..probe.text().len(), &mut mistakes);

@@ -11,7 +11,9 @@ pub use complete::Completion;
 pub use schema::mission_schema;
 
 use crate::mission::document;
-use crate::project::{Db, FileKind, discovery, doctrine, doctrine_graph, glossaries, queries, settings};
+use crate::project::{
+    Db, FileKind, discovery, doctrine, doctrine_graph, glossaries, queries, settings,
+};
 use crate::yaml::shape::{Block, Shape};
 use crate::yaml::{self, Node};
 use crate::{Compiler, Diagnostic, Doctrine, Mention, Span, Target};
@@ -29,7 +31,9 @@ fn shape_of(path: &Path, root: &Node) -> Option<Shape> {
         FileKind::Mission => document::dialect(root).0,
         FileKind::Settings if path.ends_with(settings::SETTINGS_FILE) => settings::SETTINGS,
         FileKind::Settings if path.ends_with(settings::CONFIG_FILE) => settings::CONFIG,
-        FileKind::Doctrine if path.ends_with(Doctrine::CALIBRATION_FILE) => doctrine_graph::CALIBRATION,
+        FileKind::Doctrine if path.ends_with(Doctrine::CALIBRATION_FILE) => {
+            doctrine_graph::CALIBRATION
+        }
         FileKind::Manifest => discovery::MANIFEST,
         FileKind::Contract => doctrine::CONTRACT,
         FileKind::Glossary => glossaries::GLOSSARY,
@@ -40,10 +44,14 @@ fn shape_of(path: &Path, root: &Node) -> Option<Shape> {
 /// The key at an offset, with the mapping that it is in and that mapping's block.
 fn key_at(node: &Node, shape: Shape, offset: usize) -> Option<(&Node, &Node, &'static Block)> {
     match shape {
-        Shape::List(each) | Shape::NonEmptyList(each) => {
-            node.items().iter().find_map(|item| key_at(item, *each, offset))
-        }
-        Shape::Dictionary(each) => node.entries().iter().find_map(|(_, value)| key_at(value, *each, offset)),
+        Shape::List(each) | Shape::NonEmptyList(each) => node
+            .items()
+            .iter()
+            .find_map(|item| key_at(item, *each, offset)),
+        Shape::Dictionary(each) => node
+            .entries()
+            .iter()
+            .find_map(|(_, value)| key_at(value, *each, offset)),
         Shape::TextOr(other) => key_at(node, *other, offset),
         Shape::Block(block) => node.entries().iter().find_map(|(key, value)| {
             match (key.range.start..=key.range.end).contains(&offset) {
@@ -76,8 +84,13 @@ impl Compiler {
     pub fn diagnostics_in(&self, path: &Path) -> Vec<Diagnostic> {
         let mut diagnostics = self.check(&Target::Path(path.to_owned()));
         for Diagnostic { labels, .. } in &mut diagnostics {
-            let is_unowned = labels.first().is_some_and(|first| !self.owns(first.span.path()));
-            if let Some(here) = labels.iter().position(|label| is_unowned && label.span.path() == path) {
+            let is_unowned = labels
+                .first()
+                .is_some_and(|first| !self.owns(first.span.path()));
+            if let Some(here) = labels
+                .iter()
+                .position(|label| is_unowned && label.span.path() == path)
+            {
                 labels.swap(0, here);
             }
         }
@@ -103,7 +116,10 @@ impl Compiler {
 
     /// The definition is among them.
     pub fn references(&self, path: &Path, offset: usize) -> Vec<Span> {
-        let Some(wanted) = self.mention_at(path, offset).map(|mention| &mention.definition) else {
+        let Some(wanted) = self
+            .mention_at(path, offset)
+            .map(|mention| &mention.definition)
+        else {
             return vec![];
         };
         let missions = self.missions();
@@ -127,7 +143,8 @@ impl Compiler {
         if let Some(Mention { at, definition }) = self.mention_at(path, offset) {
             return Some((
                 at.clone(),
-                self.about_step(path, definition).unwrap_or_else(|| declaration(definition)),
+                self.about_step(path, definition)
+                    .unwrap_or_else(|| declaration(definition)),
             ));
         }
         let source = self.source(path).value?;
@@ -136,19 +153,29 @@ impl Compiler {
         let field = block.field(key.text()?)?;
         Some((
             source.span(key.range.clone()),
-            format!("`{}`: {}\n\n{}", field.name, yaml::describe(field.shape), field.doc),
+            format!(
+                "`{}`: {}\n\n{}",
+                field.name,
+                yaml::describe(field.shape),
+                field.doc
+            ),
         ))
     }
 
     fn step_ids(&self, path: &Path) -> Vec<Span> {
         let file = queries::document(&self.db, self.db.file(path));
-        let steps = ["steps", "audit_steps"].into_iter().flat_map(|list| file.root.get(list).items());
+        let steps = ["steps", "audit_steps"]
+            .into_iter()
+            .flat_map(|list| file.root.get(list).items());
         steps.map(|step| file.span(step.get("id"))).collect()
     }
 
     fn about_step(&self, path: &Path, id: &Span) -> Option<String> {
-        let mission = (FileKind::of(path) == FileKind::Mission)
-            .then(|| queries::mission(&self.db, self.db.file(path)).mission.as_ref())??;
+        let mission = (FileKind::of(path) == FileKind::Mission).then(|| {
+            queries::mission(&self.db, self.db.file(path))
+                .mission
+                .as_ref()
+        })??;
         let at = self.step_ids(path).iter().position(|known| known == id)?;
         let step = &mission.steps[at];
         let place = mission
@@ -158,7 +185,12 @@ impl Compiler {
             .map_or("It can never start".to_owned(), |place| {
                 format!("Step {} of {}", place + 1, mission.steps.len())
             });
-        let needs = crate::listed(step.depends_on.iter().map(|needed| &mission.steps[*needed].id), "and");
+        let needs = crate::listed(
+            step.depends_on
+                .iter()
+                .map(|needed| &mission.steps[*needed].id),
+            "and",
+        );
         Some(format!(
             "{}\n\n{place}. Depends on: {needs}.",
             indented(&format!("{}: {}", step.id, step.title))
@@ -175,9 +207,17 @@ impl Compiler {
         let mut symbols = Vec::new();
         if FileKind::of(path) == FileKind::Policy {
             let module = queries::module(&self.db, self.db.file(path));
-            for span in module.items.iter().map(|item| module.source.span(item.name.span.clone())) {
+            for span in module
+                .items
+                .iter()
+                .map(|item| module.source.span(item.name.span.clone()))
+            {
                 let keyword = module.source.line_before(span.range.start).1.trim();
-                symbols.push(symbol(span, keyword, ["enum", "type", "union"].contains(&keyword)));
+                symbols.push(symbol(
+                    span,
+                    keyword,
+                    ["enum", "type", "union"].contains(&keyword),
+                ));
             }
         } else if let Some(source) = self.source(path).value {
             let root = yaml::parse(&source, 0..source.text().len(), &mut vec![]);
@@ -189,7 +229,11 @@ impl Compiler {
                 ("terms", "surface", "status"),
             ] {
                 symbols.extend(root.get(list).items().iter().map(|entry| {
-                    symbol(source.span(entry.get(name).range.clone()), &entry.get(detail).string(), false)
+                    symbol(
+                        source.span(entry.get(name).range.clone()),
+                        &entry.get(detail).string(),
+                        false,
+                    )
                 }));
             }
         }
@@ -199,16 +243,26 @@ impl Compiler {
 }
 
 fn indented(code: &str) -> String {
-    code.lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")
+    code.lines()
+        .map(|line| format!("    {line}"))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// The lines that declare a name, and the `///` comment above them.
 fn declaration(name: &Span) -> String {
-    let (text, start) = (name.source.text(), name.source.line_starts()[name.line() - 1]);
+    let (text, start) = (
+        name.source.text(),
+        name.source.line_starts()[name.line() - 1],
+    );
     let lines: Vec<&str> = text[start..].lines().take(12).collect();
     // Parameters may take a line each.
     let length = if lines.first().is_some_and(|first| first.ends_with('(')) {
-        lines.iter().position(|line| line.starts_with(')')).unwrap_or(0) + 1
+        lines
+            .iter()
+            .position(|line| line.starts_with(')'))
+            .unwrap_or(0)
+            + 1
     } else {
         1
     };
@@ -221,7 +275,12 @@ fn declaration(name: &Span) -> String {
     docs.reverse();
     format!(
         "{}\n\n{}",
-        indented(lines[..length.min(lines.len())].join("\n").trim().trim_end_matches(['{', '=', ' '])),
+        indented(
+            lines[..length.min(lines.len())]
+                .join("\n")
+                .trim()
+                .trim_end_matches(['{', '=', ' '])
+        ),
         docs.join("\n")
     )
     .trim_end()

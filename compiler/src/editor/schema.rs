@@ -6,8 +6,13 @@ use crate::mission::shapes::SHORTHAND;
 use crate::yaml::shape::Shape;
 
 pub fn mission_schema() -> Value {
-    let mut root = json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": "kittyc mission"});
-    schema(SHORTHAND).as_object().into_iter().flatten().for_each(|(key, value)| root[key] = value.clone());
+    let mut root =
+        json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": "kittyc mission"});
+    schema(SHORTHAND)
+        .as_object()
+        .into_iter()
+        .flatten()
+        .for_each(|(key, value)| root[key] = value.clone());
     // A top-level key may be there only to hold an anchor.
     root["additionalProperties"] = true.into();
     root
@@ -23,13 +28,19 @@ fn schema(shape: Shape) -> Value {
         Shape::Integer(least, most) => {
             json!({"type": ["integer", "string"], "minimum": least, "maximum": most})
         }
-        Shape::Score => json!({"type": ["integer", "string", "boolean"], "minimum": 0, "maximum": 3}),
+        Shape::Score => {
+            json!({"type": ["integer", "string", "boolean"], "minimum": 0, "maximum": 3})
+        }
         Shape::Fraction => json!({"type": "number", "minimum": 0, "maximum": 1}),
         Shape::Duration => json!({"type": "string", "pattern": "^([0-9]+(ms|s|m|h|d))+$"}),
         Shape::OneOf(words) => json!({"enum": words}),
         Shape::List(each) | Shape::NonEmptyList(each) => {
             let list = json!({"type": "array", "items": schema(*each), "minItems": u8::from(matches!(shape, Shape::NonEmptyList(_)))});
-            if matches!(each, Shape::Block(_)) { list } else { json!({"anyOf": [list, schema(*each)]}) }
+            if matches!(each, Shape::Block(_)) {
+                list
+            } else {
+                json!({"anyOf": [list, schema(*each)]})
+            }
         }
         Shape::Dictionary(each) => json!({"type": "object", "additionalProperties": schema(*each)}),
         Shape::TextOr(other) => json!({"anyOf": [schema(Shape::Text), schema(*other)]}),
@@ -43,8 +54,11 @@ fn schema(shape: Shape) -> Value {
                 property["description"] = field.doc.into();
                 (field.name.to_owned(), property)
             };
-            let required: Vec<&str> =
-                block.all_fields().filter(|field| field.required).map(|field| field.name).collect();
+            let required: Vec<&str> = block
+                .all_fields()
+                .filter(|field| field.required)
+                .map(|field| field.name)
+                .collect();
             let own_keys = matches!(block.others, crate::yaml::shape::Others::Questioned(_))
                 .then(|| ("^x-".to_owned(), json!({})));
             json!({

@@ -20,8 +20,13 @@ pub struct Document {
 /// The shape that a file's keys call for, and whether it is the dialect that runs.
 pub fn dialect(root: &Node) -> (Shape, bool) {
     let has = |key| root.key(key).is_some();
-    let has_phases = root.get("workflow").key("phases").is_some() || (has("workflow") && has("domain"));
-    match (has("steps"), has("states") || has("transitions"), has_phases) {
+    let has_phases =
+        root.get("workflow").key("phases").is_some() || (has("workflow") && has("domain"));
+    match (
+        has("steps"),
+        has("states") || has("transitions"),
+        has_phases,
+    ) {
         (false, true, true) => (legacy::MACHINE_WITH_PHASES, false),
         (false, true, false) => (legacy::MACHINE, false),
         (false, false, true) => (legacy::PHASES, false),
@@ -39,20 +44,37 @@ impl Document {
         let named = match root.key("mission") {
             _ if !has_steps => None,
             Some(_) => Some(root.get("mission").get("key")),
-            None => [root.get("key"), root.get("name")].into_iter().find(|name| name.is_set()),
+            None => [root.get("key"), root.get("name")]
+                .into_iter()
+                .find(|name| name.is_set()),
         };
-        let key = named.and_then(Node::text).map_or_else(|| folder_name(&source), str::to_owned);
+        let key = named
+            .and_then(Node::text)
+            .map_or_else(|| folder_name(&source), str::to_owned);
         let key_span = source.span(named.map_or(0..0, |name| name.range.clone()));
-        Document { source, root, has_steps, key, key_span, diagnostics }
+        Document {
+            source,
+            root,
+            has_steps,
+            key,
+            key_span,
+            diagnostics,
+        }
     }
 
     /// The `mission` block, or the top level in shorthand.
     pub fn header(&self) -> &Node {
-        if self.root.key("mission").is_some() { self.root.get("mission") } else { &self.root }
+        if self.root.key("mission").is_some() {
+            self.root.get("mission")
+        } else {
+            &self.root
+        }
     }
 
     pub fn first_error(&self) -> Option<&Diagnostic> {
-        self.diagnostics.iter().find(|diagnostic| diagnostic.is_error())
+        self.diagnostics
+            .iter()
+            .find(|diagnostic| diagnostic.is_error())
     }
 
     pub fn span(&self, node: &Node) -> Span {

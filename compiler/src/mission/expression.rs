@@ -64,14 +64,27 @@ impl Expression {
         tree: &dyn Tree,
     ) -> Result<Evaluation, Box<Diagnostic>> {
         let read = |((_, ty), json): (&(Fact, Type), &Json)| {
-            let misfit = |misfit: crate::policy::Misfit| misfit.inside("a value".to_owned()).diagnostic();
+            let misfit =
+                |misfit: crate::policy::Misfit| misfit.inside("a value".to_owned()).diagnostic();
             policy.read(json, ty).map_err(|m| {
-                Box::new(misfit(m).recoded(Code::PolicyEvaluationFailed).at(self.span.clone(), ""))
+                Box::new(
+                    misfit(m)
+                        .recoded(Code::PolicyEvaluationFailed)
+                        .at(self.span.clone(), ""),
+                )
             })
         };
-        let arguments: Vec<Value> = self.facts.iter().zip(given).map(read).collect::<Result<_, _>>()?;
+        let arguments: Vec<Value> = self
+            .facts
+            .iter()
+            .zip(given)
+            .map(read)
+            .collect::<Result<_, _>>()?;
         let (value, decisions) = policy.evaluate(&self.expr, &arguments, tree, &self.span)?;
-        Ok(Evaluation { value: policy.write(&value, &Type::Text), decisions })
+        Ok(Evaluation {
+            value: policy.write(&value, &Type::Text),
+            decisions,
+        })
     }
 }
 
@@ -120,31 +133,51 @@ impl Surroundings for Scope<'_> {
             [("steps", _), (id, at), rest @ ..] => self.step(id, at, rest.first(), found)?,
             _ => {
                 let (root, at) = path.first()?;
-                let example = if *root == "steps" { "steps.ID.output" } else { "inputs.NAME" };
-                let partial =
-                    Diagnostic::new(Code::PolicyTypeMismatch, format!("`{root}` alone is not a value"));
-                found.report(partial.at(at.clone(), "").help(format!("write `{example}`")));
+                let example = if *root == "steps" {
+                    "steps.ID.output"
+                } else {
+                    "inputs.NAME"
+                };
+                let partial = Diagnostic::new(
+                    Code::PolicyTypeMismatch,
+                    format!("`{root}` alone is not a value"),
+                );
+                found.report(
+                    partial
+                        .at(at.clone(), "")
+                        .help(format!("write `{example}`")),
+                );
                 return None;
             }
         };
         let known = self.facts.iter().position(|(known, _)| *known == fact);
-        self.facts.extend(known.is_none().then(|| (fact, ty.clone())));
+        self.facts
+            .extend(known.is_none().then(|| (fact, ty.clone())));
         Some((known.unwrap_or(self.facts.len() - 1), ty))
     }
 
     fn doubt(&self, function: &str, text: &str, at: Span) -> Option<Diagnostic> {
         let unknown = |message| {
-            Diagnostic::new(Code::GuardNeverHolds, message).at(at, format!("so `{function}` is always false"))
+            Diagnostic::new(Code::GuardNeverHolds, message)
+                .at(at, format!("so `{function}` is always false"))
         };
         match function {
             "all_wp_status" | "any_wp_status" => {
                 let lanes = &self.policy.types[self.policy.builtin_type("Lane").definition()?];
-                let Symbol::Constant(sets) = self.policy.symbol("LANE_SETS")? else { return None };
-                let sets = self.policy.constants[sets].value.items().iter().map(Value::as_text);
+                let Symbol::Constant(sets) = self.policy.symbol("LANE_SETS")? else {
+                    return None;
+                };
+                let sets = self.policy.constants[sets]
+                    .value
+                    .items()
+                    .iter()
+                    .map(Value::as_text);
                 let known: Vec<&str> = lanes.variant_names().chain(sets).collect();
                 (!known.contains(&text)).then(|| {
                     let help = format!("write {}", listed(&known, "or"));
-                    unknown(format!("no lane is named `{text}`")).suggest(text, known).help(help)
+                    unknown(format!("no lane is named `{text}`"))
+                        .suggest(text, known)
+                        .help(help)
                 })
             }
             "input_provided" => {
@@ -166,16 +199,27 @@ impl Scope<'_> {
     fn input(&self, name: &str, at: &Span, found: &mut Found) -> Option<(Fact, Type)> {
         let (step, graph, inputs) = self.place.step?;
         let Some((input, definition)) = inputs.get(name) else {
-            let unknown = |message| Diagnostic::new(Code::PolicyNameUnknown, message).at(at.clone(), "");
+            let unknown =
+                |message| Diagnostic::new(Code::PolicyNameUnknown, message).at(at.clone(), "");
             found.report(no_input(name, inputs, unknown));
             return None;
         };
-        found.mentions.push(Mention { at: at.clone(), definition: definition.clone() });
-        let is_asked =
-            graph.steps[step].get("requires_inputs").items().iter().any(|asked| asked.text() == Some(name));
+        found.mentions.push(Mention {
+            at: at.clone(),
+            definition: definition.clone(),
+        });
+        let is_asked = graph.steps[step]
+            .get("requires_inputs")
+            .items()
+            .iter()
+            .any(|asked| asked.text() == Some(name));
         Some((
             Fact::Input(name.to_owned()),
-            if input.may_be_none() && !is_asked { input.ty().optional() } else { input.ty() },
+            if input.may_be_none() && !is_asked {
+                input.ty().optional()
+            } else {
+                input.ty()
+            },
         ))
     }
 
@@ -199,25 +243,45 @@ impl Scope<'_> {
                     true => "in `ensures`, the step's own output is `output`".to_owned(),
                     false => format!("add `{id}` to this step's `depends_on`"),
                 };
-                Diagnostic::new(Code::PolicyNameUnknown, message).at(at.clone(), "").help(help)
+                Diagnostic::new(Code::PolicyNameUnknown, message)
+                    .at(at.clone(), "")
+                    .help(help)
             }
-            Some("output") if graph.groups[step].is_some() && graph.groups[step] != graph.groups[here] => {
-                problem(Code::PolicyTypeMismatch, format!("`{id}` has an output for each work package"))
-                    .help("only the `for_each` steps that follow it directly can read it")
+            Some("output")
+                if graph.groups[step].is_some() && graph.groups[step] != graph.groups[here] =>
+            {
+                problem(
+                    Code::PolicyTypeMismatch,
+                    format!("`{id}` has an output for each work package"),
+                )
+                .help("only the `for_each` steps that follow it directly can read it")
             }
             Some("output") => {
-                let can_be_skipped =
-                    ["when", "for_each"].iter().any(|key| graph.steps[step].get(key).is_set());
+                let can_be_skipped = ["when", "for_each"]
+                    .iter()
+                    .any(|key| graph.steps[step].get(key).is_set());
                 return Some((
                     Fact::Output(step),
-                    if can_be_skipped { Type::Text.optional() } else { Type::Text },
+                    if can_be_skipped {
+                        Type::Text.optional()
+                    } else {
+                        Type::Text
+                    },
                 ));
             }
-            Some("state") => return Some((Fact::State(step), self.policy.builtin_type("StepState"))),
+            Some("state") => {
+                return Some((Fact::State(step), self.policy.builtin_type("StepState")));
+            }
             Some("attempts") => return Some((Fact::Attempts(step), Type::Int)),
-            Some(other) => problem(Code::PolicyNameUnknown, format!("a step has no field `{other}`"))
-                .suggest(other, FIELDS),
-            None => problem(Code::PolicyTypeMismatch, "a step alone is not a value".to_owned()),
+            Some(other) => problem(
+                Code::PolicyNameUnknown,
+                format!("a step has no field `{other}`"),
+            )
+            .suggest(other, FIELDS),
+            None => problem(
+                Code::PolicyTypeMismatch,
+                "a step alone is not a value".to_owned(),
+            ),
         };
         found.report(problem.help(format!("a step has {}", listed(FIELDS, "and"))));
         None
@@ -238,25 +302,38 @@ impl Compiling<'_> {
         placement: Placement,
         check: impl FnOnce(&mut Body) -> Option<Expr>,
     ) -> Option<Expression> {
-        let mut scope = Scope { policy: self.policy, place: self.place, facts: vec![] };
-        let mut body = Body::new(self.policy, self.source, self.found).within(placement, &mut scope);
+        let mut scope = Scope {
+            policy: self.policy,
+            place: self.place,
+            facts: vec![],
+        };
+        let mut body =
+            Body::new(self.policy, self.source, self.found).within(placement, &mut scope);
         let span = body.span(&(0..text.trim_end().len()));
         let expr = check(&mut body)?;
-        Some(Expression { text: text.to_owned(), span, expr, facts: scope.facts })
+        Some(Expression {
+            text: text.to_owned(),
+            span,
+            expr,
+            facts: scope.facts,
+        })
     }
 
     /// `${{ }}` around the whole of it is a habit from elsewhere, and means the same.
     pub fn condition(&mut self, node: &Node) -> Option<Expression> {
         let text = node.text()?.trim_end();
         self.check(text, Placement::of(node, self.source.text()), |body| {
-            let embedded = text.starts_with("${{").then(|| kittyc_grammar::parse_embedded(text, 3));
+            let embedded = text
+                .starts_with("${{")
+                .then(|| kittyc_grammar::parse_embedded(text, 3));
             let parsed = match embedded {
                 Some(Ok((expr, end))) if end == text.len() => Ok(expr),
                 Some(Err(error)) => Err(error),
                 _ => kittyc_grammar::parse_expression(text),
             };
-            let expr =
-                parsed.map_err(|error| body.report(syntax_error(body.span(&error.span), error))).ok()?;
+            let expr = parsed
+                .map_err(|error| body.report(syntax_error(body.span(&error.span), error)))
+                .ok()?;
             Some(body.expect(&expr, &Type::Bool))
         })
     }
@@ -267,10 +344,13 @@ impl Compiling<'_> {
         let policy = self.policy;
         self.check(text, Placement::of(node, self.source.text()), |body| {
             let parsed = kittyc_grammar::parse_expression(text);
-            let mut expr =
-                parsed.map_err(|error| body.report(syntax_error(body.span(&error.span), error))).ok()?;
+            let mut expr = parsed
+                .map_err(|error| body.report(syntax_error(body.span(&error.span), error)))
+                .ok()?;
             if let ExprKind::Call { arguments, .. } = &mut expr.kind {
-                arguments.iter_mut().for_each(|argument| quote_bare_word(&mut argument.value, text, policy));
+                arguments
+                    .iter_mut()
+                    .for_each(|argument| quote_bare_word(&mut argument.value, text, policy));
             }
             Some(body.expect(&expr, &Type::Bool))
         });
@@ -279,8 +359,16 @@ impl Compiling<'_> {
     pub fn scalar_template(&mut self, node: &Node) -> Option<Expression> {
         let text = node.text()?;
         if !text.contains("${{") {
-            let (span, expr) = (self.source.span(node.range.clone()), Expr::Literal(Value::text(text)));
-            return Some(Expression { text: text.to_owned(), span, expr, facts: vec![] });
+            let (span, expr) = (
+                self.source.span(node.range.clone()),
+                Expr::Literal(Value::text(text)),
+            );
+            return Some(Expression {
+                text: text.to_owned(),
+                span,
+                expr,
+                facts: vec![],
+            });
         }
         self.template(text, Placement::of(node, self.source.text()))
     }
@@ -298,7 +386,9 @@ impl Compiling<'_> {
                     }
                     Err(error) => {
                         let broken = syntax_error(body.span(&error.span), error);
-                        body.report(broken.help("for the characters themselves, write `${{ \"${{\" }}`"));
+                        body.report(
+                            broken.help("for the characters themselves, write `${{ \"${{\" }}`"),
+                        );
                         open + 3
                     }
                 };
@@ -306,14 +396,19 @@ impl Compiling<'_> {
             pieces.push(wording(&text[at..]));
             Some(body.template(&pieces))
         });
-        checked.map(|expression| Expression { text: text.replace("\r\n", "\n"), ..expression })
+        checked.map(|expression| Expression {
+            text: text.replace("\r\n", "\n"),
+            ..expression
+        })
     }
 }
 
 fn quote_bare_word(argument: &mut ast::Expr, text: &str, policy: &Policy) {
     let written = &text[argument.span.clone()];
     let is_word = written.starts_with(char::is_alphabetic)
-        && written.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
+        && written
+            .chars()
+            .all(|c| c.is_alphanumeric() || "_-.".contains(c));
     if is_word && !matches!(policy.symbol(written), Some(Symbol::Constant(_))) {
         argument.kind = ExprKind::Text(written.to_owned());
     }

@@ -21,18 +21,25 @@ impl Input {
         let standard = |value: &str| match self.kind {
             InputKind::String => Some(value.to_owned()).filter(|value| !value.trim().is_empty()),
             InputKind::Boolean => yaml::boolean(value.trim()).map(|flag| flag.to_string()),
-            InputKind::Integer => value.trim().parse::<i64>().ok().map(|number| number.to_string()),
+            InputKind::Integer => value
+                .trim()
+                .parse::<i64>()
+                .ok()
+                .map(|number| number.to_string()),
         };
-        let is_offered =
-            |value: &String| self.options.iter().any(|option| standard(option).as_ref() == Some(value));
-        standard(value).filter(|value| self.options.is_empty() || is_offered(value)).ok_or_else(|| match self
-            .kind
-        {
-            _ if !self.options.is_empty() => listed(&self.options, "or"),
-            InputKind::String => "text that is not blank".to_owned(),
-            InputKind::Boolean => "`true` or `false`".to_owned(),
-            InputKind::Integer => "a whole number".to_owned(),
-        })
+        let is_offered = |value: &String| {
+            self.options
+                .iter()
+                .any(|option| standard(option).as_ref() == Some(value))
+        };
+        standard(value)
+            .filter(|value| self.options.is_empty() || is_offered(value))
+            .ok_or_else(|| match self.kind {
+                _ if !self.options.is_empty() => listed(&self.options, "or"),
+                InputKind::String => "text that is not blank".to_owned(),
+                InputKind::Boolean => "`true` or `false`".to_owned(),
+                InputKind::Integer => "a whole number".to_owned(),
+            })
     }
 
     /// Nobody is asked for it just because an expression reads it.
@@ -56,7 +63,10 @@ impl Input {
             InputKind::Integer => Value::Int(text.parse().unwrap_or(0)),
         };
         let given = self.options.iter().chain(&self.default).map(value);
-        given.chain(self.may_be_none().then_some(Value::None)).filter(|_| !self.options.is_empty()).collect()
+        given
+            .chain(self.may_be_none().then_some(Value::None))
+            .filter(|_| !self.options.is_empty())
+            .collect()
     }
 
     fn named(name: &str) -> Input {
@@ -75,40 +85,63 @@ impl Input {
 pub fn gather(document: &Document, steps: &[&Node], diagnostics: &mut Vec<Diagnostic>) -> Inputs {
     let mut inputs = Inputs::new();
     for entry in document.root.get("inputs").items() {
-        let Some(name) = entry.get("name").text() else { continue };
+        let Some(name) = entry.get("name").text() else {
+            continue;
+        };
         let at = document.span(entry.get("name"));
         let input = declared(document, name, entry, diagnostics);
         if let Some((_, first)) = inputs.insert(name.to_owned(), (input, at.clone())) {
-            let twice = Diagnostic::new(Code::YamlMalformed, format!("two inputs are named `{name}`"));
+            let twice = Diagnostic::new(
+                Code::YamlMalformed,
+                format!("two inputs are named `{name}`"),
+            );
             crate::limits::report(
                 diagnostics,
-                twice.at(at, "again here").at(first, "first here").help("rename one"),
+                twice
+                    .at(at, "again here")
+                    .at(first, "first here")
+                    .help("rename one"),
             );
         }
     }
-    let required = steps.iter().flat_map(|step| step.get("requires_inputs").items());
+    let required = steps
+        .iter()
+        .flat_map(|step| step.get("requires_inputs").items());
     let required = required.filter_map(|name| Some((name.non_blank()?, document.span(name))));
     for (name, at) in required.chain([(Input::SLUG, document.key_span.clone())]) {
-        inputs.entry(name.to_owned()).or_insert_with(|| (Input::named(name), at));
+        inputs
+            .entry(name.to_owned())
+            .or_insert_with(|| (Input::named(name), at));
     }
     inputs
 }
 
-fn declared(document: &Document, name: &str, entry: &Node, diagnostics: &mut Vec<Diagnostic>) -> Input {
+fn declared(
+    document: &Document,
+    name: &str,
+    entry: &Node,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Input {
     let kind = match entry.get("type").text() {
         Some("boolean") => InputKind::Boolean,
         Some("integer") => InputKind::Integer,
         _ => InputKind::String,
     };
     let description = entry.get("description").non_blank().map(str::to_owned);
-    let mut input =
-        Input { kind, required: entry.get("required").boolean(), description, ..Input::named(name) };
+    let mut input = Input {
+        kind,
+        required: entry.get("required").boolean(),
+        description,
+        ..Input::named(name)
+    };
     let mut accepted = |input: &Input, value: &Node| {
         let text = value.text()?;
         let refused = |wanted: String| {
-            let wrong = Diagnostic::new(Code::YamlMalformed, format!("`{name}` cannot be `{text}`"));
             let wrong =
-                wrong.at(document.span(value), "").suggest(text, input.options.iter().map(String::as_str));
+                Diagnostic::new(Code::YamlMalformed, format!("`{name}` cannot be `{text}`"));
+            let wrong = wrong
+                .at(document.span(value), "")
+                .suggest(text, input.options.iter().map(String::as_str));
             crate::limits::report(diagnostics, wrong.help(format!("write {wanted}")));
         };
         // A blank default is a way to say that an input may be left out.
@@ -118,8 +151,12 @@ fn declared(document: &Document, name: &str, entry: &Node, diagnostics: &mut Vec
             input.accept(text).map_err(refused).ok()
         }
     };
-    input.options =
-        entry.get("options").items().iter().filter_map(|option| accepted(&input, option)).collect();
+    input.options = entry
+        .get("options")
+        .items()
+        .iter()
+        .filter_map(|option| accepted(&input, option))
+        .collect();
     input.default = accepted(&input, entry.get("default"));
     input
 }

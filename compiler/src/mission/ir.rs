@@ -145,6 +145,10 @@ impl Step {
     /// By a later step, or by its own `ensures`.
     pub fn is_output_read(&self) -> bool {
         self.keeps_output
-            || self.ensures.iter().flat_map(Expression::facts).any(|fact| *fact == Fact::OwnOutput)
+            || self
+                .ensures
+                .iter()
+                .flat_map(Expression::facts)
+                .any(|fact| *fact == Fact::OwnOutput)
     }
 }

@@ -49,7 +49,8 @@ const OUTPUT: Shape = closed!("an output":
 );
 
 const HEADER: Shape = closed!("`mission`": required("name", Text, ""), required("version", Text, ""), required("description", Text, ""));
-const GUARD: Shape = closed!("a guard": required("description", Text, ""), required("check", Text, ""));
+const GUARD: Shape =
+    closed!("a guard": required("description", Text, ""), required("check", Text, ""));
 
 const MACHINE_FIELDS: &[Field] = &[
     required("mission", HEADER, ""),
@@ -61,8 +62,10 @@ const MACHINE_FIELDS: &[Field] = &[
     optional("outputs", List(&OUTPUT), ""),
 ];
 
-const PHASE: Shape = closed!("a phase": required("name", Text, ""), required("description", Text, ""));
-const NEEDED: Shape = closed!("this block": optional("required", TEXTS, ""), optional("optional", TEXTS, ""));
+const PHASE: Shape =
+    closed!("a phase": required("name", Text, ""), required("description", Text, ""));
+const NEEDED: Shape =
+    closed!("this block": optional("required", TEXTS, ""), optional("optional", TEXTS, ""));
 const VALIDATION: Shape =
     closed!("`validation`": optional("checks", TEXTS, ""), optional("custom_validators", Bool, ""));
 const TOOLS: Shape = closed!("`mcp_tools`":
@@ -86,15 +89,27 @@ const PHASE_FIELDS: &[Field] = &[
     required("name", Text, ""),
     required("description", Text, ""),
     required("version", Text, "Three numbers, such as \"1.0.0\"."),
-    required("domain", OneOf(&["software", "research", "writing", "seo", "other"]), ""),
-    required("workflow", closed!("`workflow`": required("phases", NonEmptyList(&PHASE), "")), ""),
+    required(
+        "domain",
+        OneOf(&["software", "research", "writing", "seo", "other"]),
+        "",
+    ),
+    required(
+        "workflow",
+        closed!("`workflow`": required("phases", NonEmptyList(&PHASE), "")),
+        "",
+    ),
     required("artifacts", NEEDED, ""),
     optional("paths", PATHS, ""),
     optional("validation", VALIDATION, ""),
     optional("mcp_tools", TOOLS, ""),
     optional("agent_context", Text, ""),
     optional("task_metadata", NEEDED, ""),
-    optional("commands", Dictionary(&closed!("a command": required("prompt", Text, ""))), ""),
+    optional(
+        "commands",
+        Dictionary(&closed!("a command": required("prompt", Text, ""))),
+        "",
+    ),
     optional("task_types", Dictionary(&TASK_TYPE), ""),
 ];
 
@@ -111,49 +126,91 @@ pub const MACHINE_WITH_PHASES: Shape = Shape::Block(&Block {
 });
 pub const PHASES: Shape = Shape::Block(&Block {
     noun: "a mission of phases",
-    fields: &[PHASE_FIELDS, tolerated!("mission" "initial" "guards" "inputs" "outputs")],
+    fields: &[
+        PHASE_FIELDS,
+        tolerated!("mission" "initial" "guards" "inputs" "outputs"),
+    ],
     others: Others::Refused,
 });
 
 pub fn check(source: &Arc<Source>, root: &Node, policy: &Policy, found: &mut Found) {
     let version = root.get("version");
-    let is_three_numbers = |text: &str| text.split('.').map(|part| part.parse::<u64>().is_ok()).eq([true; 3]);
-    if root.key("workflow").is_some() && version.text().is_some_and(|text| !is_three_numbers(text)) {
+    let is_three_numbers = |text: &str| {
+        text.split('.')
+            .map(|part| part.parse::<u64>().is_ok())
+            .eq([true; 3])
+    };
+    if root.key("workflow").is_some() && version.text().is_some_and(|text| !is_three_numbers(text))
+    {
         let wrong = Diagnostic::new(Code::YamlMalformed, "`version` must be three numbers");
-        found
-            .diagnostics
-            .push(wrong.at(source.span(version.range.clone()), "").help("write it like \"1.0.0\""));
+        found.diagnostics.push(
+            wrong
+                .at(source.span(version.range.clone()), "")
+                .help("write it like \"1.0.0\""),
+        );
     }
     check_states(source, root, found);
     let transitions = root.get("transitions").items();
-    let conditions =
-        transitions.iter().flat_map(|t| [t.get("conditions"), t.get("unless")]).flat_map(Node::items);
-    let documented = root.get("guards").entries().iter().map(|(_, guard)| guard.get("check"));
+    let conditions = transitions
+        .iter()
+        .flat_map(|t| [t.get("conditions"), t.get("unless")])
+        .flat_map(Node::items);
+    let documented = root
+        .get("guards")
+        .entries()
+        .iter()
+        .map(|(_, guard)| guard.get("check"));
     for guard in conditions.chain(documented) {
-        Compiling { source, policy, place: Place::default(), found }.guard(guard);
+        Compiling {
+            source,
+            policy,
+            place: Place::default(),
+            found,
+        }
+        .guard(guard);
     }
 }
 
 fn check_states(source: &Arc<Source>, root: &Node, found: &mut Found) {
     let span = |node: &Node| source.span(node.range.clone());
     let mut states: FxHashMap<&str, &Node> = FxHashMap::default();
-    for name in root.get("states").items().iter().map(|state| state.get("name")) {
+    for name in root
+        .get("states")
+        .items()
+        .iter()
+        .map(|state| state.get("name"))
+    {
         let Some(text) = name.text() else { return };
         if let Some(first) = states.insert(text, name) {
-            let twice = Diagnostic::new(Code::StateInvalid, format!("two states are named `{text}`"));
-            found
-                .diagnostics
-                .push(twice.at(span(name), "again here").at(span(first), "first here").help("rename one"));
+            let twice =
+                Diagnostic::new(Code::StateInvalid, format!("two states are named `{text}`"));
+            found.diagnostics.push(
+                twice
+                    .at(span(name), "again here")
+                    .at(span(first), "first here")
+                    .help("rename one"),
+            );
         }
     }
     let transitions = root.get("transitions").items();
-    let sources = transitions.iter().flat_map(|transition| transition.get("source").items());
-    let targets = transitions.iter().map(|transition| transition.get("dest")).chain([root.get("initial")]);
-    for name in sources.filter(|name| name.text() != Some("*")).chain(targets).filter(|_| !states.is_empty())
+    let sources = transitions
+        .iter()
+        .flat_map(|transition| transition.get("source").items());
+    let targets = transitions
+        .iter()
+        .map(|transition| transition.get("dest"))
+        .chain([root.get("initial")]);
+    for name in sources
+        .filter(|name| name.text() != Some("*"))
+        .chain(targets)
+        .filter(|_| !states.is_empty())
     {
         let Some(text) = name.text() else { continue };
         match states.get(text) {
-            Some(state) => found.mentions.push(Mention { at: span(name), definition: span(state) }),
+            Some(state) => found.mentions.push(Mention {
+                at: span(name),
+                definition: span(state),
+            }),
             None => found.report(
                 Diagnostic::new(Code::StateInvalid, format!("no state is named `{text}`"))
                     .at(span(name), "")

@@ -30,10 +30,19 @@ pub struct Lowering<'a> {
     pub template_folders: Vec<(PathBuf, BTreeSet<String>)>,
 }
 
-pub fn lower(db: &dyn Db, document: &Document, policy: &Policy, found: &mut Found) -> (Mission, Used) {
+pub fn lower(
+    db: &dyn Db,
+    document: &Document,
+    policy: &Policy,
+    found: &mut Found,
+) -> (Mission, Used) {
     let root = &document.root;
-    let entries: Vec<&Node> =
-        root.get("steps").items().iter().chain(root.get("audit_steps").items()).collect();
+    let entries: Vec<&Node> = root
+        .get("steps")
+        .items()
+        .iter()
+        .chain(root.get("audit_steps").items())
+        .collect();
     let graph = StepGraph::build(document, &entries, found);
     let inputs = inputs::gather(document, &entries, &mut found.diagnostics);
     let template_folders = crate::project::discovery::template_folders(db, &document.key);
@@ -49,18 +58,34 @@ pub fn lower(db: &dyn Db, document: &Document, policy: &Policy, found: &mut Foun
     };
     let mut steps: Vec<Step> = (0..entries.len()).map(|step| lowering.step(step)).collect();
     let used = lowering.used;
-    let read = |fact: &Fact| if let Fact::Output(step) = fact { Some(*step) } else { None };
-    let outputs: Vec<usize> =
-        steps.iter().flat_map(expressions).flat_map(Expression::facts).filter_map(read).collect();
-    outputs.into_iter().for_each(|step| steps[step].keeps_output = true);
+    let read = |fact: &Fact| {
+        if let Fact::Output(step) = fact {
+            Some(*step)
+        } else {
+            None
+        }
+    };
+    let outputs: Vec<usize> = steps
+        .iter()
+        .flat_map(expressions)
+        .flat_map(Expression::facts)
+        .filter_map(read)
+        .collect();
+    outputs
+        .into_iter()
+        .for_each(|step| steps[step].keeps_output = true);
     let header = document.header();
-    let text_or = |key, fallback: String| header.get(key).non_blank().map_or(fallback, str::to_owned);
+    let text_or =
+        |key, fallback: String| header.get(key).non_blank().map_or(fallback, str::to_owned);
     let mission = Mission {
         key: document.key.clone(),
         name: text_or("name", folder_name(&document.source)),
         version: text_or("version", "1.0.0".to_owned()),
         description: header.get("description").string(),
-        max_parallel: header.get("max_parallel").integer().map_or(1, |most| most as usize),
+        max_parallel: header
+            .get("max_parallel")
+            .integer()
+            .map_or(1, |most| most as usize),
         inputs: inputs.into_values().map(|(input, _)| input).collect(),
         steps,
         order: graph.order,
@@ -69,9 +94,20 @@ pub fn lower(db: &dyn Db, document: &Document, policy: &Policy, found: &mut Foun
 }
 
 fn expressions(step: &Step) -> impl Iterator<Item = &Expression> {
-    let brief = if let Action::Agent(brief) = &step.action { Some(brief) } else { None };
-    let told = brief.into_iter().flat_map(|brief| brief.prompt.iter().chain(&brief.expected_output));
-    step.when.iter().chain(&step.description).chain(step.env.values()).chain(&step.ensures).chain(told)
+    let brief = if let Action::Agent(brief) = &step.action {
+        Some(brief)
+    } else {
+        None
+    };
+    let told = brief
+        .into_iter()
+        .flat_map(|brief| brief.prompt.iter().chain(&brief.expected_output));
+    step.when
+        .iter()
+        .chain(&step.description)
+        .chain(step.env.values())
+        .chain(&step.ensures)
+        .chain(told)
 }
 
 impl Lowering<'_> {
@@ -81,17 +117,28 @@ impl Lowering<'_> {
         step: usize,
         afterwards: bool,
     ) -> Compiling<'s> {
-        let place = Place { step: Some((step, self.graph, self.inputs)), afterwards };
-        Compiling { source, policy: self.policy, place, found: self.found }
+        let place = Place {
+            step: Some((step, self.graph, self.inputs)),
+            afterwards,
+        };
+        Compiling {
+            source,
+            policy: self.policy,
+            place,
+            found: self.found,
+        }
     }
 
     pub fn template(&mut self, step: usize, node: &Node) -> Option<Expression> {
         let document = self.document;
-        self.compiling(&document.source, step, false).scalar_template(node)
+        self.compiling(&document.source, step, false)
+            .scalar_template(node)
     }
 
     pub fn problem(&self, step: usize, code: Code, message: String, at: &Node) -> Diagnostic {
-        Diagnostic::new(code, message).at(self.document.span(at), "").detail("step_id", self.graph.id(step))
+        Diagnostic::new(code, message)
+            .at(self.document.span(at), "")
+            .detail("step_id", self.graph.id(step))
     }
 
     pub fn report(&mut self, diagnostic: Diagnostic) {
@@ -109,7 +156,10 @@ impl Lowering<'_> {
             description: self.template(at, entry.get("description")),
             is_audit,
             action: self.action(at, is_audit),
-            depends_on: self.graph.needs[at].iter().map(|(needed, _)| *needed).collect(),
+            depends_on: self.graph.needs[at]
+                .iter()
+                .map(|(needed, _)| *needed)
+                .collect(),
             requires_inputs: vec![],
             reads_inputs: vec![],
             when: self.when(at),
@@ -140,9 +190,14 @@ impl Lowering<'_> {
             }),
             raci: entry.get("raci").to_json(),
         };
-        let mut first: IndexSet<String> = entry.get("requires_inputs").strings().into_iter().collect();
+        let mut first: IndexSet<String> =
+            entry.get("requires_inputs").strings().into_iter().collect();
         first.extend(self.inputs_read(step.when.iter()));
-        step.reads_inputs = self.inputs_read(expressions(&step)).difference(&first).cloned().collect();
+        step.reads_inputs = self
+            .inputs_read(expressions(&step))
+            .difference(&first)
+            .cloned()
+            .collect();
         step.requires_inputs = first.into_iter().collect();
         self.check_idle_keys(at, &step);
         step
@@ -151,24 +206,40 @@ impl Lowering<'_> {
     fn when(&mut self, at: usize) -> Option<Expression> {
         let (document, policy, trouble) = (self.document, self.policy, self.found.trouble());
         let written = self.graph.steps[at].get("when");
-        let when = self.compiling(&document.source, at, false).condition(written)?;
-        let input =
-            |fact: &Fact| if let Fact::Input(name) = fact { Some(&self.inputs[name].0) } else { None };
+        let when = self
+            .compiling(&document.source, at, false)
+            .condition(written)?;
+        let input = |fact: &Fact| {
+            if let Fact::Input(name) = fact {
+                Some(&self.inputs[name].0)
+            } else {
+                None
+            }
+        };
         // A plain `false` switches a step off on purpose.
-        let is_checkable = policy.sound && self.found.trouble() == trouble && when.facts().next().is_some();
-        let parameters: Vec<_> =
-            when.facts.iter().map(|(fact, ty)| (ty, input(fact).map_or(vec![], Input::values))).collect();
+        let is_checkable =
+            policy.sound && self.found.trouble() == trouble && when.facts().next().is_some();
+        let parameters: Vec<_> = when
+            .facts
+            .iter()
+            .map(|(fact, ty)| (ty, input(fact).map_or(vec![], Input::values)))
+            .collect();
         if is_checkable && crate::policy::prove::never_holds(policy, &when.expr, &parameters) {
             let mut never = Diagnostic::new(
                 Code::WhenNeverHolds,
                 format!("the step `{}` can never run", self.graph.id(at)),
             );
-            let limited = when.facts().filter_map(input).filter(|input| !input.options.is_empty());
-            never.notes.extend(
-                limited.map(|input| {
-                    format!("`{}` is always {}", input.name, crate::listed(&input.options, "or"))
-                }),
-            );
+            let limited = when
+                .facts()
+                .filter_map(input)
+                .filter(|input| !input.options.is_empty());
+            never.notes.extend(limited.map(|input| {
+                format!(
+                    "`{}` is always {}",
+                    input.name,
+                    crate::listed(&input.options, "or")
+                )
+            }));
             self.report(
                 never
                     .at(when.span.clone(), "this is false whatever the inputs")
@@ -178,12 +249,18 @@ impl Lowering<'_> {
         Some(when)
     }
 
-    fn inputs_read<'e>(&self, expressions: impl Iterator<Item = &'e Expression>) -> IndexSet<String> {
+    fn inputs_read<'e>(
+        &self,
+        expressions: impl Iterator<Item = &'e Expression>,
+    ) -> IndexSet<String> {
         let asked = |fact: &Fact| match fact {
             Fact::Input(name) if !self.inputs[name].0.may_be_none() => Some(name.clone()),
             _ => None,
         };
-        expressions.flat_map(Expression::facts).filter_map(asked).collect()
+        expressions
+            .flat_map(Expression::facts)
+            .filter_map(asked)
+            .collect()
     }
 
     fn action(&mut self, at: usize, is_audit: bool) -> Action {
@@ -238,12 +315,17 @@ impl Lowering<'_> {
                 }));
             }
             [first, second, ..] => {
-                let message =
-                    format!("the step `{id}` has both `{}` and `{}`", first.string(), second.string());
+                let message = format!(
+                    "the step `{id}` has both `{}` and `{}`",
+                    first.string(),
+                    second.string()
+                );
                 let both = self
                     .problem(at, Code::AmbiguousBinding, message, second)
                     .at(self.document.span(first), "");
-                self.report(both.help("keep one; for a command that checks an agent's work, use `verify`"));
+                self.report(
+                    both.help("keep one; for a command that checks an agent's work, use `verify`"),
+                );
             }
             _ => {}
         }
@@ -253,7 +335,9 @@ impl Lowering<'_> {
         let node = self.graph.steps[at].get(key);
         let command = node.non_blank()?;
         for (open, _) in command.match_indices("${{").take(20) {
-            let end = command[open..].find("}}").map_or(open + 3, |close| open + close + 2);
+            let end = command[open..]
+                .find("}}")
+                .map_or(open + 3, |close| open + close + 2);
             let span = self
                 .document
                 .source
@@ -262,8 +346,10 @@ impl Lowering<'_> {
                 "add `env: {{VALUE: '{}'}}` to the step, and write `\"$VALUE\"` here",
                 &command[open..end]
             );
-            let pasted =
-                Diagnostic::new(Code::ShellInterpolation, format!("`{key}` cannot hold `${{{{ }}}}`"));
+            let pasted = Diagnostic::new(
+                Code::ShellInterpolation,
+                format!("`{key}` cannot hold `${{{{ }}}}`"),
+            );
             self.report(
                 pasted
                     .at(span, "the shell would run whatever this holds")
@@ -297,8 +383,12 @@ impl Lowering<'_> {
 
     fn rework(&mut self, at: usize) -> Option<usize> {
         let (graph, node) = (self.graph, self.graph.steps[at].get("rework"));
-        let target =
-            graph.resolve(node.non_blank()?, self.document.span(node), Code::ReworkInvalid, self.found)?;
+        let target = graph.resolve(
+            node.non_blank()?,
+            self.document.span(node),
+            Code::ReworkInvalid,
+            self.found,
+        )?;
         let (id, back) = (graph.id(at), graph.id(target));
         let (message, help) = if graph.whole && !graph.is_upstream(target, at) {
             let help = if target == at {
@@ -315,7 +405,10 @@ impl Lowering<'_> {
         } else {
             return Some(target);
         };
-        self.report(self.problem(at, Code::ReworkInvalid, message, node).help(help));
+        self.report(
+            self.problem(at, Code::ReworkInvalid, message, node)
+                .help(help),
+        );
         None
     }
 
@@ -345,7 +438,13 @@ impl Lowering<'_> {
         ];
         for (_, node, message, help) in mistakes.into_iter().filter(|(made, ..)| *made) {
             self.report(
-                self.problem(at, Code::YamlMalformed, message.to_owned(), node.unwrap_or(entry)).help(help),
+                self.problem(
+                    at,
+                    Code::YamlMalformed,
+                    message.to_owned(),
+                    node.unwrap_or(entry),
+                )
+                .help(help),
             );
         }
     }
@@ -356,15 +455,21 @@ impl Lowering<'_> {
         let (code, keys, why): (_, &[&str], _) = match step.action {
             Action::Retrospective => (
                 Code::FieldInvalid,
-                &["run", "when", "verify", "ensures", "env", "rework", "for_each"],
+                &[
+                    "run", "when", "verify", "ensures", "env", "rework", "for_each",
+                ],
                 "kittyc carries out the retrospective itself",
             ),
-            Action::Shell { .. } => {
-                (Code::FieldNoEffect, &["prompt", "prompt_template"], "a shell step has no prompt")
-            }
-            Action::Approval { .. } if !entry.get("rework").is_set() => {
-                (Code::FieldNoEffect, &["attempts"], "without `rework`, a rejection ends the run")
-            }
+            Action::Shell { .. } => (
+                Code::FieldNoEffect,
+                &["prompt", "prompt_template"],
+                "a shell step has no prompt",
+            ),
+            Action::Approval { .. } if !entry.get("rework").is_set() => (
+                Code::FieldNoEffect,
+                &["attempts"],
+                "without `rework`, a rejection ends the run",
+            ),
             _ => (Code::FieldNoEffect, &[], ""),
         };
         let mut idle: Vec<_> = keys.iter().map(|key| (code, *key, why)).collect();
@@ -389,7 +494,10 @@ impl Lowering<'_> {
         for (code, name, why) in idle {
             if let Some(key) = entry.key(name) {
                 let what = if name == "title" { "${{ }}" } else { name };
-                self.report(self.problem(at, code, format!("`{what}` has no effect here"), key).help(why));
+                self.report(
+                    self.problem(at, code, format!("`{what}` has no effect here"), key)
+                        .help(why),
+                );
             }
         }
     }

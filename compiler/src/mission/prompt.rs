@@ -10,7 +10,11 @@ use crate::yaml::{Node, Placement};
 use crate::{Code, Mention};
 
 pub fn profile_key(step: &Node) -> &'static str {
-    if step.get("agent-profile").is_set() { "agent-profile" } else { "agent_profile" }
+    if step.get("agent-profile").is_set() {
+        "agent-profile"
+    } else {
+        "agent_profile"
+    }
 }
 
 impl Lowering<'_> {
@@ -24,12 +28,21 @@ impl Lowering<'_> {
                 description: entry.get("title").string(),
                 ..Default::default()
             };
-            Contract { id: format!("custom:{key}:{id}"), synthesized: true, steps: vec![only] }
+            Contract {
+                id: format!("custom:{key}:{id}"),
+                synthesized: true,
+                steps: vec![only],
+            }
         });
-        let written = entry.get("prompt").non_blank().and_then(|_| self.template(at, entry.get("prompt")));
+        let written = entry
+            .get("prompt")
+            .non_blank()
+            .and_then(|_| self.template(at, entry.get("prompt")));
         let prompt = match entry.get("prompt").is_set() {
             true => written,
-            false => self.prompt_template(at).or_else(|| self.command_template(at)),
+            false => self
+                .prompt_template(at)
+                .or_else(|| self.command_template(at)),
         };
         Brief {
             prompt,
@@ -42,8 +55,14 @@ impl Lowering<'_> {
 
     fn glossary(&self, entry: &Node) -> StepGlossary {
         let in_header = self.document.header().get("glossary");
-        let mission = if in_header.is_set() { in_header } else { self.document.root.get("glossary") };
-        let is_on = |word: &str| !["false", "disabled", "off", "no"].contains(&word.to_lowercase().as_str());
+        let mission = if in_header.is_set() {
+            in_header
+        } else {
+            self.document.root.get("glossary")
+        };
+        let is_on = |word: &str| {
+            !["false", "disabled", "off", "no"].contains(&word.to_lowercase().as_str())
+        };
         let word = |node: &Node| node.text().map(str::to_owned);
         StepGlossary {
             enabled: entry
@@ -73,14 +92,33 @@ impl Lowering<'_> {
         let id = node.non_blank()?;
         let profiles = doctrine::profiles(self.db);
         let Some((profile, defined)) = profiles.get(id) else {
-            let unknown =
-                self.problem(at, Code::ProfileUnknown, format!("no agent profile is named `{id}`"), node);
-            let help = format!("describe it in `.kittify/profiles/NAME.agent.yaml`, with `profile-id: {id}`");
-            self.report(unknown.suggest(id, profiles.keys().map(String::as_str)).help(help));
-            return Some(Profile { id: id.to_owned(), description: String::new() });
+            let unknown = self.problem(
+                at,
+                Code::ProfileUnknown,
+                format!("no agent profile is named `{id}`"),
+                node,
+            );
+            let help = format!(
+                "describe it in `.kittify/profiles/NAME.agent.yaml`, with `profile-id: {id}`"
+            );
+            self.report(
+                unknown
+                    .suggest(id, profiles.keys().map(String::as_str))
+                    .help(help),
+            );
+            return Some(Profile {
+                id: id.to_owned(),
+                description: String::new(),
+            });
         };
-        self.found.mentions.push(Mention { at: self.document.span(node), definition: defined.clone() });
-        self.uses(doctrine::frozen_name(doctrine::PROFILES, id), &defined.source);
+        self.found.mentions.push(Mention {
+            at: self.document.span(node),
+            definition: defined.clone(),
+        });
+        self.uses(
+            doctrine::frozen_name(doctrine::PROFILES, id),
+            &defined.source,
+        );
         Some(profile.clone())
     }
 
@@ -89,21 +127,34 @@ impl Lowering<'_> {
         let id = node.non_blank()?;
         let contracts = doctrine::contracts(self.db);
         if let Some((contract, defined)) = contracts.valid.get(id) {
-            self.found.mentions.push(Mention { at: self.document.span(node), definition: defined.clone() });
-            self.uses(doctrine::frozen_name(doctrine::CONTRACTS, id), &defined.source);
+            self.found.mentions.push(Mention {
+                at: self.document.span(node),
+                definition: defined.clone(),
+            });
+            self.uses(
+                doctrine::frozen_name(doctrine::CONTRACTS, id),
+                &defined.source,
+            );
             return Some(contract.clone());
         }
         let message = format!("no valid contract has the id `{id}`");
-        let mut unresolved =
-            self.problem(at, Code::ContractUnresolved, message, node).detail("contract_ref", id);
+        let mut unresolved = self
+            .problem(at, Code::ContractUnresolved, message, node)
+            .detail("contract_ref", id);
         if let Some(mistake) = contracts.invalid.get(id) {
-            unresolved.labels.extend(
-                mistake.span().map(|span| crate::Label { span: span.clone(), text: mistake.message.clone() }),
-            );
+            unresolved
+                .labels
+                .extend(mistake.span().map(|span| crate::Label {
+                    span: span.clone(),
+                    text: mistake.message.clone(),
+                }));
             unresolved = unresolved.help("correct that contract");
         } else {
-            let help = "put it in `.kittify/doctrine/mission_step_contracts/NAME.step-contract.yaml`";
-            unresolved = unresolved.suggest(id, contracts.valid.keys().map(String::as_str)).help(help);
+            let help =
+                "put it in `.kittify/doctrine/mission_step_contracts/NAME.step-contract.yaml`";
+            unresolved = unresolved
+                .suggest(id, contracts.valid.keys().map(String::as_str))
+                .help(help);
         }
         self.report(unresolved);
         None
@@ -125,14 +176,24 @@ impl Lowering<'_> {
             &beside.join("command-templates"),
             &self.db.environment().root,
         ];
-        let frozen =
-            Path::new(&project::frozen_entry(self.db, self.document.source.path())).with_file_name(name);
-        let prompt =
-            self.first_file(at, folders.map(|folder| normalize(&folder.join(name))), &normalize(&frozen));
+        let frozen = Path::new(&project::frozen_entry(self.db, self.document.source.path()))
+            .with_file_name(name);
+        let prompt = self.first_file(
+            at,
+            folders.map(|folder| normalize(&folder.join(name))),
+            &normalize(&frozen),
+        );
         if prompt.is_none() {
-            let missing = self.problem(at, Code::TemplateMissing, format!("there is no file `{name}`"), node);
+            let missing = self.problem(
+                at,
+                Code::TemplateMissing,
+                format!("there is no file `{name}`"),
+                node,
+            );
             let missing = missing.note("the agent will get the step's title and description");
-            self.report(missing.help("put it beside the mission, or name it from the project's root"));
+            self.report(
+                missing.help("put it beside the mission, or name it from the project's root"),
+            );
         }
         prompt
     }
@@ -140,9 +201,16 @@ impl Lowering<'_> {
     fn command_template(&mut self, at: usize) -> Option<Expression> {
         let file = format!("{}.md", self.graph.id(at));
         let folders = &self.template_folders;
-        let paths: Vec<PathBuf> =
-            folders.iter().filter(|(_, names)| names.contains(&file)).map(|(f, _)| f.join(&file)).collect();
-        self.first_file(at, paths, &Path::new(".kittify/command-templates").join(&file))
+        let paths: Vec<PathBuf> = folders
+            .iter()
+            .filter(|(_, names)| names.contains(&file))
+            .map(|(f, _)| f.join(&file))
+            .collect();
+        self.first_file(
+            at,
+            paths,
+            &Path::new(".kittify/command-templates").join(&file),
+        )
     }
 
     fn first_file(
@@ -151,15 +219,20 @@ impl Lowering<'_> {
         paths: impl IntoIterator<Item = PathBuf>,
         frozen: &Path,
     ) -> Option<Expression> {
-        let source =
-            paths.into_iter().find_map(|path| project::read(self.db, &path, &mut self.found.diagnostics))?;
-        self.used.insert(frozen.to_string_lossy().into_owned(), source.clone());
+        let source = paths
+            .into_iter()
+            .find_map(|path| project::read(self.db, &path, &mut self.found.diagnostics))?;
+        self.used
+            .insert(frozen.to_string_lossy().into_owned(), source.clone());
         let (reported, user) = (self.found.diagnostics.len(), self.graph.id_span(at));
-        let template = self.compiling(&source, at, false).template(source.text(), Placement::identity());
+        let template = self
+            .compiling(&source, at, false)
+            .template(source.text(), Placement::identity());
         for mistake in &mut self.found.diagnostics[reported..] {
-            mistake
-                .labels
-                .push(crate::Label { span: user.clone(), text: "it is the prompt of this step".to_owned() });
+            mistake.labels.push(crate::Label {
+                span: user.clone(),
+                text: "it is the prompt of this step".to_owned(),
+            });
         }
         template
     }

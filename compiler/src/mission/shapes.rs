@@ -30,8 +30,16 @@ const RACI: Shape = closed!("`raci`":
 );
 
 const COMMON_STEP: &[Field] = &[
-    required("id", NonEmpty, "The name by which other steps refer to this one."),
-    required("title", NonEmpty, "One line that says what the step is for."),
+    required(
+        "id",
+        NonEmpty,
+        "The name by which other steps refer to this one.",
+    ),
+    required(
+        "title",
+        NonEmpty,
+        "One line that says what the step is for.",
+    ),
     optional(
         "description",
         Text,
@@ -43,9 +51,21 @@ const COMMON_STEP: &[Field] = &[
         Verbatim,
         "An expression. If it is false the step is skipped, and those after it go on.",
     ),
-    optional("attempts", Integer(1, 1000), "How often the step is tried, in all."),
-    optional("rework", Text, "An earlier step to go back to when this one fails or is rejected."),
-    optional("raci", RACI, "Who is responsible and accountable. It is recorded and changes nothing else."),
+    optional(
+        "attempts",
+        Integer(1, 1000),
+        "How often the step is tried, in all.",
+    ),
+    optional(
+        "rework",
+        Text,
+        "An earlier step to go back to when this one fails or is rejected.",
+    ),
+    optional(
+        "raci",
+        RACI,
+        "Who is responsible and accountable. It is recorded and changes nothing else.",
+    ),
     optional("raci_override_reason", Text, "Why `raci` is given."),
 ];
 
@@ -56,40 +76,112 @@ const LANE_MOVES: Shape = closed!("`lanes`":
 );
 
 const WORK_STEP: &[Field] = &[
-    optional("run", Verbatim, "A shell command, run by `sh -c` in the project's root."),
-    optional("agent_profile", Text, "The profile of the agent that does this step."),
-    optional("agent-profile", Text, "Another spelling of `agent_profile`, which wins over it."),
-    optional("contract_ref", Text, "The id of a step contract for the agent to follow."),
-    optional("requires_inputs", TEXTS, "Inputs that are asked for before the step."),
-    optional("prompt", Text, "What the agent is told. It may hold `${{ expressions }}`."),
+    optional(
+        "run",
+        Verbatim,
+        "A shell command, run by `sh -c` in the project's root.",
+    ),
+    optional(
+        "agent_profile",
+        Text,
+        "The profile of the agent that does this step.",
+    ),
+    optional(
+        "agent-profile",
+        Text,
+        "Another spelling of `agent_profile`, which wins over it.",
+    ),
+    optional(
+        "contract_ref",
+        Text,
+        "The id of a step contract for the agent to follow.",
+    ),
+    optional(
+        "requires_inputs",
+        TEXTS,
+        "Inputs that are asked for before the step.",
+    ),
+    optional(
+        "prompt",
+        Text,
+        "What the agent is told. It may hold `${{ expressions }}`.",
+    ),
     optional("prompt_template", Text, "A file that holds the prompt."),
-    optional("expected_output", Text, "What the agent should produce. It is added to the prompt."),
+    optional(
+        "expected_output",
+        Text,
+        "What the agent should produce. It is added to the prompt.",
+    ),
     optional(
         "env",
         Dictionary(&Verbatim),
         "Environment variables. Their values may hold `${{ expressions }}`.",
     ),
-    optional("ensures", List(&Verbatim), "Expressions that must hold afterwards."),
-    optional("verify", Verbatim, "A shell command that must pass afterwards."),
-    optional("timeout", Duration, "How long each of the step's commands may take, such as `30s`."),
-    optional("once", Bool, "Never repeat the step after a crash or a rework, unless `--rerun` says so."),
+    optional(
+        "ensures",
+        List(&Verbatim),
+        "Expressions that must hold afterwards.",
+    ),
+    optional(
+        "verify",
+        Verbatim,
+        "A shell command that must pass afterwards.",
+    ),
+    optional(
+        "timeout",
+        Duration,
+        "How long each of the step's commands may take, such as `30s`.",
+    ),
+    optional(
+        "once",
+        Bool,
+        "Never repeat the step after a crash or a rework, unless `--rerun` says so.",
+    ),
     optional(
         "for_each",
         OneOf(&["work_packages"]),
         "Do the step for each work package, in dependency order.",
     ),
-    optional("lanes", LANE_MOVES, "With `for_each`, how the step moves its work package."),
-    optional("glossary_check", Verbatim, "`false` or `disabled` turns the glossary gate off for this step."),
-    optional("glossary_check_strictness", STRICTNESS, "Which glossary conflicts block this step."),
-    optional("critical_step", Bool, "Glossary conflicts in this step are more severe."),
-    optional("glossary_watch_terms", TEXTS, "Terms that are checked even if the text lacks them."),
+    optional(
+        "lanes",
+        LANE_MOVES,
+        "With `for_each`, how the step moves its work package.",
+    ),
+    optional(
+        "glossary_check",
+        Verbatim,
+        "`false` or `disabled` turns the glossary gate off for this step.",
+    ),
+    optional(
+        "glossary_check_strictness",
+        STRICTNESS,
+        "Which glossary conflicts block this step.",
+    ),
+    optional(
+        "critical_step",
+        Bool,
+        "Glossary conflicts in this step are more severe.",
+    ),
+    optional(
+        "glossary_watch_terms",
+        TEXTS,
+        "Terms that are checked even if the text lacks them.",
+    ),
     optional(
         "glossary_aliases",
         Dictionary(&Text),
         "Words that stand for a glossary term, such as `WP: work package`.",
     ),
-    optional("glossary_exclude_terms", TEXTS, "Terms that are never checked."),
-    optional("glossary_fields", TEXTS, "The parts of the step that the glossary gate reads."),
+    optional(
+        "glossary_exclude_terms",
+        TEXTS,
+        "Terms that are never checked.",
+    ),
+    optional(
+        "glossary_fields",
+        TEXTS,
+        "The parts of the step that the glossary gate reads.",
+    ),
 ];
 
 const DIMENSIONS: Shape = closed!("`dimensions`":
@@ -110,7 +202,11 @@ const HARD_TRIGGERS: &[&str] = &[
 ];
 
 const AUDIT_BLOCK: &[Field] = &[
-    required("trigger_mode", OneOf(&["manual", "post_merge", "both"]), "Write `manual`; it has no effect."),
+    required(
+        "trigger_mode",
+        OneOf(&["manual", "post_merge", "both"]),
+        "Write `manual`; it has no effect.",
+    ),
     required(
         "enforcement",
         OneOf(&["advisory", "blocking"]),
@@ -123,7 +219,11 @@ const AUDIT_BLOCK: &[Field] = &[
 const AUDIT: &[Field] = &[
     required(
         "audit",
-        Shape::Block(&Block { noun: "`audit`", fields: &[AUDIT_BLOCK], others: Others::Refused }),
+        Shape::Block(&Block {
+            noun: "`audit`",
+            fields: &[AUDIT_BLOCK],
+            others: Others::Refused,
+        }),
         "For an approval, write `audit: {trigger_mode: manual, enforcement: blocking}`.",
     ),
     optional(
@@ -141,7 +241,10 @@ const STEP: Shape = Shape::Block(&Block {
     fields: &[COMMON_STEP, WORK_STEP],
     others: Others::Questioned(&[
         (AUDIT, "to an entry of `audit_steps`"),
-        (AUDIT_BLOCK.split_at(2).0, "under `audit`, in an entry of `audit_steps`"),
+        (
+            AUDIT_BLOCK.split_at(2).0,
+            "under `audit`, in an entry of `audit_steps`",
+        ),
         (SETTINGS.split_at(1).0, "under `mission`"),
         (
             &[optional("steps", Any, ""), optional("audit_steps", Any, "")],
@@ -174,21 +277,45 @@ const GLOSSARY: Shape = closed!("`glossary`":
 );
 
 const SETTINGS: &[Field] = &[
-    optional("max_parallel", Integer(1, 1024), "How many steps may run at once. 1 by default."),
-    optional("glossary", GLOSSARY, "The glossary gate's settings for this mission."),
+    optional(
+        "max_parallel",
+        Integer(1, 1024),
+        "How many steps may run at once. 1 by default.",
+    ),
+    optional(
+        "glossary",
+        GLOSSARY,
+        "The glossary gate's settings for this mission.",
+    ),
 ];
 
 const CONTENT: &[Field] = &[
-    required("steps", NonEmptyList(&STEP), "A list of steps, of which the last is `retrospective`."),
-    optional("audit_steps", List(&AUDIT_STEP), "Approvals and advisory reviews."),
-    optional("inputs", List(&INPUT), "Values that a person gives to a run."),
+    required(
+        "steps",
+        NonEmptyList(&STEP),
+        "A list of steps, of which the last is `retrospective`.",
+    ),
+    optional(
+        "audit_steps",
+        List(&AUDIT_STEP),
+        "Approvals and advisory reviews.",
+    ),
+    optional(
+        "inputs",
+        List(&INPUT),
+        "Values that a person gives to a run.",
+    ),
 ];
 
 const HEADER: Shape = Shape::Block(&Block {
     noun: "`mission`",
     fields: &[
         &[
-            required("key", NonEmpty, "The name by which `kittyc run` finds the mission."),
+            required(
+                "key",
+                NonEmpty,
+                "The name by which `kittyc run` finds the mission.",
+            ),
             required("name", NonEmpty, "Its name for people."),
             required("version", NonEmpty, "Any text, such as \"1.0.0\"."),
             optional("description", Text, "What the mission is for."),
@@ -198,8 +325,10 @@ const HEADER: Shape = Shape::Block(&Block {
     others: Others::Questioned(&[(CONTENT, "at the top level, with no indentation")]),
 });
 
-const STEP_KEYS: [(&[Field], &str); 2] =
-    [(COMMON_STEP, "to a step; indent it"), (WORK_STEP, "to a step; indent it")];
+const STEP_KEYS: [(&[Field], &str); 2] = [
+    (COMMON_STEP, "to a step; indent it"),
+    (WORK_STEP, "to a step; indent it"),
+];
 
 pub const MISSION: Shape = Shape::Block(&Block {
     noun: "a mission",
@@ -217,7 +346,11 @@ pub const SHORTHAND: Shape = Shape::Block(&Block {
     noun: "a mission",
     fields: &[
         &[
-            optional("key", Text, "The name by which `kittyc run` finds it; else `name`, else its folder's."),
+            optional(
+                "key",
+                Text,
+                "The name by which `kittyc run` finds it; else `name`, else its folder's.",
+            ),
             optional("name", Text, "Its name for people."),
             optional("version", Verbatim, "\"1.0.0\" by default."),
             optional("description", Text, "What the mission is for."),

@@ -50,19 +50,29 @@ impl<'d> StepGraph<'d> {
         let distinct = found.trouble() == reported && graph.positions.len() == steps.len();
         let resolve = |step: &&'d Node| {
             let named = step.get("depends_on").items().iter();
-            let mut needs: Vec<_> =
-                named.filter_map(|name| Some((graph.dependency(name, found)?, name))).collect();
+            let mut needs: Vec<_> = named
+                .filter_map(|name| Some((graph.dependency(name, found)?, name)))
+                .collect();
             needs.sort_by_key(|(needed, _)| *needed);
             needs.dedup_by_key(|(needed, _)| *needed);
             needs
         };
         graph.needs = steps.iter().map(resolve).collect();
-        let edges =
-            graph.needs.iter().enumerate().flat_map(|(step, needs)| needs.iter().map(move |n| (step, n.0)));
+        let edges = graph
+            .needs
+            .iter()
+            .enumerate()
+            .flat_map(|(step, needs)| needs.iter().map(move |n| (step, n.0)));
         graph.dependencies = Dependencies::new(steps.len(), edges);
         graph.order = graph.dependencies.order();
         if graph.order.len() < steps.len() {
-            found.diagnostics.extend(graph.dependencies.cycles().iter().map(|cycle| graph.cycle(cycle)));
+            found.diagnostics.extend(
+                graph
+                    .dependencies
+                    .cycles()
+                    .iter()
+                    .map(|cycle| graph.cycle(cycle)),
+            );
         }
         let is_read = |step: &&Node| !step.get("depends_on").is_invalid();
         graph.whole = distinct && found.trouble() == reported && steps.iter().all(is_read);
@@ -82,42 +92,67 @@ impl<'d> StepGraph<'d> {
     }
 
     fn index(&mut self, found: &mut Found) {
-        for step in (0..self.steps.len()).filter(|step| self.steps[*step].get("id").text().is_some()) {
+        for step in
+            (0..self.steps.len()).filter(|step| self.steps[*step].get("id").text().is_some())
+        {
             let (id, at) = (self.id(step), self.id_span(step));
-            found.mentions.push(Mention { at: at.clone(), definition: at.clone() });
+            found.mentions.push(Mention {
+                at: at.clone(),
+                definition: at.clone(),
+            });
             let first = *self.positions.entry(id).or_insert(step);
             if first != step {
-                let twice = Diagnostic::new(Code::DuplicateId, format!("two steps have the id `{id}`"));
                 let twice =
-                    twice.at(at, "again here").at(self.id_span(first), "first here").detail("step_id", id);
+                    Diagnostic::new(Code::DuplicateId, format!("two steps have the id `{id}`"));
+                let twice = twice
+                    .at(at, "again here")
+                    .at(self.id_span(first), "first here")
+                    .detail("step_id", id);
                 found.report(twice.help("give one of them another id"));
             }
         }
     }
 
     fn dependency(&self, name: &Node, found: &mut Found) -> Option<usize> {
-        self.resolve(name.text()?, self.document.span(name), Code::DependencyUnknown, found)
+        self.resolve(
+            name.text()?,
+            self.document.span(name),
+            Code::DependencyUnknown,
+            found,
+        )
     }
 
     /// The step with that id. If there is none it is reported under `code`.
     pub fn resolve(&self, id: &str, at: Span, code: Code, found: &mut Found) -> Option<usize> {
         if let Some(step) = self.positions.get(id) {
-            found.mentions.push(Mention { at, definition: self.id_span(*step) });
+            found.mentions.push(Mention {
+                at,
+                definition: self.id_span(*step),
+            });
             return Some(*step);
         }
         // It may be the step whose id could not be read.
-        if self.steps.iter().take(MOST_SUGGESTIONS).any(|step| step.get("id").text().is_none()) {
+        if self
+            .steps
+            .iter()
+            .take(MOST_SUGGESTIONS)
+            .any(|step| step.get("id").text().is_none())
+        {
             return None;
         }
-        let mut unknown =
-            Diagnostic::new(code, format!("no step has the id `{id}`")).at(at, "").detail("step_id", id);
+        let mut unknown = Diagnostic::new(code, format!("no step has the id `{id}`"))
+            .at(at, "")
+            .detail("step_id", id);
         if found.diagnostics.len() < MOST_SUGGESTIONS {
-            let hyphenated = self
-                .positions
-                .keys()
-                .filter(|known| known.strip_prefix(id).is_some_and(|rest| rest.starts_with('-')));
+            let hyphenated = self.positions.keys().filter(|known| {
+                known
+                    .strip_prefix(id)
+                    .is_some_and(|rest| rest.starts_with('-'))
+            });
             if let Some(whole) = hyphenated.min().filter(|_| code == Code::PolicyNameUnknown) {
-                unknown = unknown.help(format!("in an expression `-` subtracts; write `steps[\"{whole}\"]`"));
+                unknown = unknown.help(format!(
+                    "in an expression `-` subtracts; write `steps[\"{whole}\"]`"
+                ));
             } else if id.contains(',') {
                 unknown = unknown.help(format!("for several steps, write `[{id}]`"));
             } else {
@@ -139,11 +174,17 @@ impl<'d> StepGraph<'d> {
 
     fn cycle(&self, cycle: &[usize]) -> Diagnostic {
         let ids: Vec<&str> = cycle.iter().map(|step| self.id(*step)).collect();
-        let message =
-            format!("`{}` can never start, since it depends on itself: {}", ids[0], cycle_path(&ids));
+        let message = format!(
+            "`{}` can never start, since it depends on itself: {}",
+            ids[0],
+            cycle_path(&ids)
+        );
         let mut problem = Diagnostic::new(Code::DependencyCycle, message).detail("cycle", &ids);
         for (step, next) in cycle.iter().zip(cycle.iter().cycle().skip(1)) {
-            for (_, name) in self.needs[*step].iter().filter(|(needed, _)| needed == next) {
+            for (_, name) in self.needs[*step]
+                .iter()
+                .filter(|(needed, _)| needed == next)
+            {
                 let link = format!("`{}` waits for `{}`", self.id(*step), self.id(*next));
                 problem = problem.at(self.document.span(name), link);
             }
@@ -191,9 +232,14 @@ impl<'d> StepGraph<'d> {
 
     fn group(&mut self, found: &mut Found) {
         let repeats = |step: usize| self.steps[step].get("for_each").is_set();
-        let members: Vec<usize> = (0..self.steps.len()).filter(|step| repeats(*step)).collect();
+        let members: Vec<usize> = (0..self.steps.len())
+            .filter(|step| repeats(*step))
+            .collect();
         let mut linked = UnionFind::new(self.steps.len());
-        for (step, needed) in members.iter().flat_map(|step| self.needs[*step].iter().map(|n| (*step, n.0))) {
+        for (step, needed) in members
+            .iter()
+            .flat_map(|step| self.needs[*step].iter().map(|n| (*step, n.0)))
+        {
             if repeats(needed) {
                 linked.union(step, needed);
             }
@@ -203,18 +249,21 @@ impl<'d> StepGraph<'d> {
             .map(|s| repeats(s).then(|| *firsts.entry(linked.find(s)).or_insert(s)))
             .collect();
         for step in members.iter().filter(|_| self.whole) {
-            for (needed, name) in self.needs[*step].iter().filter(|(needed, _)| !repeats(*needed)) {
+            for (needed, name) in self.needs[*step]
+                .iter()
+                .filter(|(needed, _)| !repeats(*needed))
+            {
                 let mut mates = members.iter().filter(|mate| linked.equiv(**mate, *step));
                 if let Some(mate) = mates.find(|mate| self.is_upstream(**mate, *needed)) {
                     let (id, between, mate) = (self.id(*step), self.id(*needed), self.id(*mate));
                     let message = format!(
                         "`{id}` goes through each work package with `{mate}`, but `{between}` waits for all of them"
                     );
-                    let stuck =
-                        Diagnostic::new(Code::DependencyCycle, message).at(self.document.span(name), "");
-                    found.report(
-                        stuck.help(format!("give `{between}` a `for_each` too, or remove this dependency")),
-                    );
+                    let stuck = Diagnostic::new(Code::DependencyCycle, message)
+                        .at(self.document.span(name), "");
+                    found.report(stuck.help(format!(
+                        "give `{between}` a `for_each` too, or remove this dependency"
+                    )));
                 }
             }
         }

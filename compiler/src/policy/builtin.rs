@@ -82,12 +82,19 @@ const BUILTINS: [(&str, Builtin); 23] = [
 pub const SPECIAL: [&str; 4] = ["matches", "glob", "rule_of", "text"];
 
 pub fn names<'n>() -> impl Iterator<Item = &'n str> {
-    BUILTINS.iter().map(|(name, _)| *name).chain(ITERATIONS.iter().map(|(name, _)| *name)).chain(SPECIAL)
+    BUILTINS
+        .iter()
+        .map(|(name, _)| *name)
+        .chain(ITERATIONS.iter().map(|(name, _)| *name))
+        .chain(SPECIAL)
 }
 
 impl Builtin {
     pub fn named(name: &str) -> Option<Builtin> {
-        BUILTINS.iter().find(|(known, _)| *known == name).map(|(_, builtin)| *builtin)
+        BUILTINS
+            .iter()
+            .find(|(known, _)| *known == name)
+            .map(|(_, builtin)| *builtin)
     }
 
     pub fn reads_tree(self) -> bool {

@@ -172,9 +172,10 @@ impl Expr {
     pub fn for_each_child<'e>(&'e self, mut visit: impl FnMut(&'e Expr)) {
         match self {
             Expr::Literal(_) | Expr::Constant(_) | Expr::Parameter(_) | Expr::Local(_) => {}
-            Expr::Field(one, _) | Expr::Not(one) | Expr::IsVariant(one, _) | Expr::Matches(one, _) => {
-                visit(one)
-            }
+            Expr::Field(one, _)
+            | Expr::Not(one)
+            | Expr::IsVariant(one, _)
+            | Expr::Matches(one, _) => visit(one),
             Expr::Binary(_, two) | Expr::Let(two) => two.iter().for_each(visit),
             Expr::List(many)
             | Expr::Record(_, many)
@@ -184,9 +185,11 @@ impl Expr {
             | Expr::Decide(_, many)
             | Expr::RuleOf(_, many)
             | Expr::Builtin(_, many) => many.iter().for_each(visit),
-            Expr::Choose(arms, last) => {
-                arms.iter().flat_map(|(a, b)| [a, b]).chain([&**last]).for_each(visit)
-            }
+            Expr::Choose(arms, last) => arms
+                .iter()
+                .flat_map(|(a, b)| [a, b])
+                .chain([&**last])
+                .for_each(visit),
             Expr::Iterate(_, list, bodies) => bodies.iter().chain([&**list]).for_each(visit),
             Expr::Show(parts) => parts.iter().map(|(part, _)| part).for_each(visit),
         }
@@ -221,6 +224,9 @@ impl Policy {
 
     /// The standard library's type of that name, even if the project has one too.
     pub(crate) fn builtin_type(&self, name: &str) -> Type {
-        self.types.iter().position(|ty| ty.name.text() == name).map_or(Type::Error, Type::Named)
+        self.types
+            .iter()
+            .position(|ty| ty.name.text() == name)
+            .map_or(Type::Error, Type::Named)
     }
 }

@@ -15,7 +15,10 @@ pub(crate) struct Misfit {
 
 impl Misfit {
     fn new(problem: String) -> Self {
-        Misfit { path: vec![], problem }
+        Misfit {
+            path: vec![],
+            problem,
+        }
     }
 
     pub fn inside(mut self, segment: String) -> Self {
@@ -26,7 +29,11 @@ impl Misfit {
     pub fn diagnostic(self) -> Diagnostic {
         let path: String = self.path.iter().rev().map(String::as_str).collect();
         let path = path.trim_start_matches('.');
-        Diagnostic::new(Code::PolicyInputInvalid, format!("`{path}` {}", self.problem)).detail("path", path)
+        Diagnostic::new(
+            Code::PolicyInputInvalid,
+            format!("`{path}` {}", self.problem),
+        )
+        .detail("path", path)
     }
 }
 
@@ -52,12 +59,22 @@ impl Policy {
             (Type::Bool, _) => json.as_bool().map(Value::Bool),
             (Type::Int, _) => json.as_i64().map(Value::Int),
             (Type::List(element), Json::Array(items)) => {
-                let item = |(at, item)| self.read(item, element).map_err(|m| m.inside(format!("[{at}]")));
-                Some(Value::List(items.iter().enumerate().map(item).collect::<Result<_, _>>()?))
+                let item = |(at, item)| {
+                    self.read(item, element)
+                        .map_err(|m| m.inside(format!("[{at}]")))
+                };
+                Some(Value::List(
+                    items
+                        .iter()
+                        .enumerate()
+                        .map(item)
+                        .collect::<Result<_, _>>()?,
+                ))
             }
             (Type::Named(id), Json::Object(given)) if self.types[*id].sort != Sort::Enum => {
                 let variant = variant_of(&self.types[*id], given)?;
-                let fields = self.read_fields(&self.types[*id].variants[variant as usize].fields, given)?;
+                let fields =
+                    self.read_fields(&self.types[*id].variants[variant as usize].fields, given)?;
                 Some(Value::Record(variant, fields.into()))
             }
             (_, Json::String(text)) => self.read_text(text, ty),
@@ -73,7 +90,9 @@ impl Policy {
     pub(crate) fn read_text(&self, text: &str, ty: &Type) -> Option<Value> {
         match ty {
             Type::Text => Some(Value::text(text)),
-            Type::NonBlank => Some(text.trim()).filter(|text| !text.is_empty()).map(Value::text),
+            Type::NonBlank => Some(text.trim())
+                .filter(|text| !text.is_empty())
+                .map(Value::text),
             Type::Time => text.parse().ok().map(Value::Time),
             Type::Duration => kittyc_grammar::duration_millis(text).map(Value::Millis),
             Type::Named(id) if self.types[*id].sort == Sort::Enum => {
@@ -100,7 +119,10 @@ impl Policy {
     }
 
     pub(crate) fn write_fields(&self, fields: &[Field], values: &[Value]) -> Json {
-        let written = fields.iter().zip(values).map(|(field, value)| self.write(value, &field.ty));
+        let written = fields
+            .iter()
+            .zip(values)
+            .map(|(field, value)| self.write(value, &field.ty));
         names(fields).zip(written).collect()
     }
 
@@ -110,16 +132,20 @@ impl Policy {
             Value::None => Json::Null,
             Value::Bool(flag) => (*flag).into(),
             Value::Int(number) => (*number).into(),
-            Value::List(items) => {
-                items.iter().map(|item| self.write(item, ty.element().unwrap_or(ty))).collect()
+            Value::List(items) => items
+                .iter()
+                .map(|item| self.write(item, ty.element().unwrap_or(ty)))
+                .collect(),
+            Value::Record(variant, values) => {
+                self.write_fields(self.fields_of(ty, *variant), values)
             }
-            Value::Record(variant, values) => self.write_fields(self.fields_of(ty, *variant), values),
             _ => self.show(value, ty).into(),
         }
     }
 
     fn fields_of(&self, ty: &Type, variant: u32) -> &[Field] {
-        ty.definition().map_or(&[], |id| &self.types[id].variants[variant as usize].fields)
+        ty.definition()
+            .map_or(&[], |id| &self.types[id].variants[variant as usize].fields)
     }
 
     /// A value as it reads in a sentence.
@@ -143,16 +169,21 @@ impl Policy {
         match value {
             Value::None => "none".to_owned(),
             Value::Millis(millis) => show_millis(*millis),
-            Value::Enum(variant) => {
-                ty.definition().map_or_else(String::new, |id| Type::Variant(id, *variant).show(&self.types))
-            }
+            Value::Enum(variant) => ty.definition().map_or_else(String::new, |id| {
+                Type::Variant(id, *variant).show(&self.types)
+            }),
             Value::List(items) => {
-                let items: Vec<_> =
-                    items.iter().map(|item| self.literal(item, ty.element().unwrap_or(ty))).collect();
+                let items: Vec<_> = items
+                    .iter()
+                    .map(|item| self.literal(item, ty.element().unwrap_or(ty)))
+                    .collect();
                 format!("[{}]", items.join(", "))
             }
             Value::Record(variant, values) => {
-                format!("{{ {} }}", self.labelled(self.fields_of(ty, *variant), values))
+                format!(
+                    "{{ {} }}",
+                    self.labelled(self.fields_of(ty, *variant), values)
+                )
             }
             _ => self.write(value, ty).to_string(),
         }
@@ -163,13 +194,27 @@ impl Policy {
         let entry = |(field, value): (&Field, _)| {
             format!("{}: {}", field.name.text(), self.literal(value, &field.ty))
         };
-        fields.iter().zip(values).map(entry).collect::<Vec<_>>().join(", ")
+        fields
+            .iter()
+            .zip(values)
+            .map(entry)
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 }
 
 fn variant_of(ty: &TypeDef, given: &Map<String, Json>) -> Result<u32, Misfit> {
-    let Some(tag) = ty.variants[0].fields.first().filter(|_| ty.sort == Sort::Union) else { return Ok(0) };
-    let named = given.get(tag.name.text()).and_then(Json::as_str).and_then(|name| ty.variant(name));
+    let Some(tag) = ty.variants[0]
+        .fields
+        .first()
+        .filter(|_| ty.sort == Sort::Union)
+    else {
+        return Ok(0);
+    };
+    let named = given
+        .get(tag.name.text())
+        .and_then(Json::as_str)
+        .and_then(|name| ty.variant(name));
     named.ok_or_else(|| {
         Misfit::new(format!("must be {}", listed(ty.variant_names(), "or")))
             .inside(format!(".{}", tag.name.text()))

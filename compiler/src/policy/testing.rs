@@ -30,7 +30,8 @@ impl Policy {
     /// The values of a test's `let`s are its parameters.
     fn failures(&self, test: &Test, evaluator: &Evaluator) -> Vec<Diagnostic> {
         let (mut bound, mut failures) = (Vec::new(), Vec::new());
-        let failed = |fault: Fault, at| fault.diagnostic(self, &format!("the test \"{}\"", test.name), at);
+        let failed =
+            |fault: Fault, at| fault.diagnostic(self, &format!("the test \"{}\"", test.name), at);
         // For each `let`, the decisions behind its value.
         let mut behind: Vec<Vec<_>> = Vec::new();
         for statement in &test.statements {
@@ -39,9 +40,10 @@ impl Policy {
                 .iter()
                 .enumerate()
                 .filter(|(at, _)| expr.contains(&|part| *part == Expr::Parameter(*at)));
-            evaluator
-                .calls
-                .replace(Some(read.flat_map(|(_, calls)| calls.iter().take(MOST_RULES).cloned()).collect()));
+            evaluator.calls.replace(Some(
+                read.flat_map(|(_, calls)| calls.iter().take(MOST_RULES).cloned())
+                    .collect(),
+            ));
             match (statement, evaluator.owned(expr, Env::new(&bound))) {
                 (Statement::Let(_), Ok(value)) => {
                     bound.push(value);
@@ -75,34 +77,53 @@ impl Policy {
         let (expected, actual) = match (&clause.expr, sides) {
             (Expr::Binary(operator, sides), Some(ty)) => {
                 let mut sides = [&sides[0], &sides[1]];
-                let is_call =
-                    |part: &Expr| matches!(part, Expr::Call(..) | Expr::Decide(..) | Expr::RuleOf(..));
+                let is_call = |part: &Expr| {
+                    matches!(part, Expr::Call(..) | Expr::Decide(..) | Expr::RuleOf(..))
+                };
                 sides.sort_by_key(|side| {
-                    (!side.contains(&is_call), matches!(side, Expr::Literal(_) | Expr::Constant(_)))
+                    (
+                        !side.contains(&is_call),
+                        matches!(side, Expr::Literal(_) | Expr::Constant(_)),
+                    )
                 });
-                let [actual, expected] = sides.map(|side| Ok(self.literal(&evaluator.owned(side, env)?, ty)));
-                let negation = if *operator == Operator::NotEqual { "anything but " } else { "" };
+                let [actual, expected] =
+                    sides.map(|side| Ok(self.literal(&evaluator.owned(side, env)?, ty)));
+                let negation = if *operator == Operator::NotEqual {
+                    "anything but "
+                } else {
+                    ""
+                };
                 (format!("{negation}{}", expected?), actual?)
             }
             _ => ("true".to_owned(), "false".to_owned()),
         };
-        let mut failure =
-            Diagnostic::new(Code::PolicyTestFailed, format!("the test \"{}\" fails", test.name))
-                .at(clause.span.clone(), format!("expected {expected}, but it is {actual}"))
-                .detail("test", &test.name)
-                .detail("expected", expected)
-                .detail("actual", actual);
+        let mut failure = Diagnostic::new(
+            Code::PolicyTestFailed,
+            format!("the test \"{}\" fails", test.name),
+        )
+        .at(
+            clause.span.clone(),
+            format!("expected {expected}, but it is {actual}"),
+        )
+        .detail("test", &test.name)
+        .detail("expected", expected)
+        .detail("actual", actual);
         let mut fired = Vec::new();
         for (decision, arguments) in calls {
             match evaluator.decide(decision, &arguments)? {
                 Decided::Chosen(rule, _) => fired.push(&rule.name),
-                Decided::Broken(broken) => fired.extend(broken.iter().map(|broken| &broken.rule.name)),
+                Decided::Broken(broken) => {
+                    fired.extend(broken.iter().map(|broken| &broken.rule.name))
+                }
             }
         }
         fired.dedup();
         for rule in fired.iter().take(MOST_RULES) {
             failure = failure.at((*rule).clone(), "this rule fired");
         }
-        Ok(failure.detail("rules", fired.iter().map(|rule| rule.text()).collect::<Vec<_>>()))
+        Ok(failure.detail(
+            "rules",
+            fired.iter().map(|rule| rule.text()).collect::<Vec<_>>(),
+        ))
     }
 }

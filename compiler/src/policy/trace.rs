@@ -21,7 +21,8 @@ pub struct RuleTrace {
 impl Call<'_> {
     /// For a first match, the rules up to the one that wins. Otherwise all of them.
     pub fn trace(&self, tree: &dyn Tree) -> Result<Vec<RuleTrace>, Box<Diagnostic>> {
-        self.traced(&Evaluator::new(self.policy, tree)).map_err(|fault| self.failed(fault))
+        self.traced(&Evaluator::new(self.policy, tree))
+            .map_err(|fault| self.failed(fault))
     }
 
     fn traced(&self, evaluator: &Evaluator) -> Evaluated<Vec<RuleTrace>> {
@@ -36,29 +37,44 @@ impl Call<'_> {
         let decided = evaluator.answer(self.decision, &self.arguments)?;
         for rule in &decision.rules {
             match &decided {
-                Decided::Broken(broken) => {
-                    trace.push(match broken.iter().any(|broken| std::ptr::eq(broken.rule, rule)) {
+                Decided::Broken(broken) => trace.push(
+                    match broken.iter().any(|broken| std::ptr::eq(broken.rule, rule)) {
                         true => entry(rule, true, "it is broken".to_owned(), &rule.name),
-                        false => entry(rule, false, "it finds nothing wrong".to_owned(), &rule.name),
-                    })
-                }
+                        false => {
+                            entry(rule, false, "it finds nothing wrong".to_owned(), &rule.name)
+                        }
+                    },
+                ),
                 Decided::Chosen(winner, value) if std::ptr::eq(*winner, rule) => {
                     trace.push(entry(
                         rule,
                         true,
-                        format!("it answers {}", self.policy.literal(value, &decision.result)),
+                        format!(
+                            "it answers {}",
+                            self.policy.literal(value, &decision.result)
+                        ),
                         &rule.name,
                     ));
                     break;
                 }
                 Decided::Chosen(..) => {
-                    let failed = rule
-                        .when
-                        .iter()
-                        .find(|clause| evaluator.holds(&clause.expr, Env::new(&self.arguments)) == Ok(false));
-                    let (clause, outcome) = failed.map_or((&rule.body, "none"), |clause| (clause, "false"));
-                    let written = clause.span.text().split_whitespace().collect::<Vec<_>>().join(" ");
-                    trace.push(entry(rule, false, format!("`{written}` is {outcome}"), &clause.span));
+                    let failed = rule.when.iter().find(|clause| {
+                        evaluator.holds(&clause.expr, Env::new(&self.arguments)) == Ok(false)
+                    });
+                    let (clause, outcome) =
+                        failed.map_or((&rule.body, "none"), |clause| (clause, "false"));
+                    let written = clause
+                        .span
+                        .text()
+                        .split_whitespace()
+                        .collect::<Vec<_>>()
+                        .join(" ");
+                    trace.push(entry(
+                        rule,
+                        false,
+                        format!("`{written}` is {outcome}"),
+                        &clause.span,
+                    ));
                 }
             }
         }

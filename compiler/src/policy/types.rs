@@ -62,7 +62,10 @@ pub struct Field {
 
 impl TypeDef {
     pub fn variant(&self, name: &str) -> Option<u32> {
-        (0..).zip(&self.variants).find(|(_, variant)| variant.name.text() == name).map(|(index, _)| index)
+        (0..)
+            .zip(&self.variants)
+            .find(|(_, variant)| variant.name.text() == name)
+            .map(|(index, _)| index)
     }
 
     pub fn variant_names(&self) -> impl Iterator<Item = &str> + Clone {
@@ -84,7 +87,11 @@ impl Type {
     }
 
     pub fn optional(self) -> Type {
-        if matches!(self, Type::Optional(_) | Type::Error) { self } else { Type::Optional(Arc::new(self)) }
+        if matches!(self, Type::Optional(_) | Type::Error) {
+            self
+        } else {
+            Type::Optional(Arc::new(self))
+        }
     }
 
     pub fn is_optional(&self) -> bool {
@@ -93,7 +100,11 @@ impl Type {
 
     /// The type without its `?`.
     pub fn present(&self) -> &Type {
-        if let Type::Optional(inner) = self { inner } else { self }
+        if let Type::Optional(inner) = self {
+            inner
+        } else {
+            self
+        }
     }
 
     pub fn element(&self) -> Option<&Type> {
@@ -124,7 +135,9 @@ impl Type {
 
     pub fn fits(&self, wanted: &Type) -> bool {
         match (self, wanted) {
-            (Type::Error | Type::Never, _) | (_, Type::Error) | (Type::NonBlank, Type::Text) => true,
+            (Type::Error | Type::Never, _) | (_, Type::Error) | (Type::NonBlank, Type::Text) => {
+                true
+            }
             (_, Type::Optional(inner)) => self.present().fits(inner),
             (Type::List(have), Type::List(want)) => have.fits(want),
             (Type::Variant(union, _), Type::Named(id)) => union == id,
@@ -153,7 +166,10 @@ impl Type {
             Type::Optional(inner) => format!("{}?", inner.show(types)),
             Type::List(element) => format!("[{}]", element.show(types)),
             Type::Named(id) => types[*id].name.text().to_owned(),
-            Type::Variant(id, variant) => types[*id].variants[*variant as usize].name.text().to_owned(),
+            Type::Variant(id, variant) => types[*id].variants[*variant as usize]
+                .name
+                .text()
+                .to_owned(),
             Type::Never | Type::Error => String::new(),
             primitive => format!("{primitive:?}"),
         }

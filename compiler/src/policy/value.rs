@@ -23,15 +23,27 @@ impl Value {
     }
 
     pub fn as_text(&self) -> &str {
-        if let Value::Text(text) = self { text } else { "" }
+        if let Value::Text(text) = self {
+            text
+        } else {
+            ""
+        }
     }
 
     pub fn items(&self) -> &[Value] {
-        if let Value::List(items) = self { items } else { &[] }
+        if let Value::List(items) = self {
+            items
+        } else {
+            &[]
+        }
     }
 
     pub fn variant(&self) -> Option<u32> {
-        if let Value::Enum(variant) | Value::Record(variant, _) = self { Some(*variant) } else { None }
+        if let Value::Enum(variant) | Value::Record(variant, _) = self {
+            Some(*variant)
+        } else {
+            None
+        }
     }
 
     /// About what it costs to compare or print.
@@ -51,7 +63,9 @@ fn weight_of(values: &[Value]) -> usize {
 
 pub fn show_millis(millis: i64) -> String {
     let units = [("h", 3_600_000), ("m", 60_000), ("s", 1_000)];
-    let (unit, scale) =
-        units.into_iter().find(|(_, scale)| millis % scale == 0 && millis != 0).unwrap_or(("ms", 1));
+    let (unit, scale) = units
+        .into_iter()
+        .find(|(_, scale)| millis % scale == 0 && millis != 0)
+        .unwrap_or(("ms", 1));
     format!("{}{unit}", millis / scale)
 }

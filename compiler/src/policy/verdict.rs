@@ -59,15 +59,27 @@ pub struct Origin {
 impl Origin {
     pub(crate) fn of(span: &Span) -> Origin {
         let path = span.path();
-        let root = path.ancestors().find(|folder| folder.ends_with(".kittify")).and_then(Path::parent);
-        let file = root.and_then(|root| path.strip_prefix(root).ok()).unwrap_or(path);
-        Origin { file: file.to_string_lossy().into_owned(), line: span.line() }
+        let root = path
+            .ancestors()
+            .find(|folder| folder.ends_with(".kittify"))
+            .and_then(Path::parent);
+        let file = root
+            .and_then(|root| path.strip_prefix(root).ok())
+            .unwrap_or(path);
+        Origin {
+            file: file.to_string_lossy().into_owned(),
+            line: span.line(),
+        }
     }
 }
 
 impl Outcome {
     pub fn violations(&self) -> &[Violation] {
-        if let Outcome::Checked { violations } = self { violations } else { &[] }
+        if let Outcome::Checked { violations } = self {
+            violations
+        } else {
+            &[]
+        }
     }
 }
 
@@ -92,12 +104,24 @@ impl Policy {
             )
         })?;
         if let Some(stray) = given.keys().find(|key| position(parameters, key).is_none()) {
-            let unknown =
-                Diagnostic::new(Code::PolicyInputInvalid, format!("there is no parameter `{stray}`"));
-            return Err(invalid(unknown.detail("path", stray).suggest(stray, names(parameters))));
+            let unknown = Diagnostic::new(
+                Code::PolicyInputInvalid,
+                format!("there is no parameter `{stray}`"),
+            );
+            return Err(invalid(
+                unknown
+                    .detail("path", stray)
+                    .suggest(stray, names(parameters)),
+            ));
         }
-        let arguments = self.read_fields(parameters, given).map_err(|misfit| invalid(misfit.diagnostic()))?;
-        Ok(Call { policy: self, decision, arguments })
+        let arguments = self
+            .read_fields(parameters, given)
+            .map_err(|misfit| invalid(misfit.diagnostic()))?;
+        Ok(Call {
+            policy: self,
+            decision,
+            arguments,
+        })
     }
 
     pub(crate) fn decision_named(&self, name: &str) -> Result<usize, Box<Diagnostic>> {
@@ -109,9 +133,16 @@ impl Policy {
 
     pub(crate) fn no_decision(&self, name: &str, at: Option<Span>) -> Diagnostic {
         let known = || self.decisions.iter().map(|decision| decision.name.text());
-        let unknown = Diagnostic::new(Code::PolicyNameUnknown, format!("no decision is named `{name}`"));
-        let unknown = at.into_iter().fold(unknown, |unknown, at| unknown.at(at, ""));
-        unknown.suggest(name, known()).help(format!("there are {}", listed(known(), "and")))
+        let unknown = Diagnostic::new(
+            Code::PolicyNameUnknown,
+            format!("no decision is named `{name}`"),
+        );
+        let unknown = at
+            .into_iter()
+            .fold(unknown, |unknown, at| unknown.at(at, ""));
+        unknown
+            .suggest(name, known())
+            .help(format!("there are {}", listed(known(), "and")))
     }
 
     /// The value of an expression from outside the policy, and the decisions that it called.
@@ -130,9 +161,17 @@ impl Policy {
         let mut calls = evaluator.calls.take().unwrap_or_default();
         calls.dedup();
         let verdict = |(decision, arguments): (_, Arguments)| {
-            Call { policy: self, decision, arguments: arguments.into_vec() }.verdict(tree)
+            Call {
+                policy: self,
+                decision,
+                arguments: arguments.into_vec(),
+            }
+            .verdict(tree)
         };
-        Ok((value, calls.into_iter().map(verdict).collect::<Result<_, _>>()?))
+        Ok((
+            value,
+            calls.into_iter().map(verdict).collect::<Result<_, _>>()?,
+        ))
     }
 
     /// The names of a decision's parameters, if there is such a decision.
@@ -148,7 +187,9 @@ impl Call<'_> {
 
     pub(crate) fn failed(&self, fault: Fault) -> Box<Diagnostic> {
         let name = &self.declared().name;
-        fault.diagnostic(self.policy, &format!("`{}`", name.text()), name).into()
+        fault
+            .diagnostic(self.policy, &format!("`{}`", name.text()), name)
+            .into()
     }
 
     /// The name of the rule that wins, or of the first that is broken. It builds no record.
@@ -162,31 +203,50 @@ impl Call<'_> {
     }
 
     pub fn outcome(&self, tree: &dyn Tree) -> Result<Outcome, Box<Diagnostic>> {
-        self.evaluate(&Evaluator::new(self.policy, tree)).map_err(|fault| self.failed(fault))
+        self.evaluate(&Evaluator::new(self.policy, tree))
+            .map_err(|fault| self.failed(fault))
     }
 
     pub fn verdict(&self, tree: &dyn Tree) -> Result<Verdict, Box<Diagnostic>> {
         let evaluator = Evaluator::new(self.policy, tree);
         Ok(Verdict {
             decision: self.declared().name.text().to_owned(),
-            outcome: self.evaluate(&evaluator).map_err(|fault| self.failed(fault))?,
-            input: self.policy.write_fields(&self.declared().parameters, &self.arguments),
+            outcome: self
+                .evaluate(&evaluator)
+                .map_err(|fault| self.failed(fault))?,
+            input: self
+                .policy
+                .write_fields(&self.declared().parameters, &self.arguments),
             tree: evaluator.answers.take(),
         })
     }
 
     fn evaluate(&self, evaluator: &Evaluator) -> Evaluated<Outcome> {
-        let because = |rule: &Rule, locals: &[Value]| evaluator.because(rule, &self.arguments, locals);
-        let item =
-            self.declared().parameters.first().and_then(|list| list.ty.element()).unwrap_or(&Type::Error);
+        let because =
+            |rule: &Rule, locals: &[Value]| evaluator.because(rule, &self.arguments, locals);
+        let item = self
+            .declared()
+            .parameters
+            .first()
+            .and_then(|list| list.ty.element())
+            .unwrap_or(&Type::Error);
         let violation = |Broken { rule, locals }: Broken| {
             let (subject, pair) = match (&rule.subject, locals.as_slice()) {
                 (Subject::Each(_, ty), [one]) => (self.policy.write(one, ty), None),
-                (_, [a, b]) => (Json::Null, Some([self.policy.write(a, item), self.policy.write(b, item)])),
+                (_, [a, b]) => (
+                    Json::Null,
+                    Some([self.policy.write(a, item), self.policy.write(b, item)]),
+                ),
                 _ => (Json::Null, None),
             };
             let (because, source) = (because(rule, &locals)?, Origin::of(&rule.name));
-            Ok(Violation { rule: rule.name.text().to_owned(), subject, pair, because, source })
+            Ok(Violation {
+                rule: rule.name.text().to_owned(),
+                subject,
+                pair,
+                because,
+                source,
+            })
         };
         Ok(match evaluator.decide(self.decision, &self.arguments)? {
             Decided::Chosen(rule, value) => Outcome::Chosen(Choice {
@@ -195,9 +255,12 @@ impl Call<'_> {
                 because: because(rule, &[])?,
                 source: Origin::of(&rule.name),
             }),
-            Decided::Broken(broken) => {
-                Outcome::Checked { violations: broken.into_iter().map(violation).collect::<Evaluated<_>>()? }
-            }
+            Decided::Broken(broken) => Outcome::Checked {
+                violations: broken
+                    .into_iter()
+                    .map(violation)
+                    .collect::<Evaluated<_>>()?,
+            },
         })
     }
 }

@@ -66,21 +66,39 @@ impl Db for Database {
     }
 
     fn file(&self, path: &Path) -> File {
-        *locked(&self.files).entry(path.to_owned()).or_insert_with(|| File::new(self, self.load(path)))
+        *locked(&self.files)
+            .entry(path.to_owned())
+            .or_insert_with(|| File::new(self, self.load(path)))
     }
 
     fn folder(&self, path: &Path) -> Folder {
-        *locked(&self.folders).entry(path.to_owned()).or_insert_with(|| Folder::new(self, self.list(path)))
+        *locked(&self.folders)
+            .entry(path.to_owned())
+            .or_insert_with(|| Folder::new(self, self.list(path)))
     }
 }
 
 impl Database {
-    pub fn new(world: Arc<dyn Files>, environment: Environment, storage: salsa::Storage<Self>) -> Self {
-        Database { storage, environment, world, files: Mutex::default(), folders: Mutex::default() }
+    pub fn new(
+        world: Arc<dyn Files>,
+        environment: Environment,
+        storage: salsa::Storage<Self>,
+    ) -> Self {
+        Database {
+            storage,
+            environment,
+            world,
+            files: Mutex::default(),
+            folders: Mutex::default(),
+        }
     }
 
     fn world_of(&self, path: &Path) -> &dyn Files {
-        if path.starts_with(STDLIB_ROOT) { &Stdlib } else { &*self.world }
+        if path.starts_with(STDLIB_ROOT) {
+            &Stdlib
+        } else {
+            &*self.world
+        }
     }
 
     fn load(&self, path: &Path) -> Content {
@@ -126,8 +144,12 @@ pub fn load(files: &dyn Files, path: &Path) -> Content {
         Ok(bytes) => bytes,
         Err(error) if is_absent(&error) => return Ok(None),
         Err(error) => {
-            let unreadable = Diagnostic::new(Code::IoFailed, format!("cannot read this file: {error}"));
-            return Err(unreadable.at(start(), "").help("look at its permissions").into());
+            let unreadable =
+                Diagnostic::new(Code::IoFailed, format!("cannot read this file: {error}"));
+            return Err(unreadable
+                .at(start(), "")
+                .help("look at its permissions")
+                .into());
         }
     };
     if bytes.len() > limits::SOURCE_BYTES {
@@ -138,22 +160,34 @@ pub fn load(files: &dyn Files, path: &Path) -> Content {
         );
         return Err(large.at(start(), "").help("split it").into());
     }
-    String::from_utf8(bytes).map(|text| Some(Source::new(path, text))).map_err(|error| {
-        let readable = Source::new(path, String::from_utf8_lossy(error.as_bytes()).into_owned());
-        let at = readable.text().find('\u{fffd}').unwrap_or(0);
-        let garbled = Diagnostic::new(Code::FileUnreadable, "this file is not UTF-8");
-        garbled.at(readable.span(at..at + 1), "").help("save it again with the encoding UTF-8").into()
-    })
+    String::from_utf8(bytes)
+        .map(|text| Some(Source::new(path, text)))
+        .map_err(|error| {
+            let readable =
+                Source::new(path, String::from_utf8_lossy(error.as_bytes()).into_owned());
+            let at = readable.text().find('\u{fffd}').unwrap_or(0);
+            let garbled = Diagnostic::new(Code::FileUnreadable, "this file is not UTF-8");
+            garbled
+                .at(readable.span(at..at + 1), "")
+                .help("save it again with the encoding UTF-8")
+                .into()
+        })
 }
 
 fn is_absent(error: &io::Error) -> bool {
     use ErrorKind::*;
-    matches!(error.kind(), NotFound | NotADirectory | IsADirectory | InvalidFilename | InvalidInput)
+    matches!(
+        error.kind(),
+        NotFound | NotADirectory | IsADirectory | InvalidFilename | InvalidInput
+    )
 }
 
 /// The text of a file, or None if it is absent or was reported as unreadable.
 pub fn text(db: &dyn Db, file: File, diagnostics: &mut Vec<Diagnostic>) -> Option<Arc<Source>> {
-    file.content(db).clone().map_err(|unreadable| diagnostics.push(*unreadable)).ok()?
+    file.content(db)
+        .clone()
+        .map_err(|unreadable| diagnostics.push(*unreadable))
+        .ok()?
 }
 
 pub fn read(db: &dyn Db, path: &Path, diagnostics: &mut Vec<Diagnostic>) -> Option<Arc<Source>> {
@@ -187,7 +221,11 @@ pub fn files_under(db: &dyn Db, folder: &Path, ending: &str, depth: usize) -> Ve
         false if name.ends_with(ending) => vec![folder.join(name)],
         _ => vec![],
     };
-    db.folder(folder).entries(db).iter().flat_map(below).collect()
+    db.folder(folder)
+        .entries(db)
+        .iter()
+        .flat_map(below)
+        .collect()
 }
 
 /// Removes `.` and `..` without looking at the disk.
@@ -207,7 +245,10 @@ pub fn normalize(path: &Path) -> PathBuf {
 pub fn children<'p>(paths: impl Iterator<Item = &'p Path>, folder: &Path) -> Vec<(String, bool)> {
     let child = |path: &Path| {
         let mut below = path.strip_prefix(folder).ok()?.iter();
-        Some((below.next()?.to_string_lossy().into_owned(), below.next().is_some()))
+        Some((
+            below.next()?.to_string_lossy().into_owned(),
+            below.next().is_some(),
+        ))
     };
     let mut children: Vec<_> = paths.filter_map(child).collect();
     children.dedup();
@@ -219,12 +260,19 @@ struct Stdlib;
 impl Files for Stdlib {
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let name = path.strip_prefix(STDLIB_ROOT).ok().and_then(Path::to_str);
-        let found = kittyc_stdlib::FILES.iter().find(|(known, _)| Some(*known) == name);
-        found.map(|(_, text)| text.as_bytes().to_vec()).ok_or(ErrorKind::NotFound.into())
+        let found = kittyc_stdlib::FILES
+            .iter()
+            .find(|(known, _)| Some(*known) == name);
+        found
+            .map(|(_, text)| text.as_bytes().to_vec())
+            .ok_or(ErrorKind::NotFound.into())
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<(String, bool)>> {
         let paths = kittyc_stdlib::FILES.iter().map(|(name, _)| Path::new(name));
-        Ok(children(paths, folder.strip_prefix(STDLIB_ROOT).unwrap_or(folder)))
+        Ok(children(
+            paths,
+            folder.strip_prefix(STDLIB_ROOT).unwrap_or(folder),
+        ))
     }
 }

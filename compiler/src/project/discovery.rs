@@ -41,8 +41,11 @@ pub struct Candidates {
 fn roots(db: &dyn Db) -> Vec<(&'static str, PathBuf)> {
     let (environment, packs) = (db.environment(), packs(db));
     let root = &environment.root;
-    let from_variable =
-        environment.variables.get("SPEC_KITTY_MISSION_PATHS").into_iter().flat_map(|paths| paths.split(':'));
+    let from_variable = environment
+        .variables
+        .get("SPEC_KITTY_MISSION_PATHS")
+        .into_iter()
+        .flat_map(|paths| paths.split(':'));
     let mut roots: Vec<_> = from_variable
         .map(str::trim)
         .filter(|path| !path.is_empty())
@@ -51,59 +54,110 @@ fn roots(db: &dyn Db) -> Vec<(&'static str, PathBuf)> {
     roots.push(("project_override", root.join(".kittify/overrides/missions")));
     roots.push(("project_legacy", root.join(".kittify/missions")));
     roots.extend(packs.org_roots.iter().map(|path| ("org", path.clone())));
-    let home = environment.variables.get("HOME").map(Path::new).filter(|home| home != root);
+    let home = environment
+        .variables
+        .get("HOME")
+        .map(Path::new)
+        .filter(|home| home != root);
     roots.extend(home.map(|home| (USER_TIER, home.join(".kittify/missions"))));
-    roots.extend(packs.mission_packs.iter().map(|path| (PACK_TIER, path.clone())));
+    roots.extend(
+        packs
+            .mission_packs
+            .iter()
+            .map(|path| (PACK_TIER, path.clone())),
+    );
     roots.push((BUILTIN_TIER, Path::new(STDLIB_ROOT).join("missions")));
     roots
 }
 
 /// The mission of a folder: its `mission-runtime.yaml` where that exists.
 pub fn mission_in(db: &dyn Db, folder: &Path) -> Option<PathBuf> {
-    [SIDECAR_FILE, MISSION_FILE].iter().map(|name| folder.join(name)).find(|path| exists(db, path))
+    [SIDECAR_FILE, MISSION_FILE]
+        .iter()
+        .map(|name| folder.join(name))
+        .find(|path| exists(db, path))
 }
 
 /// The file that stands for the one named.
 pub fn preferred(db: &dyn Db, path: &Path) -> PathBuf {
     let folder = path.parent().filter(|_| path.ends_with(MISSION_FILE));
-    folder.and_then(|folder| mission_in(db, folder)).unwrap_or_else(|| path.to_owned())
+    folder
+        .and_then(|folder| mission_in(db, folder))
+        .unwrap_or_else(|| path.to_owned())
 }
 
 #[salsa::tracked]
 pub fn candidates(db: &dyn Db) -> Candidates {
-    let mut found = Candidates { all: vec![], diagnostics: packs(db).diagnostics.clone() };
+    let mut found = Candidates {
+        all: vec![],
+        diagnostics: packs(db).diagnostics.clone(),
+    };
     for (tier, root) in roots(db) {
-        let mut paths: IndexSet<PathBuf> = manifest(db, &root, &mut found.diagnostics).into_iter().collect();
+        let mut paths: IndexSet<PathBuf> = manifest(db, &root, &mut found.diagnostics)
+            .into_iter()
+            .collect();
         let is_file = root.ends_with(MISSION_FILE) || root.ends_with(SIDECAR_FILE);
         paths.extend(Some(preferred(db, &root)).filter(|path| is_file && exists(db, path)));
-        let folders = [subfolders(db, &root), subfolders(db, &root.join("missions")), vec![root]];
-        paths.extend(folders.iter().flatten().filter_map(|folder| mission_in(db, folder)));
+        let folders = [
+            subfolders(db, &root),
+            subfolders(db, &root.join("missions")),
+            vec![root],
+        ];
+        paths.extend(
+            folders
+                .iter()
+                .flatten()
+                .filter_map(|folder| mission_in(db, folder)),
+        );
         // Spec Kitty installs its own built-in missions there.
         let is_installed = |path: &Path| {
-            let key = path.parent().and_then(Path::file_name).filter(|_| path.ends_with(SIDECAR_FILE));
+            let key = path
+                .parent()
+                .and_then(Path::file_name)
+                .filter(|_| path.ends_with(SIDECAR_FILE));
             key.is_some_and(|key| {
-                exists(db, &Path::new(STDLIB_ROOT).join("missions").join(key).join(MISSION_FILE))
+                exists(
+                    db,
+                    &Path::new(STDLIB_ROOT)
+                        .join("missions")
+                        .join(key)
+                        .join(MISSION_FILE),
+                )
             })
         };
         paths.retain(|path| tier != USER_TIER || !is_installed(path));
-        found.all.extend(paths.into_iter().map(|path| Candidate { tier, path }));
+        found
+            .all
+            .extend(paths.into_iter().map(|path| Candidate { tier, path }));
     }
     found
 }
 
 pub fn manifest(db: &dyn Db, root: &Path, out: &mut Vec<Diagnostic>) -> Vec<PathBuf> {
-    let Some(source) = read(db, &root.join(MANIFEST_FILE), out) else { return vec![] };
+    let Some(source) = read(db, &root.join(MANIFEST_FILE), out) else {
+        return vec![];
+    };
     let manifest = yaml::read(&source, MANIFEST, Code::PackLoadFailed, out);
     let mut paths = Vec::new();
-    for node in manifest.get("missions").items().iter().map(|entry| entry.get("path")) {
-        let Some(path) = node.text().map(|path| preferred(db, &normalize(&root.join(path)))) else {
+    for node in manifest
+        .get("missions")
+        .items()
+        .iter()
+        .map(|entry| entry.get("path"))
+    {
+        let Some(path) = node
+            .text()
+            .map(|path| preferred(db, &normalize(&root.join(path))))
+        else {
             continue;
         };
         if exists(db, &path) {
             paths.push(path);
         } else {
-            let absent =
-                Diagnostic::new(Code::PackLoadFailed, format!("this pack has no file `{}`", node.string()));
+            let absent = Diagnostic::new(
+                Code::PackLoadFailed,
+                format!("this pack has no file `{}`", node.string()),
+            );
             let absent = absent
                 .at(source.span(node.range.clone()), "")
                 .detail("pack_root", root)
@@ -116,12 +170,18 @@ pub fn manifest(db: &dyn Db, root: &Path, out: &mut Vec<Diagnostic>) -> Vec<Path
 
 /// Each candidate as far as it could be read.
 fn documents(db: &dyn Db) -> impl Iterator<Item = (&Candidate, &Document)> {
-    candidates(db).all.iter().map(|candidate| (candidate, document(db, db.file(&candidate.path))))
+    candidates(db)
+        .all
+        .iter()
+        .map(|candidate| (candidate, document(db, db.file(&candidate.path))))
 }
 
 /// What is wrong with the packs, whichever mission is wanted.
 pub fn pack_warnings(db: &dyn Db) -> Vec<Diagnostic> {
-    let in_packs = candidates(db).all.iter().filter(|candidate| candidate.tier == PACK_TIER);
+    let in_packs = candidates(db)
+        .all
+        .iter()
+        .filter(|candidate| candidate.tier == PACK_TIER);
     let broken = in_packs.filter_map(|candidate| {
         let mistake = document(db, db.file(&candidate.path)).first_error()?;
         let warning = Diagnostic::new(Code::PackLoadFailed, "a mission of this pack is not valid")
@@ -134,7 +194,12 @@ pub fn pack_warnings(db: &dyn Db) -> Vec<Diagnostic> {
                 .detail("tier", PACK_TIER),
         )
     });
-    candidates(db).diagnostics.iter().cloned().chain(broken).collect()
+    candidates(db)
+        .diagnostics
+        .iter()
+        .cloned()
+        .chain(broken)
+        .collect()
 }
 
 /// The file that has this key. A broken file in the folder of that name is taken to have it.
@@ -147,8 +212,10 @@ pub fn find<'d>(db: &'d dyn Db, key: &str, out: &mut Vec<Diagnostic>) -> Option<
     let has_key = |(_, file): &(_, &Document)| {
         file.key == key || (file.first_error().is_some() && folder_name(&file.source) == key)
     };
-    let mut matches: Vec<_> =
-        plausible.map(|c| (c, document(db, db.file(&c.path)))).filter(has_key).collect();
+    let mut matches: Vec<_> = plausible
+        .map(|c| (c, document(db, db.file(&c.path))))
+        .filter(has_key)
+        .collect();
     // Projects keep copies of the older dialects, which must not hide a mission that runs.
     if matches.iter().any(|(_, file)| file.has_steps) {
         matches.retain(|(_, file)| file.has_steps);
@@ -157,20 +224,30 @@ pub fn find<'d>(db: &'d dyn Db, key: &str, out: &mut Vec<Diagnostic>) -> Option<
         out.push(unknown_key(db, key));
         return None;
     };
-    let shadowed: Vec<_> =
-        weaker.iter().filter(|(c, file)| c.tier != BUILTIN_TIER && file.first_error().is_none()).collect();
+    let shadowed: Vec<_> = weaker
+        .iter()
+        .filter(|(c, file)| c.tier != BUILTIN_TIER && file.first_error().is_none())
+        .collect();
     if !shadowed.is_empty() {
-        let mut warning =
-            Diagnostic::new(Code::KeyShadowed, format!("more than one mission has the key `{key}`"))
-                .at(file.key_span.clone(), format!("this one is used (tier `{}`)", selected.tier))
-                .help("if that is not meant, give one of them another key")
-                .detail("mission_key", key)
-                .detail("selected_path", &selected.path)
-                .detail("selected_tier", selected.tier)
-                .detail(
-                    "shadowed_paths",
-                    shadowed.iter().map(|(candidate, _)| &candidate.path).collect::<Vec<_>>(),
-                );
+        let mut warning = Diagnostic::new(
+            Code::KeyShadowed,
+            format!("more than one mission has the key `{key}`"),
+        )
+        .at(
+            file.key_span.clone(),
+            format!("this one is used (tier `{}`)", selected.tier),
+        )
+        .help("if that is not meant, give one of them another key")
+        .detail("mission_key", key)
+        .detail("selected_path", &selected.path)
+        .detail("selected_tier", selected.tier)
+        .detail(
+            "shadowed_paths",
+            shadowed
+                .iter()
+                .map(|(candidate, _)| &candidate.path)
+                .collect::<Vec<_>>(),
+        );
         let label = |(c, file): &&(&Candidate, &Document)| Label {
             span: file.key_span.clone(),
             text: format!("hidden (tier `{}`)", c.tier),
@@ -194,10 +271,15 @@ fn unknown_key(db: &dyn Db, key: &str) -> Diagnostic {
     .detail("tiers_searched", tiers);
     for (_, file) in documents(db) {
         if let Some(mistake) = file.first_error().and_then(Diagnostic::span) {
-            unknown = unknown.at(mistake.clone(), "this mission is not valid, so it may be the one");
+            unknown = unknown.at(
+                mistake.clone(),
+                "this mission is not valid, so it may be the one",
+            );
         } else if folder_name(&file.source) == key {
-            unknown = unknown
-                .at(file.key_span.clone(), format!("the mission in that folder has the key `{}`", file.key));
+            unknown = unknown.at(
+                file.key_span.clone(),
+                format!("the mission in that folder has the key `{}`", file.key),
+            );
         }
     }
     unknown
@@ -205,16 +287,25 @@ fn unknown_key(db: &dyn Db, key: &str) -> Diagnostic {
 
 pub fn reserved(db: &dyn Db, file: &Document) -> Option<Diagnostic> {
     let builtin = subfolders(db, &Path::new(STDLIB_ROOT).join("missions"));
-    let keys: Vec<_> = builtin.iter().filter_map(|folder| folder.file_name()?.to_str()).collect();
+    let keys: Vec<_> = builtin
+        .iter()
+        .filter_map(|folder| folder.file_name()?.to_str())
+        .collect();
     (file.has_steps && !file.source.is_builtin() && keys.contains(&file.key.as_str())).then(|| {
-        let tier =
-            candidates(db).all.iter().find(|c| c.path == file.source.path()).map_or("explicit", |c| c.tier);
-        Diagnostic::new(Code::KeyReserved, format!("the key `{}` belongs to a built-in mission", file.key))
-            .at(file.key_span.clone(), "")
-            .help(format!("choose another, such as `our-{}`", file.key))
-            .detail("mission_key", &file.key)
-            .detail("tier", tier)
-            .detail("reserved_keys", &keys)
+        let tier = candidates(db)
+            .all
+            .iter()
+            .find(|c| c.path == file.source.path())
+            .map_or("explicit", |c| c.tier);
+        Diagnostic::new(
+            Code::KeyReserved,
+            format!("the key `{}` belongs to a built-in mission", file.key),
+        )
+        .at(file.key_span.clone(), "")
+        .help(format!("choose another, such as `our-{}`", file.key))
+        .detail("mission_key", &file.key)
+        .detail("tier", tier)
+        .detail("reserved_keys", &keys)
     })
 }
 
@@ -224,15 +315,24 @@ pub fn template_folders(db: &dyn Db, key: &str) -> Vec<(PathBuf, BTreeSet<String
     let kittify = environment.root.join(".kittify");
     let variable = |name| environment.variables.get(name).map(PathBuf::from);
     let home = variable("SPEC_KITTY_HOME").or_else(|| Some(variable("HOME")?.join(".kittify")));
-    let for_key =
-        |root: &Path| Some(root.join("missions").join(key)).filter(|_| !key.contains('/') && key != "..");
-    let mut folders =
-        vec![for_key(&kittify.join("overrides")), Some(kittify.join("overrides")), Some(kittify)];
+    let for_key = |root: &Path| {
+        Some(root.join("missions").join(key)).filter(|_| !key.contains('/') && key != "..")
+    };
+    let mut folders = vec![
+        for_key(&kittify.join("overrides")),
+        Some(kittify.join("overrides")),
+        Some(kittify),
+    ];
     folders.extend(packs(db).org_roots.iter().map(|root| for_key(root)));
     folders.extend([home.as_deref().and_then(for_key), home]);
     let listed = |folder: PathBuf| {
         let folder = folder.join("command-templates");
-        let names = db.folder(&folder).entries(db).iter().map(|(name, _)| name.clone()).collect();
+        let names = db
+            .folder(&folder)
+            .entries(db)
+            .iter()
+            .map(|(name, _)| name.clone())
+            .collect();
         (folder, names)
     };
     folders.into_iter().flatten().map(listed).collect()

@@ -65,22 +65,28 @@ const PROFILE: Shape = partial!("a profile": required("profile-id", NonEmpty, ""
 
 /// Where a run's frozen text keeps the file that defines this id.
 pub fn frozen_name((folder, ending): Collection, id: &str) -> String {
-    let name: String =
-        id.bytes()
-            .map(|b| {
-                if b.is_ascii_alphanumeric() || b == b'-' {
-                    char::from(b).into()
-                } else {
-                    format!("%{b:02x}")
-                }
-            })
-            .collect();
+    let name: String = id
+        .bytes()
+        .map(|b| {
+            if b.is_ascii_alphanumeric() || b == b'-' {
+                char::from(b).into()
+            } else {
+                format!("%{b:02x}")
+            }
+        })
+        .collect();
     format!(".kittify/doctrine/{folder}/{name}{ending}")
 }
 
 fn paths(db: &dyn Db, (folder, ending): Collection) -> Vec<PathBuf> {
-    let roots = packs(db).org_roots.iter().cloned().chain([db.environment().root.join(".kittify/doctrine")]);
-    roots.flat_map(|root| files_under(db, &root.join(folder), ending, DEPTH)).collect()
+    let roots = packs(db)
+        .org_roots
+        .iter()
+        .cloned()
+        .chain([db.environment().root.join(".kittify/doctrine")]);
+    roots
+        .flat_map(|root| files_under(db, &root.join(folder), ending, DEPTH))
+        .collect()
 }
 
 fn builtin(db: &dyn Db, file: &str) -> Option<(Arc<Source>, Node)> {
@@ -101,23 +107,35 @@ pub struct Contracts {
 pub fn contracts(db: &dyn Db) -> Contracts {
     let mut all = Contracts::default();
     if let Some((source, root)) = builtin(db, "contracts.yaml") {
-        all.valid.extend(root.items().iter().map(|entry| contract(&source, entry)));
+        all.valid
+            .extend(root.items().iter().map(|entry| contract(&source, entry)));
     }
     for path in paths(db, CONTRACTS) {
-        let Some(source) = read(db, &path, &mut all.diagnostics) else { continue };
+        let Some(source) = read(db, &path, &mut all.diagnostics) else {
+            continue;
+        };
         let (root, mistakes) = check_contract(db, &source);
         let (id, mut defined) = contract(&source, &root);
         match mistakes.first() {
             None if root.key("steps").is_some() => drop(all.valid.insert(id, defined)),
             // It overrides other keys of a built-in contract, whose steps stay.
             None => {
-                defined.0.steps = all.valid.get(&id).map_or(vec![], |(original, _)| original.steps.clone());
+                defined.0.steps = all
+                    .valid
+                    .get(&id)
+                    .map_or(vec![], |(original, _)| original.steps.clone());
                 all.valid.insert(id, defined);
             }
             Some(first) => {
-                let named = path.file_name().and_then(|name| name.to_str()?.strip_suffix(CONTRACTS.1));
+                let named = path
+                    .file_name()
+                    .and_then(|name| name.to_str()?.strip_suffix(CONTRACTS.1));
                 all.invalid.insert(
-                    if id.is_empty() { named.unwrap_or_default().to_owned() } else { id },
+                    if id.is_empty() {
+                        named.unwrap_or_default().to_owned()
+                    } else {
+                        id
+                    },
                     first.clone(),
                 );
             }
@@ -139,19 +157,35 @@ pub fn check_contract(db: &dyn Db, source: &Arc<Source>) -> (Node, Vec<Diagnosti
     };
     let lacks_top_key = |mistake: &Diagnostic| {
         mistake.details.contains_key("missing_fields")
-            && mistake.details["field"].as_str().is_some_and(|f| !f.contains('.'))
+            && mistake.details["field"]
+                .as_str()
+                .is_some_and(|f| !f.contains('.'))
     };
     if mistakes.iter().any(lacks_top_key) && overrides() {
         mistakes.retain(|mistake| !lacks_top_key(mistake));
         root = root.with(Kind::Map(
-            root.entries().iter().filter(|(_, value)| !value.is_invalid()).cloned().collect(),
+            root.entries()
+                .iter()
+                .filter(|(_, value)| !value.is_invalid())
+                .cloned()
+                .collect(),
         ));
     }
-    let ids: Vec<&Node> = root.get("steps").items().iter().map(|step| step.get("id")).collect();
+    let ids: Vec<&Node> = root
+        .get("steps")
+        .items()
+        .iter()
+        .map(|step| step.get("id"))
+        .collect();
     let mut seen = rustc_hash::FxHashMap::default();
-    for (id, first) in ids.iter().filter_map(|id| Some((id, seen.insert(id.text()?, *id)?))) {
-        let twice =
-            Diagnostic::new(Code::ContractInvalid, format!("two steps have the id `{}`", id.string()));
+    for (id, first) in ids
+        .iter()
+        .filter_map(|id| Some((id, seen.insert(id.text()?, *id)?)))
+    {
+        let twice = Diagnostic::new(
+            Code::ContractInvalid,
+            format!("two steps have the id `{}`", id.string()),
+        );
         let twice = twice
             .at(source.span(id.range.clone()), "again here")
             .at(source.span(first.range.clone()), "first here");
@@ -170,8 +204,10 @@ pub fn check_contract(db: &dyn Db, source: &Arc<Source>) -> (Node, Vec<Diagnosti
 
 fn contract(source: &Arc<Source>, root: &Node) -> (String, (Contract, Span)) {
     let step = |step: &Node| {
-        let (kind, candidates) =
-            (step.get("delegates_to").get("kind").string(), step.get("delegates_to").get("candidates"));
+        let (kind, candidates) = (
+            step.get("delegates_to").get("kind").string(),
+            step.get("delegates_to").get("candidates"),
+        );
         ContractStep {
             id: step.get("id").string(),
             description: step.get("description").string(),
@@ -197,14 +233,34 @@ fn contract(source: &Arc<Source>, root: &Node) -> (String, (Contract, Span)) {
 pub fn profiles(db: &dyn Db) -> IndexMap<String, (Profile, Span)> {
     let mut all = IndexMap::new();
     let mut add = |source: &Arc<Source>, id: &Node, description: String| {
-        all.insert(id.string(), (Profile { id: id.string(), description }, source.span(id.range.clone())));
+        all.insert(
+            id.string(),
+            (
+                Profile {
+                    id: id.string(),
+                    description,
+                },
+                source.span(id.range.clone()),
+            ),
+        );
     };
     if let Some((source, root)) = builtin(db, "profiles.yaml") {
-        root.entries().iter().for_each(|(id, description)| add(&source, id, description.string()));
+        root.entries()
+            .iter()
+            .for_each(|(id, description)| add(&source, id, description.string()));
     }
-    let own = files_under(db, &db.environment().root.join(".kittify/profiles"), PROFILES.1, DEPTH);
+    let own = files_under(
+        db,
+        &db.environment().root.join(".kittify/profiles"),
+        PROFILES.1,
+        DEPTH,
+    );
     // A profile that cannot be read shows as unknown where a mission uses it.
-    for source in paths(db, PROFILES).iter().chain(&own).filter_map(|path| read(db, path, &mut vec![])) {
+    for source in paths(db, PROFILES)
+        .iter()
+        .chain(&own)
+        .filter_map(|path| read(db, path, &mut vec![]))
+    {
         let root = check_profile(&source, &mut vec![]);
         let about: Vec<&str> = ["description", "purpose"]
             .iter()

@@ -71,8 +71,10 @@ impl Doctrine {
     /// Each URN that a step is shown, with the edge that brings it in: the targets of its `scope` edges, all that
     /// those require, and what they suggest within two hops.
     pub fn scope(&self, mission: &str, step: &str, profile: Option<&str>) -> IndexMap<&str, &Edge> {
-        let [overlaid, dropped] =
-            self.overlays.get(mission).map_or([&[][..]; 2], |[added, removed]| [added, removed]);
+        let [overlaid, dropped] = self
+            .overlays
+            .get(mission)
+            .map_or([&[][..]; 2], |[added, removed]| [added, removed]);
         let mut leaving: BTreeMap<(&str, &str), Vec<&Edge>> = BTreeMap::new();
         for edge in self
             .declared
@@ -81,7 +83,10 @@ impl Doctrine {
             .filter(|edge| !self.removed.contains(*edge) && !dropped.contains(edge))
             .chain(&self.added)
         {
-            leaving.entry((&edge.from_node, &edge.kind)).or_default().push(edge);
+            leaving
+                .entry((&edge.from_node, &edge.kind))
+                .or_default()
+                .push(edge);
         }
         let from = |node: &str, kind: &str| leaving.get(&(node, kind)).cloned().unwrap_or_default();
         let sources = [
@@ -100,7 +105,10 @@ impl Doctrine {
             let mut seen: IndexSet<&str> = direct.keys().copied().collect();
             let mut queue: VecDeque<(&str, usize)> = seen.iter().map(|node| (*node, 0)).collect();
             while let Some((node, hops)) = queue.pop_front().filter(|(_, hops)| *hops < most_hops) {
-                for edge in from(node, relation).into_iter().filter(|edge| seen.insert(&edge.to_node)) {
+                for edge in from(node, relation)
+                    .into_iter()
+                    .filter(|edge| seen.insert(&edge.to_node))
+                {
                     scope.entry(&edge.to_node).or_insert(edge);
                     queue.push_back((&edge.to_node, hops + 1));
                 }
@@ -111,7 +119,11 @@ impl Doctrine {
 
     /// In a graph file or an overlay.
     pub fn has_edge(&self, edge: &Edge) -> bool {
-        self.declared.contains(edge) || self.overlays.values().any(|[added, _]| added.contains(edge))
+        self.declared.contains(edge)
+            || self
+                .overlays
+                .values()
+                .any(|[added, _]| added.contains(edge))
     }
 
     /// The artifact's own text, or else its node's label.
@@ -136,8 +148,11 @@ fn edges(list: &Node, [from, to, kind]: [&str; 3]) -> Vec<Edge> {
 #[salsa::tracked(no_eq)]
 pub fn doctrine(db: &dyn Db) -> Checked<Arc<Doctrine>> {
     let root = &db.environment().root;
-    let (own, mut doctrine, mut out) =
-        (root.join(Doctrine::FOLDER), Doctrine::default(), Vec::<Diagnostic>::new());
+    let (own, mut doctrine, mut out) = (
+        root.join(Doctrine::FOLDER),
+        Doctrine::default(),
+        Vec::<Diagnostic>::new(),
+    );
     let mut load = |path: &Path, shape| {
         let source = read(db, path, &mut out)?;
         let mut mistakes = Vec::new();
@@ -148,37 +163,57 @@ pub fn doctrine(db: &dyn Db) -> Checked<Arc<Doctrine>> {
     let graph_files = |folder: &PathBuf| {
         Some(folder.join("graph.yaml"))
             .filter(|whole| exists(db, whole))
-            .map_or_else(|| files_under(db, folder, ".graph.yaml", 0), |whole| vec![whole])
+            .map_or_else(
+                || files_under(db, folder, ".graph.yaml", 0),
+                |whole| vec![whole],
+            )
     };
-    let graphs = packs(db).org_roots.iter().chain([&own]).flat_map(graph_files).chain(files_under(
-        db,
-        &own.join("overlays"),
-        ".yaml",
-        0,
-    ));
-    for (source, graph) in graphs.filter_map(|path| load(&path, GRAPH)).collect::<Vec<_>>() {
+    let graphs = packs(db)
+        .org_roots
+        .iter()
+        .chain([&own])
+        .flat_map(graph_files)
+        .chain(files_under(db, &own.join("overlays"), ".yaml", 0));
+    for (source, graph) in graphs
+        .filter_map(|path| load(&path, GRAPH))
+        .collect::<Vec<_>>()
+    {
         let listed = |key| edges(graph.get(key), ["source", "target", "relation"]);
-        let labelled = graph.get("nodes").items().iter().filter(|node| node.get("label").is_set());
-        doctrine.labels.extend(labelled.map(|node| (node.get("urn").string(), node.get("label").string())));
-        doctrine.declared.extend(listed("edges"));
-        let overlaid = source.path().file_stem().and_then(|name| name.to_str()?.strip_prefix("calibration-"));
-        doctrine.overlays.extend(
-            overlaid.map(|mission| (mission.to_owned(), [listed("add_edge"), listed("remove_edge")])),
-        );
-    }
-    [doctrine.added, doctrine.removed] = [Doctrine::ADDED_FILE, Doctrine::REMOVED_FILE].map(|file| {
-        load(&root.join(file), APPLIED)
+        let labelled = graph
+            .get("nodes")
+            .items()
             .iter()
-            .flat_map(|(_, list)| edges(list, ["from_node", "to_node", "kind"]))
-            .collect()
-    });
+            .filter(|node| node.get("label").is_set());
+        doctrine
+            .labels
+            .extend(labelled.map(|node| (node.get("urn").string(), node.get("label").string())));
+        doctrine.declared.extend(listed("edges"));
+        let overlaid = source
+            .path()
+            .file_stem()
+            .and_then(|name| name.to_str()?.strip_prefix("calibration-"));
+        doctrine.overlays.extend(overlaid.map(|mission| {
+            (
+                mission.to_owned(),
+                [listed("add_edge"), listed("remove_edge")],
+            )
+        }));
+    }
+    [doctrine.added, doctrine.removed] =
+        [Doctrine::ADDED_FILE, Doctrine::REMOVED_FILE].map(|file| {
+            load(&root.join(file), APPLIED)
+                .iter()
+                .flat_map(|(_, list)| edges(list, ["from_node", "to_node", "kind"]))
+                .collect()
+        });
     if let Some((source, missions)) = load(&root.join(Doctrine::CALIBRATION_FILE), CALIBRATION) {
         for (mission, (step, lists)) in missions
             .entries()
             .iter()
             .flat_map(|(key, steps)| steps.entries().iter().map(move |step| (key, step)))
         {
-            let [required, irrelevant] = ["required", "irrelevant"].map(|list| lists.get(list).strings());
+            let [required, irrelevant] =
+                ["required", "irrelevant"].map(|list| lists.get(list).strings());
             doctrine.expectations.push(Expectation {
                 mission: mission.string(),
                 step: step.string(),
@@ -189,11 +224,15 @@ pub fn doctrine(db: &dyn Db) -> Checked<Arc<Doctrine>> {
         }
     }
     for kind in ["directive", "tactic", "procedure"] {
-        for source in
-            files_under(db, &own.join(kind), ".md", 0).iter().filter_map(|path| read(db, path, &mut out))
+        for source in files_under(db, &own.join(kind), ".md", 0)
+            .iter()
+            .filter_map(|path| read(db, path, &mut out))
         {
             doctrine.bodies.insert(
-                format!("{kind}:{}", source.path().file_stem().unwrap_or_default().display()),
+                format!(
+                    "{kind}:{}",
+                    source.path().file_stem().unwrap_or_default().display()
+                ),
                 source,
             );
         }

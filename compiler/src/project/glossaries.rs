@@ -11,7 +11,12 @@ use crate::yaml::{self, Node};
 use crate::{Code, Diagnostic, Source, Span};
 
 /// Strongest first.
-pub const SCOPES: [&str; 4] = ["mission_local", "team_domain", "audience_domain", "spec_kitty_core"];
+pub const SCOPES: [&str; 4] = [
+    "mission_local",
+    "team_domain",
+    "audience_domain",
+    "spec_kitty_core",
+];
 pub const FOLDER: &str = ".kittify/glossaries";
 
 const TERM: Shape = closed!("a term":
@@ -64,12 +69,21 @@ impl Glossary {
     /// The file that settles a term now, under either spelling of its key.
     pub fn settled_in(&self, key: &str) -> Option<&Path> {
         let surfaces = [key.to_owned(), key.replace(['-', '_'], " ")];
-        let mut senses = surfaces.iter().filter_map(|surface| self.terms.get(surface)).flatten();
-        senses.find(|sense| sense.scope == Self::SETTLED_SCOPE).map(|sense| sense.span.path())
+        let mut senses = surfaces
+            .iter()
+            .filter_map(|surface| self.terms.get(surface))
+            .flatten();
+        senses
+            .find(|sense| sense.scope == Self::SETTLED_SCOPE)
+            .map(|sense| sense.span.path())
     }
 
     pub fn surface(written: &str) -> String {
-        written.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+        written
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+            .to_lowercase()
     }
 }
 
@@ -78,16 +92,22 @@ pub fn glossary(db: &dyn Db) -> Arc<Glossary> {
     let root = &db.environment().root;
     let mut glossary = Glossary::default();
     for scope in SCOPES {
-        let Some(source) =
-            read(db, &root.join(FOLDER).join(format!("{scope}.yaml")), &mut glossary.diagnostics)
-        else {
+        let Some(source) = read(
+            db,
+            &root.join(FOLDER).join(format!("{scope}.yaml")),
+            &mut glossary.diagnostics,
+        ) else {
             continue;
         };
         let (senses, mistakes) = read_scope(&source, scope);
         let leaves_others = senses.is_some();
-        glossary.diagnostics.extend(
-            mistakes.into_iter().map(|m| if leaves_others { m.recoded(Code::GlossaryTermFaulty) } else { m }),
-        );
+        glossary.diagnostics.extend(mistakes.into_iter().map(|m| {
+            if leaves_others {
+                m.recoded(Code::GlossaryTermFaulty)
+            } else {
+                m
+            }
+        }));
         senses
             .into_iter()
             .flatten()
@@ -96,8 +116,10 @@ pub fn glossary(db: &dyn Db) -> Arc<Glossary> {
     }
     // The strongest scope with an active sense hides the weaker ones.
     for senses in glossary.terms.values_mut() {
-        if let Some(scope) =
-            senses.iter().find(|sense| sense.status == Status::Active).map(|sense| sense.scope)
+        if let Some(scope) = senses
+            .iter()
+            .find(|sense| sense.status == Status::Active)
+            .map(|sense| sense.scope)
         {
             senses.retain(|sense| sense.scope == scope && sense.status == Status::Active);
         }
@@ -112,8 +134,17 @@ pub fn glossary(db: &dyn Db) -> Arc<Glossary> {
 }
 
 fn settle(glossary: &mut Glossary, source: &Arc<Source>) {
-    let term = yaml::read(source, SETTLED, Code::GlossaryTermFaulty, &mut glossary.diagnostics);
-    let Some((key, definition)) = term.get("term_key").text().zip(term.get("definition").text()) else {
+    let term = yaml::read(
+        source,
+        SETTLED,
+        Code::GlossaryTermFaulty,
+        &mut glossary.diagnostics,
+    );
+    let Some((key, definition)) = term
+        .get("term_key")
+        .text()
+        .zip(term.get("definition").text())
+    else {
         return;
     };
     // A key cannot hold a space, so `work-package` settles "work package" too.
@@ -128,7 +159,10 @@ fn settle(glossary: &mut Glossary, source: &Arc<Source>) {
             confidence: 1.0,
             status: Status::Active,
             scope: Glossary::SETTLED_SCOPE,
-            synonyms_to_avoid: senses.iter().flat_map(|sense| sense.synonyms_to_avoid.clone()).collect(),
+            synonyms_to_avoid: senses
+                .iter()
+                .flat_map(|sense| sense.synonyms_to_avoid.clone())
+                .collect(),
             span: source.span(term.get("term_key").range.clone()),
         }];
     }
@@ -146,7 +180,13 @@ pub fn read_scope(
         return (None, mistakes);
     }
     (
-        Some(terms.items().iter().filter_map(|term| sense(source, term, scope, &mut mistakes)).collect()),
+        Some(
+            terms
+                .items()
+                .iter()
+                .filter_map(|term| sense(source, term, scope, &mut mistakes))
+                .collect(),
+        ),
         mistakes,
     )
 }
@@ -158,10 +198,19 @@ fn sense(
     mistakes: &mut Vec<Diagnostic>,
 ) -> Option<(String, Sense)> {
     let (written, definition) = (term.get("surface").text()?, term.get("definition").text()?);
-    let (surface, span) = (Glossary::surface(written), source.span(term.get("surface").range.clone()));
+    let (surface, span) = (
+        Glossary::surface(written),
+        source.span(term.get("surface").range.clone()),
+    );
     if surface.is_empty() || definition.trim().is_empty() {
-        let blank = Diagnostic::new(Code::GlossaryInvalid, "this term or its definition is blank");
-        crate::limits::report(mistakes, blank.at(span, "").help("fill it in, or remove the term"));
+        let blank = Diagnostic::new(
+            Code::GlossaryInvalid,
+            "this term or its definition is blank",
+        );
+        crate::limits::report(
+            mistakes,
+            blank.at(span, "").help("fill it in, or remove the term"),
+        );
         return None;
     }
     if written.trim().to_lowercase() != written {
@@ -182,9 +231,17 @@ fn sense(
         Some("deprecated") => Status::Deprecated,
         _ => Status::Draft,
     };
-    let confidence = term.get("confidence").text().and_then(|number| number.parse().ok()).unwrap_or(1.0);
-    let synonyms_to_avoid =
-        term.get("synonyms_to_avoid").strings().iter().map(|word| Glossary::surface(word)).collect();
+    let confidence = term
+        .get("confidence")
+        .text()
+        .and_then(|number| number.parse().ok())
+        .unwrap_or(1.0);
+    let synonyms_to_avoid = term
+        .get("synonyms_to_avoid")
+        .strings()
+        .iter()
+        .map(|word| Glossary::surface(word))
+        .collect();
     Some((
         surface,
         Sense {
@@ -200,7 +257,11 @@ fn sense(
 
 /// A file whose name is no scope's is never loaded, so it is said to be idle.
 pub fn check(source: &Arc<Source>) -> Vec<Diagnostic> {
-    let name = source.path().file_stem().and_then(|name| name.to_str()).unwrap_or_default();
+    let name = source
+        .path()
+        .file_stem()
+        .and_then(|name| name.to_str())
+        .unwrap_or_default();
     let mut mistakes = read_scope(source, "").1;
     if crate::spelling::nearest(name, SCOPES).is_some() && !SCOPES.contains(&name) {
         let idle = Diagnostic::new(

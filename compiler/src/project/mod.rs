@@ -54,7 +54,10 @@ impl FileKind {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         match () {
             () if name.ends_with(".kitty") => FileKind::Policy,
-            () if [CONFIG_FILE, SETTINGS_FILE, CHARTER_FILE].iter().any(|file| path.ends_with(file)) => {
+            () if [CONFIG_FILE, SETTINGS_FILE, CHARTER_FILE]
+                .iter()
+                .any(|file| path.ends_with(file)) =>
+            {
                 FileKind::Settings
             }
             () if glossaries::is_glossary(path) => FileKind::Glossary,
@@ -69,7 +72,9 @@ impl FileKind {
             () if name == MANIFEST_FILE => FileKind::Manifest,
             () if name.ends_with(doctrine::CONTRACTS.1) => FileKind::Contract,
             () if name.ends_with(doctrine::PROFILES.1) => FileKind::Profile,
-            () if name.ends_with(".md") && work_packages::id_of(path).is_some() => FileKind::WorkPackage,
+            () if name.ends_with(".md") && work_packages::id_of(path).is_some() => {
+                FileKind::WorkPackage
+            }
             () => FileKind::Mission,
         }
     }
@@ -81,7 +86,9 @@ pub struct Compiler {
 
 impl Compiler {
     pub fn new(files: Arc<dyn Files>, environment: Environment) -> Compiler {
-        Compiler { db: Database::new(files, environment, Default::default()) }
+        Compiler {
+            db: Database::new(files, environment, Default::default()),
+        }
     }
 
     pub fn root(&self) -> &Path {
@@ -108,7 +115,12 @@ impl Compiler {
     }
 
     pub fn policy_files(&self, folder: Option<&Path>) -> Vec<PathBuf> {
-        files_under(&self.db, folder.unwrap_or(&self.root().join(POLICY_FOLDER)), ".kitty", 8)
+        files_under(
+            &self.db,
+            folder.unwrap_or(&self.root().join(POLICY_FOLDER)),
+            ".kitty",
+            8,
+        )
     }
 
     pub fn settings(&self) -> Checked<Arc<Settings>> {
@@ -149,7 +161,10 @@ impl Compiler {
                 file
             }
         };
-        out.splice(0..0, discovery::reserved(&self.db, queries::document(&self.db, self.db.file(&path))));
+        out.splice(
+            0..0,
+            discovery::reserved(&self.db, queries::document(&self.db, self.db.file(&path))),
+        );
         Some(path)
     }
 
@@ -170,7 +185,11 @@ impl Compiler {
             }
             _ => return self.check_mission(target),
         };
-        let Checked { value: Some(source), diagnostics: mut out } = self.source(&path) else {
+        let Checked {
+            value: Some(source),
+            diagnostics: mut out,
+        } = self.source(&path)
+        else {
             return self.source(&path).diagnostics;
         };
         let above = |levels| path.ancestors().nth(levels).unwrap_or(&path);
@@ -178,17 +197,25 @@ impl Compiler {
             // What a policy declares, missions use.
             FileKind::Policy if self.policy_files(None).contains(&path) => {
                 out.extend(self.policy().diagnostics);
-                let of_expressions = |diagnostic: &Diagnostic| diagnostic.code.name().starts_with("POLICY_");
+                let of_expressions =
+                    |diagnostic: &Diagnostic| diagnostic.code.name().starts_with("POLICY_");
                 let in_missions = self
                     .missions()
                     .into_iter()
                     .flat_map(|path| &queries::mission(db, db.file(&path)).diagnostics);
-                out.extend(in_missions.filter(|diagnostic| of_expressions(diagnostic)).cloned());
+                out.extend(
+                    in_missions
+                        .filter(|diagnostic| of_expressions(diagnostic))
+                        .cloned(),
+                );
             }
             FileKind::Policy => out.extend(self.policy_with(&path).1.iter().cloned()),
-            FileKind::Settings => {
-                out.extend(self.settings().diagnostics.into_iter().chain(discovery::pack_warnings(db)))
-            }
+            FileKind::Settings => out.extend(
+                self.settings()
+                    .diagnostics
+                    .into_iter()
+                    .chain(discovery::pack_warnings(db)),
+            ),
             FileKind::Manifest => drop(discovery::manifest(db, above(1), &mut out)),
             FileKind::Contract => out.extend(doctrine::check_contract(db, &source).1),
             FileKind::Profile => drop(doctrine::check_profile(&source, &mut out)),
@@ -203,7 +230,9 @@ impl Compiler {
 
     /// The project's policy, or for a file that is no part of it, the standard library and that file.
     pub(crate) fn policy_with(&self, path: &Path) -> &(Arc<Policy>, Vec<Diagnostic>) {
-        match path.starts_with(crate::STDLIB_ROOT) || self.policy_files(None).iter().any(|own| own == path) {
+        match path.starts_with(crate::STDLIB_ROOT)
+            || self.policy_files(None).iter().any(|own| own == path)
+        {
             true => queries::policy(&self.db),
             false => queries::lone_policy(&self.db, self.db.file(path)),
         }
@@ -229,7 +258,12 @@ impl Compiler {
                 .filter(|named| *named != path && exists(&self.db, named))
                 .chain([path.clone()])
             {
-                out.extend(queries::mission(&self.db, self.db.file(&file)).diagnostics.iter().cloned());
+                out.extend(
+                    queries::mission(&self.db, self.db.file(&file))
+                        .diagnostics
+                        .iter()
+                        .cloned(),
+                );
             }
             out.extend(self.policy().diagnostics);
         }
@@ -238,25 +272,38 @@ impl Compiler {
 
     /// Every mission file that the project can reach, except the built-in ones.
     pub fn missions(&self) -> Vec<PathBuf> {
-        let found =
-            discovery::candidates(&self.db).all.iter().filter(|candidate| candidate.tier != BUILTIN_TIER);
-        let paths =
-            found.map(|candidate| candidate.path.clone()).chain(discovery::mission_in(&self.db, self.root()));
-        paths.collect::<indexmap::IndexSet<_>>().into_iter().collect()
+        let found = discovery::candidates(&self.db)
+            .all
+            .iter()
+            .filter(|candidate| candidate.tier != BUILTIN_TIER);
+        let paths = found
+            .map(|candidate| candidate.path.clone())
+            .chain(discovery::mission_in(&self.db, self.root()));
+        paths
+            .collect::<indexmap::IndexSet<_>>()
+            .into_iter()
+            .collect()
     }
 
     pub fn missions_under(&self, folder: &Path) -> Vec<PathBuf> {
         let named = |path: &PathBuf| {
             path.ends_with(discovery::MISSION_FILE) || path.ends_with(discovery::SIDECAR_FILE)
         };
-        files_under(&self.db, folder, ".yaml", 4).into_iter().filter(named).collect()
+        files_under(&self.db, folder, ".yaml", 4)
+            .into_iter()
+            .filter(named)
+            .collect()
     }
 
     /// It may report one mistake more than once.
     pub fn check_project(&self) -> Vec<Diagnostic> {
         let db = &self.db;
-        let mut out =
-            [self.settings().diagnostics, self.policy().diagnostics, discovery::pack_warnings(db)].concat();
+        let mut out = [
+            self.settings().diagnostics,
+            self.policy().diagnostics,
+            discovery::pack_warnings(db),
+        ]
+        .concat();
         let mut keys = indexmap::IndexSet::new();
         for path in self.missions() {
             let (file, document) = (db.file(&path), queries::document(db, db.file(&path)));
@@ -266,7 +313,13 @@ impl Compiler {
                 discovery::find(db, &document.key, &mut out);
             }
         }
-        out.extend(doctrine::contracts(db).diagnostics.iter().cloned().chain(self.doctrine().diagnostics));
+        out.extend(
+            doctrine::contracts(db)
+                .diagnostics
+                .iter()
+                .cloned()
+                .chain(self.doctrine().diagnostics),
+        );
         for path in files_under(db, &self.root().join(glossaries::FOLDER), ".yaml", 0) {
             out.extend(self.check(&Target::Path(path)));
         }
@@ -278,8 +331,13 @@ impl Compiler {
 }
 
 fn no_file(path: &Path) -> Diagnostic {
-    let absent = Diagnostic::new(Code::FileUnreadable, format!("there is no file `{}`", path.display()));
-    absent.help("name a file, a folder that holds a `mission.yaml`, or a mission's key").detail("file", path)
+    let absent = Diagnostic::new(
+        Code::FileUnreadable,
+        format!("there is no file `{}`", path.display()),
+    );
+    absent
+        .help("name a file, a folder that holds a `mission.yaml`, or a mission's key")
+        .detail("file", path)
 }
 
 /// A file keeps the line endings that it was saved with.
@@ -291,7 +349,10 @@ pub fn format_policy(source: &Arc<Source>) -> Checked<String> {
         Ok(formatted) => Checked::new(Some(formatted), vec![]),
         Err(errors) => Checked::new(
             None,
-            errors.into_iter().map(|e| syntax_error(source.span(e.span.clone()), e)).collect(),
+            errors
+                .into_iter()
+                .map(|e| syntax_error(source.span(e.span.clone()), e))
+                .collect(),
         ),
     }
 }

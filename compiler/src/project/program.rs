@@ -30,18 +30,33 @@ pub struct Frozen {
 
 /// A mission from outside the project is kept as if it were inside, so that no path of one machine is stored.
 pub fn frozen_entry(db: &dyn Db, path: &Path) -> String {
-    let inside = path.strip_prefix(&db.environment().root).map(Path::to_owned).unwrap_or_else(|_| {
-        let tail = path.iter().skip(path.iter().count().saturating_sub(2)).filter(|part| *part != "/");
-        Path::new(".kittify/missions").join(PathBuf::from_iter(tail))
-    });
+    let inside = path
+        .strip_prefix(&db.environment().root)
+        .map(Path::to_owned)
+        .unwrap_or_else(|_| {
+            let tail = path
+                .iter()
+                .skip(path.iter().count().saturating_sub(2))
+                .filter(|part| *part != "/");
+            Path::new(".kittify/missions").join(PathBuf::from_iter(tail))
+        });
     inside.to_string_lossy().into_owned()
 }
 
 pub fn link(db: &dyn Db, path: &Path, mut diagnostics: Vec<Diagnostic>) -> Checked<Program> {
     let file = db.file(path);
-    let (document, compiled, (policy, policy_diagnostics)) =
-        (queries::document(db, file), queries::mission(db, file), queries::policy(db));
-    diagnostics.extend(compiled.diagnostics.iter().chain(policy_diagnostics).cloned());
+    let (document, compiled, (policy, policy_diagnostics)) = (
+        queries::document(db, file),
+        queries::mission(db, file),
+        queries::policy(db),
+    );
+    diagnostics.extend(
+        compiled
+            .diagnostics
+            .iter()
+            .chain(policy_diagnostics)
+            .cloned(),
+    );
     let Some(mission) = compiled.mission.clone() else {
         let older = Diagnostic::new(
             Code::NotRunnable,
@@ -55,15 +70,26 @@ pub fn link(db: &dyn Db, path: &Path, mut diagnostics: Vec<Diagnostic>) -> Check
         return Checked::new(None, diagnostics);
     };
     let own_policies = policy.sources.iter().filter(|source| !source.is_builtin());
-    let named =
-        own_policies.chain([&document.source]).map(|source| (frozen_entry(db, source.path()), source));
-    let files = named.chain(compiled.used.iter().map(|(name, source)| (name.clone(), source)));
+    let named = own_policies
+        .chain([&document.source])
+        .map(|source| (frozen_entry(db, source.path()), source));
+    let files = named.chain(
+        compiled
+            .used
+            .iter()
+            .map(|(name, source)| (name.clone(), source)),
+    );
     let frozen = Frozen {
         entry: frozen_entry(db, path),
         files: files.map(|(name, s)| (name, s.text().to_owned())).collect(),
     };
     Checked::new(
-        Some(Program { mission, policy: policy.clone(), path: path.to_owned(), frozen }),
+        Some(Program {
+            mission,
+            policy: policy.clone(),
+            path: path.to_owned(),
+            frozen,
+        }),
         diagnostics,
     )
 }
@@ -72,7 +98,10 @@ struct FrozenFiles(BTreeMap<PathBuf, String>);
 
 impl Files for FrozenFiles {
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        self.0.get(path).map(|text| text.as_bytes().to_vec()).ok_or(io::ErrorKind::NotFound.into())
+        self.0
+            .get(path)
+            .map(|text| text.as_bytes().to_vec())
+            .ok_or(io::ErrorKind::NotFound.into())
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<(String, bool)>> {
@@ -82,9 +111,19 @@ impl Files for FrozenFiles {
 
 impl Frozen {
     pub fn compile(&self, root: &Path) -> Checked<Program> {
-        let files = self.files.iter().map(|(name, text)| (normalize(&root.join(name)), text.clone()));
-        let environment = Environment { root: root.to_owned(), ..Environment::default() };
-        let db = Database::new(Arc::new(FrozenFiles(files.collect())), environment, Default::default());
+        let files = self
+            .files
+            .iter()
+            .map(|(name, text)| (normalize(&root.join(name)), text.clone()));
+        let environment = Environment {
+            root: root.to_owned(),
+            ..Environment::default()
+        };
+        let db = Database::new(
+            Arc::new(FrozenFiles(files.collect())),
+            environment,
+            Default::default(),
+        );
         link(&db, &normalize(&root.join(&self.entry)), vec![])
     }
 }
@@ -96,14 +135,16 @@ impl Program {
             return vec![];
         }
         let [mut now, mut before] = [self, earlier].map(Program::meaning);
-        let changed =
-            now.drain(..).filter(|(what, meaning)| before.swap_remove(what).as_ref() != Some(meaning));
+        let changed = now
+            .drain(..)
+            .filter(|(what, meaning)| before.swap_remove(what).as_ref() != Some(meaning));
         let changed: Vec<String> = changed.map(|(what, _)| what).collect();
         changed.into_iter().chain(before.into_keys()).collect()
     }
 
     pub fn step_differs(&self, earlier: &Program, id: &str) -> bool {
-        let [now, before] = [self, earlier].map(|program| program.meaning().swap_remove(&step_part(id)));
+        let [now, before] =
+            [self, earlier].map(|program| program.meaning().swap_remove(&step_part(id)));
         now != before
     }
 
@@ -114,7 +155,11 @@ impl Program {
         for step in &mission.steps {
             // By id, so that a new step does not make every later one look changed.
             let mut json = serde_json::json!(step);
-            json["depends_on"] = step.depends_on.iter().map(|needed| id(needed).as_str()).collect();
+            json["depends_on"] = step
+                .depends_on
+                .iter()
+                .map(|needed| id(needed).as_str())
+                .collect();
             json["rework"] = step.rework.as_ref().map(|back| id(back).as_str()).into();
             parts.insert(step_part(&step.id), json);
         }
@@ -124,10 +169,16 @@ impl Program {
         );
         parts.insert("the inputs".to_owned(), serde_json::json!(mission.inputs));
         parts.insert("`max_parallel`".to_owned(), mission.max_parallel.into());
-        let own = self.policy.sources.iter().filter(|source| !source.is_builtin());
+        let own = self
+            .policy
+            .sources
+            .iter()
+            .filter(|source| !source.is_builtin());
         parts.insert(
             "the policy".to_owned(),
-            own.flat_map(|source| kittyc_grammar::tokens(source.text())).flatten().collect(),
+            own.flat_map(|source| kittyc_grammar::tokens(source.text()))
+                .flatten()
+                .collect(),
         );
         parts
     }

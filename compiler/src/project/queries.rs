@@ -16,8 +16,14 @@ pub const POLICY_FOLDER: &str = ".kittify/policy";
 fn text_or_reason(db: &dyn Db, file: File) -> (Arc<Source>, Vec<Diagnostic>) {
     let mut reasons = Vec::new();
     let source = text(db, file, &mut reasons);
-    let path = reasons.first().and_then(Diagnostic::span).map_or(Path::new(""), |span| span.path());
-    (source.unwrap_or_else(|| Source::new(path, String::new())), reasons)
+    let path = reasons
+        .first()
+        .and_then(Diagnostic::span)
+        .map_or(Path::new(""), |span| span.path());
+    (
+        source.unwrap_or_else(|| Source::new(path, String::new())),
+        reasons,
+    )
 }
 
 #[salsa::tracked(no_eq)]
@@ -31,7 +37,11 @@ pub fn module(db: &dyn Db, file: File) -> Module {
 /// The standard library and the files given.
 pub fn modules<'d>(db: &'d dyn Db, paths: &[PathBuf]) -> Vec<&'d Module> {
     let builtin = files_under(db, Path::new(STDLIB_ROOT), ".kitty", 0);
-    builtin.iter().chain(paths).map(|path| module(db, db.file(path))).collect()
+    builtin
+        .iter()
+        .chain(paths)
+        .map(|path| module(db, db.file(path)))
+        .collect()
 }
 
 pub fn link(db: &dyn Db, paths: &[PathBuf]) -> (Arc<Policy>, Vec<Diagnostic>) {
@@ -41,7 +51,10 @@ pub fn link(db: &dyn Db, paths: &[PathBuf]) -> (Arc<Policy>, Vec<Diagnostic>) {
 
 #[salsa::tracked(no_eq)]
 pub fn policy(db: &dyn Db) -> (Arc<Policy>, Vec<Diagnostic>) {
-    link(db, &files_under(db, &db.environment().root.join(POLICY_FOLDER), ".kitty", 8))
+    link(
+        db,
+        &files_under(db, &db.environment().root.join(POLICY_FOLDER), ".kitty", 8),
+    )
 }
 
 #[salsa::tracked(no_eq)]
@@ -53,7 +66,14 @@ pub fn lone_policy(db: &dyn Db, file: File) -> (Arc<Policy>, Vec<Diagnostic>) {
 pub fn document(db: &dyn Db, file: File) -> Document {
     let (source, reasons) = text_or_reason(db, file);
     let document = Document::read(source);
-    if reasons.is_empty() { document } else { Document { diagnostics: reasons, ..document } }
+    if reasons.is_empty() {
+        document
+    } else {
+        Document {
+            diagnostics: reasons,
+            ..document
+        }
+    }
 }
 
 pub struct Compiled {
@@ -71,24 +91,48 @@ pub fn mission(db: &dyn Db, file: File) -> Compiled {
 
 pub fn compile(db: &dyn Db, document: &Document) -> Compiled {
     let policy = &policy(db).0;
-    let mut found = Found { diagnostics: document.diagnostics.clone(), ..Found::default() };
-    let lowered = document.has_steps.then(|| lower::lower(db, document, policy, &mut found));
+    let mut found = Found {
+        diagnostics: document.diagnostics.clone(),
+        ..Found::default()
+    };
+    let lowered = document
+        .has_steps
+        .then(|| lower::lower(db, document, policy, &mut found));
     if !document.has_steps {
         legacy::check(&document.source, &document.root, policy, &mut found);
     }
-    let Found { mut diagnostics, mentions, .. } = found;
+    let Found {
+        mut diagnostics,
+        mentions,
+        ..
+    } = found;
     // A value that aliases repeat is wrong once.
     let mut seen = rustc_hash::FxHashSet::default();
-    diagnostics.retain(|d| seen.insert((d.message.clone(), d.span().map(|span| span.range.clone()))));
+    diagnostics
+        .retain(|d| seen.insert((d.message.clone(), d.span().map(|span| span.range.clone()))));
     diagnostics.sort_by_key(|d| (rank(d.code), d.span().map(|span| span.range.start)));
     for diagnostic in &mut diagnostics {
-        diagnostic.details.insert("mission_key".to_owned(), document.key.as_str().into());
-        if matches!(diagnostic.code, Code::YamlMalformed | Code::RequiredFieldMissing) {
-            diagnostic.details.insert("parse_error".to_owned(), diagnostic.message.as_str().into());
+        diagnostic
+            .details
+            .insert("mission_key".to_owned(), document.key.as_str().into());
+        if matches!(
+            diagnostic.code,
+            Code::YamlMalformed | Code::RequiredFieldMissing
+        ) {
+            diagnostic
+                .details
+                .insert("parse_error".to_owned(), diagnostic.message.as_str().into());
         }
     }
-    let (mission, used) = lowered.map(|(mission, used)| (Arc::new(mission), used)).unzip();
-    Compiled { mission, used: used.unwrap_or_default(), diagnostics, mentions }
+    let (mission, used) = lowered
+        .map(|(mission, used)| (Arc::new(mission), used))
+        .unzip();
+    Compiled {
+        mission,
+        used: used.unwrap_or_default(),
+        diagnostics,
+        mentions,
+    }
 }
 
 /// Scripts read the first error's code, and these come first in Spec Kitty too.

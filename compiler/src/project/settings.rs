@@ -15,10 +15,8 @@ pub const CONFIG_FILE: &str = ".kittify/config.yaml";
 pub const SETTINGS_FILE: &str = ".kittify/kittyc.yaml";
 pub const CHARTER_FILE: &str = ".kittify/charter/charter.md";
 
-const ORG_PACK: Shape =
-    partial!("a pack": required("local_path", NonEmpty, "The pack's folder."), optional("subdir", Text, ""));
-const ORG: Shape =
-    partial!("this block": optional("org", partial!("`org`": optional("packs", List(&ORG_PACK), "")), ""));
+const ORG_PACK: Shape = partial!("a pack": required("local_path", NonEmpty, "The pack's folder."), optional("subdir", Text, ""));
+const ORG: Shape = partial!("this block": optional("org", partial!("`org`": optional("packs", List(&ORG_PACK), "")), ""));
 const PACKS: Shape = partial!("the configuration":
     optional("mission_packs", TEXTS, "Folders of missions."),
     optional("charter_packs", ORG, "An organisation's packs."),
@@ -100,7 +98,9 @@ pub struct Charter {
 impl Settings {
     /// The agent that the project gives to a profile, or to a role such as `default`.
     pub fn agent_for(&self, name: &str) -> Option<&Agent> {
-        self.agents.get(name).filter(|_| self.configured.iter().any(|configured| configured == name))
+        self.agents
+            .get(name)
+            .filter(|_| self.configured.iter().any(|configured| configured == name))
     }
 }
 
@@ -120,10 +120,19 @@ pub fn packs(db: &dyn Db) -> Packs {
     };
     // `settings` reports a file that does not parse.
     let written = yaml::parse(&source, 0..source.text().len(), &mut vec![]);
-    let written = if written.entries().is_empty() { written.with(Kind::Null) } else { written };
+    let written = if written.entries().is_empty() {
+        written.with(Kind::Null)
+    } else {
+        written
+    };
     let mut diagnostics = Vec::new();
-    let config =
-        yaml::validate(&source, &written, PACKS, Dialect::Other(Code::PackLoadFailed), &mut diagnostics);
+    let config = yaml::validate(
+        &source,
+        &written,
+        PACKS,
+        Dialect::Other(Code::PackLoadFailed),
+        &mut diagnostics,
+    );
     let variable = |name: &str| environment.variables.get(name);
     let org_root = |pack: &Node| {
         let path = shellexpand::full_with_context_no_errors(
@@ -131,9 +140,15 @@ pub fn packs(db: &dyn Db) -> Packs {
             || variable("HOME"),
             variable,
         );
-        Some(normalize(&environment.root.join(&*path).join(pack.get("subdir").string())))
+        Some(normalize(
+            &environment
+                .root
+                .join(&*path)
+                .join(pack.get("subdir").string()),
+        ))
     };
-    let listed = ["charter_packs", "doctrine"].map(|key| config.get(key).get("org").get("packs").items());
+    let listed =
+        ["charter_packs", "doctrine"].map(|key| config.get(key).get("org").get("packs").items());
     Packs {
         org_roots: listed
             .into_iter()
@@ -156,7 +171,10 @@ pub fn packs(db: &dyn Db) -> Packs {
 pub fn settings(db: &dyn Db) -> (std::sync::Arc<Settings>, Vec<Diagnostic>) {
     let root = &db.environment().root;
     let mut out = Vec::new();
-    let mut settings = Settings { charter: charter(db, &mut out), ..Settings::default() };
+    let mut settings = Settings {
+        charter: charter(db, &mut out),
+        ..Settings::default()
+    };
     let text = |node: &Node| node.non_blank().map(str::to_owned);
     if let Some(source) = read(db, &root.join(CONFIG_FILE), &mut out) {
         let config = yaml::read(&source, CONFIG, Code::ConfigInvalid, &mut out);
@@ -169,13 +187,21 @@ pub fn settings(db: &dyn Db) -> (std::sync::Arc<Settings>, Vec<Diagnostic>) {
                 .split_whitespace()
                 .map(str::to_owned)
                 .collect(),
-            blocks_on_new_failures: review.get("fail_on_pre_review_regression").boolean().unwrap_or(false),
+            blocks_on_new_failures: review
+                .get("fail_on_pre_review_regression")
+                .boolean()
+                .unwrap_or(false),
             ..Review::default()
         };
         settings.glossary_strictness = text(config.get("glossary").get("strictness"));
     }
-    for path in [Path::new(STDLIB_ROOT).join("agents.yaml"), root.join(SETTINGS_FILE)] {
-        let Some(source) = read(db, &path, &mut out) else { continue };
+    for path in [
+        Path::new(STDLIB_ROOT).join("agents.yaml"),
+        root.join(SETTINGS_FILE),
+    ] {
+        let Some(source) = read(db, &path, &mut out) else {
+            continue;
+        };
         let own = yaml::read(&source, SETTINGS, Code::ConfigInvalid, &mut out);
         add_agents(&mut settings, &source, own.get("agents"), &mut out);
         let review = own.get("review");
@@ -193,8 +219,10 @@ fn add_agents(
     agents: &Node,
     out: &mut Vec<Diagnostic>,
 ) {
-    let (aliases, commands): (Vec<_>, Vec<_>) =
-        agents.entries().iter().partition(|(_, agent)| agent.text().is_some());
+    let (aliases, commands): (Vec<_>, Vec<_>) = agents
+        .entries()
+        .iter()
+        .partition(|(_, agent)| agent.text().is_some());
     for (name, agent) in commands {
         let stream = match agent.get("stream").text() {
             Some("claude") => Stream::Claude,
@@ -203,10 +231,25 @@ fn add_agents(
         };
         // One string is a command line, as in `run`.
         let written = agent.get("command");
-        let is_line = written.items().first().is_some_and(|only| only.range == written.range);
-        let shell = ["sh", "-c"].into_iter().filter(|_| is_line).map(str::to_owned);
-        let command = shell.chain(written.items().iter().map(Node::string)).collect();
-        settings.agents.insert(name.string(), Agent { name: name.string(), command, stream });
+        let is_line = written
+            .items()
+            .first()
+            .is_some_and(|only| only.range == written.range);
+        let shell = ["sh", "-c"]
+            .into_iter()
+            .filter(|_| is_line)
+            .map(str::to_owned);
+        let command = shell
+            .chain(written.items().iter().map(Node::string))
+            .collect();
+        settings.agents.insert(
+            name.string(),
+            Agent {
+                name: name.string(),
+                command,
+                stream,
+            },
+        );
     }
     let defined = settings.agents.clone();
     for (name, alias) in aliases {
@@ -225,7 +268,11 @@ fn add_agents(
         }
     }
     if !source.is_builtin() {
-        settings.configured = agents.entries().iter().map(|(name, _)| name.string()).collect();
+        settings.configured = agents
+            .entries()
+            .iter()
+            .map(|(name, _)| name.string())
+            .collect();
     }
 }
 
@@ -236,8 +283,7 @@ fn charter(db: &dyn Db, out: &mut Vec<Diagnostic>) -> Charter {
     let front = yaml::read_front_matter(&source, CHARTER, Code::ConfigInvalid, out);
     // `false` must not switch the clause on.
     let clause = front.get("autonomous_allow_skip");
-    let is_text =
-        !matches!(&clause.kind, Kind::Scalar(text, Style::Plain) if yaml::mistaken_for(text).is_some());
+    let is_text = !matches!(&clause.kind, Kind::Scalar(text, Style::Plain) if yaml::mistaken_for(text).is_some());
     Charter {
         mode: front.get("mode").text().map(str::to_owned),
         skip_clause: clause.non_blank().filter(|_| is_text).map(str::to_owned),

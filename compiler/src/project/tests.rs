@@ -19,15 +19,25 @@ impl Files for Memory {
     }
 
     fn list(&self, folder: &Path) -> std::io::Result<Vec<(String, bool)>> {
-        Ok(database::children(self.0.lock().unwrap().keys().map(PathBuf::as_path), folder))
+        Ok(database::children(
+            self.0.lock().unwrap().keys().map(PathBuf::as_path),
+            folder,
+        ))
     }
 }
 
 #[test]
 fn editing_one_mission_recompiles_neither_the_others_nor_the_policies() {
-    let (files, executed) = (Arc::new(Memory::default()), Arc::new(Mutex::new(Vec::new())));
+    let (files, executed) = (
+        Arc::new(Memory::default()),
+        Arc::new(Mutex::new(Vec::new())),
+    );
     let write = |path: &str, text: &str| {
-        files.0.lock().unwrap().insert(Path::new("/p/.kittify").join(path), text.to_owned())
+        files
+            .0
+            .lock()
+            .unwrap()
+            .insert(Path::new("/p/.kittify").join(path), text.to_owned())
     };
     let mission = "steps: [{id: a, title: A, run: x, when: ON}, {id: retrospective, title: R}]";
     for (path, text) in [
@@ -40,13 +50,21 @@ fn editing_one_mission_recompiles_neither_the_others_nor_the_policies() {
     let log = executed.clone();
     let storage = salsa::Storage::new(Some(Box::new(move |event| {
         if let salsa::EventKind::WillExecute { database_key } = event.kind {
-            log.lock().unwrap().extend(format!("{database_key:?}").split('(').next().map(str::to_owned));
+            log.lock().unwrap().extend(
+                format!("{database_key:?}")
+                    .split('(')
+                    .next()
+                    .map(str::to_owned),
+            );
         }
     })));
     let mut compiler = Compiler {
         db: Database::new(
             files.clone(),
-            Environment { root: "/p".into(), ..Environment::default() },
+            Environment {
+                root: "/p".into(),
+                ..Environment::default()
+            },
             storage,
         ),
     };
@@ -59,7 +77,10 @@ fn editing_one_mission_recompiles_neither_the_others_nor_the_policies() {
     };
     rerun();
     assert_eq!(rerun(), [""; 0]);
-    write("missions/a/mission.yaml", &mission.replace("title: A", "title: B"));
+    write(
+        "missions/a/mission.yaml",
+        &mission.replace("title: A", "title: B"),
+    );
     assert_eq!(rerun(), ["document", "is_present", "mission"]);
     write("policy/p.kitty", "let ON = false");
     assert_eq!(rerun(), ["mission", "mission", "module", "policy"]);

@@ -37,28 +37,50 @@ pub(crate) enum Style {
     Block,
 }
 
-static ABSENT: Node = Node { kind: Kind::Null, range: 0..0, holds_anchor: false };
+static ABSENT: Node = Node {
+    kind: Kind::Null,
+    range: 0..0,
+    holds_anchor: false,
+};
 
 /// These never fail: on a validated tree, whatever is not there is absent or was reported.
 impl Node {
     pub fn with(&self, kind: Kind) -> Node {
-        Node { kind, range: self.range.clone(), holds_anchor: self.holds_anchor }
+        Node {
+            kind,
+            range: self.range.clone(),
+            holds_anchor: self.holds_anchor,
+        }
     }
 
     pub fn entries(&self) -> &[(Node, Node)] {
-        if let Kind::Map(entries) = &self.kind { entries } else { &[] }
+        if let Kind::Map(entries) = &self.kind {
+            entries
+        } else {
+            &[]
+        }
     }
 
     pub fn items(&self) -> &[Node] {
-        if let Kind::List(items) = &self.kind { items } else { &[] }
+        if let Kind::List(items) = &self.kind {
+            items
+        } else {
+            &[]
+        }
     }
 
     pub fn key(&self, name: &str) -> Option<&Node> {
-        self.entries().iter().map(|(key, _)| key).find(|key| key.text() == Some(name))
+        self.entries()
+            .iter()
+            .map(|(key, _)| key)
+            .find(|key| key.text() == Some(name))
     }
 
     pub fn get(&self, name: &str) -> &Node {
-        self.entries().iter().find(|(key, _)| key.text() == Some(name)).map_or(&ABSENT, |(_, value)| value)
+        self.entries()
+            .iter()
+            .find(|(key, _)| key.text() == Some(name))
+            .map_or(&ABSENT, |(_, value)| value)
     }
 
     pub fn is_null(&self) -> bool {
@@ -70,7 +92,11 @@ impl Node {
     }
 
     pub fn text(&self) -> Option<&str> {
-        if let Kind::Scalar(text, _) = &self.kind { Some(text) } else { None }
+        if let Kind::Scalar(text, _) = &self.kind {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     pub fn non_blank(&self) -> Option<&str> {
@@ -90,7 +116,11 @@ impl Node {
     }
 
     pub fn strings(&self) -> Vec<String> {
-        self.items().iter().filter_map(Node::non_blank).map(str::to_owned).collect()
+        self.items()
+            .iter()
+            .filter_map(Node::non_blank)
+            .map(str::to_owned)
+            .collect()
     }
 
     pub fn integer(&self) -> Option<i64> {
@@ -102,7 +132,9 @@ impl Node {
     }
 
     pub fn millis(&self) -> Option<u64> {
-        self.text().and_then(kittyc_grammar::duration_millis).map(i64::unsigned_abs)
+        self.text()
+            .and_then(kittyc_grammar::duration_millis)
+            .map(i64::unsigned_abs)
     }
 
     /// Every scalar is text.
@@ -111,9 +143,10 @@ impl Node {
             Kind::Null | Kind::Invalid => serde_json::Value::Null,
             Kind::Scalar(text, _) => text.as_ref().into(),
             Kind::List(items) => items.iter().map(Node::to_json).collect(),
-            Kind::Map(entries) => {
-                entries.iter().map(|(key, value)| (key.string(), value.to_json())).collect()
-            }
+            Kind::Map(entries) => entries
+                .iter()
+                .map(|(key, value)| (key.string(), value.to_json()))
+                .collect(),
         }
     }
 }

@@ -46,18 +46,30 @@ pub fn parse(source: &Arc<Source>, range: Range<usize>, diagnostics: &mut Vec<Di
         total: Size::default(),
         diagnostics,
     };
-    let root = builder.document(&source.text()[range]).unwrap_or_else(|fatal| {
-        builder.diagnostics.push(*fatal);
-        Some(Node { kind: Kind::Invalid, range: offset..offset, holds_anchor: false })
-    });
-    root.unwrap_or(Node { kind: Kind::Null, range: offset..offset, holds_anchor: false })
+    let root = builder
+        .document(&source.text()[range])
+        .unwrap_or_else(|fatal| {
+            builder.diagnostics.push(*fatal);
+            Some(Node {
+                kind: Kind::Invalid,
+                range: offset..offset,
+                holds_anchor: false,
+            })
+        });
+    root.unwrap_or(Node {
+        kind: Kind::Null,
+        range: offset..offset,
+        holds_anchor: false,
+    })
 }
 
 /// The YAML between two `---` lines at the top of a Markdown file.
 pub fn front_matter(source: &Arc<Source>, diagnostics: &mut Vec<Diagnostic>) -> Node {
     let text = source.text();
     let starts = source.line_starts().iter().copied();
-    let mut lines = starts.zip(text.split_inclusive('\n')).skip_while(|(_, line)| line.trim().is_empty());
+    let mut lines = starts
+        .zip(text.split_inclusive('\n'))
+        .skip_while(|(_, line)| line.trim().is_empty());
     let Some((open, fence)) = lines.next().filter(|(_, line)| line.trim_end() == "---") else {
         return parse(source, 0..0, diagnostics);
     };
@@ -65,15 +77,27 @@ pub fn front_matter(source: &Arc<Source>, diagnostics: &mut Vec<Diagnostic>) -> 
         return parse(source, open + fence.len()..close, diagnostics);
     }
     let unclosed = Diagnostic::new(Code::YamlMalformed, "the front matter is never closed");
-    diagnostics
-        .push(unclosed.at(source.span(open..open + 3), "opened here").help("end it with a `---` line"));
-    Node { kind: Kind::Invalid, range: 0..0, holds_anchor: false }
+    diagnostics.push(
+        unclosed
+            .at(source.span(open..open + 3), "opened here")
+            .help("end it with a `---` line"),
+    );
+    Node {
+        kind: Kind::Invalid,
+        range: 0..0,
+        holds_anchor: false,
+    }
 }
 
 type Fatal = Box<Diagnostic>;
 
 impl Builder<'_> {
-    fn malformed(&self, message: impl Into<String>, range: Range<usize>, label: &str) -> Diagnostic {
+    fn malformed(
+        &self,
+        message: impl Into<String>,
+        range: Range<usize>,
+        label: &str,
+    ) -> Diagnostic {
         Diagnostic::new(Code::YamlMalformed, message).at(self.source.span(range), label)
     }
 
@@ -90,15 +114,24 @@ impl Builder<'_> {
             let (event, span) = event.map_err(|error| self.syntax_error(&error))?;
             let range = span.byte_range().unwrap_or(0..0);
             let range = self.offset + range.start..self.offset + range.end;
-            if let Some(tag) = event.tag().filter(|tag| tag.core_suffix().is_none() && tag.original() != "!")
+            if let Some(tag) = event
+                .tag()
+                .filter(|tag| tag.core_suffix().is_none() && tag.original() != "!")
             {
                 let at = span.tag_span().and_then(|tag| tag.byte_range());
-                let at = at.map_or(range.clone(), |at| self.offset + at.start..self.offset + at.end);
-                let unknown =
-                    self.malformed(format!("the tag `{}` is not supported", tag.original()), at, "");
+                let at = at.map_or(range.clone(), |at| {
+                    self.offset + at.start..self.offset + at.end
+                });
+                let unknown = self.malformed(
+                    format!("the tag `{}` is not supported", tag.original()),
+                    at,
+                    "",
+                );
                 self.report(unknown.help("if the `!` is part of the text, put the text in quotes"));
             }
-            let Some((node, height)) = self.event(event, range)? else { continue };
+            let Some((node, height)) = self.event(event, range)? else {
+                continue;
+            };
             self.check_limits(&node.range, height)?;
             match (self.open.last_mut(), &root) {
                 (Some(parent), _) => {
@@ -107,9 +140,14 @@ impl Builder<'_> {
                 }
                 (None, Some(first)) if !first.is_null() && !node.is_null() => {
                     let start = node.range.start;
-                    let second =
-                        self.malformed("this file holds two YAML documents", start..start, "the second");
-                    return Err(second.help("remove the `---` above it, or move it to its own file").into());
+                    let second = self.malformed(
+                        "this file holds two YAML documents",
+                        start..start,
+                        "the second",
+                    );
+                    return Err(second
+                        .help("remove the `---` above it, or move it to its own file")
+                        .into());
                 }
                 (None, Some(_)) if node.is_null() => {}
                 (None, _) => root = Some(node),
@@ -122,24 +160,50 @@ impl Builder<'_> {
     fn event(&mut self, event: Event, range: Range<usize>) -> Result<Option<(Node, usize)>, Fatal> {
         let before = self.total;
         let (mut node, anchor, before, height) = match event {
-            Event::Scalar { value, style, anchor_id, tag, .. } => {
+            Event::Scalar {
+                value,
+                style,
+                anchor_id,
+                tag,
+                ..
+            } => {
                 self.total.nodes += 1;
                 self.total.bytes += value.len();
                 let kind = scalar(&value, style, tag.as_deref());
-                (Node { kind, range, holds_anchor: false }, anchor_id, before, 0)
+                (
+                    Node {
+                        kind,
+                        range,
+                        holds_anchor: false,
+                    },
+                    anchor_id,
+                    before,
+                    0,
+                )
             }
             Event::Alias { anchor_id, .. } => {
                 let Some((node, size)) = self.anchors.get(&anchor_id) else {
-                    let inside = self.malformed("this alias stands inside its own anchor", range, "");
+                    let inside =
+                        self.malformed("this alias stands inside its own anchor", range, "");
                     return Err(inside.help("a value cannot contain itself").into());
                 };
                 self.total.nodes += size.nodes;
                 self.total.bytes += size.bytes;
-                let alias = (Node { holds_anchor: false, ..node.clone() }, size.height);
+                let alias = (
+                    Node {
+                        holds_anchor: false,
+                        ..node.clone()
+                    },
+                    size.height,
+                );
                 return self.check_limits(&range, size.height).map(|()| Some(alias));
             }
-            Event::SequenceStart { anchor_id: anchor, .. }
-            | Event::MappingStart { anchor_id: anchor, .. } => {
+            Event::SequenceStart {
+                anchor_id: anchor, ..
+            }
+            | Event::MappingStart {
+                anchor_id: anchor, ..
+            } => {
                 let is_map = matches!(event, Event::MappingStart { .. });
                 self.total.nodes += 1;
                 let start = range.start;
@@ -154,14 +218,27 @@ impl Builder<'_> {
                 return self.check_limits(&range, 0).map(|()| None);
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let Some(open) = self.open.pop() else { return Ok(None) };
+                let Some(open) = self.open.pop() else {
+                    return Ok(None);
+                };
                 let last_child = open.children.last().map_or(0, |last| last.range.end);
-                let end = if range.is_empty() { last_child.max(open.start) } else { range.end };
+                let end = if range.is_empty() {
+                    last_child.max(open.start)
+                } else {
+                    range.end
+                };
                 let holds_anchor = open.children.iter().any(|child| child.holds_anchor);
-                let kind =
-                    if open.is_map { self.map(open.children) } else { Kind::List(open.children.into()) };
+                let kind = if open.is_map {
+                    self.map(open.children)
+                } else {
+                    Kind::List(open.children.into())
+                };
                 (
-                    Node { kind, range: open.start..end, holds_anchor },
+                    Node {
+                        kind,
+                        range: open.start..end,
+                        holds_anchor,
+                    },
                     open.anchor,
                     open.size_before,
                     open.height + 1,
@@ -171,8 +248,21 @@ impl Builder<'_> {
         };
         if anchor != 0 {
             node.holds_anchor = true;
-            let (nodes, bytes) = (self.total.nodes - before.nodes, self.total.bytes - before.bytes);
-            self.anchors.insert(anchor, (node.clone(), Size { nodes, bytes, height }));
+            let (nodes, bytes) = (
+                self.total.nodes - before.nodes,
+                self.total.bytes - before.bytes,
+            );
+            self.anchors.insert(
+                anchor,
+                (
+                    node.clone(),
+                    Size {
+                        nodes,
+                        bytes,
+                        height,
+                    },
+                ),
+            );
         }
         Ok(Some((node, height)))
     }
@@ -181,16 +271,30 @@ impl Builder<'_> {
         let (name, limit, unit) = if self.open.len() + height > limits::NESTING {
             ("nesting", limits::NESTING, "levels of nesting")
         } else if self.total.nodes > limits::YAML_NODES {
-            ("yaml_nodes", limits::YAML_NODES, "YAML nodes, with aliases expanded")
+            (
+                "yaml_nodes",
+                limits::YAML_NODES,
+                "YAML nodes, with aliases expanded",
+            )
         } else if self.total.bytes > limits::YAML_TEXT_BYTES {
-            ("yaml_text", limits::YAML_TEXT_BYTES, "bytes of text, with aliases expanded")
+            (
+                "yaml_text",
+                limits::YAML_TEXT_BYTES,
+                "bytes of text, with aliases expanded",
+            )
         } else {
             return Ok(());
         };
-        let exceeded =
-            limits::exceeded(format!("this file is over the limit of {limit} {unit}"), name, limit);
+        let exceeded = limits::exceeded(
+            format!("this file is over the limit of {limit} {unit}"),
+            name,
+            limit,
+        );
         let at = self.source.span(range.start..range.start);
-        Err(exceeded.at(at, "reached here").help("split the file, or flatten what it repeats").into())
+        Err(exceeded
+            .at(at, "reached here")
+            .help("split the file, or flatten what it repeats")
+            .into())
     }
 
     /// Own keys win over merged ones wherever they stand, and earlier merges over later.
@@ -205,20 +309,37 @@ impl Builder<'_> {
                 Kind::Null => (self.source.text()[key.range.clone()].into(), Style::Plain),
                 _ => {
                     let complex = self.malformed("a key must be text", key.range, "");
-                    self.report(complex.help("if this is a value that starts with `{`, put it in quotes"));
+                    self.report(
+                        complex.help("if this is a value that starts with `{`, put it in quotes"),
+                    );
                     continue;
                 }
             };
             if let Some(first) = seen.insert(name.clone(), key.range.clone()) {
-                let repeated =
-                    self.malformed(format!("the key `{name}` is repeated"), key.range, "again here");
+                let repeated = self.malformed(
+                    format!("the key `{name}` is repeated"),
+                    key.range,
+                    "again here",
+                );
                 let help = "remove one; if a new list item starts here, it needs its `- `";
-                self.report(repeated.at(self.source.span(first), "first here").help(help));
+                self.report(
+                    repeated
+                        .at(self.source.span(first), "first here")
+                        .help(help),
+                );
             } else if &*name == "<<" && style == Style::Plain {
-                merges = if let Kind::List(items) = &value.kind { items.to_vec() } else { vec![value] };
+                merges = if let Kind::List(items) = &value.kind {
+                    items.to_vec()
+                } else {
+                    vec![value]
+                };
             } else {
                 // An empty value has no text to point at.
-                let value = if value.range.is_empty() { key.with(value.kind) } else { value };
+                let value = if value.range.is_empty() {
+                    key.with(value.kind)
+                } else {
+                    value
+                };
                 entries.push((key.with(Kind::Scalar(name, style)), value));
             }
         }
@@ -227,7 +348,8 @@ impl Builder<'_> {
                 let wrong = self.malformed("only a mapping can be merged", merge.range.clone(), "");
                 self.report(wrong.help("write `<<: *name`, where `&name` marks a mapping"));
             }
-            let is_new = |(key, _): &&(Node, Node)| seen.insert(key.string().into(), 0..0).is_none();
+            let is_new =
+                |(key, _): &&(Node, Node)| seen.insert(key.string().into(), 0..0).is_none();
             entries.extend(merge.entries().iter().filter(is_new).cloned());
         }
         Kind::Map(entries.into())
@@ -236,9 +358,14 @@ impl Builder<'_> {
     fn syntax_error(&self, error: &ScanError) -> Fatal {
         use ErrorKind::*;
         let at = self.offset + error.marker().byte_offset().unwrap_or(0);
-        let mut lines = self.source.line_starts().iter().zip(self.source.text().lines());
+        let mut lines = self
+            .source
+            .line_starts()
+            .iter()
+            .zip(self.source.text().lines());
         if let Some((start, _)) = lines.find(|(_, line)| line.starts_with("<<<<<<< ")) {
-            let conflict = self.malformed("this file has git conflict markers", *start..start + 7, "");
+            let conflict =
+                self.malformed("this file has git conflict markers", *start..start + 7, "");
             return conflict.help("finish the merge").into();
         }
         let help = match error.kind() {
@@ -263,7 +390,11 @@ impl Builder<'_> {
             }
             _ => "look at the indentation, brackets and quotes of this line and the one above",
         };
-        let problem = self.malformed(format!("this is not valid YAML: {}", error.info()), at..at + 1, "");
+        let problem = self.malformed(
+            format!("this is not valid YAML: {}", error.info()),
+            at..at + 1,
+            "",
+        );
         problem.help(help).into()
     }
 }
@@ -271,11 +402,15 @@ impl Builder<'_> {
 fn scalar(value: &str, style: ScalarStyle, tag: Option<&Tag>) -> Kind {
     let is_text = tag.is_some_and(|tag| tag.core_suffix().is_none_or(|suffix| suffix == "str"));
     match style {
-        ScalarStyle::Plain { .. } if !is_text && matches!(value, "" | "~" | "null" | "Null" | "NULL") => {
+        ScalarStyle::Plain { .. }
+            if !is_text && matches!(value, "" | "~" | "null" | "Null" | "NULL") =>
+        {
             Kind::Null
         }
         ScalarStyle::Plain { .. } if !is_text => Kind::Scalar(value.into(), Style::Plain),
-        ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. } => Kind::Scalar(value.into(), Style::Block),
+        ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. } => {
+            Kind::Scalar(value.into(), Style::Block)
+        }
         _ => Kind::Scalar(value.into(), Style::Quoted),
     }
 }

@@ -13,7 +13,9 @@ pub fn boolean(text: &str) -> Option<bool> {
 }
 
 pub fn integer(text: &str) -> Option<i64> {
-    let whole = text.split_once('.').filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'));
+    let whole = text
+        .split_once('.')
+        .filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'));
     whole.map_or(text, |(whole, _)| whole).trim().parse().ok()
 }
 
@@ -29,14 +31,17 @@ pub fn mistaken_for(text: &str) -> Option<&'static str> {
     if !unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
         return None;
     }
-    let digits = |part: &str, radix| !part.is_empty() && part.chars().all(|c| c.is_digit(radix) || c == '_');
+    let digits =
+        |part: &str, radix| !part.is_empty() && part.chars().all(|c| c.is_digit(radix) || c == '_');
     let base_sixty = |part: &str| part.split(':').all(|group| digits(group, 10));
     let is_number = match unsigned.split_once('.') {
         Some(("", "inf" | "Inf" | "INF" | "nan" | "NaN" | "NAN")) => true,
         Some(("", fraction)) => digits(fraction, 10),
         Some((whole, rest)) => {
-            let fraction =
-                ["e+", "e-", "E+", "E-"].iter().find_map(|e| rest.split_once(e)).map_or(rest, |p| p.0);
+            let fraction = ["e+", "e-", "E+", "E-"]
+                .iter()
+                .find_map(|e| rest.split_once(e))
+                .map_or(rest, |p| p.0);
             base_sixty(whole) && (fraction.is_empty() || digits(fraction, 10))
         }
         None => match unsigned.strip_prefix('0') {
@@ -46,8 +51,13 @@ pub fn mistaken_for(text: &str) -> Option<&'static str> {
             None => base_sixty(unsigned),
         },
     };
-    let is_date = text.as_bytes().get(4) == Some(&b'-') && text.parse::<jiff::civil::DateTime>().is_ok();
-    if is_number { Some("a number") } else { is_date.then_some("a date") }
+    let is_date =
+        text.as_bytes().get(4) == Some(&b'-') && text.parse::<jiff::civil::DateTime>().is_ok();
+    if is_number {
+        Some("a number")
+    } else {
+        is_date.then_some("a date")
+    }
 }
 
 /// Maps offsets in a scalar's value to offsets in the file, across quotes, escapes, folding and indentation.
@@ -59,14 +69,25 @@ pub struct Placement {
 
 impl Placement {
     pub fn identity() -> Self {
-        Placement { jumps: vec![(0, 0)], end: usize::MAX }
+        Placement {
+            jumps: vec![(0, 0)],
+            end: usize::MAX,
+        }
     }
 
     pub fn of(node: &Node, file: &str) -> Self {
-        let mut placement = Placement { jumps: vec![(0, node.range.start)], end: node.range.end };
-        let Kind::Scalar(value, style) = &node.kind else { return placement };
+        let mut placement = Placement {
+            jumps: vec![(0, node.range.start)],
+            end: node.range.end,
+        };
+        let Kind::Scalar(value, style) = &node.kind else {
+            return placement;
+        };
         let written = &file[node.range.clone()];
-        let quote = written.chars().next().filter(|first| *style == Style::Quoted && "\"'".contains(*first));
+        let quote = written
+            .chars()
+            .next()
+            .filter(|first| *style == Style::Quoted && "\"'".contains(*first));
         let mut rest = &written[quote.map_or(0, char::len_utf8)..];
         // Blank space may be folded or added, but every other character has its own place, in order.
         for (offset, character) in value.char_indices().filter(|(_, c)| !c.is_whitespace()) {
@@ -90,11 +111,16 @@ impl Placement {
 
     pub fn range(&self, range: &Range<usize>) -> Range<usize> {
         let place = |offset: usize| {
-            let (from, to) = self.jumps[self.jumps.partition_point(|(from, _)| *from <= offset) - 1];
+            let (from, to) =
+                self.jumps[self.jumps.partition_point(|(from, _)| *from <= offset) - 1];
             (to + offset - from).min(self.end)
         };
         let start = place(range.start);
-        start..if range.is_empty() { start } else { place(range.end - 1) + 1 }
+        start..if range.is_empty() {
+            start
+        } else {
+            place(range.end - 1) + 1
+        }
     }
 }
 

@@ -16,11 +16,28 @@ pub enum Dialect {
 
 /// Parses and validates a whole file, and reports every mistake under one code.
 pub fn read(source: &Arc<Source>, shape: Shape, code: Code, out: &mut Vec<Diagnostic>) -> Node {
-    read_with(|syntax| super::parse(source, 0..source.text().len(), syntax), source, shape, code, out)
+    read_with(
+        |syntax| super::parse(source, 0..source.text().len(), syntax),
+        source,
+        shape,
+        code,
+        out,
+    )
 }
 
-pub fn read_front_matter(source: &Arc<Source>, shape: Shape, code: Code, out: &mut Vec<Diagnostic>) -> Node {
-    read_with(|syntax| super::parse::front_matter(source, syntax), source, shape, code, out)
+pub fn read_front_matter(
+    source: &Arc<Source>,
+    shape: Shape,
+    code: Code,
+    out: &mut Vec<Diagnostic>,
+) -> Node {
+    read_with(
+        |syntax| super::parse::front_matter(source, syntax),
+        source,
+        shape,
+        code,
+        out,
+    )
 }
 
 fn read_with(
@@ -32,7 +49,11 @@ fn read_with(
 ) -> Node {
     let mut syntax = Vec::new();
     let root = parse(&mut syntax);
-    out.extend(syntax.into_iter().map(|diagnostic| diagnostic.recoded(code)));
+    out.extend(
+        syntax
+            .into_iter()
+            .map(|diagnostic| diagnostic.recoded(code)),
+    );
     validate(source, &root, shape, Dialect::Other(code), out)
 }
 
@@ -49,7 +70,13 @@ pub fn validate(
         Kind::Map(Arc::new([]))
     });
     let root = if root.is_null() { &empty } else { root };
-    Validator { source, dialect, route: vec![], out }.value(root, shape)
+    Validator {
+        source,
+        dialect,
+        route: vec![],
+        out,
+    }
+    .value(root, shape)
 }
 
 enum Turn {
@@ -67,9 +94,16 @@ struct Validator<'a> {
 
 impl Validator<'_> {
     fn problem(&self, code: Code, message: String, node: &Node, label: &str) -> Diagnostic {
-        let code = if let Dialect::Other(own) = self.dialect { own } else { code };
+        let code = if let Dialect::Other(own) = self.dialect {
+            own
+        } else {
+            code
+        };
         let first_key = node.entries().first().map_or(node, |(key, _)| key);
-        let line = self.source.text()[first_key.range.clone()].lines().next().unwrap_or("");
+        let line = self.source.text()[first_key.range.clone()]
+            .lines()
+            .next()
+            .unwrap_or("");
         let start = first_key.range.start;
         Diagnostic::new(code, message).at(self.source.span(start..start + line.len()), label)
     }
@@ -85,7 +119,10 @@ impl Validator<'_> {
             Turn::Field(name) => name.to_string(),
             Turn::Index(index) => index.to_string(),
         });
-        turns.chain(last.map(str::to_owned)).collect::<Vec<_>>().join(".")
+        turns
+            .chain(last.map(str::to_owned))
+            .collect::<Vec<_>>()
+            .join(".")
     }
 
     fn subject(&self) -> String {
@@ -112,7 +149,10 @@ impl Validator<'_> {
             (Shape::TextOr(other), Kind::Map(_)) => self.value(node, *other).kind,
             (Shape::Dictionary(each), Kind::Map(entries)) => {
                 let entry = |(key, value): &(Node, Node)| {
-                    (key.clone(), self.inside(Turn::Key(key.string().into()), value, *each))
+                    (
+                        key.clone(),
+                        self.inside(Turn::Key(key.string().into()), value, *each),
+                    )
                 };
                 Kind::Map(entries.iter().map(entry).collect())
             }
@@ -123,7 +163,11 @@ impl Validator<'_> {
                     node,
                     "",
                 );
-                self.report(empty.help("it needs at least one item").detail("field", self.path_to(None)));
+                self.report(
+                    empty
+                        .help("it needs at least one item")
+                        .detail("field", self.path_to(None)),
+                );
                 Kind::Invalid
             }
             (Shape::List(each) | Shape::NonEmptyList(each), Kind::List(items)) => {
@@ -140,7 +184,9 @@ impl Validator<'_> {
             {
                 Kind::List(Arc::new([self.value(node, *each)]))
             }
-            (Shape::Score, Kind::Scalar(text, Style::Plain)) if let Some(flag) = scalar::boolean(text) => {
+            (Shape::Score, Kind::Scalar(text, Style::Plain))
+                if let Some(flag) = scalar::boolean(text) =>
+            {
                 Kind::Scalar(u8::from(flag).to_string().into(), Style::Plain)
             }
             (_, Kind::Scalar(text, style)) if accepts(shape, node, text) => {
@@ -155,11 +201,20 @@ impl Validator<'_> {
     }
 
     fn warn_if_mistakable(&mut self, node: &Node, text: &str) {
-        if let Some(other) = scalar::mistaken_for(text).filter(|_| self.dialect == Dialect::Mission) {
+        if let Some(other) = scalar::mistaken_for(text).filter(|_| self.dialect == Dialect::Mission)
+        {
             let message = format!("other tools read an unquoted `{text}` as {other}");
-            let warning =
-                self.problem(Code::ScalarUnquoted, message, node, "kittyc keeps this text as written");
-            self.report(warning.help(format!("write \"{text}\"")).fix(format!("\"{text}\""), true));
+            let warning = self.problem(
+                Code::ScalarUnquoted,
+                message,
+                node,
+                "kittyc keeps this text as written",
+            );
+            self.report(
+                warning
+                    .help(format!("write \"{text}\""))
+                    .fix(format!("\"{text}\""), true),
+            );
         }
     }
 
@@ -171,21 +226,28 @@ impl Validator<'_> {
             _ => "this is empty",
         };
         let message = format!("{} must be {}", self.subject(), describe(shape));
-        let problem =
-            self.problem(Code::YamlMalformed, message, node, found).detail("field", self.path_to(None));
+        let problem = self
+            .problem(Code::YamlMalformed, message, node, found)
+            .detail("field", self.path_to(None));
         self.report(match (shape, &node.kind) {
-            (Shape::OneOf(words), Kind::Scalar(text, _)) => {
-                problem.suggest(text, words.iter().copied()).help("use one of those")
+            (Shape::OneOf(words), Kind::Scalar(text, _)) => problem
+                .suggest(text, words.iter().copied())
+                .help("use one of those"),
+            (Shape::Bool, Kind::Scalar(text, _)) => problem
+                .suggest(text, ["true", "false"])
+                .help("use one of those"),
+            (Shape::Duration, _) => {
+                problem.help("write a whole number and `ms`, `s`, `m`, `h` or `d`")
             }
-            (Shape::Bool, Kind::Scalar(text, _)) => {
-                problem.suggest(text, ["true", "false"]).help("use one of those")
-            }
-            (Shape::Duration, _) => problem.help("write a whole number and `ms`, `s`, `m`, `h` or `d`"),
             (Shape::Text | Shape::NonEmpty | Shape::Verbatim, Kind::Map(_) | Kind::List(_)) => {
                 problem.help("put text in quotes if it holds `: ` or starts with `[` or `{`")
             }
-            (Shape::List(_) | Shape::NonEmptyList(_), _) => problem.help("start each item with `- `"),
-            (Shape::Block(block) | Shape::TextOr(&Shape::Block(block)), _) => problem.help(keys_of(block)),
+            (Shape::List(_) | Shape::NonEmptyList(_), _) => {
+                problem.help("start each item with `- `")
+            }
+            (Shape::Block(block) | Shape::TextOr(&Shape::Block(block)), _) => {
+                problem.help(keys_of(block))
+            }
             _ => problem.help(format!("give it {}", describe(shape))),
         });
         Kind::Invalid
@@ -195,42 +257,72 @@ impl Validator<'_> {
         let mut entries: Vec<(Node, Node)> = Vec::with_capacity(node.entries().len());
         for (key, value) in node.entries() {
             let name = key.text().unwrap_or_default();
-            let Some(field) = block.field(name).or_else(|| self.stray((node, &entries), block, key, value))
+            let Some(field) = block
+                .field(name)
+                .or_else(|| self.stray((node, &entries), block, key, value))
             else {
                 continue;
             };
             if field.required || !value.is_null() {
-                let spelt = if field.name == name { key.kind.clone() } else { plain(field.name) };
-                entries.push((key.with(spelt), self.inside(Turn::Field(field.name), value, field.shape)));
+                let spelt = if field.name == name {
+                    key.kind.clone()
+                } else {
+                    plain(field.name)
+                };
+                entries.push((
+                    key.with(spelt),
+                    self.inside(Turn::Field(field.name), value, field.shape),
+                ));
             }
         }
-        let is_there = |field: &&Field| entries.iter().any(|(key, _)| key.text() == Some(field.name));
-        let missing: Vec<&Field> =
-            block.all_fields().filter(|field| field.required && !is_there(field)).collect();
+        let is_there = |field: &&Field| {
+            entries
+                .iter()
+                .any(|(key, _)| key.text() == Some(field.name))
+        };
+        let missing: Vec<&Field> = block
+            .all_fields()
+            .filter(|field| field.required && !is_there(field))
+            .collect();
         if !missing.is_empty() {
             self.missing(node, block, &missing);
-            entries
-                .extend(missing.iter().map(|field| (node.with(plain(field.name)), node.with(Kind::Invalid))));
+            entries.extend(
+                missing
+                    .iter()
+                    .map(|field| (node.with(plain(field.name)), node.with(Kind::Invalid))),
+            );
         }
         Kind::Map(entries.into())
     }
 
     fn missing(&mut self, node: &Node, block: &Block, missing: &[&Field]) {
         let names = listed(missing.iter().map(|field| field.name), "and");
-        let paths: Vec<String> = missing.iter().map(|field| self.path_to(Some(field.name))).collect();
+        let paths: Vec<String> = missing
+            .iter()
+            .map(|field| self.path_to(Some(field.name)))
+            .collect();
         // Spec Kitty reports a short list of scores as a bad value.
         let code = if matches!(missing[0].shape, Shape::Score) {
             Code::YamlMalformed
         } else {
             Code::RequiredFieldMissing
         };
-        let problem =
-            self.problem(code, format!("{} needs {names}", block.noun), node, "missing from this one");
+        let problem = self.problem(
+            code,
+            format!("{} needs {names}", block.noun),
+            node,
+            "missing from this one",
+        );
         let help = match missing {
             [only] if !only.doc.is_empty() => format!("add `{}`. {}", only.name, only.doc),
             _ => format!("add {names}"),
         };
-        self.report(problem.help(help).detail("field", &paths[0]).detail("missing_fields", &paths));
+        self.report(
+            problem
+                .help(help)
+                .detail("field", &paths[0])
+                .detail("missing_fields", &paths),
+        );
     }
 
     /// Reports a key that the block does not have, and returns the field that it was meant to be.
@@ -249,16 +341,29 @@ impl Validator<'_> {
             Others::Questioned(elsewhere) => (Code::FieldInvalid, elsewhere),
         };
         // A hyphen marks a second spelling, which is accepted but not suggested.
-        let names = || block.all_fields().map(|field| field.name).filter(|name| !name.contains('-'));
+        let names = || {
+            block
+                .all_fields()
+                .map(|field| field.name)
+                .filter(|name| !name.contains('-'))
+        };
         let message = format!("{} has no key `{name}`", block.noun);
-        let mut problem = self.problem(code, message, key, "").detail("field", self.path_to(Some(name)));
-        if let Some((_, place)) = elsewhere.iter().find(|(fields, _)| fields.iter().any(|f| f.name == name)) {
+        let mut problem = self
+            .problem(code, message, key, "")
+            .detail("field", self.path_to(Some(name)));
+        if let Some((_, place)) = elsewhere
+            .iter()
+            .find(|(fields, _)| fields.iter().any(|f| f.name == name))
+        {
             self.report(problem.help(format!("it belongs {place}")));
             return None;
         }
         let meant = spelling::nearest(name, names()).filter(|nearest| nearest.certain);
         let is_free = |field: &&Field| {
-            node.key(field.name).is_none() && cleaned.iter().all(|(key, _)| key.text() != Some(field.name))
+            node.key(field.name).is_none()
+                && cleaned
+                    .iter()
+                    .all(|(key, _)| key.text() != Some(field.name))
         };
         if code == Code::FieldInvalid {
             if value.holds_anchor && (meant.is_none() || self.route.is_empty()) {
@@ -266,14 +371,18 @@ impl Validator<'_> {
             }
             if meant.is_none() {
                 problem.code = Code::FieldUnknown;
-                problem = problem.suggest(name, names()).help("if it is your own, start its name with `x-`");
+                problem = problem
+                    .suggest(name, names())
+                    .help("if it is your own, start its name with `x-`");
                 self.report(problem.note("kittyc ignores it"));
                 return None;
             }
         }
         let meant = meant.and_then(|nearest| block.field(nearest.name));
         self.report(match meant {
-            Some(field) if !is_free(&field) => problem.help(format!("merge it into `{}`", field.name)),
+            Some(field) if !is_free(&field) => {
+                problem.help(format!("merge it into `{}`", field.name))
+            }
             Some(field) => problem.suggest(name, [field.name]),
             None => problem.suggest(name, names()).help(keys_of(block)),
         });
@@ -283,7 +392,8 @@ impl Validator<'_> {
 
 fn holds_only_mistakes(node: &Node) -> bool {
     let entries = node.entries();
-    node.is_invalid() || (!entries.is_empty() && entries.iter().all(|(_, value)| holds_only_mistakes(value)))
+    node.is_invalid()
+        || (!entries.is_empty() && entries.iter().all(|(_, value)| holds_only_mistakes(value)))
 }
 
 fn plain(text: &str) -> Kind {
@@ -291,7 +401,11 @@ fn plain(text: &str) -> Kind {
 }
 
 fn keys_of(block: &Block) -> String {
-    format!("the keys of {} are {}", block.noun, listed(block.all_fields().map(|field| field.name), "and"))
+    format!(
+        "the keys of {} are {}",
+        block.noun,
+        listed(block.all_fields().map(|field| field.name), "and")
+    )
 }
 
 fn accepts(shape: Shape, node: &Node, text: &str) -> bool {
@@ -299,15 +413,19 @@ fn accepts(shape: Shape, node: &Node, text: &str) -> bool {
         Shape::Text | Shape::Verbatim | Shape::TextOr(_) => true,
         Shape::NonEmpty => !text.is_empty(),
         Shape::Bool => node.boolean().is_some(),
-        Shape::Integer(least, most) => node.integer().is_some_and(|number| (least..=most).contains(&number)),
+        Shape::Integer(least, most) => node
+            .integer()
+            .is_some_and(|number| (least..=most).contains(&number)),
         Shape::Score => accepts(Shape::Integer(0, 3), node, text),
-        Shape::Fraction => text.parse().is_ok_and(|number: f64| (0.0..=1.0).contains(&number)),
+        Shape::Fraction => text
+            .parse()
+            .is_ok_and(|number: f64| (0.0..=1.0).contains(&number)),
         Shape::Duration => node.millis().is_some_and(|millis| millis > 0),
         Shape::Ulid => {
             text.len() == 26
-                && text
-                    .bytes()
-                    .all(|c| (c.is_ascii_digit() || c.is_ascii_uppercase()) && !b"ILOU".contains(&c))
+                && text.bytes().all(|c| {
+                    (c.is_ascii_digit() || c.is_ascii_uppercase()) && !b"ILOU".contains(&c)
+                })
         }
         Shape::OneOf(words) => words.contains(&text),
         _ => false,

@@ -20,24 +20,36 @@ pub struct Decided<T> {
 
 impl<T> Decided<T> {
     pub fn rule(&self) -> &str {
-        if let Outcome::Chosen(choice) = &self.verdict.outcome { &choice.rule } else { "" }
+        if let Outcome::Chosen(choice) = &self.verdict.outcome {
+            &choice.rule
+        } else {
+            ""
+        }
     }
 
     /// The rule's own words, or else its name.
     pub fn because(&self) -> String {
-        let because =
-            if let Outcome::Chosen(choice) = &self.verdict.outcome { choice.because.clone() } else { None };
+        let because = if let Outcome::Chosen(choice) = &self.verdict.outcome {
+            choice.because.clone()
+        } else {
+            None
+        };
         because.unwrap_or_else(|| format!("the rule `{}` says so", self.rule()))
     }
 
     pub fn cite(&self, refusal: Diagnostic) -> Diagnostic {
-        let Outcome::Chosen(choice) = &self.verdict.outcome else { return refusal };
+        let Outcome::Chosen(choice) = &self.verdict.outcome else {
+            return refusal;
+        };
         let (decision, source) = (&self.verdict.decision, &choice.source);
         let note = format!(
             "decided by the rule `{}` of `{decision}`, at {}:{}",
             choice.rule, source.file, source.line
         );
-        refusal.note(note).detail("decision", decision).detail("rule", &choice.rule)
+        refusal
+            .note(note)
+            .detail("decision", decision)
+            .detail("rule", &choice.rule)
     }
 }
 
@@ -50,10 +62,16 @@ pub fn decide<F: Facts>(policy: &Policy, tree: &dyn Tree, facts: &F) -> Result<D
     let unexpected = |error| {
         Diagnostic::new(
             Code::PolicyEvaluationFailed,
-            format!("`{}` gave an answer that kittyc cannot use: {error}", F::DECISION),
+            format!(
+                "`{}` gave an answer that kittyc cannot use: {error}",
+                F::DECISION
+            ),
         )
     };
-    Ok(Decided { value: serde_json::from_value(value).map_err(unexpected)?, verdict })
+    Ok(Decided {
+        value: serde_json::from_value(value).map_err(unexpected)?,
+        verdict,
+    })
 }
 
 /// Facts that can give an example of themselves with nothing left out, for the test that guards against drift.
@@ -178,7 +196,9 @@ impl TryFrom<String> for Millis {
     type Error = String;
 
     fn try_from(text: String) -> Result<Millis, String> {
-        kittyc_compiler::duration_millis(&text).map(|millis| Millis(millis.unsigned_abs())).ok_or(text)
+        kittyc_compiler::duration_millis(&text)
+            .map(|millis| Millis(millis.unsigned_abs()))
+            .ok_or(text)
     }
 }
 

@@ -44,16 +44,24 @@ impl<T: Example> Example for Vec<T> {
 /// The standard library, and a decision that hands back a value of each type named.
 fn policy_echoing(types: &[&str]) -> Arc<Policy> {
     let root = tempfile::tempdir().unwrap();
-    let echo = |name: &&str| format!("precedence echo_{name}(it: [{name}]) -> [{name}] {{ same: it }}\n");
+    let echo =
+        |name: &&str| format!("precedence echo_{name}(it: [{name}]) -> [{name}] {{ same: it }}\n");
     crate::write_atomically(
         &root.path().join(".kittify/policy/echo.kitty"),
         types.iter().map(echo).collect::<String>(),
     )
     .unwrap();
-    let checked =
-        Compiler::new(Arc::new(Disk), Environment { root: root.path().to_owned(), ..Environment::default() })
-            .policy();
-    checked.value.unwrap_or_else(|| panic!("{:#?}", checked.diagnostics))
+    let checked = Compiler::new(
+        Arc::new(Disk),
+        Environment {
+            root: root.path().to_owned(),
+            ..Environment::default()
+        },
+    )
+    .policy();
+    checked
+        .value
+        .unwrap_or_else(|| panic!("{:#?}", checked.diagnostics))
 }
 
 #[test]
@@ -66,7 +74,10 @@ fn each_decision_takes_exactly_the_facts_that_the_runtime_gives() {
 #[test]
 fn what_missions_see_has_exactly_the_declared_fields() {
     let policy = policy_echoing(&["Mission", "Event"]);
-    for (name, given) in [("Mission", json!(Mission::example())), ("Event", json!(Event::example()))] {
+    for (name, given) in [
+        ("Mission", json!(Mission::example())),
+        ("Event", json!(Event::example())),
+    ] {
         let input = json!({"it": [given]});
         assert_eq!(
             policy
@@ -85,12 +96,21 @@ fn each_enum_has_exactly_the_declared_variants() {
     let lanes: Vec<Lane> = [Lane::Genesis].into_iter().chain(Lane::BOARD).collect();
     for (name, words) in all_words().into_iter().chain([("Lane", json!(lanes))]) {
         let name = name.replace("Passage", "Verdict");
-        let refusal =
-            policy_echoing(&[&name]).call(&format!("echo_{name}"), &json!({"it": ["?"]})).err().unwrap();
-        let words = words.as_array().unwrap().iter().map(|word| word.as_str().unwrap());
+        let refusal = policy_echoing(&[&name])
+            .call(&format!("echo_{name}"), &json!({"it": ["?"]}))
+            .err()
+            .unwrap();
+        let words = words
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|word| word.as_str().unwrap());
         assert_eq!(
             refusal.message,
-            format!("`it[0]` must be {}, not \"?\"", kittyc_compiler::listed(words, "or"))
+            format!(
+                "`it[0]` must be {}, not \"?\"",
+                kittyc_compiler::listed(words, "or")
+            )
         );
     }
 }

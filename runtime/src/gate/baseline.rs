@@ -13,15 +13,17 @@ use crate::{Context, Disk, MissionFolder, Result, clock, encoding, storage};
 const FILE: &str = "baseline-tests.json";
 
 pub fn path(folder: &MissionFolder, package: &WorkPackage) -> PathBuf {
-    let name = package
-        .path
-        .file_stem()
-        .map_or_else(|| encoding::safe_name(&package.id).into(), std::ffi::OsStr::to_owned);
+    let name = package.path.file_stem().map_or_else(
+        || encoding::safe_name(&package.id).into(),
+        std::ffi::OsStr::to_owned,
+    );
     let tasks = folder.path.join("tasks");
     // The package's file may have been renamed since.
     let listed = Disk.list(&tasks).unwrap_or_default();
-    let earlier =
-        listed.iter().map(|(name, _)| name).filter(|name| name.split('-').next() == Some(&package.id));
+    let earlier = listed
+        .iter()
+        .map(|(name, _)| name)
+        .filter(|name| name.split('-').next() == Some(&package.id));
     let own = tasks.join(name).join(FILE);
     [own.clone()]
         .into_iter()
@@ -37,8 +39,15 @@ pub fn read(folder: &MissionFolder, package: &WorkPackage) -> Option<BTreeSet<St
         failed: i64,
         failures: Vec<Failure>,
     }
-    let baseline: Baseline = serde_json::from_slice(&std::fs::read(path(folder, package)).ok()?).ok()?;
-    (baseline.failed >= 0).then(|| baseline.failures.into_iter().map(|failure| failure.test).collect())
+    let baseline: Baseline =
+        serde_json::from_slice(&std::fs::read(path(folder, package)).ok()?).ok()?;
+    (baseline.failed >= 0).then(|| {
+        baseline
+            .failures
+            .into_iter()
+            .map(|failure| failure.test)
+            .collect()
+    })
 }
 
 pub fn write(

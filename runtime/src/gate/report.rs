@@ -90,29 +90,50 @@ impl GateReport {
             Some(reason) => format!("{reason}{}", tests.unwrap_or_default()),
             None if self.pre_existing_failure_count == 0 => "the tests pass".to_owned(),
             None => {
-                format!("no new failures ({} failed before work started)", self.pre_existing_failure_count)
+                format!(
+                    "no new failures ({} failed before work started)",
+                    self.pre_existing_failure_count
+                )
             }
         }
     }
 
     pub fn refusal(&self) -> Option<Error> {
-        let code = if self.outcome == GateOutcome::Cancelled { Code::Interrupted } else { Code::GateRefused };
-        let mut refused = Diagnostic::new(code, format!("the review gate refuses: {}", self.summary()))
-            .detail("outcome", word(self.outcome));
-        if let Some(assessed) = self.assessment.as_ref().filter(|assessed| assessed.classification_candidate)
+        let code = if self.outcome == GateOutcome::Cancelled {
+            Code::Interrupted
+        } else {
+            Code::GateRefused
+        };
+        let mut refused =
+            Diagnostic::new(code, format!("the review gate refuses: {}", self.summary()))
+                .detail("outcome", word(self.outcome));
+        if let Some(assessed) = self
+            .assessment
+            .as_ref()
+            .filter(|assessed| assessed.classification_candidate)
         {
-            refused = refused.note(format!("scope {}, of unknown budget", assessed.scope_identity));
-            refused.notes.extend(assessed.classification_guidance.clone());
+            refused = refused.note(format!(
+                "scope {}, of unknown budget",
+                assessed.scope_identity
+            ));
+            refused
+                .notes
+                .extend(assessed.classification_guidance.clone());
         }
         self.is_refused.then(|| match self.outcome {
-            GateOutcome::ScopeOversized => {
-                refused.help(format!("{}\nor {}", RECOVERY[0], RECOVERY[1])).into()
-            }
-            GateOutcome::TimedOut => {
-                refused.help(format!("try again, raise `review.timeout`, or {}", RECOVERY[0])).into()
-            }
+            GateOutcome::ScopeOversized => refused
+                .help(format!("{}\nor {}", RECOVERY[0], RECOVERY[1]))
+                .into(),
+            GateOutcome::TimedOut => refused
+                .help(format!(
+                    "try again, raise `review.timeout`, or {}",
+                    RECOVERY[0]
+                ))
+                .into(),
             GateOutcome::Cancelled => refused.into(),
-            _ => refused.help("make the tests pass, or move it with `--force --reason TEXT`").into(),
+            _ => refused
+                .help("make the tests pass, or move it with `--force --reason TEXT`")
+                .into(),
         })
     }
 
@@ -123,7 +144,10 @@ impl GateReport {
 
 /// One timeout proves nothing, so this is only ever printed.
 pub fn proposed_rule(normalized: &[String], seconds: f64) -> String {
-    let quoted: Vec<String> = normalized.iter().map(|target| json!(target).to_string()).collect();
+    let quoted: Vec<String> = normalized
+        .iter()
+        .map(|target| json!(target).to_string())
+        .collect();
     let digest = super::scope::identity(normalized);
     format!(
         "if this scope is always too slow, propose this rule for `.kittify/policy/`:\n\

@@ -32,8 +32,10 @@ pub struct Candidate {
 pub fn extract(lexicon: &Lexicon, text: &str) -> Vec<Candidate> {
     let mut found: IndexMap<String, Candidate> = IndexMap::new();
     let mut add = |written: &str, method, confidence| {
-        let (term, start) =
-            (kittyc_compiler::Glossary::surface(written), written.as_ptr() as usize - text.as_ptr() as usize);
+        let (term, start) = (
+            kittyc_compiler::Glossary::surface(written),
+            written.as_ptr() as usize - text.as_ptr() as usize,
+        );
         if !is_common(&term) && lexicon.lookup(&term).is_none() {
             found.entry(term.clone()).or_insert(Candidate {
                 term,
@@ -45,9 +47,14 @@ pub fn extract(lexicon: &Lexicon, text: &str) -> Vec<Candidate> {
     };
     // Line by line, so that a stray quote shifts no later pair.
     for phrase in text.lines().flat_map(|line| {
-        line.split(['"', '“', '”']).skip(1).step_by(2).take(line.matches(['"', '“', '”']).count() / 2)
+        line.split(['"', '“', '”'])
+            .skip(1)
+            .step_by(2)
+            .take(line.matches(['"', '“', '”']).count() / 2)
     }) {
-        let is_name = phrase.chars().all(|c| c.is_alphanumeric() || " -_".contains(c))
+        let is_name = phrase
+            .chars()
+            .all(|c| c.is_alphanumeric() || " -_".contains(c))
             && phrase.trim().starts_with(char::is_alphabetic);
         if is_name && phrase.trim().len() > 2 && phrase.split_whitespace().count() <= 4 {
             add(phrase.trim(), "quoted_phrase", 0.8);
@@ -58,7 +65,10 @@ pub fn extract(lexicon: &Lexicon, text: &str) -> Vec<Candidate> {
         .split(|c: char| !c.is_alphanumeric() && !"-_./".contains(c))
         .map(|word| word.trim_matches(['.', '-', '_']))
     {
-        let is_made_of = |signs: &str| word.chars().all(|c| c.is_ascii_alphabetic() || signs.contains(c));
+        let is_made_of = |signs: &str| {
+            word.chars()
+                .all(|c| c.is_ascii_alphabetic() || signs.contains(c))
+        };
         let has_capital = word.contains(|c: char| c.is_ascii_uppercase());
         if (2..=5).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_uppercase()) {
             add(word, "acronym", 0.8);
@@ -69,7 +79,9 @@ pub fn extract(lexicon: &Lexicon, text: &str) -> Vec<Candidate> {
             add(word, "casing_pattern", 0.8);
         } else if word.len() > 3 && is_made_of("") {
             let lower = word.to_lowercase();
-            let known = super::plural::other_forms(&lower).into_iter().find(|form| counts.contains_key(form));
+            let known = super::plural::other_forms(&lower)
+                .into_iter()
+                .find(|form| counts.contains_key(form));
             counts.entry(known.unwrap_or(lower)).or_insert((0, word)).0 += 1;
         }
     }

@@ -57,15 +57,27 @@ impl Conflict {
 
     /// What is wrong, and the word to use if there is one.
     pub fn describe(&self, lexicon: &Lexicon) -> String {
-        let (term, instead) =
-            (&self.term, lexicon.preferred.get(&self.term).map(|terms| listed(terms, "or")));
+        let (term, instead) = (
+            &self.term,
+            lexicon
+                .preferred
+                .get(&self.term)
+                .map(|terms| listed(terms, "or")),
+        );
         match (self.kind, instead) {
-            (ConflictType::Ambiguous, _) => format!("`{term}` has {} meanings", lexicon.senses(term).len()),
+            (ConflictType::Ambiguous, _) => {
+                format!("`{term}` has {} meanings", lexicon.senses(term).len())
+            }
             (ConflictType::Unknown, _) => format!("`{term}` is in no glossary"),
             (ConflictType::Deprecated, None) => format!("`{term}` is deprecated"),
-            (ConflictType::Deprecated, Some(instead)) => format!("`{term}` is deprecated; use {instead}"),
+            (ConflictType::Deprecated, Some(instead)) => {
+                format!("`{term}` is deprecated; use {instead}")
+            }
             (ConflictType::Avoided, instead) => {
-                format!("`{term}` is a word to avoid; use {}", instead.unwrap_or_default())
+                format!(
+                    "`{term}` is a word to avoid; use {}",
+                    instead.unwrap_or_default()
+                )
             }
         }
     }
@@ -73,10 +85,19 @@ impl Conflict {
 
 fn conflict_of(lexicon: &Lexicon, term: &str) -> Option<ConflictType> {
     let senses = lexicon.senses(term);
-    match senses.iter().filter(|sense| sense.status == Status::Active).count() {
+    match senses
+        .iter()
+        .filter(|sense| sense.status == Status::Active)
+        .count()
+    {
         2.. => Some(ConflictType::Ambiguous),
         1 => None,
-        0 if senses.iter().any(|sense| sense.status == Status::Deprecated) => Some(ConflictType::Deprecated),
+        0 if senses
+            .iter()
+            .any(|sense| sense.status == Status::Deprecated) =>
+        {
+            Some(ConflictType::Deprecated)
+        }
         0 if lexicon.preferred.contains_key(term) => Some(ConflictType::Avoided),
         0 => senses.is_empty().then_some(ConflictType::Unknown),
     }
@@ -86,17 +107,35 @@ fn conflict_of(lexicon: &Lexicon, term: &str) -> Option<ConflictType> {
 fn uses(lexicon: &Lexicon, text: &str) -> IndexMap<String, Vec<Range<usize>>> {
     let mut places: Vec<Vec<Range<usize>>> = vec![vec![]; lexicon.entries.len()];
     let mut phrases: BTreeMap<usize, usize> = BTreeMap::new();
-    let is_phrase: Vec<bool> =
-        lexicon.entries.iter().map(|entry| !entry.chars().all(char::is_alphanumeric)).collect();
+    let is_phrase: Vec<bool> = lexicon
+        .entries
+        .iter()
+        .map(|entry| !entry.chars().all(char::is_alphanumeric))
+        .collect();
     lexicon.scan(text, |entry, range| places[entry].push(range));
     let is_discouraged = |term: &str| {
-        matches!(conflict_of(lexicon, term), Some(ConflictType::Deprecated | ConflictType::Avoided))
+        matches!(
+            conflict_of(lexicon, term),
+            Some(ConflictType::Deprecated | ConflictType::Avoided)
+        )
     };
-    let mut found: Vec<_> =
-        lexicon.entries.iter().zip(is_phrase).zip(places).filter(|(_, places)| !places.is_empty()).collect();
+    let mut found: Vec<_> = lexicon
+        .entries
+        .iter()
+        .zip(is_phrase)
+        .zip(places)
+        .filter(|(_, places)| !places.is_empty())
+        .collect();
     if found.iter().any(|((term, _), _)| is_discouraged(term)) {
-        for range in found.iter().filter(|((_, is_phrase), _)| *is_phrase).flat_map(|(_, places)| places) {
-            phrases.entry(range.start).and_modify(|end| *end = range.end.max(*end)).or_insert(range.end);
+        for range in found
+            .iter()
+            .filter(|((_, is_phrase), _)| *is_phrase)
+            .flat_map(|(_, places)| places)
+        {
+            phrases
+                .entry(range.start)
+                .and_modify(|end| *end = range.end.max(*end))
+                .or_insert(range.end);
         }
     }
     let is_inside = |use_: &Range<usize>| {
@@ -112,38 +151,72 @@ fn uses(lexicon: &Lexicon, text: &str) -> IndexMap<String, Vec<Range<usize>>> {
         .for_each(|(_, places)| places.retain(|place| !is_inside(place)));
     found.retain(|(_, places)| !places.is_empty());
     found.sort_by_key(|(_, places)| places[0].start);
-    found.into_iter().map(|((term, _), places)| (term.clone(), places)).collect()
+    found
+        .into_iter()
+        .map(|((term, _), places)| (term.clone(), places))
+        .collect()
 }
 
-pub fn assess(context: &Context, lexicon: &Lexicon, text: &str, hints: &Hints) -> Result<Assessment> {
+pub fn assess(
+    context: &Context,
+    lexicon: &Lexicon,
+    text: &str,
+    hints: &Hints,
+) -> Result<Assessment> {
     let plain = kittyc_compiler::StepGlossary::default();
     let step = hints.step.unwrap_or(&plain);
-    let canonical =
-        |written: &String| lexicon.lookup(written).map_or_else(|| Glossary::surface(written), str::to_owned);
+    let canonical = |written: &String| {
+        lexicon
+            .lookup(written)
+            .map_or_else(|| Glossary::surface(written), str::to_owned)
+    };
     let mut found = uses(lexicon, text);
     // An alias stands for its term: it is neither unknown nor a word to avoid.
     let aliases = Lexicon::of_words(
         lexicon.glossary.clone(),
-        step.aliases.keys().map(|alias| Glossary::surface(alias)).collect(),
+        step.aliases
+            .keys()
+            .map(|alias| Glossary::surface(alias))
+            .collect(),
     );
     found.retain(|term, _| aliases.lookup(term).is_none());
     if !step.aliases.is_empty() {
-        aliases
-            .scan(text, |alias, range| found.entry(canonical(&step.aliases[alias])).or_default().push(range));
+        aliases.scan(text, |alias, range| {
+            found
+                .entry(canonical(&step.aliases[alias]))
+                .or_default()
+                .push(range)
+        });
     }
     let watched: IndexSet<String> = step.watch_terms.iter().map(canonical).collect();
-    watched.iter().for_each(|term| _ = found.entry(term.clone()).or_default());
+    watched
+        .iter()
+        .for_each(|term| _ = found.entry(term.clone()).or_default());
     let excluded = Lexicon::of_words(
         lexicon.glossary.clone(),
-        step.exclude_terms.iter().map(|term| Glossary::surface(term)).collect(),
+        step.exclude_terms
+            .iter()
+            .map(|term| Glossary::surface(term))
+            .collect(),
     );
     found.retain(|term, _| excluded.lookup(term).is_none());
-    let mut candidates = if hints.wants_candidates { candidates::extract(lexicon, text) } else { vec![] };
+    let mut candidates = if hints.wants_candidates {
+        candidates::extract(lexicon, text)
+    } else {
+        vec![]
+    };
     candidates.retain(|candidate| {
-        excluded.lookup(&candidate.term).or(aliases.lookup(&candidate.term)).is_none()
+        excluded
+            .lookup(&candidate.term)
+            .or(aliases.lookup(&candidate.term))
+            .is_none()
             && !found.contains_key(&candidate.term)
     });
-    let terms = found.keys().filter(|term| !lexicon.senses(term).is_empty()).cloned().collect();
+    let terms = found
+        .keys()
+        .filter(|term| !lexicon.senses(term).is_empty())
+        .cloned()
+        .collect();
 
     let setting = |word: Option<&str>| word.and_then(from_word);
     let strictness = context.decide(&StrictnessSettings {
@@ -154,16 +227,25 @@ pub fn assess(context: &Context, lexicon: &Lexicon, text: &str, hints: &Hints) -
     })?;
     let (mut conflicts, mut decisions) = (Vec::new(), vec![strictness.verdict]);
     let gate = |conflicts: Vec<TermConflict>| {
-        context.decide(&GlossaryGate { strictness: strictness.value, conflicts })
+        context.decide(&GlossaryGate {
+            strictness: strictness.value,
+            conflicts,
+        })
     };
     for (term, places) in found {
-        let Some(kind) = conflict_of(lexicon, &term) else { continue };
+        let Some(kind) = conflict_of(lexicon, &term) else {
+            continue;
+        };
         let severity = context.decide(&TermSeverity {
             conflict: kind,
             critical: hints.critical || step.critical,
             watched: watched.contains(&term),
         })?;
-        let blocks = gate(vec![TermConflict { term: term.clone(), severity: severity.value }])?.value
+        let blocks = gate(vec![TermConflict {
+            term: term.clone(),
+            severity: severity.value,
+        }])?
+        .value
             == Passage::Block;
         decisions.extend(
             Some(severity.verdict)
@@ -171,33 +253,58 @@ pub fn assess(context: &Context, lexicon: &Lexicon, text: &str, hints: &Hints) -
                 .into_iter()
                 .collect::<Vec<_>>(),
         );
-        conflicts.push(Conflict { term, kind, severity: severity.value, blocks, places });
+        conflicts.push(Conflict {
+            term,
+            kind,
+            severity: severity.value,
+            blocks,
+            places,
+        });
     }
     conflicts.sort_by_key(|conflict| std::cmp::Reverse(conflict.severity));
     let verdict = gate(
         conflicts
             .iter()
-            .map(|conflict| TermConflict { term: conflict.term.clone(), severity: conflict.severity })
+            .map(|conflict| TermConflict {
+                term: conflict.term.clone(),
+                severity: conflict.severity,
+            })
             .collect(),
     )?;
-    let (blocked, has_culprit) =
-        (verdict.value == Passage::Block, conflicts.iter().any(|conflict| conflict.blocks));
+    let (blocked, has_culprit) = (
+        verdict.value == Passage::Block,
+        conflicts.iter().any(|conflict| conflict.blocks),
+    );
     // A project's rule may block on conflicts together, of which none blocks alone.
-    conflicts.iter_mut().for_each(|conflict| conflict.blocks = blocked && (conflict.blocks || !has_culprit));
+    conflicts
+        .iter_mut()
+        .for_each(|conflict| conflict.blocks = blocked && (conflict.blocks || !has_culprit));
     decisions.push(verdict.verdict);
-    Ok(Assessment { conflicts, terms, candidates, blocked, strictness: strictness.value, decisions })
+    Ok(Assessment {
+        conflicts,
+        terms,
+        candidates,
+        blocked,
+        strictness: strictness.value,
+        decisions,
+    })
 }
 
 /// The terms that runs have met and no glossary has yet, each with the missions that met it.
 pub fn drafts(project: &Project, lexicon: &Lexicon) -> BTreeMap<String, Vec<String>> {
     let mut drafts: BTreeMap<String, Vec<String>> = BTreeMap::new();
-    for journal in MissionFolder::all(project).iter().filter_map(|folder| Journal::open(project, folder).ok())
+    for journal in MissionFolder::all(project)
+        .iter()
+        .filter_map(|folder| Journal::open(project, folder).ok())
     {
         for recorded in journal.folded.chain.in_order() {
             if let Event::TermCandidateObserved(Observed { term, .. }) = &recorded.event
                 && lexicon.lookup(term).is_none()
             {
-                drafts.entry(term.clone()).or_default().push(journal.folder.slug.clone());
+                drafts
+                    .entry(term.clone())
+                    .or_default()
+                    .push(journal.folder.slug.clone());
             }
         }
     }

@@ -31,7 +31,11 @@ impl Driver<'_> {
         if let Some(lexicon) = held.as_ref().filter(|_| !must_be_fresh) {
             return Ok(lexicon.clone());
         }
-        let observer = if held.is_some() { &crate::Silent } else { self.context.observer };
+        let observer = if held.is_some() {
+            &crate::Silent
+        } else {
+            self.context.observer
+        };
         let glossary = accept(observer, self.context.project.compiler().glossary())?;
         Ok(held.insert(Arc::new(Lexicon::new(glossary))).clone())
     }
@@ -53,21 +57,30 @@ impl Driver<'_> {
             );
         }
         let inputs = self.program.mission.inputs.iter().filter(|input| {
-            input.name != kittyc_compiler::Input::SLUG && (is_read("inputs") || is_read(&input.name))
+            input.name != kittyc_compiler::Input::SLUG
+                && (is_read("inputs") || is_read(&input.name))
         });
-        parts.extend(
-            self.with_run(|run| inputs.filter_map(|input| self.input_text(run, input)).collect::<Vec<_>>())?,
-        );
+        parts.extend(self.with_run(|run| {
+            inputs
+                .filter_map(|input| self.input_text(run, input))
+                .collect::<Vec<_>>()
+        })?);
         Ok(parts.join("\n\n"))
     }
 
     /// None if the gate has nothing to do with this step.
     fn read_terms(&self, task: &Task, must_be_fresh: bool) -> Result<Option<Reading>> {
-        let Action::Agent(brief) = &self.step(task).action else { return Ok(None) };
-        let lexicon = brief.glossary.enabled.then(|| self.lexicon(must_be_fresh)).transpose()?;
-        let Some(lexicon) =
-            lexicon.filter(|lexicon| !lexicon.entries.is_empty() || !brief.glossary.watch_terms.is_empty())
-        else {
+        let Action::Agent(brief) = &self.step(task).action else {
+            return Ok(None);
+        };
+        let lexicon = brief
+            .glossary
+            .enabled
+            .then(|| self.lexicon(must_be_fresh))
+            .transpose()?;
+        let Some(lexicon) = lexicon.filter(|lexicon| {
+            !lexicon.entries.is_empty() || !brief.glossary.watch_terms.is_empty()
+        }) else {
             return Ok(None);
         };
         let text = self.scanned_text(task, brief)?;
@@ -78,26 +91,43 @@ impl Driver<'_> {
             wants_candidates: true,
         };
         let assessment = assess(&self.context, &lexicon, &text, &hints)?;
-        Ok(Some(Reading { lexicon, assessment, input_hash: encoding::sha256(text) }))
+        Ok(Some(Reading {
+            lexicon,
+            assessment,
+            input_hash: encoding::sha256(text),
+        }))
     }
 
     /// Whether the step may start. If not, the questions that hold it back have been recorded.
     pub(crate) fn passes_glossary(&self, task: &Task, events: &mut Vec<Event>) -> Result<bool> {
-        let (blocked_on, is_confirmed) =
-            self.with_run(|run| (run.step(&task.id).blocked_on.clone(), run.step(&task.id).reply.is_some()))?;
+        let (blocked_on, is_confirmed) = self.with_run(|run| {
+            (
+                run.step(&task.id).blocked_on.clone(),
+                run.step(&task.id).reply.is_some(),
+            )
+        })?;
         let mut reading = self.read_terms(task, blocked_on.is_some())?;
         // Another process may have settled the term since the glossary was read.
-        if blocked_on.is_none() && reading.as_ref().is_some_and(|reading| reading.assessment.blocked) {
+        if blocked_on.is_none()
+            && reading
+                .as_ref()
+                .is_some_and(|reading| reading.assessment.blocked)
+        {
             reading = self.read_terms(task, true)?;
         }
-        let Some(reading) = reading else { return Ok(true) };
+        let Some(reading) = reading else {
+            return Ok(true);
+        };
         if blocked_on.is_some_and(|hash| hash != reading.input_hash) && !is_confirmed {
             let question = format!(
                 "The text of `{}` has changed since the glossary gate stopped it. Go on with the new text?",
                 task.id
             );
-            let (decision_id, step_id, options) =
-                (format!("checkpoint:{}", task.id), task.id.clone(), vec!["continue".to_owned()]);
+            let (decision_id, step_id, options) = (
+                format!("checkpoint:{}", task.id),
+                task.id.clone(),
+                vec!["continue".to_owned()],
+            );
             return self
                 .record([Event::DecisionInputRequested(Question {
                     decision_id,
@@ -109,25 +139,39 @@ impl Driver<'_> {
                 .map(|()| false);
         }
         let drafts = self.note_reading(task, &reading, events)?;
-        let Reading { lexicon, assessment, input_hash } = reading;
+        let Reading {
+            lexicon,
+            assessment,
+            input_hash,
+        } = reading;
         if !assessment.blocked {
-            let tolerated = assessment.conflicts.iter().map(|conflict| conflict.describe(&lexicon));
+            let tolerated = assessment
+                .conflicts
+                .iter()
+                .map(|conflict| conflict.describe(&lexicon));
             let summary: Vec<String> = tolerated
                 .take(3)
-                .chain((!drafts.is_empty()).then(|| format!("new drafts: {}", listed(&drafts, "and"))))
+                .chain(
+                    (!drafts.is_empty()).then(|| format!("new drafts: {}", listed(&drafts, "and"))),
+                )
                 .collect();
             summary.first().inspect(|_| {
-                self.context.remark(&format!("glossary, in `{}`: {}", task.id, summary.join("; ")))
+                self.context.remark(&format!(
+                    "glossary, in `{}`: {}",
+                    task.id,
+                    summary.join("; ")
+                ))
             });
             return Ok(true);
         }
-        let culprits: Vec<&Conflict> =
-            assessment.conflicts.iter().filter(|conflict| conflict.blocks).collect();
-        events.extend(
-            culprits.iter().map(|conflict| {
-                Event::GlossaryClarificationRequested(clarification(task, conflict, &lexicon))
-            }),
-        );
+        let culprits: Vec<&Conflict> = assessment
+            .conflicts
+            .iter()
+            .filter(|conflict| conflict.blocks)
+            .collect();
+        events.extend(culprits.iter().map(|conflict| {
+            Event::GlossaryClarificationRequested(clarification(task, conflict, &lexicon))
+        }));
         let conflicts = culprits.iter().copied().map(reference).collect();
         events.push(Event::GenerationBlockedBySemanticConflict(Blocked {
             step_id: task.id.clone(),
@@ -139,22 +183,41 @@ impl Driver<'_> {
         if culprits.is_empty() {
             let unanswerable = Diagnostic::new(
                 Code::GlossaryBlocked,
-                format!("the `glossary_gate` policy blocks `{}`, which has no conflict to settle", task.id),
+                format!(
+                    "the `glossary_gate` policy blocks `{}`, which has no conflict to settle",
+                    task.id
+                ),
             );
-            return Err(Error::from(unanswerable.help("`kittyc why glossary_gate` shows the rule")));
+            return Err(Error::from(
+                unanswerable.help("`kittyc why glossary_gate` shows the rule"),
+            ));
         }
         Ok(false)
     }
 
     /// Adds the events of one check, leaving out what the log already has. Returns the new drafts.
-    fn note_reading(&self, task: &Task, reading: &Reading, events: &mut Vec<Event>) -> Result<Vec<String>> {
+    fn note_reading(
+        &self,
+        task: &Task,
+        reading: &Reading,
+        events: &mut Vec<Event>,
+    ) -> Result<Vec<String>> {
         let (assessment, step_id) = (&reading.assessment, &task.id);
         let version = |(scope, source): &(&str, Arc<kittyc_compiler::Source>)| ScopeRef {
             scope: (*scope).to_owned(),
             version_id: encoding::sha256(source.text())[..16].to_owned(),
         };
-        let scope_refs: Vec<ScopeRef> = reading.lexicon.glossary.scopes.iter().map(version).collect();
-        let uncertain = assessment.conflicts.iter().map(|conflict| (&conflict.term, "glossary_match", 1.0));
+        let scope_refs: Vec<ScopeRef> = reading
+            .lexicon
+            .glossary
+            .scopes
+            .iter()
+            .map(version)
+            .collect();
+        let uncertain = assessment
+            .conflicts
+            .iter()
+            .map(|conflict| (&conflict.term, "glossary_match", 1.0));
         let unknown = assessment
             .candidates
             .iter()
@@ -176,8 +239,11 @@ impl Driver<'_> {
                 .filter(|(term, ..)| !run.observed_terms.contains(*term))
             {
                 drafts.extend(reading.lexicon.lookup(term).is_none().then(|| term.clone()));
-                let (actor_id, extraction_method, status) =
-                    ("kittyc".to_owned(), method.to_owned(), crate::decisions::word(Status::Draft));
+                let (actor_id, extraction_method, status) = (
+                    "kittyc".to_owned(),
+                    method.to_owned(),
+                    crate::decisions::word(Status::Draft),
+                );
                 events.push(Event::TermCandidateObserved(Observed {
                     term: term.clone(),
                     source_step: step_id.clone(),
@@ -200,12 +266,22 @@ impl Driver<'_> {
             timestamp: clock::timestamp(),
         }));
         let has_conflicts = !assessment.conflicts.is_empty();
-        let decisions =
-            &assessment.decisions[if has_conflicts { 0 } else { assessment.decisions.len() - 1 }..];
-        events.extend(decisions.iter().map(|verdict| Event::decided(Some(step_id), verdict.clone())));
+        let decisions = &assessment.decisions[if has_conflicts {
+            0
+        } else {
+            assessment.decisions.len() - 1
+        }..];
+        events.extend(
+            decisions
+                .iter()
+                .map(|verdict| Event::decided(Some(step_id), verdict.clone())),
+        );
         events.push(Event::SemanticCheckEvaluated(Evaluated {
             step_id: step_id.clone(),
-            severity: assessment.conflicts.first().map_or(Severity::Low, |worst| worst.severity),
+            severity: assessment
+                .conflicts
+                .first()
+                .map_or(Severity::Low, |worst| worst.severity),
             confidence: 1.0,
             conflict_list: assessment.conflicts.iter().map(reference).collect(),
             recommended_action: if assessment.blocked {
@@ -225,11 +301,19 @@ impl Driver<'_> {
     /// Takes back questions that no longer block: the glossary was edited, or the strictness lowered.
     pub(crate) fn withdraw_settled_questions(&self, planner: &Planner) -> Result<()> {
         for question in self.with_run(|run| run.questions.values().cloned().collect::<Vec<_>>())? {
-            let Some((term, task)) = question.term().zip(planner.task(&question.step_id)) else { continue };
-            let conflicts =
-                self.read_terms(task, false)?.map_or(vec![], |reading| reading.assessment.conflicts);
-            if !conflicts.iter().any(|conflict| conflict.blocks && conflict.term == term) {
-                self.record([Event::DecisionInputWithdrawn { decision_id: question.decision_id.clone() }])?;
+            let Some((term, task)) = question.term().zip(planner.task(&question.step_id)) else {
+                continue;
+            };
+            let conflicts = self
+                .read_terms(task, false)?
+                .map_or(vec![], |reading| reading.assessment.conflicts);
+            if !conflicts
+                .iter()
+                .any(|conflict| conflict.blocks && conflict.term == term)
+            {
+                self.record([Event::DecisionInputWithdrawn {
+                    decision_id: question.decision_id.clone(),
+                }])?;
             }
         }
         Ok(())
@@ -237,14 +321,22 @@ impl Driver<'_> {
 
     /// The senses that apply to a step, for its prompt.
     pub(crate) fn senses_for(&self, task: &Task) -> Result<Option<String>> {
-        let Some(Reading { lexicon, assessment, .. }) = self.read_terms(task, false)? else {
+        let Some(Reading {
+            lexicon,
+            assessment,
+            ..
+        }) = self.read_terms(task, false)?
+        else {
             return Ok(None);
         };
         let sense_line = |term: &String| {
-            let senses = lexicon
-                .senses(term)
-                .iter()
-                .map(|sense| sense.definition.split_whitespace().collect::<Vec<_>>().join(" "));
+            let senses = lexicon.senses(term).iter().map(|sense| {
+                sense
+                    .definition
+                    .split_whitespace()
+                    .collect::<Vec<_>>()
+                    .join(" ")
+            });
             format!("- {term}: {}\n", senses.collect::<Vec<_>>().join(" OR "))
         };
         let cautions = assessment
@@ -264,7 +356,11 @@ impl Driver<'_> {
 }
 
 fn reference(conflict: &Conflict) -> ConflictRef {
-    ConflictRef { term: conflict.term.clone(), conflict_type: conflict.kind, severity: conflict.severity }
+    ConflictRef {
+        term: conflict.term.clone(),
+        conflict_type: conflict.kind,
+        severity: conflict.severity,
+    }
 }
 
 /// For a word that another should replace, the senses on offer are that other's.
@@ -279,7 +375,11 @@ fn clarification(task: &Task, conflict: &Conflict, lexicon: &Lexicon) -> Clarifi
             lexicon.preferred.get(term),
         ),
     };
-    let senses = meant.into_iter().flatten().chain([term]).flat_map(|term| lexicon.senses(term));
+    let senses = meant
+        .into_iter()
+        .flatten()
+        .chain([term])
+        .flat_map(|term| lexicon.senses(term));
     Clarification {
         conflict_id: format!("{DECISION_PREFIX}{term}"),
         step_id: id.clone(),

@@ -31,7 +31,8 @@ enum Gap {
 
 /// Scripts without spaces have a token for each character.
 fn is_in_word(character: char) -> bool {
-    character == '_' || (character.is_alphanumeric() && !('\u{2e80}'..'\u{ac00}').contains(&character))
+    character == '_'
+        || (character.is_alphanumeric() && !('\u{2e80}'..'\u{ac00}').contains(&character))
 }
 
 /// Words and single signs, in lower case.
@@ -47,12 +48,20 @@ fn for_each_token(text: &str, mut visit: impl FnMut(&[u8], Range<usize>, Gap)) {
         }
         // At the edge of a word, `_` is Markdown's emphasis.
         if first != '_' && is_in_word(first) {
-            at +=
-                bytes[at..].iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
+            at += bytes[at..]
+                .iter()
+                .take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_')
+                .count();
             if bytes.get(at).is_some_and(|byte| !byte.is_ascii()) {
-                at += text[at..].find(|c| !is_in_word(c)).unwrap_or(text.len() - at);
+                at += text[at..]
+                    .find(|c| !is_in_word(c))
+                    .unwrap_or(text.len() - at);
             }
-            at -= bytes[start..at].iter().rev().take_while(|byte| **byte == b'_').count();
+            at -= bytes[start..at]
+                .iter()
+                .rev()
+                .take_while(|byte| **byte == b'_')
+                .count();
         }
         let token = &text[start..at];
         lowered.clear();
@@ -89,20 +98,29 @@ impl Lexicon {
                 .iter()
                 .filter(|word| sense.status != Status::Deprecated && *word != surface)
             {
-                preferred.entry(word.clone()).or_default().push(surface.clone());
+                preferred
+                    .entry(word.clone())
+                    .or_default()
+                    .push(surface.clone());
             }
         }
-        let avoided = preferred.keys().filter(|word| !glossary.terms.contains_key(*word));
+        let avoided = preferred
+            .keys()
+            .filter(|word| !glossary.terms.contains_key(*word));
         let entries = glossary.terms.keys().chain(avoided).cloned().collect();
         // The verb `replaces` may be one to avoid, which says nothing against `replace`.
         let is_discouraged = |word: &str| {
-            glossary
-                .terms
-                .get(word)
-                .is_none_or(|senses| senses.iter().all(|sense| sense.status == Status::Deprecated))
+            glossary.terms.get(word).is_none_or(|senses| {
+                senses
+                    .iter()
+                    .all(|sense| sense.status == Status::Deprecated)
+            })
         };
         let is_wanted = |word: &str, form: &str| form.len() >= word.len() || !is_discouraged(word);
-        Lexicon { preferred, ..Lexicon::with_forms(glossary.clone(), entries, is_wanted) }
+        Lexicon {
+            preferred,
+            ..Lexicon::with_forms(glossary.clone(), entries, is_wanted)
+        }
     }
 
     pub(super) fn of_words(glossary: Arc<Glossary>, entries: Vec<String>) -> Lexicon {
@@ -115,13 +133,26 @@ impl Lexicon {
         is_wanted: impl Fn(&str, &str) -> bool,
     ) -> Lexicon {
         let (preferred, tokens, edges) = Default::default();
-        let mut lexicon = Lexicon { glossary, entries: vec![], preferred, tokens, edges, ends: vec![None] };
+        let mut lexicon = Lexicon {
+            glossary,
+            entries: vec![],
+            preferred,
+            tokens,
+            edges,
+            ends: vec![None],
+        };
         // A term as it is written goes in first, and so wins over another's plural.
-        (0..).zip(&entries).for_each(|(entry, surface)| lexicon.insert(surface, entry));
+        (0..)
+            .zip(&entries)
+            .for_each(|(entry, surface)| lexicon.insert(surface, entry));
         for (entry, surface) in (0..).zip(&entries) {
             let head = surface.trim_end_matches(is_in_word);
-            let forms = other_forms(&surface[head.len()..]).into_iter().map(|form| format!("{head}{form}"));
-            forms.filter(|form| is_wanted(surface, form)).for_each(|form| lexicon.insert(&form, entry));
+            let forms = other_forms(&surface[head.len()..])
+                .into_iter()
+                .map(|form| format!("{head}{form}"));
+            forms
+                .filter(|form| is_wanted(surface, form))
+                .for_each(|form| lexicon.insert(&form, entry));
         }
         Lexicon { entries, ..lexicon }
     }
@@ -131,10 +162,13 @@ impl Lexicon {
         for_each_token(surface, |token, _, gap| {
             let next_token = self.tokens.len() as u32;
             let token = *self.tokens.entry(token.into()).or_insert(next_token);
-            node = *self.edges.entry((node, token, gap == Gap::Space)).or_insert_with(|| {
-                self.ends.push(None);
-                self.ends.len() as u32 - 1
-            });
+            node = *self
+                .edges
+                .entry((node, token, gap == Gap::Space))
+                .or_insert_with(|| {
+                    self.ends.push(None);
+                    self.ends.len() as u32 - 1
+                });
         });
         self.ends[node as usize].get_or_insert(entry);
     }
@@ -143,14 +177,23 @@ impl Lexicon {
     pub(super) fn scan(&self, text: &str, mut found: impl FnMut(usize, Range<usize>)) {
         let mut open: Vec<(u32, usize)> = Vec::new();
         for_each_token(text, |token, range, gap| {
-            let Some(token) = self.tokens.get(token) else { return open.clear() };
+            let Some(token) = self.tokens.get(token) else {
+                return open.clear();
+            };
             let goes_on = |(node, _): &mut (u32, usize)| {
-                self.edges.get(&(*node, *token, gap == Gap::Space)).map(|next| *node = *next)
+                self.edges
+                    .get(&(*node, *token, gap == Gap::Space))
+                    .map(|next| *node = *next)
             };
             open.retain_mut(|partial| gap != Gap::Paragraph && goes_on(partial).is_some());
-            open.extend(self.edges.get(&(0, *token, false)).map(|node| (*node, range.start)));
+            open.extend(
+                self.edges
+                    .get(&(0, *token, false))
+                    .map(|node| (*node, range.start)),
+            );
             for (node, start) in &open {
-                self.ends[*node as usize].inspect(|entry| found(*entry as usize, *start..range.end));
+                self.ends[*node as usize]
+                    .inspect(|entry| found(*entry as usize, *start..range.end));
             }
         });
     }
@@ -158,7 +201,9 @@ impl Lexicon {
     /// The entry that is the whole of this text, in either number.
     pub(super) fn lookup(&self, text: &str) -> Option<&str> {
         let (text, mut whole) = (text.trim(), None);
-        self.scan(text, |entry, range| whole = whole.or((range.len() == text.len()).then_some(entry)));
+        self.scan(text, |entry, range| {
+            whole = whole.or((range.len() == text.len()).then_some(entry))
+        });
         whole.map(|entry| self.entries[entry].as_str())
     }
 

@@ -15,18 +15,34 @@ pub struct Board {
 
 impl Board {
     pub fn read(project: &Project, journal: &Journal) -> Board {
-        let files = project.compiler().work_packages(&journal.folder.documents(project));
+        let files = project
+            .compiler()
+            .work_packages(&journal.folder.documents(project));
         let mut states = journal.folded.lanes.reduce();
         let with_state = |file: WorkPackage| {
-            (file.id.clone(), (file.clone(), states.remove(&file.id).unwrap_or_default()))
+            (
+                file.id.clone(),
+                (file.clone(), states.remove(&file.id).unwrap_or_default()),
+            )
         };
-        let mut packages: IndexMap<_, _> = files.value.into_iter().flatten().map(with_state).collect();
-        packages.extend(
-            states
-                .into_iter()
-                .map(|(id, state)| (id.clone(), (WorkPackage { id, ..WorkPackage::default() }, state))),
-        );
-        Board { packages, diagnostics: files.diagnostics }
+        let mut packages: IndexMap<_, _> =
+            files.value.into_iter().flatten().map(with_state).collect();
+        packages.extend(states.into_iter().map(|(id, state)| {
+            (
+                id.clone(),
+                (
+                    WorkPackage {
+                        id,
+                        ..WorkPackage::default()
+                    },
+                    state,
+                ),
+            )
+        }));
+        Board {
+            packages,
+            diagnostics: files.diagnostics,
+        }
     }
 
     /// With a mistake in any file, the dependencies cannot be trusted.
@@ -55,7 +71,10 @@ impl Board {
     }
 
     pub fn lane(&self, id: &str) -> Lane {
-        self.packages.get(id).and_then(|(_, state)| state.lane).unwrap_or(Lane::Genesis)
+        self.packages
+            .get(id)
+            .and_then(|(_, state)| state.lane)
+            .unwrap_or(Lane::Genesis)
     }
 
     pub fn fact(&self, project: &Project, id: &str) -> Result<decisions::WorkPackage> {

@@ -29,7 +29,9 @@ pub enum Lane {
 impl Lane {
     pub const BOARD: [Lane; 9] = {
         use Lane::*;
-        [Planned, Claimed, InProgress, ForReview, InReview, Approved, Done, Blocked, Canceled]
+        [
+            Planned, Claimed, InProgress, ForReview, InReview, Approved, Done, Blocked, Canceled,
+        ]
     };
 
     pub fn name(self) -> String {
@@ -39,7 +41,11 @@ impl Lane {
     /// As a person types it.
     pub fn parse(typed: &str) -> Option<Lane> {
         let name = typed.trim().to_lowercase().replace('-', "_");
-        crate::decisions::from_word(if name == "doing" { "in_progress" } else { &name })
-            .filter(|lane| *lane != Lane::Genesis)
+        crate::decisions::from_word(if name == "doing" {
+            "in_progress"
+        } else {
+            &name
+        })
+        .filter(|lane| *lane != Lane::Genesis)
     }
 }

@@ -34,14 +34,22 @@ pub struct Moved {
     pub refusal: Option<Error>,
 }
 
-pub fn move_package(context: &Context, folder: &MissionFolder, request: &MoveRequest) -> Result<Moved> {
+pub fn move_package(
+    context: &Context,
+    folder: &MissionFolder,
+    request: &MoveRequest,
+) -> Result<Moved> {
     let journal = Journal::open(context.project, folder)?;
     journal.torn().inspect(|torn| context.warn(torn));
     if folder.awaits_coordination(context.project) {
-        let message = format!("`{}` has a coordination branch, and no worktree for it here", folder.slug);
+        let message = format!(
+            "`{}` has a coordination branch, and no worktree for it here",
+            folder.slug
+        );
         let unseen = Diagnostic::new(Code::MoveUncoordinated, message)
             .note("once Spec Kitty makes that worktree, moves in this log no longer count");
-        context.warn(&unseen.help("make the first move with Spec Kitty, which creates the worktree"));
+        context
+            .warn(&unseen.help("make the first move with Spec Kitty, which creates the worktree"));
     }
     record_move(context, &Mutex::new(journal), request)
 }
@@ -60,15 +68,30 @@ pub(crate) fn record_move(
 ) -> Result<Moved> {
     let (board, folder) = {
         let journal = locked(journal);
-        (Board::read(context.project, &journal).checked()?, journal.folder.clone())
+        (
+            Board::read(context.project, &journal).checked()?,
+            journal.folder.clone(),
+        )
     };
     let (file, state) = board.get(&request.package)?;
-    let request = &MoveRequest { package: file.id.clone(), ..request.clone() };
-    let mut moved = Moved { package: file.id.clone(), from: board.lane(&file.id), gate: None, refusal: None };
+    let request = &MoveRequest {
+        package: file.id.clone(),
+        ..request.clone()
+    };
+    let mut moved = Moved {
+        package: file.id.clone(),
+        from: board.lane(&file.id),
+        gate: None,
+        refusal: None,
+    };
     let mut decisions = Vec::new();
     let allowed = Moving::judge(context, &locked(journal), request, &mut decisions);
-    let gate_request =
-        GateRequest { targets: vec![], skip: request.skip_gate, force: request.force, dry_run: false };
+    let gate_request = GateRequest {
+        targets: vec![],
+        skip: request.skip_gate,
+        force: request.force,
+        dry_run: false,
+    };
     moved.refusal = allowed.err();
     if moved.refusal.is_none() && request.to == Lane::InProgress && !state.was_started {
         moved.gate = gate::capture_baseline(context, &folder, file, &gate_request)?;
@@ -83,7 +106,13 @@ pub(crate) fn record_move(
         // The tests may have taken minutes, so the guards are asked again under the lock.
         let written = locked(journal).append(|journal, batch| {
             let moving = Moving::judge(context, journal, request, &mut decisions)?;
-            moving.write(context, journal, request, (&decisions, moved.gate.as_ref()), batch);
+            moving.write(
+                context,
+                journal,
+                request,
+                (&decisions, moved.gate.as_ref()),
+                batch,
+            );
             Ok(())
         });
         moved.refusal = written.err();
@@ -103,8 +132,16 @@ pub(crate) fn record_move(
 }
 
 /// A refusal leaves the log alone, so `why` finds the last one here.
-pub(crate) fn refusal_file(project: &crate::Project, slug: &str, package: &str) -> std::path::PathBuf {
-    project.scratch().join("refusals").join(slug).join(encoding::safe_name(package) + ".json")
+pub(crate) fn refusal_file(
+    project: &crate::Project,
+    slug: &str,
+    package: &str,
+) -> std::path::PathBuf {
+    project
+        .scratch()
+        .join("refusals")
+        .join(slug)
+        .join(encoding::safe_name(package) + ".json")
 }
 
 fn note_refusal(
@@ -133,20 +170,35 @@ impl Moving {
         let board = Board::read(context.project, journal).checked()?;
         let (id, file) = (&request.package, &board.get(&request.package)?.0);
         let already = journal.folded.lanes.subtasks_done(id);
-        let open = file.subtasks.iter().filter(|subtask| !already.contains(*subtask)).cloned();
+        let open = file
+            .subtasks
+            .iter()
+            .filter(|subtask| !already.contains(*subtask))
+            .cloned();
         let is_marked = |subtask: &String| {
-            request.done.as_ref().is_some_and(|done| done.is_empty() || done.contains(subtask))
+            request
+                .done
+                .as_ref()
+                .is_some_and(|done| done.is_empty() || done.contains(subtask))
         };
         let (marks_done, open_subtasks): (Vec<_>, Vec<_>) = open.partition(is_marked);
-        if let Some(stray) = request.done.iter().flatten().find(|subtask| !file.subtasks.contains(subtask)) {
+        if let Some(stray) = request
+            .done
+            .iter()
+            .flatten()
+            .find(|subtask| !file.subtasks.contains(subtask))
+        {
             return Err(Error::new(
                 Code::UsageInvalid,
                 format!("`{id}` has no subtask `{stray}`"),
                 format!("it has {}", listed(&file.subtasks, "and")),
             ));
         }
-        let review =
-            request.review.clone().filter(|reference| !reference.trim().is_empty()).map(|reference| Review {
+        let review = request
+            .review
+            .clone()
+            .filter(|reference| !reference.trim().is_empty())
+            .map(|reference| Review {
                 reviewer: actor(context, request).to_owned(),
                 reference,
                 verdict: if matches!(request.to, Lane::Approved | Lane::Done) {
@@ -173,7 +225,13 @@ impl Moving {
         if from == Lane::Genesis && !matches!(request.to, Lane::Planned | Lane::Canceled) {
             wanted.insert(
                 0,
-                LaneMove { to: Lane::Planned, force: false, reason: None, review: None, ..wanted[0].clone() },
+                LaneMove {
+                    to: Lane::Planned,
+                    force: false,
+                    reason: None,
+                    review: None,
+                    ..wanted[0].clone()
+                },
             );
             wanted[1].from = Lane::Planned;
         }
@@ -189,7 +247,9 @@ impl Moving {
                 );
                 let refused = decided.cite(Diagnostic::new(Code::MoveRefused, message));
                 *decisions = vec![decided.verdict];
-                return Err(refused.help("to move it all the same, add `--force --reason TEXT`").into());
+                return Err(refused
+                    .help("to move it all the same, add `--force --reason TEXT`")
+                    .into());
             }
             hops.push((hop, decided.verdict));
         }
@@ -207,19 +267,33 @@ impl Moving {
         let mut latest = journal.folded.lanes.latest(&request.package);
         let mut stamped = |mut row: Value| {
             row["at"] = clock::format(*latest.insert(clock::after(latest))).into();
-            (row["event_id"], row["wp_id"], row["actor"]) =
-                (json!(clock::new_id()), json!(request.package), json!(actor(context, request)));
+            (row["event_id"], row["wp_id"], row["actor"]) = (
+                json!(clock::new_id()),
+                json!(request.package),
+                json!(actor(context, request)),
+            );
             row.sort_all_objects();
             batch.row(&row);
         };
         if !self.marks_done.is_empty() {
-            let subtasks: Value = self.marks_done.iter().map(|subtask| (subtask, "done")).collect();
+            let subtasks: Value = self
+                .marks_done
+                .iter()
+                .map(|subtask| (subtask, "done"))
+                .collect();
             stamped(json!({"kind": "annotation", "delta": {"subtasks": subtasks}}));
         }
         for (hop, verdict) in self.hops {
-            let (gate_decisions, report) = if hop.to == request.to { gate } else { (&[][..], None) };
+            let (gate_decisions, report) = if hop.to == request.to {
+                gate
+            } else {
+                (&[][..], None)
+            };
             let decisions: Vec<&Verdict> = [&verdict].into_iter().chain(gate_decisions).collect();
-            let approval = hop.review.as_ref().filter(|review| review.verdict == ReviewVerdict::Approved);
+            let approval = hop
+                .review
+                .as_ref()
+                .filter(|review| review.verdict == ReviewVerdict::Approved);
             let mut row = json!({
                 "from_lane": hop.from, "to_lane": hop.to, "force": hop.force, "reason": hop.reason,
                 "execution_mode": if context.project.root == context.project.home { "direct_repo" } else { "worktree" },
@@ -238,5 +312,9 @@ impl Moving {
 }
 
 fn actor<'a>(context: &'a Context, request: &'a MoveRequest) -> &'a str {
-    request.actor.as_deref().filter(|actor| !actor.trim().is_empty()).unwrap_or(context.project.user())
+    request
+        .actor
+        .as_deref()
+        .filter(|actor| !actor.trim().is_empty())
+        .unwrap_or(context.project.user())
 }

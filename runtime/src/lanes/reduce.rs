@@ -48,8 +48,12 @@ pub struct PackageState {
     pub was_started: bool,
 }
 
-fn lane_or_uninitialized<S: Serializer>(lane: &Option<Lane>, serializer: S) -> Result<S::Ok, S::Error> {
-    lane.map_or("uninitialized".to_owned(), Lane::name).serialize(serializer)
+fn lane_or_uninitialized<S: Serializer>(
+    lane: &Option<Lane>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    lane.map_or("uninitialized".to_owned(), Lane::name)
+        .serialize(serializer)
 }
 
 fn required<T>(value: Option<T>, name: &str, raw: Raw) -> Result<T, Complaint> {
@@ -65,8 +69,10 @@ fn required<T>(value: Option<T>, name: &str, raw: Raw) -> Result<T, Complaint> {
 impl Lanes {
     fn identify(&mut self, row: &Row) -> Result<(Box<str>, Timestamp, u32), Complaint> {
         let id = required(row.wp_id.text(), "wp_id", row.wp_id)?;
-        let package =
-            self.packages.get_index_of(&*id).unwrap_or_else(|| self.packages.insert_full(id.into_owned()).0);
+        let package = self
+            .packages
+            .get_index_of(&*id)
+            .unwrap_or_else(|| self.packages.insert_full(id.into_owned()).0);
         Ok((
             required(row.event_id.text(), "event_id", row.event_id)?.into(),
             required(row.time(), "at", row.at)?,
@@ -95,16 +101,28 @@ impl Lanes {
 
     pub fn read_annotation(&mut self, row: &Row) -> Result<(), Complaint> {
         let (event_id, at, package) = self.identify(row)?;
-        let delta = Some(row.delta.json()).filter(|delta| delta.contains("\"subtasks\"")).map(Box::from);
-        self.annotations.push(Annotation { event_id, at, package, delta });
+        let delta = Some(row.delta.json())
+            .filter(|delta| delta.contains("\"subtasks\""))
+            .map(Box::from);
+        self.annotations.push(Annotation {
+            event_id,
+            at,
+            package,
+            delta,
+        });
         Ok(())
     }
 
     pub fn reduce(&self) -> BTreeMap<String, PackageState> {
         let mut seen = FxHashSet::with_capacity_and_hasher(self.moves.len(), Default::default());
-        let mut moves: Vec<&Move> = self.moves.iter().filter(|row| seen.insert(&*row.event_id)).collect();
+        let mut moves: Vec<&Move> = self
+            .moves
+            .iter()
+            .filter(|row| seen.insert(&*row.event_id))
+            .collect();
         moves.sort_by_key(|row| (row.at, &row.event_id));
-        let mut states: Vec<(PackageState, Option<&Move>)> = vec![Default::default(); self.packages.len()];
+        let mut states: Vec<(PackageState, Option<&Move>)> =
+            vec![Default::default(); self.packages.len()];
         for row in moves {
             let (state, last) = &mut states[row.package as usize];
             // A reviewer's rollback wins over a move made in the same instant.
@@ -115,14 +133,19 @@ impl Lanes {
             state.was_started |= row.to == Lane::InProgress;
             *last = Some(row);
         }
-        let annotated: FxHashSet<u32> =
-            self.annotations.iter().map(|annotation| annotation.package).collect();
+        let annotated: FxHashSet<u32> = self
+            .annotations
+            .iter()
+            .map(|annotation| annotation.package)
+            .collect();
         let known = (0..)
             .zip(&self.packages)
             .zip(states)
             .filter(|((at, _), (_, last))| last.is_some() || annotated.contains(at));
         let state = |((_, id), (state, last)): ((u32, &String), (PackageState, Option<&Move>))| {
-            let (lane, last_event_id) = last.map(|last| (last.to, last.event_id.to_string())).unzip();
+            let (lane, last_event_id) = last
+                .map(|last| (last.to, last.event_id.to_string()))
+                .unzip();
             (
                 id.clone(),
                 PackageState {
@@ -152,12 +175,21 @@ impl Lanes {
         struct Delta {
             subtasks: BTreeMap<String, String>,
         }
-        let mut own: Vec<&Annotation> =
-            self.annotations.iter().filter(|row| self.packages[row.package as usize] == id).collect();
+        let mut own: Vec<&Annotation> = self
+            .annotations
+            .iter()
+            .filter(|row| self.packages[row.package as usize] == id)
+            .collect();
         own.sort_by_key(|row| (row.at, &row.event_id));
-        let deltas = own.iter().filter_map(|row| serde_json::from_str::<Delta>(row.delta.as_ref()?).ok());
+        let deltas = own
+            .iter()
+            .filter_map(|row| serde_json::from_str::<Delta>(row.delta.as_ref()?).ok());
         let latest: BTreeMap<String, String> = deltas.flat_map(|delta| delta.subtasks).collect();
-        latest.into_iter().filter(|(_, lane)| lane == "done").map(|(subtask, _)| subtask).collect()
+        latest
+            .into_iter()
+            .filter(|(_, lane)| lane == "done")
+            .map(|(subtask, _)| subtask)
+            .collect()
     }
 }
 
@@ -169,7 +201,11 @@ fn is_by_operator(row: &Row) -> bool {
             && !reason.starts_with("move-task: ")
     };
     row.reason_source.text().map_or_else(
-        || row.reason.text().is_some_and(|reason| is_own_words(&reason)),
+        || {
+            row.reason
+                .text()
+                .is_some_and(|reason| is_own_words(&reason))
+        },
         |source| source == "operator",
     )
 }

@@ -41,9 +41,10 @@ impl Folded {
             Class::Annotation => self.lanes.read_annotation(row),
             Class::Typed => self.chain.read(row),
             Class::Retrospective | Class::Other => Ok(()),
-            Class::Unrecognized => {
-                Err((Code::LogFormatUnknown, "a row in no format that kittyc knows".to_owned()))
-            }
+            Class::Unrecognized => Err((
+                Code::LogFormatUnknown,
+                "a row in no format that kittyc knows".to_owned(),
+            )),
         }
     }
 }
@@ -64,18 +65,25 @@ impl Batch {
     /// Returns its id.
     pub fn event(&mut self, event: Event) -> String {
         self.event_by(&Actor::runtime(), event);
-        self.link.as_ref().and_then(|(_, last)| last.clone()).unwrap_or_default()
+        self.link
+            .as_ref()
+            .and_then(|(_, last)| last.clone())
+            .unwrap_or_default()
     }
 
     /// The next event of the run.
     pub fn event_by(&mut self, actor: &Actor, event: Event) {
-        let Value::Object(tagged) = json!(event) else { return };
+        let Value::Object(tagged) = json!(event) else {
+            return;
+        };
         for (name, mut payload) in tagged {
             let (run_id, prev) = self.link.clone().unzip();
             (payload["run_id"], payload["prev"], payload["actor"]) =
                 (json!(run_id), json!(prev.flatten()), json!(actor));
             let id = self.typed(&name, payload);
-            self.link.iter_mut().for_each(|(_, prev)| *prev = Some(id.clone()));
+            self.link
+                .iter_mut()
+                .for_each(|(_, prev)| *prev = Some(id.clone()));
         }
     }
 
@@ -95,7 +103,13 @@ impl<'p> Journal<'p> {
     /// Reads without a lock, and writes nothing.
     pub fn open(project: &'p Project, folder: &MissionFolder) -> Result<Journal<'p>> {
         let (position, folded) = Default::default();
-        let mut journal = Journal { project, folder: folder.clone(), path: PathBuf::new(), position, folded };
+        let mut journal = Journal {
+            project,
+            folder: folder.clone(),
+            path: PathBuf::new(),
+            position,
+            folded,
+        };
         journal.catch_up()?;
         Ok(journal)
     }
@@ -103,9 +117,11 @@ impl<'p> Journal<'p> {
     /// None if no run has started. A run that has forked or lost events is an error.
     pub fn run(&self) -> Result<Option<&Run>> {
         match self.folded.chain.run()? {
-            None if self.folder.meta_text("run_id").is_some() => {
-                Err(chain::missing(&self.folder.slug, "`meta.json` names a run, and the log has none").into())
-            }
+            None if self.folder.meta_text("run_id").is_some() => Err(chain::missing(
+                &self.folder.slug,
+                "`meta.json` names a run, and the log has none",
+            )
+            .into()),
             run => Ok(run),
         }
     }
@@ -127,9 +143,16 @@ impl<'p> Journal<'p> {
         self.position.is_torn.then(|| {
             let torn = Diagnostic::new(
                 Code::LogTorn,
-                format!("the last line of `{}` is incomplete, and is ignored", self.path.display()),
+                format!(
+                    "the last line of `{}` is incomplete, and is ignored",
+                    self.path.display()
+                ),
             );
-            row::placed(torn.help("the next write moves it aside"), &self.path, self.position.lines + 1)
+            row::placed(
+                torn.help("the next write moves it aside"),
+                &self.path,
+                self.position.lines + 1,
+            )
         })
     }
 
@@ -149,19 +172,25 @@ impl<'p> Journal<'p> {
         };
         let mut tail = vec![0; self.position.tail.len()];
         let at = self.position.offset - tail.len() as u64;
-        let is_same = file.as_ref().is_some_and(|file| file.read_exact_at(&mut tail, at).is_ok())
+        let is_same = file
+            .as_ref()
+            .is_some_and(|file| file.read_exact_at(&mut tail, at).is_ok())
             && tail == self.position.tail;
         let head = self.folded.chain.head().map(|head| head.id.clone());
         if !is_same || live != self.path {
-            (self.position, self.folded, self.path) = (Position::default(), Folded::default(), live);
+            (self.position, self.folded, self.path) =
+                (Position::default(), Folded::default(), live);
             // Its lanes are out of date, but a run that began there goes on.
             let chain = &mut self.folded.chain;
             superseded.map_or(Ok(()), |path| row::scan_file(&path, |row| chain.read(row)))?;
         }
         if let Some(mut file) = file {
-            file.seek(SeekFrom::Start(self.position.offset)).or_fail("read", &self.path)?;
+            file.seek(SeekFrom::Start(self.position.offset))
+                .or_fail("read", &self.path)?;
             let reader = BufReader::with_capacity(1 << 16, file);
-            row::scan(reader, &self.path, &mut self.position, |row| self.folded.read(row))?;
+            row::scan(reader, &self.path, &mut self.position, |row| {
+                self.folded.read(row)
+            })?;
         }
         self.folded.chain.settle(&self.folder.slug);
         match head {
@@ -173,18 +202,39 @@ impl<'p> Journal<'p> {
     }
 
     /// Takes the lock, catches up, lets `decide` choose rows, and has them on disk before it returns.
-    pub fn append<T>(&mut self, decide: impl FnOnce(&Journal, &mut Batch) -> Result<T>) -> Result<T> {
+    pub fn append<T>(
+        &mut self,
+        decide: impl FnOnce(&Journal, &mut Batch) -> Result<T>,
+    ) -> Result<T> {
         let lock_path = self.project.log_lock(&self.folder.slug)?;
         let _lock = storage::lock(&lock_path, LOCK_PATIENCE)?.ok_or_else(|| {
-            let message =
-                format!("another program has held the log of `{}` for 30 seconds", self.folder.slug);
-            Error::new(Code::RunBusy, message, format!("`fuser {}` names it", lock_path.display()))
+            let message = format!(
+                "another program has held the log of `{}` for 30 seconds",
+                self.folder.slug
+            );
+            Error::new(
+                Code::RunBusy,
+                message,
+                format!("`fuser {}` names it", lock_path.display()),
+            )
         })?;
         self.catch_up()?;
-        let link = self.folded.chain.head().map(|head| (head.run_id.clone(), Some(head.id.clone())));
-        let mut batch = Batch { slug: self.folder.slug.clone(), link, lines: vec![] };
+        let link = self
+            .folded
+            .chain
+            .head()
+            .map(|head| (head.run_id.clone(), Some(head.id.clone())));
+        let mut batch = Batch {
+            slug: self.folder.slug.clone(),
+            link,
+            lines: vec![],
+        };
         let decided = decide(self, &mut batch)?;
-        if batch.lines.iter().any(|line| line.len() > limits::LOG_LINE_BYTES) {
+        if batch
+            .lines
+            .iter()
+            .any(|line| line.len() > limits::LOG_LINE_BYTES)
+        {
             let large = limits::exceeded(
                 "this would write a log line over the limit of 16 MiB".into(),
                 "log_line_bytes",
@@ -204,7 +254,9 @@ impl<'p> Journal<'p> {
 
     pub fn record(&mut self, events: impl IntoIterator<Item = Event>) -> Result<()> {
         self.append(|journal, batch| {
-            journal.started().map(|_| events.into_iter().for_each(|event| _ = batch.event(event)))
+            journal
+                .started()
+                .map(|_| events.into_iter().for_each(|event| _ = batch.event(event)))
         })
     }
 
@@ -214,16 +266,34 @@ impl<'p> Journal<'p> {
         if is_new {
             storage::create_folder(folder)?;
         }
-        let mut file =
-            File::options().read(true).append(true).create(true).open(path).or_fail("write", path)?;
+        let mut file = File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(path)
+            .or_fail("write", path)?;
         if self.position.is_torn {
             self.move_torn_line_aside(&mut file)?;
         }
         let before = file.metadata().or_fail("read", path)?.len();
-        let newline = if self.position.tail.last().is_some_and(|last| *last != b'\n') { "\n" } else { "" };
-        let written = file.write_all(format!("{newline}{lines}").as_bytes()).and_then(|()| file.sync_data());
-        let written = written.and_then(|()| if is_new { File::open(folder)?.sync_all() } else { Ok(()) });
-        written.inspect_err(|_| _ = file.set_len(before)).or_fail("write", path)
+        let newline = if self.position.tail.last().is_some_and(|last| *last != b'\n') {
+            "\n"
+        } else {
+            ""
+        };
+        let written = file
+            .write_all(format!("{newline}{lines}").as_bytes())
+            .and_then(|()| file.sync_data());
+        let written = written.and_then(|()| {
+            if is_new {
+                File::open(folder)?.sync_all()
+            } else {
+                Ok(())
+            }
+        });
+        written
+            .inspect_err(|_| _ = file.set_len(before))
+            .or_fail("write", path)
     }
 
     fn move_torn_line_aside(&self, file: &mut File) -> Result<()> {
@@ -231,9 +301,13 @@ impl<'p> Journal<'p> {
         file.seek(SeekFrom::Start(self.position.offset))
             .and_then(|_| file.read_to_end(&mut torn))
             .or_fail("read", &self.path)?;
-        let aside =
-            self.project.prepare_scratch()?.join(format!("torn/{}-{}", self.folder.slug, clock::new_id()));
+        let aside = self.project.prepare_scratch()?.join(format!(
+            "torn/{}-{}",
+            self.folder.slug,
+            clock::new_id()
+        ));
         storage::write_atomically(&aside, torn)?;
-        file.set_len(self.position.offset).or_fail("write", &self.path)
+        file.set_len(self.position.offset)
+            .or_fail("write", &self.path)
     }
 }

@@ -19,7 +19,11 @@ pub(crate) const FORMAT: u64 = 1;
 pub fn check_log(project: &Project, path: &Path) -> Vec<Diagnostic> {
     let folder = path.parent().unwrap_or(path);
     let folder = MissionFolder {
-        slug: folder.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        slug: folder
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned(),
         path: folder.to_owned(),
     };
     let in_log = match Journal::open(project, &folder) {

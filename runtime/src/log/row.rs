@@ -32,7 +32,11 @@ impl<'a> Raw<'a> {
 
     pub fn text(self) -> Option<Cow<'a, str>> {
         let inner = self.json().strip_prefix('"')?.strip_suffix('"')?;
-        if inner.contains('\\') { self.parse().map(Cow::Owned) } else { Some(Cow::Borrowed(inner)) }
+        if inner.contains('\\') {
+            self.parse().map(Cow::Owned)
+        } else {
+            Some(Cow::Borrowed(inner))
+        }
     }
 
     pub fn string(self) -> Option<String> {
@@ -72,7 +76,9 @@ impl Row<'_> {
         let starts = |field: Raw, prefix| field.json().starts_with(prefix);
         match () {
             () if self.kind.json() == "\"annotation\"" => Class::Annotation,
-            () if starts(self.event_name, "\"retrospective.") || starts(self.r#type, "\"Retrospective") => {
+            () if starts(self.event_name, "\"retrospective.")
+                || starts(self.r#type, "\"Retrospective") =>
+            {
                 Class::Retrospective
             }
             () if self.event_type.0.is_some() => Class::Typed,
@@ -126,7 +132,10 @@ pub fn scan(
             .or_fail("read", path)?;
         let (number, is_ended) = (position.lines + 1, line.ends_with(b"\n"));
         if line.len() > limits::LOG_LINE_BYTES && !is_ended {
-            let message = format!("line {number} of `{}` is over the limit of 16 MiB", path.display());
+            let message = format!(
+                "line {number} of `{}` is over the limit of 16 MiB",
+                path.display()
+            );
             return Err(placed(
                 limits::exceeded(message, "log_line_bytes", limits::LOG_LINE_BYTES),
                 path,
@@ -134,7 +143,10 @@ pub fn scan(
             )
             .into());
         }
-        let content = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+        let content = line
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(&line)
+            .trim_ascii();
         let outcome = match parse(content) {
             _ if line.is_empty() => break,
             _ if content.is_empty() => Ok(()),
@@ -146,15 +158,25 @@ pub fn scan(
             }
             Err(complaint) => Err(complaint),
         };
-        problems.extend(outcome.err().map(|complaint| bad_line(complaint, path, number)));
+        problems.extend(
+            outcome
+                .err()
+                .map(|complaint| bad_line(complaint, path, number)),
+        );
         position.offset += line.len() as u64;
         position.lines += usize::from(is_ended);
         position.tail.clear();
-        position.tail.extend_from_slice(&line[line.len().saturating_sub(256)..]);
+        position
+            .tail
+            .extend_from_slice(&line[line.len().saturating_sub(256)..]);
     }
     // A conflict has three markers, and a foreign file is foreign on every line.
     problems.dedup_by(|later, first| later.details.get("cause") == first.details.get("cause"));
-    if problems.is_empty() { Ok(()) } else { Err(Error(problems)) }
+    if problems.is_empty() {
+        Ok(())
+    } else {
+        Err(Error(problems))
+    }
 }
 
 fn parse(content: &[u8]) -> Result<Row<'_>, Complaint> {
@@ -162,7 +184,11 @@ fn parse(content: &[u8]) -> Result<Row<'_>, Complaint> {
         let is_marker = [b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||"]
             .iter()
             .any(|marker| content.starts_with(*marker));
-        return Err(damaged(if is_marker { "a git conflict marker" } else { "not a JSON object" }));
+        return Err(damaged(if is_marker {
+            "a git conflict marker"
+        } else {
+            "not a JSON object"
+        }));
     }
     let text = std::str::from_utf8(content).map_err(|_| damaged("not UTF-8"))?;
     serde_json::from_str(text).map_err(|error| match text.contains('\r') {
@@ -172,7 +198,9 @@ fn parse(content: &[u8]) -> Result<Row<'_>, Complaint> {
 }
 
 pub fn placed(diagnostic: Diagnostic, path: &Path, line: usize) -> Diagnostic {
-    diagnostic.detail("file", path.to_string_lossy()).detail("line", line)
+    diagnostic
+        .detail("file", path.to_string_lossy())
+        .detail("line", line)
 }
 
 fn bad_line((code, cause): Complaint, path: &Path, number: usize) -> Diagnostic {
@@ -185,7 +213,10 @@ fn bad_line((code, cause): Complaint, path: &Path, number: usize) -> Diagnostic 
         }
         _ => "restore the line from git, or remove it",
     };
-    let bad = Diagnostic::new(code, format!("line {number} of `{}` is {cause}", path.display()));
+    let bad = Diagnostic::new(
+        code,
+        format!("line {number} of `{}` is {cause}", path.display()),
+    );
     placed(bad.help(help).detail("cause", cause), path, number)
 }
 
@@ -193,8 +224,10 @@ fn bad_line((code, cause): Complaint, path: &Path, number: usize) -> Diagnostic 
 pub fn encode(row: &serde_json::Value) -> String {
     let mut line = row.to_string();
     if !line.is_ascii() {
-        line =
-            line.replace('\u{85}', "\\u0085").replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029");
+        line = line
+            .replace('\u{85}', "\\u0085")
+            .replace('\u{2028}', "\\u2028")
+            .replace('\u{2029}', "\\u2029");
     }
     line + "\n"
 }
@@ -203,8 +236,11 @@ pub fn encode(row: &serde_json::Value) -> String {
 pub fn scan_file(path: &Path, visit: impl FnMut(&Row) -> Result<(), Complaint>) -> Result<()> {
     match std::fs::File::open(path) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
-        file => {
-            scan(std::io::BufReader::new(file.or_fail("read", path)?), path, &mut Position::default(), visit)
-        }
+        file => scan(
+            std::io::BufReader::new(file.or_fail("read", path)?),
+            path,
+            &mut Position::default(),
+            visit,
+        ),
     }
 }

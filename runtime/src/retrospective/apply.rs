@@ -54,39 +54,61 @@ impl<'a> Applying<'a> {
     }
 
     fn write(&mut self, path: &Path, text: String) {
-        self.plan.write(self.project, &self.project.root.join(path), text);
+        self.plan
+            .write(self.project, &self.project.root.join(path), text);
     }
 
     /// Returns the file that the change is made in.
     fn make(&mut self, planned: &mut Planned, mission: &str) -> PathBuf {
         let (path, text) = match &planned.change {
             Change::AddGlossaryTerm(term) | Change::UpdateGlossaryTerm(term) => {
-                let settled =
-                    self.glossary.settled_in(&term.term_key).map(|path| self.project.relative(path));
+                let settled = self
+                    .glossary
+                    .settled_in(&term.term_key)
+                    .map(|path| self.project.relative(path));
                 let new = || format!("{}/{}.yaml", Glossary::SETTLED_FOLDER, term.term_key);
                 (settled.unwrap_or_else(new), encoding::yaml(&json!(term)))
             }
             Change::FlagNotHelpful { target } => {
                 let flag = json!({"target_urn": target.urn, "flag": "not_helpful", "proposal_id": planned.proposal_id});
                 (
-                    format!("{}/.flags/{}.yaml", Doctrine::FOLDER, encoding::safe_name(&target.urn)),
+                    format!(
+                        "{}/.flags/{}.yaml",
+                        Doctrine::FOLDER,
+                        encoding::safe_name(&target.urn)
+                    ),
                     encoding::yaml(&flag),
                 )
             }
             change if let Some((kind, artifact)) = change.artifact() => {
                 let to_node = format!("{kind}:{}", artifact.artifact_id);
-                artifact.scope.sources(mission).into_iter().for_each(|from_node| {
-                    self.add(Edge { from_node, to_node: to_node.clone(), kind: "scope".to_owned() })
-                });
-                (format!("{}/{kind}/{}.md", Doctrine::FOLDER, artifact.artifact_id), artifact.body.clone())
+                artifact
+                    .scope
+                    .sources(mission)
+                    .into_iter()
+                    .for_each(|from_node| {
+                        self.add(Edge {
+                            from_node,
+                            to_node: to_node.clone(),
+                            kind: "scope".to_owned(),
+                        })
+                    });
+                (
+                    format!("{}/{kind}/{}.md", Doctrine::FOLDER, artifact.artifact_id),
+                    artifact.body.clone(),
+                )
             }
             change => {
-                if let Change::RemoveEdge { edge } | Change::RewireEdge { edge_old: edge, .. } = change {
+                if let Change::RemoveEdge { edge } | Change::RewireEdge { edge_old: edge, .. } =
+                    change
+                {
                     let is_there = self.added.contains(edge) || self.doctrine.has_edge(edge);
-                    planned.caution = (!is_there).then(|| "the edge to remove is not there".to_owned());
+                    planned.caution =
+                        (!is_there).then(|| "the edge to remove is not there".to_owned());
                     self.remove(edge);
                 }
-                if let Change::AddEdge { edge } | Change::RewireEdge { edge_new: edge, .. } = change {
+                if let Change::AddEdge { edge } | Change::RewireEdge { edge_new: edge, .. } = change
+                {
                     self.add(edge.clone());
                 }
                 return Doctrine::ADDED_FILE.into();
@@ -101,8 +123,15 @@ impl<'a> Applying<'a> {
 
     pub fn apply(&mut self, planned: &mut Planned, Source { stored, rows }: &mut Source) {
         let (name, now) = (planned.change.target().1, clock::timestamp());
-        let made_in = self.make(planned, stored.json["mission"]["mission_type"].as_str().unwrap_or_default());
-        let sidecar = made_in.with_file_name(".provenance").join(encoding::safe_name(&name) + ".yaml");
+        let made_in = self.make(
+            planned,
+            stored.json["mission"]["mission_type"]
+                .as_str()
+                .unwrap_or_default(),
+        );
+        let sidecar = made_in
+            .with_file_name(".provenance")
+            .join(encoding::safe_name(&name) + ".yaml");
         let proposal = &mut stored.json["proposals"][planned.place.1];
         let provenance = json!({
             "artifact_id": name, "source": "retrospective", "source_mission_id": proposal["provenance"]["source_mission_id"],
@@ -110,20 +139,30 @@ impl<'a> Applying<'a> {
             "applied_by": self.author, "applied_at": now, "re_applied": false,
         });
         self.write(&sidecar, encoding::yaml(&provenance));
-        let mut attempts = proposal["state"]["apply_attempts"].as_array().cloned().unwrap_or_default();
+        let mut attempts = proposal["state"]["apply_attempts"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default();
         attempts.push(json!({"attempt_id": clock::new_id(), "at": now, "outcome": "applied"}));
-        (proposal["state"]["status"], proposal["state"]["apply_attempts"]) =
-            ("applied".into(), attempts.into());
-        self.plan.write(self.project, &stored.path, encoding::yaml(&stored.json));
+        (
+            proposal["state"]["status"],
+            proposal["state"]["apply_attempts"],
+        ) = ("applied".into(), attempts.into());
+        self.plan
+            .write(self.project, &stored.path, encoding::yaml(&stored.json));
         let payload = json!({"proposal_id": planned.proposal_id, "kind": planned.kind, "target_urn": planned.target_urn, "provenance_ref": sidecar, "applied_by": self.author});
         rows.add("proposal.applied", &self.author, payload);
     }
 
     pub fn finish(mut self, all: &mut [Planned]) {
         let artifacts = all.iter().filter_map(|planned| planned.change.artifact());
-        let written: Vec<String> =
-            artifacts.map(|(kind, artifact)| format!("{kind}:{}", artifact.artifact_id)).collect();
-        for Planned { change, caution, .. } in all {
+        let written: Vec<String> = artifacts
+            .map(|(kind, artifact)| format!("{kind}:{}", artifact.artifact_id))
+            .collect();
+        for Planned {
+            change, caution, ..
+        } in all
+        {
             if let Change::AddEdge { edge } | Change::RewireEdge { edge_new: edge, .. } = change
                 && self.doctrine.text(&edge.to_node).is_empty()
                 && !written.contains(&edge.to_node)
@@ -132,8 +171,16 @@ impl<'a> Applying<'a> {
             }
         }
         let changed = [
-            (Doctrine::ADDED_FILE, json!(self.added), self.added != self.doctrine.added),
-            (Doctrine::REMOVED_FILE, json!(self.removed), self.removed != self.doctrine.removed),
+            (
+                Doctrine::ADDED_FILE,
+                json!(self.added),
+                self.added != self.doctrine.added,
+            ),
+            (
+                Doctrine::REMOVED_FILE,
+                json!(self.removed),
+                self.removed != self.doctrine.removed,
+            ),
         ];
         for (file, edges, _) in changed.into_iter().filter(|(.., is_changed)| *is_changed) {
             self.write(Path::new(file), encoding::yaml(&edges));

@@ -43,8 +43,11 @@ pub fn calibrate(context: &Context, only: Option<&str>) -> Result<(usize, Vec<Mi
     }
     let mut faults = Vec::new();
     for expected in &expectations {
-        let target =
-            compiler.missions().into_iter().map(Target::Path).chain([Target::Key(expected.mission.clone())]);
+        let target = compiler
+            .missions()
+            .into_iter()
+            .map(Target::Path)
+            .chain([Target::Key(expected.mission.clone())]);
         let mission = match target
             .filter_map(|target| compiler.compile(&target).value)
             .find(|program| program.mission.key == expected.mission)
@@ -52,16 +55,23 @@ pub fn calibrate(context: &Context, only: Option<&str>) -> Result<(usize, Vec<Mi
             Some(program) => program.mission,
             None => checked(compiler.compile(&Target::Key(expected.mission.clone())))?.mission,
         };
-        let step = mission.steps.iter().find(|step| step.id == expected.step).ok_or_else(|| {
-            let unknown = Diagnostic::new(
-                Code::ConfigInvalid,
-                format!("`{}` has no step `{}`", mission.key, expected.step),
-            )
-            .at(expected.span.clone(), "");
-            unknown
-                .suggest(&expected.step, mission.steps.iter().map(|step| step.id.as_str()))
-                .help("remove it")
-        })?;
+        let step = mission
+            .steps
+            .iter()
+            .find(|step| step.id == expected.step)
+            .ok_or_else(|| {
+                let unknown = Diagnostic::new(
+                    Code::ConfigInvalid,
+                    format!("`{}` has no step `{}`", mission.key, expected.step),
+                )
+                .at(expected.span.clone(), "");
+                unknown
+                    .suggest(
+                        &expected.step,
+                        mission.steps.iter().map(|step| step.id.as_str()),
+                    )
+                    .help("remove it")
+            })?;
         let profile = if let Action::Agent(brief) = &step.action {
             brief.profile.as_ref().map(|profile| profile.id.as_str())
         } else {

@@ -86,23 +86,32 @@ impl Change {
                 (&term.term_key, &term.definition)
             }
             Change::AddEdge { edge } | Change::RewireEdge { edge_new: edge, .. }
-                if [&edge.from_node, &edge.to_node, &edge.kind].iter().any(|part| part.is_empty()) =>
+                if [&edge.from_node, &edge.to_node, &edge.kind]
+                    .iter()
+                    .any(|part| part.is_empty()) =>
             {
                 return Err("a part of its edge is empty".to_owned());
             }
-            Change::FlagNotHelpful { target } if !Record::TARGET_KINDS.contains(&target.kind.as_str()) => {
-                return Err(format!("its target's kind must be {}", listed(Record::TARGET_KINDS, "or")));
+            Change::FlagNotHelpful { target }
+                if !Record::TARGET_KINDS.contains(&target.kind.as_str()) =>
+            {
+                return Err(format!(
+                    "its target's kind must be {}",
+                    listed(Record::TARGET_KINDS, "or")
+                ));
             }
             _ => return Ok(change),
         };
         let is_file_name = (1..=128).contains(&name.len())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
             && !name.starts_with('.')
             && !name.contains("..");
         match () {
-            () if !is_file_name => {
-                Err(format!("`{name}` cannot name a file: use letters, digits, `.`, `_` and `-`"))
-            }
+            () if !is_file_name => Err(format!(
+                "`{name}` cannot name a file: use letters, digits, `.`, `_` and `-`"
+            )),
             () if text.trim().is_empty() => Err("its text is blank".to_owned()),
             () => Ok(change),
         }
@@ -126,14 +135,18 @@ impl Change {
                 let name = format!("{}-{}-{}", edge.from_node, edge.kind, edge.to_node);
                 (format!("drg:edge:{name}"), name)
             }
-            Change::AddGlossaryTerm(term) | Change::UpdateGlossaryTerm(term) => {
-                (format!("glossary:term:{}", term.term_key), term.term_key.clone())
-            }
+            Change::AddGlossaryTerm(term) | Change::UpdateGlossaryTerm(term) => (
+                format!("glossary:term:{}", term.term_key),
+                term.term_key.clone(),
+            ),
             Change::FlagNotHelpful { target } => (target.urn.clone(), target.urn.clone()),
             _ => self
                 .artifact()
                 .map(|(kind, artifact)| {
-                    (format!("charter:{kind}:{}", artifact.artifact_id), artifact.artifact_id.clone())
+                    (
+                        format!("charter:{kind}:{}", artifact.artifact_id),
+                        artifact.artifact_id.clone(),
+                    )
                 })
                 .unwrap_or_default(),
         }
@@ -156,6 +169,10 @@ impl Reach {
             .map(action)
             .chain(self.profiles.iter().map(|id| format!("agent_profile:{id}")))
             .collect();
-        if sources.is_empty() { vec![format!("mission_type:{mission}")] } else { sources }
+        if sources.is_empty() {
+            vec![format!("mission_type:{mission}")]
+        } else {
+            sources
+        }
     }
 }

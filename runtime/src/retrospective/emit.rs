@@ -34,15 +34,25 @@ fn class_digest(signature: &str) -> String {
             && !word.bytes().all(|byte| byte.is_ascii_digit())
             && !STOP_WORDS.split(' ').any(|stop| stop == *word)
     };
-    let words: BTreeSet<&str> =
-        lowered.split(|c: char| !c.is_ascii_alphanumeric()).filter(is_telling).collect();
-    base16ct::lower::encode_string(&Sha1::digest(words.into_iter().collect::<Vec<_>>().join(" ")))[..12]
+    let words: BTreeSet<&str> = lowered
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(is_telling)
+        .collect();
+    base16ct::lower::encode_string(&Sha1::digest(
+        words.into_iter().collect::<Vec<_>>().join(" "),
+    ))[..12]
         .to_owned()
 }
 
 /// One line in which Markdown finds no link, mention or markup.
 fn inline(text: &str) -> String {
-    format!("`{}`", text.split_whitespace().collect::<Vec<_>>().join(" ").replace('`', "'"))
+    format!(
+        "`{}`",
+        text.split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+            .replace('`', "'")
+    )
 }
 
 struct Draft {
@@ -66,7 +76,10 @@ impl Draft {
             .collect();
         let (marker, site) = (
             format!("<!-- kittyc-class: {class_key} -->"),
-            format!("(site: {})", inline(finding["guard_path"].as_str().unwrap_or(text("repro_file")))),
+            format!(
+                "(site: {})",
+                inline(finding["guard_path"].as_str().unwrap_or(text("repro_file")))
+            ),
         );
         let site_line = format!("- {} {site}\n", inline(&title));
         let fields = finding
@@ -75,7 +88,11 @@ impl Draft {
             .flatten()
             .filter_map(|(name, value)| Some(format!("{name}: {}\n", value.as_str()?)));
         let missions: Vec<String> = signal.missions.iter().map(|slug| inline(slug)).collect();
-        let evidence: Vec<String> = signal.evidence.iter().map(|excerpt| fenced(excerpt)).collect();
+        let evidence: Vec<String> = signal
+            .evidence
+            .iter()
+            .map(|excerpt| fenced(excerpt))
+            .collect();
         let body = format!(
             "{marker}\n\n# {}\n\nSeen {} in {}: {}\n\n{}\n\n## Evidence\n\n{}\n\n## Folded sites\n\n{site_line}",
             inline(&title),
@@ -85,12 +102,19 @@ impl Draft {
             fenced(&fields.collect::<String>()),
             evidence.join("\n\n"),
         );
-        Draft { title, marker, site, site_line, body }
+        Draft {
+            title,
+            marker,
+            site,
+            site_line,
+            body,
+        }
     }
 
     /// None if the site is known.
     fn folded_into(&self, existing: &str) -> Option<String> {
-        (!existing.contains(&self.site)).then(|| format!("{}\n{}", existing.trim_end(), self.site_line))
+        (!existing.contains(&self.site))
+            .then(|| format!("{}\n{}", existing.trim_end(), self.site_line))
     }
 }
 
@@ -105,7 +129,11 @@ pub fn file(context: &Context, scratch: &Path, finding: &Value, signal: &Signal)
         in_project(context, &digest, &draft)
     };
     let (action, place) = filed.unwrap_or_else(|error| ("failed", error.summary()));
-    Filed { class_key, action, place }
+    Filed {
+        class_key,
+        action,
+        place,
+    }
 }
 
 fn in_project(context: &Context, digest: &str, draft: &Draft) -> Result<(&'static str, String)> {
@@ -127,7 +155,8 @@ fn on_github(context: &Context, folder: &Path, draft: &Draft) -> Result<(&'stati
         number: u64,
         body: String,
     }
-    let failed = |cause: String| Error::new(kittyc_compiler::Code::IoFailed, format!("`gh` {cause}"), "");
+    let failed =
+        |cause: String| Error::new(kittyc_compiler::Code::IoFailed, format!("`gh` {cause}"), "");
     let gh = |arguments: &[&str], body: &str| {
         let input = folder.join("issue.md");
         storage::write_scratch(&input, body)?;
@@ -142,19 +171,45 @@ fn on_github(context: &Context, folder: &Path, draft: &Draft) -> Result<(&'stati
             timeout: Some(Duration::from_secs(60)),
         };
         let finished = supervisor::run(context, job)?;
-        finished
-            .failure()
-            .map_or_else(|| Ok(storage::read_tail(&finished.stdout, 64 << 20).0), |cause| Err(failed(cause)))
+        finished.failure().map_or_else(
+            || Ok(storage::read_tail(&finished.stdout, 64 << 20).0),
+            |cause| Err(failed(cause)),
+        )
     };
-    let open = gh(&["list", "--state", "open", "--limit", "1000", "--json", "number,body"], "")?;
-    let open: Vec<Issue> =
-        serde_json::from_str(&open).map_err(|error| failed(format!("listed no issues: {error}")))?;
-    let Some(issue) = open.iter().find(|issue| issue.body.starts_with(&draft.marker)) else {
-        return gh(&["create", &format!("--title={}", draft.title), "--body-file", "-"], &draft.body)
-            .map(|url| ("filed", url.trim().to_owned()));
+    let open = gh(
+        &[
+            "list",
+            "--state",
+            "open",
+            "--limit",
+            "1000",
+            "--json",
+            "number,body",
+        ],
+        "",
+    )?;
+    let open: Vec<Issue> = serde_json::from_str(&open)
+        .map_err(|error| failed(format!("listed no issues: {error}")))?;
+    let Some(issue) = open
+        .iter()
+        .find(|issue| issue.body.starts_with(&draft.marker))
+    else {
+        return gh(
+            &[
+                "create",
+                &format!("--title={}", draft.title),
+                "--body-file",
+                "-",
+            ],
+            &draft.body,
+        )
+        .map(|url| ("filed", url.trim().to_owned()));
     };
     if let Some(body) = draft.folded_into(&issue.body) {
-        gh(&["edit", &issue.number.to_string(), "--body-file", "-"], &body)?;
+        gh(
+            &["edit", &issue.number.to_string(), "--body-file", "-"],
+            &body,
+        )?;
         gh(
             &["comment", &issue.number.to_string(), "--body-file", "-"],
             &format!("Seen at another site:\n\n{}", draft.site_line),

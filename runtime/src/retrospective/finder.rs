@@ -56,11 +56,20 @@ fn prompt(signals: &[Signal], bounds: &Bounds) -> String {
         .find(|(name, _)| *name == "finder.md")
         .map_or("", |(_, text)| text);
     let budget = usize::try_from(bounds.evidence_characters).unwrap_or(0);
-    let share = (budget / signals.iter().map(|signal| signal.evidence.len()).sum::<usize>().max(1)).max(200);
+    let share = (budget
+        / signals
+            .iter()
+            .map(|signal| signal.evidence.len())
+            .sum::<usize>()
+            .max(1))
+    .max(200);
     let mut listing = String::new();
     for signal in signals {
-        let evidence: Vec<String> =
-            signal.evidence.iter().map(|excerpt| excerpt.chars().take(share).collect()).collect();
+        let evidence: Vec<String> = signal
+            .evidence
+            .iter()
+            .map(|excerpt| excerpt.chars().take(share).collect())
+            .collect();
         let line = json!({"id": signal.id, "family": signal.family, "signature": signal.signature, "count": signal.count, "missions": signal.missions, "evidence": evidence});
         // The most frequent come first, so it is the rare ones that are left out.
         listing.extend(
@@ -70,13 +79,23 @@ fn prompt(signals: &[Signal], bounds: &Bounds) -> String {
                 .collect::<Vec<_>>(),
         );
     }
-    format!("{}\n{listing}", instructions.replace("MOST", &bounds.findings.to_string()))
+    format!(
+        "{}\n{listing}",
+        instructions.replace("MOST", &bounds.findings.to_string())
+    )
 }
 
 /// The whole text, a fenced block, or from the first `[` to the last `]`.
 fn array_in(text: &str) -> Option<Vec<Value>> {
-    let fenced = text.split("```").skip(1).step_by(2).map(|block| block.trim_start_matches("json"));
-    let bracketed = text.find('[').zip(text.rfind(']')).and_then(|(start, end)| text.get(start..=end));
+    let fenced = text
+        .split("```")
+        .skip(1)
+        .step_by(2)
+        .map(|block| block.trim_start_matches("json"));
+    let bracketed = text
+        .find('[')
+        .zip(text.rfind(']'))
+        .and_then(|(start, end)| text.get(start..=end));
     [text]
         .into_iter()
         .chain(fenced)
@@ -85,22 +104,49 @@ fn array_in(text: &str) -> Option<Vec<Value>> {
 }
 
 /// With no finder, or one that fails, there are no findings.
-pub fn find(context: &Context, folder: &Path, signals: &[Signal], bounds: &Bounds) -> Result<Found> {
-    let none = |finder: String| Ok(Found { finder, ..Found::default() });
-    let Some(finder) = context.settings.agent_for(ID) else { return none("none is configured".to_owned()) };
+pub fn find(
+    context: &Context,
+    folder: &Path,
+    signals: &[Signal],
+    bounds: &Bounds,
+) -> Result<Found> {
+    let none = |finder: String| {
+        Ok(Found {
+            finder,
+            ..Found::default()
+        })
+    };
+    let Some(finder) = context.settings.agent_for(ID) else {
+        return none("none is configured".to_owned());
+    };
     if signals.is_empty() {
         return none("not asked, as there are no signals".to_owned());
     }
     let input = folder.join("finder-prompt.md");
     storage::write_scratch(&input, prompt(signals, bounds))?;
-    context.observer.notice(Notice::Started { id: ID, title: "Propose findings", attempt: 1 });
+    context.observer.notice(Notice::Started {
+        id: ID,
+        title: "Propose findings",
+        attempt: 1,
+    });
     let mut command = agent::command(finder);
     command.env("KITTYC_STEP", ID);
     let timeout = Some(Duration::from_millis(bounds.finder_time.0));
-    let finished =
-        supervisor::run(context, Job { id: ID, command, input: Some(&input), folder, name: ID, timeout })?;
+    let finished = supervisor::run(
+        context,
+        Job {
+            id: ID,
+            command,
+            input: Some(&input),
+            folder,
+            name: ID,
+            timeout,
+        },
+    )?;
     let said = Transcript::read(&finished.stdout, finder.stream);
-    let failure = finished.failure().or(said.error.map(|_| "reported a failure".to_owned()));
+    let failure = finished
+        .failure()
+        .or(said.error.map(|_| "reported a failure".to_owned()));
     let end = failure.as_deref().map_or(StepEnd::Done, StepEnd::Failed);
     context.observer.notice(Notice::Ended {
         id: ID,
@@ -117,9 +163,16 @@ pub fn find(context: &Context, folder: &Path, signals: &[Signal], bounds: &Bound
 }
 
 fn validate(context: &Context, answer: &str, signals: &[Signal], bounds: &Bounds) -> Result<Found> {
-    let mut found = Found { finder: "answered".to_owned(), ..Found::default() };
+    let mut found = Found {
+        finder: "answered".to_owned(),
+        ..Found::default()
+    };
     let Some(findings) = array_in(answer) else {
-        found.drop(&Value::Null, UNPARSEABLE, "the answer holds no JSON array".to_owned());
+        found.drop(
+            &Value::Null,
+            UNPARSEABLE,
+            "the answer holds no JSON array".to_owned(),
+        );
         return Ok(found);
     };
     for finding in findings {
@@ -134,7 +187,11 @@ fn validate(context: &Context, answer: &str, signals: &[Signal], bounds: &Bounds
             decided => decided?,
         };
         match decided.verdict.outcome.violations().first() {
-            Some(broken) => found.drop(&finding, &broken.rule, broken.because.clone().unwrap_or_default()),
+            Some(broken) => found.drop(
+                &finding,
+                &broken.rule,
+                broken.because.clone().unwrap_or_default(),
+            ),
             None if found.kept.len() as i64 >= bounds.findings => found.capped += 1,
             None => {
                 // As the policy saw it, trimmed, and with what the policy does not read.

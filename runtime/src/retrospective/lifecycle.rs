@@ -36,7 +36,8 @@ struct Holding<'h, 'd> {
 }
 
 fn mode_of(verdict: Option<&Verdict>) -> (Mode, Value) {
-    let Some((Outcome::Chosen(choice), input)) = verdict.map(|verdict| (&verdict.outcome, &verdict.input))
+    let Some((Outcome::Chosen(choice), input)) =
+        verdict.map(|verdict| (&verdict.outcome, &verdict.input))
     else {
         return (Mode::HumanInCommand, Value::Null);
     };
@@ -45,7 +46,13 @@ fn mode_of(verdict: Option<&Verdict>) -> (Mode, Value) {
         kind @ "charter_override" => (kind, format!("mode-policy:{word}")),
         kind @ "explicit_flag" => (kind, word.to_owned()),
         kind @ "environment" => (kind, "SPEC_KITTY_MODE".to_owned()),
-        kind @ "parent_process" => (kind, input["parent"].as_str().unwrap_or("default-no-signal").to_owned()),
+        kind @ "parent_process" => (
+            kind,
+            input["parent"]
+                .as_str()
+                .unwrap_or("default-no-signal")
+                .to_owned(),
+        ),
         // The schema knows four sources, and a project's own rule is nearest to its charter.
         own => ("charter_override", format!("policy-rule:{own}")),
     };
@@ -58,10 +65,17 @@ fn mode_of(verdict: Option<&Verdict>) -> (Mode, Value) {
 impl Driver<'_> {
     /// A flag or a new mode may have answered it since it was asked.
     pub(crate) fn withdraw_retrospective_question(&self) -> Result<()> {
-        let (is_open, mode) =
-            self.with_run(|run| (run.questions.contains_key(DECISION), mode_of(run.mode.as_ref()).0))?;
-        let is_moot = is_open && (mode == Mode::Autonomous || self.options.skip_retrospective.is_some());
-        self.record(is_moot.then(|| Event::DecisionInputWithdrawn { decision_id: DECISION.to_owned() }))
+        let (is_open, mode) = self.with_run(|run| {
+            (
+                run.questions.contains_key(DECISION),
+                mode_of(run.mode.as_ref()).0,
+            )
+        })?;
+        let is_moot =
+            is_open && (mode == Mode::Autonomous || self.options.skip_retrospective.is_some());
+        self.record(is_moot.then(|| Event::DecisionInputWithdrawn {
+            decision_id: DECISION.to_owned(),
+        }))
     }
 
     pub(crate) fn hold_retrospective(&self, task: &Task) -> Result<()> {
@@ -75,7 +89,8 @@ impl Driver<'_> {
                 return self.record([Event::DecisionInputRequested(Question {
                     decision_id: DECISION.to_owned(),
                     step_id: task.id.clone(),
-                    question: "All steps are done. Run the retrospective, or skip it with a note?".to_owned(),
+                    question: "All steps are done. Run the retrospective, or skip it with a note?"
+                        .to_owned(),
                     options: vec!["run".to_owned(), "skip".to_owned()],
                     wants_note: vec!["skip".to_owned()],
                     ..Question::default()
@@ -88,8 +103,18 @@ impl Driver<'_> {
             Rows::read(&locked(&self.journal), &mission_id)?,
         );
         let requester = Author::from(&requester);
-        Holding { driver: self, task, mission_id, path, mode, mode_json, requester, rows, decisions: vec![] }
-            .hold(skip_reason)
+        Holding {
+            driver: self,
+            task,
+            mission_id,
+            path,
+            mode,
+            mode_json,
+            requester,
+            rows,
+            decisions: vec![],
+        }
+        .hold(skip_reason)
     }
 }
 
@@ -114,7 +139,10 @@ impl Holding<'_, '_> {
             } else {
                 self.write(json!({"status": "skipped", "skip_reason": reason}))?;
             }
-            return self.conclude(skip_reason.as_deref(), "the retrospective was skipped".to_owned());
+            return self.conclude(
+                skip_reason.as_deref(),
+                "the retrospective was skipped".to_owned(),
+            );
         }
         self.rows.add("started", &runtime, json!({"facilitator_profile_id": "retrospective-facilitator", "action_id": "retrospect", "mode": self.mode_json}));
         self.rows.append(&mut locked(&driver.journal))?;
@@ -156,7 +184,10 @@ impl Holding<'_, '_> {
             && completion.value == Passage::Block
         {
             let flag = skip_reason.map(|reason| {
-                format!("; `--skip-retrospective {}` is refused, so leave it out", crate::quoted(reason))
+                format!(
+                    "; `--skip-retrospective {}` is refused, so leave it out",
+                    crate::quoted(reason)
+                )
             });
             (*result, *cause) = (
                 StepResult::Failed,
@@ -178,7 +209,9 @@ impl Holding<'_, '_> {
                 .for_each(|event| _ = batch.event(event));
             Ok(())
         })?;
-        Some(summary).filter(|_| is_allowed).inspect(|summary| driver.context.remark(summary));
+        Some(summary)
+            .filter(|_| is_allowed)
+            .inspect(|summary| driver.context.remark(summary));
         Ok(())
     }
 
@@ -190,36 +223,52 @@ impl Holding<'_, '_> {
             signals::gather(context.project, &driver.run_id, &bounds.value),
             driver.attempt_folder(&self.task.id, 1),
         );
-        let owner =
-            if self.requester.kind == "runtime" { context.project.user() } else { &self.requester.id };
+        let owner = if self.requester.kind == "runtime" {
+            context.project.user()
+        } else {
+            &self.requester.id
+        };
         let (observations, timeouts) = {
             let journal = locked(&driver.journal);
-            (observations::observe(&journal)?, observations::timeouts(context, &journal, owner)?)
+            (
+                observations::observe(&journal)?,
+                observations::timeouts(context, &journal, owner)?,
+            )
         };
         let mut found = finder::find(context, &scratch, &signals, &bounds.value)?;
         self.decisions.extend(
-            [bounds.verdict].into_iter().filter(|_| !signals.is_empty()).chain(found.decisions.drain(..)),
+            [bounds.verdict]
+                .into_iter()
+                .filter(|_| !signals.is_empty())
+                .chain(found.decisions.drain(..)),
         );
         let (mut proposals, mut filed) = (Vec::new(), Vec::new());
         for finding in found.kept.clone() {
-            let Some(signal) = signals.iter().find(|signal| finding["signal_id"] == signal.id) else {
+            let Some(signal) = signals
+                .iter()
+                .find(|signal| finding["signal_id"] == signal.id)
+            else {
                 continue;
             };
             proposals.extend(self.proposals(&finding, signal, &mut found));
             filed.extend(
-                (finding["kind"] != "policy").then(|| emit::file(context, &scratch, &finding, signal)),
+                (finding["kind"] != "policy")
+                    .then(|| emit::file(context, &scratch, &finding, signal)),
             );
         }
         let failed = || filed.iter().filter(|filed| filed.action == "failed");
-        failed()
-            .for_each(|failed| context.remark(&format!("a finding could not be filed: {}", failed.place)));
+        failed().for_each(|failed| {
+            context.remark(&format!("a finding could not be filed: {}", failed.place))
+        });
         let failures = failed().count();
         let counts = json!({
             "signals": signals.len(), "kept": found.kept.len(), "filed": filed.len() - failures, "policy": found.kept.len() - filed.len(),
             "dropped": found.dropped.len(), "unparseable": found.dropped.iter().filter(|dropped| dropped.rule == UNPARSEABLE).count(),
             "capped": found.capped, "errors": failures,
         });
-        let absence = timeouts.is_empty().then_some("the review gate never timed out on an unknown scope");
+        let absence = timeouts
+            .is_empty()
+            .then_some("the review gate never timed out on an unknown scope");
         let companion = json!({
             "kittyc_format": crate::log::FORMAT, "counts": counts, "signals": signals, "observations": observations, "gate_timeouts": timeouts,
             "gate_timeouts_absent": absence, "finder": found.finder, "findings": found.kept, "dropped": found.dropped, "filed": filed,
@@ -229,10 +278,13 @@ impl Holding<'_, '_> {
             format!("{companion:#}\n"),
         )?;
         let not_helpful = self.not_helpful(&signals, &observations);
-        let hash =
-            self.write(json!({"status": "completed", "not_helpful": not_helpful, "proposals": proposals}))?;
-        let (runtime, record_path) =
-            (Author::from(&Actor::runtime()), stored::name_of(context.project, &self.path));
+        let hash = self.write(
+            json!({"status": "completed", "not_helpful": not_helpful, "proposals": proposals}),
+        )?;
+        let (runtime, record_path) = (
+            Author::from(&Actor::runtime()),
+            stored::name_of(context.project, &self.path),
+        );
         for proposal in &proposals {
             self.rows.add(
                 "proposal.generated",
@@ -269,14 +321,25 @@ impl Holding<'_, '_> {
                 .unwrap_or_else(|| signal.id.clone()),
             body: format!("{}\n", text("rule_text")),
             body_hash: String::new(),
-            scope: Reach { actions: signal.steps.iter().cloned().collect(), profiles: vec![] },
+            scope: Reach {
+                actions: signal.steps.iter().cloned().collect(),
+                profiles: vec![],
+            },
         });
         let payloads = (text("kind") == "policy")
             .then(|| json!(directive))
             .into_iter()
-            .chain(finding["proposals"].as_array().into_iter().flatten().cloned());
-        let document =
-            finding["doc_path"].as_str().map(|path| format!(" It belongs with {path}.")).unwrap_or_default();
+            .chain(
+                finding["proposals"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .cloned(),
+            );
+        let document = finding["doc_path"]
+            .as_str()
+            .map(|path| format!(" It belongs with {path}."))
+            .unwrap_or_default();
         let rationale = clipped(format!(
             "{}. Seen {}: {}.{document} {}",
             text("title"),
@@ -286,7 +349,9 @@ impl Holding<'_, '_> {
         ));
         let changes = payloads.filter_map(|payload| {
             Change::parse(&payload)
-                .map_err(|cause| found.drop(finding, UNPARSEABLE, format!("a proposal of it: {cause}")))
+                .map_err(|cause| {
+                    found.drop(finding, UNPARSEABLE, format!("a proposal of it: {cause}"))
+                })
                 .ok()
         });
         let proposal = |change: Change| {
@@ -303,15 +368,29 @@ impl Holding<'_, '_> {
         let of_signals = signals.iter().map(|signal| {
             (
                 format!("signal:{}", signal.id),
-                format!("Seen {}: {}", counted(signal.count, "time"), signal.signature),
+                format!(
+                    "Seen {}: {}",
+                    counted(signal.count, "time"),
+                    signal.signature
+                ),
                 Vec::from_iter(signal.event_ids.clone()),
             )
         });
         let of_log = observations.iter().map(|seen| {
-            (format!("{}:{key}/{}", seen.kind, seen.subject), seen.note.clone(), seen.event_ids.clone())
+            (
+                format!("{}:{key}/{}", seen.kind, seen.subject),
+                seen.note.clone(),
+                seen.event_ids.clone(),
+            )
         });
         let cited = of_signals.chain(of_log).map(|(urn, note, ids)| {
-            (urn, note, ids.into_iter().filter(|id| stored::is_ulid(id)).collect::<Vec<_>>())
+            (
+                urn,
+                note,
+                ids.into_iter()
+                    .filter(|id| stored::is_ulid(id))
+                    .collect::<Vec<_>>(),
+            )
         });
         let entry = |(number, (urn, note, ids)): (usize, (String, String, Vec<String>))| {
             json!({
@@ -319,7 +398,10 @@ impl Holding<'_, '_> {
                 "provenance": {"source_mission_id": self.mission_id, "evidence_event_ids": ids, "actor": Author::from(&Actor::runtime()), "captured_at": clock::timestamp()},
             })
         };
-        (1..).zip(cited.filter(|(.., ids)| !ids.is_empty())).map(entry).collect()
+        (1..)
+            .zip(cited.filter(|(.., ids)| !ids.is_empty()))
+            .map(entry)
+            .collect()
     }
 
     /// Returns the record's hash. It is read back, so that an invalid record never counts.
@@ -341,10 +423,15 @@ impl Holding<'_, '_> {
             "mode": self.mode_json, "status": null, "started_at": requested, "completed_at": now, "actor": self.requester,
             "provenance": {"authored_by": Author::from(&Actor::runtime()), "runtime_version": concat!("kittyc ", env!("CARGO_PKG_VERSION")), "written_at": now, "schema_version": "1"},
         });
-        content.as_object().into_iter().flatten().for_each(|(key, value)| record[key] = value.clone());
+        content
+            .as_object()
+            .into_iter()
+            .flatten()
+            .for_each(|(key, value)| record[key] = value.clone());
         let text = encoding::yaml(&record);
         storage::write_atomically(&self.path, &text)?;
-        checked(Record::read(&Disk, &self.path)).map(|_| format!("sha256:{}", encoding::sha256(text)))
+        checked(Record::read(&Disk, &self.path))
+            .map(|_| format!("sha256:{}", encoding::sha256(text)))
     }
 }
 

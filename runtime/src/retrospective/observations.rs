@@ -44,7 +44,11 @@ pub fn observe(journal: &Journal) -> Result<Vec<Observation>> {
                 (
                     "retry",
                     &ended.step_id,
-                    format!("attempt {} {}", ended.attempt, ended.cause.as_deref().unwrap_or("failed")),
+                    format!(
+                        "attempt {} {}",
+                        ended.attempt,
+                        ended.cause.as_deref().unwrap_or("failed")
+                    ),
                 )
             }
             Event::DecisionInputRequested(question) => {
@@ -67,21 +71,40 @@ pub fn observe(journal: &Journal) -> Result<Vec<Observation>> {
             }
             _ => continue,
         };
-        seen.entry((kind, subject.clone())).or_default().push((recorded.id.clone(), note));
+        seen.entry((kind, subject.clone()))
+            .or_default()
+            .push((recorded.id.clone(), note));
     }
     journal.rows(|row| {
         let is_sent_back = row.class() == Class::Lane
             && row.from_lane.parse() == Some(Lane::InReview)
-            && row.to_lane.parse().is_some_and(|to: Lane| to < Lane::InReview);
-        if let Some((package, id)) = row.wp_id.string().zip(row.event_id.string()).filter(|_| is_sent_back) {
-            seen.entry(("rejection", package))
-                .or_default()
-                .push((id, format!("sent back from review: {}", row.review_ref.text().unwrap_or_default())));
+            && row
+                .to_lane
+                .parse()
+                .is_some_and(|to: Lane| to < Lane::InReview);
+        if let Some((package, id)) = row
+            .wp_id
+            .string()
+            .zip(row.event_id.string())
+            .filter(|_| is_sent_back)
+        {
+            seen.entry(("rejection", package)).or_default().push((
+                id,
+                format!(
+                    "sent back from review: {}",
+                    row.review_ref.text().unwrap_or_default()
+                ),
+            ));
         }
     })?;
     let observation = |((kind, subject), each): ((&'static str, String), Vec<(String, String)>)| {
         let (event_ids, notes): (Vec<_>, Vec<_>) = each.into_iter().unzip();
-        Observation { kind, subject, note: notes.join("; "), event_ids }
+        Observation {
+            kind,
+            subject,
+            note: notes.join("; "),
+            event_ids,
+        }
     };
     Ok(seen.into_iter().map(observation).collect())
 }
@@ -92,20 +115,31 @@ pub fn timeouts(context: &Context, journal: &Journal, owner: &str) -> Result<Vec
     let heading = format!("## {CANDIDATE_MARK}");
     let entries = notes.split(&heading).skip(1);
     let mut scopes: IndexMap<String, Timeout> = IndexMap::new();
-    for timeout in
-        entries.filter_map(|entry| entry.lines().find_map(|line| serde_json::from_str::<Timeout>(line).ok()))
-    {
-        scopes.entry(timeout.scope_identity.clone()).or_insert(timeout).count += 1;
+    for timeout in entries.filter_map(|entry| {
+        entry
+            .lines()
+            .find_map(|line| serde_json::from_str::<Timeout>(line).ok())
+    }) {
+        scopes
+            .entry(timeout.scope_identity.clone())
+            .or_insert(timeout)
+            .count += 1;
     }
     for timeout in scopes.values_mut() {
         let targets = gate::normalize(&timeout.test_targets);
-        let budget = context.decide(&Scope { targets: targets.clone() })?;
+        let budget = context.decide(&Scope {
+            targets: targets.clone(),
+        })?;
         timeout.disposition = match budget.value {
             Budget::Unknown => format!(
                 "follow-up for {owner}: {}",
                 gate::proposed_rule(&targets, timeout.effective_budget_seconds)
             ),
-            known => format!("no action: the rule `{}` now calls it {}", budget.rule(), word(known)),
+            known => format!(
+                "no action: the rule `{}` now calls it {}",
+                budget.rule(),
+                word(known)
+            ),
         };
         let is_about_it = |event: &Event| matches!(event, Event::NextStepAutoCompleted(ended) if ended.cause.as_ref().is_some_and(|cause| cause.contains("test command timed out")));
         timeout.event_ids = journal

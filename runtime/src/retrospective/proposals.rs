@@ -16,7 +16,11 @@ pub fn show(project: &Project, folder: &MissionFolder) -> Result<Value> {
     transaction::finish_applying(project)?;
     let stored = Stored::open(project, folder)?;
     let path = stored.path.with_file_name(COMPANION_FILE);
-    let read = |text| Ok(serde_json::from_str::<Value>(Source::new(&path, text).text())?);
+    let read = |text| {
+        Ok(serde_json::from_str::<Value>(
+            Source::new(&path, text).text(),
+        )?)
+    };
     let companion = path
         .exists()
         .then(|| std::fs::read_to_string(&path).and_then(read))
@@ -47,11 +51,18 @@ pub fn decide(
     }
     let _lock = transaction::begin(project)?;
     let (mut records, author) = (
-        folders.iter().map(|folder| Stored::open(project, folder)).collect::<Result<Vec<_>>>()?,
+        folders
+            .iter()
+            .map(|folder| Stored::open(project, folder))
+            .collect::<Result<Vec<_>>>()?,
         Author::from(&actor),
     );
     let all = records.iter().enumerate().flat_map(|(record, stored)| {
-        stored.proposals().iter().enumerate().map(move |(at, proposal)| (record, at, proposal))
+        stored
+            .proposals()
+            .iter()
+            .enumerate()
+            .map(move |(at, proposal)| (record, at, proposal))
     });
     let all: Vec<(usize, usize, &Value)> = all.collect();
     let id = |proposal: &Value| proposal["id"].as_str().unwrap_or_default().to_owned();
@@ -59,14 +70,19 @@ pub fn decide(
         let name = name.to_uppercase();
         match &all
             .iter()
-            .filter(|(.., proposal)| id(proposal).starts_with(&name) || id(proposal).ends_with(&name))
+            .filter(|(.., proposal)| {
+                id(proposal).starts_with(&name) || id(proposal).ends_with(&name)
+            })
             .collect::<Vec<_>>()[..]
         {
             [(record, at, _)] => Ok((*record, *at)),
             _ => Err(Error::new(
                 Code::ProposalInvalid,
                 format!("`{name}` does not pick out one proposal"),
-                format!("there are {}", listed(all.iter().map(|(.., p)| id(p)), "and")),
+                format!(
+                    "there are {}",
+                    listed(all.iter().map(|(.., p)| id(p)), "and")
+                ),
             )),
         }
     };
@@ -74,9 +90,16 @@ pub fn decide(
         .iter()
         .filter(|(.., proposal)| named.is_empty() && proposal["state"]["status"] == "pending")
         .map(|(record, at, _)| Ok((*record, *at)));
-    let chosen = named.iter().map(one).chain(pending).collect::<Result<Vec<_>>>()?;
-    let (mut plan, mut decided, status) =
-        (Transaction::default(), Vec::new(), if accepts { "accepted" } else { "rejected" });
+    let chosen = named
+        .iter()
+        .map(one)
+        .chain(pending)
+        .collect::<Result<Vec<_>>>()?;
+    let (mut plan, mut decided, status) = (
+        Transaction::default(),
+        Vec::new(),
+        if accepts { "accepted" } else { "rejected" },
+    );
     for (record, at) in chosen {
         let stored = &mut records[record];
         let proposal = &mut stored.json["proposals"][at];
@@ -99,10 +122,16 @@ pub fn decide(
         if accepts {
             change_of(proposal)?;
         } else {
-            let mut rows = Rows::read(&Journal::open(project, &stored.folder)?, stored.record.mission_id())?;
+            let mut rows = Rows::read(
+                &Journal::open(project, &stored.folder)?,
+                stored.record.mission_id(),
+            )?;
             let payload = json!({"proposal_id": proposal["id"], "kind": proposal["kind"], "reason": "human_decline", "detail": note.unwrap_or_default(), "rejected_by": author});
             rows.add("proposal.rejected", &author, payload);
-            plan.rows.entry(stored.folder.slug.clone()).or_default().extend(rows.added);
+            plan.rows
+                .entry(stored.folder.slug.clone())
+                .or_default()
+                .extend(rows.added);
         }
         plan.write(project, &stored.path, encoding::yaml(&stored.json));
     }
@@ -111,5 +140,8 @@ pub fn decide(
 
 /// Those whose record is malformed too: it may hold one side of a conflict.
 pub fn with_records(project: &Project) -> Vec<MissionFolder> {
-    MissionFolder::all(project).into_iter().filter(|folder| stored::find(project, folder).is_some()).collect()
+    MissionFolder::all(project)
+        .into_iter()
+        .filter(|folder| stored::find(project, folder).is_some())
+        .collect()
 }

@@ -23,7 +23,10 @@ impl From<&Actor> for Author {
             ActorType::Llm => "agent",
             ActorType::Service => "runtime",
         };
-        Author { kind: kind.to_owned(), id: actor.actor_id.clone() }
+        Author {
+            kind: kind.to_owned(),
+            id: actor.actor_id.clone(),
+        }
     }
 }
 
@@ -45,7 +48,12 @@ pub fn event_of(row: &Row) -> Option<RetrospectiveEvent> {
         _ => row.event_name.string()?,
     };
     let actor_kind = row.actor.parse().map(|actor: Author| actor.kind);
-    Some(RetrospectiveEvent { event_id: row.event_id.string()?, at: row.time()?, name, actor_kind })
+    Some(RetrospectiveEvent {
+        event_id: row.event_id.string()?,
+        at: row.time()?,
+        name,
+        actor_kind,
+    })
 }
 
 impl Rows {
@@ -68,7 +76,12 @@ impl Rows {
             "actor": actor, "at": clock::format(at), "event_id": event_id, "event_name": name, "mid8": self.mission_id.get(..8),
             "mission_id": self.mission_id, "mission_slug": self.slug, "payload": payload,
         }));
-        self.events.push(RetrospectiveEvent { event_id, at, name, actor_kind: Some(actor.kind.clone()) });
+        self.events.push(RetrospectiveEvent {
+            event_id,
+            at,
+            name,
+            actor_kind: Some(actor.kind.clone()),
+        });
     }
 
     pub fn append(&mut self, journal: &mut Journal) -> Result<()> {

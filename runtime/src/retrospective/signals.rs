@@ -46,7 +46,11 @@ pub struct Signal {
 
 impl Signal {
     pub fn fact(&self) -> SignalFact {
-        SignalFact { id: self.id.clone(), count: self.count as i64, evidence: self.evidence.clone() }
+        SignalFact {
+            id: self.id.clone(),
+            count: self.count as i64,
+            evidence: self.evidence.clone(),
+        }
     }
 }
 
@@ -64,8 +68,12 @@ fn subfolders(folder: &Path) -> Vec<PathBuf> {
 
 /// Missing or broken evidence is no evidence.
 fn traces(run: &Path) -> impl Iterator<Item = Trace> + use<> {
-    let attempts = subfolders(run).into_iter().flat_map(|step| subfolders(&step));
-    attempts.filter_map(|attempt| serde_json::from_slice(&std::fs::read(attempt.join(TRACE_FILE)).ok()?).ok())
+    let attempts = subfolders(run)
+        .into_iter()
+        .flat_map(|step| subfolders(&step));
+    attempts.filter_map(|attempt| {
+        serde_json::from_slice(&std::fs::read(attempt.join(TRACE_FILE)).ok()?).ok()
+    })
 }
 
 /// The signals of this run, counted over the latest runs, the most frequent first.
@@ -74,10 +82,18 @@ pub fn gather(project: &Project, run_id: &str, bounds: &Bounds) -> Vec<Signal> {
     let mut signals: IndexMap<String, Signal> = IndexMap::new();
     traces(&own).for_each(|trace| count(&trace, true, bounds, &mut signals));
     // A run's id starts with its time.
-    let is_other_run = |run: &PathBuf| *run != own && run.file_name().is_some_and(|name| name.len() == 32);
-    let others = if signals.is_empty() { vec![] } else { subfolders(&project.scratch()) };
-    for run in
-        others.into_iter().rev().filter(is_other_run).take(usize::try_from(bounds.runs - 1).unwrap_or(0))
+    let is_other_run =
+        |run: &PathBuf| *run != own && run.file_name().is_some_and(|name| name.len() == 32);
+    let others = if signals.is_empty() {
+        vec![]
+    } else {
+        subfolders(&project.scratch())
+    };
+    for run in others
+        .into_iter()
+        .rev()
+        .filter(is_other_run)
+        .take(usize::try_from(bounds.runs - 1).unwrap_or(0))
     {
         traces(&run).for_each(|trace| count(&trace, false, bounds, &mut signals));
     }
@@ -87,7 +103,10 @@ pub fn gather(project: &Project, run_id: &str, bounds: &Bounds) -> Vec<Signal> {
 
 fn count(trace: &Trace, is_own: bool, bounds: &Bounds, signals: &mut IndexMap<String, Signal>) {
     let mut note = |family: &'static str, signature: String, times: usize, excerpt: &str| {
-        let id = format!("{family}-{}", &encoding::sha256(format!("{family}:{signature}"))[..10]);
+        let id = format!(
+            "{family}-{}",
+            &encoding::sha256(format!("{family}:{signature}"))[..10]
+        );
         if is_own {
             let (missions, steps, event_ids, evidence) = Default::default();
             signals.entry(id.clone()).or_insert(Signal {
@@ -101,27 +120,44 @@ fn count(trace: &Trace, is_own: bool, bounds: &Bounds, signals: &mut IndexMap<St
                 evidence,
             });
         }
-        let Some(signal) = signals.get_mut(&id) else { return };
+        let Some(signal) = signals.get_mut(&id) else {
+            return;
+        };
         signal.count += times;
         signal.missions.insert(trace.mission.clone());
         signal.steps.extend(is_own.then(|| trace.step.clone()));
-        signal.event_ids.extend(is_own.then(|| trace.event_id.clone()));
+        signal
+            .event_ids
+            .extend(is_own.then(|| trace.event_id.clone()));
         let is_wanted = signal.evidence.len() < MOST_EVIDENCE
             && !excerpt.is_empty()
             && !signal.evidence.iter().any(|known| known == excerpt);
-        signal.evidence.extend(is_wanted.then(|| excerpt.to_owned()));
+        signal
+            .evidence
+            .extend(is_wanted.then(|| excerpt.to_owned()));
     };
     let mut repeats: IndexMap<(&str, &str), usize> = IndexMap::new();
     for call in &trace.calls {
         *repeats.entry((&call.tool, &call.input)).or_default() += 1;
-        call.error
-            .iter()
-            .for_each(|error| note("tool_error", format!("{}: {}", call.tool, normalized(error)), 1, error));
+        call.error.iter().for_each(|error| {
+            note(
+                "tool_error",
+                format!("{}: {}", call.tool, normalized(error)),
+                1,
+                error,
+            )
+        });
     }
-    for ((tool, input), times) in
-        repeats.into_iter().filter(|(_, times)| *times as i64 >= bounds.thrash_repeats)
+    for ((tool, input), times) in repeats
+        .into_iter()
+        .filter(|(_, times)| *times as i64 >= bounds.thrash_repeats)
     {
-        note("tool_thrash", format!("{tool} repeated identical input: {}", normalized(input)), times, input);
+        note(
+            "tool_thrash",
+            format!("{tool} repeated identical input: {}", normalized(input)),
+            times,
+            input,
+        );
     }
     let error = trace.error.trim();
     let error = if error.is_empty() {
@@ -131,8 +167,18 @@ fn count(trace: &Trace, is_own: bool, bounds: &Bounds, signals: &mut IndexMap<St
     };
     match trace.result {
         StepResult::Success | StepResult::Interrupted => {}
-        StepResult::CheckFailed => note("failed_check", format!("{} {}", trace.step, trace.cause), 1, error),
-        _ => note("crash", format!("{}: {}", trace.step, normalized(error)), 1, error),
+        StepResult::CheckFailed => note(
+            "failed_check",
+            format!("{} {}", trace.step, trace.cause),
+            1,
+            error,
+        ),
+        _ => note(
+            "crash",
+            format!("{}: {}", trace.step, normalized(error)),
+            1,
+            error,
+        ),
     }
 }
 
@@ -140,8 +186,14 @@ fn count(trace: &Trace, is_own: bool, bounds: &Bounds, signals: &mut IndexMap<St
 fn normalized(text: &str) -> String {
     static RULES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
         let rules = [
-            (r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?", "<TS>"),
-            (r"[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}", "<UUID>"),
+            (
+                r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?",
+                "<TS>",
+            ),
+            (
+                r"[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}",
+                "<UUID>",
+            ),
             (r#""[^"]*""#, "<STR>"),
             // An apostrophe inside a word opens nothing.
             (r"\B'[^']*'\B", "<STR>"),
@@ -151,11 +203,14 @@ fn normalized(text: &str) -> String {
             (r"\b\d+(\.\d+)?", "<N>"),
             (r"\s+", " "),
         ];
-        rules.into_iter().filter_map(|(pattern, name)| Some((Regex::new(pattern).ok()?, name))).collect()
+        rules
+            .into_iter()
+            .filter_map(|(pattern, name)| Some((Regex::new(pattern).ok()?, name)))
+            .collect()
     });
-    let blanked = RULES
-        .iter()
-        .fold(text.to_owned(), |text, (pattern, name)| pattern.replace_all(&text, *name).into_owned());
+    let blanked = RULES.iter().fold(text.to_owned(), |text, (pattern, name)| {
+        pattern.replace_all(&text, *name).into_owned()
+    });
     // In JSON, the strings are all that tells one error from another.
     let is_json = text.trim_start().starts_with(['{', '[']) && text.contains("\":");
     if text.contains(['"', '\'']) && (is_json || !blanked.contains(char::is_lowercase)) {

@@ -20,14 +20,28 @@ pub fn is_ulid(id: &str) -> bool {
 
 /// Never guessed: a record under the wrong id would be another mission's.
 pub fn mission_id(folder: &MissionFolder) -> Result<String> {
-    folder.meta_text("mission_id").filter(|id| is_ulid(id)).ok_or_else(|| {
-        let message = format!("the `meta.json` of `{}` has no ULID as its `mission_id`", folder.slug);
-        Error::new(Code::IdentityMissing, message, "restore it from git, or give it a ULID")
-    })
+    folder
+        .meta_text("mission_id")
+        .filter(|id| is_ulid(id))
+        .ok_or_else(|| {
+            let message = format!(
+                "the `meta.json` of `{}` has no ULID as its `mission_id`",
+                folder.slug
+            );
+            Error::new(
+                Code::IdentityMissing,
+                message,
+                "restore it from git, or give it a ULID",
+            )
+        })
 }
 
 pub fn own_path(project: &Project, mission_id: &str) -> PathBuf {
-    project.home.join(RECORDS).join(mission_id).join(RECORD_FILE)
+    project
+        .home
+        .join(RECORDS)
+        .join(mission_id)
+        .join(RECORD_FILE)
 }
 
 /// kittyc's place first, then Spec Kitty's.
@@ -41,7 +55,10 @@ pub fn find(project: &Project, folder: &MissionFolder) -> Option<PathBuf> {
 }
 
 pub fn name_of(project: &Project, path: &Path) -> String {
-    path.strip_prefix(&project.home).unwrap_or(path).to_string_lossy().into_owned()
+    path.strip_prefix(&project.home)
+        .unwrap_or(path)
+        .to_string_lossy()
+        .into_owned()
 }
 
 pub struct Stored {
@@ -62,12 +79,20 @@ impl Stored {
         };
         let path = find(project, folder).ok_or_else(missing)?;
         let record = checked(Record::read(&Disk, &path))?;
-        Ok(Stored { folder: folder.clone(), path, json: record.to_json(), record })
+        Ok(Stored {
+            folder: folder.clone(),
+            path,
+            json: record.to_json(),
+            record,
+        })
     }
 
     /// Those of a flat record are prose, and cannot be applied.
     pub fn proposals(&self) -> &[Value] {
-        self.json["proposals"].as_array().filter(|_| !self.record.is_flat).map_or(&[], Vec::as_slice)
+        self.json["proposals"]
+            .as_array()
+            .filter(|_| !self.record.is_flat)
+            .map_or(&[], Vec::as_slice)
     }
 }
 

@@ -72,7 +72,9 @@ pub struct Ranked {
 impl Serialize for Ranked {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(
-            self.top.iter().map(|(key, count)| serde_json::json!({self.noun: key, "count": count})),
+            self.top
+                .iter()
+                .map(|(key, count)| serde_json::json!({self.noun: key, "count": count})),
         )
     }
 }
@@ -94,37 +96,54 @@ pub(super) fn applied_proposal(row: &Row) -> Option<String> {
     struct Payload {
         proposal_id: String,
     }
-    (row.event_name.text()? == "retrospective.proposal.applied")
-        .then(|| row.payload.parse().map(|payload: Payload| payload.proposal_id))?
+    (row.event_name.text()? == "retrospective.proposal.applied").then(|| {
+        row.payload
+            .parse()
+            .map(|payload: Payload| payload.proposal_id)
+    })?
 }
 
 /// `since` leaves out the missions that started earlier.
 pub fn summarize(project: &Project, limit: usize, since: Option<Timestamp>) -> Summary {
-    let folders =
-        MissionFolder::all(project).into_iter().map(|folder| (stored::find(project, &folder), Some(folder)));
+    let folders = MissionFolder::all(project)
+        .into_iter()
+        .map(|folder| (stored::find(project, &folder), Some(folder)));
     let mut missions: Vec<(Option<PathBuf>, Option<MissionFolder>)> = folders
         .filter(|(record, folder)| {
-            record.is_some() || folder.as_ref().is_some_and(|folder| folder.path.join("meta.json").exists())
+            record.is_some()
+                || folder
+                    .as_ref()
+                    .is_some_and(|folder| folder.path.join("meta.json").exists())
         })
         .collect();
-    let claimed: HashSet<PathBuf> = missions.iter().filter_map(|(record, _)| record.clone()).collect();
+    let claimed: HashSet<PathBuf> = missions
+        .iter()
+        .filter_map(|(record, _)| record.clone())
+        .collect();
     let kept = Disk
         .list(&project.home.join(RECORDS))
         .unwrap_or_default()
         .into_iter()
         .map(|(id, _)| project.home.join(RECORDS).join(id).join(RECORD_FILE));
-    missions
-        .extend(kept.filter(|path| path.exists() && !claimed.contains(path)).map(|path| (Some(path), None)));
+    missions.extend(
+        kept.filter(|path| path.exists() && !claimed.contains(path))
+            .map(|path| (Some(path), None)),
+    );
     let summary = Mutex::new(Summary::default());
     parallel::map(&missions, |(record, folder)| match record {
         Some(path) => add_record(project, path, folder.as_ref(), since, &summary),
-        None => folder.iter().for_each(|folder| add_recordless(project, folder, since, &summary)),
+        None => folder
+            .iter()
+            .for_each(|folder| add_recordless(project, folder, since, &summary)),
     });
     std::mem::take(&mut *locked(&summary)).finished(project, limit)
 }
 
 fn is_before(started: Option<&str>, day: Option<Timestamp>) -> bool {
-    started.and_then(clock::parse).zip(day).is_some_and(|(started, day)| started < day)
+    started
+        .and_then(clock::parse)
+        .zip(day)
+        .is_some_and(|(started, day)| started < day)
 }
 
 fn add_record(
@@ -140,8 +159,10 @@ fn add_record(
             .diagnostics
             .iter()
             .map(|d| {
-                d.span()
-                    .map_or_else(|| d.message.clone(), |span| format!("line {}: {}", span.line(), d.message))
+                d.span().map_or_else(
+                    || d.message.clone(),
+                    |span| format!("line {}: {}", span.line(), d.message),
+                )
             })
             .collect();
         let named = path
@@ -150,7 +171,9 @@ fn add_record(
             .filter(|name| stored::is_ulid(name))
             .map(str::to_owned);
         let malformed = Malformed {
-            mission_id: folder.and_then(|folder| folder.meta_text("mission_id")).or(named),
+            mission_id: folder
+                .and_then(|folder| folder.meta_text("mission_id"))
+                .or(named),
             path: stored::name_of(project, path),
             reason,
         };
@@ -158,7 +181,9 @@ fn add_record(
     };
     // Spec Kitty applies a proposal without editing the record.
     let mut applied = HashSet::new();
-    if let Some(folder) = folder.filter(|_| record.proposals().any(|(_, status)| status == "accepted")) {
+    if let Some(folder) =
+        folder.filter(|_| record.proposals().any(|(_, status)| status == "accepted"))
+    {
         let _ = Journal::open(project, folder)
             .and_then(|journal| journal.rows(|row| applied.extend(applied_proposal(row))));
     }
@@ -175,8 +200,9 @@ fn add_recordless(
     since: Option<Timestamp>,
     summary: &Mutex<Summary>,
 ) {
-    let started =
-        ["mission_started_at", "created_at", "started_at"].iter().find_map(|key| folder.meta_text(key));
+    let started = ["mission_started_at", "created_at", "started_at"]
+        .iter()
+        .find_map(|key| folder.meta_text(key));
     if is_before(started.as_deref(), since) {
         return;
     }
@@ -186,15 +212,31 @@ fn add_recordless(
         let is_ending = |name: &str, row: &Row| {
             name.ends_with("failed") || name.ends_with("skipped") || row.r#type.is_set()
         };
-        journal.rows(|row| endings.extend(event_of(row).filter(|event| is_ending(&event.name, row))))?;
-        let lanes: Vec<_> = journal.folded.lanes.reduce().into_values().map(|state| state.lane).collect();
-        let is_over =
-            !lanes.is_empty() && lanes.iter().all(|lane| matches!(lane, Some(Lane::Done | Lane::Canceled)));
+        journal.rows(|row| {
+            endings.extend(event_of(row).filter(|event| is_ending(&event.name, row)))
+        })?;
+        let lanes: Vec<_> = journal
+            .folded
+            .lanes
+            .reduce()
+            .into_values()
+            .map(|state| state.lane)
+            .collect();
+        let is_over = !lanes.is_empty()
+            && lanes
+                .iter()
+                .all(|lane| matches!(lane, Some(Lane::Done | Lane::Canceled)));
         Ok(journal.run()?.map_or(is_over, |run| run.ending.is_some()))
     });
-    let last = endings.into_iter().max_by_key(|event| (event.at, event.event_id.clone()));
+    let last = endings
+        .into_iter()
+        .max_by_key(|event| (event.at, event.event_id.clone()));
     let mut summary = locked(summary);
-    *match (last.as_ref().and_then(|event| event.name.rsplit('.').next()), has_ended) {
+    *match (
+        last.as_ref()
+            .and_then(|event| event.name.rsplit('.').next()),
+        has_ended,
+    ) {
         (_, Err(error)) => {
             let path = stored::name_of(project, &folder.log());
             return summary.malformed.push(Malformed {
@@ -226,17 +268,17 @@ impl Summary {
             .filter(|_| record.status() == "skipped")
             .inspect(|reason| self.skip_reasons_top.add(reason));
         for finding in record.findings("not_helpful") {
-            self.not_helpful_top.add(
-                &finding
-                    .urn
-                    .map_or_else(|| format!("retrospective:not_helpful:{}", finding.kind), str::to_owned),
-            );
+            self.not_helpful_top.add(&finding.urn.map_or_else(
+                || format!("retrospective:not_helpful:{}", finding.kind),
+                str::to_owned,
+            ));
         }
         for gap in record.findings("gaps") {
             // Whole words, so that `coverage` is no over-inclusion.
             let says = |word: &str| {
                 gap.urn.is_some_and(|urn| {
-                    urn.split(|c: char| !c.is_alphanumeric()).any(|part| part.eq_ignore_ascii_case(word))
+                    urn.split(|c: char| !c.is_alphanumeric())
+                        .any(|part| part.eq_ignore_ascii_case(word))
                 })
             };
             match (gap.kind, gap.urn) {
@@ -244,14 +286,20 @@ impl Summary {
                 ("drg_edge" | "drg_node", Some(urn)) => self.missing_edges_top.add(urn),
                 (_, Some(urn)) if says("over") => self.over_inclusion_top.add(urn),
                 (_, Some(urn)) if says("under") => self.under_inclusion_top.add(urn),
-                ("spec_quality", None) => self.under_inclusion_top.add("retrospective:gaps:spec_quality"),
+                ("spec_quality", None) => self
+                    .under_inclusion_top
+                    .add("retrospective:gaps:spec_quality"),
                 _ => {}
             }
         }
         let proposals = &mut self.proposal_acceptance;
         for (id, status) in record.proposals() {
             proposals.total += 1;
-            *match if applied.contains(id) { "applied" } else { status } {
+            *match if applied.contains(id) {
+                "applied"
+            } else {
+                status
+            } {
                 "accepted" => &mut proposals.accepted,
                 "rejected" => &mut proposals.rejected,
                 "applied" => &mut proposals.applied,
@@ -262,8 +310,10 @@ impl Summary {
     }
 
     fn finished(mut self, project: &Project, limit: usize) -> Summary {
-        (self.project_path, self.generated_at) =
-            (project.home.to_string_lossy().into_owned(), clock::timestamp());
+        (self.project_path, self.generated_at) = (
+            project.home.to_string_lossy().into_owned(),
+            clock::timestamp(),
+        );
         let with_retrospective =
             self.completed_count + self.skipped_count + self.failed_count + self.malformed.len();
         self.mission_count = with_retrospective
@@ -271,7 +321,8 @@ impl Summary {
             + self.in_flight_count
             + self.terminus_no_retro_count;
         self.malformed.sort_by(|a, b| a.path.cmp(&b.path));
-        self.warnings.sort_by_key(|warning| warning.span().map(|span| span.path().to_owned()));
+        self.warnings
+            .sort_by_key(|warning| warning.span().map(|span| span.path().to_owned()));
         for by_urn in [
             &mut self.not_helpful_top,
             &mut self.missing_edges_top,
@@ -288,8 +339,10 @@ impl Summary {
                 .filter(|decided| *decided > 0)
                 .map(|decided| count as f64 / decided as f64)
         };
-        (proposals.acceptance_rate, proposals.rejection_rate) =
-            (rate(proposals.accepted + proposals.applied + proposals.superseded), rate(proposals.rejected));
+        (proposals.acceptance_rate, proposals.rejection_rate) = (
+            rate(proposals.accepted + proposals.applied + proposals.superseded),
+            rate(proposals.rejected),
+        );
         self
     }
 }

@@ -57,26 +57,41 @@ pub fn synthesize(
 ) -> Result<Synthesis> {
     let project = context.project;
     let _lock = applies.then(|| transaction::begin(project)).transpose()?;
-    let (mut synthesis, mut sources) = (Synthesis { dry_run: !applies, ..Synthesis::default() }, Vec::new());
+    let (mut synthesis, mut sources) = (
+        Synthesis {
+            dry_run: !applies,
+            ..Synthesis::default()
+        },
+        Vec::new(),
+    );
     for folder in folders {
         synthesis.gather(project, Stored::open(project, folder)?, only, &mut sources)?;
     }
     let known = |id: &&String| {
         sources.iter().any(|source| {
-            source.stored.proposals().iter().any(|p| p["id"] == **id && p["state"]["status"] == "applied")
+            source
+                .stored
+                .proposals()
+                .iter()
+                .any(|p| p["id"] == **id && p["state"]["status"] == "applied")
         })
     };
-    if let Some(id) = only
-        .iter()
-        .find(|id| !known(id) && synthesis.planned.iter().all(|planned| planned.proposal_id != **id))
-    {
+    if let Some(id) = only.iter().find(|id| {
+        !known(id)
+            && synthesis
+                .planned
+                .iter()
+                .all(|planned| planned.proposal_id != **id)
+    }) {
         return Err(crate::Error::new(
             Code::ProposalInvalid,
             format!("no accepted proposal has the id `{id}`"),
             "`kittyc retrospect accept` comes first",
         ));
     }
-    synthesis.planned.sort_by(|a, b| a.proposal_id.cmp(&b.proposal_id));
+    synthesis
+        .planned
+        .sort_by(|a, b| a.proposal_id.cmp(&b.proposal_id));
     let author = Author::from(&Actor::of(project, None));
     synthesis.find_conflicts(context, &mut sources, &author)?;
     let (mut plan, compiler) = (Transaction::default(), project.compiler());
@@ -87,8 +102,12 @@ pub fn synthesize(
             applying.apply(planned, &mut sources[planned.place.0]);
         }
         applying.finish(&mut synthesis.planned);
-        synthesis.applied =
-            synthesis.planned.iter().filter(|_| applies).map(|planned| planned.proposal_id.clone()).collect();
+        synthesis.applied = synthesis
+            .planned
+            .iter()
+            .filter(|_| applies)
+            .map(|planned| planned.proposal_id.clone())
+            .collect();
     }
     if !applies {
         return Ok(synthesis);
@@ -121,10 +140,12 @@ impl Synthesis {
             applied.extend(super::summary::applied_proposal(row));
         })?;
         for (at, proposal) in stored.proposals().iter().enumerate() {
-            let (id, status) =
-                (proposal["id"].as_str().unwrap_or_default().to_owned(), &proposal["state"]["status"]);
-            let is_due =
-                status == "accepted" || (status == "pending" && proposal["kind"] == "flag_not_helpful");
+            let (id, status) = (
+                proposal["id"].as_str().unwrap_or_default().to_owned(),
+                &proposal["state"]["status"],
+            );
+            let is_due = status == "accepted"
+                || (status == "pending" && proposal["kind"] == "flag_not_helpful");
             if !is_due || applied.contains(&id) || !(only.is_empty() || only.contains(&id)) {
                 continue;
             }
@@ -144,13 +165,17 @@ impl Synthesis {
                 self.refusals.push(
                     stale
                         .note("nothing is applied")
-                        .help(format!("restore the log, or `kittyc retrospect reject {id}`"))
+                        .help(format!(
+                            "restore the log, or `kittyc retrospect reject {id}`"
+                        ))
                         .detail("proposal_id", &id),
                 );
                 self.rejected.push(id.clone());
             }
-            let (change, kind) =
-                (change_of(proposal)?, proposal["kind"].as_str().unwrap_or_default().to_owned());
+            let (change, kind) = (
+                change_of(proposal)?,
+                proposal["kind"].as_str().unwrap_or_default().to_owned(),
+            );
             self.planned.push(Planned {
                 proposal_id: id,
                 mission_slug: stored.folder.slug.clone(),
@@ -161,11 +186,19 @@ impl Synthesis {
                 change,
             });
         }
-        sources.push(Source { rows: Rows::read(&journal, stored.record.mission_id())?, stored });
+        sources.push(Source {
+            rows: Rows::read(&journal, stored.record.mission_id())?,
+            stored,
+        });
         Ok(())
     }
 
-    fn find_conflicts(&mut self, context: &Context, sources: &mut [Source], author: &Author) -> Result<()> {
+    fn find_conflicts(
+        &mut self,
+        context: &Context,
+        sources: &mut [Source],
+        author: &Author,
+    ) -> Result<()> {
         let proposals = self
             .planned
             .iter()
@@ -175,7 +208,12 @@ impl Synthesis {
             })
             .collect();
         let mut involved = IndexSet::new();
-        for violation in context.decide(&ProposalBatch { proposals })?.verdict.outcome.violations() {
+        for violation in context
+            .decide(&ProposalBatch { proposals })?
+            .verdict
+            .outcome
+            .violations()
+        {
             let ids: Vec<String> = violation
                 .pair
                 .iter()
@@ -185,7 +223,11 @@ impl Synthesis {
                 .collect();
             let conflict = Diagnostic::new(
                 Code::ProposalConflict,
-                format!("the proposals {} conflict, by the rule `{}`", ids.join(" and "), violation.rule),
+                format!(
+                    "the proposals {} conflict, by the rule `{}`",
+                    ids.join(" and "),
+                    violation.rule
+                ),
             );
             self.refusals.push(
                 conflict
@@ -193,12 +235,19 @@ impl Synthesis {
                     .help("`kittyc retrospect reject` one of them")
                     .detail("proposal_ids", &ids),
             );
-            self.conflicts.push(json!({"rule": violation.rule, "proposal_ids": ids}));
+            self.conflicts
+                .push(json!({"rule": violation.rule, "proposal_ids": ids}));
             involved.extend(ids);
         }
-        for planned in self.planned.iter().filter(|planned| involved.contains(&planned.proposal_id)) {
+        for planned in self
+            .planned
+            .iter()
+            .filter(|planned| involved.contains(&planned.proposal_id))
+        {
             let payload = json!({"proposal_id": planned.proposal_id, "kind": planned.kind, "reason": "conflict", "detail": "nothing was applied", "rejected_by": author});
-            sources[planned.place.0].rows.add("proposal.rejected", author, payload);
+            sources[planned.place.0]
+                .rows
+                .add("proposal.rejected", author, payload);
         }
         Ok(())
     }

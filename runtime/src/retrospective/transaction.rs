@@ -38,8 +38,15 @@ fn plan_file(project: &Project) -> PathBuf {
 /// Hold this from reading a record until its change is committed.
 pub fn begin(project: &Project) -> Result<File> {
     project.prepare_scratch()?;
-    let busy = || Error::new(Code::RunBusy, "another kittyc is changing proposals", "try again");
-    let lock = storage::lock(&project.own_lock("proposals"), Duration::from_secs(30))?.ok_or_else(busy)?;
+    let busy = || {
+        Error::new(
+            Code::RunBusy,
+            "another kittyc is changing proposals",
+            "try again",
+        )
+    };
+    let lock =
+        storage::lock(&project.own_lock("proposals"), Duration::from_secs(30))?.ok_or_else(busy)?;
     let path = plan_file(project);
     if path.exists() {
         let plan: Transaction = std::fs::read(&path)
@@ -52,14 +59,21 @@ pub fn begin(project: &Project) -> Result<File> {
 
 /// Whatever reads doctrine, settled terms or records calls this first.
 pub fn finish_applying(project: &Project) -> Result<()> {
-    plan_file(project).exists().then(|| begin(project)).transpose().map(drop)
+    plan_file(project)
+        .exists()
+        .then(|| begin(project))
+        .transpose()
+        .map(drop)
 }
 
 impl Transaction {
     pub fn write(&mut self, project: &Project, path: &Path, text: String) {
         self.files.insert(
             path.strip_prefix(&project.root).unwrap_or(path).to_owned(),
-            Planned { replaces: hash_of(path), text },
+            Planned {
+                replaces: hash_of(path),
+                text,
+            },
         );
     }
 
@@ -84,8 +98,15 @@ impl Transaction {
             "the plan in `{}` is half carried out, and the next `run`, `glossary` or `retrospect` finishes it",
             plan_file(project).display()
         );
-        self.carry_out(project)
-            .map_err(|error| Error(error.0.into_iter().map(|cause| cause.note(&pending)).collect()))
+        self.carry_out(project).map_err(|error| {
+            Error(
+                error
+                    .0
+                    .into_iter()
+                    .map(|cause| cause.note(&pending))
+                    .collect(),
+            )
+        })
     }
 
     fn carry_out(mut self, project: &Project) -> Result<()> {
@@ -100,7 +121,9 @@ impl Transaction {
                     let mut present = HashSet::new();
                     journal.rows(|row| present.extend(row.event_id.string()))?;
                     rows.iter()
-                        .filter(|row| !present.contains(row["event_id"].as_str().unwrap_or_default()))
+                        .filter(|row| {
+                            !present.contains(row["event_id"].as_str().unwrap_or_default())
+                        })
                         .for_each(|row| batch.row(row));
                     Ok(())
                 },
@@ -118,10 +141,15 @@ impl Planned {
     fn write(&self, path: &Path) -> Result<()> {
         match hash_of(path) {
             Some(now) if now == encoding::sha256(&self.text) => Ok(()),
-            now if now.is_none() || now == self.replaces => storage::write_atomically(path, &self.text),
+            now if now.is_none() || now == self.replaces => {
+                storage::write_atomically(path, &self.text)
+            }
             _ => Err(Error::new(
                 Code::ProposalInvalid,
-                format!("`{}` was edited while a change to it was unfinished", path.display()),
+                format!(
+                    "`{}` was edited while a change to it was unfinished",
+                    path.display()
+                ),
                 "move it aside, give the command again, and then merge your edit into the new file",
             )),
         }

@@ -28,11 +28,22 @@ pub fn answer(
 ) -> Result<Question> {
     let mut journal = Journal::open(project, folder)?;
     let program = &frozen_program(project, journal.started()?)?;
-    Answering { project, program, agent, manner: "async" }.record(&mut journal, decision, reply)
+    Answering {
+        project,
+        program,
+        agent,
+        manner: "async",
+    }
+    .record(&mut journal, decision, reply)
 }
 
 impl Driver<'_> {
-    pub fn answer(&self, decision: Option<&str>, reply: &Reply, agent: Option<&str>) -> Result<Question> {
+    pub fn answer(
+        &self,
+        decision: Option<&str>,
+        reply: &Reply,
+        agent: Option<&str>,
+    ) -> Result<Question> {
         self.answer_as(decision, reply, agent, "async")
     }
 
@@ -43,16 +54,23 @@ impl Driver<'_> {
         agent: Option<&str>,
         manner: &str,
     ) -> Result<Question> {
-        Answering { project: self.context.project, program: &self.program, agent, manner }.record(
-            &mut locked(&self.journal),
-            decision,
-            reply,
-        )
+        Answering {
+            project: self.context.project,
+            program: &self.program,
+            agent,
+            manner,
+        }
+        .record(&mut locked(&self.journal), decision, reply)
     }
 }
 
 impl Answering<'_> {
-    fn record(&self, journal: &mut Journal, decision: Option<&str>, reply: &Reply) -> Result<Question> {
+    fn record(
+        &self,
+        journal: &mut Journal,
+        decision: Option<&str>,
+        reply: &Reply,
+    ) -> Result<Question> {
         let actor = &Actor::of(self.project, self.agent);
         let reply = &Reply {
             answer: reply.answer.clone(),
@@ -61,7 +79,14 @@ impl Answering<'_> {
         journal.append(|journal, batch| {
             let question = pending(journal.started()?, decision)?;
             if question.term().is_some() {
-                glossary::record_resolution(self.project, batch, question, reply, actor, self.manner)?;
+                glossary::record_resolution(
+                    self.project,
+                    batch,
+                    question,
+                    reply,
+                    actor,
+                    self.manner,
+                )?;
             } else {
                 let reply = Reply {
                     answer: accepted(self.program, question, reply, actor)?,
@@ -87,40 +112,75 @@ fn invalid(message: String, help: impl Into<String>) -> Error {
 /// The prefix of a decision's id may be left out.
 fn pending<'r>(run: &'r Run, decision: Option<&str>) -> Result<&'r Question> {
     let is_meant = |id: &str| {
-        decision.is_none_or(|given| id == given || id.split_once(':').is_some_and(|(_, bare)| bare == given))
+        decision.is_none_or(|given| {
+            id == given || id.split_once(':').is_some_and(|(_, bare)| bare == given)
+        })
     };
-    let open: Vec<&Question> = run.questions.values().filter(|_| run.ending.is_none()).collect();
+    let open: Vec<&Question> = run
+        .questions
+        .values()
+        .filter(|_| run.ending.is_none())
+        .collect();
     let waiting = format!(
         "waiting for an answer: {}",
         listed(open.iter().map(|question| &question.decision_id), "and")
     );
-    match (&open.iter().filter(|question| is_meant(&question.decision_id)).collect::<Vec<_>>()[..], decision)
-    {
+    match (
+        &open
+            .iter()
+            .filter(|question| is_meant(&question.decision_id))
+            .collect::<Vec<_>>()[..],
+        decision,
+    ) {
         ([only], _) => Ok(only),
         ([], _) if open.is_empty() => Err(invalid(
             "no question is waiting for an answer".to_owned(),
             "`kittyc status` shows what the run waits for",
         )),
-        ([], Some(decision)) => Err(invalid(format!("`{decision}` is not waiting for an answer"), waiting)),
-        _ => Err(invalid("several questions are open, so name the one that you answer".to_owned(), waiting)),
+        ([], Some(decision)) => Err(invalid(
+            format!("`{decision}` is not waiting for an answer"),
+            waiting,
+        )),
+        _ => Err(invalid(
+            "several questions are open, so name the one that you answer".to_owned(),
+            waiting,
+        )),
     }
 }
 
-fn accepted(program: &Program, question: &Question, reply: &Reply, actor: &Actor) -> Result<String> {
+fn accepted(
+    program: &Program,
+    question: &Question,
+    reply: &Reply,
+    actor: &Actor,
+) -> Result<String> {
     let (id, answer) = (&question.decision_id, reply.answer.trim());
     if !question.effects.is_empty() && actor.actor_type != ActorType::Human {
         let help = format!(
             "a person must give `kittyc answer {id} VALUE`, without `--agent` and not from inside a step"
         );
-        return Err(invalid(format!("`{id}` is an audit, which an agent cannot answer"), help));
+        return Err(invalid(
+            format!("`{id}` is an audit, which an agent cannot answer"),
+            help,
+        ));
     }
     if question.effects.is_empty()
         && reply.note.is_none()
-        && question.wants_note.iter().any(|word| word.eq_ignore_ascii_case(answer))
+        && question
+            .wants_note
+            .iter()
+            .any(|word| word.eq_ignore_ascii_case(answer))
     {
-        return Err(invalid(format!("`{answer}` needs a reason"), "add `--note TEXT`"));
+        return Err(invalid(
+            format!("`{answer}` needs a reason"),
+            "add `--note TEXT`",
+        ));
     }
-    let wanted = match question.input_key.as_ref().and_then(|name| program.mission.input(name)) {
+    let wanted = match question
+        .input_key
+        .as_ref()
+        .and_then(|name| program.mission.input(name))
+    {
         Some(input) => input.accept(&reply.answer),
         None => question
             .options
@@ -130,8 +190,11 @@ fn accepted(program: &Program, question: &Question, reply: &Reply, actor: &Actor
             .ok_or_else(|| listed(&question.options, "or")),
     };
     wanted.map_err(|wanted| {
-        Diagnostic::new(Code::AnswerInvalid, format!("`{id}` takes {wanted}, not `{answer}`"))
-            .help("answer again")
-            .into()
+        Diagnostic::new(
+            Code::AnswerInvalid,
+            format!("`{id}` takes {wanted}, not `{answer}`"),
+        )
+        .help("answer again")
+        .into()
     })
 }

@@ -41,12 +41,26 @@ pub struct Failure {
 
 impl Failure {
     pub fn of(result: StepResult, error: &Error) -> Failure {
-        let result = if error.is(Code::Interrupted) { StepResult::Interrupted } else { result };
-        Failure { result, cause: format!("was stopped: {}", error.summary()), details: String::new() }
+        let result = if error.is(Code::Interrupted) {
+            StepResult::Interrupted
+        } else {
+            result
+        };
+        Failure {
+            result,
+            cause: format!("was stopped: {}", error.summary()),
+            details: String::new(),
+        }
     }
 
-    fn of_command(finished: &Finished, otherwise: StepResult, subject: &str) -> Result<(), Failure> {
-        let Some(failure) = finished.failure() else { return Ok(()) };
+    fn of_command(
+        finished: &Finished,
+        otherwise: StepResult,
+        subject: &str,
+    ) -> Result<(), Failure> {
+        let Some(failure) = finished.failure() else {
+            return Ok(());
+        };
         let result = match finished.exit {
             Exit::Interrupted => StepResult::Interrupted,
             Exit::TimedOut => StepResult::TimedOut,
@@ -58,14 +72,28 @@ impl Failure {
             }
             _ => otherwise,
         };
-        Err(Failure { result, cause: format!("{subject}{failure}"), details: finished.last_output() })
+        Err(Failure {
+            result,
+            cause: format!("{subject}{failure}"),
+            details: finished.last_output(),
+        })
     }
 }
 
 impl Attempt {
     pub fn new(driver: &Driver, task: Task, number: u32) -> Attempt {
-        let (folder, watch) = (driver.attempt_folder(&task.id, number), Stopwatch::start(&driver.context));
-        Attempt { task, number, agent: None, folder, env: vec![], watch }
+        let (folder, watch) = (
+            driver.attempt_folder(&task.id, number),
+            Stopwatch::start(&driver.context),
+        );
+        Attempt {
+            task,
+            number,
+            agent: None,
+            folder,
+            env: vec![],
+            watch,
+        }
     }
 }
 
@@ -79,16 +107,27 @@ impl Driver<'_> {
         let own = [
             (
                 "KITTYC_MISSION_DIR",
-                self.folder.documents(self.context.project).to_string_lossy().into_owned(),
+                self.folder
+                    .documents(self.context.project)
+                    .to_string_lossy()
+                    .into_owned(),
             ),
             ("KITTYC_STEP", step.id.clone()),
             ("KITTYC_ATTEMPT", attempt.number.to_string()),
             ("KITTYC_WORK_PACKAGE", task.item.clone().unwrap_or_default()),
-            ("KITTYC_FEEDBACK", self.feedback(task)?.unwrap_or_default().replace('\0', "")),
+            (
+                "KITTYC_FEEDBACK",
+                self.feedback(task)?.unwrap_or_default().replace('\0', ""),
+            ),
         ];
-        let given =
-            step.env.iter().map(|(name, value)| Ok((name.clone(), self.render(task, value, events)?)));
-        own.into_iter().map(|(name, value)| Ok((name.to_owned(), value))).chain(given).collect()
+        let given = step
+            .env
+            .iter()
+            .map(|(name, value)| Ok((name.clone(), self.render(task, value, events)?)));
+        own.into_iter()
+            .map(|(name, value)| Ok((name.to_owned(), value)))
+            .chain(given)
+            .collect()
     }
 
     fn run_command(
@@ -99,7 +138,10 @@ impl Driver<'_> {
         input: Option<PathBuf>,
     ) -> Result<Finished> {
         command.envs(attempt.env.iter().cloned());
-        let timeout = self.step(&attempt.task).timeout_ms.map(Duration::from_millis);
+        let timeout = self
+            .step(&attempt.task)
+            .timeout_ms
+            .map(Duration::from_millis);
         supervisor::run(
             &self.context,
             Job {
@@ -113,20 +155,30 @@ impl Driver<'_> {
         )
     }
 
-    pub(super) fn perform(&self, Launch { attempt, command, stream }: Launch) -> Result<()> {
+    pub(super) fn perform(
+        &self,
+        Launch {
+            attempt,
+            command,
+            stream,
+        }: Launch,
+    ) -> Result<()> {
         let step = self.step(&attempt.task);
         self.context.observer.notice(Notice::Started {
             id: &attempt.task.id,
             title: &step.title,
             attempt: attempt.number,
         });
-        let prompt = matches!(step.action, Action::Agent(_)).then(|| attempt.folder.join(PROMPT_FILE));
+        let prompt =
+            matches!(step.action, Action::Agent(_)).then(|| attempt.folder.join(PROMPT_FILE));
         let finished = self.run_command(&attempt, command, "step", prompt)?;
         let transcript = Transcript::read(&finished.stdout, stream);
         let mut ran = Failure::of_command(&finished, StepResult::Failed, "");
         if stream != Stream::Text {
-            let said =
-                [transcript.error.clone().unwrap_or_default(), supervisor::last_lines(&[&finished.stderr])];
+            let said = [
+                transcript.error.clone().unwrap_or_default(),
+                supervisor::last_lines(&[&finished.stderr]),
+            ];
             let details = said.join("\n").trim().to_owned();
             ran = match ran {
                 Err(failure) => Err(Failure { details, ..failure }),
@@ -157,8 +209,13 @@ impl Driver<'_> {
 
     fn check(&self, attempt: &Attempt, said: &Transcript) -> Result<Result<(), Failure>> {
         let (task, step) = (&attempt.task, self.step(&attempt.task));
-        let failed =
-            |result, cause, details: &str| Ok(Err(Failure { result, cause, details: details.to_owned() }));
+        let failed = |result, cause, details: &str| {
+            Ok(Err(Failure {
+                result,
+                cause,
+                details: details.to_owned(),
+            }))
+        };
         if said.is_cut && step.is_output_read() {
             return failed(
                 StepResult::OutputTooLarge,
@@ -184,15 +241,17 @@ impl Driver<'_> {
         }
         if let Some(verify) = &step.verify {
             let finished = self.run_command(attempt, supervisor::shell(verify), "verify", None)?;
-            if let Err(failure) =
-                Failure::of_command(&finished, StepResult::CheckFailed, "failed `verify`, which ")
-            {
+            if let Err(failure) = Failure::of_command(
+                &finished,
+                StepResult::CheckFailed,
+                "failed `verify`, which ",
+            ) {
                 return Ok(Err(failure));
             }
         }
-        Ok(self
-            .reach_goal_lane(attempt)?
-            .map_or(Ok(()), |refusal| Err(Failure::of(StepResult::CheckFailed, &refusal))))
+        Ok(self.reach_goal_lane(attempt)?.map_or(Ok(()), |refusal| {
+            Err(Failure::of(StepResult::CheckFailed, &refusal))
+        }))
     }
 
     pub(super) fn end(
@@ -216,7 +275,8 @@ impl Driver<'_> {
             agent_id: attempt.agent.clone(),
             result,
             cause: failure.map(|failure| failure.cause.clone()),
-            output: (failure.is_none() && self.step(&attempt.task).keeps_output).then(|| message.to_owned()),
+            output: (failure.is_none() && self.step(&attempt.task).keeps_output)
+                .then(|| message.to_owned()),
         });
         let event_id = locked(&self.journal)
             .append(|journal, batch| journal.started().map(|_| batch.event(completed)))?;
@@ -225,11 +285,16 @@ impl Driver<'_> {
             step: self.step(&attempt.task).id.clone(),
             event_id,
             result,
-            cause: failure.map(|failure| failure.cause.clone()).unwrap_or_default(),
+            cause: failure
+                .map(|failure| failure.cause.clone())
+                .unwrap_or_default(),
             error: failure.map(|_| said.to_owned()).unwrap_or_default(),
             calls: transcript.calls.values().cloned().collect(),
         };
-        storage::write_scratch(&attempt.folder.join(TRACE_FILE), serde_json::json!(trace).to_string())?;
+        storage::write_scratch(
+            &attempt.folder.join(TRACE_FILE),
+            serde_json::json!(trace).to_string(),
+        )?;
         let end = match failure {
             None => StepEnd::Done,
             Some(_) if result == StepResult::Interrupted => StepEnd::Interrupted,
@@ -243,6 +308,10 @@ impl Driver<'_> {
             last_output: said,
             folder: &attempt.folder,
         });
-        if matches!(end, StepEnd::Failed(_)) { self.fall_back_lane(attempt, said) } else { Ok(()) }
+        if matches!(end, StepEnd::Failed(_)) {
+            self.fall_back_lane(attempt, said)
+        } else {
+            Ok(())
+        }
     }
 }

@@ -18,21 +18,27 @@ impl Driver<'_> {
         let (mission, step) = (&self.program.mission, self.step(&task));
         let mut events = Vec::new();
         if let Some(why) = self.reason_to_skip(&task, &mut events)? {
-            self.record(
-                events.into_iter().chain([Event::StepSkipped { step_id: task.id.clone(), why: why.clone() }]),
-            )?;
-            self.context.observer.notice(Notice::Skipped { id: &task.id, why: &why });
+            self.record(events.into_iter().chain([Event::StepSkipped {
+                step_id: task.id.clone(),
+                why: why.clone(),
+            }]))?;
+            self.context.observer.notice(Notice::Skipped {
+                id: &task.id,
+                why: &why,
+            });
             return Ok(None);
         }
-        if let Some(input) =
-            self.with_run(|run| step.reads_inputs.iter().find(|name| !has_input(mission, run, name)))?
-        {
+        if let Some(input) = self.with_run(|run| {
+            step.reads_inputs
+                .iter()
+                .find(|name| !has_input(mission, run, name))
+        })? {
             return self.record([self.ask_for(&task, input)]).map(|()| None);
         }
         match &step.action {
-            Action::Approval { significance } => {
-                self.open_audit(&task, significance.as_ref(), events).map(|()| None)
-            }
+            Action::Approval { significance } => self
+                .open_audit(&task, significance.as_ref(), events)
+                .map(|()| None),
             Action::Retrospective => self.hold_retrospective(&task).map(|()| None),
             Action::Agent(_) if !self.passes_glossary(&task, &mut events)? => Ok(None),
             Action::Shell { .. } | Action::Agent(_) => self.issue(task, events),
@@ -54,7 +60,8 @@ impl Driver<'_> {
         Event::DecisionInputRequested(Question {
             decision_id: input_decision(name),
             step_id: task.id.clone(),
-            question: asked.unwrap_or_else(|| format!("What is `{name}`? The step `{}` needs it.", task.id)),
+            question: asked
+                .unwrap_or_else(|| format!("What is `{name}`? The step `{}` needs it.", task.id)),
             options: input.map_or(vec![], |input| input.options.clone()),
             input_key: Some(name.to_owned()),
             ..Question::default()
@@ -62,7 +69,10 @@ impl Driver<'_> {
     }
 
     pub(crate) fn done_without_command(&self, task: &Task) -> Result<Event> {
-        let (attempt, step_id) = (self.with_run(|run| run.step(&task.id).attempts)? + 1, task.id.clone());
+        let (attempt, step_id) = (
+            self.with_run(|run| run.step(&task.id).attempts)? + 1,
+            task.id.clone(),
+        );
         let output = self.step(task).keeps_output.then(String::new);
         Ok(Event::NextStepAutoCompleted(Completed {
             step_id,
@@ -74,14 +84,21 @@ impl Driver<'_> {
         }))
     }
 
-    fn open_audit(&self, task: &Task, stakes: Option<&Significance>, mut events: Vec<Event>) -> Result<()> {
+    fn open_audit(
+        &self,
+        task: &Task,
+        stakes: Option<&Significance>,
+        mut events: Vec<Event>,
+    ) -> Result<()> {
         let step = self.step(task);
         let band = self.context.decide(&Stakes {
             scores: stakes.map(|stakes| stakes.dimensions.values().copied().collect()),
             hard_triggers: stakes.map_or(vec![], |stakes| stakes.hard_triggers.clone()),
         })?;
         let answers = self.context.decide(&AuditBand { band: band.value })?;
-        events.extend([band.verdict, answers.verdict].map(|verdict| Event::decided(Some(&task.id), verdict)));
+        events.extend(
+            [band.verdict, answers.verdict].map(|verdict| Event::decided(Some(&task.id), verdict)),
+        );
         if answers.value.is_empty() {
             self.record(events.into_iter().chain([self.done_without_command(task)?]))?;
             self.context.remark(&format!(
@@ -91,17 +108,23 @@ impl Driver<'_> {
             ));
             return Ok(());
         }
-        let can_go_back =
-            step.rework.is_some() && self.with_run(|run| run.step(&task.id).failures)? + 1 < step.attempts;
+        let can_go_back = step.rework.is_some()
+            && self.with_run(|run| run.step(&task.id).failures)? + 1 < step.attempts;
         let effect = |effect| match effect {
             AuditEffect::Approves => Effect::Approves,
             AuditEffect::Rejects if can_go_back => Effect::SendsBack,
             AuditEffect::Rejects => Effect::EndsRun,
             AuditEffect::Waits => Effect::Waits,
         };
-        let effects: BTreeMap<_, _> =
-            answers.value.iter().map(|answer| (answer.word.clone(), effect(answer.effect))).collect();
-        let rejections = answers.value.iter().filter(|answer| answer.effect == AuditEffect::Rejects);
+        let effects: BTreeMap<_, _> = answers
+            .value
+            .iter()
+            .map(|answer| (answer.word.clone(), effect(answer.effect)))
+            .collect();
+        let rejections = answers
+            .value
+            .iter()
+            .filter(|answer| answer.effect == AuditEffect::Rejects);
         let question = Question {
             decision_id: format!("audit:{}", task.id),
             step_id: task.id.clone(),
@@ -111,13 +134,21 @@ impl Driver<'_> {
                 .as_ref()
                 .map(|text| self.render(task, text, &mut events))
                 .transpose()?,
-            options: answers.value.iter().map(|answer| answer.word.clone()).collect(),
+            options: answers
+                .value
+                .iter()
+                .map(|answer| answer.word.clone())
+                .collect(),
             input_key: None,
             wants_note: rejections.map(|answer| answer.word.clone()).collect(),
             effects,
             also_holds: vec![],
         };
-        self.record(events.into_iter().chain([Event::DecisionInputRequested(question)]))
+        self.record(
+            events
+                .into_iter()
+                .chain([Event::DecisionInputRequested(question)]),
+        )
     }
 
     fn issue(&self, task: Task, mut events: Vec<Event>) -> Result<Option<Launch>> {
@@ -125,12 +156,16 @@ impl Driver<'_> {
         let number = self.with_run(|run| run.step(&task.id).attempts)? + 1;
         let mut attempt = Attempt::new(self, task, number);
         let (command, agent_id) = match &step.action {
-            Action::Shell { command } => {
-                (Some((supervisor::shell(command), Stream::Text)), Some("sh".to_owned()))
-            }
+            Action::Shell { command } => (
+                Some((supervisor::shell(command), Stream::Text)),
+                Some("sh".to_owned()),
+            ),
             Action::Agent(brief) => {
-                let agent = self.agent_for(brief.profile.as_ref().map(|profile| profile.id.as_str()))?;
-                agent.map(|agent| ((agent::command(agent), agent.stream), agent.name.clone())).unzip()
+                let agent =
+                    self.agent_for(brief.profile.as_ref().map(|profile| profile.id.as_str()))?;
+                agent
+                    .map(|agent| ((agent::command(agent), agent.stream), agent.name.clone()))
+                    .unzip()
             }
             _ => (None, None),
         };
@@ -140,26 +175,44 @@ impl Driver<'_> {
             attempt: number,
             agent_id,
             handed_out: command.is_none(),
-            host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            host: rustix::system::uname()
+                .nodename()
+                .to_string_lossy()
+                .into_owned(),
             raci: step.raci.clone(),
         };
         let refusal = self.enter_lanes(&attempt)?;
         attempt.env = self.environment(&attempt, &mut events)?;
         // Its folder is how a later kittyc knows that the attempt ran on this machine.
         let prompt = self.prompt(&attempt.task, &issued, &mut events)?;
-        let (name, text) =
-            prompt.as_ref().map_or(("command", step_command(&step.action)), |prompt| (PROMPT_FILE, prompt));
+        let (name, text) = prompt
+            .as_ref()
+            .map_or(("command", step_command(&step.action)), |prompt| {
+                (PROMPT_FILE, prompt)
+            });
         storage::write_scratch(&attempt.folder.join(name), text)?;
         self.record(events.into_iter().chain([Event::NextStepIssued(issued)]))?;
         if let Some(refusal) = refusal {
             return self
-                .end(&attempt, Err(Failure::of(StepResult::Failed, &refusal)), &Default::default())
+                .end(
+                    &attempt,
+                    Err(Failure::of(StepResult::Failed, &refusal)),
+                    &Default::default(),
+                )
                 .map(|()| None);
         }
-        Ok(command.map(|(command, stream)| Launch { attempt, command, stream }))
+        Ok(command.map(|(command, stream)| Launch {
+            attempt,
+            command,
+            stream,
+        }))
     }
 }
 
 fn step_command(action: &Action) -> &str {
-    if let Action::Shell { command } = action { command } else { "" }
+    if let Action::Shell { command } = action {
+        command
+    } else {
+        ""
+    }
 }

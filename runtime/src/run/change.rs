@@ -35,13 +35,18 @@ pub fn choose_program(
     }
     let present = present.map_or_else(
         || project.compiler().compile(&run.started.target),
-        |present| Checked { value: Some(present), diagnostics: vec![] },
+        |present| Checked {
+            value: Some(present),
+            diagnostics: vec![],
+        },
     );
     let is_gone = |d: &Diagnostic| {
         d.code == Code::KeyUnknown || (d.code == Code::FileUnreadable && d.labels.is_empty())
     };
     let changes = match &present.value {
-        Some(present) if present.frozen == *run.source => return Ok(Chosen::Frozen(present.clone())),
+        Some(present) if present.frozen == *run.source => {
+            return Ok(Chosen::Frozen(present.clone()));
+        }
         None if resume.accept_changes => return Err(Error(present.diagnostics)),
         None if present.diagnostics.iter().any(is_gone) => return frozen(),
         None => vec!["it now has errors".to_owned()],
@@ -51,9 +56,17 @@ pub fn choose_program(
         ),
     };
     let changed = |code| {
-        let shown = changes.iter().take(8).map(String::as_str).collect::<Vec<_>>().join(", ");
-        Diagnostic::new(code, format!("the mission has changed since this run started: {shown}"))
-            .detail("changes", &changes)
+        let shown = changes
+            .iter()
+            .take(8)
+            .map(String::as_str)
+            .collect::<Vec<_>>()
+            .join(", ");
+        Diagnostic::new(
+            code,
+            format!("the mission has changed since this run started: {shown}"),
+        )
+        .detail("changes", &changes)
     };
     let slug = &journal.folder.slug;
     let accept = format!(
@@ -61,15 +74,19 @@ pub fn choose_program(
     );
     match present.value {
         _ if changes.is_empty() => frozen(),
-        Some(present) if resume.accept_changes => check_fit(&present, run).map(|()| Chosen::Edited(present)),
+        Some(present) if resume.accept_changes => {
+            check_fit(&present, run).map(|()| Chosen::Edited(present))
+        }
         _ if resume.ignore_changes => {
-            let outdated = changed(Code::RunOutdated).note("the run goes on with the text that it has");
+            let outdated =
+                changed(Code::RunOutdated).note("the run goes on with the text that it has");
             observer.notice(Notice::Warning(&outdated.help(accept)));
             frozen()
         }
         _ => {
-            let refusal = changed(Code::RunChanged)
-                .help(format!("{accept}\n`--ignore-changes` goes on with the old text"));
+            let refusal = changed(Code::RunChanged).help(format!(
+                "{accept}\n`--ignore-changes` goes on with the old text"
+            ));
             Err(Error(
                 [refusal]
                     .into_iter()
@@ -86,8 +103,12 @@ fn check_fit(edited: &Program, run: &Run) -> Result<()> {
         let message = format!("the key is now `{}`, which is another mission", mission.key);
         return Err(Error::new(Code::SlugTaken, message, "start a new run"));
     }
-    let given: Vec<_> =
-        run.inputs.clone().into_iter().filter(|(name, _)| mission.input(name).is_some()).collect();
+    let given: Vec<_> = run
+        .inputs
+        .clone()
+        .into_iter()
+        .filter(|(name, _)| mission.input(name).is_some())
+        .collect();
     accepted_inputs(mission, &given).map(drop)
 }
 
@@ -97,12 +118,18 @@ impl Driver<'_> {
     pub(super) fn adopt_program(&self) -> Result<()> {
         let (project, mission) = (self.context.project, &self.program.mission);
         let (old, planner, active) = self.with_run(|run| {
-            (frozen_program(project, run).ok(), Planner::new(mission, run), run.active.clone())
+            (
+                frozen_program(project, run).ok(),
+                Planner::new(mission, run),
+                run.active.clone(),
+            )
         })?;
         for issued in active.values() {
             let is_outdated = planner.task(&issued.step_id).is_none_or(|task| {
                 issued.handed_out
-                    && old.as_ref().is_none_or(|old| self.program.step_differs(old, &self.step(task).id))
+                    && old
+                        .as_ref()
+                        .is_none_or(|old| self.program.step_differs(old, &self.step(task).id))
             });
             if is_outdated {
                 self.stop_remains(issued);
@@ -113,7 +140,11 @@ impl Driver<'_> {
         locked(&self.journal).append(|_, batch| {
             batch.event_by(
                 &Actor::of(project, None),
-                Event::MissionRunChanged { source, steps, stdlib: stdlib_hash() },
+                Event::MissionRunChanged {
+                    source,
+                    steps,
+                    stdlib: stdlib_hash(),
+                },
             );
             Ok(())
         })

@@ -18,7 +18,9 @@ use crate::error::{OrFail, checked};
 use crate::glossary::Lexicon;
 use crate::log::Journal;
 use crate::parallel::locked;
-use crate::{Context, Error, MissionFolder, Observer, Project, Result, encoding, storage, supervisor};
+use crate::{
+    Context, Error, MissionFolder, Observer, Project, Result, encoding, storage, supervisor,
+};
 
 /// Long enough for another process to finish a `next`, and too short to sit through its steps.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
@@ -48,11 +50,21 @@ pub struct Driver<'a> {
 }
 
 /// Takes the lock that tells a live run from a crashed one, and reads the log under it.
-pub(super) fn take<'p>(project: &'p Project, folder: &MissionFolder) -> Result<(File, Journal<'p>)> {
+pub(super) fn take<'p>(
+    project: &'p Project,
+    folder: &MissionFolder,
+) -> Result<(File, Journal<'p>)> {
     project.prepare_scratch()?;
     let lock = storage::lock(&folder.driver_lock(project), LOCK_PATIENCE)?.ok_or_else(|| {
-        let help = format!("wait for it; `kittyc status --mission {}` shows how far it is", folder.slug);
-        Error::new(Code::RunBusy, format!("another kittyc is running `{}`", folder.slug), help)
+        let help = format!(
+            "wait for it; `kittyc status --mission {}` shows how far it is",
+            folder.slug
+        );
+        Error::new(
+            Code::RunBusy,
+            format!("another kittyc is running `{}`", folder.slug),
+            help,
+        )
     })?;
     Ok((lock, Journal::open(project, folder)?))
 }
@@ -83,7 +95,12 @@ impl<'a> Driver<'a> {
         crate::retrospective::finish_applying(project)?;
         let compiler = project.compiler();
         let (settings, doctrine) = (checked(compiler.settings())?, checked(compiler.doctrine())?);
-        let context = Context { project, policy: program.policy.clone(), settings, observer };
+        let context = Context {
+            project,
+            policy: program.policy.clone(),
+            settings,
+            observer,
+        };
         Ok(Driver {
             context,
             folder,
@@ -123,7 +140,9 @@ impl<'a> Driver<'a> {
         Ok(match self.with_run(|run| run.agent.clone())? {
             _ if self.options.hands_out => None,
             Some(name) => Some(named_agent(settings, &name)?),
-            None => profile.and_then(|profile| settings.agent_for(profile)).or(settings.agent_for("default")),
+            None => profile
+                .and_then(|profile| settings.agent_for(profile))
+                .or(settings.agent_for("default")),
         })
     }
 
@@ -166,13 +185,19 @@ impl<'a> Driver<'a> {
                             running -= 1;
                             trouble = trouble.take().or(result.err());
                         }
-                        Err(_) => trouble = trouble.take().or(self.look_for_answers(&mut announced).err()),
+                        Err(_) => {
+                            trouble = trouble
+                                .take()
+                                .or(self.look_for_answers(&mut announced).err())
+                        }
                     },
                     Err(error) => trouble = Some(error),
                 }
             }
         });
-        trouble.filter(|error| !error.is(Code::Interrupted)).map_or(Ok(()), Err)?;
+        trouble
+            .filter(|error| !error.is(Code::Interrupted))
+            .map_or(Ok(()), Err)?;
         agent.map_or(Ok(()), |agent| self.claim(agent))?;
         self.standing(&mut planner, supervisor::is_interrupted())
     }
@@ -181,29 +206,39 @@ impl<'a> Driver<'a> {
     fn look_for_answers(&self, announced: &mut HashSet<String>) -> Result<()> {
         locked(&self.journal).catch_up()?;
         let open = self.with_run(|run| run.questions.values().cloned().collect::<Vec<_>>())?;
-        for question in open.iter().filter(|question| announced.insert(question.decision_id.clone())) {
+        for question in open
+            .iter()
+            .filter(|question| announced.insert(question.decision_id.clone()))
+        {
             let command = format!(
                 "kittyc answer --mission {} {} VALUE",
                 self.folder.slug,
                 crate::quoted(&question.decision_id)
             );
-            self.context.remark(&format!("`{command}` answers: {}", question.question));
+            self.context
+                .remark(&format!("`{command}` answers: {}", question.question));
         }
         Ok(())
     }
 
     fn turn(&self, planner: &mut Planner, running: usize) -> Result<Turn> {
         let mission = &self.program.mission;
-        let event = match self.with_run(|run| planner.next(run, run.jobs.unwrap_or(mission.max_parallel)))? {
+        let event = match self
+            .with_run(|run| planner.next(run, run.jobs.unwrap_or(mission.max_parallel)))?
+        {
             Move::Begin(task) => {
-                return Ok(self.begin(task)?.map_or(Turn::Recorded, |launch| Turn::Launch(launch.into())));
+                return Ok(self
+                    .begin(task)?
+                    .map_or(Turn::Recorded, |launch| Turn::Launch(launch.into())));
             }
             Move::Wait if running == 0 && self.ask_in_place()? => return Ok(Turn::Recorded),
             Move::Wait => return Ok(Turn::Idle),
             Move::Ask(task, input) => self.ask_for(&task, &input),
             Move::Expand(group) => self.expand(group)?,
             Move::Sum(task) => self.done_without_command(&task)?,
-            Move::Complete => Event::MissionRunCompleted { mission_type: mission.key.clone() },
+            Move::Complete => Event::MissionRunCompleted {
+                mission_type: mission.key.clone(),
+            },
             Move::Rework(reset) => {
                 let remark = format!(
                     "`{}` sends the work back to {}",
@@ -228,7 +263,8 @@ impl<'a> Driver<'a> {
                 .cloned()
                 .collect::<Vec<_>>()
         })?;
-        let (terms, others): (Vec<_>, Vec<_>) = open.iter().partition(|question| question.term().is_some());
+        let (terms, others): (Vec<_>, Vec<_>) =
+            open.iter().partition(|question| question.term().is_some());
         for question in others {
             if self.ask(question)? {
                 return Ok(true);
@@ -239,7 +275,8 @@ impl<'a> Driver<'a> {
             .take(TERMS_AT_A_TIME)
             .map(|question| self.ask(question))
             .collect::<Result<Vec<_>>>()?;
-        Ok(!terms.is_empty() && settled.iter().filter(|is_settled| **is_settled).count() == terms.len())
+        Ok(!terms.is_empty()
+            && settled.iter().filter(|is_settled| **is_settled).count() == terms.len())
     }
 
     /// Whether the question is closed afterwards.
@@ -265,11 +302,14 @@ enum Turn {
     Idle,
 }
 
-pub(super) fn named_agent<'s>(settings: &'s kittyc_compiler::Settings, name: &str) -> Result<&'s Agent> {
+pub(super) fn named_agent<'s>(
+    settings: &'s kittyc_compiler::Settings,
+    name: &str,
+) -> Result<&'s Agent> {
     settings.agents.get(name).ok_or_else(|| {
         let known = || settings.agents.keys().map(String::as_str);
-        let unknown =
-            Diagnostic::new(Code::AgentUnknown, format!("no agent is named `{name}`")).suggest(name, known());
+        let unknown = Diagnostic::new(Code::AgentUnknown, format!("no agent is named `{name}`"))
+            .suggest(name, known());
         unknown
             .help(format!(
                 "name {}, or add it under `agents` in `.kittify/kittyc.yaml`",

@@ -211,14 +211,23 @@ pub enum ActorType {
 
 impl Actor {
     pub fn runtime() -> Actor {
-        Actor { actor_id: "kittyc".to_owned(), actor_type: ActorType::Service }
+        Actor {
+            actor_id: "kittyc".to_owned(),
+            actor_type: ActorType::Service,
+        }
     }
 
     /// Whoever gave the command.
     pub fn of(project: &crate::Project, agent: Option<&str>) -> Actor {
         match agent.or(project.variable("KITTYC_STEP")) {
-            Some(agent) => Actor { actor_id: agent.to_owned(), actor_type: ActorType::Llm },
-            None => Actor { actor_id: project.user().to_owned(), actor_type: ActorType::Human },
+            Some(agent) => Actor {
+                actor_id: agent.to_owned(),
+                actor_type: ActorType::Llm,
+            },
+            None => Actor {
+                actor_id: project.user().to_owned(),
+                actor_type: ActorType::Human,
+            },
         }
     }
 }
@@ -235,7 +244,10 @@ pub struct Recorded {
 
 impl Event {
     pub fn decided(step: Option<&str>, verdict: Verdict) -> Event {
-        Event::PolicyDecided { step_id: step.map(str::to_owned), verdict: Box::new(verdict) }
+        Event::PolicyDecided {
+            step_id: step.map(str::to_owned),
+            verdict: Box::new(verdict),
+        }
     }
 
     /// For those that show how far a run has got.
@@ -243,13 +255,24 @@ impl Event {
         Some(match self {
             Event::MissionRunStarted(_) => "the run started".to_owned(),
             Event::MissionRunCompleted { .. } => "the run completed".to_owned(),
-            Event::NextStepIssued(issued) => format!("`{}` started on {}", issued.step_id, issued.host),
-            Event::NextStepAutoCompleted(done) => {
-                format!("`{}` ended: {}", done.step_id, crate::decisions::word(done.result))
+            Event::NextStepIssued(issued) => {
+                format!("`{}` started on {}", issued.step_id, issued.host)
             }
-            Event::DecisionInputRequested(question) => format!("`{}` was asked", question.decision_id),
+            Event::NextStepAutoCompleted(done) => {
+                format!(
+                    "`{}` ended: {}",
+                    done.step_id,
+                    crate::decisions::word(done.result)
+                )
+            }
+            Event::DecisionInputRequested(question) => {
+                format!("`{}` was asked", question.decision_id)
+            }
             Event::DecisionInputAnswered(answered) => {
-                format!("`{}` was answered `{}`", answered.decision_id, answered.reply.answer)
+                format!(
+                    "`{}` was answered `{}`",
+                    answered.decision_id, answered.reply.answer
+                )
             }
             _ => return None,
         })

@@ -26,8 +26,12 @@ impl Driver<'_> {
             .map(|fact| self.fact(task, fact, expression, output))
             .collect::<Result<Vec<_>>>()?;
         let evaluation = expression.evaluate(&self.program.policy, &given, self.context.project)?;
-        events
-            .extend(evaluation.decisions.into_iter().map(|verdict| Event::decided(Some(&task.id), verdict)));
+        events.extend(
+            evaluation
+                .decisions
+                .into_iter()
+                .map(|verdict| Event::decided(Some(&task.id), verdict)),
+        );
         Ok(evaluation.value)
     }
 
@@ -37,15 +41,29 @@ impl Driver<'_> {
         template: &Expression,
         events: &mut Vec<Event>,
     ) -> Result<String> {
-        Ok(self.evaluate(task, template, "", events)?.as_str().unwrap_or_default().to_owned())
+        Ok(self
+            .evaluate(task, template, "", events)?
+            .as_str()
+            .unwrap_or_default()
+            .to_owned())
     }
 
     pub(crate) fn input_text(&self, run: &Run, input: &Input) -> Option<String> {
         let slug = (input.name == Input::SLUG).then_some(&self.folder.slug);
-        run.inputs.get(&input.name).or(slug).or(input.default.as_ref()).cloned()
+        run.inputs
+            .get(&input.name)
+            .or(slug)
+            .or(input.default.as_ref())
+            .cloned()
     }
 
-    fn fact(&self, task: &Task, fact: &Fact, expression: &Expression, output: &str) -> Result<Value> {
+    fn fact(
+        &self,
+        task: &Task,
+        fact: &Fact,
+        expression: &Expression,
+        output: &str,
+    ) -> Result<Value> {
         let (mission, project) = (&self.program.mission, self.context.project);
         // Within a `for_each` group, a step means its turn for the same work package.
         let id = |step: &usize| {
@@ -71,15 +89,23 @@ impl Driver<'_> {
                 })?
                 .unwrap_or_default(),
             Fact::Output(step) => {
-                match self.with_run(|run| (run.state_of(&id(step)), run.step(&id(step)).output.clone()))? {
+                match self
+                    .with_run(|run| (run.state_of(&id(step)), run.step(&id(step)).output.clone()))?
+                {
                     (StepState::Done, None) => {
                         let lost = Diagnostic::new(
                             Code::PolicyEvaluationFailed,
-                            format!("the output of `{}` was not kept, as nothing read it then", id(step)),
+                            format!(
+                                "the output of `{}` was not kept, as nothing read it then",
+                                id(step)
+                            ),
                         );
                         return Err(lost
                             .at(expression.span.clone(), "")
-                            .help(format!("`kittyc resume --rerun {}` runs it again", id(step)))
+                            .help(format!(
+                                "`kittyc resume --rerun {}` runs it again",
+                                id(step)
+                            ))
                             .into());
                     }
                     (_, output) => json!(output),
@@ -88,11 +114,20 @@ impl Driver<'_> {
             Fact::State(step) => json!(self.with_run(|run| run.state_of(&id(step)))?),
             Fact::Attempts(step) => json!(self.with_run(|run| run.step(&id(step)).attempts)?),
             Fact::WorkPackage => {
-                json!(self.board()?.fact(project, task.item.as_deref().unwrap_or_default())?)
+                json!(
+                    self.board()?
+                        .fact(project, task.item.as_deref().unwrap_or_default())?
+                )
             }
             Fact::WorkPackages => {
                 let board = self.board()?;
-                json!(board.packages.keys().map(|id| board.fact(project, id)).collect::<Result<Vec<_>>>()?)
+                json!(
+                    board
+                        .packages
+                        .keys()
+                        .map(|id| board.fact(project, id))
+                        .collect::<Result<Vec<_>>>()?
+                )
             }
             Fact::Events => json!(self.events()?),
             Fact::Mission => json!(decisions::Mission {
@@ -122,18 +157,33 @@ impl Driver<'_> {
                 step_id: Option<String>,
             }
             events.push(decisions::Event {
-                r#type: r#type.filter(|_| !is_move).unwrap_or_else(|| "lane".to_owned()),
-                name: if is_move { row.to_lane.string() } else { row.name.string() },
+                r#type: r#type
+                    .filter(|_| !is_move)
+                    .unwrap_or_else(|| "lane".to_owned()),
+                name: if is_move {
+                    row.to_lane.string()
+                } else {
+                    row.name.string()
+                },
                 at: row.time(),
-                step: row.payload.parse().and_then(|payload: Payload| payload.step_id),
+                step: row
+                    .payload
+                    .parse()
+                    .and_then(|payload: Payload| payload.step_id),
                 work_package: row.wp_id.string(),
             });
         };
         locked(&self.journal).rows(&mut add)?;
-        row::scan_file(&self.folder.documents(self.context.project).join("mission-events.jsonl"), |row| {
-            add(row);
-            Ok(())
-        })?;
+        row::scan_file(
+            &self
+                .folder
+                .documents(self.context.project)
+                .join("mission-events.jsonl"),
+            |row| {
+                add(row);
+                Ok(())
+            },
+        )?;
         Ok(events)
     }
 }

@@ -32,7 +32,11 @@ fn not_held(message: String, help: impl Into<String>) -> Error {
 impl Driver<'_> {
     fn handed_out(&self) -> Result<Vec<Issued>> {
         self.with_run(|run| {
-            run.active.values().filter(|issued| issued.handed_out && run.ending.is_none()).cloned().collect()
+            run.active
+                .values()
+                .filter(|issued| issued.handed_out && run.ending.is_none())
+                .cloned()
+                .collect()
         })
     }
 
@@ -53,27 +57,46 @@ impl Driver<'_> {
             (Some(step), _) => {
                 let named = out.iter().find(|issued| issued.step_id == *step);
                 named.ok_or_else(|| {
-                    not_held(format!("`{step}` is not handed out, so this report is stale"), look)
+                    not_held(
+                        format!("`{step}` is not handed out, so this report is stale"),
+                        look,
+                    )
                 })?
             }
         };
         match &issued.agent_id {
             Some(holder) if *holder != report.agent => Err(not_held(
-                format!("`{}` was handed to `{holder}`, not to `{}`", issued.step_id, report.agent),
+                format!(
+                    "`{}` was handed to `{holder}`, not to `{}`",
+                    issued.step_id, report.agent
+                ),
                 "`--claim` asks for a step of your own",
             )),
-            _ if report.attempt.is_some_and(|attempt| attempt != issued.attempt) => Err(not_held(
-                format!("`{}` is now at attempt {}, so this report is stale", issued.step_id, issued.attempt),
-                look,
-            )),
+            _ if report
+                .attempt
+                .is_some_and(|attempt| attempt != issued.attempt) =>
+            {
+                Err(not_held(
+                    format!(
+                        "`{}` is now at attempt {}, so this report is stale",
+                        issued.step_id, issued.attempt
+                    ),
+                    look,
+                ))
+            }
             _ => Ok(Some(issued.clone())),
         }
     }
 
     pub fn report(&self, report: &Report) -> Result<()> {
-        let Some(issued) = self.reported_on(report)? else { return Ok(()) };
-        let task =
-            self.with_run(|run| Planner::new(&self.program.mission, run).task(&issued.step_id).cloned())?;
+        let Some(issued) = self.reported_on(report)? else {
+            return Ok(());
+        };
+        let task = self.with_run(|run| {
+            Planner::new(&self.program.mission, run)
+                .task(&issued.step_id)
+                .cloned()
+        })?;
         let Some(task) = task else { return Ok(()) };
         let mut attempt = Attempt::new(self, task, issued.attempt);
         attempt.agent = Some(report.agent.clone());
@@ -105,10 +128,15 @@ impl Driver<'_> {
     /// Gives the agent the first step that nobody holds, unless it holds one already.
     pub(super) fn claim(&self, agent: &str) -> Result<()> {
         let out = self.handed_out()?;
-        let holds_one = out.iter().any(|issued| issued.agent_id.as_deref() == Some(agent));
-        let free = out.into_iter().find(|issued| issued.agent_id.is_none() && !holds_one);
-        self.record(
-            free.map(|issued| Event::NextStepClaimed { step_id: issued.step_id, agent_id: agent.to_owned() }),
-        )
+        let holds_one = out
+            .iter()
+            .any(|issued| issued.agent_id.as_deref() == Some(agent));
+        let free = out
+            .into_iter()
+            .find(|issued| issued.agent_id.is_none() && !holds_one);
+        self.record(free.map(|issued| Event::NextStepClaimed {
+            step_id: issued.step_id,
+            agent_id: agent.to_owned(),
+        }))
     }
 }

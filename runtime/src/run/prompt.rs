@@ -23,8 +23,10 @@ pub fn quoted(word: &str) -> String {
 }
 
 pub fn report_command(slug: &str, issued: &Issued) -> String {
-    let (agent, step) =
-        (issued.agent_id.as_deref().map_or("NAME".to_owned(), quoted), quoted(&issued.step_id));
+    let (agent, step) = (
+        issued.agent_id.as_deref().map_or("NAME".to_owned(), quoted),
+        quoted(&issued.step_id),
+    );
     let separator = if step.starts_with('-') { '=' } else { ' ' };
     format!(
         "kittyc next --mission {slug} --agent {agent} --step{separator}{step} --attempt {} --result success",
@@ -38,7 +40,9 @@ impl Driver<'_> {
         let setback = self.with_run(|run| run.step(&task.id).setback.clone())?;
         let told = setback.map(|setback| {
             let (details, _) = storage::read_tail(
-                &self.attempt_folder(&setback.step, setback.attempt).join(FAILURE_FILE),
+                &self
+                    .attempt_folder(&setback.step, setback.attempt)
+                    .join(FAILURE_FILE),
                 1 << 16,
             );
             let subject = if setback.step == task.id {
@@ -46,11 +50,19 @@ impl Driver<'_> {
             } else {
                 format!("The work came back, since `{}`", setback.step)
             };
-            format!("{subject} {}\n{details}", setback.cause).trim_end().to_owned()
+            format!("{subject} {}\n{details}", setback.cause)
+                .trim_end()
+                .to_owned()
         });
         // The log has it too if a person sent the package back, or if this is another clone.
-        let review = task.item.as_ref().map(|package| self.open_review(package)).transpose()?.flatten();
-        let review = review.filter(|review| told.as_ref().is_none_or(|told| !told.contains(review)));
+        let review = task
+            .item
+            .as_ref()
+            .map(|package| self.open_review(package))
+            .transpose()?
+            .flatten();
+        let review =
+            review.filter(|review| told.as_ref().is_none_or(|told| !told.contains(review)));
         Ok(told
             .into_iter()
             .chain(review.map(|review| format!("Its last review: {review}")))
@@ -74,8 +86,13 @@ impl Driver<'_> {
 
     fn doctrine_for(&self, step: &kittyc_compiler::Step, brief: &Brief) -> String {
         let profile = brief.profile.as_ref().map(|profile| profile.id.as_str());
-        let scope = self.doctrine.scope(&self.program.mission.key, &step.id, profile);
-        scope.keys().map(|urn| format!("### {urn}\n\n{}\n\n", self.doctrine.text(urn).trim())).collect()
+        let scope = self
+            .doctrine
+            .scope(&self.program.mission.key, &step.id, profile);
+        scope
+            .keys()
+            .map(|urn| format!("### {urn}\n\n{}\n\n", self.doctrine.text(urn).trim()))
+            .collect()
     }
 
     /// None for a shell step.
@@ -85,9 +102,16 @@ impl Driver<'_> {
         issued: &Issued,
         events: &mut Vec<Event>,
     ) -> Result<Option<String>> {
-        let (mission, project, step) = (&self.program.mission, self.context.project, self.step(task));
-        let Action::Agent(brief) = &step.action else { return Ok(None) };
-        let mut text = self.instructions(task, brief, events)?.trim_end().to_owned() + "\n";
+        let (mission, project, step) =
+            (&self.program.mission, self.context.project, self.step(task));
+        let Action::Agent(brief) = &step.action else {
+            return Ok(None);
+        };
+        let mut text = self
+            .instructions(task, brief, events)?
+            .trim_end()
+            .to_owned()
+            + "\n";
         let mut section = |title: &str, body: Option<String>| {
             text.extend(
                 body.filter(|body| !body.trim().is_empty())
@@ -96,7 +120,11 @@ impl Driver<'_> {
         };
         section(
             "Steps to follow",
-            brief.contract.as_ref().filter(|contract| !contract.synthesized).map(contract_steps),
+            brief
+                .contract
+                .as_ref()
+                .filter(|contract| !contract.synthesized)
+                .map(contract_steps),
         );
         section(
             "Your role",
@@ -106,26 +134,60 @@ impl Driver<'_> {
                 .map(|profile| format!("Profile `{}`. {}", profile.id, profile.description)),
         );
         let inputs = self.with_run(|run| {
-            let given = mission.inputs.iter().filter(|input| input.name != Input::SLUG);
+            let given = mission
+                .inputs
+                .iter()
+                .filter(|input| input.name != Input::SLUG);
             given
-                .filter_map(|input| Some(format!("{}: {}\n", input.name, self.input_text(run, input)?)))
+                .filter_map(|input| {
+                    Some(format!(
+                        "{}: {}\n",
+                        input.name,
+                        self.input_text(run, input)?
+                    ))
+                })
                 .collect::<String>()
         })?;
         section("Terms", self.senses_for(task)?);
-        section("What this project has learned", Some(self.doctrine_for(step, brief)));
-        section("Inputs", Some(inputs).filter(|inputs| !inputs.is_empty()).map(|inputs| fenced(&inputs)));
+        section(
+            "What this project has learned",
+            Some(self.doctrine_for(step, brief)),
+        );
+        section(
+            "Inputs",
+            Some(inputs)
+                .filter(|inputs| !inputs.is_empty())
+                .map(|inputs| fenced(&inputs)),
+        );
         section(
             "Expected output",
-            brief.expected_output.as_ref().map(|expected| self.render(task, expected, events)).transpose()?,
+            brief
+                .expected_output
+                .as_ref()
+                .map(|expected| self.render(task, expected, events))
+                .transpose()?,
         );
-        let checks = step.ensures.iter().map(|ensures| format!("ensures: {}\n", ensures.text));
-        let checks: String =
-            checks.chain(step.verify.iter().map(|verify| format!("verify: {verify}\n"))).collect();
+        let checks = step
+            .ensures
+            .iter()
+            .map(|ensures| format!("ensures: {}\n", ensures.text));
+        let checks: String = checks
+            .chain(
+                step.verify
+                    .iter()
+                    .map(|verify| format!("verify: {verify}\n")),
+            )
+            .collect();
         section(
             "What is checked afterwards",
-            Some(checks).filter(|checks| !checks.is_empty()).map(|checks| fenced(&checks)),
+            Some(checks)
+                .filter(|checks| !checks.is_empty())
+                .map(|checks| fenced(&checks)),
         );
-        section("Why this is being done again", self.feedback(task)?.map(|feedback| fenced(&feedback)));
+        section(
+            "Why this is being done again",
+            self.feedback(task)?.map(|feedback| fenced(&feedback)),
+        );
         let folder = project.relative(&self.folder.documents(project));
         section(
             "Mission",
@@ -137,7 +199,12 @@ impl Driver<'_> {
         let command = fenced(&report_command(&self.folder.slug, issued));
         let otherwise = "Put your own name after `--agent`, and your last message after `--note`. If you could not do it, or \
                          refuse it, give `--result failed` and say why in `--note`.";
-        section("When you are done", issued.handed_out.then(|| format!("{command}\n\n{otherwise}")));
+        section(
+            "When you are done",
+            issued
+                .handed_out
+                .then(|| format!("{command}\n\n{otherwise}")),
+        );
         Ok(Some(text))
     }
 }
@@ -146,13 +213,20 @@ fn contract_steps(contract: &Contract) -> String {
     let mut text = String::new();
     for (number, step) in (1..).zip(&contract.steps) {
         text += &format!("{number}. {}\n", step.description.trim());
-        text.extend(step.guidance.iter().map(|guidance| format!("   {}\n", guidance.trim())));
+        text.extend(
+            step.guidance
+                .iter()
+                .map(|guidance| format!("   {}\n", guidance.trim())),
+        );
         text.extend(
             (!step.delegates_to.is_empty())
                 .then(|| format!("   Draw on: {}\n", step.delegates_to.join(", "))),
         );
         text.extend(step.command.iter().flat_map(|command| {
-            fenced(command).lines().map(|line| format!("   {line}\n")).collect::<Vec<_>>()
+            fenced(command)
+                .lines()
+                .map(|line| format!("   {line}\n"))
+                .collect::<Vec<_>>()
         }));
     }
     text

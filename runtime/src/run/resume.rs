@@ -36,7 +36,11 @@ impl<'a> Driver<'a> {
         options: Options,
     ) -> Result<Driver<'a>> {
         let (lock, mut journal) = driver::take(project, folder)?;
-        resume.keep.as_ref().map(|keep| settle_fork(project, &mut journal, keep)).transpose()?;
+        resume
+            .keep
+            .as_ref()
+            .map(|keep| settle_fork(project, &mut journal, keep))
+            .transpose()?;
         Driver::reopen(project, observer, (lock, journal), resume, options, None)
     }
 
@@ -49,7 +53,9 @@ impl<'a> Driver<'a> {
         options: Options,
         present: Option<Program>,
     ) -> Result<Driver<'a>> {
-        journal.torn().inspect(|torn| observer.notice(Notice::Warning(torn)));
+        journal
+            .torn()
+            .inspect(|torn| observer.notice(Notice::Warning(torn)));
         let chosen = choose_program(project, observer, &journal, resume, present)?;
         let is_edited = matches!(chosen, Chosen::Edited(_));
         let (Chosen::Frozen(program) | Chosen::Edited(program)) = chosen;
@@ -76,7 +82,11 @@ impl<'a> Driver<'a> {
     }
 
     fn renew(&self, resume: &Resume) -> Result<()> {
-        resume.agent.as_ref().map(|name| named_agent(&self.context.settings, name)).transpose()?;
+        resume
+            .agent
+            .as_ref()
+            .map(|name| named_agent(&self.context.settings, name))
+            .transpose()?;
         let mut inputs = accepted_inputs(&self.program.mission, &resume.inputs)?;
         locked(&self.journal).append(|journal, batch| {
             let run = journal.started()?;
@@ -109,7 +119,11 @@ impl<'a> Driver<'a> {
             {
                 batch.event_by(
                     &Actor::of(self.context.project, None),
-                    Event::MissionRunResumed { inputs, agent, jobs },
+                    Event::MissionRunResumed {
+                        inputs,
+                        agent,
+                        jobs,
+                    },
                 );
             }
             Ok(())
@@ -121,13 +135,24 @@ impl<'a> Driver<'a> {
         let (planner, active) =
             self.with_run(|run| (Planner::new(&self.program.mission, run), run.active.clone()))?;
         if let Some(unknown) = resume.rerun.iter().find(|id| planner.task(id).is_none()) {
-            let unknown = Diagnostic::new(Code::UsageInvalid, format!("this run has no step `{unknown}`"))
-                .suggest(unknown, planner.ids());
-            return Err(unknown.help(format!("it has {}", listed(planner.ids(), "and"))).into());
+            let unknown = Diagnostic::new(
+                Code::UsageInvalid,
+                format!("this run has no step `{unknown}`"),
+            )
+            .suggest(unknown, planner.ids());
+            return Err(unknown
+                .help(format!("it has {}", listed(planner.ids(), "and")))
+                .into());
         }
-        let resets: Vec<_> = resume.rerun.iter().map(|id| planner.reset(id, None)).collect();
+        let resets: Vec<_> = resume
+            .rerun
+            .iter()
+            .map(|id| planner.reset(id, None))
+            .collect();
         for issued in active.values() {
-            let is_rerun = resets.iter().any(|reset| reset.steps.contains(&issued.step_id));
+            let is_rerun = resets
+                .iter()
+                .any(|reset| reset.steps.contains(&issued.step_id));
             let step = planner.task(&issued.step_id).map(|task| self.step(task));
             // A `once` step is better finished than cut off. Of a hand-out, only its `verify` can be left.
             if is_rerun || issued.handed_out || !step.is_some_and(|step| step.once) {
@@ -149,7 +174,10 @@ impl<'a> Driver<'a> {
         }
         locked(&self.journal).append(|_, batch| {
             resets.into_iter().for_each(|reset| {
-                batch.event_by(&Actor::of(self.context.project, None), Event::StepsReset(reset))
+                batch.event_by(
+                    &Actor::of(self.context.project, None),
+                    Event::StepsReset(reset),
+                )
             });
             Ok(())
         })
@@ -168,8 +196,20 @@ impl<'a> Driver<'a> {
 
     /// Records the end of an attempt whose result will never come.
     pub(super) fn give_up(&self, issued: &Issued) -> Result<()> {
-        let Issued { step_id, attempt, agent_id, .. } = issued.clone();
-        let cause = Some(if issued.handed_out { "was taken back" } else { "lost its kittyc" }.to_owned());
+        let Issued {
+            step_id,
+            attempt,
+            agent_id,
+            ..
+        } = issued.clone();
+        let cause = Some(
+            if issued.handed_out {
+                "was taken back"
+            } else {
+                "lost its kittyc"
+            }
+            .to_owned(),
+        );
         let result = StepResult::Interrupted;
         self.record([Event::NextStepAutoCompleted(Completed {
             step_id,
@@ -186,19 +226,29 @@ fn settle_fork(project: &Project, journal: &mut Journal, keep: &str) -> Result<(
     journal.append(|journal, batch| {
         let chain = &journal.folded.chain;
         let tips = chain.tips();
-        let (kept, dropped): (Vec<_>, Vec<_>) =
-            tips.iter().partition(|tip| chain.ancestry(tip).any(|recorded| recorded.id == keep));
+        let (kept, dropped): (Vec<_>, Vec<_>) = tips
+            .iter()
+            .partition(|tip| chain.ancestry(tip).any(|recorded| recorded.id == keep));
         let [kept]: [&&super::event::Recorded; 1] = kept.try_into().map_err(|_| {
-            let help =
-                format!("name one of the last events, {}", listed(tips.iter().map(|tip| &tip.id), "or"));
-            Error::new(Code::UsageInvalid, format!("`{keep}` does not pick out one side of the run"), help)
+            let help = format!(
+                "name one of the last events, {}",
+                listed(tips.iter().map(|tip| &tip.id), "or")
+            );
+            Error::new(
+                Code::UsageInvalid,
+                format!("`{keep}` does not pick out one side of the run"),
+                help,
+            )
         })?;
         if !dropped.is_empty() {
             batch.link = Some((kept.run_id.clone(), Some(kept.id.clone())));
             let supersedes = dropped.iter().map(|tip| tip.id.clone()).collect();
             batch.event_by(
                 &Actor::of(project, None),
-                Event::MissionRunForkResolved { keep: keep.to_owned(), supersedes },
+                Event::MissionRunForkResolved {
+                    keep: keep.to_owned(),
+                    supersedes,
+                },
             );
         }
         Ok(())

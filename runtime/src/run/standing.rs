@@ -63,14 +63,24 @@ pub struct HandOut {
 pub fn look(project: &Project, folder: &MissionFolder) -> Result<Standing> {
     let journal = Journal::open(project, folder)?;
     let Some(run) = journal.run()? else {
-        let Some(key) = folder.meta()?.get("mission_type").and_then(|key| key.as_str()).map(str::to_owned)
+        let Some(key) = folder
+            .meta()?
+            .get("mission_type")
+            .and_then(|key| key.as_str())
+            .map(str::to_owned)
         else {
             return Err(journal.unstarted());
         };
         let mission = checked(project.compiler().compile(&Target::Key(key.clone())))?.mission;
-        let first = mission.order.first().map(|first| mission.steps[*first].id.clone());
-        let (mission_id, lanes, stops) =
-            (folder.meta_text("mission_id"), lanes(&journal), vec![Stop::Ready(first)]);
+        let first = mission
+            .order
+            .first()
+            .map(|first| mission.steps[*first].id.clone());
+        let (mission_id, lanes, stops) = (
+            folder.meta_text("mission_id"),
+            lanes(&journal),
+            vec![Stop::Ready(first)],
+        );
         return Ok(Standing {
             folder: folder.clone(),
             key,
@@ -83,12 +93,24 @@ pub fn look(project: &Project, folder: &MissionFolder) -> Result<Standing> {
     };
     let program = frozen_program(project, run)?;
     let is_live = storage::is_locked(&folder.driver_lock(project));
-    Survey { project, journal: &journal, program: &program, run, is_live }
-        .standing(&mut Planner::new(&program.mission, run))
+    Survey {
+        project,
+        journal: &journal,
+        program: &program,
+        run,
+        is_live,
+    }
+    .standing(&mut Planner::new(&program.mission, run))
 }
 
 fn lanes(journal: &Journal) -> Vec<Lane> {
-    journal.folded.lanes.reduce().values().filter_map(|state| state.lane).collect()
+    journal
+        .folded
+        .lanes
+        .reduce()
+        .values()
+        .filter_map(|state| state.lane)
+        .collect()
 }
 
 impl Driver<'_> {
@@ -111,8 +133,9 @@ impl Driver<'_> {
         for stop in &standing.stops {
             if let Stop::HandedOut(out) = stop
                 && !out.prompt_file.exists()
-                && let Some((task, issued)) =
-                    planner.task(&out.step).zip(self.with_run(|run| run.active.get(&out.step).cloned())?)
+                && let Some((task, issued)) = planner
+                    .task(&out.step)
+                    .zip(self.with_run(|run| run.active.get(&out.step).cloned())?)
             {
                 storage::write_scratch(
                     &out.prompt_file,
@@ -151,7 +174,11 @@ impl Survey<'_> {
         let next = planner.next(run, run.jobs.unwrap_or(self.program.mission.max_parallel));
         let rerun = |step: &str, why: String| {
             let command = format!("kittyc resume --mission {slug} --rerun {}", quoted(step));
-            Stop::NeedsRerun { step: step.to_owned(), why, command }
+            Stop::NeedsRerun {
+                step: step.to_owned(),
+                why,
+                command,
+            }
         };
         let mut stops = match &run.ending {
             Some(Ending::Completed) => return vec![Stop::Completed],
@@ -163,15 +190,22 @@ impl Survey<'_> {
                 let cause = rejected
                     .help("the run has ended for good; start a new one")
                     .detail("step_id", &setback.step);
-                return vec![Stop::Refused { step: setback.step.clone(), cause }];
+                return vec![Stop::Refused {
+                    step: setback.step.clone(),
+                    cause,
+                }];
             }
-            None => planner.exhausted(run).map(|task| self.failure(task)).collect::<Vec<_>>(),
+            None => planner
+                .exhausted(run)
+                .map(|task| self.failure(task))
+                .collect::<Vec<_>>(),
         };
-        stops.extend(
-            planner.spent(run).map(|task| {
-                rerun(&task.id, "is a `once` step that may have had its effect already".to_owned())
-            }),
-        );
+        stops.extend(planner.spent(run).map(|task| {
+            rerun(
+                &task.id,
+                "is a `once` step that may have had its effect already".to_owned(),
+            )
+        }));
         for issued in run.active.values() {
             let folder = attempt_folder(self.project, &run.id, &issued.step_id, issued.attempt);
             stops.extend(match () {
@@ -189,16 +223,33 @@ impl Survey<'_> {
             });
         }
         stops.extend(run.questions.values().cloned().map(Stop::Question));
-        let next = if let Move::Begin(task) | Move::Ask(task, _) = next { Some(task.id) } else { None };
-        if stops.is_empty() { vec![Stop::Ready(next)] } else { stops }
+        let next = if let Move::Begin(task) | Move::Ask(task, _) = next {
+            Some(task.id)
+        } else {
+            None
+        };
+        if stops.is_empty() {
+            vec![Stop::Ready(next)]
+        } else {
+            stops
+        }
     }
 
     fn failure(&self, task: &Task) -> Stop {
         let (step, declared) = (task.id.as_str(), &self.program.mission.steps[task.step]);
         let setback = self.run.step(step).setback.as_ref();
-        let is_limit = setback.is_some_and(|setback| setback.result == Some(StepResult::OutputTooLarge));
-        let message = format!("the step `{step}` {}", setback.map_or("failed", |setback| &setback.cause));
-        let folder = attempt_folder(self.project, &self.run.id, step, self.run.step(step).attempts);
+        let is_limit =
+            setback.is_some_and(|setback| setback.result == Some(StepResult::OutputTooLarge));
+        let message = format!(
+            "the step `{step}` {}",
+            setback.map_or("failed", |setback| &setback.cause)
+        );
+        let folder = attempt_folder(
+            self.project,
+            &self.run.id,
+            step,
+            self.run.step(step).attempts,
+        );
         let code = if is_limit {
             Code::LimitExceeded
         } else if matches!(declared.action, Action::Retrospective) {
@@ -206,16 +257,22 @@ impl Survey<'_> {
         } else {
             Code::StepFailed
         };
-        let rerun =
-            (declared.once && self.run.step(step).is_spent).then(|| format!(" --rerun {}", quoted(step)));
-        let again =
-            format!("kittyc resume --mission {}{}", self.journal.folder.slug, rerun.unwrap_or_default());
+        let rerun = (declared.once && self.run.step(step).is_spent)
+            .then(|| format!(" --rerun {}", quoted(step)));
+        let again = format!(
+            "kittyc resume --mission {}{}",
+            self.journal.folder.slug,
+            rerun.unwrap_or_default()
+        );
         let cause = Diagnostic::new(code, message)
             .help(format!("remove the cause, then `{again}` tries it again"))
             .detail("step_id", step)
             .detail("attempt", self.run.step(step).attempts)
             .detail("output_dir", folder);
-        Stop::Refused { step: step.to_owned(), cause }
+        Stop::Refused {
+            step: step.to_owned(),
+            cause,
+        }
     }
 
     fn hand_out(&self, issued: &Issued, planner: &Planner) -> Stop {
@@ -227,11 +284,18 @@ impl Survey<'_> {
             .filter(|setback| setback.result == Some(StepResult::CheckFailed));
         Stop::HandedOut(HandOut {
             step: issued.step_id.clone(),
-            work_package: planner.task(&issued.step_id).and_then(|task| task.item.clone()),
+            work_package: planner
+                .task(&issued.step_id)
+                .and_then(|task| task.item.clone()),
             attempt: issued.attempt,
             agent: issued.agent_id.clone(),
-            prompt_file: attempt_folder(self.project, &self.run.id, &issued.step_id, issued.attempt)
-                .join(PROMPT_FILE),
+            prompt_file: attempt_folder(
+                self.project,
+                &self.run.id,
+                &issued.step_id,
+                issued.attempt,
+            )
+            .join(PROMPT_FILE),
             command: report_command(&self.journal.folder.slug, issued),
             guard_failures: setback
                 .iter()

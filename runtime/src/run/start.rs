@@ -22,12 +22,19 @@ pub struct Start {
 
 pub(super) fn stdlib_hash() -> String {
     encoding::sha256(
-        kittyc_compiler::stdlib_files().iter().flat_map(|(name, text)| [*name, *text]).collect::<String>(),
+        kittyc_compiler::stdlib_files()
+            .iter()
+            .flat_map(|(name, text)| [*name, *text])
+            .collect::<String>(),
     )
 }
 
 pub(super) fn step_ids(mission: &Mission) -> Vec<String> {
-    mission.order.iter().map(|step| mission.steps[*step].id.clone()).collect()
+    mission
+        .order
+        .iter()
+        .map(|step| mission.steps[*step].id.clone())
+        .collect()
 }
 
 pub(super) fn accepted_inputs(
@@ -45,9 +52,9 @@ pub(super) fn accepted_inputs(
             Some(Ok(_)) => {
                 problems.push(invalid(format!("`{name}` is given two values")).help("give it once"))
             }
-            Some(Err(wanted)) => {
-                problems.push(invalid(format!("`{name}` cannot be `{value}`")).help(format!("give {wanted}")))
-            }
+            Some(Err(wanted)) => problems.push(
+                invalid(format!("`{name}` cannot be `{value}`")).help(format!("give {wanted}")),
+            ),
             None => problems.push(
                 invalid(format!("this mission has no input `{name}`"))
                     .suggest(name, known())
@@ -55,7 +62,11 @@ pub(super) fn accepted_inputs(
             ),
         }
     }
-    if problems.is_empty() { Ok(inputs) } else { Err(Error(problems)) }
+    if problems.is_empty() {
+        Ok(inputs)
+    } else {
+        Err(Error(problems))
+    }
 }
 
 /// Everything that can refuse a start, with nothing written.
@@ -68,7 +79,12 @@ fn prepare(
     let program = accept(observer, compiler.compile(&start.target))?;
     accepted_inputs(&program.mission, &start.resume.inputs)?;
     let settings = checked(compiler.settings())?;
-    start.resume.agent.as_ref().map(|name| named_agent(&settings, name)).transpose()?;
+    start
+        .resume
+        .agent
+        .as_ref()
+        .map(|name| named_agent(&settings, name))
+        .transpose()?;
     let select = |slug: &String| match MissionFolder::select(project, Some(slug)) {
         Err(error) if error.is(Code::MissionNotFound) => MissionFolder::named(project, slug),
         found => found,
@@ -82,15 +98,22 @@ fn prepare(
 
 fn check_identity(journal: &Journal, key: &str) -> Result<()> {
     let meta = journal.folder.meta()?;
-    let named = ["mission_key", "mission_type"].iter().find_map(|field| meta.get(*field)?.as_str());
-    let Some(other) =
-        journal.run()?.map(|run| run.started.mission_type.as_str()).or(named).filter(|other| *other != key)
+    let named = ["mission_key", "mission_type"]
+        .iter()
+        .find_map(|field| meta.get(*field)?.as_str());
+    let Some(other) = journal
+        .run()?
+        .map(|run| run.started.mission_type.as_str())
+        .or(named)
+        .filter(|other| *other != key)
     else {
         return Ok(());
     };
     let slug = &journal.folder.slug;
-    let taken =
-        Diagnostic::new(Code::SlugTaken, format!("`{slug}` belongs to the mission `{other}`, not `{key}`"));
+    let taken = Diagnostic::new(
+        Code::SlugTaken,
+        format!("`{slug}` belongs to the mission `{other}`, not `{key}`"),
+    );
     Err(taken
         .help("choose another slug, or leave out `--mission`")
         .detail("mission_slug", slug)
@@ -105,10 +128,15 @@ pub fn dry_run(project: &Project, observer: &dyn Observer, start: &Start) -> Res
 
 /// `<key>-<mid8>`. Runs that start within a second share a mid8, so the id moves on until the name is free.
 fn new_folder(project: &Project, key: &str) -> Result<(MissionFolder, String)> {
-    let words: Vec<&str> =
-        key.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let name: String =
-        if words.is_empty() { "mission".to_owned() } else { words.join("-").chars().take(100).collect() };
+    let words: Vec<&str> = key
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
+    let name: String = if words.is_empty() {
+        "mission".to_owned()
+    } else {
+        words.join("-").chars().take(100).collect()
+    };
     let mut id = ulid::Ulid::generate();
     loop {
         let folder = MissionFolder::named(project, &format!("{name}-{}", &id.to_string()[..8]))?;
@@ -131,15 +159,26 @@ impl<'a> Driver<'a> {
         options: Options,
     ) -> Result<Driver<'a>> {
         let (program, folder) = prepare(project, observer, start)?;
-        let failed = |error: Error| start_failed(error, &program.mission.key, start.slug.as_deref());
+        let failed =
+            |error: Error| start_failed(error, &program.mission.key, start.slug.as_deref());
         let (folder, mission_id) = match folder {
-            Some(folder) => (folder.clone(), folder.meta_text("mission_id").unwrap_or_else(clock::new_id)),
+            Some(folder) => (
+                folder.clone(),
+                folder.meta_text("mission_id").unwrap_or_else(clock::new_id),
+            ),
             None => new_folder(project, &program.mission.key).map_err(failed)?,
         };
         let (lock, mut journal) = driver::take(project, &folder).map_err(failed)?;
         check_identity(&journal, &program.mission.key)?;
         if journal.run()?.is_some() {
-            return Driver::reopen(project, observer, (lock, journal), &start.resume, options, Some(program));
+            return Driver::reopen(
+                project,
+                observer,
+                (lock, journal),
+                &start.resume,
+                options,
+                Some(program),
+            );
         }
         let mission = &program.mission;
         let started = Started {
@@ -156,20 +195,34 @@ impl<'a> Driver<'a> {
         };
         let recorded = journal.append(|_, batch| {
             batch.link = Some((format!("{:032x}", u128::from(ulid::Ulid::generate())), None));
-            batch.event_by(&Actor::of(project, None), Event::MissionRunStarted(started.into()));
+            batch.event_by(
+                &Actor::of(project, None),
+                Event::MissionRunStarted(started.into()),
+            );
             Ok(())
         });
         recorded.map_err(failed)?;
-        observer.notice(Notice::RunOpened { slug: &folder.slug, name: &mission.name, is_new: true });
+        observer.notice(Notice::RunOpened {
+            slug: &folder.slug,
+            name: &mission.name,
+            is_new: true,
+        });
         Driver::new(project, observer, (lock, journal), program, options)
     }
 }
 
 fn start_failed(mut error: Error, key: &str, slug: Option<&str>) -> Error {
-    for failure in error.0.iter_mut().filter(|diagnostic| diagnostic.code == Code::IoFailed) {
-        *failure = Diagnostic { code: Code::RunStartFailed, ..failure.clone() }
-            .detail("mission_key", key)
-            .detail("mission_slug", slug);
+    for failure in error
+        .0
+        .iter_mut()
+        .filter(|diagnostic| diagnostic.code == Code::IoFailed)
+    {
+        *failure = Diagnostic {
+            code: Code::RunStartFailed,
+            ..failure.clone()
+        }
+        .detail("mission_key", key)
+        .detail("mission_slug", slug);
     }
     error
 }

@@ -7,7 +7,8 @@ use indexmap::{IndexMap, IndexSet};
 use kittyc_compiler::{Frozen, Verdict};
 
 use super::event::{
-    Actor, Answered, Completed, Effect, Event, Issued, Item, Question, Recorded, Reset, Started, StepResult,
+    Actor, Answered, Completed, Effect, Event, Issued, Item, Question, Recorded, Reset, Started,
+    StepResult,
 };
 use crate::Reply;
 use crate::decisions::StepState;
@@ -128,21 +129,29 @@ impl Run {
     }
 
     pub fn is_finished(&self, id: &str) -> bool {
-        matches!(self.step(id).outcome, Some(StepState::Done | StepState::Skipped))
+        matches!(
+            self.step(id).outcome,
+            Some(StepState::Done | StepState::Skipped)
+        )
     }
 
     /// Without the rejected audits, which only send the work back, and whose count no `resume` renews.
     pub fn failed_steps(&self) -> impl Iterator<Item = &String> {
-        self.failed
-            .iter()
-            .filter(|id| self.step(id).setback.as_ref().is_some_and(|setback| setback.result.is_some()))
+        self.failed.iter().filter(|id| {
+            self.step(id)
+                .setback
+                .as_ref()
+                .is_some_and(|setback| setback.result.is_some())
+        })
     }
 
     pub fn state_of(&self, id: &str) -> StepState {
         match self.active.get(id) {
             Some(issued) if issued.handed_out => StepState::Waiting,
             Some(_) => StepState::Running,
-            None if self.questions.values().any(|question| question.holds(id)) => StepState::Waiting,
+            None if self.questions.values().any(|question| question.holds(id)) => {
+                StepState::Waiting
+            }
             None => self.step(id).outcome.unwrap_or(StepState::Pending),
         }
     }
@@ -156,7 +165,11 @@ impl Run {
         }
         match &recorded.event {
             Event::MissionRunChanged { source, steps, .. } => self.change(source, steps),
-            Event::MissionRunResumed { inputs, agent, jobs } => {
+            Event::MissionRunResumed {
+                inputs,
+                agent,
+                jobs,
+            } => {
                 self.failed_steps()
                     .cloned()
                     .collect::<Vec<_>>()
@@ -164,7 +177,10 @@ impl Run {
                     .for_each(|id| self.step_mut(id).failures = 0);
                 self.inputs.extend(inputs.clone());
                 self.questions.retain(|_, question| {
-                    question.input_key.as_ref().is_none_or(|key| !inputs.contains_key(key))
+                    question
+                        .input_key
+                        .as_ref()
+                        .is_none_or(|key| !inputs.contains_key(key))
                 });
                 (self.agent, self.jobs) = (agent.clone().or(self.agent.take()), jobs.or(self.jobs));
             }
@@ -187,31 +203,53 @@ impl Run {
             }
             Event::StepsExpanded { steps, items } => {
                 let items: Arc<[Item]> = items.as_slice().into();
-                self.items.extend(steps.iter().map(|step| (step.clone(), items.clone())));
+                self.items
+                    .extend(steps.iter().map(|step| (step.clone(), items.clone())));
             }
             Event::StepsReset(reset) => self.reset(reset),
             Event::DecisionInputRequested(question) => self.ask(question.clone()),
             Event::GlossaryClarificationRequested(asked) => {
-                let Clarification { conflict_id: decision_id, step_id, question, options, .. } =
-                    asked.clone();
-                self.ask(Question { decision_id, step_id, question, options, ..Question::default() });
+                let Clarification {
+                    conflict_id: decision_id,
+                    step_id,
+                    question,
+                    options,
+                    ..
+                } = asked.clone();
+                self.ask(Question {
+                    decision_id,
+                    step_id,
+                    question,
+                    options,
+                    ..Question::default()
+                });
             }
             Event::DecisionInputWithdrawn { decision_id }
-            | Event::GlossaryClarificationResolved(Resolved { conflict_id: decision_id, .. }) => {
+            | Event::GlossaryClarificationResolved(Resolved {
+                conflict_id: decision_id,
+                ..
+            }) => {
                 self.questions.shift_remove(decision_id);
             }
             Event::GenerationBlockedBySemanticConflict(blocked) => {
                 let step = self.step_mut(&blocked.step_id);
                 (step.blocked_on, step.reply) = (Some(blocked.input_hash.clone()), None);
             }
-            Event::GlossaryScopeActivated { scope_id, glossary_version_id } => {
-                self.glossary_versions.insert(scope_id.clone(), glossary_version_id.clone());
+            Event::GlossaryScopeActivated {
+                scope_id,
+                glossary_version_id,
+            } => {
+                self.glossary_versions
+                    .insert(scope_id.clone(), glossary_version_id.clone());
             }
-            Event::TermCandidateObserved(observed) => _ = self.observed_terms.insert(observed.term.clone()),
+            Event::TermCandidateObserved(observed) => {
+                _ = self.observed_terms.insert(observed.term.clone())
+            }
             Event::DecisionInputAnswered(answered) => self.answer(answered, &recorded.actor),
-            Event::PolicyDecided { verdict, step_id: None } if verdict.decision == "mode" => {
-                self.mode = Some((**verdict).clone())
-            }
+            Event::PolicyDecided {
+                verdict,
+                step_id: None,
+            } if verdict.decision == "mode" => self.mode = Some((**verdict).clone()),
             _ => {}
         }
     }
@@ -222,9 +260,15 @@ impl Run {
             self.step_mut(&question.step_id).outcome = None;
         }
         if let Some(earlier) = self.questions.get(&question.decision_id) {
-            question.also_holds = earlier.also_holds.iter().chain([&earlier.step_id]).cloned().collect();
+            question.also_holds = earlier
+                .also_holds
+                .iter()
+                .chain([&earlier.step_id])
+                .cloned()
+                .collect();
         }
-        self.questions.insert(question.decision_id.clone(), question);
+        self.questions
+            .insert(question.decision_id.clone(), question);
     }
 
     /// Questions are asked anew, since their words or options may have changed. Accepting the change also
@@ -232,11 +276,16 @@ impl Run {
     fn change(&mut self, source: &Arc<Frozen>, steps: &[String]) {
         (self.source, self.order) = (source.clone(), steps.to_vec());
         self.questions.clear();
-        self.steps.values_mut().for_each(|step| step.blocked_on = None);
+        self.steps
+            .values_mut()
+            .for_each(|step| step.blocked_on = None);
         let stays = |id: &String| {
-            steps
-                .iter()
-                .any(|step| id == step || id.strip_prefix(step).is_some_and(|item| item.starts_with('[')))
+            steps.iter().any(|step| {
+                id == step
+                    || id
+                        .strip_prefix(step)
+                        .is_some_and(|item| item.starts_with('['))
+            })
         };
         self.active.retain(|id, _| stays(id));
         self.failed.retain(stays);
@@ -259,7 +308,14 @@ impl Run {
     }
 
     fn complete(&mut self, completed: &Completed) {
-        let Completed { step_id, attempt, result, cause, output, .. } = completed.clone();
+        let Completed {
+            step_id,
+            attempt,
+            result,
+            cause,
+            output,
+            ..
+        } = completed.clone();
         self.active.shift_remove(&step_id);
         self.step_mut(&step_id).attempts = attempt;
         match result {
@@ -276,7 +332,11 @@ impl Run {
 
     fn reset(&mut self, reset: &Reset) {
         // A step that is rerun is still told what it would have been told.
-        let setback = |id| self.step(reset.sent_by.as_ref().unwrap_or(id)).setback.clone();
+        let setback = |id| {
+            self.step(reset.sent_by.as_ref().unwrap_or(id))
+                .setback
+                .clone()
+        };
         let setbacks: Vec<_> = reset.back_to.iter().map(setback).collect();
         let counting: IndexSet<&String> = reset.counting.iter().collect();
         for id in &reset.steps {
@@ -284,9 +344,17 @@ impl Run {
             self.active.shift_remove(id);
             self.questions.retain(|_, question| question.step_id != *id);
             let step = self.step_mut(id);
-            let failures = if counting.contains(id) { step.failures } else { 0 };
-            *step =
-                StepRun { attempts: step.attempts, is_spent: step.is_spent, failures, ..StepRun::default() };
+            let failures = if counting.contains(id) {
+                step.failures
+            } else {
+                0
+            };
+            *step = StepRun {
+                attempts: step.attempts,
+                is_spent: step.is_spent,
+                failures,
+                ..StepRun::default()
+            };
         }
         for (id, setback) in reset.back_to.iter().zip(setbacks) {
             let step = self.step_mut(id);
@@ -297,8 +365,13 @@ impl Run {
     }
 
     fn answer(&mut self, answered: &Answered, actor: &Actor) {
-        let Some(question) = self.questions.get(&answered.decision_id) else { return };
-        let (effect, reply) = (question.effects.get(&answered.reply.answer).copied(), &answered.reply);
+        let Some(question) = self.questions.get(&answered.decision_id) else {
+            return;
+        };
+        let (effect, reply) = (
+            question.effects.get(&answered.reply.answer).copied(),
+            &answered.reply,
+        );
         if effect == Some(Effect::Waits) {
             return;
         }
@@ -315,9 +388,18 @@ impl Run {
             self.finish(&id, StepState::Done).output = Some(reply.note.clone().unwrap_or_default());
             return;
         }
-        let note = reply.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+        let note = reply
+            .note
+            .as_ref()
+            .map(|note| format!(": {note}"))
+            .unwrap_or_default();
         let cause = format!("was rejected by {}{note}", actor.actor_id);
-        let setback = Setback { attempt: self.step(&id).attempts, step: id, result: None, cause };
+        let setback = Setback {
+            attempt: self.step(&id).attempts,
+            step: id,
+            result: None,
+            cause,
+        };
         self.ending = (effect == Effect::EndsRun).then(|| Ending::Rejected(setback.clone()));
         self.fail(setback);
     }

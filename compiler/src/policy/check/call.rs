@@ -25,13 +25,18 @@ impl Body<'_> {
         let receiver = self.infer(&first.value, None);
         let local = Expr::Local(self.levels);
         let present = Typed::new(local.clone(), receiver.ty.present().clone());
-        let call =
-            self.with_local(None, Type::Error, |this| this.apply(name, Some(present), arguments, hint));
+        let call = self.with_local(None, Type::Error, |this| {
+            this.apply(name, Some(present), arguments, hint)
+        });
         let guarded = Expr::Choose(
             vec![(Expr::binary(Operator::Equal, local, Expr::NONE), Expr::NONE)],
             call.expr.into(),
         );
-        let ty = if receiver.ty.is_optional() { call.ty.optional() } else { call.ty };
+        let ty = if receiver.ty.is_optional() {
+            call.ty.optional()
+        } else {
+            call.ty
+        };
         Typed::new(Expr::Let(Box::new([receiver.expr, guarded])), ty)
     }
 
@@ -47,12 +52,18 @@ impl Body<'_> {
         let declared = self.declared(&name.text);
         let (id, make, parameters, result): (_, fn(_, _) -> _, _, _) =
             match declared.map(|declared| declared.symbol) {
-                Some(Symbol::Function(id)) => {
-                    (id, Expr::Call, &policy.functions[id].parameters, &policy.functions[id].result)
-                }
-                Some(Symbol::Decision(id)) => {
-                    (id, Expr::Decide, &policy.decisions[id].parameters, &policy.decisions[id].result)
-                }
+                Some(Symbol::Function(id)) => (
+                    id,
+                    Expr::Call,
+                    &policy.functions[id].parameters,
+                    &policy.functions[id].result,
+                ),
+                Some(Symbol::Decision(id)) => (
+                    id,
+                    Expr::Decide,
+                    &policy.decisions[id].parameters,
+                    &policy.decisions[id].result,
+                ),
                 Some(Symbol::Broken) => return Typed::POISON,
                 _ => return self.builtin(name, first, arguments, hint),
             };
@@ -63,7 +74,10 @@ impl Body<'_> {
         {
             self.found.report(doubt);
         }
-        Typed::new(make(id, self.arguments(name, parameters, first, arguments)), result.clone())
+        Typed::new(
+            make(id, self.arguments(name, parameters, first, arguments)),
+            result.clone(),
+        )
     }
 
     fn arguments(
@@ -79,17 +93,34 @@ impl Body<'_> {
         // In a mission, leading parameters that are named after what it has in scope may be left out.
         // That happens only as far as the call would otherwise lack an argument.
         let is_labelled = |name: &str| {
-            given.iter().any(|argument| argument.label.as_ref().is_some_and(|label| label.text == name))
+            given.iter().any(|argument| {
+                argument
+                    .label
+                    .as_ref()
+                    .is_some_and(|label| label.text == name)
+            })
         };
-        let needed =
-            parameters.iter().rposition(|parameter| !parameter.ty.is_optional()).map_or(0, |last| last + 1);
-        let unlabelled = names(&parameters[..needed]).filter(|name| !is_labelled(name)).count();
-        let lacking =
-            unlabelled.saturating_sub(given.iter().filter(|argument| argument.label.is_none()).count());
+        let needed = parameters
+            .iter()
+            .rposition(|parameter| !parameter.ty.is_optional())
+            .map_or(0, |last| last + 1);
+        let unlabelled = names(&parameters[..needed])
+            .filter(|name| !is_labelled(name))
+            .count();
+        let lacking = unlabelled.saturating_sub(
+            given
+                .iter()
+                .filter(|argument| argument.label.is_none())
+                .count(),
+        );
         for (parameter, value) in parameters.iter().zip(&mut values).take(lacking) {
             let root = parameter.name.text();
             if is_labelled(root)
-                || self.surroundings.as_ref().and_then(|around| around.path_length(root)) != Some(1)
+                || self
+                    .surroundings
+                    .as_ref()
+                    .and_then(|around| around.path_length(root))
+                    != Some(1)
             {
                 break;
             }
@@ -104,7 +135,9 @@ impl Body<'_> {
             };
             let problem = match (at, &argument.label) {
                 (Some(at), label) if values[at].is_none() => {
-                    label.as_ref().inspect(|label| self.mention(label, &parameters[at].name));
+                    label
+                        .as_ref()
+                        .inspect(|label| self.mention(label, &parameters[at].name));
                     values[at] = Some(self.argument(argument, first.take(), &parameters[at].ty));
                     continue;
                 }
@@ -128,21 +161,35 @@ impl Body<'_> {
             };
             self.report(problem.help(takes()));
         }
-        let unset =
-            parameters.iter().zip(&values).filter(|(p, value)| value.is_none() && !p.ty.is_optional());
+        let unset = parameters
+            .iter()
+            .zip(&values)
+            .filter(|(p, value)| value.is_none() && !p.ty.is_optional());
         let missing: Vec<&str> = unset.map(|(parameter, _)| parameter.name.text()).collect();
         if !missing.is_empty() && self.found.diagnostics.len() == reported {
             let message = format!("this call lacks {}", listed(missing, "and"));
-            self.report(self.problem(Code::PolicyTypeMismatch, message, &name.span).help(takes()));
+            self.report(
+                self.problem(Code::PolicyTypeMismatch, message, &name.span)
+                    .help(takes()),
+            );
         }
-        values.into_iter().map(|value| value.unwrap_or(Expr::NONE)).collect()
+        values
+            .into_iter()
+            .map(|value| value.unwrap_or(Expr::NONE))
+            .collect()
     }
 
     fn argument(&mut self, argument: &Argument, checked: Option<Typed>, wanted: &Type) -> Expr {
         if let Some(lambda) = &argument.lambda {
-            let misplaced =
-                self.problem(Code::PolicyTypeMismatch, "expected a value, not a lambda".into(), &lambda.span);
-            let help = format!("lambdas are for {}", listed(ITERATIONS.map(|(name, _)| name), "and"));
+            let misplaced = self.problem(
+                Code::PolicyTypeMismatch,
+                "expected a value, not a lambda".into(),
+                &lambda.span,
+            );
+            let help = format!(
+                "lambdas are for {}",
+                listed(ITERATIONS.map(|(name, _)| name), "and")
+            );
             return self.report(misplaced.help(help)).expr;
         }
         let typed = checked.unwrap_or_else(|| self.infer(&argument.value, Some(wanted)));
@@ -158,14 +205,20 @@ impl Body<'_> {
         hint: Option<&Type>,
     ) -> Typed {
         if !builtin::names().any(|known| known == name.text) {
-            let known = self.names_of(|symbol| matches!(symbol, Symbol::Function(_) | Symbol::Decision(_)));
+            let known =
+                self.names_of(|symbol| matches!(symbol, Symbol::Function(_) | Symbol::Decision(_)));
             let message = format!("no function or decision is named `{}`", name.text);
             let unknown = self.problem(Code::PolicyNameUnknown, message, &name.span);
             return self.report(
-                unknown.suggest(&name.text, known.chain(builtin::names())).help("declare it with `fn`"),
+                unknown
+                    .suggest(&name.text, known.chain(builtin::names()))
+                    .help("declare it with `fn`"),
             );
         }
-        if let Some(label) = arguments.iter().find_map(|argument| argument.label.as_ref()) {
+        if let Some(label) = arguments
+            .iter()
+            .find_map(|argument| argument.label.as_ref())
+        {
             let labelled = self.problem(
                 Code::PolicyNameUnknown,
                 format!("`{}` takes no labels", name.text),
@@ -177,10 +230,19 @@ impl Body<'_> {
             return self.wrong_count(name, "an argument");
         };
         let first = first.unwrap_or_else(|| self.infer(&receiver.value, None));
-        let iteration =
-            ITERATIONS.iter().find(|(known, _)| *known == name.text).map(|(_, iteration)| *iteration);
-        match (name.text.as_str(), iteration, Builtin::named(&name.text), rest) {
-            (_, Some(iteration), _, [_, ..]) => self.iterate(name, iteration, first, arguments, hint),
+        let iteration = ITERATIONS
+            .iter()
+            .find(|(known, _)| *known == name.text)
+            .map(|(_, iteration)| *iteration);
+        match (
+            name.text.as_str(),
+            iteration,
+            Builtin::named(&name.text),
+            rest,
+        ) {
+            (_, Some(iteration), _, [_, ..]) => {
+                self.iterate(name, iteration, first, arguments, hint)
+            }
             (_, _, Some(builtin), _) => {
                 let (parameters, result) = builtin.signature(&first.ty);
                 if parameters.len() != arguments.len() {
@@ -215,8 +277,11 @@ impl Body<'_> {
     }
 
     fn wrong_count(&mut self, name: &Name, takes: &str) -> Typed {
-        let problem =
-            self.problem(Code::PolicyTypeMismatch, format!("`{}` takes {takes}", name.text), &name.span);
+        let problem = self.problem(
+            Code::PolicyTypeMismatch,
+            format!("`{}` takes {takes}", name.text),
+            &name.span,
+        );
         self.report(problem.help("in `a.f(b)`, `a` is the first argument"))
     }
 
@@ -241,7 +306,10 @@ impl Body<'_> {
                 if how != Iteration::Map && !orders {
                     return this.expect(&lambda.value, &Type::Bool);
                 }
-                let typed = this.infer(&lambda.value, hint.and_then(Type::element).filter(|_| !orders));
+                let typed = this.infer(
+                    &lambda.value,
+                    hint.and_then(Type::element).filter(|_| !orders),
+                );
                 if orders {
                     this.require_order(&typed.ty, &lambda.value.span);
                 }
@@ -266,23 +334,35 @@ impl Body<'_> {
             _ => Err("it must be written out here, so that it can be checked".to_owned()),
         };
         let invalid = |cause: String| {
-            let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            let cause = cause
+                .lines()
+                .last()
+                .unwrap_or_default()
+                .trim_start_matches("error: ");
             let problem = self.problem(
                 Code::PolicyPatternInvalid,
                 format!("this is not a pattern: {cause}"),
                 &written.span,
             );
-            self.report(problem.help("put `\\` before a bracket or other sign that stands for itself"))
+            self.report(
+                problem.help("put `\\` before a bracket or other sign that stands for itself"),
+            )
         };
         compiled.map_err(invalid).ok()
     }
 }
 
 fn compile(pattern: &str, is_glob: bool) -> Result<Pattern, String> {
-    let glob = is_glob.then(|| globset::GlobBuilder::new(pattern).literal_separator(true).build());
+    let glob = is_glob.then(|| {
+        globset::GlobBuilder::new(pattern)
+            .literal_separator(true)
+            .build()
+    });
     let glob = glob.transpose().map_err(|error| error.kind().to_string())?;
     // A glob's regex is over bytes, where `?` would take half a letter and `**` stop at a line break.
     let glob = glob.map(|glob| format!("(?s){}", glob.regex().replace("[^/]", "(?u:[^/])")));
     let regex = regex::bytes::Regex::new(glob.as_deref().unwrap_or(pattern));
-    regex.map(|regex| Pattern(Arc::new(regex))).map_err(|error| error.to_string())
+    regex
+        .map(|regex| Pattern(Arc::new(regex)))
+        .map_err(|error| error.to_string())
 }

@@ -22,30 +22,51 @@ pub(super) struct Linker<'m> {
 }
 
 pub(super) fn duplicate(what: &str, again: Span, first: Span) -> Diagnostic {
-    Diagnostic::new(Code::PolicyNameDuplicate, format!("{what} `{}` is declared twice", again.text()))
-        .at(again, "again here")
-        .at(first, "first here")
+    Diagnostic::new(
+        Code::PolicyNameDuplicate,
+        format!("{what} `{}` is declared twice", again.text()),
+    )
+    .at(again, "again here")
+    .at(first, "first here")
 }
 
 impl<'m> Linker<'m> {
     pub fn new(modules: &[&'m Module]) -> Self {
-        let items = modules.iter().flat_map(|module| module.items.iter().map(|item| (&module.source, item)));
-        let diagnostics = modules.iter().flat_map(|module| module.errors.iter().cloned()).collect();
+        let items = modules
+            .iter()
+            .flat_map(|module| module.items.iter().map(|item| (&module.source, item)));
+        let diagnostics = modules
+            .iter()
+            .flat_map(|module| module.errors.iter().cloned())
+            .collect();
         let sources = modules.iter().map(|module| module.source.clone()).collect();
         Linker {
             items: items.collect(),
-            policy: Policy { sources, ..Policy::default() },
-            found: Found { diagnostics, ..Found::default() },
+            policy: Policy {
+                sources,
+                ..Policy::default()
+            },
+            found: Found {
+                diagnostics,
+                ..Found::default()
+            },
             definitions: vec![],
         }
     }
 
     pub fn spoil_since(&mut self, trouble: usize, symbol: Symbol) {
-        self.policy.spoilt.extend((self.found.trouble() > trouble).then_some(symbol));
+        self.policy
+            .spoilt
+            .extend((self.found.trouble() > trouble).then_some(symbol));
     }
 
     pub fn declare(&mut self) {
-        for placed in self.items.clone().into_iter().filter(|(_, item)| !item.overrides) {
+        for placed in self
+            .items
+            .clone()
+            .into_iter()
+            .filter(|(_, item)| !item.overrides)
+        {
             self.name(placed);
         }
         for (symbol, (source, item)) in self.definitions.clone() {
@@ -69,27 +90,45 @@ impl<'m> Linker<'m> {
                 policy
                     .names
                     .entry(item.name.text.clone())
-                    .or_insert(Declared { symbol: Symbol::Broken, name });
+                    .or_insert(Declared {
+                        symbol: Symbol::Broken,
+                        name,
+                    });
                 return;
             }
             ItemKind::Extension { .. } | ItemKind::Test(_) | ItemKind::Invariant { .. } => return,
         };
         match clash(policy, next, &name) {
             Some(clash) => self.found.report(clash),
-            None => drop(
-                policy.names.insert(item.name.text.clone(), Declared { symbol: next, name: name.clone() }),
-            ),
+            None => drop(policy.names.insert(
+                item.name.text.clone(),
+                Declared {
+                    symbol: next,
+                    name: name.clone(),
+                },
+            )),
         }
-        self.found.mentions.push(Mention { at: name.clone(), definition: name.clone() });
+        self.found.mentions.push(Mention {
+            at: name.clone(),
+            definition: name.clone(),
+        });
         self.definitions.push((next, (source, item)));
         let (parameters, result) = (vec![], Type::Error);
         match &item.kind {
             ItemKind::Constant { .. } => {
-                policy.constants.push(Constant { name, ty: None, body: Expr::NONE, value: Value::None });
+                policy.constants.push(Constant {
+                    name,
+                    ty: None,
+                    body: Expr::NONE,
+                    value: Value::None,
+                });
             }
-            ItemKind::Function { .. } => {
-                policy.functions.push(Function { name, parameters, result, body: Expr::NONE })
-            }
+            ItemKind::Function { .. } => policy.functions.push(Function {
+                name,
+                parameters,
+                result,
+                body: Expr::NONE,
+            }),
             ItemKind::Decision { form, .. } => {
                 let (form, rules, invariants) = (*form, vec![], vec![]);
                 policy.decisions.push(Decision {
@@ -102,30 +141,62 @@ impl<'m> Linker<'m> {
                     whole: true,
                 });
             }
-            ItemKind::Enum(_) => policy.types.push(TypeDef { name, sort: Sort::Enum, variants: vec![] }),
-            ItemKind::Record(_) => policy.types.push(TypeDef { name, sort: Sort::Record, variants: vec![] }),
-            _ => policy.types.push(TypeDef { name, sort: Sort::Union, variants: vec![] }),
+            ItemKind::Enum(_) => policy.types.push(TypeDef {
+                name,
+                sort: Sort::Enum,
+                variants: vec![],
+            }),
+            ItemKind::Record(_) => policy.types.push(TypeDef {
+                name,
+                sort: Sort::Record,
+                variants: vec![],
+            }),
+            _ => policy.types.push(TypeDef {
+                name,
+                sort: Sort::Union,
+                variants: vec![],
+            }),
         }
     }
 
     fn signature(&mut self, symbol: Symbol, source: &Arc<Source>, item: &Item) {
         let mut body = Body::new(&self.policy, source, &mut self.found);
         match (symbol, &item.kind) {
-            (Symbol::Type(id), kind) => self.policy.types[id].variants = body.variants(&item.name, kind),
-            (Symbol::Constant(id), ItemKind::Constant { annotation, .. }) => {
-                self.policy.constants[id].ty =
-                    annotation.as_ref().map(|annotation| body.named_type(annotation));
+            (Symbol::Type(id), kind) => {
+                self.policy.types[id].variants = body.variants(&item.name, kind)
             }
-            (Symbol::Function(id), ItemKind::Function { parameters, result, .. }) => {
-                let signature = (body.fields("the parameter", None, parameters), body.named_type(result));
+            (Symbol::Constant(id), ItemKind::Constant { annotation, .. }) => {
+                self.policy.constants[id].ty = annotation
+                    .as_ref()
+                    .map(|annotation| body.named_type(annotation));
+            }
+            (
+                Symbol::Function(id),
+                ItemKind::Function {
+                    parameters, result, ..
+                },
+            ) => {
+                let signature = (
+                    body.fields("the parameter", None, parameters),
+                    body.named_type(result),
+                );
                 let function = &mut self.policy.functions[id];
                 (function.parameters, function.result) = signature;
             }
-            (Symbol::Decision(id), ItemKind::Decision { parameters, result, .. }) => {
-                let result = result.as_ref().map_or(Type::Text.list(), |result| body.named_type(result));
+            (
+                Symbol::Decision(id),
+                ItemKind::Decision {
+                    parameters, result, ..
+                },
+            ) => {
+                let result = result
+                    .as_ref()
+                    .map_or(Type::Text.list(), |result| body.named_type(result));
                 if result.is_optional() {
-                    let message =
-                        format!("`{}` must always answer, so its result cannot be optional", item.name.text);
+                    let message = format!(
+                        "`{}` must always answer, so its result cannot be optional",
+                        item.name.text
+                    );
                     let optional = body.problem(Code::PolicyTypeMismatch, message, &item.name.span);
                     body.report(optional.help("a rule whose value is `none` passes to the next; for an optional result, write a `fn`"));
                 }
@@ -145,23 +216,36 @@ impl<'m> Linker<'m> {
             .map(|(symbol, (source, item))| (*symbol, source.span(item.name.span.clone())))
             .collect();
         for (symbol, original) in self.definitions.clone() {
-            let overriding = overrides.iter().find(|(overridden, _)| *overridden == symbol);
-            let ((source, item), trouble) =
-                (overriding.map_or(original, |(_, placed)| *placed), self.found.trouble());
+            let overriding = overrides
+                .iter()
+                .find(|(overridden, _)| *overridden == symbol);
+            let ((source, item), trouble) = (
+                overriding.map_or(original, |(_, placed)| *placed),
+                self.found.trouble(),
+            );
             let mut body = Body::new(&self.policy, source, &mut self.found);
             match (symbol, &item.kind) {
                 (Symbol::Constant(id), ItemKind::Constant { annotation, value })
                     if annotation.is_some() || item.overrides =>
                 {
                     let ty = self.policy.constants[id].ty.clone().unwrap_or(Type::Error);
-                    if let Some(own) =
-                        annotation.as_ref().filter(|_| item.overrides).map(|own| body.named_type(own))
+                    if let Some(own) = annotation
+                        .as_ref()
+                        .filter(|_| item.overrides)
+                        .map(|own| body.named_type(own))
                     {
                         body.require(&own, &ty, &item.name.span);
                     }
                     self.policy.constants[id].body = body.expect(value, &ty);
                 }
-                (Symbol::Function(id), ItemKind::Function { parameters, result, body: value }) => {
+                (
+                    Symbol::Function(id),
+                    ItemKind::Function {
+                        parameters,
+                        result,
+                        body: value,
+                    },
+                ) => {
                     let function = &self.policy.functions[id];
                     match item.overrides {
                         true => body.overriding(&item.name, function, parameters, result),
@@ -196,10 +280,17 @@ impl<'m> Linker<'m> {
             let mut found = Found::default();
             let mut body = Body::new(&self.policy, constants[id].0, &mut found);
             let typed = body.infer(constants[id].1, None);
-            let awaited: Vec<usize> = body.awaited.into_iter().filter(|other| !tried[*other]).collect();
+            let awaited: Vec<usize> = body
+                .awaited
+                .into_iter()
+                .filter(|other| !tried[*other])
+                .collect();
             if awaited.is_empty() {
-                (self.policy.constants[id].body, self.policy.constants[id].ty) = (typed.expr, Some(typed.ty));
-                self.policy.spoilt.extend((found.trouble() > 0).then_some(Symbol::Constant(id)));
+                (self.policy.constants[id].body, self.policy.constants[id].ty) =
+                    (typed.expr, Some(typed.ty));
+                self.policy
+                    .spoilt
+                    .extend((found.trouble() > 0).then_some(Symbol::Constant(id)));
                 self.found.diagnostics.extend(found.diagnostics);
                 self.found.mentions.extend(found.mentions);
             } else {
@@ -211,26 +302,50 @@ impl<'m> Linker<'m> {
 
     fn overrides(&mut self) -> Vec<(Symbol, Placed<'m>)> {
         let mut overrides: Vec<(Symbol, Placed)> = Vec::new();
-        for (source, item) in self.items.iter().copied().filter(|(_, item)| item.overrides) {
+        for (source, item) in self
+            .items
+            .iter()
+            .copied()
+            .filter(|(_, item)| item.overrides)
+        {
             let (name, at) = (&item.name.text, source.span(item.name.span.clone()));
             let is_let = matches!(item.kind, ItemKind::Constant { .. });
             let is_alike = |symbol| {
-                matches!((symbol, is_let), (Symbol::Constant(_), true) | (Symbol::Function(_), false))
+                matches!(
+                    (symbol, is_let),
+                    (Symbol::Constant(_), true) | (Symbol::Function(_), false)
+                )
             };
             let problem = match self.policy.names.get(name) {
-                Some(Declared { symbol: Symbol::Broken, .. }) => continue,
+                Some(Declared {
+                    symbol: Symbol::Broken,
+                    ..
+                }) => continue,
                 Some(declared) if is_alike(declared.symbol) => {
-                    let earlier = overrides.iter().find(|(symbol, _)| *symbol == declared.symbol);
+                    let earlier = overrides
+                        .iter()
+                        .find(|(symbol, _)| *symbol == declared.symbol);
                     let Some((_, (first_source, first))) = earlier else {
-                        self.found.mentions.push(Mention { at, definition: declared.name.clone() });
+                        self.found.mentions.push(Mention {
+                            at,
+                            definition: declared.name.clone(),
+                        });
                         overrides.push((declared.symbol, (source, item)));
                         continue;
                     };
-                    duplicate("the override of", at, first_source.span(first.name.span.clone()))
-                        .help("keep one")
+                    duplicate(
+                        "the override of",
+                        at,
+                        first_source.span(first.name.span.clone()),
+                    )
+                    .help("keep one")
                 }
                 _ => {
-                    let alike = self.policy.names.iter().filter(|(_, declared)| is_alike(declared.symbol));
+                    let alike = self
+                        .policy
+                        .names
+                        .iter()
+                        .filter(|(_, declared)| is_alike(declared.symbol));
                     let keyword = if is_let { "let" } else { "fn" };
                     Diagnostic::new(
                         Code::PolicyNameUnknown,
@@ -250,13 +365,17 @@ impl<'m> Linker<'m> {
 /// A project's type may share a name with a built-in one: each side sees its own, and mixing them is a type error.
 fn clash(policy: &Policy, symbol: Symbol, name: &Span) -> Option<Diagnostic> {
     let is_builtin = match symbol {
-        Symbol::Type(_) => PRIMITIVES.iter().any(|(primitive, _)| *primitive == name.text()),
+        Symbol::Type(_) => PRIMITIVES
+            .iter()
+            .any(|(primitive, _)| *primitive == name.text()),
         Symbol::Constant(_) => false,
         _ => builtin::names().any(|builtin| builtin == name.text()),
     };
     if is_builtin {
-        let taken =
-            Diagnostic::new(Code::PolicyNameDuplicate, format!("`{}` is part of the language", name.text()));
+        let taken = Diagnostic::new(
+            Code::PolicyNameDuplicate,
+            format!("`{}` is part of the language", name.text()),
+        );
         return Some(taken.at(name.clone(), "").help("choose another name"));
     }
     let first = policy.names.get(name.text())?;
@@ -277,7 +396,11 @@ fn clash(policy: &Policy, symbol: Symbol, name: &Span) -> Option<Diagnostic> {
 impl Body<'_> {
     pub(super) fn add_parameters(&mut self, parameters: &[Field]) {
         for parameter in parameters {
-            self.add_parameter(parameter.name.text(), parameter.name.clone(), parameter.ty.clone());
+            self.add_parameter(
+                parameter.name.text(),
+                parameter.name.clone(),
+                parameter.ty.clone(),
+            );
         }
     }
 
@@ -288,7 +411,10 @@ impl Body<'_> {
         parameters: &[ast::Field],
         result: &ast::TypeName,
     ) {
-        let (parameters, result) = (self.fields("the parameter", None, parameters), self.named_type(result));
+        let (parameters, result) = (
+            self.fields("the parameter", None, parameters),
+            self.named_type(result),
+        );
         let same = |a: &Type, b: &Type| a.fits(b) && b.fits(a);
         let same_parameters = parameters.len() == original.parameters.len()
             && parameters
@@ -296,7 +422,10 @@ impl Body<'_> {
                 .zip(&original.parameters)
                 .all(|(a, b)| a.name.text() == b.name.text() && same(&a.ty, &b.ty));
         if !same_parameters || !same(&result, &original.result) {
-            let message = format!("an override must keep the parameters and result of `{}`", name.text);
+            let message = format!(
+                "an override must keep the parameters and result of `{}`",
+                name.text
+            );
             let changed = self.problem(Code::PolicyTypeMismatch, message, &name.span);
             self.report(
                 changed
@@ -313,17 +442,28 @@ impl Body<'_> {
             self.mention(name, &self.span(&name.span));
             if let Some(first) = seen.insert(&name.text, &name.span) {
                 self.report(
-                    duplicate(what, self.span(&name.span), self.span(first)).help("rename one of them"),
+                    duplicate(what, self.span(&name.span), self.span(first))
+                        .help("rename one of them"),
                 );
             }
         }
     }
 
     fn fields(&mut self, what: &str, tag: Option<&Name>, fields: &[ast::Field]) -> Vec<Field> {
-        self.distinct(what, tag.into_iter().chain(fields.iter().map(|field| &field.name)));
-        let mut all = Vec::from_iter(tag.map(|tag| Field { name: self.span(&tag.span), ty: Type::Text }));
+        self.distinct(
+            what,
+            tag.into_iter()
+                .chain(fields.iter().map(|field| &field.name)),
+        );
+        let mut all = Vec::from_iter(tag.map(|tag| Field {
+            name: self.span(&tag.span),
+            ty: Type::Text,
+        }));
         for field in fields {
-            all.push(Field { name: self.span(&field.name.span), ty: self.named_type(&field.annotation) });
+            all.push(Field {
+                name: self.span(&field.name.span),
+                ty: self.named_type(&field.annotation),
+            });
         }
         all
     }
@@ -331,9 +471,10 @@ impl Body<'_> {
     fn variants(&mut self, name: &Name, kind: &ItemKind) -> Vec<Variant> {
         let (tag, written): (_, Vec<(&Name, &[ast::Field])>) = match kind {
             ItemKind::Enum(names) => (None, names.iter().map(|name| (name, &[][..])).collect()),
-            ItemKind::Union { tag, variants } => {
-                (Some(tag), variants.iter().map(|(n, f)| (n, &f[..])).collect())
-            }
+            ItemKind::Union { tag, variants } => (
+                Some(tag),
+                variants.iter().map(|(n, f)| (n, &f[..])).collect(),
+            ),
             ItemKind::Record(fields) => (None, vec![(name, fields)]),
             _ => (None, vec![]),
         };

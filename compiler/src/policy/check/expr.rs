@@ -43,26 +43,38 @@ impl Body<'_> {
         };
         let problem = self.problem(Code::PolicyTypeMismatch, message, at);
         let written = self.span(at).text().trim_matches(['"', '\'']).to_owned();
-        let variant = wanted.present().definition().and_then(|id| self.policy.types[id].variant(&written));
+        let variant = wanted
+            .present()
+            .definition()
+            .and_then(|id| self.policy.types[id].variant(&written));
         problem.help(match (found.present(), wanted.present()) {
-            (present, _) if present.fits(wanted) && *present != Type::Never => HANDLE_NONE.to_owned(),
+            (present, _) if present.fits(wanted) && *present != Type::Never => {
+                HANDLE_NONE.to_owned()
+            }
             (_, Type::Never) => "leave it out".to_owned(),
             (_, Type::List(element)) if **element == Type::Never => NAME_THE_TYPE.to_owned(),
             _ if self.show(found) == self.show(wanted) => {
-                "one is the project's type and one the standard library's; rename the project's".to_owned()
+                "one is the project's type and one the standard library's; rename the project's"
+                    .to_owned()
             }
-            (Type::Text, _) if variant.is_some() => format!("a variant has no quotes: write `{written}`"),
+            (Type::Text, _) if variant.is_some() => {
+                format!("a variant has no quotes: write `{written}`")
+            }
             (Type::Int, Type::Duration) if written.parse::<i64>().is_ok() => {
                 format!("a duration has a unit, such as `{written}s`")
             }
-            (_, Type::Bool) => "a condition is true or false; compare the value with something".to_owned(),
+            (_, Type::Bool) => {
+                "a condition is true or false; compare the value with something".to_owned()
+            }
             (Type::List(_), Type::List(element)) => {
                 format!("its items must be of the type `{}`", self.show(element))
             }
             (one, Type::List(element)) if one.fits(element) && **element != Type::Error => {
                 "for a list of one, put it in `[...]`".to_owned()
             }
-            (Type::Int | Type::Bool, Type::Text) => "`text(...)` turns a value into text".to_owned(),
+            (Type::Int | Type::Bool, Type::Text) => {
+                "`text(...)` turns a value into text".to_owned()
+            }
             _ => format!("use {}", self.policy.describe(wanted.present())),
         })
     }
@@ -74,20 +86,31 @@ impl Body<'_> {
             ExprKind::Int(number) => literal(Value::Int(*number), Type::Int),
             ExprKind::Millis(millis) => literal(Value::Millis(*millis), Type::Duration),
             ExprKind::Text(text) => self.text(text, hint, &expr.span),
-            ExprKind::Name(_) | ExprKind::Field { .. } if let Some(typed) = self.qualified(expr) => typed,
+            ExprKind::Name(_) | ExprKind::Field { .. }
+                if let Some(typed) = self.qualified(expr) =>
+            {
+                typed
+            }
             ExprKind::Name(name) => self.name(name, hint),
             ExprKind::Field { of, name, optional } => self.field(of, name, *optional),
             ExprKind::List(items) => self.list(items, hint),
             ExprKind::Record(entries) => self.record(entries, hint, &expr.span),
-            ExprKind::Call { name, arguments, optional } => self.call(name, arguments, *optional, hint),
-            ExprKind::Not(inner) => {
-                Typed::new(Expr::Not(Box::new(self.expect(inner, &Type::Bool))), Type::Bool)
-            }
+            ExprKind::Call {
+                name,
+                arguments,
+                optional,
+            } => self.call(name, arguments, *optional, hint),
+            ExprKind::Not(inner) => Typed::new(
+                Expr::Not(Box::new(self.expect(inner, &Type::Bool))),
+                Type::Bool,
+            ),
             ExprKind::Negate(inner) if let ExprKind::Millis(millis) = inner.kind => {
                 literal(Value::Millis(-millis), Type::Duration)
             }
             ExprKind::Negate(inner) => match self.expect(inner, &Type::Int) {
-                Expr::Literal(Value::Int(number)) if number >= 0 => literal(Value::Int(-number), Type::Int),
+                Expr::Literal(Value::Int(number)) if number >= 0 => {
+                    literal(Value::Int(-number), Type::Int)
+                }
                 other => Typed::new(
                     Expr::binary(Operator::Subtract, Expr::Literal(Value::Int(0)), other),
                     Type::Int,
@@ -100,12 +123,14 @@ impl Body<'_> {
             ExprKind::Match(subject, arms) => self.matching(subject, arms, hint),
             ExprKind::Let(binding, body) => {
                 let value = self.binding(binding);
-                let body = self.with_local(Some(&binding.name), value.ty, |this| this.infer(body, hint));
+                let body =
+                    self.with_local(Some(&binding.name), value.ty, |this| this.infer(body, hint));
                 Typed::new(Expr::Let(Box::new([value.expr, body.expr])), body.ty)
             }
         };
-        self.found.poisoned +=
-            usize::from(typed.ty == Type::Error || hint.is_some_and(|hint| *hint.present() == Type::Error));
+        self.found.poisoned += usize::from(
+            typed.ty == Type::Error || hint.is_some_and(|hint| *hint.present() == Type::Error),
+        );
         match &typed.ty {
             Type::Optional(inner) if self.present.contains(&typed.expr) => {
                 Typed::new(typed.expr, (**inner).clone())
@@ -129,8 +154,11 @@ impl Body<'_> {
             return literal(Value::text(text), Type::Text);
         };
         let Some(value) = self.policy.read_text(text, ty) else {
-            let wrong =
-                self.problem(Code::PolicyTypeMismatch, format!("this is not a `{}`", self.show(ty)), at);
+            let wrong = self.problem(
+                Code::PolicyTypeMismatch,
+                format!("this is not a `{}`", self.show(ty)),
+                at,
+            );
             return self.report(wrong.help(format!("write {}", self.policy.describe(ty))));
         };
         literal(value, ty.clone())
@@ -139,8 +167,17 @@ impl Body<'_> {
     fn list(&mut self, items: &[ast::Expr], hint: Option<&Type>) -> Typed {
         let hint = hint.and_then(|hint| hint.present().element());
         let mut ty = Type::Never;
-        let exprs: Vec<Expr> = items.iter().map(|item| self.branch(item, hint, &mut ty)).collect();
-        let constant = |expr: &Expr| if let Expr::Literal(value) = expr { Some(value.clone()) } else { None };
+        let exprs: Vec<Expr> = items
+            .iter()
+            .map(|item| self.branch(item, hint, &mut ty))
+            .collect();
+        let constant = |expr: &Expr| {
+            if let Expr::Literal(value) = expr {
+                Some(value.clone())
+            } else {
+                None
+            }
+        };
         match exprs.iter().map(constant).collect() {
             Some(values) => literal(Value::List(values), ty.list()),
             None => Typed::new(Expr::List(exprs), ty.list()),
@@ -148,22 +185,39 @@ impl Body<'_> {
     }
 
     /// One of several expressions that must agree. `agreed` is the type of those so far.
-    pub(super) fn branch(&mut self, expr: &ast::Expr, hint: Option<&Type>, agreed: &mut Type) -> Expr {
-        let so_far = Some(&*agreed).filter(|ty| !matches!(ty.present(), Type::Never | Type::NonBlank));
+    pub(super) fn branch(
+        &mut self,
+        expr: &ast::Expr,
+        hint: Option<&Type>,
+        agreed: &mut Type,
+    ) -> Expr {
+        let so_far =
+            Some(&*agreed).filter(|ty| !matches!(ty.present(), Type::Never | Type::NonBlank));
         let typed = self.infer(expr, hint.or(so_far));
         let fits_hint =
             |hint: &&Type| typed.ty.present().fits(hint.present()) || typed.ty.join(hint).is_some();
         let wanted = hint.filter(|hint| !fits_hint(hint));
-        *agreed = agreed.join(&typed.ty).filter(|_| wanted.is_none()).unwrap_or_else(|| {
-            self.report(self.mismatch(&typed.ty, wanted.unwrap_or(agreed).present(), &expr.span)).ty
-        });
+        *agreed = agreed
+            .join(&typed.ty)
+            .filter(|_| wanted.is_none())
+            .unwrap_or_else(|| {
+                self.report(self.mismatch(
+                    &typed.ty,
+                    wanted.unwrap_or(agreed).present(),
+                    &expr.span,
+                ))
+                .ty
+            });
         typed.expr
     }
 
     /// Each term is reached only if those before came out as `going_on`.
     fn terms(&mut self, terms: &[ast::Expr], going_on: bool) -> Vec<Expr> {
         let known = self.present.len();
-        let terms = terms.iter().map(|term| self.assumed(term, going_on)).collect();
+        let terms = terms
+            .iter()
+            .map(|term| self.assumed(term, going_on))
+            .collect();
         self.present.truncate(known);
         terms
     }
@@ -183,7 +237,9 @@ impl Body<'_> {
             }
             (Expr::Binary(Operator::NotEqual, sides), true)
             | (Expr::Binary(Operator::Equal, sides), false) => {
-                if let [Expr::Literal(Value::None), other] | [other, Expr::Literal(Value::None)] = &**sides {
+                if let [Expr::Literal(Value::None), other] | [other, Expr::Literal(Value::None)] =
+                    &**sides
+                {
                     self.present.push(other.clone());
                 }
             }
@@ -191,7 +247,11 @@ impl Body<'_> {
         }
     }
 
-    fn conditional(&mut self, [condition, then, otherwise]: &[ast::Expr; 3], hint: Option<&Type>) -> Typed {
+    fn conditional(
+        &mut self,
+        [condition, then, otherwise]: &[ast::Expr; 3],
+        hint: Option<&Type>,
+    ) -> Typed {
         let (known, mut ty) = (self.present.len(), Type::Never);
         let condition = self.assumed(condition, true);
         let then = self.branch(then, hint, &mut ty);
@@ -199,7 +259,10 @@ impl Body<'_> {
         self.assume(&condition, false);
         let otherwise = self.branch(otherwise, hint, &mut ty);
         self.present.truncate(known);
-        Typed::new(Expr::Choose(vec![(condition, then)], Box::new(otherwise)), ty)
+        Typed::new(
+            Expr::Choose(vec![(condition, then)], Box::new(otherwise)),
+            ty,
+        )
     }
 
     /// Text with values in it. An optional must be handled first: "none" in a prompt is never what was meant.

@@ -23,20 +23,28 @@ impl Case {
             Case::Anything => Expr::Literal(Value::Bool(true)),
             Case::Present => Expr::binary(Operator::NotEqual, subject, Expr::NONE),
             Case::Variant(variant) => Expr::IsVariant(Box::new(subject), *variant),
-            Case::Value(value) => Expr::binary(Operator::Equal, subject, Expr::Literal(value.clone())),
+            Case::Value(value) => {
+                Expr::binary(Operator::Equal, subject, Expr::Literal(value.clone()))
+            }
         }
     }
 }
 
 impl Body<'_> {
-    pub(super) fn matching(&mut self, subject: &ast::Expr, arms: &[Arm], hint: Option<&Type>) -> Typed {
+    pub(super) fn matching(
+        &mut self,
+        subject: &ast::Expr,
+        arms: &[Arm],
+        hint: Option<&Type>,
+    ) -> Typed {
         let Typed { expr: value, ty } = self.infer(subject, None);
         if matches!(value, Expr::Parameter(_) | Expr::Local(_)) {
             return self.arms(&value, &ty, &subject.span, arms, hint);
         }
         let local = Expr::Local(self.levels);
         let chosen = self.with_local(None, Type::Error, |this| {
-            this.present.extend(this.present.contains(&value).then(|| local.clone()));
+            this.present
+                .extend(this.present.contains(&value).then(|| local.clone()));
             this.arms(&local, &ty, &subject.span, arms, hint)
         });
         Typed::new(Expr::Let(Box::new([value, chosen.expr])), chosen.ty)
@@ -53,11 +61,20 @@ impl Body<'_> {
         let (mut covered, mut lowered, mut result) = (Vec::new(), Vec::new(), Type::Never);
         for arm in arms {
             let outer = self.locals.len();
-            let cases: Vec<Case> =
-                arm.patterns.iter().map(|p| self.case(p, subject, ty, arm.patterns.len())).collect();
-            let mut conditions: Vec<Expr> =
-                cases.iter().map(|case| case.condition(subject.clone())).collect();
-            let condition = if conditions.len() == 1 { conditions.remove(0) } else { Expr::Or(conditions) };
+            let cases: Vec<Case> = arm
+                .patterns
+                .iter()
+                .map(|p| self.case(p, subject, ty, arm.patterns.len()))
+                .collect();
+            let mut conditions: Vec<Expr> = cases
+                .iter()
+                .map(|case| case.condition(subject.clone()))
+                .collect();
+            let condition = if conditions.len() == 1 {
+                conditions.remove(0)
+            } else {
+                Expr::Or(conditions)
+            };
             lowered.push((condition, self.branch(&arm.value, hint, &mut result)));
             self.locals.truncate(outer);
             covered.extend(cases);
@@ -78,7 +95,11 @@ impl Body<'_> {
     /// A wrong pattern counts as covering everything, so that it is reported once.
     fn case(&mut self, pattern: &Pattern, subject: &Expr, ty: &Type, alternatives: usize) -> Case {
         // An optional that is known to be present may still be matched as one.
-        let declared = if self.present.contains(subject) { ty.clone().optional() } else { ty.clone() };
+        let declared = if self.present.contains(subject) {
+            ty.clone().optional()
+        } else {
+            ty.clone()
+        };
         let (name, binder) = match pattern {
             Pattern::Named(name, binder) => (name, binder),
             Pattern::Literal(literal) => {
@@ -93,7 +114,10 @@ impl Body<'_> {
             "some" if declared.is_optional() => (Case::Present, ty.present().clone()),
             _ => {
                 let variant = self.variant_of(ty, name);
-                (variant.map_or(Case::Anything, Case::Variant), narrowed(ty, variant, &self.policy.types))
+                (
+                    variant.map_or(Case::Anything, Case::Variant),
+                    narrowed(ty, variant, &self.policy.types),
+                )
             }
         };
         if let Some(binder) = binder {
@@ -116,17 +140,32 @@ impl Body<'_> {
             _ if covered.contains(&Case::Anything) => return vec![],
             _ if covered.contains(&Case::Present) => vec![],
             Type::Bool => {
-                vec![("true", Case::Value(Value::Bool(true))), ("false", Case::Value(Value::Bool(false)))]
+                vec![
+                    ("true", Case::Value(Value::Bool(true))),
+                    ("false", Case::Value(Value::Bool(false))),
+                ]
             }
             Type::Variant(id, only) => {
-                vec![(self.policy.types[*id].variants[*only as usize].name.text(), Case::Variant(*only))]
+                vec![(
+                    self.policy.types[*id].variants[*only as usize].name.text(),
+                    Case::Variant(*only),
+                )]
             }
-            Type::Named(id) if self.policy.types[*id].sort != Sort::Record => {
-                self.policy.types[*id].variant_names().zip((0..).map(Case::Variant)).collect()
-            }
+            Type::Named(id) if self.policy.types[*id].sort != Sort::Record => self.policy.types
+                [*id]
+                .variant_names()
+                .zip((0..).map(Case::Variant))
+                .collect(),
             _ => vec![("_", Case::Anything)],
         };
-        cases.extend(ty.is_optional().then_some(("none", Case::Value(Value::None))));
-        cases.into_iter().filter(|(_, case)| !covered.contains(case)).map(|(name, _)| name).collect()
+        cases.extend(
+            ty.is_optional()
+                .then_some(("none", Case::Value(Value::None))),
+        );
+        cases
+            .into_iter()
+            .filter(|(_, case)| !covered.contains(case))
+            .map(|(name, _)| name)
+            .collect()
     }
 }

@@ -37,14 +37,24 @@ impl Module {
     pub fn builtin(source: &Arc<Source>) -> Option<Module> {
         let name = source.path().strip_prefix(STDLIB_ROOT).ok()?;
         let (_, parsed) = PARSED_STDLIB.iter().find(|(known, _)| name == *known)?;
-        Some(Module { source: source.clone(), items: postcard::from_bytes(parsed).ok()?, errors: vec![] })
+        Some(Module {
+            source: source.clone(),
+            items: postcard::from_bytes(parsed).ok()?,
+            errors: vec![],
+        })
     }
 
     pub fn parse(source: Arc<Source>) -> Module {
         let (items, errors) = kittyc_grammar::parse(source.text());
-        let errors =
-            errors.into_iter().map(|error| syntax_error(source.span(error.span.clone()), error)).collect();
-        Module { source, items, errors }
+        let errors = errors
+            .into_iter()
+            .map(|error| syntax_error(source.span(error.span.clone()), error))
+            .collect();
+        Module {
+            source,
+            items,
+            errors,
+        }
     }
 }
 
@@ -53,7 +63,10 @@ pub(crate) fn syntax_error(at: Span, error: SyntaxError) -> Diagnostic {
         Some((name, limit)) => crate::limits::exceeded(error.message, name, limit),
         None => Diagnostic::new(Code::PolicySyntax, error.message),
     };
-    Diagnostic { help: error.help, ..problem.at(at, "") }
+    Diagnostic {
+        help: error.help,
+        ..problem.at(at, "")
+    }
 }
 
 /// The standard library's modules come first.
@@ -61,11 +74,18 @@ pub(crate) fn check(modules: &[&Module]) -> (Policy, Vec<Diagnostic>) {
     let mut linker = declare::Linker::new(modules);
     linker.declare();
     linker.define();
-    let declare::Linker { mut policy, mut found, .. } = linker;
+    let declare::Linker {
+        mut policy,
+        mut found,
+        ..
+    } = linker;
     order::settle(&mut policy, &mut found.diagnostics);
     policy.mentions = found.mentions;
     policy.sound = !found.diagnostics.iter().any(Diagnostic::is_error);
-    found.diagnostics.sort_by_cached_key(|d| d.span().map(|span| (span.path().to_owned(), span.range.start)));
+    found.diagnostics.sort_by_cached_key(|d| {
+        d.span()
+            .map(|span| (span.path().to_owned(), span.range.start))
+    });
     (policy, found.diagnostics)
 }
 
@@ -132,7 +152,10 @@ pub(crate) struct Typed {
 }
 
 impl Typed {
-    const POISON: Typed = Typed { expr: Expr::NONE, ty: Type::Error };
+    const POISON: Typed = Typed {
+        expr: Expr::NONE,
+        ty: Type::Error,
+    };
 
     fn new(expr: Expr, ty: Type) -> Typed {
         Typed { expr, ty }
@@ -157,7 +180,11 @@ impl<'a> Body<'a> {
     }
 
     pub fn within(self, placement: Placement, surroundings: &'a mut dyn Surroundings) -> Self {
-        Body { placement, surroundings: Some(surroundings), ..self }
+        Body {
+            placement,
+            surroundings: Some(surroundings),
+            ..self
+        }
     }
 
     pub fn span(&self, range: &Range<usize>) -> Span {
@@ -174,7 +201,10 @@ impl<'a> Body<'a> {
     }
 
     fn mention(&mut self, name: &ast::Name, definition: &Span) {
-        self.found.mentions.push(Mention { at: self.span(&name.span), definition: definition.clone() });
+        self.found.mentions.push(Mention {
+            at: self.span(&name.span),
+            definition: definition.clone(),
+        });
     }
 
     fn show(&self, ty: &Type) -> String {
@@ -192,7 +222,12 @@ impl<'a> Body<'a> {
     }
 
     /// Runs `check` with one more local, which has no name unless one is given.
-    fn with_local<T>(&mut self, name: Option<&ast::Name>, ty: Type, check: impl FnOnce(&mut Self) -> T) -> T {
+    fn with_local<T>(
+        &mut self,
+        name: Option<&ast::Name>,
+        ty: Type,
+        check: impl FnOnce(&mut Self) -> T,
+    ) -> T {
         let (locals, present, tags) = (self.locals.len(), self.present.len(), self.tags.len());
         if let Some(name) = name {
             self.add_alias(name, ty, Expr::Local(self.levels));
@@ -209,6 +244,11 @@ impl<'a> Body<'a> {
     fn add_alias(&mut self, name: &ast::Name, ty: Type, reference: Expr) {
         let span = self.span(&name.span);
         self.mention(name, &span);
-        self.locals.push(Local { name: name.text.clone(), span, ty, reference });
+        self.locals.push(Local {
+            name: name.text.clone(),
+            span,
+            ty,
+            reference,
+        });
     }
 }

@@ -12,10 +12,16 @@ impl<'a> Body<'a> {
     /// The standard library does not see a project's names, so no project can change its meaning by accident.
     pub(super) fn declared(&self, name: &str) -> Option<&'a Declared> {
         let is_library = self.source.is_builtin() && self.surroundings.is_none();
-        self.policy.names.get(name).filter(|declared| !is_library || declared.name.source.is_builtin())
+        self.policy
+            .names
+            .get(name)
+            .filter(|declared| !is_library || declared.name.source.is_builtin())
     }
 
-    pub(super) fn names_of(&self, sort: fn(Symbol) -> bool) -> impl Iterator<Item = &'a str> + use<'a> {
+    pub(super) fn names_of(
+        &self,
+        sort: fn(Symbol) -> bool,
+    ) -> impl Iterator<Item = &'a str> + use<'a> {
         self.policy
             .names
             .iter()
@@ -29,7 +35,10 @@ impl<'a> Body<'a> {
             TypeName::Optional(inner) => return self.named_type(inner).optional(),
             TypeName::Named(name) => name,
         };
-        if let Some((_, primitive)) = PRIMITIVES.iter().find(|(primitive, _)| *primitive == name.text) {
+        if let Some((_, primitive)) = PRIMITIVES
+            .iter()
+            .find(|(primitive, _)| *primitive == name.text)
+        {
             return primitive.clone();
         }
         if let Some(id) = self.type_named(name) {
@@ -42,9 +51,13 @@ impl<'a> Body<'a> {
                 format!("no type is named `{}`", name.text),
                 &name.span,
             );
-            let known = self.names_of(|symbol| matches!(symbol, Symbol::Type(_))).chain(primitives);
+            let known = self
+                .names_of(|symbol| matches!(symbol, Symbol::Type(_)))
+                .chain(primitives);
             self.report(
-                unknown.suggest(&name.text, known).help(format!("there are {}", listed(primitives, "and"))),
+                unknown
+                    .suggest(&name.text, known)
+                    .help(format!("there are {}", listed(primitives, "and"))),
             );
         }
         Type::Error
@@ -52,7 +65,10 @@ impl<'a> Body<'a> {
 
     fn type_named(&mut self, name: &Name) -> Option<usize> {
         let id = match self.declared(&name.text) {
-            Some(Declared { symbol: Symbol::Type(id), .. }) => *id,
+            Some(Declared {
+                symbol: Symbol::Type(id),
+                ..
+            }) => *id,
             Some(_) => return None,
             None => self.policy.builtin_type(&name.text).definition()?,
         };
@@ -68,8 +84,12 @@ impl<'a> Body<'a> {
     pub(super) fn needs_hint(&self, expr: &ast::Expr) -> bool {
         match &expr.kind {
             ExprKind::Name(name) => {
-                let around = self.surroundings.as_ref().and_then(|around| around.path_length(&name.text));
-                let is_constant = matches!(self.policy.symbol(&name.text), Some(Symbol::Constant(_)));
+                let around = self
+                    .surroundings
+                    .as_ref()
+                    .and_then(|around| around.path_length(&name.text));
+                let is_constant =
+                    matches!(self.policy.symbol(&name.text), Some(Symbol::Constant(_)));
                 !self.is_local(&name.text) && around.is_none() && !is_constant
             }
             ExprKind::List(items) => items.iter().all(|item| self.needs_hint(item)),
@@ -79,9 +99,16 @@ impl<'a> Body<'a> {
     }
 
     pub(super) fn name(&mut self, name: &Name, hint: Option<&Type>) -> Typed {
-        if let Some(local) = self.locals.iter().rev().find(|local| local.name == name.text) {
-            let (typed, definition) =
-                (Typed::new(local.reference.clone(), local.ty.clone()), local.span.clone());
+        if let Some(local) = self
+            .locals
+            .iter()
+            .rev()
+            .find(|local| local.name == name.text)
+        {
+            let (typed, definition) = (
+                Typed::new(local.reference.clone(), local.ty.clone()),
+                local.span.clone(),
+            );
             self.mention(name, &definition);
             return typed;
         }
@@ -91,13 +118,19 @@ impl<'a> Body<'a> {
             return variant;
         }
         match self.declared(&name.text) {
-            Some(Declared { symbol: Symbol::Constant(id), name: definition }) => {
+            Some(Declared {
+                symbol: Symbol::Constant(id),
+                name: definition,
+            }) => {
                 self.mention(name, definition);
                 let ty = self.policy.constants[*id].ty.clone();
                 self.awaited.extend(ty.is_none().then_some(*id));
                 Typed::new(Expr::Constant(*id), ty.unwrap_or(Type::Error))
             }
-            Some(Declared { symbol: Symbol::Broken, .. }) => Typed::POISON,
+            Some(Declared {
+                symbol: Symbol::Broken,
+                ..
+            }) => Typed::POISON,
             _ => self.bare_variant(name, hint, hinted),
         }
     }
@@ -106,13 +139,23 @@ impl<'a> Body<'a> {
         let ty = &self.policy.types[id];
         let variant = ty.variant(&name.text).filter(|_| ty.sort == Sort::Enum)?;
         self.mention(name, &ty.variants[variant as usize].name);
-        Some(Typed::new(Expr::Literal(Value::Enum(variant)), Type::Named(id)))
+        Some(Typed::new(
+            Expr::Literal(Value::Enum(variant)),
+            Type::Named(id),
+        ))
     }
 
     fn bare_variant(&mut self, name: &Name, hint: Option<&Type>, hinted: Option<usize>) -> Typed {
         let types = &self.policy.types;
-        let enums = || types.iter().enumerate().filter(|(_, ty)| ty.sort == Sort::Enum);
-        let mut owners: Vec<_> = enums().filter(|(_, ty)| ty.variant(&name.text).is_some()).collect();
+        let enums = || {
+            types
+                .iter()
+                .enumerate()
+                .filter(|(_, ty)| ty.sort == Sort::Enum)
+        };
+        let mut owners: Vec<_> = enums()
+            .filter(|(_, ty)| ty.variant(&name.text).is_some())
+            .collect();
         let is_near = |(_, ty): &(usize, &crate::policy::types::TypeDef)| {
             ty.name.source.is_builtin() == self.source.is_builtin()
         };
@@ -128,18 +171,27 @@ impl<'a> Body<'a> {
             _ if hint.is_some_and(|hint| matches!(hint.present(), Type::Text | Type::NonBlank))
                 && !owners.is_empty() =>
             {
-                self.unknown_value(name, None).help(format!("for text, write \"{}\"", name.text))
+                self.unknown_value(name, None)
+                    .help(format!("for text, write \"{}\"", name.text))
             }
             ([(id, _)], _) => return self.enum_variant(*id, name).unwrap_or(Typed::POISON),
             ([], _) => {
-                let variants = enums().flat_map(|(_, ty)| ty.variant_names()).filter(|_| hint.is_none());
-                self.unknown_value(name, variants).help("text goes in quotes")
+                let variants = enums()
+                    .flat_map(|(_, ty)| ty.variant_names())
+                    .filter(|_| hint.is_none());
+                self.unknown_value(name, variants)
+                    .help("text goes in quotes")
             }
             (several, _) => {
-                let choices =
-                    listed(several.iter().map(|(_, ty)| format!("{}.{}", ty.name.text(), name.text)), "or");
+                let choices = listed(
+                    several
+                        .iter()
+                        .map(|(_, ty)| format!("{}.{}", ty.name.text(), name.text)),
+                    "or",
+                );
                 let message = format!("`{}` is a variant of more than one enum", name.text);
-                self.problem(Code::PolicyTypeMismatch, message, &name.span).help(format!("write {choices}"))
+                self.problem(Code::PolicyTypeMismatch, message, &name.span)
+                    .help(format!("write {choices}"))
             }
         };
         self.report(problem)
@@ -147,7 +199,8 @@ impl<'a> Body<'a> {
 
     /// A call may be typed wherever a value may, but a misspelt value is no function.
     fn callable_at_cursor(&self, name: &Name) -> Vec<&'a str> {
-        let declared = self.names_of(|symbol| matches!(symbol, Symbol::Function(_) | Symbol::Decision(_)));
+        let declared =
+            self.names_of(|symbol| matches!(symbol, Symbol::Function(_) | Symbol::Decision(_)));
         declared
             .chain(crate::policy::builtin::names())
             .filter(|_| name.text == crate::editor::CURSOR)
@@ -155,19 +208,42 @@ impl<'a> Body<'a> {
     }
 
     fn is_callable(&self, name: &Name) -> bool {
-        matches!(self.policy.symbol(&name.text), Some(Symbol::Function(_) | Symbol::Decision(_)))
+        matches!(
+            self.policy.symbol(&name.text),
+            Some(Symbol::Function(_) | Symbol::Decision(_))
+        )
     }
 
-    fn unknown_value(&self, name: &Name, more: impl IntoIterator<Item = &'a str>) -> crate::Diagnostic {
-        let unknown =
-            self.problem(Code::PolicyNameUnknown, format!("no value is named `{}`", name.text), &name.span);
+    fn unknown_value(
+        &self,
+        name: &Name,
+        more: impl IntoIterator<Item = &'a str>,
+    ) -> crate::Diagnostic {
+        let unknown = self.problem(
+            Code::PolicyNameUnknown,
+            format!("no value is named `{}`", name.text),
+            &name.span,
+        );
         if self.is_callable(name) {
             return unknown.help(format!("to call it, write `{}(...)`", name.text));
         }
-        let mut known: Vec<&str> = self.locals.iter().map(|local| local.name.as_str()).collect();
-        known.append(&mut self.surroundings.as_ref().map_or(vec![], |around| around.names()));
-        known
-            .append(&mut self.names_of(|symbol| matches!(symbol, Symbol::Constant(_))).chain(more).collect());
+        let mut known: Vec<&str> = self
+            .locals
+            .iter()
+            .map(|local| local.name.as_str())
+            .collect();
+        known.append(
+            &mut self
+                .surroundings
+                .as_ref()
+                .map_or(vec![], |around| around.names()),
+        );
+        known.append(
+            &mut self
+                .names_of(|symbol| matches!(symbol, Symbol::Constant(_)))
+                .chain(more)
+                .collect(),
+        );
         known.append(&mut self.callable_at_cursor(name));
         unknown.suggest(&name.text, known)
     }
@@ -196,14 +272,23 @@ impl<'a> Body<'a> {
             path.push(name);
             rest = of;
         }
-        let ExprKind::Name(root) = &rest.kind else { return None };
+        let ExprKind::Name(root) = &rest.kind else {
+            return None;
+        };
         if self.is_local(&root.text) {
             return None;
         }
-        if let Some(length) = self.surroundings.as_ref().and_then(|around| around.path_length(&root.text)) {
+        if let Some(length) = self
+            .surroundings
+            .as_ref()
+            .and_then(|around| around.path_length(&root.text))
+        {
             path.push(root);
-            let path: Vec<_> =
-                path.iter().rev().map(|name| (name.text.as_str(), self.span(&name.span))).collect();
+            let path: Vec<_> = path
+                .iter()
+                .rev()
+                .map(|name| (name.text.as_str(), self.span(&name.span)))
+                .collect();
             return (path.len() <= length).then(|| self.surrounding(&path));
         }
         let [variant] = path[..] else { return None };
@@ -215,7 +300,12 @@ impl<'a> Body<'a> {
     }
 
     pub(super) fn surrounding(&mut self, path: &[(&str, crate::Span)]) -> Typed {
-        let resolved = self.surroundings.as_mut().and_then(|around| around.resolve(path, self.found));
-        resolved.map_or(Typed::POISON, |(parameter, ty)| Typed::new(Expr::Parameter(parameter), ty))
+        let resolved = self
+            .surroundings
+            .as_mut()
+            .and_then(|around| around.resolve(path, self.found));
+        resolved.map_or(Typed::POISON, |(parameter, ty)| {
+            Typed::new(Expr::Parameter(parameter), ty)
+        })
     }
 }

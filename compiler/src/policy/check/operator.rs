@@ -35,17 +35,31 @@ impl Body<'_> {
         right: &ast::Expr,
     ) -> (Expr, Expr, Type) {
         let swapped = self.needs_hint(left) && !self.needs_hint(right);
-        let (leader, follower) = if swapped { (right, left) } else { (left, right) };
+        let (leader, follower) = if swapped {
+            (right, left)
+        } else {
+            (left, right)
+        };
         let first = self.infer(leader, None);
         let second = self.beside(&first.expr, follower, &first.ty.widened());
         let shared = first.ty.join(&second.ty);
-        let shared = shared
-            .unwrap_or_else(|| self.report(self.mismatch(&second.ty, first.ty.present(), &follower.span)).ty);
+        let shared = shared.unwrap_or_else(|| {
+            self.report(self.mismatch(&second.ty, first.ty.present(), &follower.span))
+                .ty
+        });
         if !matches!(operator, Operator::Equal | Operator::NotEqual) {
-            let unordered = if second.ty.is_optional() { follower } else { leader };
+            let unordered = if second.ty.is_optional() {
+                follower
+            } else {
+                leader
+            };
             self.require_order(&shared, &unordered.span);
         }
-        if swapped { (second.expr, first.expr, shared) } else { (first.expr, second.expr, shared) }
+        if swapped {
+            (second.expr, first.expr, shared)
+        } else {
+            (first.expr, second.expr, shared)
+        }
     }
 
     pub(super) fn require_order(&mut self, ty: &Type, at: &ast::Span) {
@@ -53,8 +67,11 @@ impl Body<'_> {
             Type::Optional(inner) => self.require(ty, inner, at),
             Type::Named(id) if self.policy.types[*id].sort == Sort::Enum => {}
             Type::List(_) | Type::Named(_) | Type::Variant(..) => {
-                let problem =
-                    self.problem(Code::PolicyTypeMismatch, format!("`{}` has no order", self.show(ty)), at);
+                let problem = self.problem(
+                    Code::PolicyTypeMismatch,
+                    format!("`{}` has no order", self.show(ty)),
+                    at,
+                );
                 self.report(problem.help("numbers, text, times, durations and enums have one"));
             }
             _ => {}
@@ -64,7 +81,13 @@ impl Body<'_> {
     fn membership(&mut self, left: &ast::Expr, right: &ast::Expr) -> (Expr, Expr, Type) {
         let (item, list) = if self.needs_hint(left) && !self.needs_hint(right) {
             let list = self.infer(right, None);
-            (self.infer(left, Some(&list.ty.present().element().unwrap_or(&list.ty).widened())), list)
+            (
+                self.infer(
+                    left,
+                    Some(&list.ty.present().element().unwrap_or(&list.ty).widened()),
+                ),
+                list,
+            )
         } else {
             let item = self.infer(left, None);
             let list = self.beside(&item.expr, right, &item.ty.widened().list());
@@ -74,8 +97,11 @@ impl Body<'_> {
             Some(element) if element.join(&item.ty).is_some() => None,
             Some(element) => Some(self.mismatch(&item.ty, element, &left.span)),
             None if list.ty.fits(&Type::Text) => {
-                let problem =
-                    self.problem(Code::PolicyTypeMismatch, "`in` looks in a list".to_owned(), &right.span);
+                let problem = self.problem(
+                    Code::PolicyTypeMismatch,
+                    "`in` looks in a list".to_owned(),
+                    &right.span,
+                );
                 Some(problem.help("to look in text, write `whole.contains(part)`"))
             }
             None => Some(self.mismatch(&list.ty, &Type::Error.list(), &right.span)),
@@ -84,7 +110,12 @@ impl Body<'_> {
         (item.expr, list.expr, Type::Bool)
     }
 
-    fn or_else(&mut self, left: &ast::Expr, right: &ast::Expr, hint: Option<&Type>) -> (Expr, Expr, Type) {
+    fn or_else(
+        &mut self,
+        left: &ast::Expr,
+        right: &ast::Expr,
+        hint: Option<&Type>,
+    ) -> (Expr, Expr, Type) {
         let first = self.infer(left, hint);
         let mut ty = first.ty.present().clone();
         let second = self.branch(right, hint.filter(|_| ty == Type::Never), &mut ty);
@@ -105,30 +136,36 @@ impl Body<'_> {
             return (first.expr, Expr::NONE, Type::Error);
         }
         let is_list = |ty: &&Type| matches!(ty, Type::List(_));
-        let ty =
-            Some(first.ty.present()).filter(is_list).cloned().unwrap_or_else(|| first.ty.present().widened());
-        let second = self
-            .infer(right, Some(hint.filter(|hint| is_list(hint) && is_list(&&ty)).unwrap_or(&ty.widened())));
+        let ty = Some(first.ty.present())
+            .filter(is_list)
+            .cloned()
+            .unwrap_or_else(|| first.ty.present().widened());
+        let second = self.infer(
+            right,
+            Some(
+                hint.filter(|hint| is_list(hint) && is_list(&&ty))
+                    .unwrap_or(&ty.widened()),
+            ),
+        );
         let adds = operator == Operator::Add;
-        let (wanted, result) =
-            match (&ty, &second.ty) {
-                (Type::Time, Type::Time) if !adds => (Type::Time, Type::Duration),
-                (Type::Time, _) => (Type::Duration, Type::Time),
-                (Type::List(_), other) if adds && let Some(both @ Type::List(_)) = ty.join(other) => {
-                    (both.clone(), both)
-                }
-                (Type::Text | Type::List(_), _) if adds => (ty.clone(), ty),
-                (Type::Int | Type::Duration | Type::Error, _) => (ty.clone(), ty),
-                _ => {
-                    let verb = if adds { "added to" } else { "subtracted from" };
-                    let message = format!("nothing can be {verb} `{}`", self.show(&ty));
-                    let problem = self.problem(Code::PolicyTypeMismatch, message, &left.span);
-                    self.report(problem.help(
+        let (wanted, result) = match (&ty, &second.ty) {
+            (Type::Time, Type::Time) if !adds => (Type::Time, Type::Duration),
+            (Type::Time, _) => (Type::Duration, Type::Time),
+            (Type::List(_), other) if adds && let Some(both @ Type::List(_)) = ty.join(other) => {
+                (both.clone(), both)
+            }
+            (Type::Text | Type::List(_), _) if adds => (ty.clone(), ty),
+            (Type::Int | Type::Duration | Type::Error, _) => (ty.clone(), ty),
+            _ => {
+                let verb = if adds { "added to" } else { "subtracted from" };
+                let message = format!("nothing can be {verb} `{}`", self.show(&ty));
+                let problem = self.problem(Code::PolicyTypeMismatch, message, &left.span);
+                self.report(problem.help(
                         "`+` and `-` are for numbers, durations and times; `+` also joins text and lists",
                     ));
-                    (Type::Error, Type::Error)
-                }
-            };
+                (Type::Error, Type::Error)
+            }
+        };
         self.require(&second.ty, &wanted, &right.span);
         (first.expr, second.expr, result)
     }

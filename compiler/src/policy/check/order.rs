@@ -23,7 +23,13 @@ struct Definition<'p> {
 
 impl<'p> Definition<'p> {
     fn new(symbol: Symbol, name: &'p Span, exprs: Vec<&Expr>) -> Self {
-        let mut definition = Definition { symbol, name, uses: vec![], depth: 1, reads_tree: false };
+        let mut definition = Definition {
+            symbol,
+            name,
+            uses: vec![],
+            depth: 1,
+            reads_tree: false,
+        };
         exprs.into_iter().for_each(|expr| definition.scan(expr, 1));
         definition
     }
@@ -50,15 +56,27 @@ impl<'p> Definition<'p> {
 }
 
 pub fn expressions(decision: &Decision) -> Vec<&Expr> {
-    let mut all: Vec<&Expr> = decision.invariants.iter().map(|invariant| &invariant.holds).collect();
+    let mut all: Vec<&Expr> = decision
+        .invariants
+        .iter()
+        .map(|invariant| &invariant.holds)
+        .collect();
     for rule in &decision.rules {
-        all.extend(rule.when.iter().chain([&rule.body]).map(|clause| &clause.expr).chain(&rule.because));
+        all.extend(
+            rule.when
+                .iter()
+                .chain([&rule.body])
+                .map(|clause| &clause.expr)
+                .chain(&rule.because),
+        );
         match &rule.subject {
             Subject::Input => {}
             Subject::Each(of, _) | Subject::Variant(_, of) => all.push(of),
-            Subject::Pair(sides) => {
-                all.extend(sides.iter().flat_map(|side| side.key.iter().chain(&side.differs)))
-            }
+            Subject::Pair(sides) => all.extend(
+                sides
+                    .iter()
+                    .flat_map(|side| side.key.iter().chain(&side.differs)),
+            ),
         }
     }
     all
@@ -77,13 +95,25 @@ fn definitions(policy: &Policy) -> Vec<Definition<'_>> {
         all.push(definition);
     }
     all.extend(
-        policy.constants.iter().zip(0..).map(|(c, id)| define(Symbol::Constant(id), &c.name, vec![&c.body])),
+        policy
+            .constants
+            .iter()
+            .zip(0..)
+            .map(|(c, id)| define(Symbol::Constant(id), &c.name, vec![&c.body])),
     );
     all.extend(
-        policy.functions.iter().zip(0..).map(|(f, id)| define(Symbol::Function(id), &f.name, vec![&f.body])),
+        policy
+            .functions
+            .iter()
+            .zip(0..)
+            .map(|(f, id)| define(Symbol::Function(id), &f.name, vec![&f.body])),
     );
     all.extend(
-        policy.decisions.iter().zip(0..).map(|(d, id)| define(Symbol::Decision(id), &d.name, expressions(d))),
+        policy
+            .decisions
+            .iter()
+            .zip(0..)
+            .map(|(d, id)| define(Symbol::Decision(id), &d.name, expressions(d))),
     );
     for definition in &mut all {
         let parameters = if let Symbol::Decision(id) = definition.symbol {
@@ -91,7 +121,9 @@ fn definitions(policy: &Policy) -> Vec<Definition<'_>> {
         } else {
             &[]
         };
-        parameters.iter().for_each(|parameter| definition.scan_type(&parameter.ty, 1));
+        parameters
+            .iter()
+            .for_each(|parameter| definition.scan_type(&parameter.ty, 1));
     }
     all
 }
@@ -106,10 +138,13 @@ pub(super) fn settle(policy: &mut Policy, diagnostics: &mut Vec<Diagnostic>) {
     for Settled { symbol, own, .. } in order.into_iter().filter(|settled| !settled.is_spoilt) {
         match symbol {
             Symbol::Constant(id) => {
-                match Evaluator::new(policy, &NoTree).owned(&policy.constants[id].body, Env::new(&[])) {
+                match Evaluator::new(policy, &NoTree)
+                    .owned(&policy.constants[id].body, Env::new(&[]))
+                {
                     Ok(value) => policy.constants[id].value = value,
                     Err(fault) => {
-                        let failed = fault.diagnostic(policy, "this constant", &policy.constants[id].name);
+                        let failed =
+                            fault.diagnostic(policy, "this constant", &policy.constants[id].name);
                         return diagnostics.push(failed.recoded(Code::PolicyTypeMismatch));
                     }
                 }
@@ -131,9 +166,15 @@ pub(super) fn settle(policy: &mut Policy, diagnostics: &mut Vec<Diagnostic>) {
 
 /// The place of a mistake is one that the project can edit.
 fn blamed(mut diagnostic: Diagnostic, own: &[Span]) -> Diagnostic {
-    if diagnostic.labels.iter().all(|label| label.span.source.is_builtin()) {
-        let suspects =
-            own.iter().map(|span| Label { span: span.clone(), text: "this changes the decision".to_owned() });
+    if diagnostic
+        .labels
+        .iter()
+        .all(|label| label.span.source.is_builtin())
+    {
+        let suspects = own.iter().map(|span| Label {
+            span: span.clone(),
+            text: "this changes the decision".to_owned(),
+        });
         diagnostic.labels.splice(0..0, suspects);
     }
     diagnostic
@@ -149,23 +190,42 @@ struct Settled {
 }
 
 fn own_names(policy: &Policy, definition: &Definition) -> Vec<Span> {
-    let decision =
-        if let Symbol::Decision(id) = definition.symbol { Some(&policy.decisions[id]) } else { None };
+    let decision = if let Symbol::Decision(id) = definition.symbol {
+        Some(&policy.decisions[id])
+    } else {
+        None
+    };
     let parts = decision.into_iter().flat_map(|d| {
-        d.rules.iter().map(|rule| &rule.name).chain(d.invariants.iter().map(|invariant| &invariant.name))
+        d.rules
+            .iter()
+            .map(|rule| &rule.name)
+            .chain(d.invariants.iter().map(|invariant| &invariant.name))
     });
-    let names = policy.overridden.get(&definition.symbol).into_iter().chain(parts).chain([definition.name]);
-    names.filter(|name| !name.source.is_builtin()).take(MOST_SUSPECTS).cloned().collect()
+    let names = policy
+        .overridden
+        .get(&definition.symbol)
+        .into_iter()
+        .chain(parts)
+        .chain([definition.name]);
+    names
+        .filter(|name| !name.source.is_builtin())
+        .take(MOST_SUSPECTS)
+        .cloned()
+        .collect()
 }
 
 /// A built-in invariant would be proved about the new meaning, and so promise nothing.
 fn overridden_premises(policy: &Policy, all: &[Definition]) -> Vec<Diagnostic> {
     let (mut problems, mut seen) = (Vec::new(), HashSet::new());
-    let invariants = policy.decisions.iter().flat_map(|decision| &decision.invariants);
-    for invariant in
-        invariants.filter(|invariant| invariant.name.source.is_builtin() && !policy.overridden.is_empty())
+    let invariants = policy
+        .decisions
+        .iter()
+        .flat_map(|decision| &decision.invariants);
+    for invariant in invariants
+        .filter(|invariant| invariant.name.source.is_builtin() && !policy.overridden.is_empty())
     {
-        let mut premises = Definition::new(Symbol::Broken, &invariant.name, vec![&invariant.holds]).uses;
+        let mut premises =
+            Definition::new(Symbol::Broken, &invariant.name, vec![&invariant.holds]).uses;
         while let Some(symbol) = premises.pop() {
             match policy.overridden.get(&symbol) {
                 _ if !seen.insert(symbol) => {}
@@ -177,14 +237,20 @@ fn overridden_premises(policy: &Policy, all: &[Definition]) -> Vec<Diagnostic> {
                             "`{name}` cannot be overridden, since the invariant `{stated}` is stated in its terms"
                         ),
                     );
-                    let fixed =
-                        fixed.at(own.clone(), "").at(invariant.name.clone(), "this must keep its meaning");
+                    let fixed = fixed
+                        .at(own.clone(), "")
+                        .at(invariant.name.clone(), "this must keep its meaning");
                     problems.push(
-                        fixed.help("change the decision with `extend` instead").detail("invariant", stated),
+                        fixed
+                            .help("change the decision with `extend` instead")
+                            .detail("invariant", stated),
                     );
                 }
-                None => premises
-                    .extend(all.iter().filter(|known| known.symbol == symbol).flat_map(|known| &known.uses)),
+                None => premises.extend(
+                    all.iter()
+                        .filter(|known| known.symbol == symbol)
+                        .flat_map(|known| &known.uses),
+                ),
             }
         }
     }
@@ -194,27 +260,55 @@ fn overridden_premises(policy: &Policy, all: &[Definition]) -> Vec<Diagnostic> {
 /// Each after all that it uses.
 fn in_order(policy: &Policy, diagnostics: &mut Vec<Diagnostic>) -> Vec<Settled> {
     let mut all = definitions(policy);
-    let index = |symbol: &Symbol| all.binary_search_by_key(symbol, |definition| definition.symbol).ok();
-    let uses: Vec<Vec<usize>> = all.iter().map(|user| user.uses.iter().filter_map(index).collect()).collect();
-    let edges = uses.iter().enumerate().flat_map(|(user, used)| used.iter().map(move |used| (user, *used)));
+    let index = |symbol: &Symbol| {
+        all.binary_search_by_key(symbol, |definition| definition.symbol)
+            .ok()
+    };
+    let uses: Vec<Vec<usize>> = all
+        .iter()
+        .map(|user| user.uses.iter().filter_map(index).collect())
+        .collect();
+    let edges = uses
+        .iter()
+        .enumerate()
+        .flat_map(|(user, used)| used.iter().map(move |used| (user, *used)));
     let graph = Dependencies::new(all.len(), edges);
     for cycle in graph.cycles() {
-        let own: Vec<Span> = cycle.iter().flat_map(|at| own_names(policy, &all[*at])).collect();
-        diagnostics.push(blamed(recursion(cycle.iter().map(|at| all[*at].name).collect()), &own));
+        let own: Vec<Span> = cycle
+            .iter()
+            .flat_map(|at| own_names(policy, &all[*at]))
+            .collect();
+        diagnostics.push(blamed(
+            recursion(cycle.iter().map(|at| all[*at].name).collect()),
+            &own,
+        ));
     }
     diagnostics.extend(overridden_premises(policy, &all));
     let mut order = Vec::new();
     let mut flags: Vec<Option<Settled>> = vec![None; all.len()];
     for at in graph.order() {
-        let below = uses[at].iter().map(|used| all[*used].depth).max().unwrap_or(0);
+        let below = uses[at]
+            .iter()
+            .map(|used| all[*used].depth)
+            .max()
+            .unwrap_or(0);
         all[at].depth += below;
         all[at].reads_tree |= uses[at].iter().any(|used| all[*used].reads_tree);
-        let Definition { symbol, name, depth, reads_tree, .. } = all[at];
+        let Definition {
+            symbol,
+            name,
+            depth,
+            reads_tree,
+            ..
+        } = all[at];
         if depth > CALL_NESTING && below <= CALL_NESTING {
-            let message =
-                format!("with all that it uses, this is nested deeper than the limit of {CALL_NESTING}");
+            let message = format!(
+                "with all that it uses, this is nested deeper than the limit of {CALL_NESTING}"
+            );
             diagnostics.push(
-                limits::exceeded(message, "nesting", CALL_NESTING).at(name.clone(), "").help("flatten it"),
+                limits::exceeded(message, "nesting", CALL_NESTING)
+                    .at(name.clone(), "")
+                    .help("flatten it"),
             );
         }
         let used = || uses[at].iter().filter_map(|used| flags[*used].as_ref());
@@ -223,13 +317,27 @@ fn in_order(policy: &Policy, diagnostics: &mut Vec<Diagnostic>) -> Vec<Settled> 
             own.extend((own.len() < MOST_SUSPECTS && !own.contains(name)).then(|| name.clone()));
         }
         let lost_rules = matches!(symbol, Symbol::Decision(id) if !policy.decisions[id].whole);
-        let is_spoilt = lost_rules || policy.spoilt.contains(&symbol) || used().any(|used| used.is_spoilt);
-        order.push(flags[at].insert(Settled { symbol, own, is_spoilt }).clone());
+        let is_spoilt =
+            lost_rules || policy.spoilt.contains(&symbol) || used().any(|used| used.is_spoilt);
+        order.push(
+            flags[at]
+                .insert(Settled {
+                    symbol,
+                    own,
+                    is_spoilt,
+                })
+                .clone(),
+        );
         if let Symbol::Constant(_) = symbol {
-            let changing =
-                || Diagnostic::new(Code::PolicyTypeMismatch, "a constant cannot look at the working tree");
-            diagnostics
-                .extend(reads_tree.then(|| changing().at(name.clone(), "").help("make it a function")));
+            let changing = || {
+                Diagnostic::new(
+                    Code::PolicyTypeMismatch,
+                    "a constant cannot look at the working tree",
+                )
+            };
+            diagnostics.extend(
+                reads_tree.then(|| changing().at(name.clone(), "").help("make it a function")),
+            );
         }
     }
     order

@@ -7,21 +7,34 @@ use kittyc_grammar::ast::{self, Binder, ExprKind, Form, ItemKind, Name, Operator
 use super::declare::{Linker, duplicate};
 use super::record::narrowed;
 use super::{Body, Typed};
-use crate::policy::ir::{Clause, Decision, Expr, Invariant, Rule, Side, Statement, Subject, Symbol, Test};
+use crate::policy::ir::{
+    Clause, Decision, Expr, Invariant, Rule, Side, Statement, Subject, Symbol, Test,
+};
 use crate::policy::types::Type;
 use crate::{Code, Diagnostic, Mention, Source, listed};
 
 impl Linker<'_> {
     /// New rules go first, or after the rule named. One with an existing name takes that rule's place.
-    pub fn add_rules(&mut self, id: usize, source: &Arc<Source>, written: &ast::Rules, after: Option<&Name>) {
+    pub fn add_rules(
+        &mut self,
+        id: usize,
+        source: &Arc<Source>,
+        written: &ast::Rules,
+        after: Option<&Name>,
+    ) {
         let trouble = self.found.trouble();
         let decision = &self.policy.decisions[id];
         let mut body = Body::new(&self.policy, source, &mut self.found);
         body.add_parameters(&decision.parameters);
         body.distinct("the rule", written.parsed.iter().map(|rule| &rule.name));
-        let rules: Vec<Rule> = written.parsed.iter().filter_map(|rule| body.rule(decision, rule)).collect();
-        let mut next =
-            after.map_or(0, |after| body.rule_position(decision, after) + 1).min(decision.rules.len());
+        let rules: Vec<Rule> = written
+            .parsed
+            .iter()
+            .filter_map(|rule| body.rule(decision, rule))
+            .collect();
+        let mut next = after
+            .map_or(0, |after| body.rule_position(decision, after) + 1)
+            .min(decision.rules.len());
         let decision = &mut self.policy.decisions[id];
         decision.whole &= !written.some_broken && self.found.trouble() == trouble;
         let existing = decision.rules.len();
@@ -44,17 +57,28 @@ impl Linker<'_> {
     pub fn extend_and_test(&mut self) {
         for (source, item) in self.items.clone() {
             match &item.kind {
-                ItemKind::Extension { after, rules } if let Some(id) = self.decision(source, &item.name) => {
+                ItemKind::Extension { after, rules }
+                    if let Some(id) = self.decision(source, &item.name) =>
+                {
                     self.add_rules(id, source, rules, after.as_ref());
                 }
-                ItemKind::Invariant { decision, holds } if let Some(id) = self.decision(source, decision) => {
+                ItemKind::Invariant { decision, holds }
+                    if let Some(id) = self.decision(source, decision) =>
+                {
                     self.add_invariant(id, source, &item.name, holds);
                 }
                 ItemKind::Test(statements) => {
                     let mut body = Body::new(&self.policy, source, &mut self.found);
-                    let statements = statements.iter().map(|statement| body.statement(statement)).collect();
+                    let statements = statements
+                        .iter()
+                        .map(|statement| body.statement(statement))
+                        .collect();
                     let span = source.span(item.name.span.clone());
-                    self.policy.tests.push(Test { name: item.name.text.clone(), span, statements });
+                    self.policy.tests.push(Test {
+                        name: item.name.text.clone(),
+                        span,
+                        statements,
+                    });
                 }
                 _ => {}
             }
@@ -65,11 +89,16 @@ impl Linker<'_> {
         let at = source.span(name.span.clone());
         match self.policy.symbol(&name.text) {
             Some(Symbol::Decision(id)) => {
-                self.found.mentions.push(Mention { at, definition: self.policy.decisions[id].name.clone() });
+                self.found.mentions.push(Mention {
+                    at,
+                    definition: self.policy.decisions[id].name.clone(),
+                });
                 return Some(id);
             }
             Some(Symbol::Broken) => {}
-            _ => self.found.report(self.policy.no_decision(&name.text, Some(at))),
+            _ => self
+                .found
+                .report(self.policy.no_decision(&name.text, Some(at))),
         }
         None
     }
@@ -78,21 +107,34 @@ impl Linker<'_> {
         let trouble = self.found.trouble();
         let (decision, name) = (&self.policy.decisions[id], source.span(name.span.clone()));
         let mut body = Body::new(&self.policy, source, &mut self.found);
-        if let Some(first) = decision.invariants.iter().find(|first| first.name.text() == name.text()) {
+        if let Some(first) = decision
+            .invariants
+            .iter()
+            .find(|first| first.name.text() == name.text())
+        {
             body.report(
-                duplicate("the invariant", name.clone(), first.name.clone()).help("rename one of them"),
+                duplicate("the invariant", name.clone(), first.name.clone())
+                    .help("rename one of them"),
             );
         }
         body.add_parameters(&decision.parameters);
         body.add_parameter("result", decision.name.clone(), decision.result.clone());
         let holds = body.expect(holds, &Type::Bool);
-        self.policy.decisions[id].invariants.push(Invariant { name, holds, proved: false });
+        self.policy.decisions[id].invariants.push(Invariant {
+            name,
+            holds,
+            proved: false,
+        });
         self.spoil_since(trouble, Symbol::Decision(id));
     }
 }
 
 fn conjuncts(condition: &ast::Expr) -> &[ast::Expr] {
-    if let ExprKind::And(terms) = &condition.kind { terms } else { std::slice::from_ref(condition) }
+    if let ExprKind::And(terms) = &condition.kind {
+        terms
+    } else {
+        std::slice::from_ref(condition)
+    }
 }
 
 impl Body<'_> {
@@ -103,8 +145,9 @@ impl Body<'_> {
             Some(at) => self.mention(name, &decision.rules[at].name),
             None if decision.whole => {
                 let message = format!("`{}` has no rule `{}`", decision.name.text(), name.text);
-                let unknown =
-                    self.problem(Code::PolicyNameUnknown, message, &name.span).suggest(&name.text, names());
+                let unknown = self
+                    .problem(Code::PolicyNameUnknown, message, &name.span)
+                    .suggest(&name.text, names());
                 self.report(unknown.help(format!("it has {}", listed(names(), "and"))));
             }
             None => {}
@@ -116,7 +159,11 @@ impl Body<'_> {
         let types = &self.policy.types;
         let (subject, name, ty) = match (decision.form, &rule.subject) {
             (Form::Precedence | Form::Classify, None) => {
-                return Some(self.rule_body(rule, Subject::Input, Some(&decision.result.clone().optional())));
+                return Some(self.rule_body(
+                    rule,
+                    Subject::Input,
+                    Some(&decision.result.clone().optional()),
+                ));
             }
             (Form::Conflicts, Some(ast::Subject::Pair(a, b))) if !rule.otherwise => {
                 return self.pair(decision, rule, [a, b]);
@@ -132,15 +179,24 @@ impl Body<'_> {
             }
             (Form::Require, Some(ast::Subject::Variant { binder, value })) => {
                 let Typed { expr, ty } = self.infer(value, None);
-                let variant = binder.variant.as_ref().and_then(|variant| self.variant_of(&ty, variant));
-                (Subject::Variant(variant.unwrap_or(0), expr), &binder.name, narrowed(&ty, variant, types))
+                let variant = binder
+                    .variant
+                    .as_ref()
+                    .and_then(|variant| self.variant_of(&ty, variant));
+                (
+                    Subject::Variant(variant.unwrap_or(0), expr),
+                    &binder.name,
+                    narrowed(&ty, variant, types),
+                )
             }
             (form, _) => {
                 self.report(self.wrong_form(form, rule));
                 return None;
             }
         };
-        Some(self.with_local(Some(name), ty, |this| this.rule_body(rule, subject, Some(&Type::Bool))))
+        Some(self.with_local(Some(name), ty, |this| {
+            this.rule_body(rule, subject, Some(&Type::Bool))
+        }))
     }
 
     fn wrong_form(&self, form: Form, rule: &ast::Rule) -> Diagnostic {
@@ -151,14 +207,17 @@ impl Body<'_> {
             Form::Require => "`name: condition` or `name: each x in list: condition`",
         };
         let message = format!("this is not a rule for a `{}`", form.keyword());
-        self.problem(Code::PolicySyntax, message, &rule.name.span).help(format!("write {shape}"))
+        self.problem(Code::PolicySyntax, message, &rule.name.span)
+            .help(format!("write {shape}"))
     }
 
     /// With nothing `wanted`, the body has been checked already.
     fn rule_body(&mut self, rule: &ast::Rule, subject: Subject, wanted: Option<&Type>) -> Rule {
         let known = self.present.len();
-        let clause =
-            |term: &ast::Expr| Clause { expr: self.assumed(term, true), span: self.span(&term.span) };
+        let clause = |term: &ast::Expr| Clause {
+            expr: self.assumed(term, true),
+            span: self.span(&term.span),
+        };
         let when: Vec<Clause> = rule.when.iter().flat_map(conjuncts).map(clause).collect();
         let body = wanted.map_or(Typed::POISON, |wanted| {
             let body = self.infer(&rule.body, Some(wanted));
@@ -170,44 +229,89 @@ impl Body<'_> {
         let because = rule.because.as_ref().map(|pieces| self.template(pieces));
         self.present.truncate(known);
         let always_answers = when.is_empty() && !body.ty.is_optional();
-        let body = Clause { expr: body.expr, span: self.span(&rule.body.span) };
-        Rule { name: self.span(&rule.name.span), subject, when, body, always_answers, because }
+        let body = Clause {
+            expr: body.expr,
+            span: self.span(&rule.body.span),
+        };
+        Rule {
+            name: self.span(&rule.name.span),
+            subject,
+            when,
+            body,
+            always_answers,
+            because,
+        }
     }
 
-    fn pair(&mut self, decision: &Decision, rule: &ast::Rule, binders: [&Binder; 2]) -> Option<Rule> {
-        let Some(item) = decision.parameters.first().and_then(|list| list.ty.element()) else {
-            let listless = Diagnostic::new(Code::PolicyTypeMismatch, "`conflicts` pairs the items of a list");
-            self.report(listless.at(decision.name.clone(), "").help("make the list its first parameter"));
+    fn pair(
+        &mut self,
+        decision: &Decision,
+        rule: &ast::Rule,
+        binders: [&Binder; 2],
+    ) -> Option<Rule> {
+        let Some(item) = decision
+            .parameters
+            .first()
+            .and_then(|list| list.ty.element())
+        else {
+            let listless = Diagnostic::new(
+                Code::PolicyTypeMismatch,
+                "`conflicts` pairs the items of a list",
+            );
+            self.report(
+                listless
+                    .at(decision.name.clone(), "")
+                    .help("make the list its first parameter"),
+            );
             return None;
         };
         let [(left, a), (right, b)] = binders.map(|binder| {
-            let variant = binder.variant.as_ref().and_then(|variant| self.variant_of(item, variant));
+            let variant = binder
+                .variant
+                .as_ref()
+                .and_then(|variant| self.variant_of(item, variant));
             let ty = if binder.variant.is_some() {
                 narrowed(item, variant, &self.policy.types)
             } else {
                 item.clone()
             };
-            (Side { variant, ..Side::default() }, ty)
+            (
+                Side {
+                    variant,
+                    ..Side::default()
+                },
+                ty,
+            )
         });
         self.distinct("the name", binders.iter().map(|binder| &binder.name));
         let mut sides = [left, right];
         let mut lowered = self.with_local(Some(&binders[0].name), a, |this| {
             this.with_local(Some(&binders[1].name), b, |this| {
-                conjuncts(&rule.body).iter().for_each(|term| this.key(term, &mut sides));
+                conjuncts(&rule.body)
+                    .iter()
+                    .for_each(|term| this.key(term, &mut sides));
                 this.rule_body(rule, Subject::Input, None)
             })
         });
         if let [only] = lowered.when.as_slice() {
-            let terms =
-                if let Expr::Or(terms) = &only.expr { terms } else { std::slice::from_ref(&only.expr) };
-            if let Some(differs) =
-                terms.iter().map(|term| split(term, Operator::NotEqual)).collect::<Option<Vec<_>>>()
+            let terms = if let Expr::Or(terms) = &only.expr {
+                terms
+            } else {
+                std::slice::from_ref(&only.expr)
+            };
+            if let Some(differs) = terms
+                .iter()
+                .map(|term| split(term, Operator::NotEqual))
+                .collect::<Option<Vec<_>>>()
             {
                 (sides[0].differs, sides[1].differs) = differs.into_iter().unzip();
                 lowered.when.clear();
             }
         }
-        Some(Rule { subject: Subject::Pair(Box::new(sides)), ..lowered })
+        Some(Rule {
+            subject: Subject::Pair(Box::new(sides)),
+            ..lowered
+        })
     }
 
     fn key(&mut self, term: &ast::Expr, sides: &mut [Side; 2]) {
@@ -218,10 +322,13 @@ impl Body<'_> {
                 sides[1].key.push(right);
             }
             None if self.found.diagnostics.len() == reported => {
-                let message =
-                    "`on` must compare something of one item with something of the other".to_owned();
+                let message = "`on` must compare something of one item with something of the other"
+                    .to_owned();
                 let help = "write `on a.key == b.key`, and put any other condition after `when`";
-                self.report(self.problem(Code::PolicyTypeMismatch, message, &term.span).help(help));
+                self.report(
+                    self.problem(Code::PolicyTypeMismatch, message, &term.span)
+                        .help(help),
+                );
             }
             None => {}
         }
@@ -236,13 +343,23 @@ impl Body<'_> {
             }
             ast::Statement::Assert(condition) => {
                 let (expr, sides) = match &condition.kind {
-                    ExprKind::Binary(operator @ (Operator::Equal | Operator::NotEqual), left, right) => {
+                    ExprKind::Binary(
+                        operator @ (Operator::Equal | Operator::NotEqual),
+                        left,
+                        right,
+                    ) => {
                         let (left, right, ty) = self.comparison(*operator, left, right);
                         (Expr::binary(*operator, left, right), Some(ty))
                     }
                     _ => (self.expect(condition, &Type::Bool), None),
                 };
-                Statement::Assert(Clause { expr, span: self.span(&condition.span) }, sides)
+                Statement::Assert(
+                    Clause {
+                        expr,
+                        span: self.span(&condition.span),
+                    },
+                    sides,
+                )
             }
         }
     }
@@ -250,7 +367,9 @@ impl Body<'_> {
 
 /// The two sides of a comparison, the first item's first, if each is about one item of the pair alone.
 fn split(term: &Expr, wanted: Operator) -> Option<(Expr, Expr)> {
-    let Expr::Binary(operator, sides) = term else { return None };
+    let Expr::Binary(operator, sides) = term else {
+        return None;
+    };
     let uses = |side: &Expr| [0, 1].map(|level| side.contains(&|part| *part == Expr::Local(level)));
     match sides.each_ref().map(uses) {
         _ if *operator != wanted => None,

@@ -11,11 +11,18 @@ use crate::policy::ir::Expr;
 use crate::policy::value::Value;
 
 pub(super) fn fits(bytes: usize) -> Evaluated<()> {
-    if bytes > VALUE_BYTES { Err(Fault::TooLarge) } else { Ok(()) }
+    if bytes > VALUE_BYTES {
+        Err(Fault::TooLarge)
+    } else {
+        Ok(())
+    }
 }
 
 fn count(amount: usize) -> Evaluated<Value> {
-    amount.try_into().map(Value::Int).map_err(|_| Fault::Overflow)
+    amount
+        .try_into()
+        .map(Value::Int)
+        .map_err(|_| Fault::Overflow)
 }
 
 fn texts<'t>(parts: impl Iterator<Item = &'t str> + Clone) -> Evaluated<Value> {
@@ -25,18 +32,38 @@ fn texts<'t>(parts: impl Iterator<Item = &'t str> + Clone) -> Evaluated<Value> {
 
 /// `1.7` and `70` do not hold 7. Digits too many for a number are no number.
 fn whole_numbers(text: &str) -> Value {
-    let runs = text.split(|c: char| !c.is_ascii_digit() && c != '.').map(|run| run.trim_matches('.'));
-    Value::List(runs.filter_map(|run| run.parse().ok()).map(Value::Int).collect())
+    let runs = text
+        .split(|c: char| !c.is_ascii_digit() && c != '.')
+        .map(|run| run.trim_matches('.'));
+    Value::List(
+        runs.filter_map(|run| run.parse().ok())
+            .map(Value::Int)
+            .collect(),
+    )
 }
 
 impl Evaluator<'_> {
     pub(super) fn builtin(&self, builtin: Builtin, arguments: &[Value]) -> Evaluated<Value> {
         let argument = |at: usize| arguments.get(at).unwrap_or(&Value::None);
-        let (text, other, items) = (argument(0).as_text(), argument(1).as_text(), argument(0).items());
+        let (text, other, items) = (
+            argument(0).as_text(),
+            argument(1).as_text(),
+            argument(0).items(),
+        );
         let is_list = matches!(argument(0), Value::List(_));
-        let compares_items =
-            is_list && matches!(builtin, Builtin::Contains | Builtin::Sorted | Builtin::Distinct);
-        self.spend(4 + text.len() / 16 + if compares_items { argument(0).weight() } else { items.len() })?;
+        let compares_items = is_list
+            && matches!(
+                builtin,
+                Builtin::Contains | Builtin::Sorted | Builtin::Distinct
+            );
+        self.spend(
+            4 + text.len() / 16
+                + if compares_items {
+                    argument(0).weight()
+                } else {
+                    items.len()
+                },
+        )?;
         Ok(match builtin {
             Builtin::Contains if is_list => Value::Bool(items.contains(argument(1))),
             Builtin::Contains => Value::Bool(text.contains(other)),
@@ -52,7 +79,11 @@ impl Evaluator<'_> {
             Builtin::Replace => match text.matches(other).count() {
                 0 => argument(0).clone(),
                 found => {
-                    fits(found.saturating_mul(argument(2).as_text().len()).saturating_add(text.len()))?;
+                    fits(
+                        found
+                            .saturating_mul(argument(2).as_text().len())
+                            .saturating_add(text.len()),
+                    )?;
                     self.built(Value::text(&text.replace(other, argument(2).as_text())))?
                 }
             },
@@ -69,17 +100,38 @@ impl Evaluator<'_> {
             }
             Builtin::Distinct => {
                 let mut seen = FxHashSet::default();
-                Value::List(items.iter().filter(|item| seen.insert(*item)).cloned().collect())
+                Value::List(
+                    items
+                        .iter()
+                        .filter(|item| seen.insert(*item))
+                        .cloned()
+                        .collect(),
+                )
             }
             Builtin::Sum => {
                 let add = |sum: i64, item: &Value| {
-                    if let Value::Int(n) = item { sum.checked_add(*n) } else { None }
+                    if let Value::Int(n) = item {
+                        sum.checked_add(*n)
+                    } else {
+                        None
+                    }
                 };
                 Value::Int(items.iter().try_fold(0, add).ok_or(Fault::Overflow)?)
             }
             Builtin::Join => {
-                fits(items.iter().map(|item| item.as_text().len() + other.len()).sum())?;
-                self.built(Value::text(&items.iter().map(Value::as_text).collect::<Vec<_>>().join(other)))?
+                fits(
+                    items
+                        .iter()
+                        .map(|item| item.as_text().len() + other.len())
+                        .sum(),
+                )?;
+                self.built(Value::text(
+                    &items
+                        .iter()
+                        .map(Value::as_text)
+                        .collect::<Vec<_>>()
+                        .join(other),
+                ))?
             }
         })
     }
@@ -93,10 +145,12 @@ impl Evaluator<'_> {
         }
         let mut answers = self.answers.borrow_mut();
         Ok(*match question {
-            Builtin::Exists => {
-                answers.entry(format!("exists:{path}")).or_insert_with(|| self.tree.exists(path))
-            }
-            _ => answers.entry(format!("is_file:{path}")).or_insert_with(|| self.tree.is_file(path)),
+            Builtin::Exists => answers
+                .entry(format!("exists:{path}"))
+                .or_insert_with(|| self.tree.exists(path)),
+            _ => answers
+                .entry(format!("is_file:{path}"))
+                .or_insert_with(|| self.tree.is_file(path)),
         })
     }
 
@@ -118,11 +172,18 @@ impl Evaluator<'_> {
                 Iteration::All if !holds()? => return Ok(Value::Bool(false)),
                 Iteration::Find if holds()? => return Ok(item.clone()),
                 Iteration::Filter | Iteration::Count if holds()? => kept.push(item.clone()),
-                Iteration::Map => kept.push(self.built(env.with(item, |env| self.owned(body, env))?)?),
+                Iteration::Map => {
+                    kept.push(self.built(env.with(item, |env| self.owned(body, env))?)?)
+                }
                 Iteration::MaxBy | Iteration::MinBy => {
                     let key = env.with(item, |env| self.values(bodies, env))?;
-                    let beats =
-                        |held: &Arguments| if how == Iteration::MaxBy { key > *held } else { key < *held };
+                    let beats = |held: &Arguments| {
+                        if how == Iteration::MaxBy {
+                            key > *held
+                        } else {
+                            key < *held
+                        }
+                    };
                     if best.as_ref().is_none_or(|(held, _)| beats(held)) {
                         best = Some((key, item));
                     }

@@ -30,11 +30,16 @@ impl<'p> Evaluator<'p> {
 
     #[inline]
     pub fn decide(&self, at: usize, arguments: &[Value]) -> Evaluated<Decided<'p>> {
-        let (decision, decided) =
-            (self.policy.decisions.get(at).ok_or(Fault::Unchecked)?, self.answer(at, arguments)?);
-        for (number, invariant) in (0..).zip(&decision.invariants).filter(|(_, invariant)| !invariant.proved)
+        let (decision, decided) = (
+            self.policy.decisions.get(at).ok_or(Fault::Unchecked)?,
+            self.answer(at, arguments)?,
+        );
+        for (number, invariant) in (0..)
+            .zip(&decision.invariants)
+            .filter(|(_, invariant)| !invariant.proved)
         {
-            let with_result: Arguments = arguments.iter().cloned().chain([decided.value()]).collect();
+            let with_result: Arguments =
+                arguments.iter().cloned().chain([decided.value()]).collect();
             if !self.holds(&invariant.holds, Env::new(&with_result))? {
                 return Err(Fault::Invariant(at as u32, number));
             }
@@ -69,10 +74,14 @@ impl<'p> Evaluator<'p> {
         let env = Env::new(arguments);
         let mut broken = Vec::new();
         for rule in &decision.rules {
-            let fails = |env: Env| Ok(self.applies(rule, env)? && !self.holds(&rule.body.expr, env)?);
+            let fails =
+                |env: Env| Ok(self.applies(rule, env)? && !self.holds(&rule.body.expr, env)?);
             let subjects = match &rule.subject {
                 Subject::Input => {
-                    broken.extend(fails(env)?.then(|| Broken { rule, locals: smallvec![] }));
+                    broken.extend(fails(env)?.then(|| Broken {
+                        rule,
+                        locals: smallvec![],
+                    }));
                     continue;
                 }
                 Subject::Pair(sides) => {
@@ -88,7 +97,10 @@ impl<'p> Evaluator<'p> {
             self.spend(subjects.len())?;
             for subject in subjects {
                 if env.with(&subject, fails)? {
-                    broken.push(Broken { rule, locals: smallvec![subject] });
+                    broken.push(Broken {
+                        rule,
+                        locals: smallvec![subject],
+                    });
                 }
             }
         }
@@ -114,8 +126,15 @@ impl<'p> Evaluator<'p> {
         })
     }
 
-    pub fn because(&self, rule: &Rule, arguments: &[Value], locals: &[Value]) -> Evaluated<Option<String>> {
-        let Some(because) = &rule.because else { return Ok(None) };
+    pub fn because(
+        &self,
+        rule: &Rule,
+        arguments: &[Value],
+        locals: &[Value],
+    ) -> Evaluated<Option<String>> {
+        let Some(because) = &rule.because else {
+            return Ok(None);
+        };
         self.with_locals(locals, Env::new(arguments), &|env| {
             Ok(Some(self.value(because, env)?.as_text().to_owned()))
         })
@@ -134,9 +153,12 @@ impl Decided<'_> {
     pub fn value(&self) -> Value {
         match self {
             Decided::Chosen(_, value) => value.clone(),
-            Decided::Broken(broken) => {
-                Value::List(broken.iter().map(|b| Value::text(b.rule.name.text())).collect())
-            }
+            Decided::Broken(broken) => Value::List(
+                broken
+                    .iter()
+                    .map(|b| Value::text(b.rule.name.text()))
+                    .collect(),
+            ),
         }
     }
 }

@@ -1,6 +1,11 @@
 //! The evaluator. The checker has ruled out recursion, deep nesting and wrong types; fuel bounds the rest.
 
-#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing)]
+#![deny(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::indexing_slicing
+)]
 
 mod builtin;
 mod decide;
@@ -70,17 +75,28 @@ struct Local<'a> {
 
 impl<'a> Env<'a> {
     pub fn new(parameters: &'a [Value]) -> Self {
-        Env { parameters, innermost: None }
+        Env {
+            parameters,
+            innermost: None,
+        }
     }
 
     pub fn with<T>(self, value: &Value, then: impl FnOnce(Env) -> T) -> T {
-        let local =
-            Local { level: self.innermost.map_or(0, |local| local.level + 1), value, outer: self.innermost };
-        then(Env { parameters: self.parameters, innermost: Some(&local) })
+        let local = Local {
+            level: self.innermost.map_or(0, |local| local.level + 1),
+            value,
+            outer: self.innermost,
+        };
+        then(Env {
+            parameters: self.parameters,
+            innermost: Some(&local),
+        })
     }
 
     fn local(self, level: usize) -> Option<&'a Value> {
-        std::iter::successors(self.innermost, |local| local.outer).find(|l| l.level == level).map(|l| l.value)
+        std::iter::successors(self.innermost, |local| local.outer)
+            .find(|l| l.level == level)
+            .map(|l| l.value)
     }
 }
 
@@ -109,11 +125,19 @@ impl<'p> Evaluator<'p> {
 
     /// For trying many small inputs.
     pub fn with_little_fuel(self) -> Self {
-        Evaluator { fuel: Cell::new(FUEL / 2000), ..self }
+        Evaluator {
+            fuel: Cell::new(FUEL / 2000),
+            ..self
+        }
     }
 
     fn spend(&self, amount: usize) -> Evaluated<()> {
-        self.fuel.set(self.fuel.get().checked_sub(amount).ok_or(Fault::OutOfFuel)?);
+        self.fuel.set(
+            self.fuel
+                .get()
+                .checked_sub(amount)
+                .ok_or(Fault::OutOfFuel)?,
+        );
         Ok(())
     }
 
@@ -149,12 +173,17 @@ impl<'p> Evaluator<'p> {
             }
             Expr::Binary(operator, sides) if !is_arithmetic(*operator) => {
                 let [left, right] = &**sides;
-                self.compare(*operator, &*self.value(left, env)?, &*self.value(right, env)?)
+                self.compare(
+                    *operator,
+                    &*self.value(left, env)?,
+                    &*self.value(right, env)?,
+                )
             }
             Expr::IsVariant(of, variant) => Ok(self.value(of, env)?.variant() == Some(*variant)),
             Expr::Matches(text, pattern) => {
                 let text = self.value(text, env)?;
-                self.spend(4 * text.weight()).map(|()| pattern.0.is_match(text.as_text().as_bytes()))
+                self.spend(4 * text.weight())
+                    .map(|()| pattern.0.is_match(text.as_text().as_bytes()))
             }
             _ => Ok(*self.value(expr, env)? == Value::Bool(true)),
         }
@@ -175,7 +204,9 @@ impl<'p> Evaluator<'p> {
             Operator::LessOrEqual => left <= right,
             Operator::Greater => left > right,
             Operator::GreaterOrEqual => left >= right,
-            _ => right.items().iter().any(|item| are_equal(left, item)) == (operator == Operator::In),
+            _ => {
+                right.items().iter().any(|item| are_equal(left, item)) == (operator == Operator::In)
+            }
         })
     }
 
@@ -188,7 +219,11 @@ impl<'p> Evaluator<'p> {
         match expr {
             Expr::Literal(value) => Some(value),
             Expr::Parameter(at) => env.parameters.get(*at),
-            Expr::Constant(at) => self.policy.constants.get(*at).map(|constant| &constant.value),
+            Expr::Constant(at) => self
+                .policy
+                .constants
+                .get(*at)
+                .map(|constant| &constant.value),
             _ => None,
         }
     }
@@ -226,18 +261,31 @@ impl<'p> Evaluator<'p> {
             Expr::Binary(Operator::OrElse, sides) => {
                 let [first, second] = &**sides;
                 let first = self.value(first, env)?;
-                if matches!(*first, Value::None) { self.value(second, env) } else { Ok(first) }
+                if matches!(*first, Value::None) {
+                    self.value(second, env)
+                } else {
+                    Ok(first)
+                }
             }
             Expr::Call(function, arguments) => {
                 self.spend(8)?;
-                let body = &self.policy.functions.get(*function).ok_or(Fault::Unchecked)?.body;
+                let body = &self
+                    .policy
+                    .functions
+                    .get(*function)
+                    .ok_or(Fault::Unchecked)?
+                    .body;
                 // One argument is the usual case, and needs no copy.
                 match arguments.as_slice() {
                     [only] => match self.value(only, env)? {
-                        Cow::Borrowed(only) => self.value(body, Env::new(std::slice::from_ref(only))),
+                        Cow::Borrowed(only) => {
+                            self.value(body, Env::new(std::slice::from_ref(only)))
+                        }
                         Cow::Owned(only) => self.owned(body, Env::new(&[only])).map(Cow::Owned),
                     },
-                    _ => self.owned(body, Env::new(&self.values(arguments, env)?)).map(Cow::Owned),
+                    _ => self
+                        .owned(body, Env::new(&self.values(arguments, env)?))
+                        .map(Cow::Owned),
                 }
             }
             _ => self.compute(expr, env).map(Cow::Owned),
@@ -255,22 +303,34 @@ impl<'p> Evaluator<'p> {
 
     fn compute(&self, expr: &Expr, env: Env) -> Evaluated<Value> {
         match expr {
-            Expr::List(items) => self.built(Value::List(self.values(items, env)?.into_iter().collect())),
-            Expr::Record(variant, fields) => {
-                self.built(Value::Record(*variant, self.values(fields, env)?.into_iter().collect()))
+            Expr::List(items) => {
+                self.built(Value::List(self.values(items, env)?.into_iter().collect()))
             }
+            Expr::Record(variant, fields) => self.built(Value::Record(
+                *variant,
+                self.values(fields, env)?.into_iter().collect(),
+            )),
             Expr::Binary(operator, sides) if is_arithmetic(*operator) => {
                 let [left, right] = &**sides;
-                self.built(arithmetic(*operator, &*self.value(left, env)?, &*self.value(right, env)?)?)
+                self.built(arithmetic(
+                    *operator,
+                    &*self.value(left, env)?,
+                    &*self.value(right, env)?,
+                )?)
             }
             Expr::Let(parts) => {
                 let [value, body] = &**parts;
                 env.with(&*self.value(value, env)?, |env| self.owned(body, env))
             }
-            Expr::Decide(decision, arguments) | Expr::RuleOf(decision, arguments) => {
-                self.call_decision(*decision, self.values(arguments, env)?, matches!(expr, Expr::RuleOf(..)))
+            Expr::Decide(decision, arguments) | Expr::RuleOf(decision, arguments) => self
+                .call_decision(
+                    *decision,
+                    self.values(arguments, env)?,
+                    matches!(expr, Expr::RuleOf(..)),
+                ),
+            Expr::Builtin(builtin, arguments) => {
+                self.builtin(*builtin, &self.values(arguments, env)?)
             }
-            Expr::Builtin(builtin, arguments) => self.builtin(*builtin, &self.values(arguments, env)?),
             Expr::Iterate(iteration, list, bodies) => {
                 self.iterate(*iteration, self.value(list, env)?.items(), bodies, env)
             }
@@ -298,32 +358,49 @@ fn are_equal(left: &Value, right: &Value) -> bool {
 }
 
 fn is_arithmetic(operator: Operator) -> bool {
-    matches!(operator, Operator::Add | Operator::Subtract | Operator::OrElse)
+    matches!(
+        operator,
+        Operator::Add | Operator::Subtract | Operator::OrElse
+    )
 }
 
 fn field<'v>(of: &'v Value, positions: &[u32]) -> Evaluated<&'v Value> {
-    let Value::Record(variant, fields) = of else { return Ok(&Value::None) };
-    positions.get(*variant as usize).and_then(|at| fields.get(*at as usize)).ok_or(Fault::Unchecked)
+    let Value::Record(variant, fields) = of else {
+        return Ok(&Value::None);
+    };
+    positions
+        .get(*variant as usize)
+        .and_then(|at| fields.get(*at as usize))
+        .ok_or(Fault::Unchecked)
 }
 
 fn arithmetic(operator: Operator, left: &Value, right: &Value) -> Evaluated<Value> {
-    let combine = if operator == Operator::Add { i64::checked_add } else { i64::checked_sub };
+    let combine = if operator == Operator::Add {
+        i64::checked_add
+    } else {
+        i64::checked_sub
+    };
     let result = match (left, right) {
         (Value::Int(a), Value::Int(b)) => combine(*a, *b).map(Value::Int),
         (Value::Millis(a), Value::Millis(b)) => combine(*a, *b).map(Value::Millis),
         (Value::Time(time), Value::Millis(millis)) => combine(0, *millis)
             .and_then(|millis| time.checked_add(SignedDuration::from_millis(millis)).ok())
             .map(Value::Time),
-        (Value::Time(a), Value::Time(b)) => {
-            a.duration_since(*b).as_millis().try_into().ok().map(Value::Millis)
-        }
+        (Value::Time(a), Value::Time(b)) => a
+            .duration_since(*b)
+            .as_millis()
+            .try_into()
+            .ok()
+            .map(Value::Millis),
         (Value::Text(a), Value::Text(b)) => {
             builtin::fits(a.len() + b.len())?;
             Some(Value::text(&format!("{a}{b}")))
         }
         _ => {
             builtin::fits((left.items().len() + right.items().len()) * size_of::<Value>())?;
-            Some(Value::List(left.items().iter().chain(right.items()).cloned().collect()))
+            Some(Value::List(
+                left.items().iter().chain(right.items()).cloned().collect(),
+            ))
         }
     };
     result.ok_or(Fault::Overflow)
@@ -334,24 +411,41 @@ impl Fault {
     pub fn diagnostic(self, policy: &Policy, what: &str, at: &crate::Span) -> Diagnostic {
         let mut invariant = None;
         let (cause, help) = match self {
-            Fault::Overflow => ("a number or a time went out of range", "numbers have 64 bits"),
-            Fault::TooLarge => ("it built a value of more than 16 MiB", "build less text, or shorter lists"),
-            Fault::OutOfFuel => {
-                ("it takes too many operations", "look for list functions nested in each other")
-            }
-            Fault::NoAnswer => {
-                ("no rule answers this input", "end the decision with a rule for all other inputs")
-            }
+            Fault::Overflow => (
+                "a number or a time went out of range",
+                "numbers have 64 bits",
+            ),
+            Fault::TooLarge => (
+                "it built a value of more than 16 MiB",
+                "build less text, or shorter lists",
+            ),
+            Fault::OutOfFuel => (
+                "it takes too many operations",
+                "look for list functions nested in each other",
+            ),
+            Fault::NoAnswer => (
+                "no rule answers this input",
+                "end the decision with a rule for all other inputs",
+            ),
             Fault::Invariant(decision, at) => {
-                invariant =
-                    policy.decisions.get(decision as usize).and_then(|d| d.invariants.get(at as usize));
-                ("the answer breaks an invariant", "change the rule that gave this answer")
+                invariant = policy
+                    .decisions
+                    .get(decision as usize)
+                    .and_then(|d| d.invariants.get(at as usize));
+                (
+                    "the answer breaks an invariant",
+                    "change the rule that gave this answer",
+                )
             }
             Fault::Unchecked => ("the policy has errors", "run `kittyc check`"),
         };
-        let failed =
-            Diagnostic::new(Code::PolicyEvaluationFailed, format!("cannot evaluate {what}: {cause}"));
+        let failed = Diagnostic::new(
+            Code::PolicyEvaluationFailed,
+            format!("cannot evaluate {what}: {cause}"),
+        );
         let failed = failed.at(at.clone(), "").help(help);
-        invariant.into_iter().fold(failed, |failed, broken| failed.at(broken.name.clone(), "this one"))
+        invariant.into_iter().fold(failed, |failed, broken| {
+            failed.at(broken.name.clone(), "this one")
+        })
     }
 }

@@ -22,24 +22,36 @@ impl<'p> Evaluator<'p> {
         let items = env.parameters.first().ok_or(Fault::Unchecked)?.items();
         let members = |side: &Side| {
             let variant = side.variant;
-            items.iter().enumerate().filter(move |(_, item)| variant.is_none() || item.variant() == variant)
+            items
+                .iter()
+                .enumerate()
+                .filter(move |(_, item)| variant.is_none() || item.variant() == variant)
         };
         let rights = self.grouped(members(right), &right.key, env)?;
         let mut found = Vec::new();
         for (key, lefts) in self.grouped(members(left), &left.key, env)? {
             // An item alone under its key has only itself to meet.
-            let Some(rights) = rights.get(&key).filter(|rights| !is_one_item(&lefts, rights)) else {
+            let Some(rights) = rights
+                .get(&key)
+                .filter(|rights| !is_one_item(&lefts, rights))
+            else {
                 continue;
             };
             let rights = self.grouped(rights.iter().copied(), &right.differs, env)?;
             for (left_class, lefts) in self.grouped(lefts.into_iter(), &left.differs, env)? {
                 self.spend(rights.len())?;
-                for (_, rights) in
-                    rights.iter().filter(|(class, _)| class.is_empty() || **class != left_class)
+                for (_, rights) in rights
+                    .iter()
+                    .filter(|(class, _)| class.is_empty() || **class != left_class)
                 {
                     self.spend(lefts.len().saturating_mul(rights.len()).saturating_mul(32))?;
-                    for ((i, a), (j, b)) in lefts.iter().flat_map(|a| rights.iter().map(move |b| (*a, *b))) {
-                        if i != j && env.with(a, |env| env.with(b, |env| self.applies(rule, env)))? {
+                    for ((i, a), (j, b)) in lefts
+                        .iter()
+                        .flat_map(|a| rights.iter().map(move |b| (*a, *b)))
+                    {
+                        if i != j
+                            && env.with(a, |env| env.with(b, |env| self.applies(rule, env)))?
+                        {
                             found.push(((i.min(j), i.max(j)), i, a, b));
                         }
                     }
@@ -48,9 +60,10 @@ impl<'p> Evaluator<'p> {
         }
         found.sort_unstable_by_key(|(unordered, first, ..)| (*unordered, *first));
         found.dedup_by_key(|(unordered, ..)| *unordered);
-        out.extend(
-            found.into_iter().map(|(.., a, b)| Broken { rule, locals: smallvec![a.clone(), b.clone()] }),
-        );
+        out.extend(found.into_iter().map(|(.., a, b)| Broken {
+            rule,
+            locals: smallvec![a.clone(), b.clone()],
+        }));
         Ok(())
     }
 

@@ -34,12 +34,22 @@ enum Operation {
 impl Diagram {
     pub fn new() -> Diagram {
         let (ranges, interned, combined) = Default::default();
-        Diagram { ranges, nodes: vec![Default::default(); 2], interned, combined, work: 0 }
+        Diagram {
+            ranges,
+            nodes: vec![Default::default(); 2],
+            interned,
+            combined,
+            work: 0,
+        }
     }
 
     pub fn spend(&mut self, amount: usize) -> Result<(), TooHard> {
         self.work += amount;
-        if self.work > MOST_WORK || self.ranges.len() > MOST_VARIABLES { Err(TooHard) } else { Ok(()) }
+        if self.work > MOST_WORK || self.ranges.len() > MOST_VARIABLES {
+            Err(TooHard)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn variable(&mut self, least: i64, most: i64) -> usize {
@@ -56,12 +66,23 @@ impl Diagram {
         }
         let below = (least > floor.into()).then(|| (least as i64 - 1, EMPTY));
         let above = (most < ceiling.into()).then_some((ceiling, EMPTY));
-        self.node(variable, below.into_iter().chain([(most as i64, ALL)]).chain(above).collect())
+        self.node(
+            variable,
+            below
+                .into_iter()
+                .chain([(most as i64, ALL)])
+                .chain(above)
+                .collect(),
+        )
     }
 
     fn node(&mut self, variable: usize, mut edges: Vec<(i64, Set)>) -> Set {
         edges.dedup_by(|later, earlier| {
-            earlier.0 = if later.1 == earlier.1 { later.0 } else { earlier.0 };
+            earlier.0 = if later.1 == earlier.1 {
+                later.0
+            } else {
+                earlier.0
+            };
             later.1 == earlier.1
         });
         if let [(_, only)] = edges[..] {
@@ -98,7 +119,13 @@ impl Diagram {
             | (Operation::Or, EMPTY, other)
             | (Operation::And, other, ALL)
             | (_, other, EMPTY) => return Ok(other),
-            _ if a == b => return Ok(if operation == Operation::Without { EMPTY } else { a }),
+            _ if a == b => {
+                return Ok(if operation == Operation::Without {
+                    EMPTY
+                } else {
+                    a
+                });
+            }
             _ if let Some(known) = self.combined.get(&(operation, a, b)) => return Ok(*known),
             _ => {}
         }
@@ -123,14 +150,21 @@ impl Diagram {
     }
 
     /// Values for the variables that matter on one way into the set, each as near to zero as may be.
-    pub fn member(&self, mut set: Set, mut choose: impl FnMut(usize) -> usize) -> FxHashMap<usize, i64> {
+    pub fn member(
+        &self,
+        mut set: Set,
+        mut choose: impl FnMut(usize) -> usize,
+    ) -> FxHashMap<usize, i64> {
         let mut values = FxHashMap::default();
         while set > ALL {
             let (variable, edges) = &self.nodes[set as usize];
             let floors = [self.ranges[*variable].0]
                 .into_iter()
                 .chain(edges.iter().map(|(bound, _)| bound.saturating_add(1)));
-            let open: Vec<_> = floors.zip(edges).filter(|(_, (_, next))| *next != EMPTY).collect();
+            let open: Vec<_> = floors
+                .zip(edges)
+                .filter(|(_, (_, next))| *next != EMPTY)
+                .collect();
             let (floor, (bound, next)) = open[choose(open.len())];
             values.insert(*variable, 0.clamp(floor, *bound));
             set = *next;

@@ -21,7 +21,11 @@ struct SomeTree(u64);
 
 impl Tree for SomeTree {
     fn exists(&self, path: &str) -> bool {
-        self.0 == 0 || rustc_hash::FxBuildHasher.hash_one((path, self.0)).count_ones().is_multiple_of(2)
+        self.0 == 0
+            || rustc_hash::FxBuildHasher
+                .hash_one((path, self.0))
+                .count_ones()
+                .is_multiple_of(2)
     }
 
     fn is_file(&self, path: &str) -> bool {
@@ -51,14 +55,28 @@ pub(crate) fn prove(policy: &Policy, at: usize, out: &mut Vec<Diagnostic>) -> Ve
         .as_ref()
         .filter(|_| decision.is_first_match())
         .and_then(|scope| symbolic.firing(decision, scope).ok());
-    let mut proof = Proof { symbolic, at, decision, scope: scope.unwrap_or_default(), firing };
+    let mut proof = Proof {
+        symbolic,
+        at,
+        decision,
+        scope: scope.unwrap_or_default(),
+        firing,
+    };
     if decision.is_first_match() {
         out.extend(proof.gap());
     }
-    let refutations: Vec<Option<Diagnostic>> =
-        decision.invariants.iter().map(|invariant| proof.refute(invariant)).collect();
+    let refutations: Vec<Option<Diagnostic>> = decision
+        .invariants
+        .iter()
+        .map(|invariant| proof.refute(invariant))
+        .collect();
     let proved = refutations.iter().map(Option::is_none).collect();
-    out.extend(refutations.into_iter().flatten().chain(proof.dead_rules().unwrap_or_default()));
+    out.extend(
+        refutations
+            .into_iter()
+            .flatten()
+            .chain(proof.dead_rules().unwrap_or_default()),
+    );
     proved
 }
 
@@ -82,25 +100,34 @@ impl Proof<'_> {
             tree.set(tree.get() + u64::from(!has_served.get()));
             shown
         };
-        let (arguments, (shown, answers)) = witness::find(&self.symbolic, self.decision, set, confirms)?;
+        let (arguments, (shown, answers)) =
+            witness::find(&self.symbolic, self.decision, set, confirms)?;
         let parameters = &self.decision.parameters;
         let mut problem = problem(shown).note(format!(
             "for example: {}({})",
             self.decision.name.text(),
             policy.labelled(parameters, &arguments)
         ));
-        problem
-            .notes
-            .extend(answers.iter().map(|(question, answer)| format!("where {question} is {answer}")));
+        problem.notes.extend(
+            answers
+                .iter()
+                .map(|(question, answer)| format!("where {question} is {answer}")),
+        );
         Some(
             problem
                 .detail("decision", self.decision.name.text())
-                .detail("counterexample", policy.write_fields(parameters, &arguments)),
+                .detail(
+                    "counterexample",
+                    policy.write_fields(parameters, &arguments),
+                ),
         )
     }
 
     fn gap(&self) -> Option<Diagnostic> {
-        let (decision, unanswered) = (self.decision, self.firing.as_ref().map(|firing| firing.unanswered));
+        let (decision, unanswered) = (
+            self.decision,
+            self.firing.as_ref().map(|firing| firing.unanswered),
+        );
         if unanswered == Some(EMPTY) || decision.rules.iter().any(|rule| rule.always_answers) {
             return None;
         }
@@ -112,20 +139,31 @@ impl Proof<'_> {
                 .map(|rule| &rule.name)
                 .find(|name| !name.source.is_builtin())
                 .filter(|_| decision.name.source.is_builtin());
-            let problem = Diagnostic::new(code, message).at(own_rule.unwrap_or(&decision.name).clone(), "");
+            let problem =
+                Diagnostic::new(code, message).at(own_rule.unwrap_or(&decision.name).clone(), "");
             problem.help("add a rule for the other inputs, such as `name: value otherwise`")
         };
         let falls_through = |evaluator: &Evaluator, arguments: &[Value]| {
-            matches!(evaluator.first_match(decision, Env::new(arguments)), Err(Fault::NoAnswer)).then_some(())
+            matches!(
+                evaluator.first_match(decision, Env::new(arguments)),
+                Err(Fault::NoAnswer)
+            )
+            .then_some(())
         };
         let name = decision.name.text();
         let shown = self.counterexample(unanswered, falls_through, |()| {
-            about(Code::PolicyNotExhaustive, format!("`{name}` has no answer for some inputs"))
+            about(
+                Code::PolicyNotExhaustive,
+                format!("`{name}` has no answer for some inputs"),
+            )
         });
         shown.or_else(|| {
             Some(
-                about(Code::PolicyUnproven, format!("cannot prove that `{name}` answers every input"))
-                    .note("an input with no answer will block"),
+                about(
+                    Code::PolicyUnproven,
+                    format!("cannot prove that `{name}` answers every input"),
+                )
+                .note("an input with no answer will block"),
             )
         })
     }
@@ -133,10 +171,15 @@ impl Proof<'_> {
     /// The inputs for which the invariant may not hold.
     fn doubt(&mut self, invariant: &Invariant) -> Known<Set> {
         let (result, answered): (Cases, Set) = match &self.firing {
-            Some(firing) => (firing.result.clone(), self.symbolic.sets.without(ALL, firing.unanswered)?),
-            None if self.scope.parameters.len() == self.decision.parameters.len() => {
-                (self.symbolic.unknown("result".to_owned(), &self.decision.result)?, ALL)
-            }
+            Some(firing) => (
+                firing.result.clone(),
+                self.symbolic.sets.without(ALL, firing.unanswered)?,
+            ),
+            None if self.scope.parameters.len() == self.decision.parameters.len() => (
+                self.symbolic
+                    .unknown("result".to_owned(), &self.decision.result)?,
+                ALL,
+            ),
             None => return Ok(ALL),
         };
         let mut scope = self.scope.clone();
@@ -152,24 +195,40 @@ impl Proof<'_> {
             return None;
         }
         let (policy, name, decision) = (self.symbolic.policy, invariant.name.text(), self.decision);
-        let breaks = |evaluator: &Evaluator, arguments: &[Value]| -> Option<(Option<Span>, Value)> {
-            let decided = evaluator.answer(self.at, arguments).ok()?;
-            let with_result: Vec<Value> = arguments.iter().cloned().chain([decided.value()]).collect();
-            let guilty = if let Decided::Chosen(rule, _) = &decided { Some(rule.name.clone()) } else { None };
-            (evaluator.holds(&invariant.holds, Env::new(&with_result)) == Ok(false))
-                .then(|| (guilty, decided.value()))
-        };
+        let breaks =
+            |evaluator: &Evaluator, arguments: &[Value]| -> Option<(Option<Span>, Value)> {
+                let decided = evaluator.answer(self.at, arguments).ok()?;
+                let with_result: Vec<Value> =
+                    arguments.iter().cloned().chain([decided.value()]).collect();
+                let guilty = if let Decided::Chosen(rule, _) = &decided {
+                    Some(rule.name.clone())
+                } else {
+                    None
+                };
+                (evaluator.holds(&invariant.holds, Env::new(&with_result)) == Ok(false))
+                    .then(|| (guilty, decided.value()))
+            };
         let broken = |(guilty, result): (Option<Span>, Value)| {
             let mut broken = Diagnostic::new(
                 Code::PolicyInvariantBroken,
                 format!("`{}` breaks its invariant `{name}`", decision.name.text()),
             );
-            broken = broken.detail("invariant", name).detail("rule", guilty.as_ref().map(Span::text));
+            broken = broken
+                .detail("invariant", name)
+                .detail("rule", guilty.as_ref().map(Span::text));
             broken = guilty.into_iter().fold(broken, |broken, rule| {
-                broken.at(rule, format!("this rule answers {}", policy.literal(&result, &decision.result)))
+                broken.at(
+                    rule,
+                    format!(
+                        "this rule answers {}",
+                        policy.literal(&result, &decision.result)
+                    ),
+                )
             });
             broken = broken.at(invariant.name.clone(), "this must hold for every input");
-            broken.labels.sort_by_key(|label| label.span.source.is_builtin());
+            broken
+                .labels
+                .sort_by_key(|label| label.span.source.is_builtin());
             broken.help("narrow the rule's condition, or let it follow the rule that should win: `extend DECISION after RULE`")
         };
         self.counterexample(doubt, breaks, broken).or_else(|| {
@@ -180,22 +239,36 @@ impl Proof<'_> {
     }
 
     fn dead_rules(&mut self) -> Known<Vec<Diagnostic>> {
-        let (Some(firing), rules) = (&self.firing, &self.decision.rules) else { return Ok(vec![]) };
+        let (Some(firing), rules) = (&self.firing, &self.decision.rules) else {
+            return Ok(vec![]);
+        };
         let mut warnings = Vec::new();
-        for (at, rule) in rules.iter().enumerate().filter(|(at, _)| firing.fires[*at] == EMPTY) {
+        for (at, rule) in rules
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| firing.fires[*at] == EMPTY)
+        {
             let never = Diagnostic::new(
                 Code::PolicyRuleUnreachable,
                 format!("the rule `{}` can never fire", rule.name.text()),
             );
-            let (mut warning, mut covering) =
-                (never.at(rule.name.clone(), "").detail("rule", rule.name.text()), Vec::new());
+            let (mut warning, mut covering) = (
+                never
+                    .at(rule.name.clone(), "")
+                    .detail("rule", rule.name.text()),
+                Vec::new(),
+            );
             for (earlier, fires) in rules.iter().zip(&firing.fires).take(at) {
                 if self.symbolic.sets.and(*fires, firing.matches[at])? != EMPTY {
                     warning = warning.at(earlier.name.clone(), "this rule answers first");
                     covering.push(earlier.name.text());
                 }
             }
-            if let Some(own) = warning.labels.iter().position(|label| !label.span.source.is_builtin()) {
+            if let Some(own) = warning
+                .labels
+                .iter()
+                .position(|label| !label.span.source.is_builtin())
+            {
                 warning.labels.swap(0, own);
             }
             let help = if covering.is_empty() {
@@ -210,15 +283,30 @@ impl Proof<'_> {
 }
 
 /// Whether a condition is false for all values of its parameters. Some may be limited to the options given.
-pub(crate) fn never_holds(policy: &Policy, condition: &Expr, parameters: &[(&Type, Vec<Value>)]) -> bool {
+pub(crate) fn never_holds(
+    policy: &Policy,
+    condition: &Expr,
+    parameters: &[(&Type, Vec<Value>)],
+) -> bool {
     let mut symbolic = Symbolic::new(policy);
-    let mut parameter = |(at, (ty, options)): (usize, &(&Type, Vec<Value>))| match options.len() as i64 {
-        0 => symbolic.unknown(witness::parameter_key(at), ty),
-        count => {
-            let variable = symbolic.sets.variable(0, count - 1);
-            symbolic.one_of(variable, options.clone(), ALL).map(Cases::from)
-        }
-    };
-    let scope = parameters.iter().enumerate().map(&mut parameter).collect::<Known<_>>().map(Scope::new);
-    matches!(scope.and_then(|scope| symbolic.truth(condition, &scope)), Ok(EMPTY))
+    let mut parameter =
+        |(at, (ty, options)): (usize, &(&Type, Vec<Value>))| match options.len() as i64 {
+            0 => symbolic.unknown(witness::parameter_key(at), ty),
+            count => {
+                let variable = symbolic.sets.variable(0, count - 1);
+                symbolic
+                    .one_of(variable, options.clone(), ALL)
+                    .map(Cases::from)
+            }
+        };
+    let scope = parameters
+        .iter()
+        .enumerate()
+        .map(&mut parameter)
+        .collect::<Known<_>>()
+        .map(Scope::new);
+    matches!(
+        scope.and_then(|scope| symbolic.truth(condition, &scope)),
+        Ok(EMPTY)
+    )
 }

@@ -46,7 +46,10 @@ pub struct Scope {
 
 impl Scope {
     pub fn new(parameters: Vec<Cases>) -> Scope {
-        Scope { parameters, locals: vec![] }
+        Scope {
+            parameters,
+            locals: vec![],
+        }
     }
 }
 
@@ -71,7 +74,13 @@ pub fn field_key(of: usize, name: &str) -> String {
 impl<'p> Symbolic<'p> {
     pub fn new(policy: &'p Policy) -> Self {
         let (unknowns, literals, named) = Default::default();
-        Symbolic { policy, sets: Diagram::new(), unknowns, literals, named }
+        Symbolic {
+            policy,
+            sets: Diagram::new(),
+            unknowns,
+            literals,
+            named,
+        }
     }
 
     pub fn unknown(&mut self, key: String, ty: &Type) -> Known<Cases> {
@@ -86,7 +95,10 @@ impl<'p> Symbolic<'p> {
             }
             _ => None,
         };
-        let count = all.as_ref().map(Vec::len).or(variants.map(|ty| ty.variants.len()));
+        let count = all
+            .as_ref()
+            .map(Vec::len)
+            .or(variants.map(|ty| ty.variants.len()));
         let variable = match count {
             Some(count) => self.sets.variable(0, count as i64 - 1),
             None => self.sets.variable(i64::MIN, i64::MAX),
@@ -99,12 +111,24 @@ impl<'p> Symbolic<'p> {
             None => cases.push((present, Leaf::Unknown(self.unknowns.len()))),
         }
         let cases = self.merged(cases)?;
-        self.unknowns
-            .insert(key, Unknown { ty: ty.present().clone(), presence, variable, cases: cases.clone() });
+        self.unknowns.insert(
+            key,
+            Unknown {
+                ty: ty.present().clone(),
+                presence,
+                variable,
+                cases: cases.clone(),
+            },
+        );
         Ok(cases)
     }
 
-    pub fn one_of(&mut self, variable: usize, values: Vec<Value>, within: Set) -> Known<Vec<(Set, Leaf)>> {
+    pub fn one_of(
+        &mut self,
+        variable: usize,
+        values: Vec<Value>,
+        within: Set,
+    ) -> Known<Vec<(Set, Leaf)>> {
         let case = |(at, value)| {
             let is_it = self.sets.between(variable, at, at);
             Ok((self.sets.and(within, is_it)?, Leaf::Exactly(value)))
@@ -123,9 +147,11 @@ impl<'p> Symbolic<'p> {
     }
 
     fn within(&mut self, set: Set, cases: &[(Set, Leaf)], out: &mut Vec<(Set, Leaf)>) -> Known<()> {
-        cases
-            .iter()
-            .try_for_each(|(case, leaf)| self.sets.and(set, *case).map(|both| out.push((both, leaf.clone()))))
+        cases.iter().try_for_each(|(case, leaf)| {
+            self.sets
+                .and(set, *case)
+                .map(|both| out.push((both, leaf.clone())))
+        })
     }
 
     fn is(&mut self, cases: &Cases, value: Value) -> Known<Set> {
@@ -136,35 +162,45 @@ impl<'p> Symbolic<'p> {
     pub fn truth(&mut self, expr: &Expr, scope: &Scope) -> Known<Set> {
         self.sets.spend(1)?;
         match expr {
-            Expr::Not(inner) => self.truth(inner, scope).and_then(|holds| self.sets.without(ALL, holds)),
+            Expr::Not(inner) => self
+                .truth(inner, scope)
+                .and_then(|holds| self.sets.without(ALL, holds)),
             Expr::And(terms) => terms.iter().try_fold(ALL, |so_far, term| {
-                self.truth(term, scope).and_then(|holds| self.sets.and(so_far, holds))
+                self.truth(term, scope)
+                    .and_then(|holds| self.sets.and(so_far, holds))
             }),
             Expr::Or(terms) => terms.iter().try_fold(EMPTY, |so_far, term| {
-                self.truth(term, scope).and_then(|holds| self.sets.or(so_far, holds))
+                self.truth(term, scope)
+                    .and_then(|holds| self.sets.or(so_far, holds))
             }),
             Expr::Binary(Operator::In, sides) => self.membership(&sides[0], &sides[1], scope),
-            Expr::Binary(Operator::NotIn, sides) => {
-                self.membership(&sides[0], &sides[1], scope).and_then(|is_in| self.sets.without(ALL, is_in))
-            }
+            Expr::Binary(Operator::NotIn, sides) => self
+                .membership(&sides[0], &sides[1], scope)
+                .and_then(|is_in| self.sets.without(ALL, is_in)),
             Expr::Binary(operator, sides) if *operator != Operator::OrElse => {
                 let (left, right) = (self.value(&sides[0], scope)?, self.value(&sides[1], scope)?);
                 self.compare(*operator, &left, &right)
             }
             Expr::IsVariant(of, variant) => {
-                self.value(of, scope)?.iter().try_fold(EMPTY, |so_far, (set, leaf)| {
-                    let is_it = match leaf {
-                        Leaf::Exactly(value) => Set::from(value.variant() == Some(*variant)),
-                        Leaf::Unknown(at) => self.sets.between(
-                            self.unknowns[*at].variable,
-                            (*variant).into(),
-                            (*variant).into(),
-                        ),
-                    };
-                    self.sets.and(*set, is_it).and_then(|both| self.sets.or(so_far, both))
-                })
+                self.value(of, scope)?
+                    .iter()
+                    .try_fold(EMPTY, |so_far, (set, leaf)| {
+                        let is_it = match leaf {
+                            Leaf::Exactly(value) => Set::from(value.variant() == Some(*variant)),
+                            Leaf::Unknown(at) => self.sets.between(
+                                self.unknowns[*at].variable,
+                                (*variant).into(),
+                                (*variant).into(),
+                            ),
+                        };
+                        self.sets
+                            .and(*set, is_it)
+                            .and_then(|both| self.sets.or(so_far, both))
+                    })
             }
-            _ => self.value(expr, scope).and_then(|cases| self.is(&cases, Value::Bool(true))),
+            _ => self
+                .value(expr, scope)
+                .and_then(|cases| self.is(&cases, Value::Bool(true))),
         }
     }
 
@@ -173,31 +209,40 @@ impl<'p> Symbolic<'p> {
         if let Expr::List(items) = list {
             return items.iter().try_fold(EMPTY, |so_far, other| {
                 let other = self.value(other, scope)?;
-                self.compare(Operator::Equal, &item, &other).and_then(|same| self.sets.or(so_far, same))
+                self.compare(Operator::Equal, &item, &other)
+                    .and_then(|same| self.sets.or(so_far, same))
             });
         }
-        self.value(list, scope)?.iter().try_fold(EMPTY, |so_far, (set, list)| {
-            let is_in = match list {
-                Leaf::Exactly(list) => list.items().iter().try_fold(EMPTY, |any, other| {
-                    self.is(&item, other.clone()).and_then(|same| self.sets.or(any, same))
-                })?,
-                Leaf::Unknown(list) => {
-                    let key = format!("{} in #{list}", self.name(&item));
-                    self.guess(key)?
-                }
-            };
-            self.sets.and(*set, is_in).and_then(|both| self.sets.or(so_far, both))
-        })
+        self.value(list, scope)?
+            .iter()
+            .try_fold(EMPTY, |so_far, (set, list)| {
+                let is_in = match list {
+                    Leaf::Exactly(list) => list.items().iter().try_fold(EMPTY, |any, other| {
+                        self.is(&item, other.clone())
+                            .and_then(|same| self.sets.or(any, same))
+                    })?,
+                    Leaf::Unknown(list) => {
+                        let key = format!("{} in #{list}", self.name(&item));
+                        self.guess(key)?
+                    }
+                };
+                self.sets
+                    .and(*set, is_in)
+                    .and_then(|both| self.sets.or(so_far, both))
+            })
     }
 
     /// A condition about which nothing is known.
     fn guess(&mut self, key: String) -> Known<Set> {
-        self.unknown(key, &Type::Bool).and_then(|cases| self.is(&cases, Value::Bool(true)))
+        self.unknown(key, &Type::Bool)
+            .and_then(|cases| self.is(&cases, Value::Bool(true)))
     }
 
     fn compare(&mut self, operator: Operator, left: &Cases, right: &Cases) -> Known<Set> {
         let (a, b, is_strict, is_negated) = match operator {
-            Operator::Equal | Operator::NotEqual => (left, right, false, operator == Operator::NotEqual),
+            Operator::Equal | Operator::NotEqual => {
+                (left, right, false, operator == Operator::NotEqual)
+            }
             Operator::Less | Operator::GreaterOrEqual => {
                 (left, right, true, operator == Operator::GreaterOrEqual)
             }
@@ -206,28 +251,46 @@ impl<'p> Symbolic<'p> {
         self.sets.spend(a.len() * b.len() / 16)?;
         let mut holds = EMPTY;
         for ((in_a, a), (in_b, b)) in a.iter().flat_map(|a| b.iter().map(move |b| (a, b))) {
-            let here = if is_strict { self.less(a, b)? } else { self.equal(a, b)? };
-            let here = self.sets.and(here, *in_a).and_then(|here| self.sets.and(here, *in_b))?;
+            let here = if is_strict {
+                self.less(a, b)?
+            } else {
+                self.equal(a, b)?
+            };
+            let here = self
+                .sets
+                .and(here, *in_a)
+                .and_then(|here| self.sets.and(here, *in_b))?;
             holds = self.sets.or(holds, here)?;
         }
-        if is_negated { self.sets.without(ALL, holds) } else { Ok(holds) }
+        if is_negated {
+            self.sets.without(ALL, holds)
+        } else {
+            Ok(holds)
+        }
     }
 
     fn equal(&mut self, a: &Leaf, b: &Leaf) -> Known<Set> {
         Ok(match (a, b) {
             (Leaf::Exactly(_), Leaf::Exactly(_)) => Set::from(a == b),
             (Leaf::Unknown(x), Leaf::Unknown(y)) if x == y => ALL,
-            (Leaf::Unknown(x), Leaf::Unknown(y)) => self.guess(format!("#{} == #{}", x.min(y), x.max(y)))?,
-            (Leaf::Exactly(value), Leaf::Unknown(at)) | (Leaf::Unknown(at), Leaf::Exactly(value)) => {
+            (Leaf::Unknown(x), Leaf::Unknown(y)) => {
+                self.guess(format!("#{} == #{}", x.min(y), x.max(y)))?
+            }
+            (Leaf::Exactly(value), Leaf::Unknown(at))
+            | (Leaf::Unknown(at), Leaf::Exactly(value)) => {
                 match (value, number(value)) {
                     (Value::None, _) => EMPTY,
-                    (_, Some(number)) => self.sets.between(self.unknowns[*at].variable, number, number),
+                    (_, Some(number)) => {
+                        self.sets
+                            .between(self.unknowns[*at].variable, number, number)
+                    }
                     // The variable of a record is its variant.
                     (Value::Record(..), _) => self.guess(format!("#{at} == {value:?}"))?,
                     _ => {
                         // Counted from 1, so that 0 is a value that no literal has.
                         let position = self.literals.insert_full(value.clone()).0 as i128 + 1;
-                        self.sets.between(self.unknowns[*at].variable, position, position)
+                        self.sets
+                            .between(self.unknowns[*at].variable, position, position)
                     }
                 }
             }
@@ -238,12 +301,12 @@ impl<'p> Symbolic<'p> {
         Ok(match (a, b) {
             (Leaf::Exactly(a), Leaf::Exactly(b)) => Set::from(a < b),
             _ if a == b => EMPTY,
-            (Leaf::Unknown(at), Leaf::Exactly(value)) if let Some(bound) = number(value) => {
-                self.sets.between(self.unknowns[*at].variable, i128::MIN, bound - 1)
-            }
-            (Leaf::Exactly(value), Leaf::Unknown(at)) if let Some(bound) = number(value) => {
-                self.sets.between(self.unknowns[*at].variable, bound + 1, i128::MAX)
-            }
+            (Leaf::Unknown(at), Leaf::Exactly(value)) if let Some(bound) = number(value) => self
+                .sets
+                .between(self.unknowns[*at].variable, i128::MIN, bound - 1),
+            (Leaf::Exactly(value), Leaf::Unknown(at)) if let Some(bound) = number(value) => self
+                .sets
+                .between(self.unknowns[*at].variable, bound + 1, i128::MAX),
             _ => self.guess(format!("{a:?} < {b:?}"))?,
         })
     }
@@ -276,7 +339,11 @@ impl<'p> Symbolic<'p> {
                     .iter()
                     .zip(&firing.fires)
                     .map(|(rule, fires)| (*fires, Leaf::Exactly(Value::text(rule.name.text()))));
-                cases = if let Expr::RuleOf(..) = expr { names.collect() } else { firing.result.to_vec() };
+                cases = if let Expr::RuleOf(..) = expr {
+                    names.collect()
+                } else {
+                    firing.result.to_vec()
+                };
             }
             Expr::Field(of, positions) => {
                 for (set, leaf) in self.value(of, scope)?.iter() {
@@ -288,22 +355,30 @@ impl<'p> Symbolic<'p> {
                 let mut left = ALL;
                 for (condition, value) in arms {
                     let (holds, value) = (self.truth(condition, scope)?, self.value(value, scope)?);
-                    self.sets.and(left, holds).and_then(|taken| self.within(taken, &value, &mut cases))?;
+                    self.sets
+                        .and(left, holds)
+                        .and_then(|taken| self.within(taken, &value, &mut cases))?;
                     left = self.sets.without(left, holds)?;
                 }
-                self.value(last, scope).and_then(|value| self.within(left, &value, &mut cases))?;
+                self.value(last, scope)
+                    .and_then(|value| self.within(left, &value, &mut cases))?;
             }
             Expr::Binary(Operator::OrElse, sides) => {
-                let (first, second) = (self.value(&sides[0], scope)?, self.value(&sides[1], scope)?);
+                let (first, second) =
+                    (self.value(&sides[0], scope)?, self.value(&sides[1], scope)?);
                 cases.extend(present(&first));
-                self.is(&first, Value::None).and_then(|absent| self.within(absent, &second, &mut cases))?;
+                self.is(&first, Value::None)
+                    .and_then(|absent| self.within(absent, &second, &mut cases))?;
             }
             Expr::Binary(Operator::Add | Operator::Subtract, _) => return self.opaque(expr, scope),
             Expr::Not(_) | Expr::And(_) | Expr::Or(_) | Expr::Binary(..) | Expr::IsVariant(..) => {
                 let holds = self.truth(expr, scope)?;
                 cases = vec![
                     (holds, Leaf::Exactly(Value::Bool(true))),
-                    (self.sets.without(ALL, holds)?, Leaf::Exactly(Value::Bool(false))),
+                    (
+                        self.sets.without(ALL, holds)?,
+                        Leaf::Exactly(Value::Bool(false)),
+                    ),
                 ];
             }
             _ => return self.opaque(expr, scope),
@@ -312,21 +387,30 @@ impl<'p> Symbolic<'p> {
     }
 
     fn arguments(&mut self, arguments: &[Expr], scope: &Scope) -> Known<Scope> {
-        arguments.iter().map(|argument| self.value(argument, scope)).collect::<Known<_>>().map(Scope::new)
+        arguments
+            .iter()
+            .map(|argument| self.value(argument, scope))
+            .collect::<Known<_>>()
+            .map(Scope::new)
     }
 
     fn field(&mut self, of: &Leaf, positions: &[u32]) -> Known<Cases> {
         let at = match of {
             Leaf::Exactly(Value::Record(variant, fields)) => {
                 return Ok(exactly(
-                    fields.get(positions[*variant as usize] as usize).cloned().unwrap_or(Value::None),
+                    fields
+                        .get(positions[*variant as usize] as usize)
+                        .cloned()
+                        .unwrap_or(Value::None),
                 ));
             }
             Leaf::Exactly(_) => return Ok(exactly(Value::None)),
             Leaf::Unknown(at) => *at,
         };
-        let variants =
-            self.unknowns[at].ty.definition().map_or(&[][..], |id| &self.policy.types[id].variants);
+        let variants = self.unknowns[at]
+            .ty
+            .definition()
+            .map_or(&[][..], |id| &self.policy.types[id].variants);
         let fields: Vec<_> = variants
             .iter()
             .zip(positions)
@@ -337,9 +421,10 @@ impl<'p> Symbolic<'p> {
             .try_fold(Type::Never, |shared, field| shared.join(&field.ty))
             .filter(|_| !fields.is_empty());
         self.unknown(
-            fields
-                .first()
-                .map_or_else(|| format!("#{at}{positions:?}"), |field| field_key(at, field.name.text())),
+            fields.first().map_or_else(
+                || format!("#{at}{positions:?}"),
+                |field| field_key(at, field.name.text()),
+            ),
             &ty.unwrap_or(Type::Error),
         )
     }
@@ -349,7 +434,9 @@ impl<'p> Symbolic<'p> {
             Expr::Matches(..) | Expr::Iterate(Iteration::Any | Iteration::All, ..) => Type::Bool,
             Expr::Iterate(Iteration::Find | Iteration::MaxBy | Iteration::MinBy, ..)
             | Expr::Builtin(Builtin::First | Builtin::Last, _) => Type::Error,
-            Expr::Builtin(builtin, _) if builtin.signature(&Type::Text).1 == Type::Bool => Type::Bool,
+            Expr::Builtin(builtin, _) if builtin.signature(&Type::Text).1 == Type::Bool => {
+                Type::Bool
+            }
             // Of no known type, but never `none`.
             _ => Type::Never,
         };
@@ -367,17 +454,20 @@ impl<'p> Symbolic<'p> {
         self.sets.spend(1)?;
         *out += &match expr {
             Expr::Parameter(at) => self.name(&scope.parameters[*at]),
-            Expr::Local(level) => scope
-                .locals
-                .get(*level)
-                .map_or_else(|| format!("@{}", level - scope.locals.len()), |local| self.name(local)),
+            Expr::Local(level) => scope.locals.get(*level).map_or_else(
+                || format!("@{}", level - scope.locals.len()),
+                |local| self.name(local),
+            ),
             Expr::Literal(_) | Expr::Constant(_) => format!("{expr:?}"),
             Expr::Field(_, positions) => format!("field{positions:?}"),
             Expr::Binary(operator, _) => format!("{operator:?}"),
             Expr::Builtin(builtin, _) => format!("{builtin:?}"),
             Expr::Iterate(iteration, ..) => format!("each{iteration:?}"),
             Expr::Matches(_, pattern) => format!("matches{:?}", pattern.0.as_str()),
-            Expr::Show(parts) => format!("show{:?}", parts.iter().map(|(_, ty)| ty).collect::<Vec<_>>()),
+            Expr::Show(parts) => format!(
+                "show{:?}",
+                parts.iter().map(|(_, ty)| ty).collect::<Vec<_>>()
+            ),
             Expr::Record(number, _) | Expr::IsVariant(_, number) => {
                 format!("{:?}{number}", std::mem::discriminant(expr))
             }
@@ -389,19 +479,27 @@ impl<'p> Symbolic<'p> {
         let mut children = Vec::new();
         expr.for_each_child(|child| children.push(child));
         out.push('(');
-        children.into_iter().try_for_each(|child| self.spell(child, scope, out).map(|()| out.push(',')))?;
+        children
+            .into_iter()
+            .try_for_each(|child| self.spell(child, scope, out).map(|()| out.push(',')))?;
         out.push(')');
         Ok(())
     }
 
     pub fn firing(&mut self, decision: &Decision, scope: &Scope) -> Known<Firing> {
-        let (mut matches, mut fires, mut result, mut unanswered) = (Vec::new(), Vec::new(), Vec::new(), ALL);
+        let (mut matches, mut fires, mut result, mut unanswered) =
+            (Vec::new(), Vec::new(), Vec::new(), ALL);
         for rule in &decision.rules {
             let applies = rule.when.iter().try_fold(ALL, |so_far, clause| {
-                self.truth(&clause.expr, scope).and_then(|holds| self.sets.and(so_far, holds))
+                self.truth(&clause.expr, scope)
+                    .and_then(|holds| self.sets.and(so_far, holds))
             })?;
             let value = self.value(&rule.body.expr, scope)?;
-            let absent = if rule.always_answers { EMPTY } else { self.is(&value, Value::None)? };
+            let absent = if rule.always_answers {
+                EMPTY
+            } else {
+                self.is(&value, Value::None)?
+            };
             let answers = self.sets.without(applies, absent)?;
             let wins = self.sets.and(answers, unanswered)?;
             self.within(wins, &present(&value).collect::<Vec<_>>(), &mut result)?;
@@ -409,7 +507,12 @@ impl<'p> Symbolic<'p> {
             matches.push(answers);
             fires.push(wins);
         }
-        Ok(Firing { matches, fires, unanswered, result: self.merged(result)? })
+        Ok(Firing {
+            matches,
+            fires,
+            unanswered,
+            result: self.merged(result)?,
+        })
     }
 }
 
@@ -422,7 +525,10 @@ pub struct Firing {
 }
 
 fn present(cases: &Cases) -> impl Iterator<Item = (Set, Leaf)> {
-    cases.iter().filter(|(_, leaf)| *leaf != Leaf::Exactly(Value::None)).cloned()
+    cases
+        .iter()
+        .filter(|(_, leaf)| *leaf != Leaf::Exactly(Value::None))
+        .cloned()
 }
 
 /// Times are compared as unknowns, since they are finer than a variable is.

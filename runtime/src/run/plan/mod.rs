@@ -42,7 +42,9 @@ pub fn input_decision(name: &str) -> String {
 pub fn has_input(mission: &Mission, run: &Run, name: &str) -> bool {
     run.inputs.contains_key(name)
         || name == Input::SLUG
-        || mission.input(name).is_some_and(|input| input.default.is_some())
+        || mission
+            .input(name)
+            .is_some_and(|input| input.default.is_some())
 }
 
 pub struct Planner<'m> {
@@ -63,22 +65,37 @@ pub struct Planner<'m> {
 impl<'m> Planner<'m> {
     pub fn new(mission: &'m Mission, run: &Run) -> Planner<'m> {
         let tasks = tasks(mission, run);
-        let positions: FxHashMap<String, usize> =
-            tasks.iter().enumerate().map(|(at, task)| (task.id.clone(), at)).collect();
+        let positions: FxHashMap<String, usize> = tasks
+            .iter()
+            .enumerate()
+            .map(|(at, task)| (task.id.clone(), at))
+            .collect();
         let position = |id: String| positions.get(&id).copied();
         let needs: Vec<Vec<usize>> = tasks
             .iter()
-            .map(|task| needs(mission, run, task).into_iter().filter_map(position).collect())
+            .map(|task| {
+                needs(mission, run, task)
+                    .into_iter()
+                    .filter_map(position)
+                    .collect()
+            })
             .collect();
-        let is_open: Vec<bool> = tasks.iter().map(|task| !run.is_finished(&task.id)).collect();
+        let is_open: Vec<bool> = tasks
+            .iter()
+            .map(|task| !run.is_finished(&task.id))
+            .collect();
         let mut dependents = vec![vec![]; tasks.len()];
         needs
             .iter()
             .enumerate()
             .for_each(|(at, needs)| needs.iter().for_each(|needed| dependents[*needed].push(at)));
-        let unmet: Vec<usize> =
-            needs.iter().map(|needs| needs.iter().filter(|needed| is_open[**needed]).count()).collect();
-        let ready = (0..tasks.len()).filter(|at| is_open[*at] && unmet[*at] == 0).collect();
+        let unmet: Vec<usize> = needs
+            .iter()
+            .map(|needs| needs.iter().filter(|needed| is_open[**needed]).count())
+            .collect();
+        let ready = (0..tasks.len())
+            .filter(|at| is_open[*at] && unmet[*at] == 0)
+            .collect();
         let unfinished = is_open.iter().filter(|is_open| **is_open).count();
         Planner {
             mission,
@@ -98,7 +115,10 @@ impl<'m> Planner<'m> {
         if self.epoch != run.epoch || self.seen > run.finished.len() {
             *self = Planner::new(self.mission, run);
         }
-        for at in run.finished[self.seen..].iter().filter_map(|id| self.positions.get(id)) {
+        for at in run.finished[self.seen..]
+            .iter()
+            .filter_map(|id| self.positions.get(id))
+        {
             self.ready.remove(at);
             self.unfinished -= 1;
             for dependent in &self.dependents[*at] {
@@ -122,8 +142,14 @@ impl<'m> Planner<'m> {
 
     /// The unfinished tasks that this one needs.
     pub fn waits_for<'s>(&'s self, run: &'s Run, id: &str) -> impl Iterator<Item = &'s str> {
-        let needs = self.positions.get(id).into_iter().flat_map(|at| &self.needs[*at]);
-        needs.map(|needed| self.tasks[*needed].id.as_str()).filter(|needed| !run.is_finished(needed))
+        let needs = self
+            .positions
+            .get(id)
+            .into_iter()
+            .flat_map(|at| &self.needs[*at]);
+        needs
+            .map(|needed| self.tasks[*needed].id.as_str())
+            .filter(|needed| !run.is_finished(needed))
     }
 
     fn step(&self, task: &Task) -> &'m Step {
@@ -162,7 +188,10 @@ impl<'m> Planner<'m> {
             .find_map(|task| Some((task, self.rework_of(run, task)?)))
         {
             let back = &self.mission.steps[target].id;
-            let back = task.item.as_ref().map_or_else(|| back.clone(), |item| task_id(back, item));
+            let back = task
+                .item
+                .as_ref()
+                .map_or_else(|| back.clone(), |item| task_id(back, item));
             return if run.active.is_empty() {
                 Move::Rework(self.reset(&back, Some(&task.id)))
             } else {
@@ -177,18 +206,27 @@ impl<'m> Planner<'m> {
             let step = self.step(task);
             let is_asked = |name: &&String| run.questions.contains_key(&input_decision(name));
             let is_waiting = || {
-                run.questions.values().any(|question| question.holds(&task.id))
-                    || self.inputs_of(step).chain(&step.reads_inputs).any(|name| is_asked(&name))
+                run.questions
+                    .values()
+                    .any(|question| question.holds(&task.id))
+                    || self
+                        .inputs_of(step)
+                        .chain(&step.reads_inputs)
+                        .any(|name| is_asked(&name))
             };
             match &step.for_each {
                 _ if free == 0 => break,
                 _ if run.active.contains_key(&task.id) || is_waiting() => {}
                 // It keeps its place, so that declared order holds after a crash too.
                 _ if self.is_spent(run, task) => free -= 1,
-                Some(each) if !is_expanded(self.mission, run, each.group) => return Move::Expand(each.group),
+                Some(each) if !is_expanded(self.mission, run, each.group) => {
+                    return Move::Expand(each.group);
+                }
                 Some(_) if task.item.is_none() => return Move::Sum(task.clone()),
                 _ => {
-                    let missing = self.inputs_of(step).find(|name| !has_input(self.mission, run, name));
+                    let missing = self
+                        .inputs_of(step)
+                        .find(|name| !has_input(self.mission, run, name));
                     return missing.map_or_else(
                         || Move::Begin(task.clone()),
                         |name| Move::Ask(task.clone(), name.clone()),
@@ -200,17 +238,27 @@ impl<'m> Planner<'m> {
     }
 
     fn inputs_of(&self, step: &'m Step) -> impl Iterator<Item = &'m String> {
-        let required = self.mission.inputs.iter().filter(|input| input.required == Some(true));
-        required.map(|input| &input.name).chain(&step.requires_inputs)
+        let required = self
+            .mission
+            .inputs
+            .iter()
+            .filter(|input| input.required == Some(true));
+        required
+            .map(|input| &input.name)
+            .chain(&step.requires_inputs)
     }
 
     /// After `resume` a failed step is simply tried again, unless its failure has put its work package back or it
     /// is a rejected audit.
     fn rework_of(&self, run: &Run, task: &Task) -> Option<usize> {
         let step = self.step(task);
-        let must_go_back = step.for_each.as_ref().is_some_and(|each| each.failed.is_some())
+        let must_go_back = step
+            .for_each
+            .as_ref()
+            .is_some_and(|each| each.failed.is_some())
             || matches!(step.action, Action::Approval { .. });
-        step.rework.filter(|_| run.step(&task.id).failures > 0 || must_go_back)
+        step.rework
+            .filter(|_| run.step(&task.id).failures > 0 || must_go_back)
     }
 
     /// The event that resets a task and all below it. For a `for_each` step, that is each of its turns.
@@ -225,7 +273,9 @@ impl<'m> Planner<'m> {
         let mut stack: Vec<usize> = (0..is_below.len()).filter(|at| is_below[*at]).collect();
         while let Some(above) = stack.pop() {
             stack.extend(
-                self.dependents[above].iter().filter(|next| !std::mem::replace(&mut is_below[**next], true)),
+                self.dependents[above]
+                    .iter()
+                    .filter(|next| !std::mem::replace(&mut is_below[**next], true)),
             );
         }
         let ids = |chosen: &dyn Fn(&Task) -> bool| -> Vec<String> {
@@ -243,7 +293,9 @@ impl<'m> Planner<'m> {
             steps: ids(&|_| true),
             counting: ids(&|task| sent_by.is_some() && self.step(task).rework.is_some()),
             collapse: ids(&|task| {
-                task.item.is_none() && group(task).is_some() && group(task) != target.and_then(group)
+                task.item.is_none()
+                    && group(task).is_some()
+                    && group(task) != target.and_then(group)
             }),
         }
     }
@@ -251,11 +303,12 @@ impl<'m> Planner<'m> {
 
 /// The steps of a `for_each` group, in order.
 pub fn members(mission: &Mission, group: usize) -> impl Iterator<Item = usize> + Clone {
-    mission
-        .order
-        .iter()
-        .copied()
-        .filter(move |step| mission.steps[*step].for_each.as_ref().is_some_and(|each| each.group == group))
+    mission.order.iter().copied().filter(move |step| {
+        mission.steps[*step]
+            .for_each
+            .as_ref()
+            .is_some_and(|each| each.group == group)
+    })
 }
 
 fn is_expanded(mission: &Mission, run: &Run, group: usize) -> bool {
@@ -265,7 +318,9 @@ fn is_expanded(mission: &Mission, run: &Run, group: usize) -> bool {
 fn tasks(mission: &Mission, run: &Run) -> Vec<Task> {
     let mut tasks = Vec::with_capacity(mission.steps.len());
     for (at, step) in mission.steps.iter().enumerate() {
-        if step.for_each.as_ref().is_some_and(|each| each.group == at) && is_expanded(mission, run, at) {
+        if step.for_each.as_ref().is_some_and(|each| each.group == at)
+            && is_expanded(mission, run, at)
+        {
             let members: Vec<usize> = members(mission, at).collect();
             for item in run.items[&step.id].iter() {
                 let turn = |member: &usize| Task {
@@ -276,18 +331,30 @@ fn tasks(mission: &Mission, run: &Run) -> Vec<Task> {
                 tasks.extend(members.iter().map(turn));
             }
         }
-        tasks.push(Task { id: step.id.clone(), step: at, item: None });
+        tasks.push(Task {
+            id: step.id.clone(),
+            step: at,
+            item: None,
+        });
     }
     tasks
 }
 
 fn needs(mission: &Mission, run: &Run, task: &Task) -> Vec<String> {
-    let (step, id) = (&mission.steps[task.step], |step: usize| mission.steps[step].id.clone());
+    let (step, id) = (&mission.steps[task.step], |step: usize| {
+        mission.steps[step].id.clone()
+    });
     let Some(group) = step.for_each.as_ref().map(|each| each.group) else {
         let is_last = matches!(step.action, Action::Retrospective);
         let all_others = (0..if is_last { mission.steps.len() } else { 0 })
             .filter(|other| *other != task.step && !mission.steps[*other].is_audit);
-        return step.depends_on.iter().copied().chain(all_others).map(id).collect();
+        return step
+            .depends_on
+            .iter()
+            .copied()
+            .chain(all_others)
+            .map(id)
+            .collect();
     };
     // A group starts as one, when all that any of its steps waits for is done.
     let members: Vec<usize> = members(mission, group).collect();
@@ -296,15 +363,23 @@ fn needs(mission: &Mission, run: &Run, task: &Task) -> Vec<String> {
         .flat_map(|member| &mission.steps[*member].depends_on)
         .filter(|needed| !members.contains(needed));
     let mut needs: Vec<String> = outside.copied().map(id).collect();
-    let inside = step.depends_on.iter().filter(|needed| members.contains(needed)).copied().map(id);
+    let inside = step
+        .depends_on
+        .iter()
+        .filter(|needed| members.contains(needed))
+        .copied()
+        .map(id);
     let items = run.items.get(&step.id).map_or(&[][..], |items| items);
-    match items.iter().find(|item| Some(&item.id) == task.item.as_ref()) {
+    match items
+        .iter()
+        .find(|item| Some(&item.id) == task.item.as_ref())
+    {
         Some(item) => {
             needs.extend(inside.map(|needed| task_id(&needed, &item.id)));
             needs.extend(
-                item.depends_on
-                    .iter()
-                    .flat_map(|earlier| members.iter().map(|member| task_id(&id(*member), earlier))),
+                item.depends_on.iter().flat_map(|earlier| {
+                    members.iter().map(|member| task_id(&id(*member), earlier))
+                }),
             );
         }
         None => needs.extend(inside.chain(items.iter().map(|item| task_id(&step.id, &item.id)))),

@@ -12,20 +12,32 @@ use crate::run::event::{Actor, Event, Recorded, Started};
 fn random_mission(rng: &mut Rng) -> Frozen {
     let (mut steps, mut audits) = (Vec::new(), Vec::new());
     for n in 0..rng.usize(1..12) {
-        let needs: Vec<String> =
-            (0..n).filter(|_| rng.u8(0..3) == 0).map(|needed| format!("s{needed}")).collect();
+        let needs: Vec<String> = (0..n)
+            .filter(|_| rng.u8(0..3) == 0)
+            .map(|needed| format!("s{needed}"))
+            .collect();
         let mut step = json!({"id": format!("s{n}"), "title": "S", "depends_on": needs, "attempts": rng.u8(1..4), "rework": rng.choice(&needs).filter(|_| rng.bool())});
         let is_audit = rng.u8(0..4) == 0;
-        step[if is_audit { "audit" } else { "run" }] =
-            if is_audit { json!({"trigger_mode": "manual", "enforcement": "blocking"}) } else { json!("x") };
-        if is_audit { audits.push(step) } else { steps.push(step) }
+        step[if is_audit { "audit" } else { "run" }] = if is_audit {
+            json!({"trigger_mode": "manual", "enforcement": "blocking"})
+        } else {
+            json!("x")
+        };
+        if is_audit {
+            audits.push(step)
+        } else {
+            steps.push(step)
+        }
     }
     rng.shuffle(&mut steps);
     steps.push(json!({"id": "retrospective", "title": "R", "depends_on": steps.iter().map(|step| &step["id"]).collect::<Vec<_>>()}));
     Frozen {
         entry: "m/mission.yaml".to_owned(),
-        files: [("m/mission.yaml".to_owned(), json!({"steps": steps, "audit_steps": audits}).to_string())]
-            .into(),
+        files: [(
+            "m/mission.yaml".to_owned(),
+            json!({"steps": steps, "audit_steps": audits}).to_string(),
+        )]
+        .into(),
     }
 }
 
@@ -37,7 +49,10 @@ struct World {
 impl World {
     fn record(&mut self, event: serde_json::Value) {
         self.events += 1;
-        let (id, event): (_, Event) = (self.events.to_string(), serde_json::from_value(event).unwrap());
+        let (id, event): (_, Event) = (
+            self.events.to_string(),
+            serde_json::from_value(event).unwrap(),
+        );
         Run::fold(
             &mut self.run,
             &Recorded {
@@ -63,7 +78,8 @@ fn no_step_starts_before_its_dependencies_or_past_an_unapproved_audit() {
         let rng = &mut Rng::with_seed(seed);
         let (source, capacity) = (random_mission(rng), rng.usize(1..5));
         let mission = source.compile("/p".as_ref()).value.unwrap().mission;
-        let (mission_type, mission_id, name, stdlib, steps, inputs, agent, jobs) = Default::default();
+        let (mission_type, mission_id, name, stdlib, steps, inputs, agent, jobs) =
+            Default::default();
         let started = Started {
             mission_type,
             mission_id,
@@ -76,23 +92,36 @@ fn no_step_starts_before_its_dependencies_or_past_an_unapproved_audit() {
             agent,
             jobs,
         };
-        let mut world = World { run: None, events: 0 };
+        let mut world = World {
+            run: None,
+            events: 0,
+        };
         world.record(json!({"MissionRunStarted": started}));
         // The model: which steps have succeeded since anything above them last started.
-        let (mut planner, mut is_good) =
-            (Planner::new(&mission, world.run()), vec![false; mission.steps.len()]);
+        let (mut planner, mut is_good) = (
+            Planner::new(&mission, world.run()),
+            vec![false; mission.steps.len()],
+        );
         while world.run().ending.is_none() {
             assert!(world.events < 100_000, "seed {seed} never ends");
             if rng.u8(0..10) == 0 {
                 planner = Planner::new(&mission, world.run());
             }
             let (next, run) = (planner.next(world.run(), capacity), world.run());
-            let busy: Vec<String> = run.active.keys().chain(run.questions.keys()).cloned().collect();
+            let busy: Vec<String> = run
+                .active
+                .keys()
+                .chain(run.questions.keys())
+                .cloned()
+                .collect();
             assert!(busy.len() <= capacity, "seed {seed}");
             let event = match next {
                 Move::Begin(Task { id, step, .. }) => {
                     assert!(
-                        mission.steps[step].depends_on.iter().all(|needed| is_good[*needed])
+                        mission.steps[step]
+                            .depends_on
+                            .iter()
+                            .all(|needed| is_good[*needed])
                             && !is_good[step]
                             && !busy.contains(&id),
                         "seed {seed}"
@@ -114,9 +143,11 @@ fn no_step_starts_before_its_dependencies_or_past_an_unapproved_audit() {
                     is_good[planner.task(&reset.back_to[0]).unwrap().step] = false;
                     for step in &mission.order {
                         let is_last = mission.steps[*step].id == "retrospective";
-                        is_good[*step] &=
-                            mission.steps[*step].depends_on.iter().all(|needed| is_good[*needed])
-                                && !(is_last && reset.steps.contains(&"retrospective".to_owned()));
+                        is_good[*step] &= mission.steps[*step]
+                            .depends_on
+                            .iter()
+                            .all(|needed| is_good[*needed])
+                            && !(is_last && reset.steps.contains(&"retrospective".to_owned()));
                     }
                     json!({"StepsReset": reset})
                 }
@@ -132,10 +163,13 @@ fn no_step_starts_before_its_dependencies_or_past_an_unapproved_audit() {
                 _ => {
                     let (id, result) = (
                         rng.choice(&busy).unwrap(),
-                        ["failed", "interrupted"].get(rng.usize(0..7)).copied().unwrap_or("success"),
+                        ["failed", "interrupted"]
+                            .get(rng.usize(0..7))
+                            .copied()
+                            .unwrap_or("success"),
                     );
-                    is_good[planner.task(id).unwrap().step] =
-                        result == "success" || (result == "interrupted" && run.questions.contains_key(id));
+                    is_good[planner.task(id).unwrap().step] = result == "success"
+                        || (result == "interrupted" && run.questions.contains_key(id));
                     match run.active.get(id) {
                         Some(issued) => {
                             json!({"NextStepAutoCompleted": {"step_id": id, "attempt": issued.attempt, "result": result}})

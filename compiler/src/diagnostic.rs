@@ -1,6 +1,7 @@
 //! The one type for everything that kittyc has to complain about. Output formats are views of it.
 
 use std::fmt::Display;
+use std::path::Path;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -90,19 +91,33 @@ impl Diagnostic {
         if written == crate::editor::CURSOR {
             return self.detail("candidates", Vec::from_iter(candidates));
         }
+        if self.details.contains_key("suggestion") {
+            return self;
+        }
         let Some(nearest) = spelling::nearest(written, candidates) else {
             return self;
         };
         let replacement = self
             .span()
             .and_then(|span| spelling::respell(span.text(), written, nearest.name));
+        let is_safe = nearest.is_slip
+            && self
+                .span()
+                .is_some_and(|span| !spelling::is_listed_beside(span, nearest.name));
         let suggested = self
             .help(format!("did you mean `{}`?", nearest.name))
             .detail("suggestion", nearest.name);
         match replacement {
-            Some(replacement) => suggested.fix(replacement, nearest.certain),
+            Some(replacement) => suggested.fix(replacement, is_safe),
             None => suggested,
         }
+    }
+
+    /// Suggests a name that is no misspelling of what was written, so a person must confirm it.
+    pub(crate) fn suggest_instead(self, name: &str) -> Self {
+        self.help(format!("did you mean `{name}`?"))
+            .detail("suggestion", name)
+            .fix(name.to_owned(), false)
     }
 
     pub(crate) fn recoded(self, code: Code) -> Self {
@@ -115,6 +130,15 @@ impl Diagnostic {
 
     pub fn span(&self) -> Option<&Span> {
         self.labels.first().map(|label| &label.span)
+    }
+
+    /// The file that it is about. A mistake in a log has a file and no span.
+    #[doc(hidden)]
+    pub fn file(&self) -> Option<&Path> {
+        match self.span() {
+            Some(span) => Some(span.path()),
+            None => Some(Path::new(self.details.get("file")?.as_str()?)),
+        }
     }
 
     pub fn is_error(&self) -> bool {

@@ -31,9 +31,10 @@ pub use policy::value::show_millis;
 pub use policy::{
     Call, Choice, NoTree, Origin, Outcome, Policy, TestResult, Tree, Verdict, Violation,
 };
+pub use project::agents::{Agent, Stream};
 pub use project::doctrine_graph::{Doctrine, Edge, Expectation};
 pub use project::glossaries::{Glossary, Sense, Status};
-pub use project::settings::{Agent, Charter, Review, Settings, Stream};
+pub use project::settings::{Charter, Review, Settings};
 pub use project::work_packages::WorkPackage;
 pub use project::{
     Compiler, Environment, Files, Frozen, Program, Target, format_policy, normalize, stdlib_files,
@@ -41,3 +42,14 @@ pub use project::{
 pub use record::{Record, RecordedFinding};
 pub(crate) use source::Mention;
 pub use source::{STDLIB_ROOT, Source, Span};
+
+// These serve the crates above, and are not for other programs.
+#[doc(hidden)]
+pub use {
+    mission::document::BUILT_IN_KEYS,
+    mission::options::{Access, MissionOptions, Product, StepOptions},
+    project::agents::{AgentSetup, Grant, Preset, StreamFormat},
+    project::package_paths::find as find_package_paths,
+    project::settings::CharterText,
+    project::work_packages::PackageFile,
+};

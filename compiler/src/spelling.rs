@@ -1,9 +1,17 @@
 //! Finds the name that was probably meant.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::Span;
+
 pub(crate) struct Nearest<'c> {
     pub name: &'c str,
-    /// It is a slip of the hand away, and no other candidate is as close.
+    /// It is very close, and no other candidate is as close.
     pub certain: bool,
+    /// It is the only candidate that is one slip of the fingers away, so it is safe to write in.
+    pub is_slip: bool,
 }
 
 fn folded(name: &str) -> String {
@@ -40,10 +48,60 @@ pub(crate) fn nearest<'c>(
         .matches(char::is_numeric)
         .eq(name.matches(char::is_numeric));
     let alone = close.get(1).is_none_or(|(next, _)| *next > distance);
+    let has_rival = close[1..].iter().any(|(distance, _)| *distance <= 1);
+    let certain = distance <= slip && alone && same_digits;
     Some(Nearest {
         name,
-        certain: distance <= slip && alone && same_digits,
+        certain,
+        is_slip: certain && !has_rival && is_slip(written, name),
     })
+}
+
+/// Whether one letter is wrong, missing, extra or swapped. A part of one letter, as in `test-a`,
+/// tells siblings apart, so a change to it is no slip.
+fn is_slip(written: &str, meant: &str) -> bool {
+    strsim::osa_distance(written, meant) == 1 && single_letters(written) == single_letters(meant)
+}
+
+/// The parts of a name that are one letter long: the `a` of `test-a`, `test1a` and `testA`.
+fn single_letters(name: &str) -> Vec<&str> {
+    static PART: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"\p{Lu}+\p{Ll}*|\p{Ll}+").ok());
+    let parts = PART.iter().flat_map(|part| part.find_iter(name));
+    parts
+        .map(|part| part.as_str())
+        .filter(|part| part.chars().count() == 1)
+        .collect()
+}
+
+/// Whether `name` is already an item of the list that holds `span`, be it `[a, b]` or `- a` lines.
+pub(crate) fn is_listed_beside(span: &Span, name: &str) -> bool {
+    let text = span.source.text();
+    let (before, after) = (&text[..span.range.start], &text[span.range.end..]);
+    let is_name = |item: &str| {
+        let item = item.split('#').next().unwrap_or(item);
+        item.trim()
+            .trim_start_matches("- ")
+            .trim_matches(['"', '\'', ' '])
+            == name
+    };
+    let bracket_before = before
+        .rfind(['[', ']'])
+        .filter(|at| before[*at..].starts_with('['));
+    if let Some(open) = bracket_before {
+        let rest = after.split(']').next().unwrap_or(after);
+        return before[open + 1..]
+            .split(',')
+            .chain(rest.split(','))
+            .any(is_name);
+    }
+    let is_in_list = |line: &&str| {
+        let line = line.trim();
+        line.is_empty() || line.starts_with('#') || (line.starts_with('-') && !line.contains(": "))
+    };
+    let above = before.rsplit('\n').take_while(is_in_list);
+    let below = after.split('\n').take_while(is_in_list);
+    above.chain(below).any(is_name)
 }
 
 /// `token` with another name in it, keeping its quotes and adding them where the name needs them.

@@ -7,6 +7,9 @@ use crate::yaml::shape::Shape;
 use crate::yaml::{self, Dialect, Node};
 use crate::{Diagnostic, Source, Span};
 
+/// No project's mission may have one of these keys.
+pub const BUILT_IN_KEYS: &[&str] = &["documentation", "plan", "research", "software-dev"];
+
 #[derive(Debug)]
 pub struct Document {
     pub source: Arc<Source>,
@@ -69,6 +72,15 @@ impl Document {
         } else {
             &self.root
         }
+    }
+
+    /// Also true for the copy of a built-in mission that a run keeps in its log.
+    pub fn is_built_in(&self) -> bool {
+        BUILT_IN_KEYS.contains(&self.key.as_str())
+    }
+
+    pub fn based_on(&self) -> Option<&str> {
+        self.header().get("based_on").text()
     }
 
     pub fn first_error(&self) -> Option<&Diagnostic> {

@@ -52,6 +52,16 @@ pub struct Evaluation {
 }
 
 impl Expression {
+    /// A template that gives this text as it stands.
+    pub(crate) fn verbatim(text: &str, span: Span) -> Expression {
+        Expression {
+            text: text.to_owned(),
+            span,
+            expr: Expr::Literal(Value::text(text)),
+            facts: vec![],
+        }
+    }
+
     pub fn facts(&self) -> impl Iterator<Item = &Fact> {
         self.facts.iter().map(|(fact, _)| fact)
     }
@@ -94,6 +104,7 @@ pub struct Place<'a> {
     pub step: Option<(usize, &'a StepGraph<'a>, &'a Inputs)>,
     /// The step has run, so its own `output` is in scope.
     pub afterwards: bool,
+    pub is_built_in: bool,
 }
 
 struct Scope<'a> {
@@ -103,6 +114,10 @@ struct Scope<'a> {
 }
 
 impl Surroundings for Scope<'_> {
+    fn is_built_in(&self) -> bool {
+        self.place.is_built_in
+    }
+
     fn names(&self) -> Vec<&'static str> {
         let mut names = vec!["mission", "work_packages", "events"];
         if let Some((step, graph, _)) = self.place.step {
@@ -359,16 +374,10 @@ impl Compiling<'_> {
     pub fn scalar_template(&mut self, node: &Node) -> Option<Expression> {
         let text = node.text()?;
         if !text.contains("${{") {
-            let (span, expr) = (
+            return Some(Expression::verbatim(
+                text,
                 self.source.span(node.range.clone()),
-                Expr::Literal(Value::text(text)),
-            );
-            return Some(Expression {
-                text: text.to_owned(),
-                span,
-                expr,
-                facts: vec![],
-            });
+            ));
         }
         self.template(text, Placement::of(node, self.source.text()))
     }

@@ -10,6 +10,7 @@ use super::document::{Document, folder_name};
 use super::expression::{Compiling, Expression, Fact, Place};
 use super::inputs::{self, Inputs};
 use super::ir::{Action, ForEach, Input, Mission, Significance, Step};
+use super::options::MissionOptions;
 use super::step_graph::{RETROSPECTIVE, StepGraph};
 use crate::policy::check::Found;
 use crate::project::Db;
@@ -28,14 +29,16 @@ pub struct Lowering<'a> {
     pub found: &'a mut Found,
     pub used: Used,
     pub template_folders: Vec<(PathBuf, BTreeSet<String>)>,
+    pub steps_with_team_template: BTreeSet<usize>,
 }
 
-pub fn lower(
-    db: &dyn Db,
-    document: &Document,
-    policy: &Policy,
-    found: &mut Found,
-) -> (Mission, Used) {
+pub struct Lowered {
+    pub mission: Mission,
+    pub options: MissionOptions,
+    pub used: Used,
+}
+
+pub fn lower(db: &dyn Db, document: &Document, policy: &Policy, found: &mut Found) -> Lowered {
     let root = &document.root;
     let entries: Vec<&Node> = root
         .get("steps")
@@ -45,7 +48,8 @@ pub fn lower(
         .collect();
     let graph = StepGraph::build(document, &entries, found);
     let inputs = inputs::gather(document, &entries, &mut found.diagnostics);
-    let template_folders = crate::project::discovery::template_folders(db, &document.key);
+    let template_folders =
+        crate::project::discovery::template_folders(db, &document.key, document.based_on());
     let mut lowering = Lowering {
         db,
         document,
@@ -55,8 +59,22 @@ pub fn lower(
         found,
         used: Used::new(),
         template_folders,
+        steps_with_team_template: BTreeSet::new(),
     };
     let mut steps: Vec<Step> = (0..entries.len()).map(|step| lowering.step(step)).collect();
+    let is_recommended = |input: &&Node| input.get("recommended").boolean() == Some(true);
+    let recommended = root.get("inputs").items().iter().filter(is_recommended);
+    let options = MissionOptions {
+        based_on: document.based_on().map(str::to_owned),
+        recommended_inputs: recommended
+            .map(|input| input.get("name").string())
+            .collect(),
+        steps: steps
+            .iter()
+            .enumerate()
+            .map(|(at, step)| lowering.step_options(at, &step.action))
+            .collect(),
+    };
     let used = lowering.used;
     let read = |fact: &Fact| {
         if let Fact::Output(step) = fact {
@@ -90,7 +108,11 @@ pub fn lower(
         steps,
         order: graph.order,
     };
-    (mission, used)
+    Lowered {
+        mission,
+        options,
+        used,
+    }
 }
 
 fn expressions(step: &Step) -> impl Iterator<Item = &Expression> {
@@ -120,6 +142,7 @@ impl Lowering<'_> {
         let place = Place {
             step: Some((step, self.graph, self.inputs)),
             afterwards,
+            is_built_in: self.document.is_built_in() && Arc::ptr_eq(source, &self.document.source),
         };
         Compiling {
             source,

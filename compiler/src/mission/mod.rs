@@ -6,6 +6,7 @@ mod inputs;
 pub(crate) mod ir;
 pub(crate) mod legacy;
 pub(crate) mod lower;
-mod prompt;
+pub(crate) mod options;
+pub(crate) mod prompt;
 pub(crate) mod shapes;
 mod step_graph;

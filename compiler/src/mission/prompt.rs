@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use super::expression::Expression;
 use super::ir::{Brief, Contract, ContractStep, Profile, StepGlossary};
 use super::lower::Lowering;
+use crate::policy::check::Found;
 use crate::project::{self, doctrine, normalize};
 use crate::yaml::{Node, Placement};
-use crate::{Code, Mention};
+use crate::{Code, Diagnostic, Mention};
 
 pub fn profile_key(step: &Node) -> &'static str {
     if step.get("agent-profile").is_set() {
@@ -39,7 +40,7 @@ impl Lowering<'_> {
             .non_blank()
             .and_then(|_| self.template(at, entry.get("prompt")));
         let prompt = match entry.get("prompt").is_set() {
-            true => written,
+            true => self.team_template(at).or(written),
             false => self
                 .prompt_template(at)
                 .or_else(|| self.command_template(at)),
@@ -198,19 +199,69 @@ impl Lowering<'_> {
         prompt
     }
 
-    fn command_template(&mut self, at: usize) -> Option<Expression> {
+    /// The step's files in the `command-templates` folders, strongest first, and the name that a run
+    /// keeps the chosen one under.
+    fn command_template_paths(&self, at: usize) -> (Vec<PathBuf>, PathBuf) {
         let file = format!("{}.md", self.graph.id(at));
-        let folders = &self.template_folders;
-        let paths: Vec<PathBuf> = folders
+        let paths = self
+            .template_folders
             .iter()
             .filter(|(_, names)| names.contains(&file))
-            .map(|(f, _)| f.join(&file))
+            .map(|(folder, _)| folder.join(&file))
             .collect();
-        self.first_file(
-            at,
-            paths,
-            &Path::new(".kittify/command-templates").join(&file),
-        )
+        (paths, Path::new(".kittify/command-templates").join(&file))
+    }
+
+    fn command_template(&mut self, at: usize) -> Option<Expression> {
+        let (paths, frozen) = self.command_template_paths(at);
+        self.first_file(at, paths, &frozen)
+    }
+
+    /// In a built-in mission or a copy of one, a team's template replaces the step's own prompt.
+    ///
+    /// Teams wrote these files for Spec Kitty, where `${{` means nothing. So a mistake in one is
+    /// only a warning, and the agent then gets the text as it stands.
+    fn team_template(&mut self, at: usize) -> Option<Expression> {
+        if !self.document.is_built_in() && self.document.based_on().is_none() {
+            return None;
+        }
+        let (paths, frozen) = self.command_template_paths(at);
+        let mut unreadable = Vec::new();
+        let source = paths
+            .iter()
+            .find_map(|path| project::read(self.db, path, &mut unreadable));
+        for problem in unreadable {
+            self.report(
+                problem
+                    .recoded(Code::SettingIgnored)
+                    .note("the step keeps its own prompt"),
+            );
+        }
+        let source = source.filter(|source| !source.text().trim().is_empty())?;
+        self.used
+            .insert(frozen.to_string_lossy().into_owned(), source.clone());
+        self.steps_with_team_template.insert(at);
+
+        let mut found = Found::default();
+        let mut compiling = self.compiling(&source, at, false);
+        compiling.found = &mut found;
+        let template = compiling.template(source.text(), Placement::identity());
+        let Some(mistake) = found.diagnostics.into_iter().find(Diagnostic::is_error) else {
+            return template;
+        };
+        let note = format!(
+            "the step `{}` gets this file as it stands, with no `${{{{ }}}}` filled in",
+            self.graph.id(at)
+        );
+        self.report(
+            Diagnostic {
+                fix: None,
+                ..mistake
+            }
+            .recoded(Code::TemplateVerbatim)
+            .note(note),
+        );
+        Some(Expression::verbatim(source.text(), source.span(0..0)))
     }
 
     fn first_file(

@@ -1,5 +1,6 @@
 //! The keys of a mission file.
 
+use super::document::BUILT_IN_KEYS;
 use super::legacy;
 use crate::yaml::shape::Shape::{self, *};
 use crate::yaml::shape::{Block, Field, Others, TEXTS, closed, optional, required};
@@ -45,17 +46,25 @@ const COMMON_STEP: &[Field] = &[
         Text,
         "More about the step. With the title, it is the prompt if there is no other.",
     ),
-    optional("depends_on", TEXTS, "The steps that must finish first."),
+    optional("depends_on", TEXTS, "The steps that must finish first.").mistaken_as(&[
+        "needs",
+        "after",
+        "requires",
+        "dependencies",
+        "depends",
+    ]),
     optional(
         "when",
         Verbatim,
         "An expression. If it is false the step is skipped, and those after it go on.",
-    ),
+    )
+    .mistaken_as(&["if", "condition", "only_if"]),
     optional(
         "attempts",
         Integer(1, 1000),
         "How often the step is tried, in all.",
-    ),
+    )
+    .mistaken_as(&["retries", "retry", "max_attempts"]),
     optional(
         "rework",
         Text,
@@ -69,6 +78,24 @@ const COMMON_STEP: &[Field] = &[
     optional("raci_override_reason", Text, "Why `raci` is given."),
 ];
 
+pub const ACCESS: Shape = OneOf(&["read", "edit", "shell"]);
+
+/// An advisory audit is done by an agent, so it has these too.
+const AGENT_STEP: &[Field] = &[
+    optional(
+        "access",
+        ACCESS,
+        "What the agent may do: `read` files, also `edit` them, or also use a `shell`.",
+    )
+    .watched(),
+    optional(
+        "model",
+        Verbatim,
+        "The model, as the agent's own flag takes it.",
+    )
+    .watched(),
+];
+
 const LANE_MOVES: Shape = closed!("`lanes`":
     optional("start", List(&OneOf(LANES)), "The lanes that the work package goes through as the step starts."),
     optional("done", OneOf(LANES), "Its lane when the step succeeds."),
@@ -80,7 +107,7 @@ const WORK_STEP: &[Field] = &[
         "run",
         Verbatim,
         "A shell command, run by `sh -c` in the project's root.",
-    ),
+    ).mistaken_as(&["command", "cmd", "script", "bash"]),
     optional(
         "agent_profile",
         Text,
@@ -107,6 +134,7 @@ const WORK_STEP: &[Field] = &[
         "What the agent is told. It may hold `${{ expressions }}`.",
     ),
     optional("prompt_template", Text, "A file that holds the prompt."),
+    optional("produces", TEXTS, "The documents that the step writes in the mission's folder, or `work_packages`. If they are written already, it is skipped.").watched(),
     optional(
         "expected_output",
         Text,
@@ -238,7 +266,7 @@ const AUDIT: &[Field] = &[
 
 const STEP: Shape = Shape::Block(&Block {
     noun: "a step",
-    fields: &[COMMON_STEP, WORK_STEP],
+    fields: &[COMMON_STEP, WORK_STEP, AGENT_STEP],
     others: Others::Questioned(&[
         (AUDIT, "to an entry of `audit_steps`"),
         (
@@ -255,7 +283,7 @@ const STEP: Shape = Shape::Block(&Block {
 
 const AUDIT_STEP: Shape = Shape::Block(&Block {
     noun: "an audit step",
-    fields: &[COMMON_STEP, AUDIT],
+    fields: &[COMMON_STEP, AUDIT, AGENT_STEP],
     others: Others::Questioned(&[
         (WORK_STEP, "to an entry of `steps`"),
         (AUDIT_BLOCK.split_at(2).0, "under `audit`"),
@@ -266,6 +294,7 @@ pub const INPUT: Shape = closed!("an input":
     required("name", NonEmpty, "It is `inputs.NAME` in expressions."),
     optional("type", OneOf(&["string", "path", "url", "boolean", "integer"]), "`string` by default."),
     optional("required", Bool, "`true` asks for it before the first step. `false` lets it stay `none`."),
+    optional("recommended", Bool, "With `required: false`: ask for it on a terminal, and otherwise warn that it is missing."),
     optional("description", Text, "The question that asks for it."),
     optional("options", List(&Verbatim), "The only values allowed."),
     optional("default", Verbatim, "Its value if `--input` gives none."),
@@ -288,6 +317,12 @@ const SETTINGS: &[Field] = &[
         "The glossary gate's settings for this mission.",
     ),
 ];
+
+const BASED_ON: &[Field] = &[optional(
+    "based_on",
+    OneOf(BUILT_IN_KEYS),
+    "The built-in mission that this is a copy of. It uses that mission's command templates, and can go on in its folders.",
+).watched()];
 
 const CONTENT: &[Field] = &[
     required(
@@ -321,6 +356,7 @@ const HEADER: Shape = Shape::Block(&Block {
             optional("description", Text, "What the mission is for."),
         ],
         SETTINGS,
+        BASED_ON,
     ],
     others: Others::Questioned(&[(CONTENT, "at the top level, with no indentation")]),
 });
@@ -357,6 +393,7 @@ pub const SHORTHAND: Shape = Shape::Block(&Block {
             optional("mission", HEADER, "Its key, name and version."),
         ],
         SETTINGS,
+        BASED_ON,
         CONTENT,
         legacy::TOLERATED.split_at(3).1,
     ],

@@ -21,6 +21,8 @@ pub struct Policy {
     pub(crate) decisions: Vec<Decision>,
     pub(crate) tests: Vec<Test>,
     pub(crate) names: FxHashMap<String, Declared>,
+    /// The standard library's own names, including those that a project's declaration hides.
+    pub(crate) library_names: FxHashMap<String, Declared>,
     pub(crate) mentions: Vec<Mention>,
     /// Each with the name in its `override`.
     pub(crate) overridden: FxHashMap<Symbol, Span>,

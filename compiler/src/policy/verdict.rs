@@ -92,8 +92,32 @@ pub struct Call<'p> {
 
 impl Policy {
     pub fn call(&self, name: &str, input: &Json) -> Result<Call<'_>, Box<Diagnostic>> {
-        let decision = self.decision_named(name)?;
+        self.call_decision(self.decision_named(name)?, input)
+    }
+
+    /// Calls the standard library's decision of that name, even if the project declares the name too.
+    #[doc(hidden)]
+    pub fn call_library(&self, name: &str, input: &Json) -> Result<Call<'_>, Box<Diagnostic>> {
+        match self.library_names.get(name).map(|declared| declared.symbol) {
+            Some(Symbol::Decision(decision)) => self.call_decision(decision, input),
+            _ => Err(self.no_decision(name, None).into()),
+        }
+    }
+
+    /// Prepares a recorded decision to be made again, by the library if the library made it.
+    #[doc(hidden)]
+    pub fn call_again(&self, verdict: &Verdict) -> Result<Call<'_>, Box<Diagnostic>> {
+        let by_library = matches!(&verdict.outcome, Outcome::Chosen(choice) if choice.source.file.starts_with(crate::STDLIB_ROOT));
+        if by_library {
+            self.call_library(&verdict.decision, &verdict.input)
+        } else {
+            self.call(&verdict.decision, &verdict.input)
+        }
+    }
+
+    fn call_decision(&self, decision: usize, input: &Json) -> Result<Call<'_>, Box<Diagnostic>> {
         let declared = &self.decisions[decision];
+        let name = declared.name.text();
         let parameters = &declared.parameters;
         let takes = format!("`{name}` takes {}", listed(names(parameters), "and"));
         let invalid = |problem: Diagnostic| Box::new(problem.help(&takes));

@@ -34,6 +34,8 @@ pub struct File {
 #[salsa::input]
 pub struct Folder {
     pub entries: Vec<(String, bool)>,
+    /// Why it could not be listed, if it is there.
+    pub error: Option<String>,
 }
 
 #[salsa::db]
@@ -74,7 +76,10 @@ impl Db for Database {
     fn folder(&self, path: &Path) -> Folder {
         *locked(&self.folders)
             .entry(path.to_owned())
-            .or_insert_with(|| Folder::new(self, self.list(path)))
+            .or_insert_with(|| {
+                let (entries, error) = self.list(path);
+                Folder::new(self, entries, error)
+            })
     }
 }
 
@@ -105,10 +110,28 @@ impl Database {
         load(self.world_of(path), path)
     }
 
-    fn list(&self, path: &Path) -> Vec<(String, bool)> {
-        let mut entries = self.world_of(path).list(path).unwrap_or_default();
-        entries.sort();
-        entries
+    fn list(&self, path: &Path) -> (Vec<(String, bool)>, Option<String>) {
+        match self.world_of(path).list(path) {
+            Ok(mut entries) => {
+                entries.sort();
+                (entries, None)
+            }
+            Err(error) if is_absent(&error) => (vec![], None),
+            Err(error) => (vec![], Some(error.to_string())),
+        }
+    }
+
+    /// The project's files that have been read so far.
+    pub fn files_read(&self) -> Vec<PathBuf> {
+        let files = locked(&self.files);
+        let is_read = |path: &Path, file: &File| {
+            !path.starts_with(STDLIB_ROOT) && !matches!(file.content(self), Ok(None))
+        };
+        files
+            .iter()
+            .filter(|(path, file)| is_read(path, file))
+            .map(|(path, _)| path.clone())
+            .collect()
     }
 
     /// Reads the chosen files and folders again. Only a real change makes a query run again.
@@ -130,7 +153,10 @@ impl Database {
             .map(|(p, f)| (p.clone(), *f))
             .collect();
         for (path, folder) in folders {
-            let entries = self.list(&path);
+            let (entries, error) = self.list(&path);
+            if *folder.error(self) != error {
+                folder.set_error(self).to(error);
+            }
             if *folder.entries(self) != entries {
                 folder.set_entries(self).to(entries);
             }
@@ -225,6 +251,29 @@ pub fn files_under(db: &dyn Db, folder: &Path, ending: &str, depth: usize) -> Ve
         .entries(db)
         .iter()
         .flat_map(below)
+        .collect()
+}
+
+/// An error for the folder, and for each down to `depth` below it, that cannot be listed. Its files
+/// may hold guards, so it must not pass for an empty one.
+pub fn unreadable_folders(db: &dyn Db, folder: &Path, depth: usize) -> Vec<Diagnostic> {
+    if let Some(error) = db.folder(folder).error(db) {
+        let unreadable = Diagnostic::new(
+            Code::IoFailed,
+            format!("cannot list `{}`: {error}", folder.display()),
+        );
+        return vec![
+            unreadable
+                .help("look at its permissions")
+                .detail("file", folder),
+        ];
+    }
+    if depth == 0 {
+        return vec![];
+    }
+    subfolders(db, folder)
+        .iter()
+        .flat_map(|below| unreadable_folders(db, below, depth - 1))
         .collect()
 }
 

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use super::database::{Db, exists, normalize, read, subfolders};
 use super::queries::document;
 use super::settings::packs;
-use crate::mission::document::{Document, folder_name};
+use crate::mission::document::{BUILT_IN_KEYS, Document, folder_name};
 use crate::yaml;
 use crate::yaml::shape::Shape::{self, *};
 use crate::yaml::shape::{optional, partial, required};
@@ -35,6 +35,8 @@ pub struct Candidate {
 #[derive(Debug, Default, PartialEq)]
 pub struct Candidates {
     pub all: Vec<Candidate>,
+    /// The project's copies of Spec Kitty's built-in missions, for which kittyc runs its own.
+    pub copies: Vec<PathBuf>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -89,8 +91,8 @@ pub fn preferred(db: &dyn Db, path: &Path) -> PathBuf {
 #[salsa::tracked]
 pub fn candidates(db: &dyn Db) -> Candidates {
     let mut found = Candidates {
-        all: vec![],
         diagnostics: packs(db).diagnostics.clone(),
+        ..Candidates::default()
     };
     for (tier, root) in roots(db) {
         let mut paths: IndexSet<PathBuf> = manifest(db, &root, &mut found.diagnostics)
@@ -109,28 +111,52 @@ pub fn candidates(db: &dyn Db) -> Candidates {
                 .flatten()
                 .filter_map(|folder| mission_in(db, folder)),
         );
-        // Spec Kitty installs its own built-in missions there.
-        let is_installed = |path: &Path| {
-            let key = path
-                .parent()
-                .and_then(Path::file_name)
-                .filter(|_| path.ends_with(SIDECAR_FILE));
-            key.is_some_and(|key| {
-                exists(
-                    db,
-                    &Path::new(STDLIB_ROOT)
-                        .join("missions")
-                        .join(key)
-                        .join(MISSION_FILE),
-                )
-            })
-        };
-        paths.retain(|path| tier != USER_TIER || !is_installed(path));
+        // Spec Kitty installs its built-in missions in the user's home, and in some projects.
+        let (copies, paths): (Vec<_>, Vec<_>) = paths
+            .into_iter()
+            .partition(|path| is_spec_kittys_copy(db, path));
+        if tier != USER_TIER {
+            found.copies.extend(copies);
+        }
         found
             .all
             .extend(paths.into_iter().map(|path| Candidate { tier, path }));
     }
     found
+}
+
+fn is_spec_kittys_copy(db: &dyn Db, path: &Path) -> bool {
+    path.ends_with(SIDECAR_FILE) && document(db, db.file(path)).is_built_in()
+}
+
+pub fn built_in_path(key: &str) -> PathBuf {
+    Path::new(STDLIB_ROOT)
+        .join("missions")
+        .join(key)
+        .join(MISSION_FILE)
+}
+
+/// A warning for each copy of a built-in mission: those of one key, or all.
+pub fn copy_warnings(db: &dyn Db, key: Option<&str>) -> Vec<Diagnostic> {
+    let warning = |copy: &Document| {
+        let key = &copy.key;
+        Diagnostic::new(
+            Code::BuiltInCopy,
+            format!("kittyc runs its built-in `{key}`, and not this copy of Spec Kitty's"),
+        )
+        .at(copy.key_span.clone(), "")
+        .help(format!(
+            "to change the steps, start from `kittyc init --from {key}`"
+        ))
+        .detail("mission_key", key)
+    };
+    candidates(db)
+        .copies
+        .iter()
+        .map(|path| document(db, db.file(path)))
+        .filter(|copy| key.is_none_or(|key| copy.key == key))
+        .map(warning)
+        .collect()
 }
 
 pub fn manifest(db: &dyn Db, root: &Path, out: &mut Vec<Diagnostic>) -> Vec<PathBuf> {
@@ -286,13 +312,8 @@ fn unknown_key(db: &dyn Db, key: &str) -> Diagnostic {
 }
 
 pub fn reserved(db: &dyn Db, file: &Document) -> Option<Diagnostic> {
-    let builtin = subfolders(db, &Path::new(STDLIB_ROOT).join("missions"));
-    let keys: Vec<_> = builtin
-        .iter()
-        .filter_map(|folder| folder.file_name()?.to_str())
-        .collect();
-    (file.has_steps && !file.source.is_builtin() && keys.contains(&file.key.as_str())).then(|| {
-        let tier = candidates(db)
+    (file.has_steps && !file.source.is_builtin() && file.is_built_in()).then(|| {
+let tier = candidates(db)
             .all
             .iter()
             .find(|c| c.path == file.source.path())
@@ -302,29 +323,38 @@ pub fn reserved(db: &dyn Db, file: &Document) -> Option<Diagnostic> {
             format!("the key `{}` belongs to a built-in mission", file.key),
         )
         .at(file.key_span.clone(), "")
-        .help(format!("choose another, such as `our-{}`", file.key))
+        .help(format!("choose another, such as `our-{0}`; with `based_on: {0}` it keeps the templates and folders of `{0}`", file.key))
         .detail("mission_key", &file.key)
         .detail("tier", tier)
-        .detail("reserved_keys", &keys)
+        .detail("reserved_keys", BUILT_IN_KEYS)
     })
 }
 
 /// The `command-templates` folders that serve a mission, strongest first, each with the names of its files.
-pub fn template_folders(db: &dyn Db, key: &str) -> Vec<(PathBuf, BTreeSet<String>)> {
+pub fn template_folders(
+    db: &dyn Db,
+    key: &str,
+    based_on: Option<&str>,
+) -> Vec<(PathBuf, BTreeSet<String>)> {
     let environment = db.environment();
     let kittify = environment.root.join(".kittify");
     let variable = |name| environment.variables.get(name).map(PathBuf::from);
     let home = variable("SPEC_KITTY_HOME").or_else(|| Some(variable("HOME")?.join(".kittify")));
-    let for_key = |root: &Path| {
-        Some(root.join("missions").join(key)).filter(|_| !key.contains('/') && key != "..")
+    let keys = [Some(key), based_on];
+    let for_keys = |root: &Path| -> Vec<PathBuf> {
+        let keys = keys
+            .iter()
+            .flatten()
+            .filter(|key| !key.contains('/') && **key != "..");
+        keys.map(|key| root.join("missions").join(key)).collect()
     };
-    let mut folders = vec![
-        for_key(&kittify.join("overrides")),
-        Some(kittify.join("overrides")),
-        Some(kittify),
-    ];
-    folders.extend(packs(db).org_roots.iter().map(|root| for_key(root)));
-    folders.extend([home.as_deref().and_then(for_key), home]);
+    let mut folders = for_keys(&kittify.join("overrides"));
+    folders.extend([kittify.join("overrides"), kittify]);
+    folders.extend(packs(db).org_roots.iter().flat_map(|root| for_keys(root)));
+    if let Some(home) = home {
+        folders.extend(for_keys(&home));
+        folders.push(home);
+    }
     let listed = |folder: PathBuf| {
         let folder = folder.join("command-templates");
         let names = db
@@ -335,5 +365,5 @@ pub fn template_folders(db: &dyn Db, key: &str) -> Vec<(PathBuf, BTreeSet<String
             .collect();
         (folder, names)
     };
-    folders.into_iter().flatten().map(listed).collect()
+    folders.into_iter().map(listed).collect()
 }

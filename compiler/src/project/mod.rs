@@ -1,13 +1,17 @@
 //! A project as the compiler sees it, and the one door through which it is checked.
 
+pub(crate) mod agents;
 mod database;
 pub(crate) mod discovery;
 pub(crate) mod doctrine;
 pub(crate) mod doctrine_graph;
 pub(crate) mod glossaries;
+mod ignored;
+pub(crate) mod package_paths;
 mod program;
 pub(crate) mod queries;
 pub(crate) mod settings;
+mod unused_agents;
 pub(crate) mod work_packages;
 
 use std::path::{Path, PathBuf};
@@ -23,6 +27,8 @@ use self::database::{Database, exists, files_under, subfolders};
 use self::discovery::{BUILTIN_TIER, MANIFEST_FILE};
 use self::queries::POLICY_FOLDER;
 use self::settings::{CHARTER_FILE, CONFIG_FILE, SETTINGS_FILE, Settings};
+use self::work_packages::PackageFile;
+use crate::mission::document::BUILT_IN_KEYS;
 use crate::policy::check::syntax_error;
 use crate::{Checked, Code, Diagnostic, Doctrine, Glossary, Policy, Source, WorkPackage};
 
@@ -72,9 +78,7 @@ impl FileKind {
             () if name == MANIFEST_FILE => FileKind::Manifest,
             () if name.ends_with(doctrine::CONTRACTS.1) => FileKind::Contract,
             () if name.ends_with(doctrine::PROFILES.1) => FileKind::Profile,
-            () if name.ends_with(".md") && work_packages::id_of(path).is_some() => {
-                FileKind::WorkPackage
-            }
+            () if package_paths::id_of(path).is_some() => FileKind::WorkPackage,
             () => FileKind::Mission,
         }
     }
@@ -139,7 +143,54 @@ impl Compiler {
 
     /// Unlike the others, it has a value even with errors.
     pub fn work_packages(&self, mission_folder: &Path) -> Checked<Vec<WorkPackage>> {
+        let Checked {
+            value: files,
+            diagnostics,
+        } = self.package_files(mission_folder);
+        let packages = files.into_iter().flatten().map(|file| file.package);
+        Checked {
+            value: Some(packages.collect()),
+            diagnostics,
+        }
+    }
+
+    /// Like `work_packages`, with the lanes that old files give.
+    #[doc(hidden)]
+    pub fn package_files(&self, mission_folder: &Path) -> Checked<Vec<PackageFile>> {
         work_packages::read_all(&self.db, mission_folder)
+    }
+
+    /// Whether the `check` block of `kittyc.yaml` asks not to report this.
+    #[doc(hidden)]
+    pub fn is_ignored(&self, diagnostic: &Diagnostic) -> bool {
+        settings::settings(&self.db)
+            .0
+            .ignored
+            .covers(self.root(), diagnostic)
+    }
+
+    #[doc(hidden)]
+    pub fn files_read(&self) -> Vec<PathBuf> {
+        self.db.files_read()
+    }
+
+    fn settings_mistakes(&self) -> Vec<Diagnostic> {
+        [
+            self.settings().diagnostics,
+            unused_agents::warnings(&self.db),
+        ]
+        .concat()
+    }
+
+    /// The mistakes in a mission file, and its steps that ask for more than `max_access`.
+    fn mission_mistakes(&self, path: &Path) -> Vec<Diagnostic> {
+        let compiled = queries::mission(&self.db, self.db.file(path));
+        let mut mistakes = compiled.diagnostics.clone();
+        if let Some(mission) = &compiled.mission {
+            let max_access = settings::settings(&self.db).0.max_access;
+            mistakes.extend(compiled.options.exceeding(mission, max_access));
+        }
+        mistakes
     }
 
     /// The mission file that a target names.
@@ -148,6 +199,7 @@ impl Compiler {
             Target::Key(key) => {
                 let found = discovery::find(&self.db, key, out);
                 out.extend(discovery::pack_warnings(&self.db));
+                out.extend(discovery::copy_warnings(&self.db, Some(key)));
                 found?.path.clone()
             }
             Target::Path(path) => {
@@ -157,6 +209,11 @@ impl Compiler {
                 if !exists(&self.db, &file) {
                     out.push(no_file(&path));
                     return None;
+                }
+                if discovery::candidates(&self.db).copies.contains(&file) {
+                    let key = &queries::document(&self.db, self.db.file(&file)).key;
+                    out.extend(discovery::copy_warnings(&self.db, Some(key)));
+                    return Some(discovery::built_in_path(key));
                 }
                 file
             }
@@ -169,7 +226,7 @@ impl Compiler {
     }
 
     pub fn compile(&self, target: &Target) -> Checked<Program> {
-        let mut diagnostics = self.settings().diagnostics;
+        let mut diagnostics = self.settings_mistakes();
         match self.locate(target, &mut diagnostics) {
             Some(path) => program::link(&self.db, &path, diagnostics),
             None => Checked::new(None, diagnostics),
@@ -211,15 +268,18 @@ impl Compiler {
             }
             FileKind::Policy => out.extend(self.policy_with(&path).1.iter().cloned()),
             FileKind::Settings => out.extend(
-                self.settings()
-                    .diagnostics
+                self.settings_mistakes()
                     .into_iter()
                     .chain(discovery::pack_warnings(db)),
             ),
             FileKind::Manifest => drop(discovery::manifest(db, above(1), &mut out)),
             FileKind::Contract => out.extend(doctrine::check_contract(db, &source).1),
             FileKind::Profile => drop(doctrine::check_profile(&source, &mut out)),
-            FileKind::WorkPackage => out.extend(self.work_packages(above(2)).diagnostics),
+            FileKind::WorkPackage => {
+                let tasks = path.ancestors().find(|folder| folder.ends_with("tasks"));
+                let mission_folder = tasks.and_then(Path::parent).unwrap_or(above(2));
+                out.extend(self.work_packages(mission_folder).diagnostics);
+            }
             FileKind::Glossary => out.extend(glossaries::check(&source)),
             FileKind::Doctrine => out.extend(self.doctrine().diagnostics),
             FileKind::Record => out.extend(crate::Record::parse(&source).diagnostics),
@@ -245,7 +305,7 @@ impl Compiler {
     }
 
     fn check_mission(&self, target: &Target) -> Vec<Diagnostic> {
-        let mut out = self.settings().diagnostics;
+        let mut out = self.settings_mistakes();
         if let Some(path) = self.locate(target, &mut out) {
             let named = if let Target::Path(named) = target {
                 Some(normalize(&self.root().join(named)))
@@ -253,17 +313,12 @@ impl Compiler {
                 None
             };
             // The file that was named is checked too, even where `mission-runtime.yaml` stands for it.
-            for file in named
-                .into_iter()
-                .filter(|named| *named != path && exists(&self.db, named))
-                .chain([path.clone()])
-            {
-                out.extend(
-                    queries::mission(&self.db, self.db.file(&file))
-                        .diagnostics
-                        .iter()
-                        .cloned(),
-                );
+            let copies = &discovery::candidates(&self.db).copies;
+            let named = named.filter(|named| {
+                *named != path && exists(&self.db, named) && !copies.contains(named)
+            });
+            for file in named.iter().chain([&path]) {
+                out.extend(self.mission_mistakes(file));
             }
             out.extend(self.policy().diagnostics);
         }
@@ -295,20 +350,41 @@ impl Compiler {
             .collect()
     }
 
+    /// What is wrong in the command templates that the project has for built-in missions.
+    fn team_template_warnings(&self) -> Vec<Diagnostic> {
+        let db = &self.db;
+        let mut warnings = Vec::new();
+        for key in BUILT_IN_KEYS {
+            let folders = discovery::template_folders(db, key, None);
+            if folders.iter().any(|(_, names)| !names.is_empty()) {
+                let file = db.file(&discovery::built_in_path(key));
+                let diagnostics = queries::mission(db, file).diagnostics.iter();
+                warnings.extend(
+                    diagnostics
+                        .filter(|diagnostic| !diagnostic.is_error())
+                        .cloned(),
+                );
+            }
+        }
+        warnings
+    }
+
     /// It may report one mistake more than once.
     pub fn check_project(&self) -> Vec<Diagnostic> {
         let db = &self.db;
         let mut out = [
-            self.settings().diagnostics,
+            self.settings_mistakes(),
             self.policy().diagnostics,
             discovery::pack_warnings(db),
+            discovery::copy_warnings(db, None),
+            self.team_template_warnings(),
         ]
         .concat();
         let mut keys = indexmap::IndexSet::new();
         for path in self.missions() {
-            let (file, document) = (db.file(&path), queries::document(db, db.file(&path)));
+            let document = queries::document(db, db.file(&path));
             out.extend(discovery::reserved(db, document));
-            out.extend(queries::mission(db, file).diagnostics.iter().cloned());
+            out.extend(self.mission_mistakes(&path));
             if !keys.insert(&document.key) {
                 discovery::find(db, &document.key, &mut out);
             }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::database::{Database, Db, Environment, Files, children, normalize};
 use super::queries;
-use crate::{Checked, Code, Diagnostic, Mission, Policy};
+use crate::{Checked, Code, Diagnostic, Mission, MissionOptions, Policy};
 
 /// A mission and the policy that it runs under. Only the compiler builds one, and only without errors.
 #[derive(Clone)]
@@ -19,6 +19,8 @@ pub struct Program {
     pub policy: Arc<Policy>,
     pub path: PathBuf,
     pub frozen: Frozen,
+    #[doc(hidden)]
+    pub options: Arc<MissionOptions>,
 }
 
 /// The files that a program was compiled from, laid out as a project of their own. Logs store this.
@@ -89,6 +91,7 @@ pub fn link(db: &dyn Db, path: &Path, mut diagnostics: Vec<Diagnostic>) -> Check
             policy: policy.clone(),
             path: path.to_owned(),
             frozen,
+            options: compiled.options.clone(),
         }),
         diagnostics,
     )
@@ -152,7 +155,7 @@ impl Program {
         let mission = &self.mission;
         let id = |step: &usize| &mission.steps[*step].id;
         let mut parts = indexmap::IndexMap::new();
-        for step in &mission.steps {
+        for (step, options) in mission.steps.iter().zip(&self.options.steps) {
             // By id, so that a new step does not make every later one look changed.
             let mut json = serde_json::json!(step);
             json["depends_on"] = step
@@ -161,6 +164,7 @@ impl Program {
                 .map(|needed| id(needed).as_str())
                 .collect();
             json["rework"] = step.rework.as_ref().map(|back| id(back).as_str()).into();
+            json["options"] = serde_json::json!(options);
             parts.insert(step_part(&step.id), json);
         }
         parts.insert(
@@ -169,18 +173,54 @@ impl Program {
         );
         parts.insert("the inputs".to_owned(), serde_json::json!(mission.inputs));
         parts.insert("`max_parallel`".to_owned(), mission.max_parallel.into());
+        parts.insert("the policy".to_owned(), self.own_policy());
+        parts
+    }
+
+    /// The project's policy files without their comments, layout and tests.
+    fn own_policy(&self) -> serde_json::Value {
         let own = self
             .policy
             .sources
             .iter()
             .filter(|source| !source.is_builtin());
-        parts.insert(
-            "the policy".to_owned(),
-            own.flat_map(|source| kittyc_grammar::tokens(source.text()))
-                .flatten()
-                .collect(),
-        );
-        parts
+        own.flat_map(|source| kittyc_grammar::tokens(source.text()))
+            .flatten()
+            .collect()
+    }
+
+    /// Gives each step that declares no access the access of the same step in a later version.
+    #[doc(hidden)]
+    pub fn with_access_of(mut self, later: &Program) -> Program {
+        let own_options = &mut Arc::make_mut(&mut self.options).steps;
+        for (step, options) in self.mission.steps.iter().zip(own_options) {
+            let same_step = later
+                .mission
+                .steps
+                .iter()
+                .position(|other| other.id == step.id);
+            if let Some(at) = same_step.filter(|_| options.access.is_none()) {
+                options.take_access_from(&later.options.steps[at]);
+            }
+        }
+        self
+    }
+
+    /// Whether a folder that was made for the mission with this key can serve this one.
+    #[doc(hidden)]
+    pub fn can_take_over(&self, key: &str) -> bool {
+        self.mission.key == key || self.options.based_on.as_deref() == Some(key)
+    }
+
+    /// Whether the two differ only because another version of kittyc supplied the built-in mission.
+    #[doc(hidden)]
+    pub fn is_upgrade_of(&self, earlier: &Program) -> bool {
+        let [now, before] =
+            [self, earlier].map(|program| program.frozen.files.get(&program.frozen.entry));
+        self.path.starts_with(crate::STDLIB_ROOT)
+            && self.mission.key == earlier.mission.key
+            && now != before
+            && self.own_policy() == earlier.own_policy()
     }
 }
 

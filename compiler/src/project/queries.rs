@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::database::{Db, File, files_under, text};
+use super::database::{Db, File, files_under, text, unreadable_folders};
 use crate::mission::document::Document;
 use crate::mission::lower::Used;
+use crate::mission::options::MissionOptions;
 use crate::mission::{legacy, lower};
 use crate::policy::check::{self, Found, Module};
 use crate::{Code, Diagnostic, Mention, Mission, Policy, STDLIB_ROOT, Source};
@@ -51,10 +52,10 @@ pub fn link(db: &dyn Db, paths: &[PathBuf]) -> (Arc<Policy>, Vec<Diagnostic>) {
 
 #[salsa::tracked(no_eq)]
 pub fn policy(db: &dyn Db) -> (Arc<Policy>, Vec<Diagnostic>) {
-    link(
-        db,
-        &files_under(db, &db.environment().root.join(POLICY_FOLDER), ".kitty", 8),
-    )
+    let folder = db.environment().root.join(POLICY_FOLDER);
+    let (policy, mut diagnostics) = link(db, &files_under(db, &folder, ".kitty", 8));
+    diagnostics.extend(unreadable_folders(db, &folder, 8));
+    (policy, diagnostics)
 }
 
 #[salsa::tracked(no_eq)]
@@ -79,6 +80,7 @@ pub fn document(db: &dyn Db, file: File) -> Document {
 pub struct Compiled {
     /// None for the dialects that do not run. With errors, it is fit only for an editor.
     pub mission: Option<Arc<Mission>>,
+    pub options: Arc<MissionOptions>,
     pub used: Used,
     pub diagnostics: Vec<Diagnostic>,
     pub mentions: Vec<Mention>,
@@ -124,12 +126,18 @@ pub fn compile(db: &dyn Db, document: &Document) -> Compiled {
                 .insert("parse_error".to_owned(), diagnostic.message.as_str().into());
         }
     }
-    let (mission, used) = lowered
-        .map(|(mission, used)| (Arc::new(mission), used))
-        .unzip();
+    let (mission, options, used) = match lowered {
+        Some(lowered) => (
+            Some(Arc::new(lowered.mission)),
+            lowered.options,
+            lowered.used,
+        ),
+        None => Default::default(),
+    };
     Compiled {
         mission,
-        used: used.unwrap_or_default(),
+        options: Arc::new(options),
+        used,
         diagnostics,
         mentions,
     }

@@ -1,19 +1,28 @@
 //! A project's settings: Spec Kitty's `config.yaml`, kittyc's own `kittyc.yaml`, and the charter's front matter.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::agents::{self, Agent, AgentSetup, Agents};
 use super::database::{Db, normalize, read};
-use crate::mission::shapes::STRICTNESS;
+use super::ignored::Ignored;
+use crate::mission::shapes::{ACCESS, STRICTNESS};
 use crate::yaml::shape::Shape::{self, *};
 use crate::yaml::shape::{TEXTS, closed, optional, partial, required};
 use crate::yaml::{self, Dialect, Kind, Node, Style};
-use crate::{Code, Diagnostic, STDLIB_ROOT, listed};
+use crate::{Access, Code, Diagnostic, Source};
 
 pub const CONFIG_FILE: &str = ".kittify/config.yaml";
 pub const SETTINGS_FILE: &str = ".kittify/kittyc.yaml";
 pub const CHARTER_FILE: &str = ".kittify/charter/charter.md";
+
+/// Where older versions of Spec Kitty keep the charter, which they call the constitution.
+const CONSTITUTION_FILES: [&str; 2] = [
+    ".kittify/constitution/constitution.md",
+    ".kittify/memory/constitution.md",
+];
 
 const ORG_PACK: Shape = partial!("a pack": required("local_path", NonEmpty, "The pack's folder."), optional("subdir", Text, ""));
 const ORG: Shape = partial!("this block": optional("org", partial!("`org`": optional("packs", List(&ORG_PACK), "")), ""));
@@ -25,23 +34,24 @@ const PACKS: Shape = partial!("the configuration":
 
 pub const CONFIG: Shape = partial!("the configuration":
     optional("review", partial!("`review`":
-        optional("test_command", Verbatim, "The review gate's command. `{output_file}` becomes the path of its report."),
-        optional("pre_review_test_command", Verbatim, "Targets for the review gate, separated by spaces."),
-        optional("fail_on_pre_review_regression", Bool, "New failures block the move."),
-    ), "The review gate."),
-    optional("glossary", partial!("`glossary`": optional("strictness", STRICTNESS, "Which conflicts block a step.")), "The glossary gate."),
+        optional("test_command", Verbatim, "The review gate's command. `{output_file}` becomes the path of its report.").watched().mistaken_as(&["command"]),
+        optional("pre_review_test_command", Verbatim, "Targets for the review gate, separated by spaces.").watched(),
+        optional("fail_on_pre_review_regression", Bool, "New failures block the move.").watched()
+            .mistaken_as(&["fail_on_regression", "fail_on_review_regression"]),
+    ), "The review gate.").watched(),
+    optional("glossary", partial!("`glossary`": optional("strictness", STRICTNESS, "Which conflicts block a step.").watched()), "The glossary gate.").watched(),
 );
 
-const AGENT: Shape = TextOr(&closed!("an agent":
-    required("command", NonEmptyList(&Verbatim), "The program and its arguments. It gets the prompt on standard input."),
-    optional("stream", OneOf(&["text", "claude", "codex"]), "The form of its standard output. `text` by default."),
-));
-
 pub const SETTINGS: Shape = closed!("`kittyc.yaml`":
-    optional("agents", Dictionary(&AGENT), "The agent for each profile, for `default`, and for `finder`."),
+    optional("agents", Dictionary(&agents::ENTRY), "The agent for each profile, for `default`, and for `finder`."),
+    optional("max_access", ACCESS, "The most that a step may ask for, and the access of a step that declares none."),
+    optional("check", closed!("`check`":
+        optional("ignore_paths", TEXTS, "Globs, from the project's root, of files whose mistakes are not reported."),
+        optional("ignore_codes", TEXTS, "Codes that are not reported."),
+    ), "What `kittyc check` leaves out."),
     optional("review", closed!("`review`":
         optional("command", Verbatim, "The review gate's command. The targets follow as arguments."),
-        optional("report", Text, "Where the command leaves its JUnit XML."),
+        optional("report", Text, "Where the command leaves its JUnit XML: a file, a folder or a glob."),
         optional("timeout", Duration, "How long it may take."),
     ), "The review gate."),
     optional("findings", closed!("`findings`":
@@ -50,8 +60,8 @@ pub const SETTINGS: Shape = closed!("`kittyc.yaml`":
 );
 
 const CHARTER: Shape = partial!("the charter's front matter":
-    optional("mode", OneOf(&["autonomous", "human_in_command"]), "Who is in command of every mission."),
-    optional("autonomous_allow_skip", Verbatim, "The clause that lets an autonomous mission skip its retrospective."),
+    optional("mode", OneOf(&["autonomous", "human_in_command"]), "Who is in command of every mission.").watched(),
+    optional("autonomous_allow_skip", Verbatim, "The clause that lets an autonomous mission skip its retrospective.").watched(),
 );
 
 #[derive(Debug, Default)]
@@ -64,20 +74,30 @@ pub struct Settings {
     pub glossary_strictness: Option<String>,
     pub files_to_github: bool,
     pub charter: Charter,
+    /// The same agents as `agents`, with all that is needed to start them.
+    #[doc(hidden)]
+    pub agent_setups: Agents,
+    #[doc(hidden)]
+    pub max_access: Option<Access>,
+    #[doc(hidden)]
+    pub charter_text: Option<CharterText>,
+    pub(crate) ignored: Ignored,
+    /// The project's entries under `agents`, as written.
+    pub(crate) agent_entries: Vec<AgentEntry>,
 }
 
-#[derive(Clone, Debug)]
-pub struct Agent {
-    pub name: String,
-    pub command: Vec<String>,
-    pub stream: Stream,
+#[derive(Debug)]
+pub(crate) struct AgentEntry {
+    pub name: crate::Span,
+    /// The other entry or preset that it only names.
+    pub alias_of: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stream {
-    Text,
-    Claude,
-    Codex,
+/// The charter's rules in prose, without its front matter.
+#[derive(Debug)]
+pub struct CharterText {
+    pub path: PathBuf,
+    pub body: String,
 }
 
 #[derive(Debug, Default)]
@@ -101,6 +121,11 @@ impl Settings {
         self.agents
             .get(name)
             .filter(|_| self.configured.iter().any(|configured| configured == name))
+    }
+
+    #[doc(hidden)]
+    pub fn agent_setup_for(&self, name: &str) -> Option<&AgentSetup> {
+        self.agent_for(name).and(self.agent_setups.get(name))
     }
 }
 
@@ -168,11 +193,13 @@ pub fn packs(db: &dyn Db) -> Packs {
 }
 
 #[salsa::tracked(no_eq)]
-pub fn settings(db: &dyn Db) -> (std::sync::Arc<Settings>, Vec<Diagnostic>) {
+pub fn settings(db: &dyn Db) -> (Arc<Settings>, Vec<Diagnostic>) {
     let root = &db.environment().root;
     let mut out = Vec::new();
     let mut settings = Settings {
         charter: charter(db, &mut out),
+        charter_text: charter_text(db),
+        agent_setups: agents::presets(db, &mut out),
         ..Settings::default()
     };
     let text = |node: &Node| node.non_blank().map(str::to_owned);
@@ -195,85 +222,75 @@ pub fn settings(db: &dyn Db) -> (std::sync::Arc<Settings>, Vec<Diagnostic>) {
         };
         settings.glossary_strictness = text(config.get("glossary").get("strictness"));
     }
-    for path in [
-        Path::new(STDLIB_ROOT).join("agents.yaml"),
-        root.join(SETTINGS_FILE),
-    ] {
-        let Some(source) = read(db, &path, &mut out) else {
-            continue;
-        };
-        let own = yaml::read(&source, SETTINGS, Code::ConfigInvalid, &mut out);
-        add_agents(&mut settings, &source, own.get("agents"), &mut out);
-        let review = own.get("review");
-        settings.review.command = text(review.get("command")).or(settings.review.command);
-        (settings.review.report, settings.review.timeout_ms) =
-            (text(review.get("report")), review.get("timeout").millis());
-        settings.files_to_github = own.get("findings").get("file_to").text() == Some("github");
+    if let Some(source) = read(db, &root.join(SETTINGS_FILE), &mut out) {
+        add_own_settings(&mut settings, &source, &mut out);
     }
+    for (name, setup) in &settings.agent_setups {
+        settings.agents.insert(name.clone(), setup.basics());
+    }
+    out.extend(misnamed_files(db));
     (settings.into(), out)
 }
 
-fn add_agents(
-    settings: &mut Settings,
-    source: &std::sync::Arc<crate::Source>,
-    agents: &Node,
-    out: &mut Vec<Diagnostic>,
-) {
-    let (aliases, commands): (Vec<_>, Vec<_>) = agents
-        .entries()
-        .iter()
-        .partition(|(_, agent)| agent.text().is_some());
-    for (name, agent) in commands {
-        let stream = match agent.get("stream").text() {
-            Some("claude") => Stream::Claude,
-            Some("codex") => Stream::Codex,
-            _ => Stream::Text,
-        };
-        // One string is a command line, as in `run`.
-        let written = agent.get("command");
-        let is_line = written
-            .items()
-            .first()
-            .is_some_and(|only| only.range == written.range);
-        let shell = ["sh", "-c"]
-            .into_iter()
-            .filter(|_| is_line)
-            .map(str::to_owned);
-        let command = shell
-            .chain(written.items().iter().map(Node::string))
-            .collect();
-        settings.agents.insert(
-            name.string(),
-            Agent {
-                name: name.string(),
-                command,
-                stream,
-            },
-        );
+fn add_own_settings(settings: &mut Settings, source: &Arc<Source>, out: &mut Vec<Diagnostic>) {
+    let own = yaml::read(source, SETTINGS, Code::ConfigInvalid, out);
+    settings.agent_setups =
+        agents::with_entries(&settings.agent_setups, source, own.get("agents"), out);
+    for (name, entry) in own.get("agents").entries() {
+        settings.configured.push(name.string());
+        settings.agent_entries.push(AgentEntry {
+            name: source.span(name.range.clone()),
+            alias_of: entry.text().map(str::to_owned),
+        });
     }
-    let defined = settings.agents.clone();
-    for (name, alias) in aliases {
-        let wanted = alias.string();
-        match defined.get(&wanted) {
-            Some(agent) => drop(settings.agents.insert(name.string(), agent.clone())),
-            None => out.push(
-                Diagnostic::new(Code::ConfigInvalid, format!("no agent is named `{wanted}`"))
-                    .at(source.span(alias.range.clone()), "")
-                    .suggest(&wanted, defined.keys().map(String::as_str))
-                    .help(format!(
-                        "name {}, or write `{{command: [program, argument]}}`",
-                        listed(defined.keys(), "or")
-                    )),
-            ),
-        }
+    settings.max_access = own.get("max_access").text().and_then(Access::parse);
+    settings.ignored = Ignored::read(source, own.get("check"), out);
+    settings.files_to_github = own.get("findings").get("file_to").text() == Some("github");
+
+    let review = own.get("review");
+    if let Some(command) = review.get("command").non_blank() {
+        settings.review.command = Some(command.to_owned());
     }
-    if !source.is_builtin() {
-        settings.configured = agents
-            .entries()
-            .iter()
-            .map(|(name, _)| name.string())
-            .collect();
-    }
+    settings.review.report = review.get("report").non_blank().map(str::to_owned);
+    settings.review.timeout_ms = review.get("timeout").millis();
+}
+
+/// A warning for each file or folder that is probably meant to be one that kittyc reads.
+fn misnamed_files(db: &dyn Db) -> Vec<Diagnostic> {
+    const MISNAMED: [(&str, &str); 3] = [
+        ("config.yml", "config.yaml"),
+        ("kittyc.yml", "kittyc.yaml"),
+        ("policies", "policy"),
+    ];
+    let kittify = db.environment().root.join(".kittify");
+    let entries = db.folder(&kittify).entries(db);
+    let has = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
+    let warning = |(written, meant): (&str, &str)| {
+        Diagnostic::new(
+            Code::SettingIgnored,
+            format!("`.kittify/{written}` is ignored"),
+        )
+        .help(format!("kittyc reads `.kittify/{meant}`"))
+        .detail("file", kittify.join(written))
+    };
+    MISNAMED
+        .into_iter()
+        .filter(|(written, meant)| has(written) && !has(meant))
+        .map(warning)
+        .collect()
+}
+
+fn charter_text(db: &dyn Db) -> Option<CharterText> {
+    let root = &db.environment().root;
+    let mut files = [CHARTER_FILE].into_iter().chain(CONSTITUTION_FILES);
+    let source = files.find_map(|file| read(db, &root.join(file), &mut vec![]))?;
+    let body = yaml::after_front_matter(&source)
+        .trim()
+        .replace("\r\n", "\n");
+    (!body.is_empty()).then(|| CharterText {
+        path: source.path().to_owned(),
+        body,
+    })
 }
 
 fn charter(db: &dyn Db, out: &mut Vec<Diagnostic>) -> Charter {

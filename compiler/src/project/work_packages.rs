@@ -1,20 +1,25 @@
-//! The work package files of a mission: `tasks/WP*.md`, and the dependencies in their front matter.
+//! The work package files of a mission, as each version of Spec Kitty has written them.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::database::{Db, files_under, read};
+use super::database::{Db, read, unreadable_folders};
+use super::package_paths::{self, PackagePath};
 use crate::graph::{Dependencies, cycle_path};
 use crate::yaml::shape::Shape::{self, *};
 use crate::yaml::shape::{TEXTS, optional, partial};
 use crate::yaml::{self, Node};
-use crate::{Checked, Code, Diagnostic, Span};
+use crate::{Checked, Code, Diagnostic, Source, Span};
 
 const FRONT_MATTER: Shape = partial!("a work package":
     optional("work_package_id", Text, ""),
     optional("title", Text, ""),
-    optional("dependencies", TEXTS, ""),
-    optional("subtasks", TEXTS, ""),
-    optional("pre_review_test_scope", TEXTS, ""),
+    optional("work_package_title", Any, ""),
+    optional("lane", Any, ""),
+    optional("dependencies", TEXTS, "").watched()
+        .mistaken_as(&["depends_on", "dependson", "depends", "dependency", "deps", "needs", "blocked_by"]),
+    optional("subtasks", List(&Any), "").watched(),
+    optional("pre_review_test_scope", TEXTS, "").watched().mistaken_as(&["test_scope"]),
 );
 
 #[derive(Clone, Debug, Default)]
@@ -27,75 +32,191 @@ pub struct WorkPackage {
     pub test_scope: Vec<String>,
 }
 
-/// `WP01` of `WP01-login.md`.
-pub fn id_of(path: &Path) -> Option<&str> {
-    let name = path.file_name()?.to_str()?;
-    let digits = name
-        .strip_prefix("WP")?
-        .bytes()
-        .take_while(u8::is_ascii_digit)
-        .count();
-    (digits > 0).then(|| &name[..2 + digits])
+pub struct PackageFile {
+    pub package: WorkPackage,
+    /// The lane that its folder or front matter gives, from the time before lanes were logged.
+    pub lane: Option<String>,
+}
+
+/// A package's file, with the places that messages about it point to.
+struct Parsed {
+    file: PackageFile,
+    id_span: Span,
+    dependency_spans: Vec<Span>,
+    /// The ULID that a migration wrote as its `work_package_id`.
+    ulid: Option<String>,
 }
 
 /// In dependency order. With mistakes they are still all there, so that `status` can show them.
-pub fn read_all(db: &dyn Db, mission_folder: &Path) -> Checked<Vec<WorkPackage>> {
-    let mut out = Vec::new();
-    let mut packages: Vec<(WorkPackage, Span, Vec<Span>)> = Vec::new();
-    for path in files_under(db, &mission_folder.join("tasks"), ".md", 0) {
-        let Some((id, source)) = id_of(&path).and_then(|id| Some((id, read(db, &path, &mut out)?)))
-        else {
+pub fn read_all(db: &dyn Db, mission_folder: &Path) -> Checked<Vec<PackageFile>> {
+    let mut out = unreadable_folders(db, &mission_folder.join("tasks"), 0);
+    let list = |folder: &Path| db.folder(folder).entries(db).clone();
+    out.extend(package_paths::misnamed(&list, mission_folder));
+    let mut packages: Vec<Parsed> = Vec::new();
+    let mut in_lane_folders = Vec::new();
+    for found in package_paths::find(&list, mission_folder) {
+        if found.folder_lane.is_some() {
+            in_lane_folders.push(found.path.clone());
+        }
+        let Some(source) = read(db, &found.path, &mut out) else {
             continue;
         };
-        let front =
-            yaml::read_front_matter(&source, FRONT_MATTER, Code::WorkPackageInvalid, &mut out);
-        let declared = front.get("work_package_id");
-        let at = source.span(declared.range.clone());
-        if let Some(other) = declared.text().filter(|other| *other != id) {
-            let differs = invalid(format!("the file is named `{id}`, but its id is `{other}`"))
-                .at(at.clone(), "");
-            out.push(differs.help("make the two agree"));
-        }
-        if let Some((_, first, _)) = packages.iter().find(|(package, ..)| package.id == id) {
-            let twice =
-                invalid(format!("two files are the work package `{id}`")).at(at, "again here");
-            out.push(twice.at(first.clone(), "first here").help("renumber one"));
+        let parsed = parse(found, &source, &mut out);
+        let id = &parsed.file.package.id;
+        if let Some(first) = packages.iter().find(|first| first.file.package.id == *id) {
+            let twice = invalid(format!("two files are the work package `{id}`"))
+                .at(parsed.id_span, "again here")
+                .at(first.id_span.clone(), "first here");
+            out.push(twice.help("renumber one"));
             continue;
         }
-        let words = |list: &Node, between: &'static [char]| -> Vec<(String, Span)> {
-            let each = list.items().iter().flat_map(|item| {
-                item.text()
-                    .unwrap_or("")
-                    .split(between)
-                    .map(move |word| (word.trim(), item))
-            });
-            each.filter(|(word, _)| !word.is_empty())
-                .map(|(word, item)| (word.to_owned(), source.span(item.range.clone())))
-                .collect()
-        };
-        let (dependencies, places) = words(front.get("dependencies"), &[',']).into_iter().unzip();
-        let test_scope = words(front.get("pre_review_test_scope"), &[' ', '\t', '\n'])
-            .into_iter()
-            .map(|(word, _)| word)
-            .collect();
-        let (title, subtasks) = (front.get("title").string(), front.get("subtasks").strings());
-        packages.push((
-            WorkPackage {
-                id: id.to_owned(),
-                title,
-                dependencies,
-                subtasks,
-                test_scope,
-                path,
-            },
-            at,
-            places,
-        ));
+        packages.push(parsed);
     }
+    resolve_dependencies(&mut packages);
     let order = order(&packages, &mut out);
+    // Lane folders are an archive of old work, so a mistake there stops nothing.
+    for mistake in &mut out {
+        if mistake
+            .file()
+            .is_some_and(|file| in_lane_folders.iter().any(|path| path == file))
+        {
+            mistake.code = Code::SettingIgnored;
+        }
+    }
+    let mut files: Vec<_> = packages
+        .into_iter()
+        .map(|parsed| Some(parsed.file))
+        .collect();
     Checked {
-        value: Some(order.into_iter().map(|at| packages[at].0.clone()).collect()),
+        value: Some(
+            order
+                .into_iter()
+                .filter_map(|at| files[at].take())
+                .collect(),
+        ),
         diagnostics: out,
+    }
+}
+
+fn parse(found: PackagePath, source: &Arc<Source>, out: &mut Vec<Diagnostic>) -> Parsed {
+    let front = yaml::read_front_matter(source, FRONT_MATTER, Code::WorkPackageInvalid, out);
+    let declared = front.get("work_package_id");
+    let id_span = source.span(declared.range.clone());
+    let mut id = found.id;
+    let mut ulid = None;
+    match declared.text() {
+        None => {}
+        // The letter in `WP01a-login.md` is then part of the title.
+        Some(number) if number == id.trim_end_matches(|c: char| c.is_ascii_lowercase()) => {
+            id = number.to_owned()
+        }
+        Some(other) if names_package(other, &id, &found.path) => {}
+        Some(other) if yaml::is_ulid(other) => ulid = Some(other.to_owned()),
+        Some(other) => {
+            let differs = invalid(format!("the file is named `{id}`, but its id is `{other}`"));
+            out.push(differs.at(id_span.clone(), "").help("make the two agree"));
+        }
+    }
+
+    let mut dependencies = Vec::new();
+    let mut dependency_spans = Vec::new();
+    for item in front.get("dependencies").items() {
+        for name in names_in(item) {
+            dependencies.push(name);
+            dependency_spans.push(source.span(item.range.clone()));
+        }
+    }
+    let scope = front.get("pre_review_test_scope").strings();
+    let title = front
+        .get("title")
+        .text()
+        .or(front.get("work_package_title").text());
+    let lane = found
+        .folder_lane
+        .or(front.get("lane").non_blank())
+        .map(str::to_owned);
+    let package = WorkPackage {
+        id,
+        title: title.unwrap_or_default().to_owned(),
+        path: found.path,
+        dependencies,
+        subtasks: subtasks(source, front.get("subtasks"), out),
+        test_scope: scope
+            .iter()
+            .flat_map(|targets| targets.split_whitespace())
+            .map(str::to_owned)
+            .collect(),
+    };
+    Parsed {
+        file: PackageFile { package, lane },
+        id_span,
+        dependency_spans,
+        ulid,
+    }
+}
+
+/// The names in one value. Spec Kitty has written lists as text: `"[]"` and `"WP01, WP02"`.
+fn names_in(value: &Node) -> Vec<String> {
+    let text = value.text().unwrap_or_default().trim();
+    let items = text
+        .strip_prefix('[')
+        .and_then(|rest| rest.strip_suffix(']'))
+        .unwrap_or(text);
+    items
+        .split(',')
+        .map(|name| name.trim().trim_matches(['"', '\'']).to_owned())
+        .filter(|name| !name.is_empty())
+        .collect()
+}
+
+/// A subtask is its id, a mapping with an `id`, or `ID: title`.
+fn subtasks(source: &Arc<Source>, list: &Node, out: &mut Vec<Diagnostic>) -> Vec<String> {
+    let mut ids = Vec::new();
+    for item in list.items() {
+        match (item.text(), item.get("id").text(), item.entries()) {
+            (Some(text), ..) if text.starts_with('[') && text.ends_with(']') => {
+                ids.extend(names_in(item))
+            }
+            (Some(blank), ..) if blank.trim().is_empty() => {}
+            (Some(id), ..) | (_, Some(id), _) => ids.push(id.to_owned()),
+            (.., [(id, _title)]) => ids.push(id.string()),
+            _ => {
+                let nameless = invalid("this subtask has no id".to_owned());
+                out.push(
+                    nameless
+                        .at(source.span(item.range.clone()), "")
+                        .help("write its id, such as `T001`"),
+                );
+            }
+        }
+    }
+    ids
+}
+
+/// Whether `name` is the package's id or its file's name, in any case.
+fn names_package(name: &str, id: &str, path: &Path) -> bool {
+    let stem = path.file_stem().unwrap_or_default();
+    name.eq_ignore_ascii_case(id) || stem.eq_ignore_ascii_case(name.trim_end_matches(".md"))
+}
+
+/// Replaces each other name for a package with its id.
+fn resolve_dependencies(packages: &mut [Parsed]) {
+    for at in 0..packages.len() {
+        let id_of = |name: &String| {
+            let named = packages.iter().find(|other| {
+                let package = &other.file.package;
+                names_package(name, &package.id, &package.path) || other.ulid.as_ref() == Some(name)
+            });
+            named.map_or(name, |other| &other.file.package.id).clone()
+        };
+        let ids = packages[at]
+            .file
+            .package
+            .dependencies
+            .iter()
+            .map(id_of)
+            .collect();
+        packages[at].file.package.dependencies = ids;
     }
 }
 
@@ -103,14 +224,15 @@ fn invalid(message: String) -> Diagnostic {
     Diagnostic::new(Code::WorkPackageInvalid, message)
 }
 
-fn order(packages: &[(WorkPackage, Span, Vec<Span>)], out: &mut Vec<Diagnostic>) -> Vec<usize> {
+fn order(packages: &[Parsed], out: &mut Vec<Diagnostic>) -> Vec<usize> {
     let ids: Vec<&str> = packages
         .iter()
-        .map(|(package, ..)| package.id.as_str())
+        .map(|parsed| parsed.file.package.id.as_str())
         .collect();
     let mut edges = Vec::new();
-    for (at, (package, _, places)) in packages.iter().enumerate() {
-        for (needed, place) in package.dependencies.iter().zip(places) {
+    for (at, parsed) in packages.iter().enumerate() {
+        let package = &parsed.file.package;
+        for (needed, place) in package.dependencies.iter().zip(&parsed.dependency_spans) {
             match ids.iter().position(|id| id == needed) {
                 Some(needed) => edges.push((at, needed, place)),
                 None => out.push(

@@ -8,9 +8,9 @@ mod validate;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use parse::parse;
+pub(crate) use parse::{after_front_matter, parse};
 pub(crate) use scalar::{Placement, boolean, mistaken_for};
-pub(crate) use validate::{Dialect, describe, read, read_front_matter, validate};
+pub(crate) use validate::{Dialect, describe, is_ulid, read, read_front_matter, validate};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Node {

@@ -65,17 +65,11 @@ pub fn parse(source: &Arc<Source>, range: Range<usize>, diagnostics: &mut Vec<Di
 
 /// The YAML between two `---` lines at the top of a Markdown file.
 pub fn front_matter(source: &Arc<Source>, diagnostics: &mut Vec<Diagnostic>) -> Node {
-    let text = source.text();
-    let starts = source.line_starts().iter().copied();
-    let mut lines = starts
-        .zip(text.split_inclusive('\n'))
-        .skip_while(|(_, line)| line.trim().is_empty());
-    let Some((open, fence)) = lines.next().filter(|(_, line)| line.trim_end() == "---") else {
-        return parse(source, 0..0, diagnostics);
+    let open = match find_front_matter(source) {
+        FrontMatter::Absent => return parse(source, 0..0, diagnostics),
+        FrontMatter::Closed { content, .. } => return parse(source, content, diagnostics),
+        FrontMatter::Unclosed { open } => open,
     };
-    if let Some((close, _)) = lines.find(|(_, line)| line.trim_end() == "---") {
-        return parse(source, open + fence.len()..close, diagnostics);
-    }
     let unclosed = Diagnostic::new(Code::YamlMalformed, "the front matter is never closed");
     diagnostics.push(
         unclosed
@@ -86,6 +80,42 @@ pub fn front_matter(source: &Arc<Source>, diagnostics: &mut Vec<Diagnostic>) -> 
         kind: Kind::Invalid,
         range: 0..0,
         holds_anchor: false,
+    }
+}
+
+/// The text of a Markdown file without its front matter.
+pub fn after_front_matter(source: &Source) -> &str {
+    match find_front_matter(source) {
+        FrontMatter::Closed { end, .. } => &source.text()[end..],
+        FrontMatter::Absent | FrontMatter::Unclosed { .. } => source.text(),
+    }
+}
+
+pub fn has_front_matter(source: &Source) -> bool {
+    !matches!(find_front_matter(source), FrontMatter::Absent)
+}
+
+enum FrontMatter {
+    Absent,
+    Unclosed { open: usize },
+    Closed { content: Range<usize>, end: usize },
+}
+
+fn find_front_matter(source: &Source) -> FrontMatter {
+    let is_fence = |(_, line): &(usize, &str)| line.trim_end() == "---";
+    let starts = source.line_starts().iter().copied();
+    let mut lines = starts
+        .zip(source.text().split_inclusive('\n'))
+        .skip_while(|(_, line)| line.trim().is_empty());
+    let Some((open, first_fence)) = lines.next().filter(is_fence) else {
+        return FrontMatter::Absent;
+    };
+    match lines.find(is_fence) {
+        Some((close, last_fence)) => FrontMatter::Closed {
+            content: open + first_fence.len()..close,
+            end: close + last_fence.len(),
+        },
+        None => FrontMatter::Unclosed { open },
     }
 }
 

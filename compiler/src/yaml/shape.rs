@@ -37,7 +37,7 @@ pub struct Block {
 /// What becomes of a key that a block does not list.
 pub enum Others {
     Refused,
-    /// They belong to another tool.
+    /// They belong to another tool. One that is nearly a watched key gets a warning.
     Ignored,
     /// A misspelt key is an error, and so is one that belongs in the place named; any other is a warning.
     Questioned(&'static [(&'static [Field], &'static str)]),
@@ -48,6 +48,24 @@ pub struct Field {
     pub shape: Shape,
     pub required: bool,
     pub doc: &'static str,
+    /// What people write in its place, often from other tools' habits.
+    pub synonyms: &'static [&'static str],
+    /// A key that is nearly this one gets a warning and no more. Without the mark, it is an error in
+    /// a block of ours, and is passed over in a block that is shared with another tool.
+    pub is_watched: bool,
+}
+
+impl Field {
+    pub const fn mistaken_as(self, synonyms: &'static [&'static str]) -> Field {
+        Field { synonyms, ..self }
+    }
+
+    pub const fn watched(self) -> Field {
+        Field {
+            is_watched: true,
+            ..self
+        }
+    }
 }
 
 pub const fn required(name: &'static str, shape: Shape, doc: &'static str) -> Field {
@@ -56,15 +74,15 @@ pub const fn required(name: &'static str, shape: Shape, doc: &'static str) -> Fi
         shape,
         required: true,
         doc,
+        synonyms: &[],
+        is_watched: false,
     }
 }
 
 pub const fn optional(name: &'static str, shape: Shape, doc: &'static str) -> Field {
     Field {
-        name,
-        shape,
         required: false,
-        doc,
+        ..required(name, shape, doc)
     }
 }
 
@@ -75,6 +93,12 @@ impl Block {
 
     pub fn field(&self, name: &str) -> Option<&'static Field> {
         self.all_fields().find(|field| field.name == name)
+    }
+
+    pub fn field_with_synonym(&self, name: &str) -> Option<&'static Field> {
+        let name = name.to_lowercase().replace('-', "_");
+        self.all_fields()
+            .find(|field| field.synonyms.contains(&name.as_str()))
     }
 }
 

@@ -31,13 +31,36 @@ pub fn read_front_matter(
     code: Code,
     out: &mut Vec<Diagnostic>,
 ) -> Node {
-    read_with(
+    let front_matter = read_with(
         |syntax| super::parse::front_matter(source, syntax),
         source,
         shape,
         code,
         out,
-    )
+    );
+    if !super::parse::has_front_matter(source) {
+        out.extend(displaced_front_matter(source, shape));
+    }
+    front_matter
+}
+
+/// A warning if a watched key stands near the top of a file that does not start with front matter.
+/// That happens when a comment comes first, or an agent wraps the file in a code fence.
+fn displaced_front_matter(source: &Arc<Source>, shape: Shape) -> Option<Diagnostic> {
+    const LINES_SEARCHED: usize = 40;
+    let Shape::Block(block) = shape else {
+        return None;
+    };
+    let lines = source.line_starts().iter().zip(source.text().lines());
+    let (start, key) = lines.take(LINES_SEARCHED).find_map(|(start, line)| {
+        let (key, _) = line.split_once(':')?;
+        block.field(key)?.is_watched.then_some((*start, key))
+    })?;
+    let message = format!("`{key}` is ignored, because the file does not start with front matter");
+    let ignored = Diagnostic::new(Code::SettingIgnored, message)
+        .at(source.span(start..start + key.len()), "")
+        .help("put these keys between two `---` lines, with nothing above the first");
+    Some(ignored)
 }
 
 fn read_with(
@@ -335,7 +358,10 @@ impl Validator<'_> {
     ) -> Option<&'static Field> {
         let name = key.text()?;
         let (code, elsewhere) = match block.others {
-            Others::Ignored => return None,
+            Others::Ignored => {
+                self.warn_if_nearly_watched(block, key);
+                return None;
+            }
             Others::Refused => (Code::YamlMalformed, &[][..]),
             Others::Questioned(_) if name.starts_with("x-") => return None,
             Others::Questioned(elsewhere) => (Code::FieldInvalid, elsewhere),
@@ -358,7 +384,14 @@ impl Validator<'_> {
             self.report(problem.help(format!("it belongs {place}")));
             return None;
         }
-        let meant = spelling::nearest(name, names()).filter(|nearest| nearest.certain);
+        if let Some(field) = block.field_with_synonym(name) {
+            problem = problem.suggest_instead(field.name);
+        }
+        let is_only_watched = |name| {
+            code == Code::FieldInvalid && block.field(name).is_some_and(|field| field.is_watched)
+        };
+        let meant = spelling::nearest(name, names())
+            .filter(|nearest| nearest.certain && !is_only_watched(nearest.name));
         let is_free = |field: &&Field| {
             node.key(field.name).is_none()
                 && cleaned
@@ -388,6 +421,48 @@ impl Validator<'_> {
         });
         meant.filter(is_free)
     }
+
+    /// Another tool's keys are passed over, but a guard must not be off because its key is misspelt
+    /// or stands one level too high.
+    fn warn_if_nearly_watched(&mut self, block: &'static Block, key: &Node) {
+        let name = key.text().unwrap_or_default();
+        let mut ignored = Diagnostic::new(Code::SettingIgnored, format!("`{name}` is ignored"))
+            .at(self.source.span(key.range.clone()), "")
+            .detail("field", self.path_to(Some(name)));
+        if let Some(field) = block.field_with_synonym(name) {
+            ignored = ignored.suggest_instead(field.name);
+        } else if let Some(field) = nearly_watched(block, name) {
+            ignored = ignored.suggest(name, [field.name]);
+        } else if let Some((parent, field)) = watched_below(block, name) {
+            ignored = ignored.help(format!(
+                "write `{}` under `{}:`, indented",
+                field.name, parent.name
+            ));
+        } else {
+            return;
+        }
+        self.report(ignored);
+    }
+}
+
+/// The watched field that has this name, or very nearly.
+fn nearly_watched(block: &Block, name: &str) -> Option<&'static Field> {
+    let is_close = |field: &Field| {
+        field.name == name
+            || spelling::nearest(name, [field.name]).is_some_and(|nearest| nearest.certain)
+    };
+    block
+        .all_fields()
+        .find(|field| field.is_watched && is_close(field))
+}
+
+/// The watched field of an inner block that a key such as `strictness` or `glossary.strictness` names.
+fn watched_below(block: &Block, name: &str) -> Option<(&'static Field, &'static Field)> {
+    let name = name.rsplit('.').next()?;
+    block.all_fields().find_map(|parent| match parent.shape {
+        Shape::Block(inner) => Some((parent, nearly_watched(inner, name)?)),
+        _ => None,
+    })
 }
 
 fn holds_only_mistakes(node: &Node) -> bool {
@@ -421,15 +496,15 @@ fn accepts(shape: Shape, node: &Node, text: &str) -> bool {
             .parse()
             .is_ok_and(|number: f64| (0.0..=1.0).contains(&number)),
         Shape::Duration => node.millis().is_some_and(|millis| millis > 0),
-        Shape::Ulid => {
-            text.len() == 26
-                && text.bytes().all(|c| {
-                    (c.is_ascii_digit() || c.is_ascii_uppercase()) && !b"ILOU".contains(&c)
-                })
-        }
+        Shape::Ulid => is_ulid(text),
         Shape::OneOf(words) => words.contains(&text),
         _ => false,
     }
+}
+
+pub fn is_ulid(text: &str) -> bool {
+    let is_digit = |c: u8| (c.is_ascii_digit() || c.is_ascii_uppercase()) && !b"ILOU".contains(&c);
+    text.len() == 26 && text.bytes().all(is_digit)
 }
 
 pub fn describe(shape: Shape) -> String {

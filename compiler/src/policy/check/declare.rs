@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use kittyc_grammar::ast::{self, Item, ItemKind, Name};
 
+use super::reserved::RESERVED_NAMES;
 use super::{Body, Found, Module};
 use crate::policy::builtin;
 use crate::policy::ir::{Constant, Decision, Declared, Expr, Function, Policy, Symbol};
@@ -98,15 +99,19 @@ impl<'m> Linker<'m> {
             }
             ItemKind::Extension { .. } | ItemKind::Test(_) | ItemKind::Invariant { .. } => return,
         };
-        match clash(policy, next, &name) {
-            Some(clash) => self.found.report(clash),
-            None => drop(policy.names.insert(
-                item.name.text.clone(),
-                Declared {
-                    symbol: next,
-                    name: name.clone(),
-                },
-            )),
+        let declared = Declared {
+            symbol: next,
+            name: name.clone(),
+        };
+        if let Some(clash) = clash(policy, next, &name) {
+            self.found.report(clash);
+        } else {
+            if source.is_builtin() {
+                policy
+                    .library_names
+                    .insert(item.name.text.clone(), declared.clone());
+            }
+            policy.names.insert(item.name.text.clone(), declared);
         }
         self.found.mentions.push(Mention {
             at: name.clone(),
@@ -379,6 +384,10 @@ fn clash(policy: &Policy, symbol: Symbol, name: &Span) -> Option<Diagnostic> {
         return Some(taken.at(name.clone(), "").help("choose another name"));
     }
     let first = policy.names.get(name.text())?;
+    let hides_library_name = first.name.source.is_builtin() && !name.source.is_builtin();
+    if hides_library_name && !RESERVED_NAMES.contains(&name.text()) {
+        return None;
+    }
     let help = match (first.symbol, symbol) {
         (Symbol::Broken, _) => return None,
         (Symbol::Type(_), Symbol::Type(_)) if first.name.source.is_builtin() => return None,

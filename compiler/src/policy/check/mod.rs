@@ -8,6 +8,7 @@ mod names;
 mod operator;
 mod order;
 mod record;
+mod reserved;
 mod rules;
 
 use std::ops::Range;
@@ -112,6 +113,8 @@ impl Found {
 
 /// Names that the place of an expression adds to the policy's, such as a mission's `inputs`.
 pub(crate) trait Surroundings {
+    /// Whether the expression is part of a built-in mission, which sees none of a project's names.
+    fn is_built_in(&self) -> bool;
     fn names(&self) -> Vec<&'static str>;
     /// How many names make a whole path that starts with this one: 2 for `inputs.channel`.
     fn path_length(&self, root: &str) -> Option<usize>;

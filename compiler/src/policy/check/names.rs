@@ -11,11 +11,15 @@ use crate::{Code, listed};
 impl<'a> Body<'a> {
     /// The standard library does not see a project's names, so no project can change its meaning by accident.
     pub(super) fn declared(&self, name: &str) -> Option<&'a Declared> {
-        let is_library = self.source.is_builtin() && self.surroundings.is_none();
-        self.policy
-            .names
-            .get(name)
-            .filter(|declared| !is_library || declared.name.source.is_builtin())
+        let is_library = match &self.surroundings {
+            Some(surroundings) => surroundings.is_built_in(),
+            None => self.source.is_builtin(),
+        };
+        if is_library {
+            self.policy.library_names.get(name)
+        } else {
+            self.policy.names.get(name)
+        }
     }
 
     pub(super) fn names_of(

@@ -1,0 +1,168 @@
+//! The parts of a checked mission that stand beside the structs of `ir`. Other programs can build
+//! those structs, so a new field in one of them would break such a program.
+
+use serde::{Deserialize, Serialize};
+
+use super::ir::{Action, Mission};
+use super::lower::Lowering;
+use crate::{Code, Diagnostic, Span};
+
+/// What an agent may do. Each level includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Access {
+    Read,
+    Edit,
+    Shell,
+}
+
+impl Access {
+    pub const ALL: [Access; 3] = [Access::Read, Access::Edit, Access::Shell];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Access::Read => "read",
+            Access::Edit => "edit",
+            Access::Shell => "shell",
+        }
+    }
+
+    pub(crate) fn parse(name: &str) -> Option<Access> {
+        Access::ALL.into_iter().find(|access| access.name() == name)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct MissionOptions {
+    /// The key of the built-in mission that this one is a copy of.
+    pub based_on: Option<String>,
+    pub recommended_inputs: Vec<String>,
+    /// One for each of the mission's steps, in the same order.
+    pub steps: Vec<StepOptions>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct StepOptions {
+    pub access: Option<Access>,
+    pub model: Option<String>,
+    pub produces: Vec<Product>,
+    /// A team's command template has taken the place of the step's own prompt.
+    #[serde(skip)]
+    pub has_team_template: bool,
+    #[serde(skip)]
+    access_span: Option<Span>,
+}
+
+/// Something that a step leaves in the mission's folder.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Product {
+    Document(String),
+    WorkPackages,
+}
+
+impl StepOptions {
+    pub(crate) fn take_access_from(&mut self, other: &StepOptions) {
+        self.access = other.access;
+        self.access_span = other.access_span.clone();
+    }
+}
+
+impl MissionOptions {
+    /// An error for each step that asks for more than the project allows.
+    pub fn exceeding(&self, mission: &Mission, max_access: Option<Access>) -> Vec<Diagnostic> {
+        let Some(most) = max_access else {
+            return vec![];
+        };
+        let mut errors = Vec::new();
+        for (step, options) in mission.steps.iter().zip(&self.steps) {
+            let (Some(access), Some(span)) = (options.access, &options.access_span) else {
+                continue;
+            };
+            if access <= most {
+                continue;
+            }
+            let message = format!(
+                "the step `{}` asks for `{}` access, and this project allows `{}` at most",
+                step.id,
+                access.name(),
+                most.name()
+            );
+            let error = Diagnostic::new(Code::AccessExceeded, message)
+                .at(span.clone(), "")
+                .help("lower the step's `access`, or raise `max_access` in `.kittify/kittyc.yaml`")
+                .detail("step_id", &step.id);
+            errors.push(error);
+        }
+        errors
+    }
+}
+
+/// Why a model's name cannot be handed to an agent, if it cannot.
+pub fn model_problem(model: &str) -> Option<&'static str> {
+    if model.starts_with('-') {
+        Some("a model's name cannot start with `-`")
+    } else if model.contains("${{") {
+        Some("`model` cannot hold `${{ }}`")
+    } else {
+        None
+    }
+}
+
+impl Lowering<'_> {
+    pub fn step_options(&mut self, at: usize, action: &Action) -> StepOptions {
+        let entry = self.graph.steps[at];
+        let mut options = StepOptions {
+            produces: self.products(at),
+            has_team_template: self.steps_with_team_template.contains(&at),
+            ..StepOptions::default()
+        };
+        if !matches!(action, Action::Agent(_)) {
+            for key in ["access", "model"]
+                .into_iter()
+                .filter_map(|name| entry.key(name))
+            {
+                let message = format!("`{}` has no effect here", key.string());
+                let idle = self.problem(at, Code::FieldNoEffect, message, key);
+                self.report(idle.help("it is for a step that an agent does"));
+            }
+            return options;
+        }
+        options.access = entry.get("access").text().and_then(Access::parse);
+        options.access_span = Some(self.document.span(entry.get("access")));
+        options.model = entry.get("model").non_blank().map(str::to_owned);
+        if let Some(problem) = options.model.as_deref().and_then(model_problem) {
+            let invalid = self.problem(
+                at,
+                Code::YamlMalformed,
+                problem.to_owned(),
+                entry.get("model"),
+            );
+            self.report(invalid.help("write the name as the agent's `--model` flag takes it"));
+        }
+        options
+    }
+
+    fn products(&mut self, at: usize) -> Vec<Product> {
+        let entry = self.graph.steps[at];
+        if let Some(key) = entry
+            .key("produces")
+            .filter(|_| entry.get("for_each").is_set())
+        {
+            let message = "`produces` has no effect here".to_owned();
+            let idle = self.problem(at, Code::FieldNoEffect, message, key);
+            self.report(idle.help("a `for_each` step is skipped by its package's lane"));
+            return vec![];
+        }
+        let product = |name: String| match name.as_str() {
+            "work_packages" => Product::WorkPackages,
+            _ => Product::Document(name),
+        };
+        entry
+            .get("produces")
+            .strings()
+            .into_iter()
+            .map(product)
+            .collect()
+    }
+}

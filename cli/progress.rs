@@ -16,7 +16,8 @@ use crate::render::{harmless, one_line};
 #[derive(Default)]
 pub struct Progress {
     live: OnceLock<MultiProgress>,
-    lines: Mutex<HashMap<String, ProgressBar>>,
+    /// Each running step's line, and the text that it starts with.
+    lines: Mutex<HashMap<String, (ProgressBar, String)>>,
     /// Show the last output of steps that succeed too.
     pub is_verbose: AtomicBool,
     pub may_ask: AtomicBool,
@@ -47,7 +48,7 @@ impl Progress {
     pub fn clear(&self) {
         locked(&self.lines)
             .drain()
-            .for_each(|(_, line)| line.finish_and_clear());
+            .for_each(|(_, (line, _))| line.finish_and_clear());
     }
 
     fn status(&self, style: Style, verb: &str, text: &str) {
@@ -70,11 +71,11 @@ impl Progress {
                 .with_message(one_line(text)),
         );
         line.enable_steady_tick(Duration::from_millis(100));
-        locked(&self.lines).insert(id.to_owned(), line);
+        locked(&self.lines).insert(id.to_owned(), (line, one_line(text)));
     }
 
     fn end(&self, id: &str, elapsed: Duration, end: StepEnd) {
-        if let Some((line, live)) = locked(&self.lines).remove(id).zip(self.live.get()) {
+        if let Some(((line, _), live)) = locked(&self.lines).remove(id).zip(self.live.get()) {
             line.finish_and_clear();
             live.remove(&line);
         }
@@ -152,6 +153,13 @@ impl Observer for Console {
             Notice::Remark(text) => {
                 progress.status(Style::new().cyan(), "note", &self.command(text))
             }
+        }
+    }
+
+    fn activity(&self, id: &str, text: &str) {
+        if let Some((line, heading)) = locked(&self.progress.lines).get(id) {
+            let text = ::console::style(one_line(text)).dim().for_stderr();
+            line.set_message(format!("{heading}  {text}"));
         }
     }
 

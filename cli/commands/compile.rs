@@ -13,7 +13,11 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Result<()> {
     let (project, target) = target::resolve(console, &args.target)?;
-    let mission = json!(*super::accept(console, project.compiler().compile(&target))?.mission);
+    let program = super::accept(console, project.compiler().compile(&target))?;
+    let mut mission = json!(*program.mission);
+    for (at, options) in program.options.steps.iter().enumerate() {
+        mission["steps"][at]["options"] = json!(options);
+    }
     if console.is_human() {
         console.write(&format!("{mission:#}\n"));
     }

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use kittyc_compiler::{Code, Target, stdlib_files};
+use kittyc_compiler::{BUILT_IN_KEYS, Code, Target, stdlib_files};
 use kittyc_runtime::{Error, LOG_FILE, Result, write_atomically};
 use serde_json::json;
 
@@ -8,19 +8,35 @@ use crate::console::Console;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The new mission's key
-    #[arg(default_value = "hello")]
-    key: String,
+    /// The new mission's key. Left out: `hello`, or with --from, `our-` and that mission's key
+    key: Option<String>,
+    /// Copy this built-in mission, to edit it
+    #[arg(long, value_name = "KEY", value_parser = BUILT_IN_KEYS.to_vec())]
+    from: Option<String>,
 }
 
-fn template(name: &str) -> &'static str {
+fn built_in_file(name: &str) -> &'static str {
     stdlib_files()
         .iter()
-        .find(|(file, _)| file.strip_prefix("init/") == Some(name))
+        .find(|(file, _)| *file == name)
         .map_or("", |(_, text)| text)
 }
 
-pub fn run(Args { key }: Args, console: &Console) -> Result<()> {
+fn copy_of(original: &str, key: &str) -> String {
+    let text = built_in_file(&format!("missions/{original}/mission.yaml"));
+    let header = format!(
+        "  key: {}\n  # With this, the copy can go on in a folder of `{original}`, and the team's command templates\n  \
+         # for `{original}` still replace a step's `prompt`.\n  based_on: {original}\n",
+        json!(key)
+    );
+    text.replacen(&format!("  key: {original}\n"), &header, 1)
+}
+
+pub fn run(Args { key, from }: Args, console: &Console) -> Result<()> {
+    let default_key = from
+        .as_ref()
+        .map_or("hello".to_owned(), |original| format!("our-{original}"));
+    let key = key.unwrap_or(default_key);
     let project = super::here(console)?;
     if !key.starts_with(char::is_alphanumeric)
         || !key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
@@ -48,12 +64,19 @@ pub fn run(Args { key }: Args, console: &Console) -> Result<()> {
             "give `kittyc init` another key",
         ));
     }
-    let policy = project.root.join(".kittify/policy/tone.kitty");
-    let mut files = vec![(
-        mission,
-        template("mission.yaml").replacen("KEY", &json!(key).to_string(), 1),
-    )];
-    files.extend((!policy.exists()).then(|| (policy, template("tone.kitty").to_owned())));
+    let mut files = Vec::new();
+    if let Some(original) = &from {
+        files.push((mission, copy_of(original, &key)));
+    } else {
+        files.push((
+            mission,
+            built_in_file("init/mission.yaml").replacen("KEY", &json!(key).to_string(), 1),
+        ));
+        let policy = project.root.join(".kittify/policy/tone.kitty");
+        if !policy.exists() {
+            files.push((policy, built_in_file("init/tone.kitty").to_owned()));
+        }
+    }
     let attributes = project.root.join(".gitattributes");
     files.extend(with_union_merge(&attributes)?.map(|text| (attributes, text)));
     for (path, text) in &files {
@@ -61,9 +84,14 @@ pub fn run(Args { key }: Args, console: &Console) -> Result<()> {
         console.say(format!("wrote {}", console.path(path)));
     }
     console.add(json!({"mission_key": key, "files": files.iter().map(|(path, _)| path).collect::<Vec<_>>()}));
+    let flags = if from.is_some() {
+        "--agent claude --input goal=TEXT"
+    } else {
+        "--verbose"
+    };
     console.say(format!(
         "To run it:\n  {}",
-        console.command(&format!("kittyc run {key} --verbose"))
+        console.command(&format!("kittyc run {key} {flags}"))
     ));
     Ok(())
 }

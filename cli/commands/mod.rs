@@ -44,7 +44,7 @@ macro_rules! commands {
 }
 
 commands! {
-    /// Write a first mission and policy that run as they stand
+    /// Write a first mission and policy that run as they stand, or copy a built-in mission
     Init(init),
     /// Report every mistake in missions, policies, glossaries, logs and settings
     Check(check),
@@ -101,7 +101,7 @@ impl Command {
 
 #[derive(clap::Args)]
 pub struct Selector {
-    /// A slug, ULID or mid8. Left out: the only unfinished run
+    /// A slug, number, name, ULID or mid8. Left out: the only unfinished run
     #[arg(long, value_name = "SLUG")]
     mission: Option<String>,
 }

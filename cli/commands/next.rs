@@ -1,6 +1,6 @@
 use kittyc_compiler::Target;
 use kittyc_runtime::{
-    Driver, Options, Reply, Report, Reported, Result, Resume, Standing, Start, look,
+    Driver, Options, Project, Reply, Report, Reported, Result, Resume, Standing, Start, look,
 };
 use serde_json::json;
 
@@ -48,7 +48,7 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     let (project, folder) = args.selector.open(console)?;
     let (agent, standing) = (args.agent.as_deref(), look(&project, &folder)?);
     if args.result.is_none() && args.answer.is_none() && !args.claim {
-        show(console, &standing, agent, true);
+        show(console, &project, &standing, agent, true);
         return Ok(());
     }
     let options = Options {
@@ -100,12 +100,18 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     }
     let standing = driver.drive_for(agent)?;
     console.report(next::errors(&standing));
-    show(console, &standing, agent, false);
+    show(console, &project, &standing, agent, false);
     Ok(())
 }
 
-fn show(console: &Console, standing: &Standing, agent: Option<&str>, is_query: bool) {
-    let fields = next::fields(standing, agent, is_query);
+fn show(
+    console: &Console,
+    project: &Project,
+    standing: &Standing,
+    agent: Option<&str>,
+    is_query: bool,
+) {
+    let fields = next::fields(project, standing, agent, is_query);
     if fields["kind"] == "blocked"
         && !matches!(standing.stops[0], kittyc_runtime::Stop::Interrupted)
     {

@@ -14,7 +14,7 @@ pub struct Args {
     /// Exit with 4 if anything would change
     #[arg(long)]
     check: bool,
-    /// A slug, ULID or mid8. Left out: every mission
+    /// A slug, number, name, ULID or mid8. Left out: every mission
     #[arg(long, value_name = "SLUG")]
     mission: Option<String>,
 }

@@ -28,6 +28,7 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     };
     drive(
         console,
+        &project,
         &Driver::resume(&project, console, &folder, &resume, options)?,
     )
 }

@@ -2,7 +2,9 @@ use std::num::NonZeroUsize;
 use std::sync::atomic::Ordering;
 
 use kittyc_compiler::{Action, Program};
-use kittyc_runtime::{Driver, Options, Result, Resume, Start, Stop, dry_run};
+use kittyc_runtime::{
+    Assignment, Driver, Options, Project, Result, Resume, Start, Stop, assignments, dry_run,
+};
 use serde_json::json;
 
 use crate::console::Console;
@@ -136,12 +138,19 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         resume,
     };
     if args.dry_run {
-        return dry_run(&project, console, &start).map(|program| show_plan(console, &program));
+        let program = dry_run(&project, console, &start)?;
+        let assignments = assignments(&project, console, &program, start.resume.agent.as_deref())?;
+        show_plan(console, &program, &assignments);
+        return Ok(());
     }
-    drive(console, &Driver::start(&project, console, &start, options)?)
+    drive(
+        console,
+        &project,
+        &Driver::start(&project, console, &start, options)?,
+    )
 }
 
-pub fn drive(console: &Console, driver: &Driver) -> Result<()> {
+pub fn drive(console: &Console, project: &Project, driver: &Driver) -> Result<()> {
     let folder = driver.folder();
     console.add(json!({
         "mission_key": folder.meta_text("mission_type"), "mission_slug": folder.slug,
@@ -153,7 +162,9 @@ pub fn drive(console: &Console, driver: &Driver) -> Result<()> {
     {
         standing.stops.insert(0, Stop::Interrupted);
     }
-    console.add(json!({"next": next::fields(&standing, None, false)}));
+    if !console.is_human() {
+        console.add(json!({"mission_key": standing.key, "next": next::fields(project, &standing, None, false)}));
+    }
     console.report(next::errors(&standing));
     next::say(console, &standing);
     if next::errors(&standing).next().is_none() && !matches!(standing.stops[..], [Stop::Completed])
@@ -163,18 +174,24 @@ pub fn drive(console: &Console, driver: &Driver) -> Result<()> {
     Ok(())
 }
 
-fn show_plan(console: &Console, program: &Program) {
+fn show_plan(console: &Console, program: &Program, assignments: &[Assignment]) {
     let mission = &program.mission;
     let row = |(number, step): (usize, &usize)| {
         let step = &mission.steps[*step];
         let work = match &step.action {
             Action::Shell { command } => format!("run: {command}"),
-            Action::Agent(brief) => brief
-                .profile
-                .as_ref()
-                .map_or("agent".to_owned(), |profile| {
-                    format!("agent: {}", profile.id)
-                }),
+            Action::Agent(brief) => {
+                let profile = brief
+                    .profile
+                    .as_ref()
+                    .map_or("agent".to_owned(), |profile| {
+                        format!("agent: {}", profile.id)
+                    });
+                let assigned = assignments
+                    .iter()
+                    .find(|assigned| assigned.step_id == step.id);
+                format!("{profile}{}", assigned.map(describe).unwrap_or_default())
+            }
             Action::Approval { .. } => "approval".to_owned(),
             Action::Retrospective => "retrospective".to_owned(),
         };
@@ -201,9 +218,28 @@ fn show_plan(console: &Console, program: &Program) {
         .iter()
         .map(|step| mission.steps[*step].id.as_str())
         .collect();
-    console.add(json!({"mission_key": mission.key, "dry_run": true, "order": order}));
+    console.add(
+        json!({"mission_key": mission.key, "dry_run": true, "order": order, "agents": assignments}),
+    );
     console.say(table(
         &(1..).zip(&mission.order).map(row).collect::<Vec<_>>(),
     ));
     console.say("This was a dry run: nothing was run or written.");
+}
+
+fn describe(assigned: &Assignment) -> String {
+    let mut text = match &assigned.agent {
+        Some(agent) => format!(", by {agent}"),
+        None => ", handed out".to_owned(),
+    };
+    if let Some(model) = &assigned.model {
+        text += &format!(", model {model}");
+    }
+    match assigned.access {
+        Some(access) if assigned.access_enforced => text += &format!(", {} access", access.name()),
+        Some(access) => text += &format!(", {} access, not enforced", access.name()),
+        None if assigned.agent.is_some() => text += ", its own access",
+        None => {}
+    }
+    text
 }

@@ -6,7 +6,7 @@ use crate::render::{next, table};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A slug, ULID or mid8. Left out: a row for each mission
+    /// A slug, number, name, ULID or mid8. Left out: a row for each mission
     #[arg(long, value_name = "SLUG")]
     mission: Option<String>,
 }
@@ -66,6 +66,17 @@ fn row(mission: &MissionStatus) -> Vec<String> {
         .iter()
         .filter(|(_, count)| **count > 0)
         .map(|(lane, count)| format!("{count} {}", lane.name()));
+    let mut packages = lanes.collect::<Vec<_>>().join(", ");
+    if !mission.work_packages_without_lane.is_empty() {
+        let with_lane = mission.lanes().count();
+        let all = with_lane + mission.work_packages_without_lane.len();
+        let lanes = if packages.is_empty() {
+            packages
+        } else {
+            format!(": {packages}")
+        };
+        packages = format!("{with_lane} of {all} in a lane{lanes}");
+    }
     vec![
         mission.mission_slug.clone(),
         mission
@@ -76,7 +87,7 @@ fn row(mission: &MissionStatus) -> Vec<String> {
         mission.run.as_ref().map_or("-".to_owned(), |_| {
             format!("{finished}/{}", mission.steps.len())
         }),
-        lanes.collect::<Vec<_>>().join(", "),
+        packages,
     ]
 }
 

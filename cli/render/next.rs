@@ -1,7 +1,7 @@
 //! Where a run stands: in Spec Kitty's `next` fields, and in words with the command that goes on.
 
 use kittyc_compiler::{Code, Diagnostic};
-use kittyc_runtime::{Lane, Question, Standing, Stop, quoted};
+use kittyc_runtime::{Project, Question, Standing, Stop, progress, quoted};
 use serde_json::{Value, json};
 
 use crate::console::Console;
@@ -22,12 +22,17 @@ pub fn stop_for<'s>(standing: &'s Standing, agent: Option<&str>) -> &'s Stop {
         .unwrap_or(&Stop::Ready(None))
 }
 
-pub fn fields(standing: &Standing, agent: Option<&str>, is_query: bool) -> Value {
+pub fn fields(
+    project: &Project,
+    standing: &Standing,
+    agent: Option<&str>,
+    is_query: bool,
+) -> Value {
     let mut next = json!({
         "kind": "blocked", "agent": agent, "mission_slug": standing.folder.slug, "mission_number": standing.folder.number(),
         "mission_type": standing.key, "mission": standing.key, "mission_state": "unknown", "timestamp": kittyc_runtime::timestamp(),
         "action": null, "wp_id": null, "workspace_path": null, "prompt_file": null, "reason": null, "guard_failures": [],
-        "progress": progress(&standing.lanes), "origin": {}, "run_id": standing.run_id, "step_id": null, "decision_id": null,
+        "progress": progress(project, &standing.folder), "origin": {}, "run_id": standing.run_id, "step_id": null, "decision_id": null,
         "input_key": null, "question": null, "options": null, "is_query": is_query, "preview_step": null,
     });
     let (step, own) = match stop_for(standing, agent) {
@@ -86,27 +91,6 @@ pub fn fields(standing: &Standing, agent: Option<&str>, is_query: bool) -> Value
         next["origin"] = json!({"mission_tier": "frozen", "mission_path": standing.origin});
     }
     next
-}
-
-fn progress(lanes: &[Lane]) -> Option<Value> {
-    let count = |wanted: Lane| lanes.iter().filter(|lane| **lane == wanted).count();
-    // Each lane up to `done` counts as an equal part of the way.
-    let way = |lane: &Lane| {
-        Lane::BOARD
-            .iter()
-            .position(|each| each == lane)
-            .filter(|_| *lane <= Lane::Done)
-            .unwrap_or(0)
-    };
-    let percentage = 100.0 * lanes.iter().map(way).sum::<usize>() as f64
-        / (lanes.len() * way(&Lane::Done)) as f64;
-    (!lanes.is_empty()).then(|| {
-        json!({
-            "total_wps": lanes.len(), "done_wps": count(Lane::Done), "approved_wps": count(Lane::Approved),
-            "in_progress_wps": count(Lane::InProgress), "planned_wps": count(Lane::Planned), "for_review_wps": count(Lane::ForReview),
-            "weighted_percentage": (percentage * 10.0).round() / 10.0,
-        })
-    })
 }
 
 /// What makes the command a failure, if anything does.

@@ -23,7 +23,7 @@ impl<'a> Context<'a> {
         Ok(Context {
             project,
             policy: checked(compiler.policy())?,
-            settings: checked(compiler.settings())?,
+            settings: accept(observer, compiler.settings())?,
             observer,
         })
     }

@@ -2,6 +2,13 @@
 
 use sha2::{Digest, Sha256};
 
+/// Enough of an error, or of a tool's input, to know it again.
+pub const EXCERPT_BYTES: usize = 2000;
+
+pub fn excerpt(text: &str) -> String {
+    text[..text.floor_char_boundary(EXCERPT_BYTES)].to_owned()
+}
+
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     base16ct::lower::encode_string(&Sha256::digest(bytes))
 }

@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, OnceLock};
 
-use kittyc_compiler::{Diagnostic, Outcome, Policy, Tree, Verdict};
+use kittyc_compiler::{Call, Diagnostic, Outcome, Policy, Tree, Verdict};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -97,9 +97,8 @@ struct Versioned {
 
 type Redecided = Result<(Value, String), String>;
 
-fn redecide(policy: &Policy, decision: &str, input: &Value, tree: &RecordedTree) -> Redecided {
-    let outcome = policy
-        .call(decision, input)
+fn redecide(call: Result<Call, Box<Diagnostic>>, tree: &RecordedTree) -> Redecided {
+    let outcome = call
         .and_then(|call| call.outcome(tree))
         .map_err(|error| error.message)?;
     let rule = if let Outcome::Chosen(choice) = &outcome {
@@ -114,11 +113,66 @@ fn redecide(policy: &Policy, decision: &str, input: &Value, tree: &RecordedTree)
     }
 }
 
+/// Decides the moves that another tool made unforced, and so took to be allowed.
+struct ForeignMoves<'a> {
+    project: &'a Project,
+    policy: &'a Policy,
+    decided: Mutex<HashMap<(Lane, Lane), Redecided>>,
+    standard_policy: OnceLock<Option<Arc<Policy>>>,
+}
+
+impl ForeignMoves<'_> {
+    fn redecide(&self, from: Lane, to: Lane) -> Redecided {
+        let decide = |policy: &Policy| {
+            let tree = RecordedTree {
+                answers: &BTreeMap::new(),
+                was_stumped: Cell::new(false),
+            };
+            redecide(
+                policy.call("lane_edge", &json!({"from": from, "to": to})),
+                &tree,
+            )
+        };
+        let mut decided = locked(&self.decided);
+        let decided = decided.entry((from, to)).or_insert_with(|| {
+            let (verdict, rule) = decide(self.policy)?;
+            if verdict == "allow" {
+                return Ok((verdict, rule));
+            }
+            // Older versions of Spec Kitty had edges that the standard library has never had.
+            // That such a move would now be refused is no change of the project's making.
+            let standard = self
+                .standard_policy
+                .get_or_init(|| self.project.compiler().policy_of(&[]).value);
+            let was_always_refused = standard
+                .as_deref()
+                .map(decide)
+                .transpose()?
+                .is_some_and(|(standard, _)| standard == verdict);
+            Ok((
+                if was_always_refused {
+                    json!("allow")
+                } else {
+                    verdict
+                },
+                rule,
+            ))
+        });
+        decided.clone()
+    }
+}
+
 /// Runs nothing and writes nothing.
 pub fn replay(project: &Project, policy: &Policy, folders: &[MissionFolder]) -> Replay {
-    let (mut whole, edges) = (Replay::default(), Mutex::default());
+    let mut whole = Replay::default();
+    let foreign_moves = ForeignMoves {
+        project,
+        policy,
+        decided: Mutex::default(),
+        standard_policy: OnceLock::new(),
+    };
     for part in parallel::map(folders, |folder| {
-        replay_mission(project, policy, folder, &edges)
+        replay_mission(project, policy, folder, &foreign_moves)
     }) {
         whole.checked += part.checked;
         whole.changed.extend(part.changed);
@@ -132,9 +186,10 @@ fn replay_mission(
     project: &Project,
     policy: &Policy,
     folder: &MissionFolder,
-    edges: &Mutex<HashMap<(Lane, Lane), Redecided>>,
+    foreign_moves: &ForeignMoves,
 ) -> Replay {
-    let (mut replay, no_answers, allow) = (Replay::default(), BTreeMap::new(), json!("allow"));
+    let mut replay = Replay::default();
+    let allow = json!("allow");
     let mut seen = FxHashSet::default();
     let mut visit = |row: &Row| {
         let class = row.class();
@@ -186,35 +241,22 @@ fn replay_mission(
                 &verdict.decision,
                 &|| verdict.input.clone(),
                 &gist(&verdict.outcome),
-                &redecide(
-                    policy,
-                    &verdict.decision,
-                    &verdict.input,
-                    &RecordedTree::of(verdict),
-                ),
+                &redecide(policy.call_again(verdict), &RecordedTree::of(verdict)),
             );
         }
-        // Another tool made this move unforced, so it took the edge to be allowed.
+
         if recorded.is_none() && row.force.json() != "true" {
             let (from, to) = row
                 .from_lane
                 .parse()
                 .zip(row.to_lane.parse())
                 .ok_or_else(|| row::damaged("a move between lanes that do not exist"))?;
-            let (input, tree) = (
-                || json!({"from": from, "to": to}),
-                RecordedTree {
-                    answers: &no_answers,
-                    was_stumped: Cell::new(false),
-                },
-            );
+            let input = || json!({"from": from, "to": to});
             note(
                 "lane_edge",
                 &input,
                 &allow,
-                locked(edges)
-                    .entry((from, to))
-                    .or_insert_with(|| redecide(policy, "lane_edge", &input(), &tree)),
+                &foreign_moves.redecide(from, to),
             );
         }
         Ok(())

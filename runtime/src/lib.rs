@@ -3,12 +3,12 @@
 //! This crate is a part of the `kittyc` command and is released in step with it. What it exports is for the
 //! command line.
 
-mod agent;
 mod clock;
 mod context;
 mod decisions;
 mod encoding;
 mod error;
+mod exec;
 mod gate;
 pub mod glossary;
 mod history;
@@ -18,16 +18,18 @@ mod mission_folder;
 mod notice;
 mod parallel;
 mod project;
+mod raw_json;
 pub mod retrospective;
 mod run;
 mod status;
 mod storage;
-mod supervisor;
+
 mod why;
 
 pub use clock::timestamp;
 pub use context::Context;
 pub use error::{Error, Result};
+pub use exec::supervisor::prepare_signals;
 pub use gate::{GateReport, GateRequest, run_gate};
 pub use history::{Replay, Replayed, replay};
 pub use lanes::{Lane, MoveRequest, Moved, move_package};
@@ -43,5 +45,12 @@ pub use run::{
 };
 pub use status::{MissionStatus, RunStatus, StepStatus, status, statuses};
 pub use storage::write_atomically;
-pub use supervisor::prepare_signals;
 pub use why::{Explained, Why, why};
+
+// These serve the command line, and are not for other programs.
+#[doc(hidden)]
+pub use {
+    exec::agent::StreamReader,
+    lanes::{Progress, progress},
+    run::{Assignment, assignments},
+};

@@ -12,6 +12,32 @@ use crate::{Error, Project, Result, clock, encoding, storage};
 const MISSIONS: &str = "kitty-specs";
 pub const LOG_FILE: &str = "status.events.jsonl";
 
+/// `shop` of `004-shop`.
+pub(crate) fn without_number(slug: &str) -> &str {
+    match slug.split_once('-') {
+        Some((number, name)) if is_number(number) && !name.is_empty() => name,
+        _ => slug,
+    }
+}
+
+/// `shop` of `shop-01KTXAAA`.
+pub(crate) fn without_mid8(slug: &str) -> &str {
+    let is_mid8 = |part: &str| {
+        part.len() == 8
+            && part
+                .bytes()
+                .all(|c| c.is_ascii_digit() || c.is_ascii_uppercase())
+    };
+    match slug.rsplit_once('-') {
+        Some((name, mid8)) if is_mid8(mid8) => name,
+        _ => slug,
+    }
+}
+
+pub(crate) fn is_number(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|c| c.is_ascii_digit())
+}
+
 #[derive(Clone)]
 pub struct MissionFolder {
     pub slug: String,
@@ -40,23 +66,50 @@ impl MissionFolder {
     }
 
     fn at(project: &Project, slug: String) -> MissionFolder {
-        MissionFolder {
-            path: project.home.join(MISSIONS).join(&slug),
-            slug,
+        let mut path = project.home.join(MISSIONS).join(&slug);
+        // A mission that a linked worktree has logged by itself stays there.
+        if project.root != project.home {
+            let own = project.root.join(MISSIONS).join(&slug);
+            if own.join(LOG_FILE).exists() && !path.join(LOG_FILE).exists() {
+                path = own;
+            }
         }
+        MissionFolder { slug, path }
     }
 
     pub fn all(project: &Project) -> Vec<MissionFolder> {
         let mut entries = Disk.list(&project.home.join(MISSIONS)).unwrap_or_default();
+        if project.root != project.home {
+            entries.extend(Disk.list(&project.root.join(MISSIONS)).unwrap_or_default());
+        }
         entries.sort();
+        entries.dedup();
         let missions = entries
             .into_iter()
             .filter(|(name, is_folder)| *is_folder && !name.starts_with('.'));
         missions.map(|(slug, _)| Self::at(project, slug)).collect()
     }
 
-    /// By slug, ULID or mid8; with no selector, the only unfinished run.
+    /// By slug, ULID, mid8, number or name; with no selector, the only unfinished run.
     pub fn select(project: &Project, selector: Option<&str>) -> Result<MissionFolder> {
+        match Self::select_by(project, selector, Self::answers_to) {
+            Err(error) if selector.is_some() && error.is(Code::MissionNotFound) => {
+                Self::select_by(project, selector, Self::has_short_name)
+            }
+            found => found,
+        }
+    }
+
+    /// By slug, ULID or mid8 alone.
+    pub(crate) fn select_exactly(project: &Project, selector: &str) -> Result<MissionFolder> {
+        Self::select_by(project, Some(selector), Self::answers_to)
+    }
+
+    fn select_by(
+        project: &Project,
+        selector: Option<&str>,
+        is_meant: fn(&MissionFolder, &str) -> bool,
+    ) -> Result<MissionFolder> {
         let exact = selector
             .and_then(|slug| Self::named(project, slug).ok())
             .filter(|folder| folder.path.is_dir());
@@ -67,7 +120,7 @@ impl MissionFolder {
         let mut matching: Vec<&MissionFolder> = match selector {
             Some(selector) => all
                 .iter()
-                .filter(|folder| folder.answers_to(selector))
+                .filter(|folder| is_meant(folder, selector))
                 .collect(),
             None => all
                 .iter()
@@ -118,6 +171,25 @@ impl MissionFolder {
             || self.meta_text("mission_id").is_some_and(is_id)
     }
 
+    /// Whether this is the mission's number, or its slug without its number or mid8.
+    fn has_short_name(&self, selector: &str) -> bool {
+        let slug = self.slug.as_str();
+        if is_number(selector) {
+            let prefix = slug.split('-').next().unwrap_or_default();
+            let is_same = |number: &str| {
+                is_number(number)
+                    && number.trim_start_matches('0') == selector.trim_start_matches('0')
+            };
+            return is_same(prefix) || is_same(&self.number());
+        }
+        [
+            without_number(slug),
+            without_mid8(slug),
+            without_number(without_mid8(slug)),
+        ]
+        .contains(&selector)
+    }
+
     /// A run that cannot be read is not known to be finished.
     fn has_unfinished_run(&self, project: &Project) -> bool {
         match Journal::open(project, self) {
@@ -128,22 +200,37 @@ impl MissionFolder {
         }
     }
 
-    /// The logs to read, the live one last. A coordination worktree takes over from the main checkout.
+    /// The logs to read, the live one last. A coordination worktree takes over from the main checkout
+    /// until the mission is merged.
     pub(crate) fn logs(&self, project: &Project) -> (Option<PathBuf>, PathBuf) {
         let own = self.log();
-        let coordinated = project.home.join(format!(
-            ".worktrees/{0}-coord/{MISSIONS}/{0}/{LOG_FILE}",
-            self.slug
-        ));
-        if coordinated.exists() {
+        let coordinated = self
+            .coordination_worktree(project)
+            .join(MISSIONS)
+            .join(&self.slug)
+            .join(LOG_FILE);
+        if coordinated.exists() && !self.is_merged() {
             (Some(own), coordinated)
         } else {
             (None, own)
         }
     }
 
+    pub(crate) fn coordination_worktree(&self, project: &Project) -> PathBuf {
+        project.home.join(format!(".worktrees/{}-coord", self.slug))
+    }
+
+    fn is_merged(&self) -> bool {
+        ["baseline_merge_commit", "merged_at"].iter().any(|key| {
+            self.meta_text(key)
+                .is_some_and(|value| !value.trim().is_empty())
+        })
+    }
+
     pub(crate) fn awaits_coordination(&self, project: &Project) -> bool {
-        self.meta_text("coordination_branch").is_some() && self.logs(project).0.is_none()
+        self.meta_text("coordination_branch").is_some()
+            && self.logs(project).0.is_none()
+            && !self.is_merged()
     }
 
     /// The mission's documents, which in a linked worktree are that worktree's own.
@@ -181,7 +268,11 @@ impl MissionFolder {
     pub fn number(&self) -> String {
         self.meta()
             .ok()
-            .and_then(|meta| meta.get("mission_number")?.as_u64())
+            .and_then(|meta| {
+                // Older versions wrote it as text, such as "004".
+                let number = meta.get("mission_number")?;
+                number.as_u64().or_else(|| number.as_str()?.parse().ok())
+            })
             .map_or(String::new(), |number| number.to_string())
     }
 

@@ -55,6 +55,10 @@ pub struct Reply {
 pub trait Observer: Sync {
     fn notice(&self, notice: Notice);
 
+    /// What a running agent is doing now: its latest tool call or line.
+    #[doc(hidden)]
+    fn activity(&self, _id: &str, _text: &str) {}
+
     /// None leaves the question for later. It is asked only while no step runs.
     fn ask(&self, _question: &Question) -> Option<Reply> {
         None

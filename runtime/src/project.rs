@@ -45,11 +45,7 @@ impl Project {
             .find(is_root)
             .unwrap_or(&current)
             .to_owned();
-        let main_checkout = root
-            .join(".git")
-            .is_file()
-            .then(|| git_folder(&root)?.parent().map(Path::to_owned))
-            .flatten();
+        let main_checkout = in_main_checkout(&root);
         let named = variables
             .get("SPECIFY_REPO_ROOT")
             .map(|named| current.join(named))
@@ -147,6 +143,18 @@ impl Project {
     }
 }
 
+/// Where a folder of a linked worktree is in the main checkout. The folder may lie below the worktree's top.
+fn in_main_checkout(folder: &Path) -> Option<PathBuf> {
+    let checkout = folder
+        .ancestors()
+        .find(|above| above.join(".git").exists())?;
+    if checkout.join(".git").is_dir() {
+        return None;
+    }
+    let main = git_folder(checkout)?.parent()?.to_owned();
+    Some(normalize(&main.join(folder.strip_prefix(checkout).ok()?)))
+}
+
 /// The folder that all worktrees of a repository share.
 fn git_folder(checkout: &Path) -> Option<PathBuf> {
     let git = checkout.join(".git");
@@ -180,10 +188,19 @@ impl Tree for Project {
 
 pub struct Disk;
 
+/// A link that leads nowhere was meant to be read, so it must not pass for a file that is absent.
+fn unless_broken_link(path: &Path, error: io::Error) -> io::Error {
+    if error.kind() == io::ErrorKind::NotFound && path.is_symlink() {
+        return io::Error::other("it is a link to something that is not there");
+    }
+    error
+}
+
 impl Files for Disk {
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        File::open(path)?
+        File::open(path)
+            .map_err(|error| unless_broken_link(path, error))?
             .take(limits::SOURCE_BYTES as u64 + 1)
             .read_to_end(&mut bytes)
             .map(|_| bytes)
@@ -198,6 +215,9 @@ impl Files for Disk {
                 kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()),
             ))
         };
-        fs::read_dir(folder)?.map(entry).collect()
+        fs::read_dir(folder)
+            .map_err(|error| unless_broken_link(folder, error))?
+            .map(entry)
+            .collect()
     }
 }

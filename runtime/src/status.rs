@@ -1,17 +1,18 @@
-//! A mission's steps and lanes, from its log alone.
+//! A mission's steps and lanes. They come from its log, so that no mission is compiled.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use indexmap::IndexMap;
-use kittyc_compiler::Diagnostic;
+use kittyc_compiler::{Diagnostic, Files, find_package_paths};
 use serde::Serialize;
 
 use crate::decisions::{StepState, word};
-use crate::lanes::PackageState;
+use crate::lanes::{Board, PackageState};
 use crate::log::Journal;
 use crate::run::plan::task_id;
 use crate::run::state::{Ending, Run};
-use crate::{Lane, MissionFolder, Project, Result, parallel, storage};
+use crate::{Disk, Lane, MissionFolder, Project, Result, parallel, storage};
 
 #[derive(Serialize)]
 pub struct MissionStatus {
@@ -20,6 +21,9 @@ pub struct MissionStatus {
     pub steps: IndexMap<String, StepStatus>,
     pub(crate) work_packages: BTreeMap<String, PackageState>,
     pub summary: IndexMap<Lane, usize>,
+    /// The packages that have a file and no lane, which `work_packages` and `summary` leave out.
+    #[doc(hidden)]
+    pub work_packages_without_lane: Vec<String>,
     /// A damaged run does not hide the lanes.
     #[serde(skip)]
     pub diagnostics: Vec<Diagnostic>,
@@ -54,7 +58,28 @@ pub fn statuses(project: &Project, folders: &[MissionFolder]) -> Vec<Result<Miss
 
 pub fn status(project: &Project, folder: &MissionFolder) -> Result<MissionStatus> {
     let journal = Journal::open(project, folder)?;
-    let work_packages = journal.folded.lanes.reduce();
+    let mut work_packages = journal.folded.lanes.reduce();
+    let mut work_packages_without_lane = Vec::new();
+    // Reading the packages' files is slow, and they add nothing unless the log lacks one of them.
+    let list = |folder: &Path| Disk.list(folder).unwrap_or_default();
+    let has_lane = |id: &str| {
+        work_packages
+            .get(id)
+            .is_some_and(|state| state.lane.is_some())
+    };
+    if !find_package_paths(&list, &folder.documents(project))
+        .iter()
+        .all(|file| has_lane(&file.id))
+    {
+        for (id, (_, state)) in Board::read(project, &journal).packages {
+            if state.lane.is_some() {
+                work_packages.insert(id, state);
+            } else {
+                work_packages_without_lane.push(id);
+            }
+        }
+        work_packages_without_lane.sort();
+    }
     let count = |lane| {
         (
             lane,
@@ -76,6 +101,7 @@ pub fn status(project: &Project, folder: &MissionFolder) -> Result<MissionStatus
         steps: run.map(steps).unwrap_or_default(),
         work_packages,
         summary,
+        work_packages_without_lane,
         diagnostics,
     })
 }
@@ -86,7 +112,7 @@ fn run_status(run: &Run, is_live: bool) -> RunStatus {
         Some(Ending::Rejected(_)) => "rejected",
         None if is_live => "running",
         None if run.active.values().any(|issued| !issued.handed_out) => "crashed",
-        None if run.failed_steps().next().is_some() && run.active.is_empty() => "failed",
+        None if run.needs_resume() && run.active.is_empty() => "failed",
         None => "paused",
     };
     let mode = run.mode.as_ref().and_then(|mode| {
@@ -96,7 +122,7 @@ fn run_status(run: &Run, is_live: bool) -> RunStatus {
     });
     RunStatus {
         run_id: run.id.clone(),
-        mission_key: run.started.mission_type.clone(),
+        mission_key: run.key.clone(),
         state,
         mode,
     }

@@ -48,11 +48,16 @@ fn open_draft(path: &Path) -> std::io::Result<File> {
             .open(path)?;
         draft.lock()?;
         // The writer before may have renamed it.
-        if fs::symlink_metadata(path).map(|named| named.ino()).ok() == Some(draft.metadata()?.ino())
-        {
+        if is_still_named(&draft, fs::symlink_metadata(path)) {
             return Ok(draft);
         }
     }
+}
+
+/// Whether a path, given as its metadata, still leads to a file that was opened through it.
+fn is_still_named(file: &File, named: std::io::Result<fs::Metadata>) -> bool {
+    let identity = |file: fs::Metadata| (file.dev(), file.ino());
+    named.is_ok_and(|named| file.metadata().map(identity).ok() == Some(identity(named)))
 }
 
 /// A folder whose name is on disk too, as is that of each new folder above it.
@@ -81,17 +86,22 @@ pub fn write_scratch(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
 /// An exclusive `flock`, held until the file is dropped. None if another holds it for all of `patience`.
 pub fn lock(path: &Path, patience: Duration) -> Result<Option<File>> {
     let open = || File::options().create(true).append(true).open(path);
-    let file = open()
-        .or_else(|_| {
-            path.parent()
-                .map_or(Ok(()), fs::create_dir_all)
-                .and_then(|()| open())
-        })
-        .or_fail("open", path)?;
+    let open_in_folder = || {
+        open()
+            .or_else(|_| {
+                path.parent()
+                    .map_or(Ok(()), fs::create_dir_all)
+                    .and_then(|()| open())
+            })
+            .or_fail("open", path)
+    };
+    let mut file = open_in_folder()?;
     let start = Instant::now();
     loop {
         match file.try_lock() {
-            Ok(()) => return Ok(Some(file)),
+            Ok(()) if is_still_named(&file, fs::metadata(path)) => return Ok(Some(file)),
+            // Python's `filelock` deletes the file when it lets go, and a lock on that keeps nobody out.
+            Ok(()) => file = open_in_folder()?,
             Err(TryLockError::WouldBlock) if start.elapsed() >= patience => return Ok(None),
             Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
             Err(TryLockError::Error(error)) => return Err(error).or_fail("lock", path),

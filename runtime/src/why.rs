@@ -150,7 +150,7 @@ fn trace(policy: Option<&Policy>, verdict: &Verdict) -> Vec<RuleTrace> {
         }
     };
     let tree = RecordedTree::of(verdict);
-    let call = policy.and_then(|policy| policy.call(&verdict.decision, &verdict.input).ok());
+    let call = policy.and_then(|policy| policy.call_again(verdict).ok());
     let agrees = |now: Outcome| {
         rule(&now) == rule(&verdict.outcome)
             && crate::history::gist(&now) == crate::history::gist(&verdict.outcome)
@@ -243,6 +243,7 @@ fn about_step(run: &Run, planner: &Planner, id: &str) -> String {
         .map(|question| format!("`{}`: {}", question.decision_id, question.question))
         .collect();
     let state = match (run.state_of(id), run.active.get(id)) {
+        _ if let Some(obstacle) = run.obstacles.get(id) => obstacle.cause.clone(),
         (StepState::Done, _) => {
             format!(
                 "is done, after {}",
@@ -311,7 +312,7 @@ fn about_package(
     );
     journal.rows(|row| {
         if row.class() == Class::Lane && row.event_id.text().as_deref() == last.as_deref() {
-            let text = |field: crate::log::row::Raw| {
+            let text = |field: crate::raw_json::Raw| {
                 field.string().unwrap_or_else(|| field.json().to_owned())
             };
             let (verb, reason) = (

@@ -4,6 +4,7 @@
 
 use std::fs::{self, File};
 use std::io::{IsTerminal, Write};
+use std::ops::ControlFlow;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
+use super::strays::{self, Strays};
 use crate::error::OrFail;
 use crate::{Context, Notice, Result, storage};
 
@@ -22,6 +24,8 @@ const GRACE: Duration = Duration::from_secs(5);
 const LEAVING: Duration = Duration::from_millis(500);
 /// Short enough that no gap reaches 30 seconds on a busy machine.
 const HEARTBEAT: Duration = Duration::from_secs(25);
+/// How often an agent's processes are listed while it runs, to see those that later lose their parent.
+const STRAY_SEARCH: Duration = Duration::from_secs(1);
 /// Every process of a job inherits a lock on this file, which names their group.
 const ALIVE_FILE: &str = "alive";
 
@@ -63,6 +67,16 @@ pub struct Job<'a> {
     pub timeout: Option<Duration>,
 }
 
+/// It is called again and again while an agent runs, with the file of its standard output.
+/// `Break` stops the agent.
+pub type Follow<'a> = &'a mut dyn FnMut(&Path) -> ControlFlow<()>;
+
+/// What the supervisor does for an agent, and not for a shell command.
+struct AgentWatch<'a> {
+    follow: Follow<'a>,
+    strays: Strays,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Exit {
     Code(i32),
@@ -70,6 +84,8 @@ pub enum Exit {
     TimedOut,
     Interrupted,
     WantedTerminal,
+    /// Its output showed that waiting for it was of no use.
+    GivenUp,
     NotStarted(String),
 }
 
@@ -92,6 +108,7 @@ impl Finished {
             Exit::WantedTerminal => {
                 "tried to read the terminal, which steps do not have".to_owned()
             }
+            Exit::GivenUp => "was stopped".to_owned(),
             Exit::NotStarted(cause) => format!("could not start: {cause}"),
         })
     }
@@ -152,7 +169,18 @@ impl Stopwatch {
 }
 
 /// Runs a job in the project's root. When this returns, no process of its group is alive.
-pub fn run(context: &Context, mut job: Job) -> Result<Finished> {
+pub fn run(context: &Context, job: Job) -> Result<Finished> {
+    supervise(context, job, None)
+}
+
+/// Like `run`, but the processes that left the agent's group are ended too.
+pub fn run_agent(context: &Context, mut job: Job, follow: Follow) -> Result<Finished> {
+    job.command.env(strays::mark(job.folder), "1");
+    let strays = Strays::of(job.folder);
+    supervise(context, job, Some(AgentWatch { follow, strays }))
+}
+
+fn supervise(context: &Context, mut job: Job, mut agent: Option<AgentWatch>) -> Result<Finished> {
     fs::create_dir_all(job.folder).or_fail("create", job.folder)?;
     let [stdout, stderr] =
         ["stdout", "stderr"].map(|stream| job.folder.join(format!("{}.{stream}", job.name)));
@@ -175,15 +203,23 @@ pub fn run(context: &Context, mut job: Job) -> Result<Finished> {
     } else {
         spawn(&mut job)?
     } {
-        Ok(group) => (wait(context, &job, group, watch)?, Some(group)),
+        Ok(group) => (
+            wait(context, &job, group, watch, &stdout, agent.as_mut())?,
+            Some(group),
+        ),
         Err(exit) => (exit, None),
     };
     let elapsed = watch.elapsed();
     if let Some(group) = group {
-        if let Exit::Code(_) = exit {
+        if agent.is_none() && matches!(exit, Exit::Code(_)) {
             wait_until(context, LEAVING, || !reap(group));
         }
-        stop(context, group, || !reap(group));
+        stop(
+            context,
+            Some(group),
+            agent.map(|agent| agent.strays),
+            || !reap(group),
+        );
     }
     // A job that runs `git clean` removes its own output.
     for (path, mut kept) in [(&stdout, kept_out), (&stderr, kept_err)]
@@ -249,8 +285,16 @@ fn namespace() -> String {
         .to_string()
 }
 
-fn wait(context: &Context, job: &Job, leader: Pid, watch: Stopwatch) -> Result<Exit> {
+fn wait(
+    context: &Context,
+    job: &Job,
+    leader: Pid,
+    watch: Stopwatch,
+    stdout: &Path,
+    mut agent: Option<&mut AgentWatch>,
+) -> Result<Exit> {
     let mut next_heartbeat = HEARTBEAT;
+    let mut last_search = Instant::now();
     loop {
         let change = process::waitpid(Some(leader), WaitOptions::NOHANG | WaitOptions::UNTRACED);
         if let Some((_, status)) = change
@@ -274,6 +318,15 @@ fn wait(context: &Context, job: &Job, leader: Pid, watch: Stopwatch) -> Result<E
         if job.timeout.is_some_and(|timeout| elapsed >= timeout) {
             return Ok(Exit::TimedOut);
         }
+        if let Some(agent) = &mut agent {
+            if (agent.follow)(stdout).is_break() {
+                return Ok(Exit::GivenUp);
+            }
+            if last_search.elapsed() >= STRAY_SEARCH {
+                agent.strays.search();
+                last_search = Instant::now();
+            }
+        }
         if elapsed >= next_heartbeat {
             context.observer.notice(Notice::Heartbeat {
                 id: job.id,
@@ -292,18 +345,42 @@ fn reap(group: Pid) -> bool {
 }
 
 /// TERM, and KILL for whatever outlasts the grace.
-fn stop(context: &Context, group: Pid, is_gone: impl Fn() -> bool) {
-    for signal in [Signal::TERM, Signal::KILL] {
-        if is_gone() {
-            return;
+fn stop(
+    context: &Context,
+    group: Option<Pid>,
+    mut strays: Option<Strays>,
+    is_group_gone: impl Fn() -> bool,
+) {
+    let is_gone = |strays: &mut Option<Strays>| {
+        let has_strays = strays.as_mut().is_some_and(Strays::search);
+        strays.iter().for_each(Strays::reap);
+        is_group_gone() && !has_strays
+    };
+    let send = |strays: &Option<Strays>, signal: Signal| {
+        if let Some(group) = group {
+            let _ = process::kill_process_group(group, signal);
         }
-        let _ = process::kill_process_group(group, signal);
-        let _ = process::kill_process_group(group, Signal::CONT);
-        wait_until(context, GRACE, &is_gone);
+        if let Some(strays) = strays {
+            strays.signal(signal);
+        }
+    };
+    if is_gone(&mut strays) {
+        return;
     }
+    send(&strays, Signal::TERM);
+    send(&strays, Signal::CONT);
+    wait_until(context, GRACE, || is_gone(&mut strays));
+    // KILL is sent again and again, since a process may start another just before it dies.
+    wait_until(context, GRACE, || {
+        let is_gone = is_gone(&mut strays);
+        if !is_gone {
+            send(&strays, Signal::KILL);
+        }
+        is_gone
+    });
 }
 
-fn wait_until(context: &Context, patience: Duration, is_gone: impl Fn() -> bool) {
+fn wait_until(context: &Context, patience: Duration, mut is_gone: impl FnMut() -> bool) {
     let watch = Stopwatch::start(context);
     while !is_gone() && watch.elapsed() < patience {
         watch.nap();
@@ -312,16 +389,20 @@ fn wait_until(context: &Context, patience: Duration, is_gone: impl Fn() -> bool)
 
 /// Whether a job that an earlier kittyc started in this folder still has a process.
 pub fn is_alive(folder: &Path) -> bool {
+    is_holding_lock(folder) || Strays::of(folder).search()
+}
+
+fn is_holding_lock(folder: &Path) -> bool {
     storage::is_locked(&folder.join(ALIVE_FILE))
 }
 
-/// Ends the group of such a job. A process that has left the group, or is in another container, is out of reach.
+/// Ends the group of such a job, and what an agent started outside it. Another container is out of reach.
 pub fn stop_orphan(context: &Context, folder: &Path) {
     let noted = fs::read_to_string(folder.join(ALIVE_FILE)).unwrap_or_default();
-    match group_in_reach(&noted) {
-        Some(group) => stop(context, group, || !is_alive(folder) || !reap(group)),
-        None => wait_until(context, GRACE, || !is_alive(folder)),
-    }
+    // Once no process holds the lock, the group's number may belong to a stranger.
+    let group = group_in_reach(&noted).filter(|_| is_holding_lock(folder));
+    let is_group_gone = || !is_holding_lock(folder) || group.is_some_and(|group| !reap(group));
+    stop(context, group, Some(Strays::of(folder)), is_group_gone);
 }
 
 fn group_in_reach(noted: &str) -> Option<Pid> {

@@ -1,7 +1,13 @@
 //! The review gate: tests that run before a work package goes to review. Every choice in it is policy.
 
 mod baseline;
+mod capture;
+mod comparison;
+mod console;
+mod junit;
 mod report;
+mod report_files;
+mod results;
 mod scope;
 mod tests_run;
 
@@ -11,9 +17,12 @@ use std::time::Duration;
 
 use kittyc_compiler::{Code, Diagnostic, WorkPackage};
 
+use self::baseline::Baseline;
+pub(crate) use self::capture::capture_baseline;
+use self::comparison::{Comparison, compare};
 pub use self::report::GateReport;
-pub(crate) use self::report::proposed_rule;
 use self::report::{Assessment, RECOVERY};
+pub(crate) use self::report::{DETAILS_FILE, Findings, proposed_rule};
 pub(crate) use self::scope::normalize;
 use self::tests_run::TestsRun;
 use crate::decisions::{
@@ -21,10 +30,10 @@ use crate::decisions::{
     Passage, Scope, TestRun, word,
 };
 use crate::error::OrFail;
+use crate::exec::supervisor::Exit;
 use crate::lanes::Board;
 use crate::log::Journal;
-use crate::supervisor::Exit;
-use crate::{Context, Error, MissionFolder, Result, clock, storage};
+use crate::{Context, MissionFolder, Result, clock, storage};
 
 /// A mission's notes on its approach. The retrospective looks here for timeouts.
 pub(crate) const APPROACH_FILE: &str = "traces/approach.md";
@@ -36,6 +45,13 @@ pub struct GateRequest {
     pub force: bool,
     /// Only assess the scope.
     pub dry_run: bool,
+}
+
+/// Who has asked for a move. A person reads the gate's warnings, and in a run nobody may.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mover {
+    Person,
+    Run,
 }
 
 /// The gate alone. A work package gives it its targets and its baseline.
@@ -59,6 +75,7 @@ pub fn run_gate(
         context,
         mission.map(|folder| (folder, package.map(|(file, _)| file))),
         request,
+        Mover::Person,
     )
 }
 
@@ -71,6 +88,7 @@ pub(crate) fn for_package(
     context: &Context,
     subject: Option<(&MissionFolder, Option<&WorkPackage>)>,
     request: &GateRequest,
+    mover: Mover,
 ) -> Result<GateReport> {
     let package = subject.and_then(|(folder, package)| Some((folder, package?)));
     let mut gate = Gate::new(context, package.map(|(_, package)| package), request);
@@ -84,69 +102,14 @@ pub(crate) fn for_package(
             timeout,
         )?;
         // With no work package there is no "before", and every failure is new.
-        let baseline = package.map_or(Some(BTreeSet::new()), |(folder, package)| {
-            baseline::read(folder, package)
-        });
-        gate.judge(&run, baseline)?;
+        let baseline = package.map_or(
+            Some(Baseline::Names(BTreeSet::new())),
+            |(folder, package)| baseline::read(folder, package),
+        );
+        gate.judge(&run, baseline.as_ref())?;
         subject.map_or(Ok(()), |(folder, _)| gate.note_candidate(folder))?;
     }
-    gate.conclude(request)
-}
-
-/// Once, when work starts. A later capture would hide what the work has broken. Returns a report if it was skipped.
-pub(crate) fn capture_baseline(
-    context: &Context,
-    folder: &MissionFolder,
-    package: &WorkPackage,
-    request: &GateRequest,
-) -> Result<Option<GateReport>> {
-    if baseline::path(folder, package).exists() {
-        return Ok(None);
-    }
-    let lacking = |cause: &str| {
-        let lacking = Diagnostic::new(
-            Code::GateWarning,
-            format!("`{}` has no baseline: {cause}", package.id),
-        );
-        context.warn(
-            &lacking.note("at review, failing tests cannot be told from those that failed before"),
-        );
-    };
-    let mut gate = Gate::new(context, Some(package), request);
-    let Some((command, timeout)) = gate.assess(request)? else {
-        return Ok(Some(gate.report)
-            .filter(|report| report.is_skipped)
-            .inspect(|report| lacking(&report.summary())));
-    };
-    let test =
-        |targets: &[String]| match tests_run::run(context, "baseline", &command, targets, timeout)?
-        {
-            run if run.finished.exit == Exit::Interrupted => Err(Error::interrupted()),
-            run => Ok(run),
-        };
-    // The package may be the one to create a target, and what is not there yet has no failures.
-    let is_to_come = |target: &&String| {
-        let path = target.split("::").next().unwrap_or_default();
-        path.contains(['/', '.']) && !context.project.root.join(path).exists()
-    };
-    let (to_come, present): (Vec<&String>, Vec<_>) =
-        gate.report.test_targets.iter().partition(is_to_come);
-    let mut run = Some(test(&gate.report.test_targets)?);
-    if !to_come.is_empty()
-        && run.as_ref().is_some_and(|run| {
-            run.unexplained.is_some() && matches!(run.finished.exit, Exit::Code(_))
-        })
-    {
-        let present: Vec<String> = present.into_iter().cloned().collect();
-        run = (!present.is_empty()).then(|| test(&present)).transpose()?;
-    }
-    let (tally, unexplained) = run
-        .map(|run| (run.tally, run.unexplained))
-        .unwrap_or_default();
-    unexplained
-        .iter()
-        .for_each(|cause| lacking(&format!("the test command {cause}")));
-    baseline::write(context, folder, package, &tally, unexplained.is_none()).map(|()| None)
+    gate.conclude(request, mover)
 }
 
 impl<'a> Gate<'a> {
@@ -260,7 +223,7 @@ impl<'a> Gate<'a> {
         }
     }
 
-    fn judge(&mut self, run: &TestsRun, baseline: Option<BTreeSet<String>>) -> Result<()> {
+    fn judge(&mut self, run: &TestsRun, baseline: Option<&Baseline>) -> Result<()> {
         let report = &mut self.report;
         if let Exit::TimedOut | Exit::Interrupted = run.finished.exit {
             let timed_out = run.finished.exit == Exit::TimedOut;
@@ -287,26 +250,64 @@ impl<'a> Gate<'a> {
             }
             return Ok(());
         }
-        let failed: BTreeSet<&String> = run
-            .tally
-            .failures
+        let comparison = compare(&self.context.project.root, baseline, run);
+        let unexplained = run.unexplained.as_ref().or(comparison.unexplained.as_ref());
+        self.describe(run, &comparison, unexplained.is_some())?;
+        let outcome = self.decide(TestRun {
+            unexplained: unexplained.is_some(),
+            ran_nothing: run.ran_nothing,
+            has_baseline: baseline.is_some(),
+            new_failure_count: comparison.new_failures.len() as i64,
+            fails_with_fewer_tests: comparison.fails_with_fewer_tests.then_some(true),
+        })?;
+        let cause = unexplained
+            .map(|cause| format!(" (it {cause})"))
+            .unwrap_or_default();
+        self.report.reason =
+            (outcome.value != GateOutcome::NoNewFailures).then(|| outcome.because() + &cause);
+        self.report.outcome = outcome.value;
+        Ok(())
+    }
+
+    /// Puts the comparison into the report, and the failures' messages into a file beside the output.
+    fn describe(
+        &mut self,
+        run: &TestsRun,
+        comparison: &Comparison,
+        is_unexplained: bool,
+    ) -> Result<()> {
+        const MOST_NAMED: usize = 100;
+        const MOST_DETAILED: usize = 30;
+        let report = &mut self.report;
+        let names: BTreeSet<&String> = comparison
+            .new_failures
             .iter()
-            .map(|failure| &failure.test)
+            .map(|case| &case.name)
             .collect();
-        let is_old = |test: &&String| {
-            baseline
-                .as_ref()
-                .is_some_and(|before| before.contains(*test))
-        };
-        report.new_failure_nodeids = failed
+        report.new_failure_nodeids = names.into_iter().cloned().collect();
+        report.new_failure_count = comparison.new_failures.len();
+        report.pre_existing_failure_count = comparison.old_failure_count;
+        report.vanished_test_count = comparison.vanished.len();
+        report.vanished_tests = comparison
+            .vanished
             .iter()
-            .copied()
-            .filter(|test| !is_old(test))
+            .take(MOST_NAMED)
             .cloned()
             .collect();
-        report.pre_existing_failure_count = failed.len() - report.new_failure_nodeids.len();
-        let new_failure_count = report.new_failure_nodeids.len() as i64;
-        if run.unexplained.is_some() {
+        report.output_dir = Some(self.context.project.relative(&run.folder));
+
+        let mut lines = Vec::new();
+        for case in comparison.new_failures.iter().take(MOST_DETAILED) {
+            if case.name.contains(&case.suite) {
+                lines.push(format!("{}: {}", case.name, case.message));
+            } else {
+                lines.push(format!(
+                    "{} (in {}): {}",
+                    case.name, case.suite, case.message
+                ));
+            }
+        }
+        if is_unexplained {
             report.run_state = if matches!(run.finished.exit, Exit::NotStarted(_)) {
                 "launch_failed"
             } else {
@@ -315,23 +316,19 @@ impl<'a> Gate<'a> {
             report
                 .new_failure_nodeids
                 .push("<declared-command>".to_owned());
+            report.new_failure_count += 1;
+            lines.push(run.finished.last_output());
         }
-        report.new_failure_count = report.new_failure_nodeids.len();
-        let outcome = self.decide(TestRun {
-            unexplained: run.unexplained.is_some(),
-            ran_nothing: run.ran_nothing,
-            has_baseline: baseline.is_some(),
-            new_failure_count,
-        })?;
-        let cause = run
-            .unexplained
-            .as_ref()
-            .map(|cause| format!(" (it {cause})"))
-            .unwrap_or_default();
-        self.report.reason =
-            (outcome.value != GateOutcome::NoNewFailures).then(|| outcome.because() + &cause);
-        self.report.outcome = outcome.value;
-        Ok(())
+        if lines.is_empty() {
+            return Ok(());
+        }
+        let [stdout, stderr] = [&run.finished.stdout, &run.finished.stderr]
+            .map(|path| self.context.project.relative(path));
+        lines.push(format!(
+            "The tests' whole output is in {stdout} and {stderr}"
+        ));
+        report.details = lines.join("\n").trim().to_owned();
+        storage::write_scratch(&run.folder.join(DETAILS_FILE), &report.details)
     }
 
     fn note_candidate(&self, folder: &MissionFolder) -> Result<()> {
@@ -362,13 +359,15 @@ impl<'a> Gate<'a> {
             .or_fail("write", &path)
     }
 
-    fn conclude(mut self, request: &GateRequest) -> Result<GateReport> {
+    fn conclude(mut self, request: &GateRequest, mover: Mover) -> Result<GateReport> {
         let (outcome, blocking) = (self.report.outcome, self.report.block_enabled);
+        let in_run = (mover == Mover::Run).then_some(true);
         let is_refused = self
             .decide(GateResult {
                 outcome,
                 blocking,
                 force: request.force,
+                in_run,
             })?
             .value
             == Passage::Block;
@@ -378,6 +377,7 @@ impl<'a> Gate<'a> {
                 outcome,
                 blocking,
                 force: false,
+                in_run,
             })?
             .value;
         let mut report = self.report;
@@ -390,9 +390,10 @@ impl<'a> Gate<'a> {
             );
         report.force_bypassed = !is_refused && unforced == Passage::Block;
         report.transition_applied = report.is_refused.then_some(false);
+        let is_clean = outcome == GateOutcome::NoNewFailures && report.vanished_tests.is_empty();
         match outcome {
             _ if report.is_refused => {}
-            _ if request.dry_run || outcome == GateOutcome::NoNewFailures => self
+            _ if request.dry_run || is_clean => self
                 .context
                 .remark(&format!("review gate: {}", report.summary())),
             _ => self.context.warn(

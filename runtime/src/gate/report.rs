@@ -1,11 +1,12 @@
 //! What the gate found, and what it tells a person to do about it.
 
 use kittyc_compiler::{Code, Diagnostic, Verdict, listed};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::Error;
 use crate::decisions::{Budget, GateOutcome, word};
+use crate::raw_json::Raw;
 
 /// Spec Kitty's `pre_review_gate`.
 #[derive(Debug, Serialize)]
@@ -18,6 +19,14 @@ pub struct GateReport {
     pub(crate) new_failure_count: usize,
     pub(crate) new_failure_nodeids: Vec<String>,
     pub(crate) pre_existing_failure_count: usize,
+    pub(crate) vanished_test_count: usize,
+    /// The first hundred.
+    pub(crate) vanished_tests: Vec<String>,
+    /// Where the command's output is, from the project's root.
+    pub(crate) output_dir: Option<String>,
+    /// The new failures with their messages. What tests print stays out of the log.
+    #[serde(skip)]
+    pub(crate) details: String,
     /// These three describe Spec Kitty's own CI layout, which kittyc does not read.
     affected_shard_count: usize,
     matched_shard_groups: [(); 0],
@@ -50,6 +59,60 @@ pub struct Assessment {
     pub classification_guidance: Option<String>,
 }
 
+/// In a gate's folder, the text of `GateReport::details`.
+pub const DETAILS_FILE: &str = "failures.txt";
+
+/// What a gate found, as a lane row of kittyc's or Spec Kitty's keeps it.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Findings {
+    outcome: String,
+    reason: Option<String>,
+    new_failure_nodeids: Vec<String>,
+    pre_existing_failure_count: usize,
+    vanished_tests: Vec<String>,
+    pub output_dir: Option<String>,
+}
+
+impl Findings {
+    pub fn in_metadata(policy_metadata: Raw) -> Option<Findings> {
+        #[derive(Deserialize)]
+        struct Metadata {
+            pre_review_gate: Findings,
+        }
+        policy_metadata
+            .parse()
+            .map(|metadata: Metadata| metadata.pre_review_gate)
+    }
+
+    pub fn is_regression(&self) -> bool {
+        self.outcome == word(GateOutcome::NewFailures)
+    }
+
+    pub fn summary(&self) -> String {
+        let mut summary = match &self.reason {
+            Some(reason) if self.new_failure_nodeids.is_empty() => reason.clone(),
+            Some(reason) => format!("{reason}: {}", listed(&self.new_failure_nodeids, "and")),
+            None if self.is_regression() => format!(
+                "these tests fail: {}",
+                listed(&self.new_failure_nodeids, "and")
+            ),
+            None if self.pre_existing_failure_count == 0 => "the tests pass".to_owned(),
+            None => format!(
+                "no new failures ({} failed before work started)",
+                self.pre_existing_failure_count
+            ),
+        };
+        if !self.vanished_tests.is_empty() {
+            summary += &format!(
+                "; these tests no longer run: {}",
+                listed(&self.vanished_tests, "and")
+            );
+        }
+        summary
+    }
+}
+
 pub const RECOVERY: [&str; 2] = [
     "narrow the scope: name smaller targets, as arguments or in the work package's `pre_review_test_scope`",
     "skip the gate on purpose with `--skip-pre-review-gate`, which is recorded",
@@ -66,6 +129,10 @@ impl GateReport {
             new_failure_count: 0,
             new_failure_nodeids: vec![],
             pre_existing_failure_count: 0,
+            vanished_test_count: 0,
+            vanished_tests: vec![],
+            output_dir: None,
+            details: String::new(),
             affected_shard_count: 0,
             matched_shard_groups: [],
             matched_composite_dirs: [],
@@ -83,19 +150,15 @@ impl GateReport {
 
     /// One line for a person.
     pub fn summary(&self) -> String {
-        let tests = Some(&self.new_failure_nodeids)
-            .filter(|tests| !tests.is_empty())
-            .map(|tests| format!(": {}", listed(tests, "and")));
-        match &self.reason {
-            Some(reason) => format!("{reason}{}", tests.unwrap_or_default()),
-            None if self.pre_existing_failure_count == 0 => "the tests pass".to_owned(),
-            None => {
-                format!(
-                    "no new failures ({} failed before work started)",
-                    self.pre_existing_failure_count
-                )
-            }
-        }
+        let findings = Findings {
+            outcome: word(self.outcome),
+            reason: self.reason.clone(),
+            new_failure_nodeids: self.new_failure_nodeids.clone(),
+            pre_existing_failure_count: self.pre_existing_failure_count,
+            vanished_tests: self.vanished_tests.clone(),
+            output_dir: self.output_dir.clone(),
+        };
+        findings.summary()
     }
 
     pub fn refusal(&self) -> Option<Error> {

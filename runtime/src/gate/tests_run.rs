@@ -1,40 +1,44 @@
 //! Runs the tests once and reads which of them failed.
 
-use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use kittyc_compiler::{Code, Diagnostic};
-use serde::{Deserialize, Serialize};
 
-use crate::supervisor::{self, Exit, Finished, Job};
+use super::report_files::ReportFiles;
+use super::results::{Results, Status};
+use super::{console, junit};
+use crate::exec::supervisor::{self, Exit, Finished, Job};
 use crate::{Context, Error, Notice, Result, StepEnd, clock, encoding, storage};
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Failure {
-    pub test: String,
-    pub error: String,
-    pub file: String,
-}
-
-#[derive(Default)]
-pub struct Tally {
-    pub failures: Vec<Failure>,
-    pub passed: usize,
-    pub skipped: usize,
-    pub is_junit: bool,
-    /// The failures that are an `error`: the test never got as far as failing.
-    errors: usize,
-}
 
 pub struct TestsRun {
     pub finished: Finished,
-    pub tally: Tally,
-    /// Why the run is a failure although no test is known to have failed.
+    /// Where its output is.
+    pub folder: PathBuf,
+    /// A hash of the command and its targets. Two runs should have the same tests only if it is the same.
+    pub scope: String,
+    pub results: Results,
+    /// Why the run is a failure that its failing tests do not account for.
     pub unexplained: Option<String>,
     /// It was to leave a report, and none names a test.
     pub ran_nothing: bool,
+}
+
+impl TestsRun {
+    /// A shell exits with 126 or 127 for a command that it cannot run or find.
+    pub fn could_not_start(&self) -> bool {
+        matches!(
+            self.finished.exit,
+            Exit::NotStarted(_) | Exit::Code(126 | 127)
+        ) && self.results.cases.is_empty()
+    }
+
+    pub fn exit_status(&self) -> Option<i32> {
+        match self.finished.exit {
+            Exit::Code(code) => Some(code),
+            _ => None,
+        }
+    }
 }
 
 pub fn run(
@@ -49,25 +53,37 @@ pub fn run(
         .prepare_scratch()?
         .join("gate")
         .join(clock::new_id());
-    let own_report = folder.join("report.xml");
-    let report: PathBuf = match &context.settings.review.report {
-        Some(report) if !command.contains("{output_file}") => context.project.root.join(report),
-        _ => own_report.clone(),
-    };
-    let _alone = (report != own_report)
-        .then(|| hold_report(context, id, &report))
+    let root = &context.project.root;
+    let has_output_file = command.contains("{output_file}");
+    let shared_report = context
+        .settings
+        .review
+        .report
+        .as_ref()
+        .filter(|_| !has_output_file);
+    let report = shared_report.map_or(folder.join("report.xml"), |report| root.join(report));
+    let _alone = shared_report
+        .map(|_| hold_report(context, id, &report))
         .transpose()?;
-    // A report left by an earlier run must not speak for this one.
-    match std::fs::remove_file(&report) {
-        Err(error) if report.exists() => return Err(Error::io("remove", &report, &error)),
-        _ => {}
-    }
+    let report_files = match shared_report {
+        Some(pattern) => ReportFiles::prepare(root, pattern)?,
+        None => ReportFiles::prepare(&folder, "report.xml")?,
+    };
+    // Without this, pytest runs no test at all once one file cannot be imported.
+    let pytest_options = format!(
+        "{} --continue-on-collection-errors",
+        context
+            .project
+            .variable("PYTEST_ADDOPTS")
+            .unwrap_or_default()
+    );
     let script = script(context, command, targets);
     let mut shell = supervisor::shell(&script);
     shell
         .arg("sh")
         .args(targets)
         .env("KITTYC_REPORT", &report)
+        .env("PYTEST_ADDOPTS", pytest_options.trim_start())
         .env("PWHEADLESS", "1");
     let title = format!("{} {}", command.trim_end(), targets.join(" "));
     context.observer.notice(Notice::Started {
@@ -97,38 +113,78 @@ pub fn run(
         last_output: &finished.last_output(),
         folder: &folder,
     });
-    let (tally, unreadable) = match std::fs::read(&report) {
-        Ok(xml) => junit(&String::from_utf8_lossy(&xml)).map_or_else(
-            |cause| (Tally::default(), Some(cause)),
-            |tally| (tally, None),
-        ),
-        Err(_) => (
-            Tally {
-                failures: [&finished.stdout, &finished.stderr]
-                    .into_iter()
-                    .flat_map(|file| fail_lines(file))
-                    .collect(),
-                ..Tally::default()
-            },
-            None,
-        ),
+    let expects_report = shared_report.is_some() || has_output_file;
+    let (results, unexplained) = match read_results(root, &report_files, &finished) {
+        Ok(results) => {
+            let unexplained = failure
+                .and_then(|failure| unexplained(failure, &finished, &results, expects_report));
+            (results, unexplained)
+        }
+        Err(unreadable) => (Results::default(), Some(unreadable)),
     };
-    // One that was killed, or that never wrote the report expected of it, did not get through all its tests.
-    let expects_report = report != own_report || command.contains("{output_file}");
-    let is_complete =
-        matches!(finished.exit, Exit::Code(..126)) && (tally.is_junit || !expects_report);
-    // pytest runs no test at all once one file cannot be imported.
-    let was_aborted = tally.is_junit && tally.passed == 0 && tally.errors == tally.failures.len();
-    let unexplained =
-        unreadable.or(failure.filter(|_| tally.failures.is_empty() || !is_complete || was_aborted));
-    let ran_nothing =
-        (expects_report || tally.is_junit) && tally.passed + tally.failures.len() == 0;
+    let ran_nothing = (expects_report || results.has_report)
+        && results.count(Status::Skipped) == results.cases.len();
+    let scope = encoding::sha256(format!("{command} {targets:?}"))[..16].to_owned();
     Ok(TestsRun {
         finished,
-        tally,
+        folder,
+        scope,
+        results,
         unexplained,
         ran_nothing,
     })
+}
+
+/// The error follows "the test command".
+fn read_results(
+    root: &Path,
+    reports: &ReportFiles,
+    finished: &Finished,
+) -> Result<Results, String> {
+    let origin = junit::Origin {
+        root: &format!("{}/", root.display()),
+        command_succeeded: finished.exit == Exit::Code(0),
+    };
+    let mut results = Results::default();
+    for path in reports.written() {
+        let name = path.file_name().unwrap_or_default().display();
+        let xml = std::fs::read(&path)
+            .map_err(|error| format!("left a report that cannot be read: `{name}`: {error}"))?;
+        junit::read(&String::from_utf8_lossy(&xml), &origin, &mut results)
+            .map_err(|error| format!("left a report that is not XML: `{name}`: {error}"))?;
+    }
+    if results.has_report && origin.command_succeeded {
+        return Ok(results);
+    }
+    let mut printed = [
+        console::failures(&finished.stdout),
+        console::failures(&finished.stderr),
+    ]
+    .concat();
+    if results.has_report {
+        printed.retain(console::is_missing_from_reports);
+    }
+    results.cases.extend(printed);
+    Ok(results)
+}
+
+/// The command's failure, unless it got through all its tests and some of them failed.
+fn unexplained(
+    failure: String,
+    finished: &Finished,
+    results: &Results,
+    expects_report: bool,
+) -> Option<String> {
+    if results.was_interrupted {
+        return Some(format!("{failure} before it had run every test"));
+    }
+    let ended_by_itself = matches!(finished.exit, Exit::Code(..126));
+    let lacks_report = expects_report && !results.has_report;
+    let reached_no_test =
+        results.has_report && results.count(Status::Passed) + results.count(Status::Failed) == 0;
+    let is_explained =
+        ended_by_itself && results.failures().next().is_some() && !lacks_report && !reached_no_test;
+    (!is_explained).then_some(failure)
 }
 
 /// Gates that share a report take turns.
@@ -171,79 +227,4 @@ fn script(context: &Context, command: &str, targets: &[String]) -> String {
         return script;
     }
     script + " \"$@\""
-}
-
-fn junit(xml: &str) -> Result<Tally, String> {
-    let document = roxmltree::Document::parse(xml)
-        .map_err(|error| format!("left a report that is not XML: {error}"))?;
-    let mut tally = Tally {
-        is_junit: true,
-        ..Tally::default()
-    };
-    for case in document
-        .descendants()
-        .filter(|node| node.has_tag_name("testcase"))
-    {
-        let child = |names: &[&str]| {
-            case.children()
-                .find(|child| names.contains(&child.tag_name().name()))
-        };
-        let Some(failure) = child(&["failure", "error"]) else {
-            *(if child(&["skipped"]).is_some() {
-                &mut tally.skipped
-            } else {
-                &mut tally.passed
-            }) += 1;
-            continue;
-        };
-        tally.errors += usize::from(failure.has_tag_name("error"));
-        let names: Vec<&str> = ["classname", "name"]
-            .iter()
-            .filter_map(|key| case.attribute(*key))
-            .filter(|name| !name.is_empty())
-            .collect();
-        let message = failure
-            .attribute("message")
-            .and_then(|message| message.lines().next())
-            .unwrap_or("Unknown error");
-        tally.failures.push(Failure {
-            test: names.join("."),
-            error: message.chars().take(200).collect(),
-            file: format!(
-                "{}:{}",
-                case.attribute("file").unwrap_or("unknown"),
-                case.attribute("line").unwrap_or("?")
-            ),
-        });
-    }
-    Ok(tally)
-}
-
-/// Lines of the form `FAIL name: message`. A name may hold `::`.
-fn fail_lines(output: &Path) -> Vec<Failure> {
-    let (mut failures, mut line) = (Vec::new(), Vec::new());
-    let Ok(mut reader) = std::fs::File::open(output).map(BufReader::new) else {
-        return failures;
-    };
-    while failures.len() < 100_000
-        && reader
-            .by_ref()
-            .take(1 << 16)
-            .read_until(b'\n', &mut line)
-            .is_ok_and(|read| read > 0)
-    {
-        if let Some(rest) = line.strip_prefix(b"FAIL ").map(String::from_utf8_lossy) {
-            let (test, error) = rest
-                .trim()
-                .split_once(": ")
-                .unwrap_or((rest.trim(), "Unknown error"));
-            failures.push(Failure {
-                test: test.to_owned(),
-                error: error.chars().take(200).collect(),
-                file: "unknown:?".to_owned(),
-            });
-        }
-        line.clear();
-    }
-    failures
 }

@@ -1,7 +1,7 @@
 //! A mission's work packages: their files and their lanes together.
 
 use indexmap::IndexMap;
-use kittyc_compiler::{Code, Diagnostic, WorkPackage, listed};
+use kittyc_compiler::{Code, Diagnostic, PackageFile, WorkPackage, listed};
 
 use super::{Lane, PackageState};
 use crate::log::Journal;
@@ -17,13 +17,15 @@ impl Board {
     pub fn read(project: &Project, journal: &Journal) -> Board {
         let files = project
             .compiler()
-            .work_packages(&journal.folder.documents(project));
+            .package_files(&journal.folder.documents(project));
         let mut states = journal.folded.lanes.reduce();
-        let with_state = |file: WorkPackage| {
-            (
-                file.id.clone(),
-                (file.clone(), states.remove(&file.id).unwrap_or_default()),
-            )
+        let with_state = |file: PackageFile| {
+            let mut state = states.remove(&file.package.id).unwrap_or_default();
+            // Before lanes were logged, the package's own file gave its lane.
+            if state.lane.is_none() {
+                state.lane = file.lane.as_deref().and_then(Lane::parse);
+            }
+            (file.package.id.clone(), (file.package, state))
         };
         let mut packages: IndexMap<_, _> =
             files.value.into_iter().flatten().map(with_state).collect();
@@ -75,6 +77,19 @@ impl Board {
             .get(id)
             .and_then(|(_, state)| state.lane)
             .unwrap_or(Lane::Genesis)
+    }
+
+    /// Where a move starts. A package's first row leads to `planned`, even if its file says so already.
+    pub fn lane_before_move(&self, id: &str) -> Lane {
+        match self.lane(id) {
+            Lane::Planned if self.last_move(id).is_none() => Lane::Genesis,
+            lane => lane,
+        }
+    }
+
+    /// The id of the row that put the package in its lane.
+    pub fn last_move(&self, id: &str) -> Option<&str> {
+        self.packages.get(id)?.1.last_event_id.as_deref()
     }
 
     pub fn fact(&self, project: &Project, id: &str) -> Result<decisions::WorkPackage> {

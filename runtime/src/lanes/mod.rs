@@ -2,13 +2,16 @@
 
 mod board;
 mod moves;
+mod progress;
 mod reduce;
+mod spec_kitty;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use board::Board;
 pub use moves::{MoveRequest, Moved, move_package};
 pub(crate) use moves::{record_move, refusal_file};
+pub use progress::{Progress, progress};
 pub(crate) use reduce::{Lanes, PackageState};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -2,12 +2,12 @@
 
 use std::sync::Mutex;
 
-use kittyc_compiler::{Code, Diagnostic, Verdict, listed};
+use kittyc_compiler::{Code, Diagnostic, Verdict, WorkPackage, listed};
 use serde_json::{Value, json};
 
-use super::{Board, Lane};
+use super::{Board, Lane, spec_kitty};
 use crate::decisions::{LaneMove, Passage, Review, ReviewVerdict};
-use crate::gate::{self, GateReport, GateRequest};
+use crate::gate::{self, GateReport, GateRequest, Mover};
 use crate::log::{Batch, FORMAT, Journal};
 use crate::parallel::locked;
 use crate::{Context, Error, MissionFolder, Result, clock, encoding, storage};
@@ -51,7 +51,17 @@ pub fn move_package(
         context
             .warn(&unseen.help("make the first move with Spec Kitty, which creates the worktree"));
     }
-    record_move(context, &Mutex::new(journal), request)
+    let board = Board::read(context.project, &journal).checked()?;
+    board
+        .diagnostics
+        .iter()
+        .for_each(|warning| context.warn(warning));
+    let journal = Mutex::new(journal);
+    let moved = record_move(context, &journal, request, Mover::Person)?;
+    if let Some(warning) = locked(&journal).uncommitted() {
+        context.warn(&warning);
+    }
+    Ok(moved)
 }
 
 /// A move that the guards allow, as of one state of the log.
@@ -59,12 +69,14 @@ struct Moving {
     /// A work package's first row always leads to `planned`.
     hops: Vec<(LaneMove, Verdict)>,
     marks_done: Vec<String>,
+    package: WorkPackage,
 }
 
 pub(crate) fn record_move(
     context: &Context,
     journal: &Mutex<Journal>,
     request: &MoveRequest,
+    mover: Mover,
 ) -> Result<Moved> {
     let (board, folder) = {
         let journal = locked(journal);
@@ -80,7 +92,7 @@ pub(crate) fn record_move(
     };
     let mut moved = Moved {
         package: file.id.clone(),
-        from: board.lane(&file.id),
+        from: board.lane_before_move(&file.id),
         gate: None,
         refusal: None,
     };
@@ -94,10 +106,14 @@ pub(crate) fn record_move(
     };
     moved.refusal = allowed.err();
     if moved.refusal.is_none() && request.to == Lane::InProgress && !state.was_started {
-        moved.gate = gate::capture_baseline(context, &folder, file, &gate_request)?;
+        match gate::capture_baseline(context, &folder, file, &gate_request, mover) {
+            Err(refusal) if refusal.is(Code::GateRefused) => moved.refusal = Some(refusal),
+            captured => moved.gate = captured?,
+        }
     }
     if moved.refusal.is_none() && request.to == Lane::ForReview {
-        let mut report = gate::for_package(context, Some((&folder, Some(file))), &gate_request)?;
+        let mut report =
+            gate::for_package(context, Some((&folder, Some(file))), &gate_request, mover)?;
         decisions = std::mem::take(&mut report.decisions);
         moved.refusal = report.refusal();
         moved.gate = Some(report);
@@ -212,7 +228,7 @@ impl Moving {
             .iter()
             .map(|needed| board.fact(context.project, needed))
             .collect::<Result<_>>()?;
-        let (from, reason) = (board.lane(id), request.reason.clone());
+        let (from, reason) = (board.lane_before_move(id), request.reason.clone());
         let mut wanted = vec![LaneMove {
             from,
             to: request.to,
@@ -253,7 +269,11 @@ impl Moving {
             }
             hops.push((hop, decided.verdict));
         }
-        Ok(Moving { hops, marks_done })
+        Ok(Moving {
+            hops,
+            marks_done,
+            package: file.clone(),
+        })
     }
 
     fn write(
@@ -283,6 +303,7 @@ impl Moving {
                 .collect();
             stamped(json!({"kind": "annotation", "delta": {"subtasks": subtasks}}));
         }
+        let lane_head = spec_kitty::lane_head(context.project, &journal.folder, &request.package);
         for (hop, verdict) in self.hops {
             let (gate_decisions, report) = if hop.to == request.to {
                 gate
@@ -299,14 +320,22 @@ impl Moving {
                 "execution_mode": if context.project.root == context.project.home { "direct_repo" } else { "worktree" },
                 "mission_slug": journal.folder.slug, "mission_id": journal.folder.meta_text("mission_id"),
                 "review_ref": hop.review.as_ref().map(|review| &review.reference),
-                "review_result": hop.review.as_ref().filter(|_| hop.from == Lane::InReview),
+                "review_result": hop.review.as_ref().filter(|_| hop.from == Lane::InReview || approval.is_some()),
                 "evidence": approval.map(|review| json!({"review": review})),
                 "policy_metadata": {"kittyc_format": FORMAT, "kittyc_decisions": decisions},
             });
             if let Some(report) = report {
                 row["policy_metadata"]["pre_review_gate"] = report.for_log();
             }
+            if let Some(commit) = &lane_head {
+                row["policy_metadata"]["lane_head"] = json!(commit);
+            }
             stamped(row);
+            if hop.to == Lane::Planned && hop.from != Lane::Genesis {
+                stamped(
+                    json!({"kind": "annotation", "delta": spec_kitty::rollback_delta(&self.package)}),
+                );
+            }
         }
     }
 }

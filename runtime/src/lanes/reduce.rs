@@ -8,7 +8,8 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::Lane;
-use crate::log::row::{Complaint, Raw, Row, damaged};
+use crate::log::row::{Complaint, Row, damaged};
+use crate::raw_json::Raw;
 
 #[derive(Default)]
 pub struct Lanes {
@@ -60,7 +61,7 @@ fn required<T>(value: Option<T>, name: &str, raw: Raw) -> Result<T, Complaint> {
     value.ok_or_else(|| match raw.is_set() {
         true => damaged(format!(
             "a work package's row whose `{name}` cannot be {}",
-            crate::agent::excerpt(raw.json())
+            crate::encoding::excerpt(raw.json())
         )),
         false => damaged(format!("a work package's row with no `{name}`")),
     })

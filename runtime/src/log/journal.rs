@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::chain::{self, Chain};
 use super::row::{self, Class, Complaint, Position, Row};
 use crate::error::OrFail;
+use crate::exec::git;
 use crate::lanes::Lanes;
 use crate::run::event::{Actor, Event};
 use crate::run::state::Run;
@@ -26,6 +27,8 @@ pub struct Journal<'p> {
     pub path: PathBuf,
     position: Position,
     pub folded: Folded,
+    /// Why the last rows could not be committed in the coordination worktree.
+    commit_failure: Option<String>,
 }
 
 #[derive(Default)]
@@ -109,6 +112,7 @@ impl<'p> Journal<'p> {
             path: PathBuf::new(),
             position,
             folded,
+            commit_failure: None,
         };
         journal.catch_up()?;
         Ok(journal)
@@ -246,10 +250,28 @@ impl<'p> Journal<'p> {
         }
         if !batch.lines.is_empty() {
             self.write(&batch.lines.concat())?;
+            self.commit_if_coordinated();
             // What is on disk is the truth, even for the one who wrote it.
             self.catch_up()?;
         }
         Ok(decided)
+    }
+
+    /// Spec Kitty resets its coordination worktree when it merges, so rows there last only once committed.
+    fn commit_if_coordinated(&mut self) {
+        let worktree = self.folder.coordination_worktree(self.project);
+        if self.path.starts_with(&worktree) && worktree.join(".git").exists() {
+            let message = format!("chore({}): record status events", self.folder.slug);
+            self.commit_failure = git::commit_file(&self.path, &message).err();
+        }
+    }
+
+    pub fn uncommitted(&self) -> Option<Diagnostic> {
+        let failure = self.commit_failure.as_ref()?;
+        let warning = Diagnostic::new(Code::LogUncommitted, format!("`{}` could not be committed", self.project.relative(&self.path)))
+            .note(failure)
+            .help("commit it by hand before `spec-kitty merge`, which discards what is not committed there");
+        Some(warning)
     }
 
     pub fn record(&mut self, events: impl IntoIterator<Item = Event>) -> Result<()> {

@@ -1,63 +1,18 @@
 //! Reads a log a row at a time. Fields stay as raw JSON until someone wants them.
 
-use std::borrow::Cow;
 use std::io::{BufRead, Read};
 use std::path::Path;
 
 use kittyc_compiler::{Code, Diagnostic, limits};
-use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
 
 use crate::error::OrFail;
+use crate::raw_json::{Raw, lenient};
 use crate::{Error, Result};
 
-/// A field that may be absent, null, or of any type.
-#[derive(Clone, Copy, Default)]
-pub struct Raw<'a>(Option<&'a RawValue>);
-
-impl<'de: 'a, 'a> Deserialize<'de> for Raw<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Deserialize::deserialize(deserializer).map(|raw| Raw(Some(raw)))
-    }
-}
-
-impl<'a> Raw<'a> {
-    pub fn json(self) -> &'a str {
-        self.0.map_or("null", RawValue::get)
-    }
-
-    pub fn is_set(self) -> bool {
-        self.json() != "null"
-    }
-
-    pub fn text(self) -> Option<Cow<'a, str>> {
-        let inner = self.json().strip_prefix('"')?.strip_suffix('"')?;
-        if inner.contains('\\') {
-            self.parse().map(Cow::Owned)
-        } else {
-            Some(Cow::Borrowed(inner))
-        }
-    }
-
-    pub fn string(self) -> Option<String> {
-        self.text().map(Cow::into_owned)
-    }
-
-    pub fn parse<T: Deserialize<'a>>(self) -> Option<T> {
-        serde_json::from_str(self.json()).ok()
-    }
-}
-
-macro_rules! row {
-    ($($field:ident)*) => {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        pub struct Row<'a> { $(#[serde(borrow)] pub $field: Raw<'a>),* }
-    };
-}
-
-row!(event_id kind event_name r#type event_type name at timestamp actor payload wp_id from_lane to_lane force reason
-     reason_source review_ref policy_metadata delta);
+lenient!(pub Row {
+    event_id, kind, event_name, r#type, event_type, name, at, timestamp, actor, payload, wp_id,
+    from_lane, to_lane, force, reason, reason_source, review_ref, policy_metadata, delta,
+});
 
 #[derive(PartialEq)]
 pub enum Class {
@@ -81,7 +36,7 @@ impl Row<'_> {
             {
                 Class::Retrospective
             }
-            () if self.event_type.0.is_some() => Class::Typed,
+            () if self.event_type.is_present() => Class::Typed,
             () if self.kind.is_set() => Class::Other,
             () if self.to_lane.is_set() || self.from_lane.is_set() => Class::Lane,
             () if self.r#type.is_set() || self.event_name.is_set() => Class::Other,

@@ -10,8 +10,8 @@ use serde_json::Value;
 use sha1::{Digest, Sha1};
 
 use super::signals::Signal;
+use crate::exec::supervisor::{self, Job};
 use crate::run::prompt::fenced;
-use crate::supervisor::{self, Job};
 use crate::{Context, Error, Result, storage};
 
 const FOLDER: &str = ".kittify/findings";

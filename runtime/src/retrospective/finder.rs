@@ -3,15 +3,15 @@
 use std::path::Path;
 use std::time::Duration;
 
-use kittyc_compiler::{Code, Verdict};
+use kittyc_compiler::{Access, Code, Verdict};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::signals::Signal;
-use crate::agent::{self, Transcript};
 use crate::decisions::{Anchors, Bounds, Finding};
-use crate::supervisor::{self, Exit, Job};
-use crate::{Context, Error, Notice, Result, StepEnd, storage};
+use crate::exec::agent::Invocation;
+use crate::exec::supervisor::{Exit, Job};
+use crate::{Context, Error, Notice, Result, StepEnd, encoding, storage};
 
 const ID: &str = "finder";
 
@@ -40,7 +40,7 @@ pub const UNPARSEABLE: &str = "unparseable";
 
 impl Found {
     pub fn drop(&mut self, finding: &Value, rule: &str, reason: String) {
-        let text = |key: &str, absent| agent::excerpt(finding[key].as_str().unwrap_or(absent));
+        let text = |key: &str, absent| encoding::excerpt(finding[key].as_str().unwrap_or(absent));
         self.dropped.push(Dropped {
             title: text("title", "untitled"),
             kind: text("kind", "unknown"),
@@ -116,7 +116,7 @@ pub fn find(
             ..Found::default()
         })
     };
-    let Some(finder) = context.settings.agent_for(ID) else {
+    let Some(finder) = context.settings.agent_setup_for(ID) else {
         return none("none is configured".to_owned());
     };
     if signals.is_empty() {
@@ -129,10 +129,16 @@ pub fn find(
         title: "Propose findings",
         attempt: 1,
     });
-    let mut command = agent::command(finder);
+    // The finder gets all its evidence in the prompt, and changes nothing.
+    let invocation = Invocation {
+        agent: finder,
+        access: Some(Access::Read),
+        model: finder.model.as_deref(),
+    };
+    let mut command = invocation.command(context.project, folder)?;
     command.env("KITTYC_STEP", ID);
     let timeout = Some(Duration::from_millis(bounds.finder_time.0));
-    let finished = supervisor::run(
+    let turn = invocation.run(
         context,
         Job {
             id: ID,
@@ -143,10 +149,8 @@ pub fn find(
             timeout,
         },
     )?;
-    let said = Transcript::read(&finished.stdout, finder.stream);
-    let failure = finished
-        .failure()
-        .or(said.error.map(|_| "reported a failure".to_owned()));
+    let finished = &turn.finished;
+    let failure = turn.problem.map(|problem| problem.cause);
     let end = failure.as_deref().map_or(StepEnd::Done, StepEnd::Failed);
     context.observer.notice(Notice::Ended {
         id: ID,
@@ -158,7 +162,7 @@ pub fn find(
     match failure {
         _ if finished.exit == Exit::Interrupted => Err(Error::interrupted()),
         Some(failure) => none(failure),
-        None => validate(context, &said.message, signals, bounds),
+        None => validate(context, &turn.transcript.message, signals, bounds),
     }
 }
 

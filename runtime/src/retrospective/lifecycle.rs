@@ -294,10 +294,19 @@ impl Holding<'_, '_> {
         }
         let findings_summary = json!({"helped": 0, "not_helpful": not_helpful.len(), "gaps": 0});
         self.rows.add("completed", &runtime, json!({"record_path": record_path, "record_hash": hash, "findings_summary": findings_summary, "proposals_count": proposals.len()}));
+        let regressions = match observations
+            .iter()
+            .filter(|seen| seen.kind == "regression")
+            .count()
+        {
+            0 => String::new(),
+            count => format!("{} at the review gate, ", counted(count, "regression")),
+        };
         Ok(match signals.len() + observations.len() + timeouts.len() {
             0 => "the retrospective found nothing that went wrong".to_owned(),
             _ => format!(
-                "retrospective: {}, {} kept and {} dropped, {}; see `kittyc retrospect show --mission {}`",
+                "retrospective: {}{}, {} kept and {} dropped, {}; see `kittyc retrospect show --mission {}`",
+                regressions,
                 counted(signals.len(), "signal"),
                 counted(found.kept.len(), "finding"),
                 found.dropped.len(),

@@ -1,4 +1,4 @@
-//! What a retrospective can say without a finder: retries, rejections and timeouts of the review gate.
+//! What a retrospective can say without a finder: retries, rejections, and what the review gate found.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use crate::{Context, Lane, Result, storage};
 
 #[derive(Serialize)]
 pub struct Observation {
-    /// `retry` or `rejection`.
+    /// `retry`, `rejection` or `regression`.
     pub kind: &'static str,
     pub subject: String,
     pub note: String,
@@ -76,6 +76,16 @@ pub fn observe(journal: &Journal) -> Result<Vec<Observation>> {
             .push((recorded.id.clone(), note));
     }
     journal.rows(|row| {
+        if row.class() == Class::Lane
+            && let Some(findings) = gate::Findings::in_metadata(row.policy_metadata)
+                .filter(gate::Findings::is_regression)
+            && let Some((package, id)) = row.wp_id.string().zip(row.event_id.string())
+        {
+            let note = format!("went to review, though {}", findings.summary());
+            seen.entry(("regression", package))
+                .or_default()
+                .push((id, note));
+        }
         let is_sent_back = row.class() == Class::Lane
             && row.from_lane.parse() == Some(Lane::InReview)
             && row

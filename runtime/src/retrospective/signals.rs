@@ -9,8 +9,9 @@ use kittyc_compiler::Files;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::agent::{EXCERPT_BYTES, ToolCall};
 use crate::decisions::{Bounds, SignalFact};
+use crate::encoding::EXCERPT_BYTES;
+use crate::exec::agent::ToolCall;
 use crate::run::event::StepResult;
 use crate::{Disk, Project, encoding};
 

@@ -4,17 +4,18 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use kittyc_compiler::{Action, Code, Stream};
+use kittyc_compiler::{Access, AgentSetup, Code, Diagnostic, StreamFormat};
 
 use super::Driver;
-use super::event::{Completed, Event, StepResult};
+use super::event::{Completed, Event, Fault, StepResult};
+use super::failure::Failure;
 use super::plan::Task;
 use super::prompt::{FAILURE_FILE, PROMPT_FILE};
-use crate::agent::Transcript;
+use crate::exec::agent::{Invocation, StreamReader, Transcript};
+use crate::exec::supervisor::{self, Job, Stopwatch};
 use crate::parallel::locked;
 use crate::retrospective::{TRACE_FILE, Trace};
-use crate::supervisor::{self, Exit, Finished, Job, Stopwatch};
-use crate::{Error, Notice, Result, StepEnd, storage};
+use crate::{Notice, Result, StepEnd, storage};
 
 pub struct Attempt {
     pub task: Task,
@@ -27,57 +28,16 @@ pub struct Attempt {
 
 pub struct Launch {
     pub attempt: Attempt,
-    pub command: Command,
-    pub stream: Stream,
+    pub work: Work,
 }
 
-pub struct Failure {
-    pub result: StepResult,
-    /// For the log: it follows "the step", and holds nothing that the step printed.
-    pub cause: String,
-    /// For the next attempt and the person watching.
-    pub details: String,
-}
-
-impl Failure {
-    pub fn of(result: StepResult, error: &Error) -> Failure {
-        let result = if error.is(Code::Interrupted) {
-            StepResult::Interrupted
-        } else {
-            result
-        };
-        Failure {
-            result,
-            cause: format!("was stopped: {}", error.summary()),
-            details: String::new(),
-        }
-    }
-
-    fn of_command(
-        finished: &Finished,
-        otherwise: StepResult,
-        subject: &str,
-    ) -> Result<(), Failure> {
-        let Some(failure) = finished.failure() else {
-            return Ok(());
-        };
-        let result = match finished.exit {
-            Exit::Interrupted => StepResult::Interrupted,
-            Exit::TimedOut => StepResult::TimedOut,
-            // A shell reports its child's signal as 128 and its number.
-            Exit::Signal(_) | Exit::Code(129..=192) | Exit::WantedTerminal
-                if otherwise == StepResult::Failed =>
-            {
-                StepResult::Killed
-            }
-            _ => otherwise,
-        };
-        Err(Failure {
-            result,
-            cause: format!("{subject}{failure}"),
-            details: finished.last_output(),
-        })
-    }
+pub enum Work {
+    Command(String),
+    Agent {
+        agent: AgentSetup,
+        access: Option<Access>,
+        model: Option<String>,
+    },
 }
 
 impl Attempt {
@@ -130,98 +90,111 @@ impl Driver<'_> {
             .collect()
     }
 
-    fn run_command(
-        &self,
-        attempt: &Attempt,
-        mut command: Command,
-        name: &str,
-        input: Option<PathBuf>,
-    ) -> Result<Finished> {
+    fn job<'j>(&self, attempt: &'j Attempt, mut command: Command, name: &'j str) -> Job<'j> {
         command.envs(attempt.env.iter().cloned());
-        let timeout = self
-            .step(&attempt.task)
-            .timeout_ms
-            .map(Duration::from_millis);
-        supervisor::run(
-            &self.context,
-            Job {
-                id: &attempt.task.id,
-                command,
-                input: input.as_deref(),
-                folder: &attempt.folder,
-                name,
-                timeout,
-            },
-        )
+        Job {
+            id: &attempt.task.id,
+            command,
+            input: None,
+            folder: &attempt.folder,
+            name,
+            timeout: self
+                .step(&attempt.task)
+                .timeout_ms
+                .map(Duration::from_millis),
+        }
     }
 
-    pub(super) fn perform(
-        &self,
-        Launch {
-            attempt,
-            command,
-            stream,
-        }: Launch,
-    ) -> Result<()> {
-        let step = self.step(&attempt.task);
+    pub(super) fn perform(&self, Launch { attempt, work }: Launch) -> Result<()> {
         self.context.observer.notice(Notice::Started {
             id: &attempt.task.id,
-            title: &step.title,
+            title: &self.step(&attempt.task).title,
             attempt: attempt.number,
         });
-        let prompt =
-            matches!(step.action, Action::Agent(_)).then(|| attempt.folder.join(PROMPT_FILE));
-        let finished = self.run_command(&attempt, command, "step", prompt)?;
-        let transcript = Transcript::read(&finished.stdout, stream);
-        let mut ran = Failure::of_command(&finished, StepResult::Failed, "");
-        if stream != Stream::Text {
-            let said = [
-                transcript.error.clone().unwrap_or_default(),
-                supervisor::last_lines(&[&finished.stderr]),
-            ];
-            let details = said.join("\n").trim().to_owned();
-            ran = match ran {
-                Err(failure) => Err(Failure { details, ..failure }),
-                Ok(()) if transcript.error.is_some() => Err(Failure {
-                    result: StepResult::Failed,
-                    cause: "had its agent report a failure".to_owned(),
-                    details,
-                }),
-                Ok(()) => Ok(()),
-            };
+        match work {
+            Work::Command(script) => {
+                let job = self.job(&attempt, supervisor::shell(&script), "step");
+                let finished = supervisor::run(&self.context, job)?;
+                let transcript = StreamReader::new(StreamFormat::Text).finish(&finished.stdout);
+                self.conclude(&attempt, Failure::of_command(&finished), &transcript)
+            }
+            Work::Agent {
+                agent,
+                access,
+                model,
+            } => self.run_agent(
+                &attempt,
+                &Invocation {
+                    agent: &agent,
+                    access,
+                    model: model.as_deref(),
+                },
+            ),
         }
-        self.conclude(&attempt, ran, &transcript)
+    }
+
+    fn run_agent(&self, attempt: &Attempt, invocation: &Invocation) -> Result<()> {
+        let task = &attempt.task;
+        let prompt = attempt.folder.join(PROMPT_FILE);
+        let command = invocation.command(self.context.project, &attempt.folder)?;
+        let job = Job {
+            input: Some(&prompt),
+            ..self.job(attempt, command, "step")
+        };
+        let turn = invocation.run(&self.context, job)?;
+        if let Some(warning) = invocation.refusal_warning(&task.id, &turn.transcript) {
+            self.context.warn(&warning);
+        }
+        let failure = turn
+            .problem
+            .map(|problem| Failure::of_agent(problem, &turn.finished.exit));
+        if failure.is_none()
+            && turn.transcript.message.trim().is_empty()
+            && self.step(task).is_output_read()
+        {
+            let silent = Diagnostic::new(
+                Code::StepLeftNothing,
+                format!("the agent gave an empty answer in the step `{}`", task.id),
+            )
+            .note("an empty review counts as an approval")
+            .help("make the command print its answer on standard output")
+            .detail("step_id", &task.id);
+            self.context.warn(&silent);
+        }
+        self.conclude(attempt, failure, &turn.transcript)
     }
 
     /// Runs the checks if the work itself went well, and records the end.
     pub(super) fn conclude(
         &self,
         attempt: &Attempt,
-        ran: Result<(), Failure>,
+        failure: Option<Failure>,
         said: &Transcript,
     ) -> Result<()> {
-        let outcome = match ran {
-            Ok(()) => self.check(attempt, said)?,
-            failed => failed,
+        let failure = match failure {
+            None => self.check(attempt, said)?,
+            failure => failure,
         };
-        self.end(attempt, outcome, said)
+        let has_succeeded = failure.is_none();
+        self.end(attempt, failure, said)?;
+        if has_succeeded {
+            self.warn_of_missing_products(&attempt.task)?;
+        }
+        Ok(())
     }
 
-    fn check(&self, attempt: &Attempt, said: &Transcript) -> Result<Result<(), Failure>> {
-        let (task, step) = (&attempt.task, self.step(&attempt.task));
-        let failed = |result, cause, details: &str| {
-            Ok(Err(Failure {
-                result,
-                cause,
-                details: details.to_owned(),
-            }))
-        };
+    /// The first check that does not pass.
+    fn check(&self, attempt: &Attempt, said: &Transcript) -> Result<Option<Failure>> {
+        let task = &attempt.task;
+        let step = self.step(task);
         if said.is_cut && step.is_output_read() {
-            return failed(
+            let cause =
+                "printed more than the limit of 1 MiB that an expression can read".to_owned();
+            return Ok(Some(Failure::new(
                 StepResult::OutputTooLarge,
-                "printed more than the limit of 1 MiB that an expression can read".to_owned(),
-                "",
-            );
+                cause,
+                String::new(),
+            )));
         }
         for ensures in &step.ensures {
             let mut events = Vec::new();
@@ -230,39 +203,38 @@ impl Driver<'_> {
             match held {
                 Ok(held) if held == true => {}
                 Ok(_) => {
-                    return failed(
+                    let cause = format!("does not meet `ensures: {}`", ensures.text);
+                    return Ok(Some(Failure::new(
                         StepResult::CheckFailed,
-                        format!("does not meet `ensures: {}`", ensures.text),
-                        &said.message,
-                    );
+                        cause,
+                        said.message.clone(),
+                    )));
                 }
-                Err(error) => return Ok(Err(Failure::of(StepResult::CheckFailed, &error))),
+                Err(error) => return Ok(Some(Failure::of(StepResult::CheckFailed, &error))),
             }
         }
         if let Some(verify) = &step.verify {
-            let finished = self.run_command(attempt, supervisor::shell(verify), "verify", None)?;
-            if let Err(failure) = Failure::of_command(
-                &finished,
-                StepResult::CheckFailed,
-                "failed `verify`, which ",
-            ) {
-                return Ok(Err(failure));
+            let finished = supervisor::run(
+                &self.context,
+                self.job(attempt, supervisor::shell(verify), "verify"),
+            )?;
+            if let Some(failure) = Failure::of_verify(&finished) {
+                return Ok(Some(failure));
             }
         }
-        Ok(self.reach_goal_lane(attempt)?.map_or(Ok(()), |refusal| {
-            Err(Failure::of(StepResult::CheckFailed, &refusal))
-        }))
+        self.reach_goal_lane(attempt)
     }
 
     pub(super) fn end(
         &self,
         attempt: &Attempt,
-        outcome: Result<(), Failure>,
+        failure: Option<Failure>,
         transcript: &Transcript,
     ) -> Result<()> {
         let message = transcript.message.as_str();
         const FEEDBACK_BYTES: usize = 16 << 10;
-        let failure = outcome.as_ref().err();
+        let failure = failure.as_ref();
+        let fault = failure.and_then(|failure| failure.fault);
         let said = failure.map_or(message, |failure| &failure.details);
         let said = &said[said.ceil_char_boundary(said.len().saturating_sub(FEEDBACK_BYTES))..];
         if failure.is_some() {
@@ -277,6 +249,10 @@ impl Driver<'_> {
             cause: failure.map(|failure| failure.cause.clone()),
             output: (failure.is_none() && self.step(&attempt.task).keeps_output)
                 .then(|| message.to_owned()),
+            fault,
+            advice: failure.and_then(|failure| failure.advice.clone()),
+            usage: transcript.usage,
+            conversation_id: transcript.conversation_id.clone(),
         });
         let event_id = locked(&self.journal)
             .append(|journal, batch| journal.started().map(|_| batch.event(completed)))?;
@@ -293,11 +269,13 @@ impl Driver<'_> {
         };
         storage::write_scratch(
             &attempt.folder.join(TRACE_FILE),
-            serde_json::json!(trace).to_string(),
+            serde_json::to_vec(&trace).unwrap_or_default(),
         )?;
         let end = match failure {
             None => StepEnd::Done,
-            Some(_) if result == StepResult::Interrupted => StepEnd::Interrupted,
+            Some(_) if result == StepResult::Interrupted && fault != Some(Fault::Setup) => {
+                StepEnd::Interrupted
+            }
             Some(failure) => StepEnd::Failed(&failure.cause),
         };
         let (id, elapsed) = (&attempt.task.id, attempt.watch.elapsed());
@@ -308,7 +286,8 @@ impl Driver<'_> {
             last_output: said,
             folder: &attempt.folder,
         });
-        if matches!(end, StepEnd::Failed(_)) {
+        // Only a failure of the work itself puts the package back.
+        if matches!(end, StepEnd::Failed(_)) && fault.is_none() {
             self.fall_back_lane(attempt, said)
         } else {
             Ok(())

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use kittyc_compiler::{Action, Significance, Stream};
+use kittyc_compiler::{Action, Significance};
 
 use super::Driver;
-use super::attempt::{Attempt, Failure, Launch};
+use super::attempt::{Attempt, Launch, Work};
 use super::event::{Completed, Effect, Event, Issued, Question, StepResult};
 use super::plan::{Task, has_input, input_decision};
 use super::prompt::PROMPT_FILE;
 use crate::decisions::{AuditBand, AuditEffect, Stakes, word};
-use crate::{Notice, Result, agent, storage, supervisor};
+use crate::{Notice, Result, storage};
 
 impl Driver<'_> {
     /// Records what becomes of the task, and returns an attempt if a command must now run.
@@ -18,14 +18,7 @@ impl Driver<'_> {
         let (mission, step) = (&self.program.mission, self.step(&task));
         let mut events = Vec::new();
         if let Some(why) = self.reason_to_skip(&task, &mut events)? {
-            self.record(events.into_iter().chain([Event::StepSkipped {
-                step_id: task.id.clone(),
-                why: why.clone(),
-            }]))?;
-            self.context.observer.notice(Notice::Skipped {
-                id: &task.id,
-                why: &why,
-            });
+            self.skip(&task, why, events)?;
             return Ok(None);
         }
         if let Some(input) = self.with_run(|run| {
@@ -34,6 +27,10 @@ impl Driver<'_> {
                 .find(|name| !has_input(mission, run, name))
         })? {
             return self.record([self.ask_for(&task, input)]).map(|()| None);
+        }
+        self.ask_for_recommended_inputs(&task)?;
+        if crate::exec::supervisor::is_interrupted() {
+            return Ok(None);
         }
         match &step.action {
             Action::Approval { significance } => self
@@ -45,19 +42,39 @@ impl Driver<'_> {
         }
     }
 
+    pub(super) fn skip(&self, task: &Task, why: String, mut events: Vec<Event>) -> Result<()> {
+        events.push(Event::StepSkipped {
+            step_id: task.id.clone(),
+            why: why.clone(),
+        });
+        self.record(events)?;
+        self.context.observer.notice(Notice::Skipped {
+            id: &task.id,
+            why: &why,
+        });
+        Ok(())
+    }
+
     fn reason_to_skip(&self, task: &Task, events: &mut Vec<Event>) -> Result<Option<String>> {
         if let Some(when) = &self.step(task).when
             && self.evaluate(task, when, "", events)? == false
         {
             return Ok(Some(format!("`{}` is false", when.text)));
         }
+        if let Some(why) = self.reason_to_keep_products(task, events)? {
+            return Ok(Some(why));
+        }
         self.reason_to_skip_package(task, events)
     }
 
     pub(super) fn ask_for(&self, task: &Task, name: &str) -> Event {
+        Event::DecisionInputRequested(self.question_for_input(task, name))
+    }
+
+    pub(super) fn question_for_input(&self, task: &Task, name: &str) -> Question {
         let input = self.program.mission.input(name);
         let asked = input.and_then(|input| input.description.clone());
-        Event::DecisionInputRequested(Question {
+        Question {
             decision_id: input_decision(name),
             step_id: task.id.clone(),
             question: asked
@@ -65,7 +82,7 @@ impl Driver<'_> {
             options: input.map_or(vec![], |input| input.options.clone()),
             input_key: Some(name.to_owned()),
             ..Question::default()
-        })
+        }
     }
 
     pub(crate) fn done_without_command(&self, task: &Task) -> Result<Event> {
@@ -75,12 +92,8 @@ impl Driver<'_> {
         );
         let output = self.step(task).keeps_output.then(String::new);
         Ok(Event::NextStepAutoCompleted(Completed {
-            step_id,
-            attempt,
-            agent_id: None,
-            result: StepResult::Success,
-            cause: None,
             output,
+            ..Completed::new(step_id, attempt, StepResult::Success)
         }))
     }
 
@@ -155,26 +168,29 @@ impl Driver<'_> {
         let step = self.step(&task);
         let number = self.with_run(|run| run.step(&task.id).attempts)? + 1;
         let mut attempt = Attempt::new(self, task, number);
-        let (command, agent_id) = match &step.action {
-            Action::Shell { command } => (
-                Some((supervisor::shell(command), Stream::Text)),
-                Some("sh".to_owned()),
-            ),
-            Action::Agent(brief) => {
-                let agent =
-                    self.agent_for(brief.profile.as_ref().map(|profile| profile.id.as_str()))?;
-                agent
-                    .map(|agent| ((agent::command(agent), agent.stream), agent.name.clone()))
-                    .unzip()
+        let (work, agent_id) = match &step.action {
+            Action::Shell { command } => {
+                (Some(Work::Command(command.clone())), Some("sh".to_owned()))
             }
-            _ => (None, None),
+            _ => match self.assignment(attempt.task.step)? {
+                Some(assigned) => {
+                    let name = assigned.agent.name.clone();
+                    let work = Work::Agent {
+                        agent: assigned.agent.clone(),
+                        access: assigned.access,
+                        model: assigned.model.map(str::to_owned),
+                    };
+                    (Some(work), Some(name))
+                }
+                None => (None, None),
+            },
         };
         attempt.agent = agent_id.clone();
         let issued = Issued {
             step_id: attempt.task.id.clone(),
             attempt: number,
             agent_id,
-            handed_out: command.is_none(),
+            handed_out: work.is_none(),
             host: rustix::system::uname()
                 .nodename()
                 .to_string_lossy()
@@ -191,21 +207,13 @@ impl Driver<'_> {
                 (PROMPT_FILE, prompt)
             });
         storage::write_scratch(&attempt.folder.join(name), text)?;
+        self.back_up_products(&attempt)?;
         self.record(events.into_iter().chain([Event::NextStepIssued(issued)]))?;
-        if let Some(refusal) = refusal {
-            return self
-                .end(
-                    &attempt,
-                    Err(Failure::of(StepResult::Failed, &refusal)),
-                    &Default::default(),
-                )
-                .map(|()| None);
+        if refusal.is_some() {
+            self.end(&attempt, refusal, &Default::default())?;
+            return Ok(None);
         }
-        Ok(command.map(|(command, stream)| Launch {
-            attempt,
-            command,
-            stream,
-        }))
+        Ok(work.map(|work| Launch { attempt, work }))
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use kittyc_compiler::{Checked, Code, Diagnostic, Program};
+use kittyc_compiler::{Checked, Code, Diagnostic, Program, Target};
 
 use super::driver::frozen_program;
-use super::event::{Actor, Event};
+use super::event::{Actor, Event, Successor};
 use super::plan::Planner;
 use super::start::{accepted_inputs, stdlib_hash, step_ids};
 use super::state::Run;
@@ -34,16 +34,30 @@ pub fn choose_program(
         return frozen();
     }
     let present = present.map_or_else(
-        || project.compiler().compile(&run.started.target),
+        || project.compiler().compile(&run.target),
         |present| Checked {
             value: Some(present),
             diagnostics: vec![],
         },
     );
+    if let Some(present) = present
+        .value
+        .as_ref()
+        .filter(|present| !resume.accept_changes && present.frozen != *run.source)
+        && let Ok(old) = frozen_program(project, run)
+        && present.is_upgrade_of(&old)
+    {
+        let remark = format!(
+            "this run goes on with the `{}` of the kittyc that started it; `--accept-changes` adopts today's",
+            run.key
+        );
+        observer.notice(Notice::Remark(&remark));
+        return Ok(Chosen::Frozen(old.with_access_of(present)));
+    }
     let is_gone = |d: &Diagnostic| {
         d.code == Code::KeyUnknown || (d.code == Code::FileUnreadable && d.labels.is_empty())
     };
-    let changes = match &present.value {
+    let mut changes = match &present.value {
         Some(present) if present.frozen == *run.source => {
             return Ok(Chosen::Frozen(present.clone()));
         }
@@ -55,6 +69,15 @@ pub fn choose_program(
             |old| present.changes_since(&old),
         ),
     };
+    let successor = present
+        .value
+        .as_ref()
+        .map(|present| &present.mission.key)
+        .filter(|key| **key != run.key);
+    changes.extend(successor.map(|key| format!("the key is now `{key}`")));
+    let command = successor.map_or("resume".to_owned(), |key| {
+        format!("run {}", crate::quoted(key))
+    });
     let changed = |code| {
         let shown = changes
             .iter()
@@ -70,7 +93,7 @@ pub fn choose_program(
     };
     let slug = &journal.folder.slug;
     let accept = format!(
-        "`kittyc resume --mission {slug} --accept-changes` adopts the new text and keeps the finished steps"
+        "`kittyc {command} --mission {slug} --accept-changes` adopts the new text and keeps the finished steps"
     );
     match present.value {
         _ if changes.is_empty() => frozen(),
@@ -99,7 +122,7 @@ pub fn choose_program(
 
 fn check_fit(edited: &Program, run: &Run) -> Result<()> {
     let mission = &edited.mission;
-    if mission.key != run.started.mission_type {
+    if !edited.can_take_over(&run.key) {
         let message = format!("the key is now `{}`, which is another mission", mission.key);
         return Err(Error::new(Code::SlugTaken, message, "start a new run"));
     }
@@ -115,7 +138,7 @@ fn check_fit(edited: &Program, run: &Run) -> Result<()> {
 impl Driver<'_> {
     /// First it ends the attempts that the edit has outdated: a hand-out with the old prompt, or what a crash left of
     /// a step that is gone.
-    pub(super) fn adopt_program(&self) -> Result<()> {
+    pub(super) fn adopt_program(&self, target: Option<&Target>) -> Result<()> {
         let (project, mission) = (self.context.project, &self.program.mission);
         let (old, planner, active) = self.with_run(|run| {
             (
@@ -137,13 +160,19 @@ impl Driver<'_> {
             }
         }
         let (source, steps) = (Arc::new(self.program.frozen.clone()), step_ids(mission));
-        locked(&self.journal).append(|_, batch| {
+        locked(&self.journal).append(|journal, batch| {
+            let is_other_mission = journal.started()?.key != mission.key;
+            let taken_over_by = target.filter(|_| is_other_mission).map(|target| Successor {
+                key: mission.key.clone(),
+                target: target.clone(),
+            });
             batch.event_by(
                 &Actor::of(project, None),
                 Event::MissionRunChanged {
                     source,
                     steps,
                     stdlib: stdlib_hash(),
+                    taken_over_by,
                 },
             );
             Ok(())

@@ -7,20 +7,19 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
-use kittyc_compiler::{Agent, Code, Diagnostic, Doctrine, Program, Step, listed};
+use kittyc_compiler::{Code, Doctrine, Program, Step, listed};
 
 use super::attempt::Launch;
-use super::event::{Event, Question};
+use super::event::{Event, Question, Reset};
 use super::plan::{Move, Planner, Task};
 use super::standing::Standing;
 use super::state::Run;
 use crate::error::{OrFail, checked};
+use crate::exec::supervisor;
 use crate::glossary::Lexicon;
 use crate::log::Journal;
 use crate::parallel::locked;
-use crate::{
-    Context, Error, MissionFolder, Observer, Project, Result, encoding, storage, supervisor,
-};
+use crate::{Context, Error, MissionFolder, Observer, Project, Result, encoding, storage};
 
 /// Long enough for another process to finish a `next`, and too short to sit through its steps.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
@@ -46,6 +45,8 @@ pub struct Driver<'a> {
     pub(crate) doctrine: Arc<Doctrine>,
     /// Read when the first agent step needs it.
     pub(crate) lexicon: Mutex<Option<Arc<Lexicon>>>,
+    /// The recommended inputs that have been asked for or warned of.
+    pub(crate) inputs_brought_up: Mutex<HashSet<String>>,
     _lock: File,
 }
 
@@ -110,6 +111,7 @@ impl<'a> Driver<'a> {
             options,
             doctrine,
             lexicon: Mutex::default(),
+            inputs_brought_up: Mutex::default(),
             _lock: lock,
         })
     }
@@ -134,18 +136,6 @@ impl<'a> Driver<'a> {
         attempt_folder(self.context.project, &self.run_id, task, attempt)
     }
 
-    /// The command that does an agent step, or None if the step is handed out.
-    pub(super) fn agent_for(&self, profile: Option<&str>) -> Result<Option<&Agent>> {
-        let settings = &self.context.settings;
-        Ok(match self.with_run(|run| run.agent.clone())? {
-            _ if self.options.hands_out => None,
-            Some(name) => Some(named_agent(settings, &name)?),
-            None => profile
-                .and_then(|profile| settings.agent_for(profile))
-                .or(settings.agent_for("default")),
-        })
-    }
-
     /// Goes on until the run ends or needs someone.
     pub fn drive(&self) -> Result<Standing> {
         self.drive_for(None)
@@ -154,6 +144,7 @@ impl<'a> Driver<'a> {
     /// The agent named is then given a step, if one is free.
     pub fn drive_for(&self, agent: Option<&str>) -> Result<Standing> {
         self.resolve_mode()?;
+        self.announce_agents()?;
         let mut planner = self.with_run(|run| Planner::new(&self.program.mission, run))?;
         self.withdraw_settled_questions(&planner)?;
         self.withdraw_retrospective_question()?;
@@ -199,6 +190,9 @@ impl<'a> Driver<'a> {
             .filter(|error| !error.is(Code::Interrupted))
             .map_or(Ok(()), Err)?;
         agent.map_or(Ok(()), |agent| self.claim(agent))?;
+        if let Some(warning) = locked(&self.journal).uncommitted() {
+            self.context.warn(&warning);
+        }
         self.standing(&mut planner, supervisor::is_interrupted())
     }
 
@@ -226,11 +220,7 @@ impl<'a> Driver<'a> {
         let event = match self
             .with_run(|run| planner.next(run, run.jobs.unwrap_or(mission.max_parallel)))?
         {
-            Move::Begin(task) => {
-                return Ok(self
-                    .begin(task)?
-                    .map_or(Turn::Recorded, |launch| Turn::Launch(launch.into())));
-            }
+            Move::Begin(task) => return self.begin(task).map(Turn::after_begin),
             Move::Wait if running == 0 && self.ask_in_place()? => return Ok(Turn::Recorded),
             Move::Wait => return Ok(Turn::Idle),
             Move::Ask(task, input) => self.ask_for(&task, &input),
@@ -239,18 +229,32 @@ impl<'a> Driver<'a> {
             Move::Complete => Event::MissionRunCompleted {
                 mission_type: mission.key.clone(),
             },
-            Move::Rework(reset) => {
-                let remark = format!(
-                    "`{}` sends the work back to {}",
-                    reset.sent_by.as_deref().unwrap_or_default(),
-                    listed(&reset.back_to, "and")
-                );
-                self.record([Event::StepsReset(reset)])?;
-                self.context.remark(&remark);
-                return Ok(Turn::Recorded);
-            }
+            Move::Rework(reset) => return self.send_back(planner, reset),
         };
         self.record([event]).map(|()| Turn::Recorded)
+    }
+
+    /// A person may have moved the work package since its step failed, and their decision stands.
+    fn send_back(&self, planner: &Planner, mut reset: Reset) -> Result<Turn> {
+        let sent_by = reset.sent_by.clone().unwrap_or_default();
+        if let Some(sender) = planner.task(&sent_by) {
+            let mut events = Vec::new();
+            if let Some(why) = self.reason_to_skip_package(sender, &mut events)? {
+                self.skip(sender, why, events)?;
+                return Ok(Turn::Recorded);
+            }
+            if self.was_handed_in_again(sender)? {
+                return self.begin(sender.clone()).map(Turn::after_begin);
+            }
+        }
+        self.note_last_moves(planner, &mut reset)?;
+        let remark = format!(
+            "`{sent_by}` sends the work back to {}",
+            listed(&reset.back_to, "and")
+        );
+        self.record([Event::StepsReset(reset)])?;
+        self.context.remark(&remark);
+        Ok(Turn::Recorded)
     }
 
     /// Whether an answer has moved the run on.
@@ -259,7 +263,9 @@ impl<'a> Driver<'a> {
         let open = self.with_run(|run| {
             run.questions
                 .values()
-                .filter(|_| run.ending.is_none() && run.failed.is_empty())
+                .filter(|_| {
+                    run.ending.is_none() && run.failed.is_empty() && run.obstacles.is_empty()
+                })
                 .cloned()
                 .collect::<Vec<_>>()
         })?;
@@ -302,19 +308,8 @@ enum Turn {
     Idle,
 }
 
-pub(super) fn named_agent<'s>(
-    settings: &'s kittyc_compiler::Settings,
-    name: &str,
-) -> Result<&'s Agent> {
-    settings.agents.get(name).ok_or_else(|| {
-        let known = || settings.agents.keys().map(String::as_str);
-        let unknown = Diagnostic::new(Code::AgentUnknown, format!("no agent is named `{name}`"))
-            .suggest(name, known());
-        unknown
-            .help(format!(
-                "name {}, or add it under `agents` in `.kittify/kittyc.yaml`",
-                listed(known(), "or")
-            ))
-            .into()
-    })
+impl Turn {
+    fn after_begin(launch: Option<Launch>) -> Turn {
+        launch.map_or(Turn::Recorded, |launch| Turn::Launch(launch.into()))
+    }
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Reply;
+use crate::exec::agent::Usage;
 use crate::glossary::event as glossary;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,6 +20,9 @@ pub enum Event {
         source: Arc<Frozen>,
         steps: Vec<String>,
         stdlib: String,
+        /// Set when a copy of a built-in mission takes the run over.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        taken_over_by: Option<Successor>,
     },
     /// The failed steps get their attempts again.
     MissionRunResumed {
@@ -90,6 +94,12 @@ pub struct Started {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Successor {
+    pub key: String,
+    pub target: Target,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Issued {
     pub step_id: String,
     pub attempt: u32,
@@ -111,6 +121,42 @@ pub struct Completed {
     pub cause: Option<String>,
     /// Only if some expression reads it.
     pub output: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<Fault>,
+    /// What a person can do about the cause.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub advice: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conversation_id: Option<String>,
+}
+
+impl Completed {
+    pub fn new(step_id: String, attempt: u32, result: StepResult) -> Completed {
+        Completed {
+            step_id,
+            attempt,
+            agent_id: None,
+            result,
+            cause: None,
+            output: None,
+            fault: None,
+            advice: None,
+            usage: None,
+            conversation_id: None,
+        }
+    }
+}
+
+/// What an attempt failed of, if it was not the work itself.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    /// The agent broke off. The step is tried again, and sends no work back.
+    Agent,
+    /// Something that the step needs is missing. The run stops, and the attempt does not count.
+    Setup,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -146,6 +192,9 @@ pub struct Reset {
     pub counting: Vec<String>,
     /// `for_each` steps that must look for their work packages again.
     pub collapse: Vec<String>,
+    /// For each of `back_to` that has a work package, the id of that package's latest move.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub last_moves: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -1,16 +1,49 @@
 //! `for_each` steps: finding the work packages, and moving each through its lanes as the step goes.
 
-use kittyc_compiler::{Code, Diagnostic};
+use kittyc_compiler::{Code, Diagnostic, Mission};
 
 use super::Driver;
 use super::attempt::Attempt;
-use super::event::{Event, Item};
-use super::plan::{Task, members};
+use super::event::{Event, Item, Reset, StepResult};
+use super::failure::Failure;
+use super::plan::{Planner, Task, members};
 use crate::decisions::{LaneEdge, Passage, StepEntry, StepNeeded};
+use crate::gate::{Findings, Mover};
 use crate::lanes::{Board, record_move};
 use crate::log::row::Class;
 use crate::parallel::locked;
-use crate::{Error, Lane, MoveRequest, Result, agent};
+use crate::{Error, Lane, MoveRequest, Moved, Result, encoding};
+
+/// Whether any step moves its work package to `for_review`, which runs the review gate.
+pub(super) fn uses_gate(mission: &Mission) -> bool {
+    let lanes = mission
+        .steps
+        .iter()
+        .filter_map(|step| step.for_each.as_ref());
+    lanes
+        .flat_map(|each| each.start.iter().chain(&each.done))
+        .any(|lane| Lane::parse(lane) == Some(Lane::ForReview))
+}
+
+/// The failure of an attempt whose move was refused, if it was.
+fn failure_of(moved: Option<Moved>, result: StepResult) -> Option<Failure> {
+    let Moved { refusal, gate, .. } = moved?;
+    let refusal = refusal?;
+    // The gate refuses with no report only when its command cannot be run at all.
+    if refusal.is(Code::GateRefused) && gate.is_none() {
+        let advice = refusal.0.first().and_then(|refusal| refusal.help.clone());
+        return Some(Failure::of_setup(
+            format!("cannot start, as {}", refusal.summary()),
+            advice,
+            String::new(),
+        ));
+    }
+    let details = gate.map(|gate| gate.details).unwrap_or_default();
+    Some(Failure {
+        details,
+        ..Failure::of(result, &refusal)
+    })
+}
 
 impl Driver<'_> {
     pub(super) fn board(&self) -> Result<Board> {
@@ -28,9 +61,14 @@ impl Driver<'_> {
         let steps = members(mission, group)
             .map(|step| mission.steps[step].id.clone())
             .collect();
+        let board = self.board()?;
+        board
+            .diagnostics
+            .iter()
+            .for_each(|warning| self.context.warn(warning));
         Ok(Event::StepsExpanded {
             steps,
-            items: self.board()?.packages.into_values().map(item).collect(),
+            items: board.packages.into_values().map(item).collect(),
         })
     }
 
@@ -46,10 +84,16 @@ impl Driver<'_> {
         let Some((package, each)) = self.lanes_of(task) else {
             return Ok(None);
         };
-        let (lane, is_wanted_again) = (
-            self.board()?.lane(package),
-            self.with_run(|run| run.step(&task.id).is_wanted_again)?,
-        );
+        let board = self.board()?;
+        let lane = board.lane(package);
+        let is_wanted_again = self.with_run(|run| {
+            let step = run.step(&task.id);
+            let has_moved_since = step
+                .wanted_since_move
+                .as_deref()
+                .is_some_and(|then| board.last_move(package) != Some(then));
+            step.is_wanted_again && !has_moved_since
+        })?;
         let goal = each
             .done
             .as_deref()
@@ -60,13 +104,40 @@ impl Driver<'_> {
         Ok((!needed.value).then(|| format!("`{package}` is already `{}`", lane.name())))
     }
 
-    /// These three return the refusal, if a guard or the review gate has one.
-    pub(super) fn enter_lanes(&self, attempt: &Attempt) -> Result<Option<Error>> {
+    /// Notes where each package stands, so that a later move by a person can be told from the reset.
+    pub(super) fn note_last_moves(&self, planner: &Planner, reset: &mut Reset) -> Result<()> {
+        for id in &reset.back_to {
+            if let Some(package) = planner.task(id).and_then(|task| task.item.as_ref())
+                && let Some(last_move) = self.board()?.last_move(package)
+            {
+                reset.last_moves.insert(id.clone(), last_move.to_owned());
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the step put its package back, and someone has since brought it to `for_review` again.
+    pub(super) fn was_handed_in_again(&self, task: &Task) -> Result<bool> {
+        let Some((package, each)) = self.lanes_of(task) else {
+            return Ok(false);
+        };
+        let was_put_back = each
+            .failed
+            .as_deref()
+            .and_then(Lane::parse)
+            .is_some_and(|lane| lane < Lane::ForReview);
+        // Failures are counted from the last `resume`, so with none the run has stood still since.
+        let was_resumed = self.with_run(|run| run.step(&task.id).failures == 0)?;
+        Ok(was_put_back && was_resumed && self.board()?.lane(package) == Lane::ForReview)
+    }
+
+    /// This and `reach_goal_lane` give a failure if a guard or the review gate refuses a move.
+    pub(super) fn enter_lanes(&self, attempt: &Attempt) -> Result<Option<Failure>> {
         let Some((package, each)) = self.lanes_of(&attempt.task) else {
             return Ok(None);
         };
         let (from, route): (_, Vec<Lane>) = (
-            self.board()?.lane(package),
+            self.board()?.lane_before_move(package),
             each.start
                 .iter()
                 .filter_map(|lane| Lane::parse(lane))
@@ -79,7 +150,7 @@ impl Driver<'_> {
                 format!("`{package}` cannot be taken up: {}", entry.because()),
             );
             self.record([Event::decided(Some(&attempt.task.id), entry.verdict)])?;
-            return Ok(Some(refused.into()));
+            return Ok(Some(Failure::of(StepResult::Failed, &Error::from(refused))));
         }
         // It joins the route where it stands, or else at the first lane that it can reach.
         let is_open = |to: &Lane| {
@@ -93,14 +164,16 @@ impl Driver<'_> {
             .map(|at| at + 1)
             .or_else(|| route.iter().position(is_open));
         for to in &route[first.unwrap_or(0)..] {
-            if let refusal @ Some(_) = self.move_to(attempt, *to, false, "")? {
-                return Ok(refusal);
+            if let Some(failure) =
+                failure_of(self.move_to(attempt, *to, false, "")?, StepResult::Failed)
+            {
+                return Ok(Some(failure));
             }
         }
         Ok(None)
     }
 
-    pub(super) fn reach_goal_lane(&self, attempt: &Attempt) -> Result<Option<Error>> {
+    pub(super) fn reach_goal_lane(&self, attempt: &Attempt) -> Result<Option<Failure>> {
         let Some((package, each)) = self.lanes_of(&attempt.task) else {
             return Ok(None);
         };
@@ -113,7 +186,10 @@ impl Driver<'_> {
             goal: Some(goal),
         })?;
         if needed.value {
-            self.move_to(attempt, goal, true, "")
+            Ok(failure_of(
+                self.move_to(attempt, goal, true, "")?,
+                StepResult::CheckFailed,
+            ))
         } else {
             Ok(None)
         }
@@ -132,8 +208,12 @@ impl Driver<'_> {
         } else {
             ""
         };
-        self.move_to(attempt, to, false, review)?
-            .inspect(|refusal| self.context.remark(&refusal.summary()));
+        if let Some(refusal) = self
+            .move_to(attempt, to, false, review)?
+            .and_then(|moved| moved.refusal)
+        {
+            self.context.remark(&refusal.summary());
+        }
         Ok(())
     }
 
@@ -156,15 +236,39 @@ impl Driver<'_> {
         Ok(moves.into_iter().max().and_then(|(_, review)| review))
     }
 
+    /// What the gate found when the package was handed in, while it is still waiting for its review.
+    pub(super) fn gate_findings(&self, package: &str) -> Result<Option<Findings>> {
+        if !matches!(
+            self.board()?.lane(package),
+            Lane::ForReview | Lane::InReview
+        ) {
+            return Ok(None);
+        }
+        let mut handed_in = Vec::new();
+        locked(&self.journal).rows(|row| {
+            if row.class() == Class::Lane
+                && row.wp_id.text().as_deref() == Some(package)
+                && row.to_lane.parse() == Some(Lane::ForReview)
+            {
+                handed_in.push((row.time(), Findings::in_metadata(row.policy_metadata)));
+            }
+        })?;
+        Ok(handed_in
+            .into_iter()
+            .max_by_key(|(at, _)| *at)
+            .and_then(|(_, findings)| findings))
+    }
+
+    /// None if the package is in that lane already.
     fn move_to(
         &self,
         attempt: &Attempt,
         to: Lane,
         is_done: bool,
         review: &str,
-    ) -> Result<Option<Error>> {
+    ) -> Result<Option<Moved>> {
         let package = attempt.task.item.clone().unwrap_or_default();
-        let from = self.board()?.lane(&package);
+        let from = self.board()?.lane_before_move(&package);
         if from == to {
             return Ok(None);
         }
@@ -180,13 +284,13 @@ impl Driver<'_> {
                 if review.trim().is_empty() {
                     reference.clone()
                 } else {
-                    agent::excerpt(review.trim())
+                    encoding::excerpt(review.trim())
                 }
             }),
             reason: Some(reference),
             done: is_done.then(Vec::new),
             skip_gate: self.options.skip_gate,
         };
-        Ok(record_move(&self.context, &self.journal, &request)?.refusal)
+        record_move(&self.context, &self.journal, &request, Mover::Run).map(Some)
     }
 }

@@ -3,10 +3,11 @@
 use kittyc_compiler::{Code, limits, listed};
 
 use super::Driver;
-use super::attempt::{Attempt, Failure};
+use super::attempt::Attempt;
 use super::event::{Event, Issued, StepResult};
+use super::failure::Failure;
 use super::plan::Planner;
-use crate::agent::Transcript;
+use crate::exec::agent::Transcript;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -103,26 +104,16 @@ impl Driver<'_> {
         attempt.env = self.environment(&attempt, &mut vec![])?;
         let message = report.note.clone().unwrap_or_default();
         let failed = |word| {
-            Err(Failure {
-                result: StepResult::Failed,
-                cause: format!("was reported as {word} by {}", report.agent),
-                details: message.clone(),
-            })
+            let cause = format!("was reported as {word} by {}", report.agent);
+            Failure::new(StepResult::Failed, cause, message.clone())
         };
-        let ran = match report.result {
-            Reported::Success => Ok(()),
-            Reported::Failed => failed("failed"),
-            Reported::Blocked => failed("blocked"),
+        let failure = match report.result {
+            Reported::Success => None,
+            Reported::Failed => Some(failed("failed")),
+            Reported::Blocked => Some(failed("blocked")),
         };
-        self.conclude(
-            &attempt,
-            ran,
-            &Transcript {
-                is_cut: message.len() > limits::STEP_OUTPUT_BYTES,
-                message,
-                ..Transcript::default()
-            },
-        )
+        let is_cut = message.len() > limits::STEP_OUTPUT_BYTES;
+        self.conclude(&attempt, failure, &Transcript::of_message(message, is_cut))
     }
 
     /// Gives the agent the first step that nobody holds, unless it holds one already.

@@ -1,14 +1,16 @@
 //! Writes what an agent is told.
 
-use kittyc_compiler::{Action, Brief, Contract, Input};
+use kittyc_compiler::{Access, Action, Brief, Contract, Input};
 
 use super::Driver;
 use super::event::{Event, Issued};
 use super::plan::Task;
-use crate::{Result, storage};
+use crate::{Result, gate, storage};
 
 pub const PROMPT_FILE: &str = "prompt.md";
 pub const FAILURE_FILE: &str = "failure.txt";
+/// A longer charter is cut, and the agent is told where the rest is.
+const CHARTER_BYTES: usize = 64 << 10;
 
 /// Text that stays text in Markdown, whatever it holds.
 pub fn fenced(text: &str) -> String {
@@ -79,9 +81,106 @@ impl Driver<'_> {
             .map(|text| self.render(task, text, events))
             .transpose()?;
         Ok(match brief.prompt {
+            // In Spec Kitty's templates, `$ARGUMENTS` stands for what the user asked for.
+            Some(_) if self.program.options.steps[task.step].has_team_template => {
+                let goal = self.with_run(|run| run.inputs.get("goal").cloned())?;
+                text.unwrap_or_default()
+                    .replace("$ARGUMENTS", &goal.unwrap_or_default())
+            }
             Some(_) => text.unwrap_or_default(),
             None => format!("{}\n\n{}", step.title, text.unwrap_or_default()),
         })
+    }
+
+    fn charter(&self) -> Option<String> {
+        let charter = self.context.settings.charter_text.as_ref()?;
+        let path = self.context.project.relative(&charter.path);
+        let shown = &charter.body[..charter.body.floor_char_boundary(CHARTER_BYTES)];
+        let rest = if shown.len() < charter.body.len() {
+            " Only their start is given here, so read the rest there."
+        } else {
+            ""
+        };
+        Some(format!(
+            "These rules, from `{path}`, hold for all work in this project.{rest}\n\n{}",
+            fenced(shown)
+        ))
+    }
+
+    /// How the review gate runs the tests, in a mission that has one.
+    fn test_command(&self, task: &Task) -> Result<Option<String>> {
+        let review = &self.context.settings.review;
+        let Some(command) = review
+            .command
+            .as_ref()
+            .filter(|_| super::for_each::uses_gate(&self.program.mission))
+        else {
+            return Ok(None);
+        };
+        let mut targets = review.targets.clone();
+        if let Some(package) = &task.item {
+            let own = self.board()?.get(package)?.0.test_scope.clone();
+            if !own.is_empty() {
+                targets = own;
+            }
+        }
+        let mut text = format!(
+            "The project's tests are run with this command before a work package goes to review:\n\n{}",
+            fenced(&command.replace("{output_file}", ".kittify/runtime/report.xml"))
+        );
+        if !targets.is_empty() {
+            text += &format!(
+                "\n\nIt is given these targets:\n\n{}",
+                fenced(&targets.join(" "))
+            );
+        }
+        Ok(Some(text))
+    }
+
+    fn gate_section(&self, task: &Task) -> Result<Option<String>> {
+        let Some(package) = &task.item else {
+            return Ok(None);
+        };
+        let Some(findings) = self.gate_findings(package)? else {
+            return Ok(None);
+        };
+        let mut text = findings.summary();
+        // The messages stay out of the log, so another clone has only the names.
+        if let Some(folder) = &findings.output_dir
+            && let details = self
+                .context
+                .project
+                .root
+                .join(folder)
+                .join(gate::DETAILS_FILE)
+            && details.starts_with(self.context.project.scratch())
+        {
+            text += &format!("\n{}", storage::read_tail(&details, 1 << 16).0);
+        }
+        Ok(Some(fenced(&text)))
+    }
+
+    /// Which step this is, and what the agent must know about the run around it.
+    fn whereabouts(&self, task: &Task, issued: &Issued) -> String {
+        let project = self.context.project;
+        let options = &self.program.options.steps[task.step];
+        let folder = project.relative(&self.folder.documents(project));
+        let mut text = format!(
+            "This is the step `{}` of \"{}\". The mission's folder is `{folder}`.",
+            task.id, self.program.mission.name
+        );
+        match options.access.or(self.context.settings.max_access) {
+            Some(Access::Read) => text += " You may read files, and must not change any.",
+            Some(Access::Edit) => text += " You may read and edit files. Commands may be refused.",
+            Some(Access::Shell) | None => {}
+        }
+        if options.has_team_template && !issued.handed_out {
+            text += "\n\nkittyc runs this mission, and nobody is there to answer questions. It has made the folder, and it \
+                     moves work packages between lanes itself, so skip any instruction above to create a mission, a \
+                     worktree or a commit, or to move a package. Where those instructions differ from \"Expected \
+                     output\", follow \"Expected output\".";
+        }
+        text
     }
 
     fn doctrine_for(&self, step: &kittyc_compiler::Step, brief: &Brief) -> String {
@@ -102,8 +201,8 @@ impl Driver<'_> {
         issued: &Issued,
         events: &mut Vec<Event>,
     ) -> Result<Option<String>> {
-        let (mission, project, step) =
-            (&self.program.mission, self.context.project, self.step(task));
+        let mission = &self.program.mission;
+        let step = self.step(task);
         let Action::Agent(brief) = &step.action else {
             return Ok(None);
         };
@@ -148,6 +247,7 @@ impl Driver<'_> {
                 })
                 .collect::<String>()
         })?;
+        section("The project's charter", self.charter());
         section("Terms", self.senses_for(task)?);
         section(
             "What this project has learned",
@@ -159,6 +259,8 @@ impl Driver<'_> {
                 .filter(|inputs| !inputs.is_empty())
                 .map(|inputs| fenced(&inputs)),
         );
+        section("Tests", self.test_command(task)?);
+        section("What the review gate found", self.gate_section(task)?);
         section(
             "Expected output",
             brief
@@ -188,14 +290,7 @@ impl Driver<'_> {
             "Why this is being done again",
             self.feedback(task)?.map(|feedback| fenced(&feedback)),
         );
-        let folder = project.relative(&self.folder.documents(project));
-        section(
-            "Mission",
-            Some(format!(
-                "This is the step `{}` of \"{}\". The mission's folder is `{folder}`.",
-                task.id, mission.name
-            )),
-        );
+        section("Mission", Some(self.whereabouts(task, issued)));
         let command = fenced(&report_command(&self.folder.slug, issued));
         let otherwise = "Put your own name after `--agent`, and your last message after `--note`. If you could not do it, or \
                          refuse it, give `--result failed` and say why in `--note`.";

@@ -2,16 +2,18 @@
 
 use std::fs::File;
 
-use kittyc_compiler::{Action, Code, Diagnostic, Program, listed};
+use kittyc_compiler::{Code, Diagnostic, Program, Target, listed};
 
+use super::assignments::{check_access, named_agent};
 use super::change::{Chosen, choose_program};
-use super::driver::{self, Driver, Options, named_agent};
+use super::driver::{self, Driver, Options};
 use super::event::{Actor, Completed, Event, Issued, StepResult};
 use super::plan::Planner;
 use super::start::accepted_inputs;
+use crate::exec::supervisor;
 use crate::log::Journal;
 use crate::parallel::locked;
-use crate::{Error, MissionFolder, Notice, Observer, Project, Result, supervisor};
+use crate::{Error, MissionFolder, Notice, Observer, Project, Result};
 
 #[derive(Clone, Default)]
 pub struct Resume {
@@ -41,21 +43,32 @@ impl<'a> Driver<'a> {
             .as_ref()
             .map(|keep| settle_fork(project, &mut journal, keep))
             .transpose()?;
+        // `run` shows these when it compiles the mission.
+        for warning in project
+            .compiler()
+            .settings()
+            .diagnostics
+            .iter()
+            .filter(|diagnostic| !diagnostic.is_error())
+        {
+            observer.notice(Notice::Warning(warning));
+        }
         Driver::reopen(project, observer, (lock, journal), resume, options, None)
     }
 
-    /// `present` is the mission as it is now, if the caller has compiled it.
+    /// `present` is what the caller has named, and the mission as it is now, if the caller has compiled it.
     pub(super) fn reopen(
         project: &'a Project,
         observer: &'a dyn Observer,
         (lock, journal): (File, Journal<'a>),
         resume: &Resume,
         options: Options,
-        present: Option<Program>,
+        present: Option<(&Target, Program)>,
     ) -> Result<Driver<'a>> {
         journal
             .torn()
             .inspect(|torn| observer.notice(Notice::Warning(torn)));
+        let (target, present) = present.unzip();
         let chosen = choose_program(project, observer, &journal, resume, present)?;
         let is_edited = matches!(chosen, Chosen::Edited(_));
         let (Chosen::Frozen(program) | Chosen::Edited(program)) = chosen;
@@ -65,8 +78,11 @@ impl<'a> Driver<'a> {
             is_new: false,
         });
         let driver = Driver::new(project, observer, (lock, journal), program, options)?;
+        if driver.with_run(|run| run.ending.is_none())? {
+            check_access(&driver.context.settings, &driver.program)?;
+        }
         if is_edited {
-            driver.adopt_program()?;
+            driver.adopt_program(target)?;
         }
         if !driver.with_run(|run| run.ending.is_some())? {
             driver.renew(resume)?;
@@ -112,10 +128,7 @@ impl<'a> Driver<'a> {
                 resume.jobs.filter(|_| resume.jobs != run.jobs),
             );
             if !resume.keeps_failures
-                && (run.failed_steps().next().is_some()
-                    || !inputs.is_empty()
-                    || agent.is_some()
-                    || jobs.is_some())
+                && (run.needs_resume() || !inputs.is_empty() || agent.is_some() || jobs.is_some())
             {
                 batch.event_by(
                     &Actor::of(self.context.project, None),
@@ -144,27 +157,28 @@ impl<'a> Driver<'a> {
                 .help(format!("it has {}", listed(planner.ids(), "and")))
                 .into());
         }
-        let resets: Vec<_> = resume
-            .rerun
-            .iter()
-            .map(|id| planner.reset(id, None))
-            .collect();
+        let mut resets = Vec::new();
+        for id in &resume.rerun {
+            let mut reset = planner.reset(id, None);
+            self.note_last_moves(&planner, &mut reset)?;
+            resets.push(reset);
+        }
         for issued in active.values() {
             let is_rerun = resets
                 .iter()
                 .any(|reset| reset.steps.contains(&issued.step_id));
-            let step = planner.task(&issued.step_id).map(|task| self.step(task));
+            let task = planner.task(&issued.step_id);
+            let step = task.map(|task| self.step(task));
             // A `once` step is better finished than cut off. Of a hand-out, only its `verify` can be left.
             if is_rerun || issued.handed_out || !step.is_some_and(|step| step.once) {
                 self.stop_remains(issued);
             }
             let folder = self.attempt_folder(&issued.step_id, issued.attempt);
-            let is_over = match step.map(|step| &step.action) {
+            let is_over = match task {
                 _ if is_rerun => true,
                 // Nobody has taken it, and now there is an agent for it.
-                Some(Action::Agent(brief)) if issued.handed_out => {
-                    let profile = brief.profile.as_ref().map(|profile| profile.id.as_str());
-                    issued.agent_id.is_none() && self.agent_for(profile)?.is_some()
+                Some(task) if issued.handed_out => {
+                    issued.agent_id.is_none() && self.assignment(task.step)?.is_some()
                 }
                 _ => issued.handed_out || (folder.exists() && !supervisor::is_alive(&folder)),
             };
@@ -210,14 +224,11 @@ impl<'a> Driver<'a> {
             }
             .to_owned(),
         );
-        let result = StepResult::Interrupted;
+
         self.record([Event::NextStepAutoCompleted(Completed {
-            step_id,
-            attempt,
             agent_id,
-            result,
             cause,
-            output: None,
+            ..Completed::new(step_id, attempt, StepResult::Interrupted)
         })])
     }
 }

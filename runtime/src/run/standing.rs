@@ -8,12 +8,14 @@ use super::Driver;
 use super::driver::{attempt_folder, frozen_program};
 use super::event::{Issued, Question, StepResult};
 use super::plan::{Move, Planner, Task};
-use super::prompt::{PROMPT_FILE, quoted, report_command};
+use super::products::Products;
+use super::prompt::{FAILURE_FILE, PROMPT_FILE, quoted, report_command};
 use super::state::{Ending, Run};
 use crate::error::checked;
+use crate::exec::supervisor;
 use crate::log::Journal;
 use crate::parallel::locked;
-use crate::{Lane, MissionFolder, Project, Result, storage, supervisor};
+use crate::{Lane, MissionFolder, Project, Result, storage};
 
 pub struct Standing {
     pub folder: MissionFolder,
@@ -63,19 +65,18 @@ pub struct HandOut {
 pub fn look(project: &Project, folder: &MissionFolder) -> Result<Standing> {
     let journal = Journal::open(project, folder)?;
     let Some(run) = journal.run()? else {
-        let Some(key) = folder
-            .meta()?
-            .get("mission_type")
-            .and_then(|key| key.as_str())
+        // Older versions of Spec Kitty call the field `mission`.
+        let meta = folder.meta()?;
+        let Some(key) = ["mission_type", "mission"]
+            .iter()
+            .find_map(|field| meta.get(*field)?.as_str())
             .map(str::to_owned)
         else {
             return Err(journal.unstarted());
         };
-        let mission = checked(project.compiler().compile(&Target::Key(key.clone())))?.mission;
-        let first = mission
-            .order
-            .first()
-            .map(|first| mission.steps[*first].id.clone());
+        let program = checked(project.compiler().compile(&Target::Key(key.clone())))?;
+        let first = Products::new(project, &program, folder).first_needed_step()?;
+        let first = first.map(|first| program.mission.steps[first].id.clone());
         let (mission_id, lanes, stops) = (
             folder.meta_text("mission_id"),
             lanes(&journal),
@@ -160,7 +161,7 @@ impl Survey<'_> {
         let run = self.run;
         Ok(Standing {
             folder: self.journal.folder.clone(),
-            key: run.started.mission_type.clone(),
+            key: run.key.clone(),
             mission_id: Some(run.started.mission_id.clone()),
             run_id: Some(run.id.clone()),
             origin: Some(run.source.entry.clone()),
@@ -197,6 +198,7 @@ impl Survey<'_> {
             }
             None => planner
                 .exhausted(run)
+                .chain(run.obstacles.keys().filter_map(|id| planner.task(id)))
                 .map(|task| self.failure(task))
                 .collect::<Vec<_>>(),
         };
@@ -237,19 +239,23 @@ impl Survey<'_> {
 
     fn failure(&self, task: &Task) -> Stop {
         let (step, declared) = (task.id.as_str(), &self.program.mission.steps[task.step]);
-        let setback = self.run.step(step).setback.as_ref();
+        let setback = self
+            .run
+            .obstacles
+            .get(step)
+            .or(self.run.step(step).setback.as_ref());
+        let attempt = self
+            .run
+            .obstacles
+            .get(step)
+            .map_or(self.run.step(step).attempts, |obstacle| obstacle.attempt);
         let is_limit =
             setback.is_some_and(|setback| setback.result == Some(StepResult::OutputTooLarge));
         let message = format!(
             "the step `{step}` {}",
             setback.map_or("failed", |setback| &setback.cause)
         );
-        let folder = attempt_folder(
-            self.project,
-            &self.run.id,
-            step,
-            self.run.step(step).attempts,
-        );
+        let folder = attempt_folder(self.project, &self.run.id, step, attempt);
         let code = if is_limit {
             Code::LimitExceeded
         } else if matches!(declared.action, Action::Retrospective) {
@@ -264,8 +270,13 @@ impl Survey<'_> {
             self.journal.folder.slug,
             rerun.unwrap_or_default()
         );
+        let advice = setback
+            .and_then(|setback| setback.advice.as_deref())
+            .unwrap_or("remove the cause");
+        let (last_output, _) = storage::read_tail(&folder.join(FAILURE_FILE), 1 << 16);
         let cause = Diagnostic::new(code, message)
-            .help(format!("remove the cause, then `{again}` tries it again"))
+            .help(format!("{advice}, then `{again}` tries it again"))
+            .detail("last_output", last_output)
             .detail("step_id", step)
             .detail("attempt", self.run.step(step).attempts)
             .detail("output_dir", folder);

@@ -5,13 +5,17 @@ use std::sync::Arc;
 
 use kittyc_compiler::{Code, Diagnostic, Mission, Program, Target, listed};
 
-use super::driver::{self, Driver, Options, named_agent};
+use super::assignments::{check_access, named_agent};
+use super::driver::{self, Driver, Options};
 use super::event::{Actor, Event, Started};
 use super::resume::Resume;
 use crate::context::accept;
 use crate::error::checked;
 use crate::log::Journal;
-use crate::{Error, MissionFolder, Notice, Observer, Project, Result, clock, encoding, storage};
+use crate::{
+    Error, MissionFolder, Notice, Observer, Project, Result, clock, encoding, mission_folder,
+    storage,
+};
 
 pub struct Start {
     pub target: Target,
@@ -79,33 +83,62 @@ fn prepare(
     let program = accept(observer, compiler.compile(&start.target))?;
     accepted_inputs(&program.mission, &start.resume.inputs)?;
     let settings = checked(compiler.settings())?;
+    check_access(&settings, &program)?;
     start
         .resume
         .agent
         .as_ref()
         .map(|name| named_agent(&settings, name))
         .transpose()?;
-    let select = |slug: &String| match MissionFolder::select(project, Some(slug)) {
-        Err(error) if error.is(Code::MissionNotFound) => MissionFolder::named(project, slug),
-        found => found,
-    };
-    let folder = start.slug.as_ref().map(select).transpose()?;
+    let folder = start
+        .slug
+        .as_ref()
+        .map(|slug| folder_to_run_in(project, observer, slug))
+        .transpose()?;
     if let Some(folder) = &folder {
-        check_identity(&Journal::open(project, folder)?, &program.mission.key)?;
+        check_identity(&Journal::open(project, folder)?, &program)?;
     }
     Ok((program, folder))
 }
 
-fn check_identity(journal: &Journal, key: &str) -> Result<()> {
+/// A name that is only part of another mission's slug makes a new folder, since any name may be new.
+fn folder_to_run_in(
+    project: &Project,
+    observer: &dyn Observer,
+    slug: &str,
+) -> Result<MissionFolder> {
+    match MissionFolder::select_exactly(project, slug) {
+        Err(error) if error.is(Code::MissionNotFound) => {}
+        found => return found,
+    }
+    if let Ok(similar) = MissionFolder::select(project, Some(slug)) {
+        if mission_folder::is_number(slug) {
+            return Ok(similar);
+        }
+        let warning = Diagnostic::new(
+            Code::SimilarMission,
+            format!("`{slug}` is a new mission, beside `{}`", similar.slug),
+        )
+        .help(format!(
+            "to go on with that one, give `--mission {}`",
+            similar.slug
+        ));
+        observer.notice(Notice::Warning(&warning));
+    }
+    MissionFolder::named(project, slug)
+}
+
+fn check_identity(journal: &Journal, program: &Program) -> Result<()> {
+    let key = &program.mission.key;
     let meta = journal.folder.meta()?;
     let named = ["mission_key", "mission_type"]
         .iter()
         .find_map(|field| meta.get(*field)?.as_str());
     let Some(other) = journal
         .run()?
-        .map(|run| run.started.mission_type.as_str())
+        .map(|run| run.key.as_str())
         .or(named)
-        .filter(|other| *other != key)
+        .filter(|other| !program.can_take_over(other))
     else {
         return Ok(());
     };
@@ -169,7 +202,7 @@ impl<'a> Driver<'a> {
             None => new_folder(project, &program.mission.key).map_err(failed)?,
         };
         let (lock, mut journal) = driver::take(project, &folder).map_err(failed)?;
-        check_identity(&journal, &program.mission.key)?;
+        check_identity(&journal, &program)?;
         if journal.run()?.is_some() {
             return Driver::reopen(
                 project,
@@ -177,7 +210,7 @@ impl<'a> Driver<'a> {
                 (lock, journal),
                 &start.resume,
                 options,
-                Some(program),
+                Some((&start.target, program)),
             );
         }
         let mission = &program.mission;

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
-use kittyc_compiler::{Frozen, Verdict};
+use kittyc_compiler::{Frozen, Target, Verdict};
 
 use super::event::{
-    Actor, Answered, Completed, Effect, Event, Issued, Item, Question, Recorded, Reset, Started,
-    StepResult,
+    Actor, Answered, Completed, Effect, Event, Fault, Issued, Item, Question, Recorded, Reset,
+    Started, StepResult,
 };
 use crate::Reply;
 use crate::decisions::StepState;
@@ -18,6 +18,8 @@ use crate::glossary::event::{Clarification, Resolved};
 pub struct Run {
     pub id: String,
     pub started: Arc<Started>,
+    pub key: String,
+    pub target: Target,
     pub source: Arc<Frozen>,
     pub order: Vec<String>,
     pub inputs: BTreeMap<String, String>,
@@ -31,6 +33,8 @@ pub struct Run {
     pub active: IndexMap<String, Issued>,
     pub questions: IndexMap<String, Question>,
     pub failed: IndexSet<String>,
+    /// The steps that cannot be tried until a person has put something right.
+    pub obstacles: IndexMap<String, Setback>,
     /// Steps in the order they finished, so that the planner can catch up on just the new ones.
     pub finished: Vec<String>,
     /// The last event after which the planner must start over.
@@ -50,6 +54,8 @@ pub struct StepRun {
     pub is_spent: bool,
     /// It was sent back or rerun, so it is done again whatever its work package's lane says.
     pub is_wanted_again: bool,
+    /// Its work package's latest move at that time. After a newer move, the lane counts again.
+    pub wanted_since_move: Option<String>,
     pub output: Option<String>,
     pub skipped_because: Option<String>,
     /// What the next attempt is told.
@@ -67,6 +73,8 @@ pub struct Setback {
     /// None for a rejected audit.
     pub result: Option<StepResult>,
     pub cause: String,
+    pub fault: Option<Fault>,
+    pub advice: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -81,6 +89,7 @@ static UNTOUCHED: StepRun = StepRun {
     failures: 0,
     is_spent: false,
     is_wanted_again: false,
+    wanted_since_move: None,
     output: None,
     skipped_because: None,
     setback: None,
@@ -101,6 +110,8 @@ impl Run {
         Run {
             id: recorded.run_id.clone(),
             started: started.clone(),
+            key: started.mission_type.clone(),
+            target: started.target.clone(),
             source: started.source.clone(),
             order: started.steps.clone(),
             inputs: started.inputs.clone(),
@@ -112,6 +123,7 @@ impl Run {
             active: IndexMap::new(),
             questions: IndexMap::new(),
             failed: IndexSet::new(),
+            obstacles: IndexMap::new(),
             finished: vec![],
             epoch: recorded.id.clone(),
             ending: None,
@@ -145,10 +157,16 @@ impl Run {
         })
     }
 
+    /// Whether a step has failed in a way that `resume` tries again.
+    pub fn needs_resume(&self) -> bool {
+        self.failed_steps().next().is_some() || !self.obstacles.is_empty()
+    }
+
     pub fn state_of(&self, id: &str) -> StepState {
         match self.active.get(id) {
             Some(issued) if issued.handed_out => StepState::Waiting,
             Some(_) => StepState::Running,
+            None if self.obstacles.contains_key(id) => StepState::Failed,
             None if self.questions.values().any(|question| question.holds(id)) => {
                 StepState::Waiting
             }
@@ -164,7 +182,18 @@ impl Run {
             self.epoch.clone_from(&recorded.id);
         }
         match &recorded.event {
-            Event::MissionRunChanged { source, steps, .. } => self.change(source, steps),
+            Event::MissionRunChanged {
+                source,
+                steps,
+                taken_over_by,
+                ..
+            } => {
+                self.change(source, steps);
+                if let Some(successor) = taken_over_by {
+                    self.key.clone_from(&successor.key);
+                    self.target = successor.target.clone();
+                }
+            }
             Event::MissionRunResumed {
                 inputs,
                 agent,
@@ -175,6 +204,7 @@ impl Run {
                     .collect::<Vec<_>>()
                     .iter()
                     .for_each(|id| self.step_mut(id).failures = 0);
+                self.obstacles.clear();
                 self.inputs.extend(inputs.clone());
                 self.questions.retain(|_, question| {
                     question
@@ -190,6 +220,7 @@ impl Run {
                 (step.outcome, step.attempts, step.is_spent, step.blocked_on) =
                     (None, issued.attempt, true, None);
                 self.failed.shift_remove(&issued.step_id);
+                self.obstacles.shift_remove(&issued.step_id);
                 self.active.insert(issued.step_id.clone(), issued.clone());
             }
             Event::NextStepClaimed { step_id, agent_id } => {
@@ -288,6 +319,7 @@ impl Run {
             })
         };
         self.active.retain(|id, _| stays(id));
+        self.obstacles.retain(|id, _| stays(id));
         self.failed.retain(stays);
     }
 
@@ -308,25 +340,29 @@ impl Run {
     }
 
     fn complete(&mut self, completed: &Completed) {
-        let Completed {
-            step_id,
-            attempt,
-            result,
-            cause,
-            output,
-            ..
-        } = completed.clone();
-        self.active.shift_remove(&step_id);
-        self.step_mut(&step_id).attempts = attempt;
-        match result {
-            StepResult::Success => self.finish(&step_id, StepState::Done).output = output,
+        let id = &completed.step_id;
+        self.active.shift_remove(id);
+        self.step_mut(id).attempts = completed.attempt;
+        let setback = || Setback {
+            step: id.clone(),
+            attempt: completed.attempt,
+            result: Some(completed.result),
+            cause: completed.cause.clone().unwrap_or_default(),
+            fault: completed.fault,
+            advice: completed.advice.clone(),
+        };
+        match completed.result {
+            StepResult::Success => {
+                self.finish(id, StepState::Done).output = completed.output.clone()
+            }
+            _ if completed.fault == Some(Fault::Setup) => {
+                let step = self.step_mut(id);
+                step.attempts = completed.attempt.saturating_sub(1);
+                step.is_spent = false;
+                self.obstacles.insert(id.clone(), setback());
+            }
             StepResult::Interrupted => {}
-            _ => self.fail(Setback {
-                step: step_id,
-                attempt,
-                result: Some(result),
-                cause: cause.unwrap_or_default(),
-            }),
+            _ => self.fail(setback()),
         }
     }
 
@@ -341,6 +377,7 @@ impl Run {
         let counting: IndexSet<&String> = reset.counting.iter().collect();
         for id in &reset.steps {
             self.failed.shift_remove(id);
+            self.obstacles.shift_remove(id);
             self.active.shift_remove(id);
             self.questions.retain(|_, question| question.step_id != *id);
             let step = self.step_mut(id);
@@ -359,6 +396,7 @@ impl Run {
         for (id, setback) in reset.back_to.iter().zip(setbacks) {
             let step = self.step_mut(id);
             (step.setback, step.is_wanted_again) = (setback, true);
+            step.wanted_since_move = reset.last_moves.get(id).cloned();
             step.is_spent &= reset.sent_by.is_some();
         }
         self.items.retain(|step, _| !reset.collapse.contains(step));
@@ -399,6 +437,8 @@ impl Run {
             step: id,
             result: None,
             cause,
+            fault: None,
+            advice: None,
         };
         self.ending = (effect == Effect::EndsRun).then(|| Ending::Rejected(setback.clone()));
         self.fail(setback);

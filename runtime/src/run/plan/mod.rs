@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use kittyc_compiler::{Action, Input, Mission, Step};
 use rustc_hash::FxHashMap;
 
-use super::event::Reset;
+use super::event::{Fault, Reset};
 use super::state::Run;
 
 /// A step, or a `for_each` step's turn for one work package.
@@ -178,7 +178,8 @@ impl<'m> Planner<'m> {
 
     pub fn next(&mut self, run: &Run, capacity: usize) -> Move {
         self.catch_up(run);
-        if run.ending.is_some() || self.exhausted(run).next().is_some() {
+        if run.ending.is_some() || !run.obstacles.is_empty() || self.exhausted(run).next().is_some()
+        {
             return Move::Wait;
         }
         if let Some((task, target)) = run
@@ -249,8 +250,12 @@ impl<'m> Planner<'m> {
     }
 
     /// After `resume` a failed step is simply tried again, unless its failure has put its work package back or it
-    /// is a rejected audit.
+    /// is a rejected audit. So is a step whose agent broke off, since that says nothing about the work.
     fn rework_of(&self, run: &Run, task: &Task) -> Option<usize> {
+        let setback = run.step(&task.id).setback.as_ref();
+        if setback.is_some_and(|setback| setback.fault == Some(Fault::Agent)) {
+            return None;
+        }
         let step = self.step(task);
         let must_go_back = step
             .for_each
@@ -289,6 +294,7 @@ impl<'m> Planner<'m> {
         let group = |task: &Task| self.step(task).for_each.as_ref().map(|each| each.group);
         Reset {
             sent_by: sent_by.map(str::to_owned),
+            last_moves: Default::default(),
             back_to: ids(&is_target),
             steps: ids(&|_| true),
             counting: ids(&|task| sent_by.is_some() && self.step(task).rework.is_some()),

@@ -1,0 +1,150 @@
+//! Reads `claude -p --output-format stream-json --verbose`.
+
+use super::event::{self, AgentError, AgentEvent, Emit, ToolInput, Usage};
+use crate::raw_json::{Raw, lenient};
+
+lenient!(Line {
+    r#type,
+    subtype,
+    session_id,
+    message,
+    parent_tool_use_id,
+    tool_use_id,
+    error,
+    error_status,
+    result,
+    is_error,
+    api_error_status,
+    stop_reason,
+    usage,
+    total_cost_usd,
+    permission_denials,
+});
+lenient!(Message { content });
+lenient!(Block {
+    r#type,
+    text,
+    id,
+    name,
+    input,
+    tool_use_id,
+    is_error,
+    content
+});
+lenient!(Tokens {
+    input_tokens,
+    cache_creation_input_tokens,
+    cache_read_input_tokens,
+    output_tokens
+});
+lenient!(Denial { tool_use_id });
+
+pub fn read(line: &str, emit: Emit) -> Option<()> {
+    let line: Line = serde_json::from_str(line).ok()?;
+    match (&*line.r#type.text()?, line.subtype.text().as_deref()) {
+        ("system", Some("init")) => emit(AgentEvent::Conversation(line.session_id.string()?)),
+        ("system", Some("api_retry")) => {
+            let error = AgentError::new(event::short(line.error), line.error_status.parse());
+            emit(AgentEvent::Retrying(error));
+        }
+        ("system", Some("permission_denied")) => emit(AgentEvent::ToolRefused {
+            id: event::short(line.tool_use_id),
+            reason: event::short(line.message),
+        }),
+        (role @ ("assistant" | "user"), _) => {
+            // A subagent's words are not the agent's own.
+            let is_own = role == "assistant" && !line.parent_tool_use_id.is_set();
+            let message: Message = line.message.parse()?;
+            for block in message.content.parse::<Vec<Block>>()? {
+                read_block(&block, is_own, emit);
+            }
+        }
+        ("result", _) => read_result(&line, emit),
+        ("error", _) => emit(AgentEvent::Error(AgentError::new(
+            event::short(line.message),
+            None,
+        ))),
+        _ => {}
+    }
+    Some(())
+}
+
+fn read_block(block: &Block, is_own: bool, emit: Emit) {
+    match block.r#type.text().as_deref() {
+        Some("text") if is_own => emit(AgentEvent::Message(event::message(block.text))),
+        Some("tool_use") => emit(AgentEvent::ToolCall {
+            id: event::short(block.id),
+            tool: event::short(block.name),
+            input: ToolInput::of(block.input),
+        }),
+        Some("tool_result") if block.is_error.json() == "true" => {
+            let id = event::short(block.tool_use_id);
+            let error = error_text(block.content);
+            // A tool that `--disallowedTools` names is not offered at all.
+            if error.contains("is disabled for this session") {
+                emit(AgentEvent::ToolRefused { id, reason: error });
+            } else {
+                emit(AgentEvent::ToolFailed { id, error });
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The content of a tool's result is text, or a list of blocks of text.
+fn error_text(content: Raw) -> String {
+    let Some(parts) = content.parse::<Vec<Block>>() else {
+        return event::short(content);
+    };
+    let texts: Vec<String> = parts.iter().map(|part| event::short(part.text)).collect();
+    crate::encoding::excerpt(&texts.join("\n"))
+}
+
+fn read_result(line: &Line, emit: Emit) {
+    if let Some(id) = line.session_id.string() {
+        emit(AgentEvent::Conversation(id));
+    }
+    if let Some(tokens) = line.usage.parse::<Tokens>() {
+        emit(AgentEvent::TotalUsage(Usage {
+            input_tokens: event::tokens([
+                tokens.input_tokens,
+                tokens.cache_creation_input_tokens,
+                tokens.cache_read_input_tokens,
+            ]),
+            output_tokens: event::tokens([tokens.output_tokens]),
+            usd: line.total_cost_usd.parse(),
+        }));
+    }
+    for denial in line
+        .permission_denials
+        .parse::<Vec<Denial>>()
+        .unwrap_or_default()
+    {
+        emit(AgentEvent::ToolRefused {
+            id: event::short(denial.tool_use_id),
+            reason: "permission was denied".to_owned(),
+        });
+    }
+    if line.result.is_set() {
+        emit(AgentEvent::Message(event::message(line.result)));
+    }
+    // A failure of the model's API comes as `subtype: "success"` with `is_error: true`.
+    let has_failed = line.is_error.json() == "true" || line.subtype.json().starts_with("\"error");
+    let error = if has_failed {
+        let said = if line.result.is_set() {
+            line.result
+        } else {
+            line.subtype
+        };
+        AgentError::new(event::short(said), line.api_error_status.parse())
+    } else if line.stop_reason.json() == "\"max_tokens\"" {
+        AgentError::new(
+            "the model reached its limit of output tokens".to_owned(),
+            None,
+        )
+    } else {
+        return emit(AgentEvent::TurnSucceeded);
+    };
+    emit(AgentEvent::Error(error));
+    emit(AgentEvent::TurnFailed);
+}

@@ -1,0 +1,128 @@
+//! Reads `codex exec --json`.
+
+use super::event::{self, AgentError, AgentEvent, Emit, ToolInput, Usage};
+use crate::raw_json::lenient;
+
+lenient!(Line {
+    r#type,
+    thread_id,
+    item,
+    usage,
+    message,
+    error
+});
+lenient!(Item {
+    id,
+    r#type,
+    status,
+    text,
+    command,
+    aggregated_output,
+    changes,
+    server,
+    tool,
+    arguments,
+    query,
+    error
+});
+lenient!(Change { path });
+lenient!(Tokens {
+    input_tokens,
+    output_tokens
+});
+lenient!(Failure { message });
+
+pub fn read(line: &str, emit: Emit) -> Option<()> {
+    let line: Line = serde_json::from_str(line).ok()?;
+    match &*line.r#type.text()? {
+        "thread.started" => emit(AgentEvent::Conversation(line.thread_id.string()?)),
+        "turn.started" => emit(AgentEvent::Continuing),
+        "item.started" | "item.updated" | "item.completed" => read_item(&line.item.parse()?, emit)?,
+        "turn.completed" => {
+            if let Some(tokens) = line.usage.parse::<Tokens>() {
+                emit(AgentEvent::TotalUsage(Usage {
+                    input_tokens: event::tokens([tokens.input_tokens]),
+                    output_tokens: event::tokens([tokens.output_tokens]),
+                    usd: None,
+                }));
+            }
+            emit(AgentEvent::TurnSucceeded);
+        }
+        "turn.failed" => {
+            let failure: Failure = line.error.parse().unwrap_or_default();
+            emit(AgentEvent::Error(AgentError::new(
+                event::short(failure.message),
+                None,
+            )));
+            emit(AgentEvent::TurnFailed);
+        }
+        "error" => emit(AgentEvent::Error(AgentError::new(
+            event::short(line.message),
+            None,
+        ))),
+        _ => {}
+    }
+    Some(())
+}
+
+fn read_item(item: &Item, emit: Emit) -> Option<()> {
+    let id = event::short(item.id);
+    let kind = item.r#type.text()?;
+    let (tool, input) = match &*kind {
+        "agent_message" => {
+            emit(AgentEvent::Message(event::message(item.text)));
+            return Some(());
+        }
+        "command_execution" => (kind.to_string(), ToolInput::of(item.command)),
+        "web_search" => (kind.to_string(), ToolInput::of(item.query)),
+        "file_change" => (kind.to_string(), changed_files(item)),
+        "mcp_tool_call" => (
+            format!("{}.{}", event::short(item.server), event::short(item.tool)),
+            ToolInput::of(item.arguments),
+        ),
+        _ => return None,
+    };
+    emit(AgentEvent::ToolCall {
+        id: id.clone(),
+        tool,
+        input,
+    });
+
+    let status = item.status.text()?;
+    if status != "failed" && status != "declined" {
+        return Some(());
+    }
+    let error = match item.error.parse::<Failure>() {
+        Some(failure) => event::short(failure.message),
+        None => event::short(item.aggregated_output),
+    };
+    // codex has no event for a refusal. Its sandbox shows as a change or a write that fails.
+    if kind == "file_change" {
+        emit(AgentEvent::ToolRefused {
+            id,
+            reason: "the change was not applied".to_owned(),
+        });
+    } else if status == "declined" || error.contains("Read-only file system") {
+        emit(AgentEvent::ToolRefused { id, reason: error });
+    } else {
+        emit(AgentEvent::ToolFailed { id, error });
+    }
+    Some(())
+}
+
+/// The event names only the files, so two edits of one file are told apart by their ids.
+fn changed_files(item: &Item) -> ToolInput {
+    let changes: Vec<Change> = item.changes.parse().unwrap_or_default();
+    let paths: Vec<String> = changes
+        .iter()
+        .map(|change| event::short(change.path))
+        .collect();
+    ToolInput {
+        excerpt: format!(
+            "[{},{}]",
+            item.id.json(),
+            ToolInput::of(item.changes).excerpt
+        ),
+        subject: event::one_line(&paths.join(" ")),
+    }
+}

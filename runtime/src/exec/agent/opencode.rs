@@ -1,0 +1,134 @@
+//! Reads `opencode run --format json`.
+
+use super::event::{self, AgentError, AgentEvent, Emit, ToolInput, Usage};
+use crate::raw_json::lenient;
+
+lenient!(Line {
+    r#type,
+    #[serde(rename = "sessionID")]
+    session_id,
+    part,
+    error
+});
+lenient!(Part {
+    text,
+    tool,
+    #[serde(rename = "callID")]
+    call_id,
+    state,
+    reason,
+    tokens,
+    cost
+});
+lenient!(ToolState {
+    status,
+    input,
+    output,
+    error,
+    metadata
+});
+lenient!(Metadata { exit });
+lenient!(InvalidCall { tool, error });
+lenient!(Tokens {
+    input,
+    output,
+    reasoning,
+    cache
+});
+lenient!(Cache { read, write });
+lenient!(Failure { name, data });
+lenient!(FailureData {
+    message,
+    #[serde(rename = "statusCode")]
+    status_code
+});
+
+/// opencode tells a refusal from another error only in words.
+const REFUSALS: [&str; 3] = [
+    "rejected permission",
+    "rule which prevents you",
+    "unavailable tool",
+];
+
+pub fn read(line: &str, emit: Emit) -> Option<()> {
+    let line: Line = serde_json::from_str(line).ok()?;
+    match &*line.r#type.text()? {
+        "step_start" => {
+            emit(AgentEvent::Continuing);
+            emit(AgentEvent::Conversation(line.session_id.string()?));
+        }
+        "text" => emit(AgentEvent::Message(event::message(
+            line.part.parse::<Part>()?.text,
+        ))),
+        "tool_use" => read_call(&line.part.parse()?, emit)?,
+        "step_finish" => read_step_end(&line.part.parse()?, emit),
+        "error" => {
+            let failure: Failure = line.error.parse().unwrap_or_default();
+            let data: FailureData = failure.data.parse().unwrap_or_default();
+            let said = if data.message.is_set() {
+                data.message
+            } else {
+                failure.name
+            };
+            let mut error = AgentError::new(event::short(said), data.status_code.parse());
+            error.needs_login |= failure.name.json() == "\"ProviderAuthError\"";
+            emit(AgentEvent::Error(error));
+        }
+        _ => {}
+    }
+    Some(())
+}
+
+fn read_call(part: &Part, emit: Emit) -> Option<()> {
+    let state: ToolState = part.state.parse()?;
+    let id = event::short(part.call_id);
+    let exit = state
+        .metadata
+        .parse::<Metadata>()
+        .and_then(|metadata| metadata.exit.parse::<i64>());
+    let (tool, error) = if part.tool.json() == "\"invalid\"" {
+        // A call to a tool that is not on offer becomes a successful call to this one.
+        let call: InvalidCall = state.input.parse()?;
+        (call.tool, Some(call.error))
+    } else if state.status.json() == "\"error\"" {
+        (part.tool, Some(state.error))
+    } else if exit.is_some_and(|exit| exit != 0) {
+        (part.tool, Some(state.output))
+    } else {
+        (part.tool, None)
+    };
+    emit(AgentEvent::ToolCall {
+        id: id.clone(),
+        tool: event::short(tool),
+        input: ToolInput::of(state.input),
+    });
+
+    let error = event::short(error?);
+    if exit.is_none() && REFUSALS.iter().any(|words| error.contains(words)) {
+        emit(AgentEvent::ToolRefused { id, reason: error });
+    } else {
+        emit(AgentEvent::ToolFailed { id, error });
+    }
+    Some(())
+}
+
+/// A step is one request to the model. There is no event for the end of the whole turn.
+fn read_step_end(part: &Part, emit: Emit) {
+    if let Some(tokens) = part.tokens.parse::<Tokens>() {
+        let cache: Cache = tokens.cache.parse().unwrap_or_default();
+        emit(AgentEvent::AddedUsage(Usage {
+            input_tokens: event::tokens([tokens.input, cache.read, cache.write]),
+            output_tokens: event::tokens([tokens.output, tokens.reasoning]),
+            usd: part.cost.parse(),
+        }));
+    }
+    match event::short(part.reason).as_str() {
+        "tool-calls" => emit(AgentEvent::Continuing),
+        reason @ ("length" | "content-filter" | "error") => {
+            let message = format!("the model stopped early, for the reason `{reason}`");
+            emit(AgentEvent::Error(AgentError::new(message, None)));
+            emit(AgentEvent::TurnFailed);
+        }
+        _ => emit(AgentEvent::TurnSucceeded),
+    }
+}

@@ -1,0 +1,115 @@
+//! Follows the file that an agent's standard output goes to, a line at a time, while it grows.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use kittyc_compiler::{StreamFormat, limits};
+
+use super::event::Emit;
+use super::transcript::{self, Transcript};
+use super::{claude, codex, gemini, opencode};
+use crate::storage;
+
+/// A longer line is skipped. It can only be a tool's input or output, which the work does not need.
+const LINE_BYTES: usize = 8 * limits::MIB;
+/// A line with more objects than this is skipped too, since each costs memory to parse.
+const MOST_OBJECTS: usize = 50_000;
+/// The most that is read at one time while the agent runs, so that its timeout is still noticed.
+const BYTES_PER_LOOK: u64 = 8 * limits::MIB as u64;
+
+/// Turns one line into events. It gives `None` for a line that it has no use for.
+type ReadLine = fn(&str, Emit) -> Option<()>;
+
+pub struct StreamReader {
+    /// None if the output is plain text.
+    read_line: Option<ReadLine>,
+    offset: u64,
+    /// The part of a line that has been read.
+    line: Vec<u8>,
+    is_line_too_long: bool,
+    pub transcript: Transcript,
+}
+
+impl StreamReader {
+    pub fn new(format: StreamFormat) -> StreamReader {
+        let read_line: Option<ReadLine> = match format {
+            StreamFormat::Text => None,
+            StreamFormat::Claude => Some(claude::read),
+            StreamFormat::Codex => Some(codex::read),
+            StreamFormat::Gemini => Some(gemini::read),
+            StreamFormat::Opencode => Some(opencode::read),
+        };
+        StreamReader {
+            read_line,
+            offset: 0,
+            line: vec![],
+            is_line_too_long: false,
+            transcript: Transcript::default(),
+        }
+    }
+
+    /// Takes in what has been written since the last look.
+    pub fn look(&mut self, stdout: &Path) {
+        if self.read_line.is_some() {
+            self.read(stdout, BYTES_PER_LOOK);
+        } else {
+            self.transcript.activity = transcript::last_line(&storage::read_tail(stdout, 1024).0);
+        }
+    }
+
+    /// Reads the rest, once the agent has ended.
+    pub fn finish(mut self, stdout: &Path) -> Transcript {
+        if self.read_line.is_none() {
+            let (text, is_whole) = storage::read_tail(stdout, limits::STEP_OUTPUT_BYTES);
+            return Transcript::of_message(
+                text.trim_end_matches(['\n', '\r']).to_owned(),
+                !is_whole,
+            );
+        }
+        self.read(stdout, u64::MAX);
+        self.end_line();
+        self.transcript
+    }
+
+    /// Output that cannot be read is treated as absent, so the stream counts as cut short.
+    fn read(&mut self, stdout: &Path, most: u64) {
+        let Ok(mut file) = File::open(stdout) else {
+            return;
+        };
+        if file.seek(SeekFrom::Start(self.offset)).is_err() {
+            return;
+        }
+        let mut reader = BufReader::with_capacity(1 << 16, file.take(most));
+        while let Ok(buffer @ [_, ..]) = reader.fill_buf() {
+            let newline = memchr::memchr(b'\n', buffer);
+            let taken = newline.map_or(buffer.len(), |at| at + 1);
+            self.is_line_too_long |= self.line.len() + taken > LINE_BYTES;
+            if !self.is_line_too_long {
+                self.line.extend_from_slice(&buffer[..taken]);
+            }
+            reader.consume(taken);
+            self.offset += taken as u64;
+            if newline.is_some() {
+                self.end_line();
+            }
+        }
+    }
+
+    fn end_line(&mut self) {
+        let has_too_many_objects = self.line.len() > MOST_OBJECTS
+            && memchr::memchr_iter(b'{', &self.line).count() > MOST_OBJECTS;
+        if let Some(read_line) = self.read_line
+            && !self.is_line_too_long
+            && !has_too_many_objects
+            && let Ok(line) = str::from_utf8(&self.line)
+        {
+            let line = line.trim_start_matches('\u{feff}').trim_start();
+            if line.starts_with('{') {
+                read_line(line, &mut |event| self.transcript.apply(event));
+            }
+        }
+        self.line.clear();
+        self.is_line_too_long = false;
+    }
+}

@@ -1,0 +1,110 @@
+//! Takes a package's baseline: once, when work starts. A later one would hide what the work has broken.
+
+use kittyc_compiler::{Code, Diagnostic, WorkPackage};
+
+use super::tests_run::{self, TestsRun};
+use super::{Gate, GateReport, GateRequest, Mover, baseline};
+use crate::decisions::{BaselineRun, Passage};
+use crate::exec::supervisor::Exit;
+use crate::{Context, Error, MissionFolder, Result};
+
+/// Returns a report if the gate was skipped. The error is `GateRefused` if work must not start.
+pub fn capture_baseline(
+    context: &Context,
+    folder: &MissionFolder,
+    package: &WorkPackage,
+    request: &GateRequest,
+    mover: Mover,
+) -> Result<Option<GateReport>> {
+    if baseline::path(folder, package).exists() {
+        return Ok(None);
+    }
+    let mut gate = Gate::new(context, Some(package), request);
+    let Some((command, timeout)) = gate.assess(request)? else {
+        if !gate.report.is_skipped {
+            return Ok(None);
+        }
+        context.warn(&no_baseline(package, &gate.report.summary()));
+        return Ok(Some(gate.report));
+    };
+    let test = |targets: &[String]| {
+        let run = tests_run::run(context, "baseline", &command, targets, timeout)?;
+        if run.finished.exit == Exit::Interrupted {
+            return Err(Error::interrupted());
+        }
+        Ok(run)
+    };
+    let targets = &gate.report.test_targets;
+    let mut run = test(targets)?;
+
+    // The package may be the one to create a target, and what is not there yet has no failures.
+    let present: Vec<String> = targets
+        .iter()
+        .filter(|target| !is_yet_to_come(context, target))
+        .cloned()
+        .collect();
+    if present.len() < targets.len()
+        && run.unexplained.is_some()
+        && run.exit_status().is_some()
+        && !run.could_not_start()
+    {
+        if present.is_empty() {
+            return baseline::write(context, folder, package, None).map(|()| None);
+        }
+        run = test(&present)?;
+    }
+    if !baseline::is_usable(&run) {
+        report_unusable(context, package, &command, &run, mover)?;
+    }
+    baseline::write(context, folder, package, Some(&run)).map(|()| None)
+}
+
+fn is_yet_to_come(context: &Context, target: &str) -> bool {
+    let path = target.split("::").next().unwrap_or_default();
+    path.contains(['/', '.']) && !context.project.root.join(path).exists()
+}
+
+/// A warning, or an error if the policy lets no work start without a baseline.
+fn report_unusable(
+    context: &Context,
+    package: &WorkPackage,
+    command: &str,
+    run: &TestsRun,
+    mover: Mover,
+) -> Result<()> {
+    let failure = run.unexplained.as_deref().unwrap_or_default();
+    let cause = if run.could_not_start() {
+        format!(
+            "the test command `{}` cannot be run (it {failure})",
+            command.trim()
+        )
+    } else {
+        format!("the test command {failure}")
+    };
+    let verdict = context.decide(&BaselineRun {
+        could_not_start: run.could_not_start(),
+        blocking: context.settings.review.blocks_on_new_failures,
+        in_run: mover == Mover::Run,
+    })?;
+    let help = "install what it needs, or correct `review.command` in `.kittify/kittyc.yaml`";
+    if verdict.value == Passage::Block {
+        return Err(verdict
+            .cite(Diagnostic::new(Code::GateRefused, cause).help(help))
+            .into());
+    }
+    let warning = no_baseline(package, &cause);
+    context.warn(&if run.could_not_start() {
+        warning.help(help)
+    } else {
+        warning
+    });
+    Ok(())
+}
+
+fn no_baseline(package: &WorkPackage, cause: &str) -> Diagnostic {
+    Diagnostic::new(
+        Code::GateWarning,
+        format!("`{}` has no baseline: {cause}", package.id),
+    )
+    .note("at review, failing tests cannot be told from those that failed before")
+}

@@ -1,0 +1,79 @@
+//! JSON values that stay as text until someone wants them, so that large inputs are read quickly.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+/// A field that may be absent, null, or of any type.
+#[derive(Clone, Copy, Default)]
+pub struct Raw<'a>(Option<&'a RawValue>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for Raw<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Deserialize::deserialize(deserializer).map(|raw| Raw(Some(raw)))
+    }
+}
+
+impl<'a> Raw<'a> {
+    pub fn json(self) -> &'a str {
+        self.0.map_or("null", RawValue::get)
+    }
+
+    /// True even if the value is null.
+    pub fn is_present(self) -> bool {
+        self.0.is_some()
+    }
+
+    pub fn is_set(self) -> bool {
+        self.json() != "null"
+    }
+
+    pub fn text(self) -> Option<Cow<'a, str>> {
+        let inner = self.json().strip_prefix('"')?.strip_suffix('"')?;
+        if inner.contains('\\') {
+            self.parse().map(Cow::Owned)
+        } else {
+            Some(Cow::Borrowed(inner))
+        }
+    }
+
+    pub fn string(self) -> Option<String> {
+        self.text().map(Cow::into_owned)
+    }
+
+    /// The start of a string, at least `bytes` long if it has that many. The rest is never decoded.
+    pub fn string_start(self, bytes: usize) -> String {
+        /// A surrogate pair, as in `\ud83d\ude00`.
+        const LONGEST_ESCAPE: usize = 12;
+        let json = self.json();
+        // An escape takes up to six bytes of JSON for one byte of text.
+        let enough = bytes * 6 + 2 * LONGEST_ESCAPE;
+        if json.len() <= enough || !json.starts_with('"') {
+            return self.string().unwrap_or_default();
+        }
+        // A cut in the middle of an escape does not parse, so it moves back until it does.
+        (0..=LONGEST_ESCAPE)
+            .map(|back| &json[..json.floor_char_boundary(enough - back)])
+            .find_map(|start| serde_json::from_str(&format!("{start}\"")).ok())
+            .unwrap_or_default()
+    }
+
+    pub fn parse<T: Deserialize<'a>>(self) -> Option<T> {
+        serde_json::from_str(self.json()).ok()
+    }
+}
+
+/// Declares a struct for a JSON object whose fields are all optional and may have any type. Other
+/// programs change their output between versions, and one odd field must not cost the whole object.
+macro_rules! lenient {
+    ($visibility:vis $name:ident { $($(#[$attribute:meta])* $field:ident),* $(,)? }) => {
+        #[derive(Default, serde::Deserialize)]
+        #[serde(default)]
+        $visibility struct $name<'a> {
+            $(#[serde(borrow)] $(#[$attribute])* pub $field: $crate::raw_json::Raw<'a>),*
+        }
+    };
+}
+
+pub(crate) use lenient;

@@ -1,0 +1,280 @@
+//! Which agent does each step, with what access and model, and what to say about that before it starts.
+
+use indexmap::{IndexMap, IndexSet};
+use kittyc_compiler::{Access, Action, AgentSetup, Code, Diagnostic, Program, Settings, listed};
+use serde::Serialize;
+
+use super::Driver;
+use crate::error::checked;
+use crate::exec::agent::{self, Invocation};
+use crate::exec::programs;
+use crate::{Error, Notice, Observer, Project, Result};
+
+/// An agent step, as `run --dry-run` shows it.
+#[derive(Serialize)]
+pub struct Assignment {
+    pub step_id: String,
+    /// None if the step is handed out.
+    pub agent: Option<String>,
+    pub access: Option<Access>,
+    /// Only a preset can hold its agent to `access`.
+    pub access_enforced: bool,
+    pub model: Option<String>,
+}
+
+/// Matches the steps of one program with a project's agents.
+struct Staffing<'a> {
+    settings: &'a Settings,
+    program: &'a Program,
+    /// The agent of `--agent`, which does every step.
+    chosen: Option<&'a AgentSetup>,
+}
+
+pub(super) fn named_agent<'s>(settings: &'s Settings, name: &str) -> Result<&'s AgentSetup> {
+    settings.agent_setups.get(name).ok_or_else(|| {
+        let known = || settings.agents.keys().map(String::as_str);
+        Diagnostic::new(Code::AgentUnknown, format!("no agent is named `{name}`"))
+            .suggest(name, known())
+            .help(format!(
+                "name {}, or add it under `agents` in `.kittify/kittyc.yaml`",
+                listed(known(), "or")
+            ))
+            .into()
+    })
+}
+
+/// Refuses a mission that asks for more than `max_access`.
+pub(super) fn check_access(settings: &Settings, program: &Program) -> Result<()> {
+    let errors = program
+        .options
+        .exceeding(&program.mission, settings.max_access);
+    if errors.is_empty() {
+        Ok(())
+    } else {
+        Err(Error(errors))
+    }
+}
+
+/// The agent steps in order. The observer is warned of all that would stop or weaken a run.
+pub fn assignments(
+    project: &Project,
+    observer: &dyn Observer,
+    program: &Program,
+    agent: Option<&str>,
+) -> Result<Vec<Assignment>> {
+    let settings = checked(project.compiler().settings())?;
+    let staffing = Staffing::new(&settings, program, agent)?;
+    let steps = &program.mission.order;
+    let warnings = staffing
+        .missing_agents(project)
+        .into_iter()
+        .chain(staffing.unenforced(steps))
+        .chain(staffing.missing_test_command(project));
+    for warning in warnings {
+        observer.notice(Notice::Warning(&warning));
+    }
+    let agent_steps = steps
+        .iter()
+        .filter(|at| matches!(program.mission.steps[**at].action, Action::Agent(_)));
+    Ok(agent_steps.map(|at| staffing.describe(*at)).collect())
+}
+
+impl<'a> Staffing<'a> {
+    fn new(
+        settings: &'a Settings,
+        program: &'a Program,
+        agent: Option<&str>,
+    ) -> Result<Staffing<'a>> {
+        let chosen = agent.map(|name| named_agent(settings, name)).transpose()?;
+        Ok(Staffing {
+            settings,
+            program,
+            chosen,
+        })
+    }
+
+    fn access(&self, step: usize) -> Option<Access> {
+        self.program.options.steps[step]
+            .access
+            .or(self.settings.max_access)
+    }
+
+    /// None if it is no agent step, or no agent is there for it.
+    fn invocation(&self, step: usize) -> Option<Invocation<'a>> {
+        let Action::Agent(brief) = &self.program.mission.steps[step].action else {
+            return None;
+        };
+        let for_profile = brief
+            .profile
+            .as_ref()
+            .and_then(|profile| self.settings.agent_setup_for(&profile.id));
+        let agent = self
+            .chosen
+            .or(for_profile)
+            .or(self.settings.agent_setup_for("default"))?;
+        let own_model = self.program.options.steps[step].model.as_deref();
+        Some(Invocation {
+            agent,
+            access: self.access(step),
+            model: own_model.or(agent.model.as_deref()),
+        })
+    }
+
+    fn describe(&self, step: usize) -> Assignment {
+        let invocation = self.invocation(step);
+        let agent = invocation.as_ref().map(|invocation| invocation.agent);
+        Assignment {
+            step_id: self.program.mission.steps[step].id.clone(),
+            agent: agent.map(|agent| agent.name.clone()),
+            access: self.access(step),
+            access_enforced: self.access(step).is_some()
+                && agent.is_some_and(|agent| agent.preset.is_some()),
+            model: invocation
+                .and_then(|invocation| invocation.model)
+                .map(str::to_owned),
+        }
+    }
+
+    fn missing_agents(&self, project: &Project) -> Vec<Diagnostic> {
+        let invocations = self
+            .program
+            .mission
+            .order
+            .iter()
+            .filter_map(|step| self.invocation(*step));
+        let agents: IndexMap<&str, &AgentSetup> = invocations
+            .map(|invocation| (invocation.agent.name.as_str(), invocation.agent))
+            .collect();
+        let warning = |agent: &AgentSetup| {
+            let program = agent::missing_program(project, agent)?;
+            let message = format!(
+                "the agent `{}` is not installed: there is no program `{program}`",
+                agent.name
+            );
+            Some(
+                Diagnostic::new(Code::AgentNotInstalled, message)
+                    .help(agent::advice_on_installing(agent))
+                    .detail("agent", &agent.name),
+            )
+        };
+        agents.into_values().filter_map(warning).collect()
+    }
+
+    /// A warning for each setting that a plain command cannot be held to.
+    fn unenforced(&self, steps: &[usize]) -> Vec<Diagnostic> {
+        let mut ignored = IndexSet::new();
+        for invocation in steps.iter().filter_map(|step| self.invocation(*step)) {
+            if invocation.agent.preset.is_some() {
+                continue;
+            }
+            if self.settings.max_access.is_some() {
+                ignored.insert((&invocation.agent.name, "max_access", "KITTYC_ACCESS"));
+            }
+            if invocation.model.is_some() {
+                ignored.insert((&invocation.agent.name, "model", "KITTYC_MODEL"));
+            }
+        }
+        let warning = |(agent, key, variable): (&String, &str, &str)| {
+            Diagnostic::new(
+                Code::AgentSettingUnenforced,
+                format!(
+                    "`{key}` cannot be enforced on the agent `{agent}`, which is a plain command"
+                ),
+            )
+            .help(format!(
+                "give its entry a `preset`, or have the command follow `{variable}`"
+            ))
+            .detail("agent", agent)
+        };
+        ignored.into_iter().map(warning).collect()
+    }
+
+    fn missing_test_command(&self, project: &Project) -> Option<Diagnostic> {
+        let command = self
+            .settings
+            .review
+            .command
+            .as_ref()
+            .filter(|_| super::for_each::uses_gate(&self.program.mission))?;
+        // A path may be a script that the mission is yet to write.
+        let program = programs::first_program(command).filter(|program| !program.contains('/'))?;
+        if programs::is_installed(project, program, None) {
+            return None;
+        }
+        let warning = Diagnostic::new(
+            Code::GateWarning,
+            format!("the review gate cannot run its tests: there is no program `{program}`"),
+        )
+        .help("install it, or correct `review.command` in `.kittify/kittyc.yaml`");
+        Some(warning)
+    }
+
+    /// One line for each agent and level of access.
+    fn grants(&self, steps: &[usize]) -> Vec<String> {
+        let mut groups: IndexMap<(Access, String, bool), Vec<String>> = IndexMap::new();
+        for assigned in steps.iter().map(|step| self.describe(*step)) {
+            if let (Some(access), Some(agent)) = (assigned.access, assigned.agent) {
+                groups
+                    .entry((access, agent, assigned.access_enforced))
+                    .or_default()
+                    .push(assigned.step_id);
+            }
+        }
+        let line =
+            |((access, agent, is_enforced), steps): ((Access, String, bool), Vec<String>)| {
+                let caveat = if is_enforced {
+                    ""
+                } else {
+                    " (a plain command is not held to it)"
+                };
+                format!(
+                    "`{agent}` gets `{}` access in {}{caveat}",
+                    access.name(),
+                    listed(steps, "and")
+                )
+            };
+        groups.into_iter().map(line).collect()
+    }
+}
+
+impl Driver<'_> {
+    fn staffing(&self) -> Result<Staffing<'_>> {
+        let chosen = self.with_run(|run| run.agent.clone())?;
+        Staffing::new(&self.context.settings, &self.program, chosen.as_deref())
+    }
+
+    /// Who does an agent step, or None if it is handed out.
+    pub(super) fn assignment(&self, step: usize) -> Result<Option<Invocation<'_>>> {
+        if self.options.hands_out {
+            return Ok(None);
+        }
+        Ok(self.staffing()?.invocation(step))
+    }
+
+    /// Says what the steps that are left may do, and warns of what would stop or weaken them.
+    pub(super) fn announce_agents(&self) -> Result<()> {
+        let mission = &self.program.mission;
+        let mut left = mission.order.clone();
+        self.with_run(|run| {
+            left.retain(|step| run.ending.is_none() && !run.is_finished(&mission.steps[*step].id))
+        })?;
+        // An agent that has gone from the settings is reported when a step needs it.
+        let Ok(staffing) = self.staffing() else {
+            return Ok(());
+        };
+        if self.options.hands_out || left.is_empty() {
+            return Ok(());
+        }
+        for grant in staffing.grants(&left) {
+            self.context.remark(&grant);
+        }
+        for warning in staffing
+            .unenforced(&left)
+            .into_iter()
+            .chain(staffing.missing_test_command(self.context.project))
+        {
+            self.context.warn(&warning);
+        }
+        Ok(())
+    }
+}

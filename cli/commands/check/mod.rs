@@ -83,15 +83,17 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
             0
         };
     let summary = summary(&outcome.diagnostics, fixable);
+    if outcome.diagnostics.is_empty() && scope.has_folder() {
+        console.say(format!("Checked {}.", counted(outcome.files, "file")));
+    }
     console.report(outcome.diagnostics);
-    let left_out = match outcome.ignored + in_baseline {
-        0 => String::new(),
-        count => format!(" `--all` shows {} more, ignored or in the baseline.", count),
-    };
-    console.say(format!(
-        "Checked {}.{left_out}",
-        counted(outcome.files, "file")
-    ));
+    let left_out = outcome.ignored + in_baseline;
+    if left_out > 0 {
+        console.say(format!(
+            "Left out {}, ignored or in the baseline. `--all` shows everything.",
+            counted(left_out, "mistake")
+        ));
+    }
     console.say(summary);
     Ok(())
 }

@@ -59,6 +59,15 @@ impl Scope {
         })
     }
 
+    /// Whether kittyc, and not the user, has chosen some of the files.
+    pub fn has_folder(&self) -> bool {
+        self.parts.iter().any(|(project, target)| match target {
+            None => true,
+            Some(Target::Path(path)) => project.root.join(path).is_dir(),
+            Some(Target::Key(_)) => false,
+        })
+    }
+
     pub fn roots(&self) -> BTreeSet<&Path> {
         self.parts
             .iter()

@@ -1,7 +1,9 @@
 //! The checked form of a policy. Names are positions, patterns are compiled, and the four kinds of decision are
 //! three: the first match, all failures, and pairs.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use regex::bytes::Regex;
 
 use kittyc_grammar::ast::{Form, Operator};
 use rustc_hash::FxHashMap;
@@ -205,11 +207,40 @@ impl Expr {
 }
 
 #[derive(Clone, Debug)]
-pub struct Pattern(pub Arc<regex::bytes::Regex>);
+pub struct Pattern {
+    pub regex: Arc<str>,
+    compiled: Arc<OnceLock<Option<Regex>>>,
+}
+
+impl Pattern {
+    pub fn checked(regex: &str) -> Result<Pattern, regex::Error> {
+        let compiled = OnceLock::from(Some(Regex::new(regex)?));
+        Ok(Pattern {
+            regex: regex.into(),
+            compiled: compiled.into(),
+        })
+    }
+
+    /// For the standard library, whose patterns a test checks. Compiling them all would double the
+    /// time that every command takes to start.
+    pub fn compiled_on_use(regex: &str) -> Pattern {
+        Pattern {
+            regex: regex.into(),
+            compiled: Arc::default(),
+        }
+    }
+
+    pub fn is_match(&self, text: &str) -> bool {
+        let compiled = self.compiled.get_or_init(|| Regex::new(&self.regex).ok());
+        compiled
+            .as_ref()
+            .is_some_and(|regex| regex.is_match(text.as_bytes()))
+    }
+}
 
 impl PartialEq for Pattern {
     fn eq(&self, other: &Self) -> bool {
-        self.0.as_str() == other.0.as_str()
+        self.regex == other.regex
     }
 }
 

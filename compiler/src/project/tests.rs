@@ -1,4 +1,4 @@
-//! What an edit does not recompute.
+//! What an edit does not recompute, and what start-up takes on trust.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -84,4 +84,16 @@ fn editing_one_mission_recompiles_neither_the_others_nor_the_policies() {
     assert_eq!(rerun(), ["document", "is_present", "mission"]);
     write("policy/p.kitty", "let ON = false");
     assert_eq!(rerun(), ["mission", "mission", "module", "policy"]);
+}
+
+#[test]
+fn the_standard_librarys_patterns_compile() {
+    let call = regex::Regex::new(r"matches\(\s*'([^']*)'").unwrap();
+    let texts = || stdlib_files().iter().map(|(_, text)| *text);
+    let patterns: Vec<_> = texts().flat_map(|text| call.captures_iter(text)).collect();
+    let calls: usize = texts().map(|text| text.matches("matches(").count()).sum();
+    assert_eq!(patterns.len(), calls, "write each pattern in single quotes");
+    for pattern in patterns {
+        regex::bytes::Regex::new(&pattern[1]).unwrap();
+    }
 }

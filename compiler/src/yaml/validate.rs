@@ -359,7 +359,7 @@ impl Validator<'_> {
         let name = key.text()?;
         let (code, elsewhere) = match block.others {
             Others::Ignored => {
-                self.warn_if_nearly_watched(block, key);
+                self.warn_if_nearly_watched(node, block, key, value);
                 return None;
             }
             Others::Refused => (Code::YamlMalformed, &[][..]),
@@ -424,25 +424,47 @@ impl Validator<'_> {
 
     /// Another tool's keys are passed over, but a guard must not be off because its key is misspelt
     /// or stands one level too high.
-    fn warn_if_nearly_watched(&mut self, block: &'static Block, key: &Node) {
+    fn warn_if_nearly_watched(
+        &mut self,
+        mapping: &Node,
+        block: &'static Block,
+        key: &Node,
+        value: &Node,
+    ) {
         let name = key.text().unwrap_or_default();
-        let mut ignored = Diagnostic::new(Code::SettingIgnored, format!("`{name}` is ignored"))
-            .at(self.source.span(key.range.clone()), "")
-            .detail("field", self.path_to(Some(name)));
-        if let Some(field) = block.field_with_synonym(name) {
-            ignored = ignored.suggest_instead(field.name);
-        } else if let Some(field) = nearly_watched(block, name) {
-            ignored = ignored.suggest(name, [field.name]);
-        } else if let Some((parent, field)) = watched_below(block, name) {
-            ignored = ignored.help(format!(
-                "write `{}` under `{}:`, indented",
-                field.name, parent.name
-            ));
-        } else {
+        let synonym_of = block.field_with_synonym(name);
+        let meant = synonym_of.or_else(|| nearly_watched(block, name));
+        let below = watched_below(block, name);
+        let is_harmless = meant.is_some_and(|field| says_no_more(value, mapping.get(field.name)));
+        if is_harmless || (meant.is_none() && below.is_none()) {
             return;
         }
-        self.report(ignored);
+        let ignored = Diagnostic::new(Code::SettingIgnored, format!("`{name}` is ignored"))
+            .at(self.source.span(key.range.clone()), "")
+            .detail("field", self.path_to(Some(name)));
+        self.report(match (meant, below) {
+            (Some(field), _) if mapping.key(field.name).is_some() => {
+                ignored.help(format!("merge it into `{}`", field.name))
+            }
+            (Some(field), _) if synonym_of.is_some() => ignored.suggest_instead(field.name),
+            (Some(field), _) => ignored.suggest(name, [field.name]),
+            (None, Some((parent, field))) => ignored.help(format!(
+                "write `{}` under `{}:`, indented",
+                field.name, parent.name
+            )),
+            (None, None) => ignored,
+        });
     }
+}
+
+/// Whether a list is empty, or has only items that another list has too.
+fn says_no_more(list: &Node, other: &Node) -> bool {
+    let known = other.strings();
+    matches!(list.kind, Kind::List(_))
+        && list
+            .items()
+            .iter()
+            .all(|item| known.contains(&item.string()))
 }
 
 /// The watched field that has this name, or very nearly.

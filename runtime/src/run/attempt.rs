@@ -142,7 +142,9 @@ impl Driver<'_> {
             ..self.job(attempt, command, "step")
         };
         let turn = invocation.run(&self.context, job)?;
-        if let Some(warning) = invocation.refusal_warning(&task.id, &turn.transcript) {
+        if let Some(warning) =
+            invocation.refusal_warning(self.context.project, &task.id, &turn.transcript)
+        {
             self.context.warn(&warning);
         }
         let failure = turn

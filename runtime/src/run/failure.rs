@@ -81,14 +81,20 @@ impl Failure {
             cause,
             advice,
             details,
+            was_cut_off,
         } = problem;
         let fault = match kind {
             ProblemKind::NotReady => return Failure::of_setup(cause, advice, details),
             ProblemKind::BrokeOff => Some(Fault::Agent),
             ProblemKind::SaidNo => None,
         };
+        let result = if was_cut_off {
+            result_of(exit)
+        } else {
+            StepResult::Failed
+        };
         Failure {
-            result: result_of(exit),
+            result,
             cause,
             details,
             fault,

@@ -1,7 +1,5 @@
 //! Checks calls of functions, decisions and built-ins.
 
-use std::sync::Arc;
-
 use kittyc_grammar::ast::{self, Argument, ExprKind, Name, Operator};
 
 use super::{Body, Typed};
@@ -330,6 +328,9 @@ impl Body<'_> {
 
     fn pattern(&mut self, written: &ast::Expr, is_glob: bool) -> Option<Pattern> {
         let compiled = match &written.kind {
+            ExprKind::Text(pattern) if self.source.is_builtin() && !is_glob => {
+                Ok(Pattern::compiled_on_use(pattern))
+            }
             ExprKind::Text(pattern) => compile(pattern, is_glob),
             _ => Err("it must be written out here, so that it can be checked".to_owned()),
         };
@@ -361,8 +362,5 @@ fn compile(pattern: &str, is_glob: bool) -> Result<Pattern, String> {
     let glob = glob.transpose().map_err(|error| error.kind().to_string())?;
     // A glob's regex is over bytes, where `?` would take half a letter and `**` stop at a line break.
     let glob = glob.map(|glob| format!("(?s){}", glob.regex().replace("[^/]", "(?u:[^/])")));
-    let regex = regex::bytes::Regex::new(glob.as_deref().unwrap_or(pattern));
-    regex
-        .map(|regex| Pattern(Arc::new(regex)))
-        .map_err(|error| error.to_string())
+    Pattern::checked(glob.as_deref().unwrap_or(pattern)).map_err(|error| error.to_string())
 }

@@ -183,7 +183,7 @@ impl<'p> Evaluator<'p> {
             Expr::Matches(text, pattern) => {
                 let text = self.value(text, env)?;
                 self.spend(4 * text.weight())
-                    .map(|()| pattern.0.is_match(text.as_text().as_bytes()))
+                    .map(|()| pattern.is_match(text.as_text()))
             }
             _ => Ok(*self.value(expr, env)? == Value::Bool(true)),
         }

@@ -463,7 +463,7 @@ impl<'p> Symbolic<'p> {
             Expr::Binary(operator, _) => format!("{operator:?}"),
             Expr::Builtin(builtin, _) => format!("{builtin:?}"),
             Expr::Iterate(iteration, ..) => format!("each{iteration:?}"),
-            Expr::Matches(_, pattern) => format!("matches{:?}", pattern.0.as_str()),
+            Expr::Matches(_, pattern) => format!("matches{:?}", pattern.regex),
             Expr::Show(parts) => format!(
                 "show{:?}",
                 parts.iter().map(|(_, ty)| ty).collect::<Vec<_>>()

@@ -48,7 +48,7 @@ pub fn read(line: &str, emit: Emit) -> Option<()> {
             emit(AgentEvent::Retrying(error));
         }
         ("system", Some("permission_denied")) => emit(AgentEvent::ToolRefused {
-            id: event::short(line.tool_use_id),
+            id: event::id(line.tool_use_id),
             reason: event::short(line.message),
         }),
         (role @ ("assistant" | "user"), _) => {
@@ -73,12 +73,12 @@ fn read_block(block: &Block, is_own: bool, emit: Emit) {
     match block.r#type.text().as_deref() {
         Some("text") if is_own => emit(AgentEvent::Message(event::message(block.text))),
         Some("tool_use") => emit(AgentEvent::ToolCall {
-            id: event::short(block.id),
+            id: event::id(block.id),
             tool: event::short(block.name),
             input: ToolInput::of(block.input),
         }),
         Some("tool_result") if block.is_error.json() == "true" => {
-            let id = event::short(block.tool_use_id);
+            let id = event::id(block.tool_use_id);
             let error = error_text(block.content);
             // A tool that `--disallowedTools` names is not offered at all.
             if error.contains("is disabled for this session") {
@@ -121,7 +121,7 @@ fn read_result(line: &Line, emit: Emit) {
         .unwrap_or_default()
     {
         emit(AgentEvent::ToolRefused {
-            id: event::short(denial.tool_use_id),
+            id: event::id(denial.tool_use_id),
             reason: "permission was denied".to_owned(),
         });
     }

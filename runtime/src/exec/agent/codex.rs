@@ -66,7 +66,7 @@ pub fn read(line: &str, emit: Emit) -> Option<()> {
 }
 
 fn read_item(item: &Item, emit: Emit) -> Option<()> {
-    let id = event::short(item.id);
+    let id = event::id(item.id);
     let kind = item.r#type.text()?;
     let (tool, input) = match &*kind {
         "agent_message" => {

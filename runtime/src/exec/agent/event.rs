@@ -156,7 +156,12 @@ pub fn message(text: Raw) -> String {
     text.string_start(limits::STEP_OUTPUT_BYTES + 1)
 }
 
-/// The start of an error, a name or an id.
+/// A call's id, be it text or a number.
+pub fn id(id: Raw) -> String {
+    encoding::excerpt(id.json())
+}
+
+/// The start of an error or a name.
 pub fn short(text: Raw) -> String {
     encoding::excerpt(&text.string_start(EXCERPT_BYTES))
 }

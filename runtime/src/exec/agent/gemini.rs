@@ -44,13 +44,13 @@ pub fn read(line: &str, emit: Emit) -> Option<()> {
             }
         }
         "tool_use" => emit(AgentEvent::ToolCall {
-            id: event::short(line.tool_id),
+            id: event::id(line.tool_id),
             tool: event::short(line.tool_name),
             input: ToolInput::of(line.parameters),
         }),
         "tool_result" if line.status.json() == "\"error\"" => {
             let failure: Failure = line.error.parse().unwrap_or_default();
-            let id = event::short(line.tool_id);
+            let id = event::id(line.tool_id);
             let error = event::short(failure.message);
             if REFUSALS.contains(&event::short(failure.r#type).as_str()) {
                 emit(AgentEvent::ToolRefused { id, reason: error });

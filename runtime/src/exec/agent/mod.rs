@@ -14,6 +14,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::process::Command;
 
+use indexmap::IndexSet;
 use kittyc_compiler::{Access, AgentSetup, Code, Diagnostic, listed};
 
 pub use self::event::Usage;
@@ -84,8 +85,9 @@ impl Invocation<'_> {
             reader.look(stdout);
             if reader.transcript.activity != shown {
                 shown.clone_from(&reader.transcript.activity);
-                let own_root = format!("{}/", context.project.root.display());
-                context.observer.activity(id, &shown.replace(&own_root, ""));
+                context
+                    .observer
+                    .activity(id, &without_root(context.project, &shown));
             }
             if reader.transcript.refused_logins > MOST_REFUSED_LOGINS {
                 return ControlFlow::Break(());
@@ -103,8 +105,17 @@ impl Invocation<'_> {
     }
 
     /// A warning that names the calls that were refused, if there are any.
-    pub fn refusal_warning(&self, task: &str, transcript: &Transcript) -> Option<Diagnostic> {
-        let calls: indexmap::IndexSet<&String> = transcript.refusals.values().collect();
+    pub fn refusal_warning(
+        &self,
+        project: &Project,
+        task: &str,
+        transcript: &Transcript,
+    ) -> Option<Diagnostic> {
+        let calls: IndexSet<String> = transcript
+            .refusals
+            .values()
+            .map(|call| without_root(project, call))
+            .collect();
         if calls.is_empty() {
             return None;
         }
@@ -120,6 +131,11 @@ impl Invocation<'_> {
             .detail("calls", calls);
         Some(warning)
     }
+}
+
+/// Agents give paths in full, and a person wants them from the project's root.
+fn without_root(project: &Project, text: &str) -> String {
+    text.replace(&format!("{}/", project.root.display()), "")
 }
 
 /// The agent's program, if it is not installed.

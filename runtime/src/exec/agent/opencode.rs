@@ -81,7 +81,7 @@ pub fn read(line: &str, emit: Emit) -> Option<()> {
 
 fn read_call(part: &Part, emit: Emit) -> Option<()> {
     let state: ToolState = part.state.parse()?;
-    let id = event::short(part.call_id);
+    let id = event::id(part.call_id);
     let exit = state
         .metadata
         .parse::<Metadata>()

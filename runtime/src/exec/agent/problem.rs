@@ -4,7 +4,7 @@ use kittyc_compiler::{AgentSetup, StreamFormat};
 
 use super::event::asks_for_login;
 use super::transcript::{Transcript, Unfinished};
-use super::{Invocation, missing_program};
+use super::{Invocation, missing_program, without_root};
 use crate::Project;
 use crate::exec::supervisor::{self, Exit, Finished};
 
@@ -19,6 +19,8 @@ pub struct Problem {
     pub advice: Option<String>,
     /// What the agent said about it.
     pub details: String,
+    /// A signal or the clock ended it, at a point that it did not choose.
+    pub was_cut_off: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,7 +53,9 @@ pub fn find(
     let details = match &unfinished {
         _ if is_text => finished.last_output(),
         Some(Unfinished::Error(error)) => error.message.clone(),
-        Some(Unfinished::EndedOnRefusal(call)) => format!("refused: {call}"),
+        Some(Unfinished::EndedOnRefusal(call)) => {
+            format!("refused: {}", without_root(project, call))
+        }
         _ => supervisor::last_lines(&[&finished.stderr]),
     };
     if let Some((cause, advice)) = why_not_ready(project, agent, finished, transcript, &details) {
@@ -60,9 +64,15 @@ pub fn find(
             cause,
             advice: Some(advice),
             details,
+            was_cut_off: false,
         });
     }
-    let exited_by_itself = matches!(finished.exit, Exit::Code(..=128 | 193..));
+    let exited_by_itself = match finished.exit {
+        // A shell reports a signal this way. But gemini exits with an HTTP status, which can look the same.
+        Exit::Code(129..=192) => matches!(unfinished, Some(Unfinished::Error(_))),
+        Exit::Code(_) => true,
+        _ => false,
+    };
     let (cause, advice) = match (unfinished, failure) {
         (Some(Unfinished::CutShort), Some(failure)) => (failure, None),
         (Some(unfinished), _) if exited_by_itself => describe(&unfinished, invocation),
@@ -78,6 +88,7 @@ pub fn find(
         cause,
         advice,
         details,
+        was_cut_off: !exited_by_itself,
     })
 }
 
@@ -153,7 +164,7 @@ fn why_not_ready(
             advice_on_installing(agent),
         )
     } else if reported_no_login
-        || finished.exit == Exit::GivenUp
+        || transcript.refused_logins > 0
         || gemini_exited_with(GEMINI_NO_LOGIN)
         || (never_began && asks_for_login(details))
     {

@@ -6,13 +6,13 @@ use std::path::Path;
 
 use kittyc_compiler::{StreamFormat, limits};
 
-use super::event::Emit;
-use super::transcript::{self, Transcript};
+use super::event::{AgentError, AgentEvent, Emit};
+use super::transcript::{self, Transcript, Unfinished};
 use super::{claude, codex, gemini, opencode};
 use crate::storage;
 
-/// A longer line is skipped. It can only be a tool's input or output, which the work does not need.
-const LINE_BYTES: usize = 8 * limits::MIB;
+/// A longer line is skipped. That does no harm unless it holds the result.
+const LINE_BYTES: usize = 16 * limits::MIB;
 /// A line with more objects than this is skipped too, since each costs memory to parse.
 const MOST_OBJECTS: usize = 50_000;
 /// The most that is read at one time while the agent runs, so that its timeout is still noticed.
@@ -28,6 +28,7 @@ pub struct StreamReader {
     /// The part of a line that has been read.
     line: Vec<u8>,
     is_line_too_long: bool,
+    was_last_line_skipped: bool,
     pub transcript: Transcript,
 }
 
@@ -45,6 +46,7 @@ impl StreamReader {
             offset: 0,
             line: vec![],
             is_line_too_long: false,
+            was_last_line_skipped: false,
             transcript: Transcript::default(),
         }
     }
@@ -68,7 +70,15 @@ impl StreamReader {
             );
         }
         self.read(stdout, u64::MAX);
-        self.end_line();
+        if !self.line.is_empty() {
+            self.end_line();
+        }
+        if self.was_last_line_skipped && self.transcript.unfinished() == Some(Unfinished::CutShort)
+        {
+            let message = "its last line is over the limit of 16 MiB or 50,000 objects".to_owned();
+            self.transcript
+                .apply(AgentEvent::Error(AgentError::new(message, None)));
+        }
         self.transcript
     }
 
@@ -99,9 +109,9 @@ impl StreamReader {
     fn end_line(&mut self) {
         let has_too_many_objects = self.line.len() > MOST_OBJECTS
             && memchr::memchr_iter(b'{', &self.line).count() > MOST_OBJECTS;
+        self.was_last_line_skipped = self.is_line_too_long || has_too_many_objects;
         if let Some(read_line) = self.read_line
-            && !self.is_line_too_long
-            && !has_too_many_objects
+            && !self.was_last_line_skipped
             && let Ok(line) = str::from_utf8(&self.line)
         {
             let line = line.trim_start_matches('\u{feff}').trim_start();

@@ -2,7 +2,10 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod agents;
+mod built_in;
 mod check;
+mod check_adoption;
 mod docs;
 mod gate;
 mod glossary;
@@ -10,6 +13,8 @@ mod lanes;
 mod next;
 mod policy;
 mod project;
+mod real_projects;
 mod retrospective;
 mod run;
 mod survival;
+mod test_reports;

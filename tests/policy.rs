@@ -192,9 +192,10 @@ fn replay_uses_the_recorded_tree_and_says_what_it_cannot_decide() {
     project.expect(0, &format!("{RUN} && rm flag && kittyc replay --check"));
     project.write(
         FILE,
-        "classify ready() -> Bool { it: is_file(\"other\") otherwise }",
+        "classify ready() -> Bool { it: is_file(\"other\") otherwise }\n\
+         extend lane_edge { frozen: block when to == claimed }",
     );
-    project.append(LOG, "{\"event_id\": \"x\", \"wp_id\": \"WP01\", \"at\": \"2026-01-01T00:00:00Z\", \"from_lane\": \"planned\", \"to_lane\": \"done\", \"force\": false}\n");
+    project.append(LOG, "{\"event_id\": \"x\", \"wp_id\": \"WP01\", \"at\": \"2026-01-01T00:00:00Z\", \"from_lane\": \"planned\", \"to_lane\": \"claimed\", \"force\": false}\n");
     let (log, replay) = (project.read(LOG), project.json(4, "replay --check"));
     assert_eq!(
         json!([

@@ -12,6 +12,11 @@ use serde_json::Value;
 
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 
+pub const DONE: i32 = 0;
+pub const MISTAKE: i32 = 2;
+pub const PAUSED: i32 = 3;
+pub const REFUSED: i32 = 4;
+
 pub const LOG: &str = "kitty-specs/demo/status.events.jsonl";
 pub const RUN: &str = "kittyc run mission.yaml --mission demo";
 

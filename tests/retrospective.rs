@@ -108,14 +108,18 @@ fn signals_come_from_errors_and_never_from_calls_that_did_not_end() {
     let result = json!({"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": 2, "is_error": true, "content": error}]}});
     let claude: String = (1..5)
         .map(call)
-        .chain([result, json!({"type": "result", "is_error": false})])
+        .chain([
+            result,
+            json!({"type": "result", "is_error": false, "result": "Done."}),
+        ])
         .map(|line| format!("{line}\n"))
         .collect();
     let item = |id, status| json!({"type": "item.completed", "item": {"id": id, "type": "command_execution", "command": id, "status": status, "aggregated_output": "can't link, won't retry"}});
     let codex = format!(
-        "{}\n{}\nnoise\n{}",
+        "{}\n{}\nnoise\n{}\n{}",
         item("a", "failed"),
         item("b", "in_progress"),
+        json!({"type": "item.completed", "item": {"type": "agent_message", "text": "Done."}}),
         json!({"type": "turn.completed"})
     );
     let project = Project::with_steps(

@@ -294,7 +294,7 @@ fn an_event_too_large_to_read_is_named() {
             "said",
             format!(
                 r#"{{"type": "result", "more": [{}1]}}"#,
-                "1,".repeat(1_000_000)
+                "{},".repeat(1_000_000)
             ),
         )
         .file(

@@ -21,11 +21,20 @@ def test_pytest(project, review):
     project.write("tests/test_old.py", "def test_old(): assert False\ndef test_fine(): pass\n")
     start(project, review, scope="tests/test_old.py tests/login")
     project.write("tests/login/test_new.py", "import not_written_yet\n")
-    assert "<declared-command>" in new_failures(project, 4)
+    assert new_failures(project, 4) == ["tests.login.test_new"]
     project.write("tests/login/test_new.py", "def test_new(): assert False\n")
     assert new_failures(project, 4) == ["tests.login.test_new.test_new"]
     project.write("tests/login/test_new.py", "def test_new(): pass\n")
     assert new_failures(project, 0) == []
+
+
+def test_pytest_goes_on_past_a_file_that_cannot_be_imported(project):
+    project.write("test_broken.py", "import gone\n")
+    project.write("test_cart.py", "def test_old(): assert False\ndef test_adds(): pass\n")
+    start(project, "{command: 'pytest --junitxml={output_file}'}")
+    project.write("test_broken.py", "")
+    project.write("test_cart.py", "def test_old(): assert False\ndef test_adds(): assert False\n")
+    assert new_failures(project, 4) == ["test_cart.test_adds"]
 
 
 def test_nextest(project):

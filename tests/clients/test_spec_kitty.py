@@ -1,9 +1,11 @@
 """Side by side with the real Spec Kitty, in one project."""
 
 import fcntl
+import importlib.util
 import json
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -47,6 +49,25 @@ def test_each_reads_what_the_other_wrote(shared):
     assert shared.json("status")["missions"][0]["run"]["state"] == "completed"
     # Spec Kitty has by now installed its own missions in the home folder.
     shared.sh("kittyc check --deny-warnings && kittyc run software-dev --dry-run")
+
+
+def test_it_reads_a_rollback_and_a_later_approval_as_kittyc_means_them(shared):
+    shared.write("kitty-specs/demo/tasks/WP01-t.md", "---\nwork_package_id: WP01\nsubtasks: [T001]\n---\n")
+    shared.sh("kittyc move WP01 --to in_review --done && kittyc move WP01 --to planned --review Again")
+    shared.sh("kittyc move WP01 --to claimed && kittyc move WP01 --to doing")
+    shared.sh("kittyc move WP01 --to approved --review Fine")
+    shared.sh(f"{STATUS} materialize --mission demo")
+    state = json.loads((shared.root / "kitty-specs/demo/status.json").read_text())["work_packages"]["WP01"]
+    assert state["subtasks"] == {"T001": "planned"}
+    assert state["review_result"]["verdict"] == "approved"
+
+
+def test_its_templates_do_not_count_as_written(project):
+    package = Path(importlib.util.find_spec("specify_cli").origin).parents[1]
+    for name in ["spec", "plan"]:
+        template = next(package.glob(f"*/**/software-dev/templates/{name}-template.md"))
+        project.write(f"kitty-specs/demo/{name}.md", template.read_text())
+    assert project.json("run software-dev --mission demo", 3)["next"]["step_id"] == "discovery"
 
 
 def test_its_reader_accepts_our_record(shared):

@@ -53,3 +53,17 @@ def test_no_color_and_a_narrow_terminal(project):
     assert b"\x1b[" in on_terminal(project, "kittyc check").read()
     plain = on_terminal(project, "kittyc check", columns=20, NO_COLOR="1").read()
     assert b"\x1b" not in plain and b"no step has the id `nope`" in plain
+
+
+def test_a_missing_goal_is_asked_for_and_the_agent_shows_what_it_is_doing(project):
+    stream = project.repository / "tests/streams/claude/finished.jsonl"
+    first_call = f"cat > prompt; sed '/tool_use/q' '{stream}'; sleep 600"
+    project.write("agent.sh", first_call)
+    project.write(".kittify/kittyc.yaml", "agents: {default: {preset: claude, command: [sh, agent.sh]}}")
+    run = on_terminal(project, "kittyc run software-dev")
+    run.expect("What should be built.*empty to answer later")
+    run.sendline("A shopping cart")
+    run.expect("Understand the goal.*Write /project/out.txt")
+    run.sendintr()
+    run.expect("INTERRUPTED")
+    assert "The goal: A shopping cart" in (project.root / "prompt").read_text()

@@ -1,0 +1,152 @@
+"""The four real agents, against a scripted model."""
+
+import json
+import shlex
+import sys
+
+import pytest
+import sandbox
+
+UNAVAILABLE = sandbox.why_unavailable()
+pytestmark = [
+    pytest.mark.skipif(UNAVAILABLE is not None, reason=str(UNAVAILABLE)),
+    pytest.mark.parametrize("agent", ["claude", "codex", "gemini", "opencode"]),
+]
+
+DONE = ["say", "Done."]
+FOLDER = "kitty-specs/demo"
+RUN = "--mission demo --mode autonomous"
+
+
+def in_sandbox(project, agent, script, command, status=0):
+    script_file = project.write("../script.json", json.dumps(script))
+    words = [sys.executable, sandbox.__file__, agent, str(script_file), "sh", "-c", command]
+    return project.sh(f"CARGO_TARGET_DIR={shlex.quote(str(sandbox.TARGET))} {shlex.join(words)}", status)
+
+
+def requests(project):
+    return (project.root / "../requests.jsonl").read_text()
+
+
+def one_step(project, **keys):
+    step = {"id": "work", "title": "Work", "agent_profile": "generic-agent"} | keys
+    project.write("mission.yaml", json.dumps({"steps": [step, {"id": "retrospective", "title": "R"}]}))
+
+
+def in_step(step, *actions, told=None):
+    return {"when": [f"This is the step `{step}`", *([told] if told else [])], "do": actions}
+
+
+def package(number, needs):
+    text = f"---\nwork_package_id: WP0{number}\ntitle: Part {number}\ndependencies: [{needs}]\n---\n"
+    return ["write", f"{FOLDER}/tasks/WP0{number}-part.md", text]
+
+
+def append(path, *lines):
+    return ["shell", f"printf '%s\\n' {shlex.join(lines)} >> {path}"]
+
+
+SOFTWARE_DEV = [
+    in_step(
+        "discovery", ["read", "cart.py"], ["write", f"{FOLDER}/discovery.md", "There is a cart.\n"], DONE
+    ),
+    in_step("specify", ["write", f"{FOLDER}/spec.md", "FR-001: discounts. FR-002: receipts.\n"], DONE),
+    in_step("plan", ["write", f"{FOLDER}/plan.md", "Two functions.\n"], DONE),
+    in_step(
+        "tasks", ["write", f"{FOLDER}/tasks.md", "WP01, WP02\n"], package(1, ""), package(2, "WP01"), DONE
+    ),
+    # The first attempt breaks `total`, and the second is told the failing assertion.
+    in_step(
+        "implement[WP01]",
+        ["shell", "sed -i 's/return 0/return sum(prices)/' cart.py"],
+        DONE,
+        told="assert 0 == 3",
+    ),
+    in_step(
+        "implement[WP01]",
+        append("cart.py", "def discounted(price): return price // 2"),
+        ["shell", "sed -i 's/return sum(prices)/return 0/' cart.py"],
+        DONE,
+    ),
+    in_step(
+        "implement[WP02]",
+        [
+            "write",
+            "test_receipt.py",
+            "import cart\ndef test_receipt(): assert cart.receipt([1]) == 'Total: 1'\n",
+        ],
+        DONE,
+        told="The receipt has no test",
+    ),
+    in_step(
+        "implement[WP02]", append("cart.py", "def receipt(prices): return f'Total: {total(prices)}'"), DONE
+    ),
+    in_step("review[WP02]", ["say", "It is tested now.\n\nVerdict: APPROVED"], told="1 passed in"),
+    in_step(
+        "review[WP02]",
+        ["shell", "python -m pytest -q test_receipt.py || true"],
+        ["say", "The receipt has no test.\n\nREJECTED"],
+    ),
+    in_step("review[WP01]", ["shell", "python -m pytest -q"], ["say", "The tests pass.\n\n**APPROVED**"]),
+    in_step("accept", ["say", "Both requirements are met.\n\nAPPROVED"]),
+]
+
+
+def test_software_dev_goes_from_a_goal_to_completed(project, agent):
+    project.write("cart.py", "def total(prices): return sum(prices)\n")
+    project.write("test_cart.py", "import cart\ndef test_total(): assert cart.total([1, 2]) == 3\n")
+    project.write(".kittify/kittyc.yaml", "review: {command: 'python -m pytest --junitxml={output_file}'}\n")
+    project.write(".kittify/config.yaml", "review: {fail_on_pre_review_regression: true}\n")
+    project.sh("git add . && git commit -qm Start")
+
+    said = in_sandbox(
+        project, agent, SOFTWARE_DEV, f"kittyc run software-dev --agent {agent} --input goal=Discounts {RUN}"
+    )
+
+    assert "did not fail when work started: `test_cart.test_total`" in said
+    assert "`review[WP02]` sends the work back" in said
+    assert "warning[AGENT" not in said
+    status = project.json("status --mission demo")["missions"][0]
+    assert status["run"]["state"] == "completed"
+    assert status["summary"]["approved"] == 2
+    assert "2 passed" in project.sh("python -m pytest -q")
+
+
+@pytest.mark.parametrize("access", ["read", "edit", "shell"])
+def test_access_allows_what_it_names(project, agent, access):
+    one_step(project, access=access)
+    script = [{"do": [["write", "edited", "x\n"], ["shell", "python -c \"open('ran', 'w')\""], DONE]}]
+
+    said = in_sandbox(project, agent, script, f"kittyc run . --agent {agent} {RUN}")
+
+    # codex cannot be kept from running commands, only from writing with them.
+    may_run = access == "shell" or (access == "edit" and agent == "codex")
+    assert (project.root / "edited").exists() == (access != "read")
+    assert (project.root / "ran").exists() == may_run
+    assert ("AGENT_TOOL_REFUSED" in said) == (not may_run)
+
+
+def test_the_model_is_the_one_that_the_step_names(project, agent):
+    model = "anthropic/claude-opus-4-5" if agent == "opencode" else "model-of-our-choice"
+    one_step(project, access="read", model=model)
+    in_sandbox(project, agent, [{"do": [DONE]}], f"kittyc run . --agent {agent} {RUN}")
+    assert model.removeprefix("anthropic/") in requests(project)
+
+
+def test_a_refused_login_uses_no_attempt(project, agent):
+    one_step(project, access="read", attempts=3)
+    said = in_sandbox(project, agent, [{"do": [["status", 401]]}], f"kittyc run . --agent {agent} {RUN}", 4)
+    assert f"the agent `{agent}` is not logged in" in said
+    assert project.json("status --mission demo")["missions"][0]["steps"]["work"]["attempts"] == 0
+
+
+def test_an_interrupt_ends_the_agents_commands(project, agent):
+    one_step(project, access="shell")
+    script = [{"do": [["shell", "touch started; setsid sleep 987 & sleep 987"], DONE]}]
+    interrupt = f"""
+        kittyc run . --agent {agent} {RUN} &
+        until [ -e started ]; do sleep 0.1; done
+        kill -TERM $!; wait $!; echo "kittyc exited with $?"
+        ps -e -o args= | grep -c '^sleep 987' || true
+    """
+    assert in_sandbox(project, agent, script, interrupt).endswith("kittyc exited with 130\n0\n")

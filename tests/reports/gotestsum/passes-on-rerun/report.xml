@@ -1,0 +1,21 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<testsuites tests="5" failures="4" errors="0" time="2.849771">
+	<testsuite tests="5" failures="4" time="0.005000" name="cart" timestamp="2026-12-27T06:28:14Z">
+		<properties>
+			<property name="go.version" value="go1.26.3 linux/amd64"></property>
+		</properties>
+		<testcase classname="cart" name="TestKnown" time="0.000000">
+			<failure message="Failed" type="">=== RUN   TestKnown&#xA;--- FAIL: TestKnown (0.00s)&#xA;</failure>
+		</testcase>
+		<testcase classname="cart" name="TestAdds" time="0.000000">
+			<failure message="Failed" type="">=== RUN   TestAdds&#xA;--- FAIL: TestAdds (0.00s)&#xA;</failure>
+		</testcase>
+		<testcase classname="cart" name="TestKnown" time="0.000000">
+			<failure message="Failed" type="">=== RUN   TestKnown&#xA;--- FAIL: TestKnown (0.00s)&#xA;</failure>
+		</testcase>
+		<testcase classname="cart" name="TestKnown" time="0.000000">
+			<failure message="Failed" type="">=== RUN   TestKnown&#xA;--- FAIL: TestKnown (0.00s)&#xA;</failure>
+		</testcase>
+		<testcase classname="cart" name="TestAdds" time="0.000000"></testcase>
+	</testsuite>
+</testsuites>

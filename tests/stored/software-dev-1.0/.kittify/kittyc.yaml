@@ -1,0 +1,4 @@
+agents:
+  default: {command: [sh, agent.sh]}
+review:
+  command: "echo FAIL old; exit 1"

@@ -142,6 +142,19 @@ def summary(new: New) -> Iterator[Row]:
     )
 
 
+def streams(new: New) -> Iterator[Row]:
+    for agent in ("claude", "codex", "gemini", "opencode"):
+        project = new()
+        size = projects.agent_stream(project.root, agent, megabytes=100)
+        cost = project.cost("kittyc run chain --mode autonomous", runs=3)
+        yield (
+            f"A step that prints 100 MB of {agent}'s events",
+            str(cost),
+            "",
+            f"{size / 1e6 / cost.seconds:.0f} MB/s",
+        )
+
+
 def editor(new: New) -> Iterator[Row]:
     for steps in (100, 1000):
         project = new()
@@ -149,7 +162,9 @@ def editor(new: New) -> Iterator[Row]:
         yield f"Edit to diagnostics, {steps:,} steps, p95", shown(latency), "", ""
 
 
-GROUPS = {group.__name__: group for group in [check, run, decisions, status, glossary, summary, editor]}
+GROUPS = {
+    group.__name__: group for group in [check, run, decisions, status, glossary, summary, streams, editor]
+}
 PARSER = argparse.ArgumentParser(prog="bench/run", description=__doc__)
 PARSER.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS)
 PARSER.add_argument("--logs", type=Path, help="a real kitty-specs folder, in place of generated logs")

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -148,3 +149,20 @@ def rules(root: Path, count: int) -> None:
     head = "classify wide(size: Int, team: Text?, lane: Lane, urgent: Bool) -> Int {\n"
     tail = "  rushed: 0 when urgent\n  rest: 9 when not urgent\n}\ninvariant calm on wide: urgent or result > 0\n"
     write(root / ".kittify/policy/wide.kitty", head + "".join(lines) + tail)
+
+
+def agent_stream(root: Path, agent: str, megabytes: int) -> int:
+    """A mission whose agent prints a recorded turn again and again, with new ids. Returns the bytes."""
+    recording = Path(__file__).parents[1] / f"tests/streams/{agent}/finished.jsonl"
+    turn = recording.read_text()
+    call_id = re.compile(r"toolu_|item_|_file_(?=\d)")
+    size = 0
+    with (root / "stream.jsonl").open("w") as stream:
+        while size < megabytes * 10**6:
+            size += stream.write(call_id.sub(rf"\g<0>{size}_", turn))
+    write(
+        root / ".kittify/kittyc.yaml",
+        f"agents: {{default: {{command: [cat, stream.jsonl], stream: {agent}}}}}",
+    )
+    mission(root, 2)
+    return size

@@ -195,9 +195,21 @@ fn max_access_refuses_more_and_is_the_default() {
 }
 
 #[test]
-fn a_key_that_only_resembles_a_new_one_stays_a_warning() {
-    let project = Project::with_steps(&["id: a, run: 'true', mode: fast, acess: read"], "");
-    project.expect(DONE, "kittyc check");
+fn a_missions_own_keys_that_resemble_new_ones_stay_warnings() {
+    let steps = [
+        "id: a, run: 'true', mode: fast, access: admin",
+        "id: b, agent_profile: generic-agent, acess: read, model: {name: x}",
+    ];
+    Project::with_steps(&steps, "based_on: ours").expect(DONE, "kittyc check");
+}
+
+#[test]
+fn an_agent_does_not_run_with_an_access_that_is_misspelt() {
+    let project = Project::with_steps(&[&format!("{STEP}, access: reed")], "");
+    assert_eq!(
+        project.json(MISTAKE, "run .")["details"]["suggestion"],
+        "read"
+    );
 }
 
 #[test]

@@ -86,6 +86,34 @@ fn a_mission_goes_on_from_what_is_written() {
 }
 
 #[test]
+fn what_fails_a_steps_checks_does_not_stand_in_for_it() {
+    let project = project()
+        .file(
+            "kitty-specs/demo/meta.json",
+            r#"{"change_mode": "bulk_edit"}"#,
+        )
+        .file("kitty-specs/demo/tasks/WP01-greet.md", "By a person");
+    assert!(
+        project
+            .expect(REFUSED, RUN)
+            .contains("does not meet `ensures: occurrence_map_complete()`")
+    );
+}
+
+#[test]
+fn an_agents_early_draft_of_a_later_document_skips_no_step_before_it() {
+    let project = project().file("on-discovery", "echo Draft > $KITTYC_MISSION_DIR/plan.md");
+    project.expect(DONE, RUN);
+    assert!(project.has(SPEC));
+}
+
+#[test]
+fn a_reviewer_that_dies_uses_none_of_the_reviews() {
+    let review = "case $KITTYC_ATTEMPT in 1|2|4) kill -KILL $$;; 3|5) echo REJECTED;; *) echo APPROVED;; esac";
+    project().file("on-review", review).expect(DONE, RUN);
+}
+
+#[test]
 fn an_empty_file_or_an_untouched_template_is_not_written() {
     let teams_template = "# Specification\n\nSay what is needed.\n";
     let unfilled =
@@ -351,11 +379,13 @@ fn a_blocking_run_does_not_pass_failing_tests_for_lack_of_a_baseline() {
     );
     project.write(".kittify/config.yaml", BLOCKING);
     project.write("on-implement", "");
-    assert!(
-        project
-            .expect(REFUSED, "kittyc resume")
-            .contains("there is no baseline")
-    );
+    let said = project.expect(REFUSED, "rm ran && kittyc resume");
+    assert!(said.contains("there is no baseline"));
+    assert_eq!(ran(&project), "implement");
+
+    let advice = "kittyc move WP01 --to for_review --done --mission demo";
+    assert!(said.contains(advice));
+    project.expect(DONE, &format!("{advice} && kittyc resume"));
 }
 
 #[test]

@@ -76,7 +76,7 @@ fn each_way_to_write_subtasks_guards_the_review() {
     ] {
         let project = Project::new().file(
             "kitty-specs/demo/tasks/WP01a-first.md",
-            package(&format!("subtasks: {written}")),
+            package(&format!("work_package_id: WP01a\nsubtasks: {written}")),
         );
         project.expect(
             DONE,
@@ -88,6 +88,18 @@ fn each_way_to_write_subtasks_guards_the_review() {
                 .contains("T1 must be done")
         );
     }
+}
+
+#[test]
+fn a_letter_after_the_number_counts_only_where_it_tells_packages_apart() {
+    let project = Project::new()
+        .file("kitty-specs/demo/tasks/WP01a-alone.md", "")
+        .file("kitty-specs/demo/tasks/WP02a-first.md", "")
+        .file("kitty-specs/demo/tasks/WP02b-second.md", "");
+    assert_eq!(
+        project.json(DONE, "status")["missions"][0]["work_packages_without_lane"],
+        json!(["WP01", "WP02a", "WP02b"])
+    );
 }
 
 #[test]
@@ -152,6 +164,11 @@ fn a_mission_answers_to_its_number_and_its_name() {
         warnings(&project, "run plan --mission shop --dry-run"),
         ["MISSION_SLUG_SIMILAR"]
     );
+    assert_eq!(
+        warnings(&project, "run plan --mission 4 --dry-run"),
+        ["MISSION_SLUG_SIMILAR"]
+    );
+    assert!(warnings(&project, "run plan --mission 004 --dry-run").is_empty());
     project.write("kitty-specs/005-shop/meta.json", "{}");
     assert_eq!(
         project.json(MISTAKE, "status --mission shop")["error_code"],

@@ -137,6 +137,7 @@ fn an_old_report_in_the_folder_does_not_count_and_other_files_stay() {
     project.write("build/fixture.xml", stale);
     gate(&project, "maven/before", DONE);
     assert_eq!(project.read("build/fixture.xml"), stale);
+    assert_eq!(project.read("build/TEST-Gone.xml"), stale);
 }
 
 #[test]

@@ -70,12 +70,11 @@ fn row(mission: &MissionStatus) -> Vec<String> {
     if !mission.work_packages_without_lane.is_empty() {
         let with_lane = mission.lanes().count();
         let all = with_lane + mission.work_packages_without_lane.len();
-        let lanes = if packages.is_empty() {
-            packages
+        packages = if packages.is_empty() {
+            format!("{with_lane} of {all} in a lane")
         } else {
-            format!(": {packages}")
+            format!("{with_lane} of {all} in a lane: {packages}")
         };
-        packages = format!("{with_lane} of {all} in a lane{lanes}");
     }
     vec![
         mission.mission_slug.clone(),

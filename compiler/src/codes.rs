@@ -36,8 +36,6 @@ codes! {
     KeyUnknown = "MISSION_KEY_UNKNOWN", FIXABLE;
     KeyReserved = "MISSION_KEY_RESERVED", FIXABLE;
     KeyShadowed = "MISSION_KEY_SHADOWED", WARNING;
-    BuiltInCopy = "MISSION_BUILT_IN_COPY", WARNING;
-    NotDiscovered = "MISSION_NOT_DISCOVERED", WARNING;
     PackLoadFailed = "MISSION_PACK_LOAD_FAILED", WARNING;
     RetrospectiveMissing = "MISSION_RETROSPECTIVE_MISSING", FIXABLE;
     NoProfileBinding = "MISSION_STEP_NO_PROFILE_BINDING", FIXABLE;
@@ -48,8 +46,6 @@ codes! {
     ContractUnresolved = "MISSION_CONTRACT_REF_UNRESOLVED", FIXABLE;
     ProfileUnknown = "MISSION_PROFILE_UNKNOWN", WARNING;
     TemplateMissing = "MISSION_TEMPLATE_MISSING", WARNING;
-    TemplateVerbatim = "MISSION_TEMPLATE_VERBATIM", WARNING;
-    AccessExceeded = "MISSION_ACCESS_EXCEEDED", FIXABLE;
     ReworkInvalid = "MISSION_REWORK_INVALID", FIXABLE;
     FieldNoEffect = "MISSION_FIELD_NO_EFFECT", WARNING;
     WhenNeverHolds = "MISSION_WHEN_NEVER_HOLDS", WARNING;
@@ -59,7 +55,6 @@ codes! {
     NotRunnable = "MISSION_NOT_RUNNABLE", FIXABLE;
     ContractInvalid = "CONTRACT_INVALID", FIXABLE;
     ConfigInvalid = "CONFIG_INVALID", FIXABLE;
-    SettingIgnored = "SETTING_IGNORED", WARNING;
     WorkPackageInvalid = "WP_INVALID", FIXABLE;
     WorkPackageDependencyUnknown = "WP_DEPENDENCY_UNKNOWN", FIXABLE;
     WorkPackageDependencyCycle = "WP_DEPENDENCY_CYCLE", FIXABLE;
@@ -89,12 +84,7 @@ codes! {
     AmbiguousSelector = "MISSION_AMBIGUOUS_SELECTOR", FIXABLE;
     SlugTaken = "MISSION_SLUG_TAKEN", FIXABLE;
     InputInvalid = "MISSION_INPUT_INVALID", FIXABLE;
-    InputNotGiven = "MISSION_INPUT_NOT_GIVEN", WARNING;
-    SimilarMission = "MISSION_SLUG_SIMILAR", WARNING;
     AgentUnknown = "AGENT_UNKNOWN", FIXABLE;
-    AgentNotInstalled = "AGENT_NOT_INSTALLED", WARNING;
-    AgentToolRefused = "AGENT_TOOL_REFUSED", WARNING;
-    AgentSettingUnenforced = "AGENT_SETTING_UNENFORCED", WARNING;
     RunStartFailed = "RUN_START_FAILED", INFRASTRUCTURE;
     RunBusy = "RUN_BUSY", FIXABLE;
     RunForked = "RUN_FORKED", FIXABLE;
@@ -104,9 +94,7 @@ codes! {
     LogDamaged = "LOG_DAMAGED", INFRASTRUCTURE;
     LogFormatUnknown = "LOG_FORMAT_UNKNOWN", INFRASTRUCTURE;
     LogTorn = "LOG_TORN", WARNING;
-    LogUncommitted = "LOG_UNCOMMITTED", WARNING;
     StepFailed = "STEP_FAILED", REFUSED;
-    StepLeftNothing = "STEP_LEFT_NOTHING", WARNING;
     StepNotHeld = "STEP_NOT_HELD", FIXABLE;
     AuditRejected = "AUDIT_REJECTED", REFUSED;
     AnswerInvalid = "ANSWER_INVALID", FIXABLE;
@@ -130,6 +118,20 @@ codes! {
     ProposalConflict = "PROPOSAL_CONFLICT", REFUSED;
     ProposalStale = "PROPOSAL_EVIDENCE_STALE", REFUSED;
     CalibrationFailed = "CALIBRATION_FAILED", REFUSED;
+
+    // A new code goes at the end, so that the others keep their numbers in Rust.
+    BuiltInCopy = "MISSION_BUILT_IN_COPY", WARNING;
+    NotDiscovered = "MISSION_NOT_DISCOVERED", WARNING;
+    TemplateVerbatim = "MISSION_TEMPLATE_VERBATIM", WARNING;
+    SettingIgnored = "SETTING_IGNORED", WARNING;
+    InputNotGiven = "MISSION_INPUT_NOT_GIVEN", WARNING;
+    SimilarMission = "MISSION_SLUG_SIMILAR", WARNING;
+    LogUncommitted = "LOG_UNCOMMITTED", WARNING;
+    AccessExceeded = "MISSION_ACCESS_EXCEEDED", FIXABLE;
+    AgentNotInstalled = "AGENT_NOT_INSTALLED", WARNING;
+    AgentToolRefused = "AGENT_TOOL_REFUSED", WARNING;
+    AgentSettingUnenforced = "AGENT_SETTING_UNENFORCED", WARNING;
+    StepLeftNothing = "STEP_LEFT_NOTHING", WARNING;
 }
 
 const PAGES: &[&str] = &[

@@ -65,10 +65,9 @@ fn is_slip(written: &str, meant: &str) -> bool {
 
 /// The parts of a name that are one letter long: the `a` of `test-a`, `test1a` and `testA`.
 fn single_letters(name: &str) -> Vec<&str> {
-    static PART: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r"\p{Lu}+\p{Ll}*|\p{Ll}+").ok());
-    let parts = PART.iter().flat_map(|part| part.find_iter(name));
-    parts
+    static PART: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\p{Lu}+\p{Ll}*|\p{Ll}+").expect("the pattern is valid"));
+    PART.find_iter(name)
         .map(|part| part.as_str())
         .filter(|part| part.chars().count() == 1)
         .collect()

@@ -149,14 +149,10 @@ impl ForeignMoves<'_> {
                 .map(decide)
                 .transpose()?
                 .is_some_and(|(standard, _)| standard == verdict);
-            Ok((
-                if was_always_refused {
-                    json!("allow")
-                } else {
-                    verdict
-                },
-                rule,
-            ))
+            if was_always_refused {
+                return Ok((json!("allow"), String::new()));
+            }
+            Ok((verdict, rule))
         });
         decided.clone()
     }

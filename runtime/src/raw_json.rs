@@ -25,6 +25,14 @@ impl<'a> Raw<'a> {
         self.0.is_some()
     }
 
+    pub fn is_true(self) -> bool {
+        self.json() == "true"
+    }
+
+    pub fn is_text(self, text: &str) -> bool {
+        self.text().is_some_and(|own| own == text)
+    }
+
     pub fn is_set(self) -> bool {
         self.json() != "null"
     }

@@ -48,16 +48,17 @@ fn open_draft(path: &Path) -> std::io::Result<File> {
             .open(path)?;
         draft.lock()?;
         // The writer before may have renamed it.
-        if is_still_named(&draft, fs::symlink_metadata(path)) {
+        if is_still_named(&draft, path) {
             return Ok(draft);
         }
     }
 }
 
-/// Whether a path, given as its metadata, still leads to a file that was opened through it.
-fn is_still_named(file: &File, named: std::io::Result<fs::Metadata>) -> bool {
+/// Whether a path still leads to a file that was opened through it.
+fn is_still_named(file: &File, path: &Path) -> bool {
     let identity = |file: fs::Metadata| (file.dev(), file.ino());
-    named.is_ok_and(|named| file.metadata().map(identity).ok() == Some(identity(named)))
+    fs::metadata(path)
+        .is_ok_and(|named| file.metadata().map(identity).ok() == Some(identity(named)))
 }
 
 /// A folder whose name is on disk too, as is that of each new folder above it.
@@ -99,7 +100,7 @@ pub fn lock(path: &Path, patience: Duration) -> Result<Option<File>> {
     let start = Instant::now();
     loop {
         match file.try_lock() {
-            Ok(()) if is_still_named(&file, fs::metadata(path)) => return Ok(Some(file)),
+            Ok(()) if is_still_named(&file, path) => return Ok(Some(file)),
             // Python's `filelock` deletes the file when it lets go, and a lock on that keeps nobody out.
             Ok(()) => file = open_in_folder()?,
             Err(TryLockError::WouldBlock) if start.elapsed() >= patience => return Ok(None),

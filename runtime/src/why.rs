@@ -243,7 +243,7 @@ fn about_step(run: &Run, planner: &Planner, id: &str) -> String {
         .map(|question| format!("`{}`: {}", question.decision_id, question.question))
         .collect();
     let state = match (run.state_of(id), run.active.get(id)) {
-        _ if let Some(obstacle) = run.obstacles.get(id) => obstacle.cause.clone(),
+        _ if let Some(setup_failure) = run.setup_failures.get(id) => setup_failure.cause.clone(),
         (StepState::Done, _) => {
             format!(
                 "is done, after {}",

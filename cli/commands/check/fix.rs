@@ -8,7 +8,7 @@ use kittyc_compiler::{Code, Diagnostic, Files, Fix};
 use kittyc_runtime::{Disk, Result, write_atomically};
 use serde::Serialize;
 
-use super::scope::{Outcome, Scope};
+use super::scope::{Findings, Scope};
 
 /// A fix can bring to light a mistake that has a fix of its own.
 const MOST_ROUNDS: usize = 8;
@@ -74,10 +74,10 @@ pub fn has_safe_fix(diagnostic: &Diagnostic) -> bool {
 }
 
 /// The files as `--fix` would leave them, and the edits that lead there.
-pub fn plan(scope: &Scope, outcome: &Outcome) -> (Drafts, Vec<Edit>) {
+pub fn plan(scope: &Scope, findings: &Findings) -> (Drafts, Vec<Edit>) {
     let mut drafts = Drafts::default();
     let mut edits = Vec::new();
-    let mut diagnostics = outcome.diagnostics.clone();
+    let mut diagnostics = findings.diagnostics.clone();
     let mut trials_left = MOST_TRIALS;
     for _ in 0..MOST_ROUNDS {
         let mut trial = Trial {
@@ -99,8 +99,7 @@ pub fn plan(scope: &Scope, outcome: &Outcome) -> (Drafts, Vec<Edit>) {
     (drafts, edits)
 }
 
-/// In the order of their places. Of two that overlap, or that would write the same name on one
-/// line or on neighbouring lines, only the first is taken, and the next round judges the other.
+/// In the order of their places. Of two that clash the first is taken, and the next round judges the other.
 fn safe_fixes(diagnostics: &[Diagnostic]) -> Vec<&Fix> {
     let fixable = diagnostics
         .iter()
@@ -110,13 +109,21 @@ fn safe_fixes(diagnostics: &[Diagnostic]) -> Vec<&Fix> {
         .collect();
     fixes.sort_by_key(|fix| (fix.span.path(), fix.span.range.start));
     fixes.dedup_by(|later, earlier| {
-        let may_repeat = later.replacement == earlier.replacement
-            && later.span.text() != earlier.span.text()
-            && later.span.line() <= earlier.span.line() + 1;
         later.span.path() == earlier.span.path()
-            && (later.span.range.start < earlier.span.range.end || may_repeat)
+            && (overlap(earlier, later) || may_make_repeat(earlier, later))
     });
     fixes
+}
+
+fn overlap(earlier: &Fix, later: &Fix) -> bool {
+    later.span.range.start < earlier.span.range.end
+}
+
+/// Two different slips for one name, on one line or on neighbouring lines, may be in one list.
+fn may_make_repeat(earlier: &Fix, later: &Fix) -> bool {
+    later.replacement == earlier.replacement
+        && later.span.text() != earlier.span.text()
+        && later.span.line() <= earlier.span.line() + 1
 }
 
 struct Trial<'a, 'f> {

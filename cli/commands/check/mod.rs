@@ -33,11 +33,11 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Result<()> {
     let scope = Scope::resolve(console, &args.targets, args.all)?;
-    let mut outcome = scope.check(&Drafts::default());
+    let mut findings = scope.check(&Drafts::default());
     if args.fix {
-        let (drafts, edits) = fix::plan(&scope, &outcome);
+        let (drafts, edits) = fix::plan(&scope, &findings);
         drafts.save()?;
-        outcome = scope.check(&Drafts::default());
+        findings = scope.check(&Drafts::default());
         for edit in &edits {
             console.say(format!(
                 "{}:{}:{}: `{}` is now `{}`",
@@ -52,42 +52,42 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         console.say(format!("Fixed {}.", counted(edits.len(), "mistake")));
     }
     if args.write_baseline {
-        let path = baseline::write(&super::here(console)?.root, &outcome.diagnostics)?;
-        console.add(json!({"baseline": path, "in_baseline": outcome.diagnostics.len()}));
+        let path = baseline::write(&super::here(console)?.root, &findings.diagnostics)?;
+        console.add(json!({"baseline": path, "in_baseline": findings.diagnostics.len()}));
         console.say(format!(
             "Wrote {}, with {}. Commit it.",
             console.path(&path),
-            counted(outcome.diagnostics.len(), "known mistake")
+            counted(findings.diagnostics.len(), "known mistake")
         ));
         return Ok(());
     }
 
-    let found = outcome.diagnostics.len();
+    let found = findings.diagnostics.len();
     if !args.all {
         for root in scope.roots() {
-            baseline::remove_known(root, &mut outcome.diagnostics)?;
+            baseline::remove_known(root, &mut findings.diagnostics)?;
         }
     }
-    let in_baseline = found - outcome.diagnostics.len();
-    console.add(json!({"files_checked": outcome.files, "ignored": outcome.ignored, "in_baseline": in_baseline}));
+    let in_baseline = found - findings.diagnostics.len();
+    console.add(json!({"files_checked": findings.files, "ignored": findings.ignored, "in_baseline": in_baseline}));
 
     let has_only_warnings =
-        !outcome.diagnostics.is_empty() && !outcome.diagnostics.iter().any(Diagnostic::is_error);
+        !findings.diagnostics.is_empty() && !findings.diagnostics.iter().any(Diagnostic::is_error);
     if args.deny_warnings && has_only_warnings {
         console.exit_with(Code::UsageInvalid.exit_status());
     }
     let fixable =
-        if console.is_human() && !args.fix && outcome.diagnostics.iter().any(fix::has_safe_fix) {
+        if console.is_human() && !args.fix && findings.diagnostics.iter().any(fix::has_safe_fix) {
             fix::plan(&scope, &scope.check(&Drafts::default())).1.len()
         } else {
             0
         };
-    let summary = summary(&outcome.diagnostics, fixable);
-    if outcome.diagnostics.is_empty() && scope.has_folder() {
-        console.say(format!("Checked {}.", counted(outcome.files, "file")));
+    let summary = summary(&findings.diagnostics, fixable);
+    if findings.diagnostics.is_empty() && scope.has_folder() {
+        console.say(format!("Checked {}.", counted(findings.files, "file")));
     }
-    console.report(outcome.diagnostics);
-    let left_out = outcome.ignored + in_baseline;
+    console.report(findings.diagnostics);
+    let left_out = findings.ignored + in_baseline;
     if left_out > 0 {
         console.say(format!(
             "Left out {}, ignored or in the baseline. `--all` shows everything.",

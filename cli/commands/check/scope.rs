@@ -12,13 +12,13 @@ use crate::console::Console;
 use crate::target;
 
 pub struct Scope {
-    /// No target stands for the whole project.
+    /// Each project with what to check in it. `None` means all of it.
     parts: Vec<(Project, Option<Target>)>,
     reports_ignored: bool,
 }
 
 #[derive(Clone, Default)]
-pub struct Outcome {
+pub struct Findings {
     pub diagnostics: Vec<Diagnostic>,
     pub files: usize,
     /// How many the `check` block of `kittyc.yaml` left out.
@@ -76,11 +76,11 @@ impl Scope {
     }
 
     /// Checks the files as they would be with these drafts saved.
-    pub fn check(&self, drafts: &Drafts) -> Outcome {
+    pub fn check(&self, drafts: &Drafts) -> Findings {
         let files = Arc::new(drafts.clone());
         let mut checkers = BTreeMap::new();
         let mut seen = HashSet::new();
-        let mut outcome = Outcome::default();
+        let mut findings = Findings::default();
         for (project, target) in &self.parts {
             let checker = checkers.entry(&project.root).or_insert_with(|| Checker {
                 project,
@@ -96,17 +96,17 @@ impl Scope {
                     continue;
                 }
                 if !self.reports_ignored && checker.compiler.is_ignored(&diagnostic) {
-                    outcome.ignored += 1;
+                    findings.ignored += 1;
                 } else {
-                    outcome.diagnostics.push(diagnostic);
+                    findings.diagnostics.push(diagnostic);
                 }
             }
         }
-        outcome.files = checkers
+        findings.files = checkers
             .values()
             .map(|checker| checker.compiler.files_read().len() + checker.logs.len())
             .sum();
-        outcome
+        findings
     }
 }
 

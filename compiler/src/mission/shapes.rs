@@ -87,13 +87,13 @@ const AGENT_STEP: &[Field] = &[
         ACCESS,
         "What the agent may do: `read` files, also `edit` them, or also use a `shell`.",
     )
-    .watched(),
+    .recent(),
     optional(
         "model",
         Verbatim,
         "The model, as the agent's own flag takes it.",
     )
-    .watched(),
+    .recent(),
 ];
 
 const LANE_MOVES: Shape = closed!("`lanes`":
@@ -134,7 +134,7 @@ const WORK_STEP: &[Field] = &[
         "What the agent is told. It may hold `${{ expressions }}`.",
     ),
     optional("prompt_template", Text, "A file that holds the prompt."),
-    optional("produces", TEXTS, "The documents that the step writes in the mission's folder, or `work_packages`. If they are written already, it is skipped.").watched(),
+    optional("produces", TEXTS, "The documents that the step writes in the mission's folder, or `work_packages`. If they are written already, it is skipped.").recent(),
     optional(
         "expected_output",
         Text,
@@ -322,7 +322,7 @@ const BASED_ON: &[Field] = &[optional(
     "based_on",
     OneOf(BUILT_IN_KEYS),
     "The built-in mission that this is a copy of. It uses that mission's command templates, and can go on in its folders.",
-).watched()];
+).recent()];
 
 const CONTENT: &[Field] = &[
     required(

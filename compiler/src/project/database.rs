@@ -41,6 +41,8 @@ pub struct Folder {
 #[salsa::db]
 pub trait Db: salsa::Database {
     fn environment(&self) -> &Environment;
+    /// Whether the files are those that a run keeps in its log.
+    fn is_stored_run(&self) -> bool;
     fn file(&self, path: &Path) -> File;
     fn folder(&self, path: &Path) -> Folder;
 }
@@ -49,6 +51,7 @@ pub trait Db: salsa::Database {
 pub struct Database {
     storage: salsa::Storage<Self>,
     environment: Environment,
+    pub is_stored_run: bool,
     world: Arc<dyn Files>,
     files: Mutex<FxHashMap<PathBuf, File>>,
     folders: Mutex<FxHashMap<PathBuf, Folder>>,
@@ -65,6 +68,10 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Db for Database {
     fn environment(&self) -> &Environment {
         &self.environment
+    }
+
+    fn is_stored_run(&self) -> bool {
+        self.is_stored_run
     }
 
     fn file(&self, path: &Path) -> File {
@@ -92,6 +99,7 @@ impl Database {
         Database {
             storage,
             environment,
+            is_stored_run: false,
             world,
             files: Mutex::default(),
             folders: Mutex::default(),

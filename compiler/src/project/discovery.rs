@@ -313,7 +313,7 @@ fn unknown_key(db: &dyn Db, key: &str) -> Diagnostic {
 
 pub fn reserved(db: &dyn Db, file: &Document) -> Option<Diagnostic> {
     (file.has_steps && !file.source.is_builtin() && file.is_built_in()).then(|| {
-let tier = candidates(db)
+        let tier = candidates(db)
             .all
             .iter()
             .find(|c| c.path == file.source.path())
@@ -323,7 +323,10 @@ let tier = candidates(db)
             format!("the key `{}` belongs to a built-in mission", file.key),
         )
         .at(file.key_span.clone(), "")
-        .help(format!("choose another, such as `our-{0}`; with `based_on: {0}` it keeps the templates and folders of `{0}`", file.key))
+        .help(format!(
+            "choose another, such as `our-{0}`, and add `based_on: {0}`",
+            file.key
+        ))
         .detail("mission_key", &file.key)
         .detail("tier", tier)
         .detail("reserved_keys", BUILT_IN_KEYS)

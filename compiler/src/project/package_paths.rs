@@ -51,8 +51,22 @@ pub fn find(list: List, mission_folder: &Path) -> Vec<PackagePath> {
         });
         found.extend(in_lane);
     }
+    // A letter is part of the id only where it tells two files apart. Otherwise it starts the title.
+    let numbers: Vec<String> = found
+        .iter()
+        .map(|file| without_letter(&file.id).to_owned())
+        .collect();
+    for (file, number) in found.iter_mut().zip(&numbers) {
+        if file.id != *number && numbers.iter().filter(|other| *other == number).count() == 1 {
+            file.id.clone_from(number);
+        }
+    }
     found.sort_by(|a, b| a.path.file_name().cmp(&b.path.file_name()));
     found
+}
+
+fn without_letter(id: &str) -> &str {
+    id.trim_end_matches(|c: char| c.is_ascii_lowercase())
 }
 
 fn packages_among(

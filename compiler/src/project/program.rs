@@ -122,11 +122,12 @@ impl Frozen {
             root: root.to_owned(),
             ..Environment::default()
         };
-        let db = Database::new(
+        let mut db = Database::new(
             Arc::new(FrozenFiles(files.collect())),
             environment,
             Default::default(),
         );
+        db.is_stored_run = true;
         link(&db, &normalize(&root.join(&self.entry)), vec![])
     }
 }
@@ -199,7 +200,9 @@ impl Program {
                 .steps
                 .iter()
                 .position(|other| other.id == step.id);
-            if let Some(at) = same_step.filter(|_| options.access.is_none()) {
+            if options.access.is_none()
+                && let Some(at) = same_step
+            {
                 options.take_access_from(&later.options.steps[at]);
             }
         }

@@ -125,7 +125,8 @@ impl Settings {
 
     #[doc(hidden)]
     pub fn agent_setup_for(&self, name: &str) -> Option<&AgentSetup> {
-        self.agent_for(name).and(self.agent_setups.get(name))
+        self.agent_for(name)?;
+        self.agent_setups.get(name)
     }
 }
 

@@ -106,9 +106,9 @@ fn parse(found: PackagePath, source: &Arc<Source>, out: &mut Vec<Diagnostic>) ->
     let mut ulid = None;
     match declared.text() {
         None => {}
-        // The letter in `WP01a-login.md` is then part of the title.
-        Some(number) if number == id.trim_end_matches(|c: char| c.is_ascii_lowercase()) => {
-            id = number.to_owned()
+        // The `a` of `WP01a-login.md` is part of the id if the file says so.
+        Some(lettered) if package_paths::id_of(&found.path) == Some(lettered) => {
+            id = lettered.to_owned()
         }
         Some(other) if names_package(other, &id, &found.path) => {}
         Some(other) if yaml::is_ulid(other) => ulid = Some(other.to_owned()),

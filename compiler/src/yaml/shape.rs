@@ -50,14 +50,23 @@ pub struct Field {
     pub doc: &'static str,
     /// What people write in its place, often from other tools' habits.
     pub synonyms: &'static [&'static str],
-    /// A key that is nearly this one gets a warning and no more. Without the mark, it is an error in
-    /// a block of ours, and is passed over in a block that is shared with another tool.
+    /// In a block that is shared with another tool, a key that is nearly this one gets a warning.
     pub is_watched: bool,
+    /// It came after the first release, when a mission could have a key of that name for its own use.
+    /// So a key that is nearly this one, or a value of another shape, gets only a warning.
+    pub is_recent: bool,
 }
 
 impl Field {
     pub const fn mistaken_as(self, synonyms: &'static [&'static str]) -> Field {
         Field { synonyms, ..self }
+    }
+
+    pub const fn recent(self) -> Field {
+        Field {
+            is_recent: true,
+            ..self
+        }
     }
 
     pub const fn watched(self) -> Field {
@@ -76,6 +85,7 @@ pub const fn required(name: &'static str, shape: Shape, doc: &'static str) -> Fi
         doc,
         synonyms: &[],
         is_watched: false,
+        is_recent: false,
     }
 }
 

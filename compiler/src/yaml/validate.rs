@@ -292,10 +292,15 @@ impl Validator<'_> {
                 } else {
                     plain(field.name)
                 };
-                entries.push((
-                    key.with(spelt),
-                    self.inside(Turn::Field(field.name), value, field.shape),
-                ));
+                let reported = self.out.len();
+                let cleaned = self.inside(Turn::Field(field.name), value, field.shape);
+                if field.is_recent {
+                    self.out[reported..]
+                        .iter_mut()
+                        .filter(|mistake| mistake.is_error())
+                        .for_each(soften);
+                }
+                entries.push((key.with(spelt), cleaned));
             }
         }
         let is_there = |field: &&Field| {
@@ -387,11 +392,9 @@ impl Validator<'_> {
         if let Some(field) = block.field_with_synonym(name) {
             problem = problem.suggest_instead(field.name);
         }
-        let is_only_watched = |name| {
-            code == Code::FieldInvalid && block.field(name).is_some_and(|field| field.is_watched)
-        };
+        let is_recent = |name| block.field(name).is_some_and(|field| field.is_recent);
         let meant = spelling::nearest(name, names())
-            .filter(|nearest| nearest.certain && !is_only_watched(nearest.name));
+            .filter(|nearest| nearest.certain && !is_recent(nearest.name));
         let is_free = |field: &&Field| {
             node.key(field.name).is_none()
                 && cleaned
@@ -435,7 +438,7 @@ impl Validator<'_> {
         let synonym_of = block.field_with_synonym(name);
         let meant = synonym_of.or_else(|| nearly_watched(block, name));
         let below = watched_below(block, name);
-        let is_harmless = meant.is_some_and(|field| says_no_more(value, mapping.get(field.name)));
+        let is_harmless = meant.is_some_and(|field| is_subset(value, mapping.get(field.name)));
         if is_harmless || (meant.is_none() && below.is_none()) {
             return;
         }
@@ -457,8 +460,13 @@ impl Validator<'_> {
     }
 }
 
+fn soften(mistake: &mut Diagnostic) {
+    mistake.code = Code::FieldNoEffect;
+    mistake.notes.push("kittyc ignores it".to_owned());
+}
+
 /// Whether a list is empty, or has only items that another list has too.
-fn says_no_more(list: &Node, other: &Node) -> bool {
+fn is_subset(list: &Node, other: &Node) -> bool {
     let known = other.strings();
     matches!(list.kind, Kind::List(_))
         && list

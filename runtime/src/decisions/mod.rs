@@ -179,9 +179,11 @@ decisions! {
     "gate_command": GateCommand { configured: Option<String>, targets: Vec<String> } -> String;
     "gate_timeout": GateTimeout { configured: Option<Millis> } -> Millis;
     "gate_skip": GateSkip { flag: bool, sync_disable: Option<String>, minimal_import: Option<String>, gate_disable: Option<String> } -> bool;
-    "gate_outcome": TestRun { unexplained: bool, ran_nothing: bool, has_baseline: bool, new_failure_count: i64, fails_with_fewer_tests: Option<bool> } -> GateOutcome;
-    "gate_verdict": GateResult { outcome: GateOutcome, blocking: bool, force: bool, in_run: Option<bool> } -> Passage;
-    "baseline_verdict": BaselineRun { could_not_start: bool, blocking: bool, in_run: bool } -> Passage;
+    "gate_outcome": TestRun { unexplained: bool, ran_nothing: bool, has_baseline: bool, new_failure_count: i64 } -> GateOutcome;
+    "gate_verdict": GateResult { outcome: GateOutcome, blocking: bool, force: bool } -> Passage;
+    "baseline_verdict": BaselineRun { could_not_start: bool, blocking: bool } -> Passage;
+    "unverified_verdict": UnverifiedRun { blocking: bool } -> Passage;
+    "fewer_tests_outcome": FewerTests {} -> GateOutcome;
     "document_written": DocumentFacts { title: String, lines: i64, placeholder_lines: i64, is_copy_of_template: bool } -> bool;
 }
 

@@ -214,12 +214,12 @@ fn supervise(context: &Context, mut job: Job, mut agent: Option<AgentWatch>) -> 
         if agent.is_none() && matches!(exit, Exit::Code(_)) {
             wait_until(context, LEAVING, || !reap(group));
         }
-        stop(
-            context,
-            Some(group),
-            agent.map(|agent| agent.strays),
-            || !reap(group),
-        );
+        let remains = Remains {
+            group: Some(group),
+            is_group_gone: &|| !reap(group),
+            strays: agent.map(|agent| agent.strays),
+        };
+        remains.stop(context);
     }
     // A job that runs `git clean` removes its own output.
     for (path, mut kept) in [(&stdout, kept_out), (&stderr, kept_err)]
@@ -344,40 +344,50 @@ fn reap(group: Pid) -> bool {
     process::test_kill_process_group(group).is_ok()
 }
 
-/// TERM, and KILL for whatever outlasts the grace.
-fn stop(
-    context: &Context,
+/// What is left of a job: its process group, and for an agent the processes outside it.
+struct Remains<'a> {
+    /// None if it is out of reach.
     group: Option<Pid>,
-    mut strays: Option<Strays>,
-    is_group_gone: impl Fn() -> bool,
-) {
-    let is_gone = |strays: &mut Option<Strays>| {
-        let has_strays = strays.as_mut().is_some_and(Strays::search);
-        strays.iter().for_each(Strays::reap);
-        is_group_gone() && !has_strays
-    };
-    let send = |strays: &Option<Strays>, signal: Signal| {
-        if let Some(group) = group {
+    is_group_gone: &'a dyn Fn() -> bool,
+    strays: Option<Strays>,
+}
+
+impl Remains<'_> {
+    /// TERM, and KILL for whatever outlasts the grace.
+    fn stop(mut self, context: &Context) {
+        if self.are_gone() {
+            return;
+        }
+        self.signal(Signal::TERM);
+        self.signal(Signal::CONT);
+        wait_until(context, GRACE, || self.are_gone());
+        // KILL is sent again and again, since a process may start another just before it dies.
+        wait_until(context, GRACE, || {
+            let are_gone = self.are_gone();
+            if !are_gone {
+                self.signal(Signal::KILL);
+            }
+            are_gone
+        });
+    }
+
+    fn are_gone(&mut self) -> bool {
+        let mut has_strays = false;
+        if let Some(strays) = &mut self.strays {
+            has_strays = strays.search();
+            strays.reap();
+        }
+        (self.is_group_gone)() && !has_strays
+    }
+
+    fn signal(&self, signal: Signal) {
+        if let Some(group) = self.group {
             let _ = process::kill_process_group(group, signal);
         }
-        if let Some(strays) = strays {
+        if let Some(strays) = &self.strays {
             strays.signal(signal);
         }
-    };
-    if is_gone(&mut strays) {
-        return;
     }
-    send(&strays, Signal::TERM);
-    send(&strays, Signal::CONT);
-    wait_until(context, GRACE, || is_gone(&mut strays));
-    // KILL is sent again and again, since a process may start another just before it dies.
-    wait_until(context, GRACE, || {
-        let is_gone = is_gone(&mut strays);
-        if !is_gone {
-            send(&strays, Signal::KILL);
-        }
-        is_gone
-    });
 }
 
 fn wait_until(context: &Context, patience: Duration, mut is_gone: impl FnMut() -> bool) {
@@ -400,9 +410,18 @@ fn is_holding_lock(folder: &Path) -> bool {
 pub fn stop_orphan(context: &Context, folder: &Path) {
     let noted = fs::read_to_string(folder.join(ALIVE_FILE)).unwrap_or_default();
     // Once no process holds the lock, the group's number may belong to a stranger.
-    let group = group_in_reach(&noted).filter(|_| is_holding_lock(folder));
+    let group = if is_holding_lock(folder) {
+        group_in_reach(&noted)
+    } else {
+        None
+    };
     let is_group_gone = || !is_holding_lock(folder) || group.is_some_and(|group| !reap(group));
-    stop(context, group, Some(Strays::of(folder)), is_group_gone);
+    let remains = Remains {
+        group,
+        is_group_gone: &is_group_gone,
+        strays: Some(Strays::of(folder)),
+    };
+    remains.stop(context);
 }
 
 fn group_in_reach(noted: &str) -> Option<Pid> {

@@ -77,8 +77,11 @@ pub fn read(folder: &MissionFolder, package: &WorkPackage) -> Option<Baseline> {
     }
     let text = std::fs::read_to_string(path(folder, package)).ok()?;
     let stored: Stored = serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?;
+    // Spec Kitty marks a baseline that could not be taken with -1.
+    if stored.failed < 0 {
+        return None;
+    }
     match stored.kittyc_run {
-        _ if stored.failed < 0 => None,
         Some(run) => Some(Baseline::Full(run)),
         None => Some(Baseline::Names(
             stored

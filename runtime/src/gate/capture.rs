@@ -8,24 +8,31 @@ use crate::decisions::{BaselineRun, Passage};
 use crate::exec::supervisor::Exit;
 use crate::{Context, Error, MissionFolder, Result};
 
-/// Returns a report if the gate was skipped. The error is `GateRefused` if work must not start.
+pub enum Capture {
+    /// The baseline is there, or work may start without one.
+    Done,
+    Skipped(GateReport),
+    /// The policy lets no work start. The report is there to say that a person is needed.
+    Refused(GateReport, Error),
+}
+
 pub fn capture_baseline(
     context: &Context,
     folder: &MissionFolder,
     package: &WorkPackage,
     request: &GateRequest,
     mover: Mover,
-) -> Result<Option<GateReport>> {
+) -> Result<Capture> {
     if baseline::path(folder, package).exists() {
-        return Ok(None);
+        return Ok(Capture::Done);
     }
     let mut gate = Gate::new(context, Some(package), request);
     let Some((command, timeout)) = gate.assess(request)? else {
         if !gate.report.is_skipped {
-            return Ok(None);
+            return Ok(Capture::Done);
         }
         context.warn(&no_baseline(package, &gate.report.summary()));
-        return Ok(Some(gate.report));
+        return Ok(Capture::Skipped(gate.report));
     };
     let test = |targets: &[String]| {
         let run = tests_run::run(context, "baseline", &command, targets, timeout)?;
@@ -43,20 +50,21 @@ pub fn capture_baseline(
         .filter(|target| !is_yet_to_come(context, target))
         .cloned()
         .collect();
-    if present.len() < targets.len()
-        && run.unexplained.is_some()
-        && run.exit_status().is_some()
-        && !run.could_not_start()
-    {
+    let failed_over_targets =
+        run.unexplained.is_some() && run.exit_status().is_some() && !run.could_not_start();
+    if present.len() < targets.len() && failed_over_targets {
         if present.is_empty() {
-            return baseline::write(context, folder, package, None).map(|()| None);
+            return baseline::write(context, folder, package, None).map(|()| Capture::Done);
         }
         run = test(&present)?;
     }
-    if !baseline::is_usable(&run) {
-        report_unusable(context, package, &command, &run, mover)?;
+    if !baseline::is_usable(&run)
+        && let Some(refusal) = judge_unusable(context, package, &command, &run, mover)?
+    {
+        gate.report.needs_person = true;
+        return Ok(Capture::Refused(gate.report, refusal));
     }
-    baseline::write(context, folder, package, Some(&run)).map(|()| None)
+    baseline::write(context, folder, package, Some(&run)).map(|()| Capture::Done)
 }
 
 fn is_yet_to_come(context: &Context, target: &str) -> bool {
@@ -64,14 +72,14 @@ fn is_yet_to_come(context: &Context, target: &str) -> bool {
     path.contains(['/', '.']) && !context.project.root.join(path).exists()
 }
 
-/// A warning, or an error if the policy lets no work start without a baseline.
-fn report_unusable(
+/// The refusal, if the policy lets no work start without a baseline. Otherwise it warns.
+fn judge_unusable(
     context: &Context,
     package: &WorkPackage,
     command: &str,
     run: &TestsRun,
     mover: Mover,
-) -> Result<()> {
+) -> Result<Option<Error>> {
     let failure = run.unexplained.as_deref().unwrap_or_default();
     let cause = if run.could_not_start() {
         format!(
@@ -81,24 +89,26 @@ fn report_unusable(
     } else {
         format!("the test command {failure}")
     };
-    let verdict = context.decide(&BaselineRun {
-        could_not_start: run.could_not_start(),
-        blocking: context.settings.review.blocks_on_new_failures,
-        in_run: mover == Mover::Run,
-    })?;
     let help = "install what it needs, or correct `review.command` in `.kittify/kittyc.yaml`";
-    if verdict.value == Passage::Block {
-        return Err(verdict
-            .cite(Diagnostic::new(Code::GateRefused, cause).help(help))
-            .into());
+    if mover == Mover::Run {
+        let verdict = context.decide(&BaselineRun {
+            could_not_start: run.could_not_start(),
+            blocking: context.settings.review.blocks_on_new_failures,
+        })?;
+        if verdict.value == Passage::Block {
+            return Ok(Some(
+                verdict
+                    .cite(Diagnostic::new(Code::GateRefused, cause).help(help))
+                    .into(),
+            ));
+        }
     }
-    let warning = no_baseline(package, &cause);
-    context.warn(&if run.could_not_start() {
-        warning.help(help)
-    } else {
-        warning
-    });
-    Ok(())
+    let mut warning = no_baseline(package, &cause);
+    if run.could_not_start() {
+        warning = warning.help(help);
+    }
+    context.warn(&warning);
+    Ok(None)
 }
 
 fn no_baseline(package: &WorkPackage, cause: &str) -> Diagnostic {

@@ -24,12 +24,7 @@ pub fn compare<'r>(root: &Path, baseline: Option<&Baseline>, run: &'r TestsRun) 
     let now = inventory(&run.results);
     let new_failures: Vec<&TestCase> = match baseline {
         None => run.results.failures().collect(),
-        // A baseline that was read from jest's console has the names of files.
-        Some(Baseline::Names(names)) => run
-            .results
-            .failures()
-            .filter(|case| !names.contains(&case.name) && !names.contains(&case.suite))
-            .collect(),
+        Some(Baseline::Names(names)) => failures_not_named(root, names, run),
         Some(Baseline::Full(earlier)) => new_failures(&earlier.suites, &now, &run.results.cases),
     };
     let mut comparison = Comparison {
@@ -55,6 +50,32 @@ pub fn compare<'r>(root: &Path, baseline: Option<&Baseline>, run: &'r TestsRun) 
         comparison.unexplained = hidden_failure(root, earlier, &now, run);
     }
     comparison
+}
+
+fn failures_not_named<'r>(
+    root: &Path,
+    names: &BTreeSet<String>,
+    run: &'r TestsRun,
+) -> Vec<&'r TestCase> {
+    let root = format!("{}/", root.display());
+    let names: BTreeSet<String> = names.iter().map(|name| name.replace(&root, "")).collect();
+    // A baseline that was read from jest's console has the names of files.
+    let is_named = |case: &TestCase| {
+        names.contains(&case.name.replace(&root, "")) || names.contains(&case.suite)
+    };
+    run.results
+        .failures()
+        .filter(|case| !is_named(case))
+        .collect()
+}
+
+/// Takes one from the count of that name, if any is left.
+fn take_one(counts: &mut HashMap<&str, usize>, name: &str) -> bool {
+    let Some(count) = counts.get_mut(name).filter(|count| **count > 0) else {
+        return false;
+    };
+    *count -= 1;
+    true
 }
 
 fn results_of<'i>(inventory: &'i Inventory, suite: &str, name: &str) -> &'i [Status] {
@@ -106,14 +127,12 @@ fn new_failures<'r>(
             continue;
         }
         let earlier = results_of(before, &case.suite, &case.name);
-        let is_old = if earlier.len() == results_of(now, &case.suite, &case.name).len() {
+        let has_same_number = earlier.len() == results_of(now, &case.suite, &case.name).len();
+        let is_old = if !before.contains_key(&case.suite) {
+            take_one(&mut displaced, &case.name)
+        } else if has_same_number {
             // Tests that share a name are told apart by their order, while their number stays the same.
             earlier[so_far.len() - 1].is_failure()
-        } else if !before.contains_key(&case.suite)
-            && let Some(left @ 1..) = displaced.get_mut(case.name.as_str())
-        {
-            *left -= 1;
-            true
         } else {
             count_failures(so_far) <= count_failures(earlier)
         };
@@ -129,16 +148,15 @@ fn new_failures<'r>(
 fn vanished(before: &Inventory, now: &Inventory) -> Vec<String> {
     let mut unmatched: HashMap<&str, usize> = HashMap::new();
     for (_, name, status) in all_results(now) {
-        *unmatched.entry(name).or_default() += usize::from(status != Status::Skipped);
+        if status != Status::Skipped {
+            *unmatched.entry(name).or_default() += 1;
+        }
     }
     let mut vanished = BTreeSet::new();
     for (_, name, status) in all_results(before) {
-        if status != Status::Passed && status != Status::Failed {
-            continue;
-        }
-        match unmatched.get_mut(name) {
-            Some(left @ 1..) => *left -= 1,
-            _ => drop(vanished.insert(name.to_owned())),
+        let had_run = matches!(status, Status::Passed | Status::Failed);
+        if had_run && !take_one(&mut unmatched, name) {
+            vanished.insert(name.to_owned());
         }
     }
     vanished.into_iter().collect()
@@ -179,7 +197,9 @@ fn lost_suite<'b>(root: &Path, before: &'b Inventory, now: &Inventory) -> Option
         }
         // A new suite of the same size is taken to be this one, renamed.
         match new_suite_sizes.iter().position(|size| *size == tests.len()) {
-            Some(renamed) if !now.contains_key(suite) => drop(new_suite_sizes.swap_remove(renamed)),
+            Some(renamed) if !now.contains_key(suite) => {
+                new_suite_sizes.swap_remove(renamed);
+            }
             _ => return Some(suite),
         }
     }

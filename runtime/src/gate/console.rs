@@ -16,8 +16,11 @@ const JEST_LOAD_FAILURE: &str = "Test suite failed to run";
 const VITEST_UNHANDLED: &str = "an error outside any test";
 
 /// Understands `FAIL name: message`, and the default output of jest and vitest.
-pub fn failures(output: &Path) -> Vec<TestCase> {
-    let mut reader = Reader::default();
+pub fn failures(output: &Path, command_succeeded: bool) -> Vec<TestCase> {
+    let mut reader = Reader {
+        command_succeeded,
+        ..Reader::default()
+    };
     let Ok(mut file) = File::open(output).map(BufReader::new) else {
         return vec![];
     };
@@ -42,6 +45,7 @@ pub fn is_missing_from_reports(failure: &TestCase) -> bool {
 
 #[derive(Default)]
 struct Reader {
+    command_succeeded: bool,
     failures: Vec<TestCase>,
     /// What the last `FAIL` line named. For jest that is a file, and its tests follow.
     heading: Option<String>,
@@ -54,8 +58,12 @@ struct Reader {
 
 impl Reader {
     fn read(&mut self, line: &str) {
-        // In colour, `FAIL` is a badge with a space on each side.
-        let unpadded = line.strip_prefix(' ').unwrap_or(line);
+        // In colour, `FAIL` is a badge with a space on each side. Its runner then fails, so after a
+        // success such a line is something else.
+        let unpadded = match line.strip_prefix(' ') {
+            Some(unpadded) if !self.command_succeeded => unpadded,
+            _ => line,
+        };
         if line == "Summary of all failing tests" || line.starts_with("Test Suites:") {
             self.is_in_summary = line.starts_with("Summary");
             self.heading = None;
@@ -80,16 +88,15 @@ impl Reader {
     }
 
     fn read_heading(&mut self, rest: &str) {
-        static JEST_TIME: LazyLock<Option<Regex>> =
-            LazyLock::new(|| Regex::new(r" \([0-9.]+ ?m?s(, [^)]*)?\)$").ok());
+        static JEST_TIME: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r" \([0-9.]+ ?m?s(, [^)]*)?\)$").expect("the pattern is valid")
+        });
         let is_badge = rest.starts_with(' ');
         let (name, message) = match rest.trim().split_once(": ") {
             Some(parts) if !is_badge => parts,
             _ => (rest.trim(), ""),
         };
-        let name = JEST_TIME
-            .as_ref()
-            .map_or(name.into(), |time| time.replace(name, ""));
+        let name = JEST_TIME.replace(name, "");
         self.add(TestCase::failed("", &name, message));
         self.wants_message = is_badge;
         self.heading = Some(name.into_owned());

@@ -51,15 +51,13 @@ pub fn read(xml: &str, origin: &Origin, results: &mut Results) -> Result<(), rox
 
 /// Runners copy colour codes and other control characters into their reports, and XML allows none.
 pub fn without_terminal_codes(text: &str) -> Cow<'_, str> {
-    static CODES: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    static CODES: LazyLock<Regex> = LazyLock::new(|| {
         let colour = r"(\x1b|&#0*27;|&#x0*1[bB];|#x1B)\[[0-9;]*[A-Za-z]";
         let control = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]";
         let reference = r"&#0*([0-8]|1[124-9]|2[0-9]|3[01]);|&#x0*([0-8bcefBCEF]|1[0-9a-fA-F]);";
-        Regex::new(&format!("{colour}|{control}|{reference}")).ok()
+        Regex::new(&format!("{colour}|{control}|{reference}")).expect("the pattern is valid")
     });
-    CODES
-        .as_ref()
-        .map_or(text.into(), |codes| codes.replace_all(text, ""))
+    CODES.replace_all(text, "")
 }
 
 fn failure_of<'a>(node: Node<'a, 'a>) -> Option<Node<'a, 'a>> {

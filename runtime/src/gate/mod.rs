@@ -18,7 +18,7 @@ use std::time::Duration;
 use kittyc_compiler::{Code, Diagnostic, WorkPackage};
 
 use self::baseline::Baseline;
-pub(crate) use self::capture::capture_baseline;
+pub(crate) use self::capture::{Capture, capture_baseline};
 use self::comparison::{Comparison, compare};
 pub use self::report::GateReport;
 use self::report::{Assessment, RECOVERY};
@@ -26,8 +26,8 @@ pub(crate) use self::report::{DETAILS_FILE, Findings, proposed_rule};
 pub(crate) use self::scope::normalize;
 use self::tests_run::TestsRun;
 use crate::decisions::{
-    Budget, Decided, Facts, GateCommand, GateOutcome, GateResult, GateSkip, GateTimeout, Millis,
-    Passage, Scope, TestRun, word,
+    Budget, Decided, Facts, FewerTests, GateCommand, GateOutcome, GateResult, GateSkip,
+    GateTimeout, Millis, Passage, Scope, TestRun, UnverifiedRun, word,
 };
 use crate::error::OrFail;
 use crate::exec::supervisor::Exit;
@@ -253,13 +253,15 @@ impl<'a> Gate<'a> {
         let comparison = compare(&self.context.project.root, baseline, run);
         let unexplained = run.unexplained.as_ref().or(comparison.unexplained.as_ref());
         self.describe(run, &comparison, unexplained.is_some())?;
-        let outcome = self.decide(TestRun {
+        let mut outcome = self.decide(TestRun {
             unexplained: unexplained.is_some(),
             ran_nothing: run.ran_nothing,
             has_baseline: baseline.is_some(),
             new_failure_count: comparison.new_failures.len() as i64,
-            fails_with_fewer_tests: comparison.fails_with_fewer_tests.then_some(true),
         })?;
+        if outcome.value == GateOutcome::NoNewFailures && comparison.fails_with_fewer_tests {
+            outcome = self.decide(FewerTests {})?;
+        }
         let cause = unexplained
             .map(|cause| format!(" (it {cause})"))
             .unwrap_or_default();
@@ -361,13 +363,19 @@ impl<'a> Gate<'a> {
 
     fn conclude(mut self, request: &GateRequest, mover: Mover) -> Result<GateReport> {
         let (outcome, blocking) = (self.report.outcome, self.report.block_enabled);
-        let in_run = (mover == Mover::Run).then_some(true);
+        if mover == Mover::Run
+            && outcome == GateOutcome::UnverifiedBaseline
+            && self.decide(UnverifiedRun { blocking })?.value == Passage::Block
+        {
+            self.report.is_refused = true;
+            self.report.needs_person = true;
+            return Ok(self.report);
+        }
         let is_refused = self
             .decide(GateResult {
                 outcome,
                 blocking,
                 force: request.force,
-                in_run,
             })?
             .value
             == Passage::Block;
@@ -377,7 +385,6 @@ impl<'a> Gate<'a> {
                 outcome,
                 blocking,
                 force: false,
-                in_run,
             })?
             .value;
         let mut report = self.report;

@@ -46,6 +46,9 @@ pub struct GateReport {
     pub(crate) is_refused: bool,
     #[serde(skip)]
     pub(crate) is_skipped: bool,
+    /// It refuses for a reason that another attempt at the work would not change.
+    #[serde(skip)]
+    pub(crate) needs_person: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -145,6 +148,7 @@ impl GateReport {
             decisions: vec![],
             is_refused: false,
             is_skipped: false,
+            needs_person: false,
         }
     }
 

@@ -26,9 +26,8 @@ pub struct ReportFiles {
 impl ReportFiles {
     /// Makes sure that no report of an earlier run can speak for the next.
     ///
-    /// A folder may hold files that are not reports, so only those with the name that Maven and Gradle
-    /// give one are removed. That also makes Gradle run tests that it thinks are up to date. Any other
-    /// file counts only if the run changes it.
+    /// A folder or glob may match files that are not reports, so those stay, and count only if the run
+    /// changes them. Gradle's own reports are removed, or it would not run tests that it thinks are up to date.
     pub fn prepare(root: &Path, pattern: &str) -> Result<ReportFiles> {
         let mut files = ReportFiles {
             root: root.to_owned(),
@@ -37,7 +36,11 @@ impl ReportFiles {
         };
         for path in files.matching() {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            if path == root.join(&files.pattern) || name.starts_with("TEST-") {
+            let is_gradles = name.starts_with("TEST-")
+                && path
+                    .ancestors()
+                    .any(|folder| folder.ends_with("build/test-results"));
+            if path == root.join(&files.pattern) || is_gradles {
                 fs::remove_file(&path).map_err(|error| Error::io("remove", &path, &error))?;
             } else if let Some(stamp) = stamp(&path) {
                 files.earlier.insert(path, stamp);

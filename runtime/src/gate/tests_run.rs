@@ -55,12 +55,11 @@ pub fn run(
         .join(clock::new_id());
     let root = &context.project.root;
     let has_output_file = command.contains("{output_file}");
-    let shared_report = context
-        .settings
-        .review
-        .report
-        .as_ref()
-        .filter(|_| !has_output_file);
+    let shared_report = if has_output_file {
+        None
+    } else {
+        context.settings.review.report.as_ref()
+    };
     let report = shared_report.map_or(folder.join("report.xml"), |report| root.join(report));
     let _alone = shared_report
         .map(|_| hold_report(context, id, &report))
@@ -157,8 +156,8 @@ fn read_results(
         return Ok(results);
     }
     let mut printed = [
-        console::failures(&finished.stdout),
-        console::failures(&finished.stderr),
+        console::failures(&finished.stdout, origin.command_succeeded),
+        console::failures(&finished.stderr, origin.command_succeeded),
     ]
     .concat();
     if results.has_report {

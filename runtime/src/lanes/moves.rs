@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Board, Lane, spec_kitty};
 use crate::decisions::{LaneMove, Passage, Review, ReviewVerdict};
-use crate::gate::{self, GateReport, GateRequest, Mover};
+use crate::gate::{self, Capture, GateReport, GateRequest, Mover};
 use crate::log::{Batch, FORMAT, Journal};
 use crate::parallel::locked;
 use crate::{Context, Error, MissionFolder, Result, clock, encoding, storage};
@@ -106,9 +106,13 @@ pub(crate) fn record_move(
     };
     moved.refusal = allowed.err();
     if moved.refusal.is_none() && request.to == Lane::InProgress && !state.was_started {
-        match gate::capture_baseline(context, &folder, file, &gate_request, mover) {
-            Err(refusal) if refusal.is(Code::GateRefused) => moved.refusal = Some(refusal),
-            captured => moved.gate = captured?,
+        match gate::capture_baseline(context, &folder, file, &gate_request, mover)? {
+            Capture::Done => {}
+            Capture::Skipped(report) => moved.gate = Some(report),
+            Capture::Refused(report, refusal) => {
+                moved.gate = Some(report);
+                moved.refusal = Some(refusal);
+            }
         }
     }
     if moved.refusal.is_none() && request.to == Lane::ForReview {

@@ -1,5 +1,6 @@
 //! How far a mission's work packages are, counted as Spec Kitty's `next` counts them.
 
+use kittyc_compiler::WorkPackage;
 use serde::Serialize;
 
 use super::{Board, Lane};
@@ -22,9 +23,9 @@ pub fn progress(project: &Project, folder: &MissionFolder) -> Option<Progress> {
     let board = Board::read(project, &Journal::open(project, folder).ok()?);
     let all = || board.packages.values();
     // The counts are of files, and the percentage is of the packages that have a lane.
-    let has_files = all().any(|(package, _)| package.path.file_name().is_some());
+    let has_files = all().any(|(package, _)| has_file(package));
     let counted: Vec<Option<Lane>> = all()
-        .filter(|(package, _)| !has_files || package.path.file_name().is_some())
+        .filter(|(package, _)| !has_files || has_file(package))
         .map(|(_, state)| state.lane)
         .collect();
     if counted.is_empty() {
@@ -51,6 +52,11 @@ pub fn progress(project: &Project, folder: &MissionFolder) -> Option<Progress> {
         for_review_wps: count(&[Lane::ForReview, Lane::InReview]),
         weighted_percentage: (share * 1000.0).round() / 10.0,
     })
+}
+
+/// A package that only the log knows has an empty path.
+fn has_file(package: &WorkPackage) -> bool {
+    package.path.file_name().is_some()
 }
 
 fn weight(lane: Lane) -> f64 {

@@ -23,7 +23,7 @@ pub struct Assignment {
 }
 
 /// Matches the steps of one program with a project's agents.
-struct Staffing<'a> {
+struct AgentChoice<'a> {
     settings: &'a Settings,
     program: &'a Program,
     /// The agent of `--agent`, which does every step.
@@ -63,30 +63,30 @@ pub fn assignments(
     agent: Option<&str>,
 ) -> Result<Vec<Assignment>> {
     let settings = checked(project.compiler().settings())?;
-    let staffing = Staffing::new(&settings, program, agent)?;
+    let choice = AgentChoice::new(&settings, program, agent)?;
     let steps = &program.mission.order;
-    let warnings = staffing
+    let warnings = choice
         .missing_agents(project)
         .into_iter()
-        .chain(staffing.unenforced(steps))
-        .chain(staffing.missing_test_command(project));
+        .chain(choice.unenforced(steps))
+        .chain(choice.missing_test_command(project));
     for warning in warnings {
         observer.notice(Notice::Warning(&warning));
     }
     let agent_steps = steps
         .iter()
         .filter(|at| matches!(program.mission.steps[**at].action, Action::Agent(_)));
-    Ok(agent_steps.map(|at| staffing.describe(*at)).collect())
+    Ok(agent_steps.map(|at| choice.describe(*at)).collect())
 }
 
-impl<'a> Staffing<'a> {
+impl<'a> AgentChoice<'a> {
     fn new(
         settings: &'a Settings,
         program: &'a Program,
         agent: Option<&str>,
-    ) -> Result<Staffing<'a>> {
+    ) -> Result<AgentChoice<'a>> {
         let chosen = agent.map(|name| named_agent(settings, name)).transpose()?;
-        Ok(Staffing {
+        Ok(AgentChoice {
             settings,
             program,
             chosen,
@@ -190,15 +190,13 @@ impl<'a> Staffing<'a> {
     }
 
     fn missing_test_command(&self, project: &Project) -> Option<Diagnostic> {
-        let command = self
-            .settings
-            .review
-            .command
-            .as_ref()
-            .filter(|_| super::for_each::uses_gate(&self.program.mission))?;
+        if !super::for_each::uses_gate(&self.program.mission) {
+            return None;
+        }
+        let command = self.settings.review.command.as_ref()?;
         // A path may be a script that the mission is yet to write.
         let program = programs::first_program(command).filter(|program| !program.contains('/'))?;
-        if programs::is_installed(project, program, None) {
+        if programs::is_installed(project, program, &[]) {
             return None;
         }
         let warning = Diagnostic::new(
@@ -238,9 +236,9 @@ impl<'a> Staffing<'a> {
 }
 
 impl Driver<'_> {
-    fn staffing(&self) -> Result<Staffing<'_>> {
+    fn choice(&self) -> Result<AgentChoice<'_>> {
         let chosen = self.with_run(|run| run.agent.clone())?;
-        Staffing::new(&self.context.settings, &self.program, chosen.as_deref())
+        AgentChoice::new(&self.context.settings, &self.program, chosen.as_deref())
     }
 
     /// Who does an agent step, or None if it is handed out.
@@ -248,7 +246,7 @@ impl Driver<'_> {
         if self.options.hands_out {
             return Ok(None);
         }
-        Ok(self.staffing()?.invocation(step))
+        Ok(self.choice()?.invocation(step))
     }
 
     /// Says what the steps that are left may do, and warns of what would stop or weaken them.
@@ -259,19 +257,19 @@ impl Driver<'_> {
             left.retain(|step| run.ending.is_none() && !run.is_finished(&mission.steps[*step].id))
         })?;
         // An agent that has gone from the settings is reported when a step needs it.
-        let Ok(staffing) = self.staffing() else {
+        let Ok(choice) = self.choice() else {
             return Ok(());
         };
         if self.options.hands_out || left.is_empty() {
             return Ok(());
         }
-        for grant in staffing.grants(&left) {
+        for grant in choice.grants(&left) {
             self.context.remark(&grant);
         }
-        for warning in staffing
+        for warning in choice
             .unenforced(&left)
             .into_iter()
-            .chain(staffing.missing_test_command(self.context.project))
+            .chain(choice.missing_test_command(self.context.project))
         {
             self.context.warn(&warning);
         }

@@ -158,7 +158,7 @@ impl Driver<'_> {
                 Code::StepLeftNothing,
                 format!("the agent gave an empty answer in the step `{}`", task.id),
             )
-            .note("an empty review counts as an approval")
+            .note("the mission reads that answer, and `review_approves` takes an empty one for an approval")
             .help("make the command print its answer on standard output")
             .detail("step_id", &task.id);
             self.context.warn(&silent);
@@ -275,9 +275,7 @@ impl Driver<'_> {
         )?;
         let end = match failure {
             None => StepEnd::Done,
-            Some(_) if result == StepResult::Interrupted && fault != Some(Fault::Setup) => {
-                StepEnd::Interrupted
-            }
+            Some(failure) if failure.is_interruption() => StepEnd::Interrupted,
             Some(failure) => StepEnd::Failed(&failure.cause),
         };
         let (id, elapsed) = (&attempt.task.id, attempt.watch.elapsed());
@@ -288,8 +286,13 @@ impl Driver<'_> {
             last_output: said,
             folder: &attempt.folder,
         });
-        // Only a failure of the work itself puts the package back.
-        if matches!(end, StepEnd::Failed(_)) && fault.is_none() {
+        let stays_in_lane = match fault {
+            None => false,
+            Some(Fault::Setup) => true,
+            // A reviewer that broke off has not judged the package, and is tried again.
+            Some(Fault::Agent) => self.step(&attempt.task).rework.is_some(),
+        };
+        if matches!(end, StepEnd::Failed(_)) && !stays_in_lane {
             self.fall_back_lane(attempt, said)
         } else {
             Ok(())

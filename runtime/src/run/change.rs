@@ -40,19 +40,15 @@ pub fn choose_program(
             diagnostics: vec![],
         },
     );
-    if let Some(present) = present
-        .value
-        .as_ref()
-        .filter(|present| !resume.accept_changes && present.frozen != *run.source)
-        && let Ok(old) = frozen_program(project, run)
-        && present.is_upgrade_of(&old)
+    if !resume.accept_changes
+        && let Some(old) = earlier_built_in(project, run, present.value.as_ref())
     {
         let remark = format!(
             "this run goes on with the `{}` of the kittyc that started it; `--accept-changes` adopts today's",
             run.key
         );
         observer.notice(Notice::Remark(&remark));
-        return Ok(Chosen::Frozen(old.with_access_of(present)));
+        return Ok(Chosen::Frozen(old));
     }
     let is_gone = |d: &Diagnostic| {
         d.code == Code::KeyUnknown || (d.code == Code::FileUnreadable && d.labels.is_empty())
@@ -120,6 +116,18 @@ pub fn choose_program(
     }
 }
 
+/// The run's own program, if it is an earlier version of today's built-in mission.
+fn earlier_built_in(project: &Project, run: &Run, present: Option<&Program>) -> Option<Program> {
+    let present = present?;
+    if present.frozen == *run.source {
+        return None;
+    }
+    let old = frozen_program(project, run).ok()?;
+    present
+        .is_upgrade_of(&old)
+        .then(|| old.with_access_of(present))
+}
+
 fn check_fit(edited: &Program, run: &Run) -> Result<()> {
     let mission = &edited.mission;
     if !edited.can_take_over(&run.key) {
@@ -162,10 +170,13 @@ impl Driver<'_> {
         let (source, steps) = (Arc::new(self.program.frozen.clone()), step_ids(mission));
         locked(&self.journal).append(|journal, batch| {
             let is_other_mission = journal.started()?.key != mission.key;
-            let taken_over_by = target.filter(|_| is_other_mission).map(|target| Successor {
-                key: mission.key.clone(),
-                target: target.clone(),
-            });
+            let taken_over_by = match target {
+                Some(target) if is_other_mission => Some(Successor {
+                    key: mission.key.clone(),
+                    target: target.clone(),
+                }),
+                _ => None,
+            };
             batch.event_by(
                 &Actor::of(project, None),
                 Event::MissionRunChanged {

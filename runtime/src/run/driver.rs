@@ -264,7 +264,7 @@ impl<'a> Driver<'a> {
             run.questions
                 .values()
                 .filter(|_| {
-                    run.ending.is_none() && run.failed.is_empty() && run.obstacles.is_empty()
+                    run.ending.is_none() && run.failed.is_empty() && run.setup_failures.is_empty()
                 })
                 .cloned()
                 .collect::<Vec<_>>()

@@ -53,24 +53,30 @@ impl Failure {
         }
     }
 
+    pub fn is_interruption(&self) -> bool {
+        self.result == StepResult::Interrupted && self.fault != Some(Fault::Setup)
+    }
+
     /// None if the step's own command succeeded.
     pub fn of_command(finished: &Finished) -> Option<Failure> {
+        let cause = finished.failure()?;
         Some(Failure::new(
             result_of(&finished.exit),
-            finished.failure()?,
+            cause,
             finished.last_output(),
         ))
     }
 
     /// None if `verify` succeeded.
     pub fn of_verify(finished: &Finished) -> Option<Failure> {
+        let cause = finished.failure()?;
         let result = match result_of(&finished.exit) {
             StepResult::Failed | StepResult::Killed => StepResult::CheckFailed,
             other => other,
         };
         Some(Failure::new(
             result,
-            format!("failed `verify`, which {}", finished.failure()?),
+            format!("failed `verify`, which {cause}"),
             finished.last_output(),
         ))
     }

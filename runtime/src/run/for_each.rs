@@ -7,12 +7,20 @@ use super::attempt::Attempt;
 use super::event::{Event, Item, Reset, StepResult};
 use super::failure::Failure;
 use super::plan::{Planner, Task, members};
-use crate::decisions::{LaneEdge, Passage, StepEntry, StepNeeded};
+use crate::decisions::{GateOutcome, LaneEdge, Passage, StepEntry, StepNeeded};
 use crate::gate::{Findings, Mover};
 use crate::lanes::{Board, record_move};
 use crate::log::row::Class;
 use crate::parallel::locked;
 use crate::{Error, Lane, MoveRequest, Moved, Result, encoding};
+
+/// When in its attempt a step moves its work package.
+#[derive(Clone, Copy)]
+enum Occasion<'a> {
+    Start,
+    Success,
+    Failure { review: &'a str },
+}
 
 /// Whether any step moves its work package to `for_review`, which runs the review gate.
 pub(super) fn uses_gate(mission: &Mission) -> bool {
@@ -25,27 +33,40 @@ pub(super) fn uses_gate(mission: &Mission) -> bool {
         .any(|lane| Lane::parse(lane) == Some(Lane::ForReview))
 }
 
-/// The failure of an attempt whose move was refused, if it was.
-fn failure_of(moved: Option<Moved>, result: StepResult) -> Option<Failure> {
-    let Moved { refusal, gate, .. } = moved?;
-    let refusal = refusal?;
-    // The gate refuses with no report only when its command cannot be run at all.
-    if refusal.is(Code::GateRefused) && gate.is_none() {
-        let advice = refusal.0.first().and_then(|refusal| refusal.help.clone());
-        return Some(Failure::of_setup(
-            format!("cannot start, as {}", refusal.summary()),
-            advice,
-            String::new(),
-        ));
-    }
-    let details = gate.map(|gate| gate.details).unwrap_or_default();
-    Some(Failure {
-        details,
-        ..Failure::of(result, &refusal)
-    })
-}
-
 impl Driver<'_> {
+    /// The failure of an attempt whose move was refused, if it was.
+    fn failure_of(&self, moved: Option<Moved>, result: StepResult) -> Option<Failure> {
+        let Moved {
+            package,
+            refusal,
+            gate,
+            ..
+        } = moved?;
+        let refusal = refusal?;
+        let failure = Failure::of(result, &refusal);
+        let Some(gate) = gate else {
+            return Some(failure);
+        };
+        if !gate.needs_person {
+            return Some(Failure {
+                details: gate.details,
+                ..failure
+            });
+        }
+        let advice = if gate.outcome == GateOutcome::UnverifiedBaseline {
+            let accept = format!(
+                "kittyc move {package} --to for_review --done --mission {}",
+                self.folder.slug
+            );
+            Some(format!(
+                "make the tests pass, or accept their failures with `{accept}`"
+            ))
+        } else {
+            refusal.0.first().and_then(|refusal| refusal.help.clone())
+        };
+        Some(Failure::of_setup(failure.cause, advice, gate.details))
+    }
+
     pub(super) fn board(&self) -> Result<Board> {
         let mut journal = locked(&self.journal);
         journal.catch_up()?;
@@ -164,9 +185,10 @@ impl Driver<'_> {
             .map(|at| at + 1)
             .or_else(|| route.iter().position(is_open));
         for to in &route[first.unwrap_or(0)..] {
-            if let Some(failure) =
-                failure_of(self.move_to(attempt, *to, false, "")?, StepResult::Failed)
-            {
+            if let Some(failure) = self.failure_of(
+                self.move_to(attempt, *to, Occasion::Start)?,
+                StepResult::Failed,
+            ) {
                 return Ok(Some(failure));
             }
         }
@@ -186,8 +208,8 @@ impl Driver<'_> {
             goal: Some(goal),
         })?;
         if needed.value {
-            Ok(failure_of(
-                self.move_to(attempt, goal, true, "")?,
+            Ok(self.failure_of(
+                self.move_to(attempt, goal, Occasion::Success)?,
                 StepResult::CheckFailed,
             ))
         } else {
@@ -209,7 +231,7 @@ impl Driver<'_> {
             ""
         };
         if let Some(refusal) = self
-            .move_to(attempt, to, false, review)?
+            .move_to(attempt, to, Occasion::Failure { review })?
             .and_then(|moved| moved.refusal)
         {
             self.context.remark(&refusal.summary());
@@ -260,18 +282,16 @@ impl Driver<'_> {
     }
 
     /// None if the package is in that lane already.
-    fn move_to(
-        &self,
-        attempt: &Attempt,
-        to: Lane,
-        is_done: bool,
-        review: &str,
-    ) -> Result<Option<Moved>> {
+    fn move_to(&self, attempt: &Attempt, to: Lane, occasion: Occasion) -> Result<Option<Moved>> {
         let package = attempt.task.item.clone().unwrap_or_default();
         let from = self.board()?.lane_before_move(&package);
         if from == to {
             return Ok(None);
         }
+        let review = match occasion {
+            Occasion::Failure { review } => review,
+            Occasion::Start | Occasion::Success => "",
+        };
         let reference = format!("step {}, attempt {}", attempt.task.id, attempt.number);
         let is_judged = matches!(from, Lane::InReview | Lane::Approved)
             || matches!(to, Lane::Approved | Lane::Done);
@@ -288,7 +308,8 @@ impl Driver<'_> {
                 }
             }),
             reason: Some(reference),
-            done: is_done.then(Vec::new),
+            // An empty list marks every subtask as done.
+            done: matches!(occasion, Occasion::Success).then(Vec::new),
             skip_gate: self.options.skip_gate,
         };
         record_move(&self.context, &self.journal, &request, Mover::Run).map(Some)

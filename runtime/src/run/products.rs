@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use kittyc_compiler::{
-    Code, Diagnostic, Files, Product, Program, Verdict, find_package_paths, listed,
+    Code, Diagnostic, Fact, Files, Mission, Product, Program, Verdict, find_package_paths, listed,
 };
 use regex::Regex;
 
@@ -35,51 +35,40 @@ impl<'a> Products<'a> {
         }
     }
 
-    /// Why a step that has `produces` is not needed: its own products are there, or those of a later
-    /// step that builds on it.
-    pub fn reason_to_skip(&mut self, step: usize) -> Result<Option<String>> {
-        let program = self.program;
-        if program.options.steps[step].produces.is_empty() {
-            return Ok(None);
-        }
-        let mut builds_on_it = vec![false; program.mission.steps.len()];
-        for &later in &program.mission.order {
-            builds_on_it[later] = later == step
-                || program.mission.steps[later]
-                    .depends_on
-                    .iter()
-                    .any(|needed| builds_on_it[*needed]);
-            let products = &program.options.steps[later].produces;
-            if builds_on_it[later] && !products.is_empty() && self.missing(products)?.is_empty() {
-                let reason = match products.as_slice() {
-                    [Product::WorkPackages] => "the work packages are already written".to_owned(),
-                    [only] => format!("`{}` is already written", name(only)),
-                    several => format!(
-                        "{} are already written",
-                        listed(several.iter().map(name), "and")
-                    ),
-                };
-                return Ok(Some(reason));
-            }
-        }
-        Ok(None)
-    }
-
-    /// The step that a new run would start with.
+    /// The step that a new run would start with, as far as the folder alone can tell.
     pub fn first_needed_step(&mut self) -> Result<Option<usize>> {
         let mission = &self.program.mission;
         let mut has_skipped = false;
         for &step in &mission.order {
-            // A sign-off between two skipped steps is not known to be wanted.
+            if !self.finished_from(step)?.is_empty() {
+                has_skipped = true;
+                continue;
+            }
+            // A sign-off that follows a skipped step is not known to be wanted.
             let is_optional_audit =
                 mission.steps[step].is_audit && mission.steps[step].when.is_some();
-            if self.reason_to_skip(step)?.is_some() {
-                has_skipped = true;
-            } else if !(has_skipped && is_optional_audit) {
-                return Ok(Some(step));
+            if has_skipped && is_optional_audit {
+                continue;
             }
+            return Ok(Some(step));
         }
         Ok(None)
+    }
+
+    /// Of a step that has `produces` and the steps that depend on it, those whose products are all there.
+    fn finished_from(&mut self, step: usize) -> Result<Vec<usize>> {
+        let options = &self.program.options;
+        let mut finished = Vec::new();
+        if options.steps[step].produces.is_empty() {
+            return Ok(finished);
+        }
+        for later in with_dependents(&self.program.mission, step) {
+            let products = &options.steps[later].produces;
+            if !products.is_empty() && self.missing(products)?.is_empty() {
+                finished.push(later);
+            }
+        }
+        Ok(finished)
     }
 
     fn missing<'p>(&mut self, products: &'p [Product]) -> Result<Vec<&'p Product>> {
@@ -89,7 +78,11 @@ impl<'a> Products<'a> {
                 Product::Document(name) => self.is_written(name)?,
                 Product::WorkPackages => {
                     let list = |folder: &Path| Disk.list(folder).unwrap_or_default();
-                    !find_package_paths(&list, &self.folder).is_empty()
+                    let has_text =
+                        |path: &Path| read_text(path).is_ok_and(|text| !text.trim().is_empty());
+                    find_package_paths(&list, &self.folder)
+                        .iter()
+                        .any(|package| has_text(&package.path))
                 }
             };
             if !is_there {
@@ -102,7 +95,8 @@ impl<'a> Products<'a> {
     fn is_written(&mut self, name: &str) -> Result<bool> {
         let path = self.folder.join(name);
         if path.is_dir() {
-            return Ok(!Disk.list(&path).or_fail("read", &path)?.is_empty());
+            let entries = Disk.list(&path).or_fail("read", &path)?;
+            return Ok(entries.iter().any(|(name, _)| !name.starts_with('.')));
         }
         if !path.exists() {
             return Ok(false);
@@ -126,10 +120,12 @@ impl<'a> Products<'a> {
             .as_ref()
             .unwrap_or(&self.program.mission.key);
         let kittify = self.project.root.join(".kittify");
+        let in_home = || Some(Path::new(self.project.variable("HOME")?).join(".kittify"));
         let home = self
             .project
-            .variable("HOME")
-            .map(|home| Path::new(home).join(".kittify"));
+            .variable("SPEC_KITTY_HOME")
+            .map(PathBuf::from)
+            .or_else(in_home);
         let roots = [kittify.join("overrides"), kittify].into_iter().chain(home);
         roots
             .flat_map(|root| [root.join("missions").join(key), root])
@@ -137,6 +133,32 @@ impl<'a> Products<'a> {
                 read_text(&folder.join(format!("templates/{stem}-template.{ending}"))).ok()
             })
             .any(|template| template.split_whitespace().eq(text.split_whitespace()))
+    }
+}
+
+/// A step and all that depend on it, in order.
+fn with_dependents(mission: &Mission, step: usize) -> Vec<usize> {
+    let mut found = vec![step];
+    for &later in &mission.order {
+        if mission.steps[later]
+            .depends_on
+            .iter()
+            .any(|needed| found.contains(needed))
+        {
+            found.push(later);
+        }
+    }
+    found
+}
+
+fn already_written(products: &[Product]) -> String {
+    match products {
+        [Product::WorkPackages] => "the work packages are already written".to_owned(),
+        [only] => format!("`{}` is already written", name(only)),
+        several => format!(
+            "{} are already written",
+            listed(several.iter().map(name), "and")
+        ),
     }
 }
 
@@ -152,28 +174,25 @@ fn read_text(path: &Path) -> std::io::Result<String> {
 }
 
 fn facts_of(document: &str, is_copy_of_template: bool) -> DocumentFacts {
-    static COMMENT: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new("(?s)<!--.*?-->").ok());
+    static COMMENT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("(?s)<!--.*?-->").expect("the pattern is valid"));
     // Words in square brackets, unless they are a link.
-    static PLACEHOLDER: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r"\[[^\[\]]{3,}\]($|[^(\[:])").ok());
-    let text = COMMENT
-        .as_ref()
-        .map_or(document.into(), |comment| comment.replace_all(document, ""));
+    static PLACEHOLDER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\[[^\[\]]{3,}\]($|[^(\[:])").expect("the pattern is valid"));
+    let text = COMMENT.replace_all(document, "");
     let lines: Vec<&str> = text
         .lines()
         .map(str::trim)
         .filter(|line| !line.is_empty())
         .collect();
-    let has_placeholder = |line: &&&str| {
-        PLACEHOLDER
-            .as_ref()
-            .is_some_and(|placeholder| placeholder.is_match(line))
-    };
     let title = lines.iter().find_map(|line| line.strip_prefix("# "));
     DocumentFacts {
         title: encoding::excerpt(title.unwrap_or_default()),
         lines: lines.len() as i64,
-        placeholder_lines: lines.iter().filter(has_placeholder).count() as i64,
+        placeholder_lines: lines
+            .iter()
+            .filter(|line| PLACEHOLDER.is_match(line))
+            .count() as i64,
         is_copy_of_template,
     }
 }
@@ -198,14 +217,48 @@ impl Driver<'_> {
             return Ok(None);
         }
         let mut products = self.products();
-        let reason = products.reason_to_skip(task.step)?;
+        let mut finished = products.finished_from(task.step)?;
         events.extend(
             products
                 .verdicts
                 .into_iter()
                 .map(|verdict| Event::decided(Some(&task.id), verdict)),
         );
-        Ok(reason)
+
+        // Once an agent has been at work, a later step's document may be only a draft of its own.
+        let steps = &self.program.mission.steps;
+        let mut producers = steps
+            .iter()
+            .zip(&self.program.options.steps)
+            .filter(|(_, options)| !options.produces.is_empty());
+        let has_work_begun =
+            self.with_run(|run| producers.any(|(step, _)| run.step(&step.id).attempts > 0))?;
+        if has_work_begun {
+            finished.retain(|step| *step == task.step);
+        }
+        let finished = finished
+            .into_iter()
+            .find(|step| !self.breaks_ensures(*step));
+        Ok(finished.map(|step| already_written(&self.program.options.steps[step].produces)))
+    }
+
+    /// Whether what is in the folder fails a check of the step. A check that cannot be evaluated yet
+    /// is left to report its error when it is due.
+    fn breaks_ensures(&self, step: usize) -> bool {
+        let declared = &self.program.mission.steps[step];
+        let task = Task {
+            id: declared.id.clone(),
+            step,
+            item: None,
+        };
+        let mut about_folder = declared
+            .ensures
+            .iter()
+            .filter(|ensures| ensures.facts().all(|fact| *fact != Fact::OwnOutput));
+        about_folder.any(|ensures| {
+            self.evaluate(&task, ensures, "", &mut vec![])
+                .is_ok_and(|held| held == false)
+        })
     }
 
     /// Keeps each document that the attempt is about to write over, in case a person had begun it.

@@ -1,6 +1,6 @@
 //! Writes what an agent is told.
 
-use kittyc_compiler::{Access, Action, Brief, Contract, Input};
+use kittyc_compiler::{Access, Action, Brief, Contract, Input, normalize};
 
 use super::Driver;
 use super::event::{Event, Issued};
@@ -146,16 +146,13 @@ impl Driver<'_> {
         };
         let mut text = findings.summary();
         // The messages stay out of the log, so another clone has only the names.
-        if let Some(folder) = &findings.output_dir
-            && let details = self
-                .context
-                .project
-                .root
-                .join(folder)
-                .join(gate::DETAILS_FILE)
-            && details.starts_with(self.context.project.scratch())
-        {
-            text += &format!("\n{}", storage::read_tail(&details, 1 << 16).0);
+        if let Some(folder) = &findings.output_dir {
+            let details =
+                normalize(&self.context.project.root.join(folder)).join(gate::DETAILS_FILE);
+            // Anyone can edit the log, so it must not lead to a file outside kittyc's own.
+            if details.starts_with(self.context.project.scratch()) {
+                text += &format!("\n{}", storage::read_tail(&details, 1 << 16).0);
+            }
         }
         Ok(Some(fenced(&text)))
     }

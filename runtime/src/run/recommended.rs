@@ -28,10 +28,15 @@ impl Driver<'_> {
                 needs_all || facts.any(|fact| matches!(fact, Fact::Input(read) if read == name));
             let is_missing =
                 is_read && !self.with_run(|run| has_input(&self.program.mission, run, name))?;
-            if is_missing
-                && locked(&self.inputs_brought_up).insert(name.clone())
-                && !self.ask_for_recommended(task, name)?
-            {
+            if !is_missing {
+                continue;
+            }
+            let is_first_time = locked(&self.inputs_brought_up).insert(name.clone());
+            if !is_first_time {
+                continue;
+            }
+            let was_answered = self.ask_for_recommended(task, name)?;
+            if !was_answered {
                 let warning = Diagnostic::new(
                     Code::InputNotGiven,
                     format!(
@@ -49,11 +54,14 @@ impl Driver<'_> {
 
     /// Whether the input has a value afterwards.
     fn ask_for_recommended(&self, task: &Task, name: &str) -> Result<bool> {
-        let is_idle = self.with_run(|run| run.active.is_empty())?;
-        let question = self.question_for_input(task, name);
-        let Some(input) = self.program.mission.input(name).filter(|_| is_idle) else {
+        // A question is put only while no step runs.
+        if !self.with_run(|run| run.active.is_empty())? {
+            return Ok(false);
+        }
+        let Some(input) = self.program.mission.input(name) else {
             return Ok(false);
         };
+        let question = self.question_for_input(task, name);
         while let Some(reply) = self.context.observer.ask(&question) {
             let answer = match input.accept(&reply.answer) {
                 Ok(answer) => answer,

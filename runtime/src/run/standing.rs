@@ -198,7 +198,7 @@ impl Survey<'_> {
             }
             None => planner
                 .exhausted(run)
-                .chain(run.obstacles.keys().filter_map(|id| planner.task(id)))
+                .chain(run.setup_failures.keys().filter_map(|id| planner.task(id)))
                 .map(|task| self.failure(task))
                 .collect::<Vec<_>>(),
         };
@@ -241,14 +241,16 @@ impl Survey<'_> {
         let (step, declared) = (task.id.as_str(), &self.program.mission.steps[task.step]);
         let setback = self
             .run
-            .obstacles
+            .setup_failures
             .get(step)
             .or(self.run.step(step).setback.as_ref());
         let attempt = self
             .run
-            .obstacles
+            .setup_failures
             .get(step)
-            .map_or(self.run.step(step).attempts, |obstacle| obstacle.attempt);
+            .map_or(self.run.step(step).attempts, |setup_failure| {
+                setup_failure.attempt
+            });
         let is_limit =
             setback.is_some_and(|setback| setback.result == Some(StepResult::OutputTooLarge));
         let message = format!(
@@ -278,7 +280,7 @@ impl Survey<'_> {
             .help(format!("{advice}, then `{again}` tries it again"))
             .detail("last_output", last_output)
             .detail("step_id", step)
-            .detail("attempt", self.run.step(step).attempts)
+            .detail("attempt", attempt)
             .detail("output_dir", folder);
         Stop::Refused {
             step: step.to_owned(),

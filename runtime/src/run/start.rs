@@ -93,7 +93,7 @@ fn prepare(
     let folder = start
         .slug
         .as_ref()
-        .map(|slug| folder_to_run_in(project, observer, slug))
+        .map(|slug| folder_to_run_in(project, observer, &program, slug))
         .transpose()?;
     if let Some(folder) = &folder {
         check_identity(&Journal::open(project, folder)?, &program)?;
@@ -101,10 +101,12 @@ fn prepare(
     Ok((program, folder))
 }
 
-/// A name that is only part of another mission's slug makes a new folder, since any name may be new.
+/// A short name makes a new folder, since any name may be new. Only the number that starts the slug
+/// of a folder for this mission is taken to mean that folder.
 fn folder_to_run_in(
     project: &Project,
     observer: &dyn Observer,
+    program: &Program,
     slug: &str,
 ) -> Result<MissionFolder> {
     match MissionFolder::select_exactly(project, slug) {
@@ -112,7 +114,9 @@ fn folder_to_run_in(
         found => return found,
     }
     if let Ok(similar) = MissionFolder::select(project, Some(slug)) {
-        if mission_folder::is_number(slug) {
+        let is_its_number =
+            mission_folder::is_number(slug) && similar.slug.starts_with(&format!("{slug}-"));
+        if is_its_number && check_identity(&Journal::open(project, &similar)?, program).is_ok() {
             return Ok(similar);
         }
         let warning = Diagnostic::new(

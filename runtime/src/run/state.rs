@@ -34,7 +34,7 @@ pub struct Run {
     pub questions: IndexMap<String, Question>,
     pub failed: IndexSet<String>,
     /// The steps that cannot be tried until a person has put something right.
-    pub obstacles: IndexMap<String, Setback>,
+    pub setup_failures: IndexMap<String, Setback>,
     /// Steps in the order they finished, so that the planner can catch up on just the new ones.
     pub finished: Vec<String>,
     /// The last event after which the planner must start over.
@@ -50,6 +50,8 @@ pub struct StepRun {
     pub attempts: u32,
     /// Since the last `resume`.
     pub failures: u32,
+    /// How many of those were its agent breaking off, since the work last came back.
+    pub agent_faults: u32,
     /// It may have had its effect, so a `once` step is not started again.
     pub is_spent: bool,
     /// It was sent back or rerun, so it is done again whatever its work package's lane says.
@@ -87,6 +89,7 @@ static UNTOUCHED: StepRun = StepRun {
     outcome: None,
     attempts: 0,
     failures: 0,
+    agent_faults: 0,
     is_spent: false,
     is_wanted_again: false,
     wanted_since_move: None,
@@ -123,7 +126,7 @@ impl Run {
             active: IndexMap::new(),
             questions: IndexMap::new(),
             failed: IndexSet::new(),
-            obstacles: IndexMap::new(),
+            setup_failures: IndexMap::new(),
             finished: vec![],
             epoch: recorded.id.clone(),
             ending: None,
@@ -159,14 +162,14 @@ impl Run {
 
     /// Whether a step has failed in a way that `resume` tries again.
     pub fn needs_resume(&self) -> bool {
-        self.failed_steps().next().is_some() || !self.obstacles.is_empty()
+        self.failed_steps().next().is_some() || !self.setup_failures.is_empty()
     }
 
     pub fn state_of(&self, id: &str) -> StepState {
         match self.active.get(id) {
             Some(issued) if issued.handed_out => StepState::Waiting,
             Some(_) => StepState::Running,
-            None if self.obstacles.contains_key(id) => StepState::Failed,
+            None if self.setup_failures.contains_key(id) => StepState::Failed,
             None if self.questions.values().any(|question| question.holds(id)) => {
                 StepState::Waiting
             }
@@ -203,8 +206,12 @@ impl Run {
                     .cloned()
                     .collect::<Vec<_>>()
                     .iter()
-                    .for_each(|id| self.step_mut(id).failures = 0);
-                self.obstacles.clear();
+                    .for_each(|id| {
+                        let step = self.step_mut(id);
+                        step.failures = 0;
+                        step.agent_faults = 0;
+                    });
+                self.setup_failures.clear();
                 self.inputs.extend(inputs.clone());
                 self.questions.retain(|_, question| {
                     question
@@ -220,7 +227,7 @@ impl Run {
                 (step.outcome, step.attempts, step.is_spent, step.blocked_on) =
                     (None, issued.attempt, true, None);
                 self.failed.shift_remove(&issued.step_id);
-                self.obstacles.shift_remove(&issued.step_id);
+                self.setup_failures.shift_remove(&issued.step_id);
                 self.active.insert(issued.step_id.clone(), issued.clone());
             }
             Event::NextStepClaimed { step_id, agent_id } => {
@@ -319,7 +326,7 @@ impl Run {
             })
         };
         self.active.retain(|id, _| stays(id));
-        self.obstacles.retain(|id, _| stays(id));
+        self.setup_failures.retain(|id, _| stays(id));
         self.failed.retain(stays);
     }
 
@@ -335,6 +342,9 @@ impl Run {
         self.failed.insert(setback.step.clone());
         let step = self.step_mut(&setback.step);
         step.failures += 1;
+        if setback.fault == Some(Fault::Agent) {
+            step.agent_faults += 1;
+        }
         step.is_spent &= setback.result != Some(StepResult::Failed);
         (step.outcome, step.setback, step.reply) = (Some(StepState::Failed), Some(setback), None);
     }
@@ -359,7 +369,7 @@ impl Run {
                 let step = self.step_mut(id);
                 step.attempts = completed.attempt.saturating_sub(1);
                 step.is_spent = false;
-                self.obstacles.insert(id.clone(), setback());
+                self.setup_failures.insert(id.clone(), setback());
             }
             StepResult::Interrupted => {}
             _ => self.fail(setback()),
@@ -377,12 +387,12 @@ impl Run {
         let counting: IndexSet<&String> = reset.counting.iter().collect();
         for id in &reset.steps {
             self.failed.shift_remove(id);
-            self.obstacles.shift_remove(id);
+            self.setup_failures.shift_remove(id);
             self.active.shift_remove(id);
             self.questions.retain(|_, question| question.step_id != *id);
             let step = self.step_mut(id);
             let failures = if counting.contains(id) {
-                step.failures
+                step.failures - step.agent_faults
             } else {
                 0
             };

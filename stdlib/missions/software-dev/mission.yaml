@@ -128,7 +128,7 @@ steps:
       leave the code broken for a later package to repair, and do not start on the code yourself.
     expected_output: |
       A list of the packages, with the requirements that each covers, in ${{ mission.dir }}/tasks.md. If that file
-      is there already, follow it, and keep what a person has written.
+      or any package is there already, follow it, and keep what a person has written.
 
       A file for each package, named like ${{ mission.dir }}/tasks/WP01-short-title.md, that starts with exactly
       this kind of front matter. `dependencies` lists the ids of other packages, such as `[WP01]`.
@@ -141,9 +141,10 @@ steps:
       ---${{ if mission.change_mode == "bulk_edit" then "\n\nThis is a bulk edit, so also list every occurrence to be changed in " + mission.dir + "/occurrence_map.yaml." else "" }}
     produces: work_packages
     ensures:
-      - artifact_exists("tasks.md")
       - not work_packages.is_empty()
       - occurrence_map_complete()
+    # This is no `ensures`, so that packages which came without a list are kept as they are.
+    verify: test -e "$KITTYC_MISSION_DIR/tasks.md" || { echo "tasks.md is missing"; exit 1; }
     attempts: 2
 
   - id: implement

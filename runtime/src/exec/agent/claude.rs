@@ -44,12 +44,12 @@ pub fn read(line: &str, emit: Emit) -> Option<()> {
     match (&*line.r#type.text()?, line.subtype.text().as_deref()) {
         ("system", Some("init")) => emit(AgentEvent::Conversation(line.session_id.string()?)),
         ("system", Some("api_retry")) => {
-            let error = AgentError::new(event::short(line.error), line.error_status.parse());
+            let error = AgentError::new(event::excerpt(line.error), line.error_status.parse());
             emit(AgentEvent::Retrying(error));
         }
         ("system", Some("permission_denied")) => emit(AgentEvent::ToolRefused {
-            id: event::id(line.tool_use_id),
-            reason: event::short(line.message),
+            id: event::call_id(line.tool_use_id),
+            reason: event::excerpt(line.message),
         }),
         (role @ ("assistant" | "user"), _) => {
             // A subagent's words are not the agent's own.
@@ -61,7 +61,7 @@ pub fn read(line: &str, emit: Emit) -> Option<()> {
         }
         ("result", _) => read_result(&line, emit),
         ("error", _) => emit(AgentEvent::Error(AgentError::new(
-            event::short(line.message),
+            event::excerpt(line.message),
             None,
         ))),
         _ => {}
@@ -71,14 +71,14 @@ pub fn read(line: &str, emit: Emit) -> Option<()> {
 
 fn read_block(block: &Block, is_own: bool, emit: Emit) {
     match block.r#type.text().as_deref() {
-        Some("text") if is_own => emit(AgentEvent::Message(event::message(block.text))),
+        Some("text") if is_own => emit(AgentEvent::Message(event::message_text(block.text))),
         Some("tool_use") => emit(AgentEvent::ToolCall {
-            id: event::id(block.id),
-            tool: event::short(block.name),
+            id: event::call_id(block.id),
+            tool: event::excerpt(block.name),
             input: ToolInput::of(block.input),
         }),
-        Some("tool_result") if block.is_error.json() == "true" => {
-            let id = event::id(block.tool_use_id);
+        Some("tool_result") if block.is_error.is_true() => {
+            let id = event::call_id(block.tool_use_id);
             let error = error_text(block.content);
             // A tool that `--disallowedTools` names is not offered at all.
             if error.contains("is disabled for this session") {
@@ -94,9 +94,9 @@ fn read_block(block: &Block, is_own: bool, emit: Emit) {
 /// The content of a tool's result is text, or a list of blocks of text.
 fn error_text(content: Raw) -> String {
     let Some(parts) = content.parse::<Vec<Block>>() else {
-        return event::short(content);
+        return event::excerpt(content);
     };
-    let texts: Vec<String> = parts.iter().map(|part| event::short(part.text)).collect();
+    let texts: Vec<String> = parts.iter().map(|part| event::excerpt(part.text)).collect();
     crate::encoding::excerpt(&texts.join("\n"))
 }
 
@@ -106,12 +106,12 @@ fn read_result(line: &Line, emit: Emit) {
     }
     if let Some(tokens) = line.usage.parse::<Tokens>() {
         emit(AgentEvent::TotalUsage(Usage {
-            input_tokens: event::tokens([
+            input_tokens: event::token_sum([
                 tokens.input_tokens,
                 tokens.cache_creation_input_tokens,
                 tokens.cache_read_input_tokens,
             ]),
-            output_tokens: event::tokens([tokens.output_tokens]),
+            output_tokens: event::token_sum([tokens.output_tokens]),
             usd: line.total_cost_usd.parse(),
         }));
     }
@@ -121,30 +121,31 @@ fn read_result(line: &Line, emit: Emit) {
         .unwrap_or_default()
     {
         emit(AgentEvent::ToolRefused {
-            id: event::id(denial.tool_use_id),
+            id: event::call_id(denial.tool_use_id),
             reason: "permission was denied".to_owned(),
         });
     }
     if line.result.is_set() {
-        emit(AgentEvent::Message(event::message(line.result)));
+        emit(AgentEvent::Message(event::message_text(line.result)));
     }
     // A failure of the model's API comes as `subtype: "success"` with `is_error: true`.
-    let has_failed = line.is_error.json() == "true" || line.subtype.json().starts_with("\"error");
-    let error = if has_failed {
+    let has_failed = line.is_error.is_true() || event::excerpt(line.subtype).starts_with("error");
+    if has_failed {
         let said = if line.result.is_set() {
             line.result
         } else {
             line.subtype
         };
-        AgentError::new(event::short(said), line.api_error_status.parse())
-    } else if line.stop_reason.json() == "\"max_tokens\"" {
-        AgentError::new(
-            "the model reached its limit of output tokens".to_owned(),
-            None,
-        )
+        emit(AgentEvent::Error(AgentError::new(
+            event::excerpt(said),
+            line.api_error_status.parse(),
+        )));
+        emit(AgentEvent::TurnFailed);
+    } else if line.stop_reason.is_text("max_tokens") {
+        let message = "the model reached its limit of output tokens".to_owned();
+        emit(AgentEvent::Error(AgentError::new(message, None)));
+        emit(AgentEvent::TurnFailed);
     } else {
-        return emit(AgentEvent::TurnSucceeded);
-    };
-    emit(AgentEvent::Error(error));
-    emit(AgentEvent::TurnFailed);
+        emit(AgentEvent::TurnSucceeded);
+    }
 }

@@ -41,8 +41,8 @@ pub fn read(line: &str, emit: Emit) -> Option<()> {
         "turn.completed" => {
             if let Some(tokens) = line.usage.parse::<Tokens>() {
                 emit(AgentEvent::TotalUsage(Usage {
-                    input_tokens: event::tokens([tokens.input_tokens]),
-                    output_tokens: event::tokens([tokens.output_tokens]),
+                    input_tokens: event::token_sum([tokens.input_tokens]),
+                    output_tokens: event::token_sum([tokens.output_tokens]),
                     usd: None,
                 }));
             }
@@ -51,13 +51,13 @@ pub fn read(line: &str, emit: Emit) -> Option<()> {
         "turn.failed" => {
             let failure: Failure = line.error.parse().unwrap_or_default();
             emit(AgentEvent::Error(AgentError::new(
-                event::short(failure.message),
+                event::excerpt(failure.message),
                 None,
             )));
             emit(AgentEvent::TurnFailed);
         }
         "error" => emit(AgentEvent::Error(AgentError::new(
-            event::short(line.message),
+            event::excerpt(line.message),
             None,
         ))),
         _ => {}
@@ -66,18 +66,22 @@ pub fn read(line: &str, emit: Emit) -> Option<()> {
 }
 
 fn read_item(item: &Item, emit: Emit) -> Option<()> {
-    let id = event::id(item.id);
+    let id = event::call_id(item.id);
     let kind = item.r#type.text()?;
     let (tool, input) = match &*kind {
         "agent_message" => {
-            emit(AgentEvent::Message(event::message(item.text)));
+            emit(AgentEvent::Message(event::message_text(item.text)));
             return Some(());
         }
         "command_execution" => (kind.to_string(), ToolInput::of(item.command)),
         "web_search" => (kind.to_string(), ToolInput::of(item.query)),
         "file_change" => (kind.to_string(), changed_files(item)),
         "mcp_tool_call" => (
-            format!("{}.{}", event::short(item.server), event::short(item.tool)),
+            format!(
+                "{}.{}",
+                event::excerpt(item.server),
+                event::excerpt(item.tool)
+            ),
             ToolInput::of(item.arguments),
         ),
         _ => return None,
@@ -93,8 +97,8 @@ fn read_item(item: &Item, emit: Emit) -> Option<()> {
         return Some(());
     }
     let error = match item.error.parse::<Failure>() {
-        Some(failure) => event::short(failure.message),
-        None => event::short(item.aggregated_output),
+        Some(failure) => event::excerpt(failure.message),
+        None => event::excerpt(item.aggregated_output),
     };
     // codex has no event for a refusal. Its sandbox shows as a change or a write that fails.
     if kind == "file_change" {
@@ -115,7 +119,7 @@ fn changed_files(item: &Item) -> ToolInput {
     let changes: Vec<Change> = item.changes.parse().unwrap_or_default();
     let paths: Vec<String> = changes
         .iter()
-        .map(|change| event::short(change.path))
+        .map(|change| event::excerpt(change.path))
         .collect();
     ToolInput {
         excerpt: format!(

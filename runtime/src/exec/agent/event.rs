@@ -78,11 +78,11 @@ impl AgentError {
 
 /// Where an agent gives no status, its words are all that tells a missing login from another error.
 pub fn asks_for_login(message: &str) -> bool {
-    static WORDS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| {
         let words = r"(?i-u)\b401\b|unauthorized|unauthenticated|not logged in|/login|(log|sign) in again|invalid api key|api key (is )?(not valid|missing)|missing environment variable|auth method";
-        Regex::new(words).ok()
+        Regex::new(words).expect("the pattern is valid")
     });
-    WORDS.as_ref().is_some_and(|words| words.is_match(message))
+    WORDS.is_match(message)
 }
 
 lenient!(Subjects {
@@ -152,22 +152,22 @@ pub fn digest(text: &str) -> String {
 }
 
 /// A message, cut after the point at which it is known to be over the limit.
-pub fn message(text: Raw) -> String {
+pub fn message_text(text: Raw) -> String {
     text.string_start(limits::STEP_OUTPUT_BYTES + 1)
 }
 
 /// A call's id, be it text or a number.
-pub fn id(id: Raw) -> String {
+pub fn call_id(id: Raw) -> String {
     encoding::excerpt(id.json())
 }
 
 /// The start of an error or a name.
-pub fn short(text: Raw) -> String {
+pub fn excerpt(text: Raw) -> String {
     encoding::excerpt(&text.string_start(EXCERPT_BYTES))
 }
 
-/// A number of tokens, or 0 if the field is missing.
-pub fn tokens<const N: usize>(counts: [Raw; N]) -> u64 {
+/// The sum of these counts of tokens. A missing one is 0.
+pub fn token_sum<const N: usize>(counts: [Raw; N]) -> u64 {
     counts
         .into_iter()
         .filter_map(Raw::parse)

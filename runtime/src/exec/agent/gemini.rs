@@ -35,32 +35,33 @@ pub fn read(line: &str, emit: Emit) -> Option<()> {
     let line: Line = serde_json::from_str(line).ok()?;
     match &*line.r#type.text()? {
         "init" => emit(AgentEvent::Conversation(line.session_id.string()?)),
-        "message" if line.role.json() == "\"assistant\"" => {
-            let text = event::message(line.content);
-            if line.delta.json() == "true" {
+        "message" if line.role.is_text("assistant") => {
+            let text = event::message_text(line.content);
+            if line.delta.is_true() {
                 emit(AgentEvent::MessagePart(text));
             } else {
                 emit(AgentEvent::Message(text));
             }
         }
         "tool_use" => emit(AgentEvent::ToolCall {
-            id: event::id(line.tool_id),
-            tool: event::short(line.tool_name),
+            id: event::call_id(line.tool_id),
+            tool: event::excerpt(line.tool_name),
             input: ToolInput::of(line.parameters),
         }),
-        "tool_result" if line.status.json() == "\"error\"" => {
+        "tool_result" if line.status.is_text("error") => {
             let failure: Failure = line.error.parse().unwrap_or_default();
-            let id = event::id(line.tool_id);
-            let error = event::short(failure.message);
-            if REFUSALS.contains(&event::short(failure.r#type).as_str()) {
+            let id = event::call_id(line.tool_id);
+            let error = event::excerpt(failure.message);
+            if REFUSALS.contains(&event::excerpt(failure.r#type).as_str()) {
                 emit(AgentEvent::ToolRefused { id, reason: error });
             } else {
                 emit(AgentEvent::ToolFailed { id, error });
             }
         }
-        "error" if line.severity.json() != "\"warning\"" => emit(AgentEvent::Error(
-            AgentError::new(event::short(line.message), None),
-        )),
+        "error" if !line.severity.is_text("warning") => emit(AgentEvent::Error(AgentError::new(
+            event::excerpt(line.message),
+            None,
+        ))),
         "result" => read_result(&line, emit),
         _ => {}
     }
@@ -70,17 +71,17 @@ pub fn read(line: &str, emit: Emit) -> Option<()> {
 fn read_result(line: &Line, emit: Emit) {
     if let Some(tokens) = line.stats.parse::<Tokens>() {
         emit(AgentEvent::TotalUsage(Usage {
-            input_tokens: event::tokens([tokens.input_tokens]),
-            output_tokens: event::tokens([tokens.output_tokens]),
+            input_tokens: event::token_sum([tokens.input_tokens]),
+            output_tokens: event::token_sum([tokens.output_tokens]),
             usd: None,
         }));
     }
-    if line.status.json() == "\"success\"" {
+    if line.status.is_text("success") {
         return emit(AgentEvent::TurnSucceeded);
     }
     if let Some(failure) = line.error.parse::<Failure>() {
         emit(AgentEvent::Error(AgentError::new(
-            event::short(failure.message),
+            event::excerpt(failure.message),
             None,
         )));
     }

@@ -144,8 +144,6 @@ pub fn missing_program<'a>(project: &Project, agent: &'a AgentSetup) -> Option<&
         [shell, flag, line, ..] if shell == "sh" && flag == "-c" => programs::first_program(line)?,
         command => command.first()?,
     };
-    let own_path = agent.env.iter().find(|(name, _)| name == "PATH");
-    let is_installed =
-        programs::is_installed(project, program, own_path.map(|(_, path)| path.as_str()));
+    let is_installed = programs::is_installed(project, program, &agent.env);
     (!is_installed).then_some(program)
 }

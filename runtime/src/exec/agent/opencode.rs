@@ -57,7 +57,7 @@ pub fn read(line: &str, emit: Emit) -> Option<()> {
             emit(AgentEvent::Continuing);
             emit(AgentEvent::Conversation(line.session_id.string()?));
         }
-        "text" => emit(AgentEvent::Message(event::message(
+        "text" => emit(AgentEvent::Message(event::message_text(
             line.part.parse::<Part>()?.text,
         ))),
         "tool_use" => read_call(&line.part.parse()?, emit)?,
@@ -70,8 +70,8 @@ pub fn read(line: &str, emit: Emit) -> Option<()> {
             } else {
                 failure.name
             };
-            let mut error = AgentError::new(event::short(said), data.status_code.parse());
-            error.needs_login |= failure.name.json() == "\"ProviderAuthError\"";
+            let mut error = AgentError::new(event::excerpt(said), data.status_code.parse());
+            error.needs_login |= failure.name.is_text("ProviderAuthError");
             emit(AgentEvent::Error(error));
         }
         _ => {}
@@ -81,16 +81,16 @@ pub fn read(line: &str, emit: Emit) -> Option<()> {
 
 fn read_call(part: &Part, emit: Emit) -> Option<()> {
     let state: ToolState = part.state.parse()?;
-    let id = event::id(part.call_id);
+    let id = event::call_id(part.call_id);
     let exit = state
         .metadata
         .parse::<Metadata>()
         .and_then(|metadata| metadata.exit.parse::<i64>());
-    let (tool, error) = if part.tool.json() == "\"invalid\"" {
+    let (tool, error) = if part.tool.is_text("invalid") {
         // A call to a tool that is not on offer becomes a successful call to this one.
         let call: InvalidCall = state.input.parse()?;
         (call.tool, Some(call.error))
-    } else if state.status.json() == "\"error\"" {
+    } else if state.status.is_text("error") {
         (part.tool, Some(state.error))
     } else if exit.is_some_and(|exit| exit != 0) {
         (part.tool, Some(state.output))
@@ -99,11 +99,13 @@ fn read_call(part: &Part, emit: Emit) -> Option<()> {
     };
     emit(AgentEvent::ToolCall {
         id: id.clone(),
-        tool: event::short(tool),
+        tool: event::excerpt(tool),
         input: ToolInput::of(state.input),
     });
 
-    let error = event::short(error?);
+    let Some(error) = error.map(event::excerpt) else {
+        return Some(());
+    };
     if exit.is_none() && REFUSALS.iter().any(|words| error.contains(words)) {
         emit(AgentEvent::ToolRefused { id, reason: error });
     } else {
@@ -117,12 +119,12 @@ fn read_step_end(part: &Part, emit: Emit) {
     if let Some(tokens) = part.tokens.parse::<Tokens>() {
         let cache: Cache = tokens.cache.parse().unwrap_or_default();
         emit(AgentEvent::AddedUsage(Usage {
-            input_tokens: event::tokens([tokens.input, cache.read, cache.write]),
-            output_tokens: event::tokens([tokens.output, tokens.reasoning]),
+            input_tokens: event::token_sum([tokens.input, cache.read, cache.write]),
+            output_tokens: event::token_sum([tokens.output, tokens.reasoning]),
             usd: part.cost.parse(),
         }));
     }
-    match event::short(part.reason).as_str() {
+    match event::excerpt(part.reason).as_str() {
         "tool-calls" => emit(AgentEvent::Continuing),
         reason @ ("length" | "content-filter" | "error") => {
             let message = format!("the model stopped early, for the reason `{reason}`");

@@ -51,7 +51,7 @@ pub fn find(
         return None;
     }
     let details = match &unfinished {
-        _ if is_text => finished.last_output(),
+        None if is_text => finished.last_output(),
         Some(Unfinished::Error(error)) => error.message.clone(),
         Some(Unfinished::EndedOnRefusal(call)) => {
             format!("refused: {}", without_root(project, call))
@@ -76,7 +76,7 @@ pub fn find(
     let (cause, advice) = match (unfinished, failure) {
         (Some(Unfinished::CutShort), Some(failure)) => (failure, None),
         (Some(unfinished), _) if exited_by_itself => describe(&unfinished, invocation),
-        (_, failure) => (failure?, None),
+        (_, failure) => (failure.unwrap_or_default(), None),
     };
     let kind = if is_text && exited_by_itself {
         ProblemKind::SaidNo
@@ -92,6 +92,7 @@ pub fn find(
     })
 }
 
+/// The cause and the advice.
 fn describe(unfinished: &Unfinished, invocation: &Invocation) -> (String, Option<String>) {
     let name = &invocation.agent.name;
     let (cause, advice) = match unfinished {

@@ -91,7 +91,9 @@ impl StreamReader {
             return;
         }
         let mut reader = BufReader::with_capacity(1 << 16, file.take(most));
-        while let Ok(buffer @ [_, ..]) = reader.fill_buf() {
+        while let Ok(buffer) = reader.fill_buf()
+            && !buffer.is_empty()
+        {
             let newline = memchr::memchr(b'\n', buffer);
             let taken = newline.map_or(buffer.len(), |at| at + 1);
             self.is_line_too_long |= self.line.len() + taken > LINE_BYTES;

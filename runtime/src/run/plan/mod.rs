@@ -161,7 +161,18 @@ impl<'m> Planner<'m> {
         run.failed
             .iter()
             .filter_map(|id| self.task(id))
-            .filter(|task| run.step(&task.id).failures >= self.step(task).attempts)
+            .filter(|task| self.is_exhausted(run, task))
+    }
+
+    /// With `rework`, an agent that breaks off uses none of the times that the work may go back.
+    fn is_exhausted(&self, run: &Run, task: &Task) -> bool {
+        let step = self.step(task);
+        let so_far = run.step(&task.id);
+        if step.rework.is_none() {
+            return so_far.failures >= step.attempts;
+        }
+        so_far.agent_faults >= step.attempts
+            || so_far.failures - so_far.agent_faults >= step.attempts
     }
 
     /// The `once` tasks that are due, but may have had their effect already.
@@ -178,7 +189,9 @@ impl<'m> Planner<'m> {
 
     pub fn next(&mut self, run: &Run, capacity: usize) -> Move {
         self.catch_up(run);
-        if run.ending.is_some() || !run.obstacles.is_empty() || self.exhausted(run).next().is_some()
+        if run.ending.is_some()
+            || !run.setup_failures.is_empty()
+            || self.exhausted(run).next().is_some()
         {
             return Move::Wait;
         }

@@ -238,7 +238,58 @@ fn a_copy_of_each_mission_checks_cleanly() {
 #[test]
 fn an_empty_review_from_a_plain_command_approves_with_a_warning() {
     let said = project().file("on-review", "").expect(DONE, RUN);
-    assert!(said.contains("the agent gave an empty answer in the step `review[WP01]`"));
+    assert!(said.contains("the step `review[WP01]` passed, although it gave no verdict"));
+}
+
+#[test]
+fn an_acceptance_with_no_verdict_is_shown_in_a_warning() {
+    let said = project()
+        .file("on-accept", "echo FR-1 needs a look")
+        .expect(DONE, RUN);
+    assert!(said.contains("the step `accept` passed, although it gave no verdict"));
+    assert!(said.contains("it said: FR-1 needs a look"));
+}
+
+#[test]
+fn reviews_that_run_out_say_why_and_how_to_overrule_them() {
+    for (review, cause) in [
+        ("REJECTED", "rejected the work"),
+        ("LGTM", "did not end with APPROVED or REJECTED"),
+    ] {
+        let project = project().file("on-review", format!("echo {review}"));
+        let said = project.expect(REFUSED, RUN);
+        assert!(
+            said.contains(&format!("the step `review[WP01]` {cause}")),
+            "{said}"
+        );
+        let advised = said
+            .split('`')
+            .find(|quoted| quoted.starts_with("kittyc move"));
+        project.expect(DONE, advised.unwrap());
+        project.expect(DONE, "kittyc resume");
+    }
+}
+
+#[test]
+fn a_package_that_cannot_be_read_is_named_with_its_line() {
+    let write = r#"cd "$KITTYC_MISSION_DIR"; mkdir -p tasks; printf -- '---\ntitle: Cart: discount\n---\n' > tasks/WP01-cart.md"#;
+    let said = project().file("on-tasks", write).expect(REFUSED, RUN);
+    assert!(
+        said.contains("tasks/WP01-cart.md:2: this is not valid YAML"),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_limit_or_a_charter_in_the_wrong_file_earns_a_warning() {
+    let said = Project::new()
+        .file(".kittify/config.yaml", "max_access: read\n")
+        .file(".kittify/charter.md", "Test everything.\n")
+        .file("kittyc.yaml", "max_access: read\n")
+        .expect(DONE, "kittyc check");
+    for ignored in ["`max_access`", "`.kittify/charter.md`", "`kittyc.yaml`"] {
+        assert!(said.contains(&format!("{ignored} is ignored")), "{said}");
+    }
 }
 
 #[test]

@@ -229,7 +229,7 @@ fn show_plan(console: &Console, program: &Program, assignments: &[Assignment]) {
 
 fn describe(assigned: &Assignment) -> String {
     let mut text = match &assigned.agent {
-        Some(agent) => format!(", by {agent}"),
+        Some(agent) => format!(", by the agent `{agent}`"),
         None => ", handed out".to_owned(),
     };
     if let Some(model) = &assigned.model {

@@ -53,6 +53,22 @@ impl Error {
             .join("; ")
     }
 
+    /// A line for each error that has a place in a file, with its help, for whoever is to mend it.
+    pub(crate) fn places(&self) -> String {
+        let mut lines = Vec::new();
+        for error in self.0.iter().filter(|d| d.is_error()) {
+            let Some(span) = error.span() else { continue };
+            lines.push(format!(
+                "{}:{}: {}",
+                span.path().display(),
+                span.line(),
+                error.message
+            ));
+            lines.extend(error.help.iter().map(|help| format!("  help: {help}")));
+        }
+        lines.join("\n")
+    }
+
     pub(crate) fn interrupted() -> Error {
         Diagnostic::new(Code::Interrupted, "interrupted").into()
     }

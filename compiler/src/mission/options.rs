@@ -88,9 +88,19 @@ impl MissionOptions {
                 access.name(),
                 most.name()
             );
+            let lower = if span.source.is_builtin() {
+                format!(
+                    "lower the step's `access` in a copy, which `kittyc init --from {}` makes",
+                    mission.key
+                )
+            } else {
+                "lower the step's `access`".to_owned()
+            };
             let error = Diagnostic::new(Code::AccessExceeded, message)
                 .at(span.clone(), "")
-                .help("lower the step's `access`, or raise `max_access` in `.kittify/kittyc.yaml`")
+                .help(format!(
+                    "{lower}, or raise `max_access` in `.kittify/kittyc.yaml`"
+                ))
                 .detail("step_id", &step.id);
             errors.push(error);
         }

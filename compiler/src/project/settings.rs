@@ -40,6 +40,7 @@ pub const CONFIG: Shape = partial!("the configuration":
             .mistaken_as(&["fail_on_regression", "fail_on_review_regression"]),
     ), "The review gate.").watched(),
     optional("glossary", partial!("`glossary`": optional("strictness", STRICTNESS, "Which conflicts block a step.").watched()), "The glossary gate.").watched(),
+    optional("max_access", Any, "Has no effect here. It belongs in `kittyc.yaml`."),
 );
 
 pub const SETTINGS: Shape = closed!("`kittyc.yaml`":
@@ -206,6 +207,12 @@ pub fn settings(db: &dyn Db) -> (Arc<Settings>, Vec<Diagnostic>) {
     let text = |node: &Node| node.non_blank().map(str::to_owned);
     if let Some(source) = read(db, &root.join(CONFIG_FILE), &mut out) {
         let config = yaml::read(&source, CONFIG, Code::ConfigInvalid, &mut out);
+        if let Some(key) = config.key("max_access") {
+            let misplaced = Diagnostic::new(Code::SettingIgnored, "`max_access` is ignored here")
+                .at(source.span(key.range.clone()), "")
+                .help(format!("move it to `{SETTINGS_FILE}`"));
+            out.push(misplaced);
+        }
         let review = config.get("review");
         settings.review = Review {
             command: text(review.get("test_command")),
@@ -258,25 +265,27 @@ fn add_own_settings(settings: &mut Settings, source: &Arc<Source>, out: &mut Vec
 
 /// A warning for each file or folder that is probably meant to be one that kittyc reads.
 fn misnamed_files(db: &dyn Db) -> Vec<Diagnostic> {
-    const MISNAMED: [(&str, &str); 3] = [
-        ("config.yml", "config.yaml"),
-        ("kittyc.yml", "kittyc.yaml"),
-        ("policies", "policy"),
+    const MISNAMED: [(&str, &str); 5] = [
+        (".kittify/config.yml", CONFIG_FILE),
+        (".kittify/kittyc.yml", SETTINGS_FILE),
+        ("kittyc.yaml", SETTINGS_FILE),
+        (".kittify/charter.md", CHARTER_FILE),
+        (".kittify/policies", ".kittify/policy"),
     ];
-    let kittify = db.environment().root.join(".kittify");
-    let entries = db.folder(&kittify).entries(db);
-    let has = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
+    let root = &db.environment().root;
+    let exists = |path: &str| {
+        let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+        let entries = db.folder(&normalize(&root.join(folder))).entries(db);
+        entries.iter().any(|(entry, _)| entry == name)
+    };
     let warning = |(written, meant): (&str, &str)| {
-        Diagnostic::new(
-            Code::SettingIgnored,
-            format!("`.kittify/{written}` is ignored"),
-        )
-        .help(format!("kittyc reads `.kittify/{meant}`"))
-        .detail("file", kittify.join(written))
+        Diagnostic::new(Code::SettingIgnored, format!("`{written}` is ignored"))
+            .help(format!("kittyc reads `{meant}`"))
+            .detail("file", root.join(written))
     };
     MISNAMED
         .into_iter()
-        .filter(|(written, meant)| has(written) && !has(meant))
+        .filter(|(written, meant)| exists(written) && !exists(meant))
         .map(warning)
         .collect()
 }

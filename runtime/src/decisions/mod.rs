@@ -184,6 +184,7 @@ decisions! {
     "baseline_verdict": BaselineRun { could_not_start: bool, blocking: bool } -> Passage;
     "unverified_verdict": UnverifiedRun { blocking: bool } -> Passage;
     "fewer_tests_outcome": FewerTests {} -> GateOutcome;
+    "verdict_given": LastMessage { message: String } -> bool;
     "document_written": DocumentFacts { title: String, lines: i64, placeholder_lines: i64, is_copy_of_template: bool } -> bool;
 }
 

@@ -89,7 +89,11 @@ fn judge_unusable(
     } else {
         format!("the test command {failure}")
     };
-    let help = "install what it needs, or correct `review.command` in `.kittify/kittyc.yaml`";
+    let help = if run.could_not_start() {
+        "install what it needs, or correct `review.command` in `.kittify/kittyc.yaml`"
+    } else {
+        "if there are tests already, check `review.command` in `.kittify/kittyc.yaml`"
+    };
     if mover == Mover::Run {
         let verdict = context.decide(&BaselineRun {
             could_not_start: run.could_not_start(),
@@ -103,11 +107,7 @@ fn judge_unusable(
             ));
         }
     }
-    let mut warning = no_baseline(package, &cause);
-    if run.could_not_start() {
-        warning = warning.help(help);
-    }
-    context.warn(&warning);
+    context.warn(&no_baseline(package, &cause).help(help));
     Ok(None)
 }
 

@@ -21,7 +21,7 @@ use self::baseline::Baseline;
 pub(crate) use self::capture::{Capture, capture_baseline};
 use self::comparison::{Comparison, compare};
 pub use self::report::GateReport;
-use self::report::{Assessment, RECOVERY};
+use self::report::{Assessment, RECOVERY, WHOLE_COMMAND};
 pub(crate) use self::report::{DETAILS_FILE, Findings, proposed_rule};
 pub(crate) use self::scope::normalize;
 use self::tests_run::TestsRun;
@@ -315,9 +315,7 @@ impl<'a> Gate<'a> {
             } else {
                 "incomplete_output"
             };
-            report
-                .new_failure_nodeids
-                .push("<declared-command>".to_owned());
+            report.new_failure_nodeids.push(WHOLE_COMMAND.to_owned());
             report.new_failure_count += 1;
             lines.push(run.finished.last_output());
         }

@@ -62,6 +62,9 @@ pub struct Assessment {
     pub classification_guidance: Option<String>,
 }
 
+/// Spec Kitty's name, among the failing tests, for a command that fails and does not say why.
+pub const WHOLE_COMMAND: &str = "<declared-command>";
+
 /// In a gate's folder, the text of `GateReport::details`.
 pub const DETAILS_FILE: &str = "failures.txt";
 
@@ -93,9 +96,14 @@ impl Findings {
     }
 
     pub fn summary(&self) -> String {
+        let tests: Vec<&String> = self
+            .new_failure_nodeids
+            .iter()
+            .filter(|name| *name != WHOLE_COMMAND)
+            .collect();
         let mut summary = match &self.reason {
-            Some(reason) if self.new_failure_nodeids.is_empty() => reason.clone(),
-            Some(reason) => format!("{reason}: {}", listed(&self.new_failure_nodeids, "and")),
+            Some(reason) if tests.is_empty() => reason.clone(),
+            Some(reason) => format!("{reason}: {}", listed(tests, "and")),
             None if self.is_regression() => format!(
                 "these tests fail: {}",
                 listed(&self.new_failure_nodeids, "and")
@@ -150,6 +158,13 @@ impl GateReport {
             is_skipped: false,
             needs_person: false,
         }
+    }
+
+    /// Whether the command failed in a way that no failing test accounts for.
+    pub(crate) fn is_unexplained(&self) -> bool {
+        self.new_failure_nodeids
+            .iter()
+            .any(|name| name == WHOLE_COMMAND)
     }
 
     /// One line for a person.

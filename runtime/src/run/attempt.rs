@@ -4,13 +4,14 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use kittyc_compiler::{Access, AgentSetup, Code, Diagnostic, StreamFormat};
+use kittyc_compiler::{Access, AgentSetup, StreamFormat};
 
 use super::Driver;
 use super::event::{Completed, Event, Fault, StepResult};
 use super::failure::Failure;
 use super::plan::Task;
 use super::prompt::{FAILURE_FILE, PROMPT_FILE};
+use super::verdict::reads_verdict;
 use crate::exec::agent::{Invocation, StreamReader, Transcript};
 use crate::exec::supervisor::{self, Job, Stopwatch};
 use crate::parallel::locked;
@@ -150,19 +151,6 @@ impl Driver<'_> {
         let failure = turn
             .problem
             .map(|problem| Failure::of_agent(problem, &turn.finished.exit));
-        if failure.is_none()
-            && turn.transcript.message.trim().is_empty()
-            && self.step(task).is_output_read()
-        {
-            let silent = Diagnostic::new(
-                Code::StepLeftNothing,
-                format!("the agent gave an empty answer in the step `{}`", task.id),
-            )
-            .note("the mission reads that answer, and `review_approves` takes an empty one for an approval")
-            .help("make the command print its answer on standard output")
-            .detail("step_id", &task.id);
-            self.context.warn(&silent);
-        }
         self.conclude(attempt, failure, &turn.transcript)
     }
 
@@ -181,6 +169,7 @@ impl Driver<'_> {
         self.end(attempt, failure, said)?;
         if has_succeeded {
             self.warn_of_missing_products(&attempt.task)?;
+            self.warn_of_missing_verdict(&attempt.task, &said.message)?;
         }
         Ok(())
     }
@@ -206,11 +195,12 @@ impl Driver<'_> {
                 Ok(held) if held == true => {}
                 Ok(_) => {
                     let cause = format!("does not meet `ensures: {}`", ensures.text);
-                    return Ok(Some(Failure::new(
-                        StepResult::CheckFailed,
-                        cause,
-                        said.message.clone(),
-                    )));
+                    let mut failure =
+                        Failure::new(StepResult::CheckFailed, cause, said.message.clone());
+                    if reads_verdict(ensures) {
+                        self.explain_verdict(task, &said.message, &mut failure)?;
+                    }
+                    return Ok(Some(failure));
                 }
                 Err(error) => return Ok(Some(Failure::of(StepResult::CheckFailed, &error))),
             }

@@ -37,7 +37,7 @@ impl Failure {
         Failure::new(
             result,
             format!("was stopped: {}", error.summary()),
-            String::new(),
+            error.places(),
         )
     }
 

@@ -48,7 +48,12 @@ impl Driver<'_> {
             return Some(failure);
         };
         if !gate.needs_person {
+            let advice = gate.is_unexplained().then(|| {
+                "make the tests run, or correct `review.command` in `.kittify/kittyc.yaml`"
+                    .to_owned()
+            });
             return Some(Failure {
+                advice,
                 details: gate.details,
                 ..failure
             });

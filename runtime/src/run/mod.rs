@@ -21,6 +21,7 @@ mod resume;
 mod standing;
 mod start;
 pub(crate) mod state;
+mod verdict;
 
 pub use answer::answer;
 pub use assignments::{Assignment, assignments};

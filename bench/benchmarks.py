@@ -147,12 +147,9 @@ def streams(new: New) -> Iterator[Row]:
         project = new()
         size = projects.agent_stream(project.root, agent, megabytes=100)
         cost = project.cost("kittyc run chain --mode autonomous", runs=3)
-        yield (
-            f"A step that prints 100 MB of {agent}'s events",
-            str(cost),
-            "",
-            f"{size / 1e6 / cost.seconds:.0f} MB/s",
-        )
+        work = f"Reading 100 MB of {agent}'s events, at {size / 1e6 / cost.seconds:.0f} MB/s"
+        parsing = project.python("import json", "for line in open('stream.jsonl'): json.loads(line)")
+        yield beside(work, cost, "Python, only parsing them", parsing)
 
 
 def editor(new: New) -> Iterator[Row]:

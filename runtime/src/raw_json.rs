@@ -39,7 +39,7 @@ impl<'a> Raw<'a> {
 
     pub fn text(self) -> Option<Cow<'a, str>> {
         let inner = self.json().strip_prefix('"')?.strip_suffix('"')?;
-        if inner.contains('\\') {
+        if inner.as_bytes().contains(&b'\\') {
             self.parse().map(Cow::Owned)
         } else {
             Some(Cow::Borrowed(inner))
@@ -74,14 +74,19 @@ impl<'a> Raw<'a> {
 
 /// Declares a struct for a JSON object whose fields are all optional and may have any type. Other
 /// programs change their output between versions, and one odd field must not cost the whole object.
+///
+/// A field with a type is read in the same pass as its object, which is faster than parsing it later.
+/// If it has another type, the whole object fails.
 macro_rules! lenient {
-    ($visibility:vis $name:ident { $($(#[$attribute:meta])* $field:ident),* $(,)? }) => {
+    ($visibility:vis $name:ident { $($(#[$attribute:meta])* $field:ident $(: $type:ty)?),* $(,)? }) => {
         #[derive(Default, serde::Deserialize)]
         #[serde(default)]
         $visibility struct $name<'a> {
-            $(#[serde(borrow)] $(#[$attribute])* pub $field: $crate::raw_json::Raw<'a>),*
+            $(#[serde(borrow)] $(#[$attribute])* pub $field: lenient!(@type 'a $($type)?)),*
         }
     };
+    (@type $lifetime:lifetime) => { $crate::raw_json::Raw<$lifetime> };
+    (@type $lifetime:lifetime $type:ty) => { Option<$type> };
 }
 
 pub(crate) use lenient;

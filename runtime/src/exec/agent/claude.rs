@@ -7,9 +7,8 @@ lenient!(Line {
     r#type,
     subtype,
     session_id,
-    message,
+    message: Message<'a>,
     parent_tool_use_id,
-    tool_use_id,
     error,
     error_status,
     result,
@@ -20,7 +19,13 @@ lenient!(Line {
     total_cost_usd,
     permission_denials,
 });
-lenient!(Message { content });
+lenient!(Message { content: Vec<Block<'a>> });
+lenient!(Notice {
+    r#type,
+    subtype,
+    tool_use_id,
+    message
+});
 lenient!(Block {
     r#type,
     text,
@@ -39,32 +44,41 @@ lenient!(Tokens {
 });
 lenient!(Denial { tool_use_id });
 
-pub fn read(line: &str, emit: Emit) -> Option<()> {
-    let line: Line = serde_json::from_str(line).ok()?;
+pub fn read(text: &str, emit: Emit) -> Option<()> {
+    let Ok(line) = serde_json::from_str::<Line>(text) else {
+        return read_notice(text, emit);
+    };
     match (&*line.r#type.text()?, line.subtype.text().as_deref()) {
         ("system", Some("init")) => emit(AgentEvent::Conversation(line.session_id.string()?)),
         ("system", Some("api_retry")) => {
             let error = AgentError::new(event::excerpt(line.error), line.error_status.parse());
             emit(AgentEvent::Retrying(error));
         }
-        ("system", Some("permission_denied")) => emit(AgentEvent::ToolRefused {
-            id: event::call_id(line.tool_use_id),
-            reason: event::excerpt(line.message),
-        }),
+        ("system", Some("permission_denied")) | ("error", _) => read_notice(text, emit)?,
         (role @ ("assistant" | "user"), _) => {
             // A subagent's words are not the agent's own.
             let is_own = role == "assistant" && !line.parent_tool_use_id.is_set();
-            let message: Message = line.message.parse()?;
-            for block in message.content.parse::<Vec<Block>>()? {
+            for block in line.message?.content? {
                 read_block(&block, is_own, emit);
             }
         }
         ("result", _) => read_result(&line, emit),
-        ("error", _) => emit(AgentEvent::Error(AgentError::new(
-            event::excerpt(line.message),
-            None,
-        ))),
         _ => {}
+    }
+    Some(())
+}
+
+/// Reads the events whose `message` is text. In all others it is an object.
+fn read_notice(text: &str, emit: Emit) -> Option<()> {
+    let notice: Notice = serde_json::from_str(text).ok()?;
+    let message = event::excerpt(notice.message);
+    if notice.subtype.is_text("permission_denied") {
+        emit(AgentEvent::ToolRefused {
+            id: event::call_id(notice.tool_use_id),
+            reason: message,
+        });
+    } else if notice.r#type.is_text("error") {
+        emit(AgentEvent::Error(AgentError::new(message, None)));
     }
     Some(())
 }

@@ -1,12 +1,13 @@
 //! Reads `codex exec --json`.
 
 use super::event::{self, AgentError, AgentEvent, Emit, ToolInput, Usage};
+use crate::encoding;
 use crate::raw_json::lenient;
 
 lenient!(Line {
     r#type,
     thread_id,
-    item,
+    item: Item<'a>,
     usage,
     message,
     error
@@ -18,7 +19,7 @@ lenient!(Item {
     text,
     command,
     aggregated_output,
-    changes,
+    changes: Vec<Change<'a>>,
     server,
     tool,
     arguments,
@@ -37,7 +38,7 @@ pub fn read(line: &str, emit: Emit) -> Option<()> {
     match &*line.r#type.text()? {
         "thread.started" => emit(AgentEvent::Conversation(line.thread_id.string()?)),
         "turn.started" => emit(AgentEvent::Continuing),
-        "item.started" | "item.updated" | "item.completed" => read_item(&line.item.parse()?, emit)?,
+        "item.started" | "item.updated" | "item.completed" => read_item(&line.item?, emit)?,
         "turn.completed" => {
             if let Some(tokens) = line.usage.parse::<Tokens>() {
                 emit(AgentEvent::TotalUsage(Usage {
@@ -116,17 +117,14 @@ fn read_item(item: &Item, emit: Emit) -> Option<()> {
 
 /// The event names only the files, so two edits of one file are told apart by their ids.
 fn changed_files(item: &Item) -> ToolInput {
-    let changes: Vec<Change> = item.changes.parse().unwrap_or_default();
-    let paths: Vec<String> = changes
-        .iter()
-        .map(|change| event::excerpt(change.path))
-        .collect();
+    let mut paths = String::new();
+    for change in item.changes.iter().flatten() {
+        paths += &event::excerpt(change.path);
+        paths.push(' ');
+    }
+    let paths = paths.trim_end();
     ToolInput {
-        excerpt: format!(
-            "[{},{}]",
-            item.id.json(),
-            ToolInput::of(item.changes).excerpt
-        ),
-        subject: event::one_line(&paths.join(" ")),
+        excerpt: encoding::excerpt(&[item.id.json(), paths].join(" ")),
+        subject: event::one_line(paths),
     }
 }

@@ -163,7 +163,9 @@ pub fn call_id(id: Raw) -> String {
 
 /// The start of an error or a name.
 pub fn excerpt(text: Raw) -> String {
-    encoding::excerpt(&text.string_start(EXCERPT_BYTES))
+    let mut start = text.string_start(EXCERPT_BYTES);
+    start.truncate(start.floor_char_boundary(EXCERPT_BYTES));
+    start
 }
 
 /// The sum of these counts of tokens. A missing one is 0.

@@ -7,7 +7,7 @@ lenient!(Line {
     r#type,
     #[serde(rename = "sessionID")]
     session_id,
-    part,
+    part: Part<'a>,
     error
 });
 lenient!(Part {
@@ -15,9 +15,9 @@ lenient!(Part {
     tool,
     #[serde(rename = "callID")]
     call_id,
-    state,
+    state: ToolState<'a>,
     reason,
-    tokens,
+    tokens: Tokens<'a>,
     cost
 });
 lenient!(ToolState {
@@ -33,7 +33,7 @@ lenient!(Tokens {
     input,
     output,
     reasoning,
-    cache
+    cache: Cache<'a>
 });
 lenient!(Cache { read, write });
 lenient!(Failure { name, data });
@@ -57,11 +57,9 @@ pub fn read(line: &str, emit: Emit) -> Option<()> {
             emit(AgentEvent::Continuing);
             emit(AgentEvent::Conversation(line.session_id.string()?));
         }
-        "text" => emit(AgentEvent::Message(event::message_text(
-            line.part.parse::<Part>()?.text,
-        ))),
-        "tool_use" => read_call(&line.part.parse()?, emit)?,
-        "step_finish" => read_step_end(&line.part.parse()?, emit),
+        "text" => emit(AgentEvent::Message(event::message_text(line.part?.text))),
+        "tool_use" => read_call(line.part?, emit)?,
+        "step_finish" => read_step_end(line.part?, emit),
         "error" => {
             let failure: Failure = line.error.parse().unwrap_or_default();
             let data: FailureData = failure.data.parse().unwrap_or_default();
@@ -79,8 +77,8 @@ pub fn read(line: &str, emit: Emit) -> Option<()> {
     Some(())
 }
 
-fn read_call(part: &Part, emit: Emit) -> Option<()> {
-    let state: ToolState = part.state.parse()?;
+fn read_call(part: Part, emit: Emit) -> Option<()> {
+    let state = part.state?;
     let id = event::call_id(part.call_id);
     let exit = state
         .metadata
@@ -115,9 +113,9 @@ fn read_call(part: &Part, emit: Emit) -> Option<()> {
 }
 
 /// A step is one request to the model. There is no event for the end of the whole turn.
-fn read_step_end(part: &Part, emit: Emit) {
-    if let Some(tokens) = part.tokens.parse::<Tokens>() {
-        let cache: Cache = tokens.cache.parse().unwrap_or_default();
+fn read_step_end(part: Part, emit: Emit) {
+    if let Some(tokens) = part.tokens {
+        let cache = tokens.cache.unwrap_or_default();
         emit(AgentEvent::AddedUsage(Usage {
             input_tokens: event::token_sum([tokens.input, cache.read, cache.write]),
             output_tokens: event::token_sum([tokens.output, tokens.reasoning]),

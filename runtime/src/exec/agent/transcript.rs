@@ -150,7 +150,8 @@ impl Transcript {
         }
         self.clear_message();
         self.has_ended = false;
-        let summary = format!("{tool} {}", input.subject).trim_end().to_owned();
+        let mut summary = [tool.as_str(), &input.subject].join(" ");
+        summary.truncate(summary.trim_end().len());
         self.activity.clone_from(&summary);
         if self.calls.len() < MOST_CALLS {
             let input = self.within_budget(input.excerpt);

@@ -57,7 +57,7 @@ def test_no_color_and_a_narrow_terminal(project):
 
 def test_a_missing_goal_is_asked_for_and_the_agent_shows_what_it_is_doing(project):
     stream = project.repository / "tests/streams/claude/finished.jsonl"
-    first_call = f"cat > prompt; sed '/tool_use/q' '{stream}'; sleep 600"
+    first_call = f"cat > prompt; sed '/\"tool_use\"/q' '{stream}'; sleep 600"
     project.write("agent.sh", first_call)
     project.write(".kittify/kittyc.yaml", "agents: {default: {preset: claude, command: [sh, agent.sh]}}")
     run = on_terminal(project, "kittyc run software-dev")

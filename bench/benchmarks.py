@@ -143,13 +143,15 @@ def summary(new: New) -> Iterator[Row]:
 
 
 def streams(new: New) -> Iterator[Row]:
-    for agent in ("claude", "codex", "gemini", "opencode"):
-        project = new()
-        size = projects.agent_stream(project.root, agent, megabytes=100)
-        cost = project.cost("kittyc run chain --mode autonomous", runs=3)
-        work = f"Reading 100 MB of {agent}'s events, at {size / 1e6 / cost.seconds:.0f} MB/s"
-        parsing = project.python("import json", "for line in open('stream.jsonl'): json.loads(line)")
-        yield beside(work, cost, "Python, only parsing them", parsing)
+    # Short events cost the most time, and long ones the most memory.
+    for length, added_lines in (("short", 0), ("long", 80)):
+        for agent in ("claude", "codex", "gemini", "opencode"):
+            project = new()
+            size = projects.agent_stream(project.root, agent, megabytes=100, added_lines=added_lines)
+            cost = project.cost("kittyc run chain --mode autonomous", runs=3)
+            work = f"100 MB of {agent}'s {length} events, at {size / 1e6 / cost.seconds:.0f} MB/s"
+            parsing = project.python("import json", "for line in open('stream.jsonl'): json.loads(line)")
+            yield beside(work, cost, "Python, only parsing them", parsing)
 
 
 def editor(new: New) -> Iterator[Row]:

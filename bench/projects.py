@@ -151,10 +151,14 @@ def rules(root: Path, count: int) -> None:
     write(root / ".kittify/policy/wide.kitty", head + "".join(lines) + tail)
 
 
-def agent_stream(root: Path, agent: str, megabytes: int) -> int:
-    """A mission whose agent prints a recorded turn again and again, with new ids. Returns the bytes."""
+def agent_stream(root: Path, agent: str, megabytes: int, added_lines: int) -> int:
+    """A mission whose agent prints a recorded turn again and again, with new ids. Returns the bytes.
+
+    The turn's tool inputs and errors each name a `.txt` file, and get `added_lines` of source code after it.
+    """
     recording = Path(__file__).parents[1] / f"tests/streams/{agent}/finished.jsonl"
-    turn = recording.read_text()
+    source_line = r" let value = read(\"some line of source code\");\n"
+    turn = recording.read_text().replace(".txt", ".txt" + source_line * added_lines)
     call_id = re.compile(r"toolu_|item_|_file_(?=\d)")
     size = 0
     with (root / "stream.jsonl").open("w") as stream:

@@ -1,12 +1,13 @@
 //! Files that survive a crash, and locks.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rustix::fs::OFlags;
+use serde::Serialize;
 
 use crate::Result;
 use crate::encoding::sha256;
@@ -78,10 +79,26 @@ pub fn create_folder(folder: &Path) -> Result<()> {
 
 /// For what is cheap to lose in a crash.
 pub fn write_scratch(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    path.parent()
-        .map_or(Ok(()), fs::create_dir_all)
-        .and_then(|()| fs::write(path, content))
+    create_scratch(path)
+        .and_then(|mut file| file.write_all(content.as_ref()))
         .or_fail("write", path)
+}
+
+/// Like `write_scratch`, without holding the whole text in memory.
+pub fn write_scratch_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    let write = || {
+        let mut writer = BufWriter::new(create_scratch(path)?);
+        serde_json::to_writer(&mut writer, value)?;
+        writer.flush()
+    };
+    write().or_fail("write", path)
+}
+
+fn create_scratch(path: &Path) -> io::Result<File> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder)?;
+    }
+    File::create(path)
 }
 
 /// An exclusive `flock`, held until the file is dropped. None if another holds it for all of `patience`.

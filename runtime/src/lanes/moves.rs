@@ -176,7 +176,7 @@ fn note_refusal(
         return Ok(());
     }
     context.project.prepare_scratch()?;
-    storage::write_scratch(&path, json!(decisions).to_string())
+    storage::write_scratch_json(&path, &decisions)
 }
 
 impl Moving {

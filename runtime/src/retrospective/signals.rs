@@ -1,6 +1,8 @@
 //! Gathers the traces of recent runs, and counts what went wrong in them more or less the same way.
 
 use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -19,9 +21,9 @@ pub const TRACE_FILE: &str = "trace.json";
 const MOST_EVIDENCE: usize = 3;
 const SIGNATURE_BYTES: usize = 300;
 
-/// What an attempt leaves in its folder.
+/// What an attempt leaves in its folder. The calls can take megabytes, so a writer borrows them.
 #[derive(Serialize, Deserialize)]
-pub struct Trace {
+pub struct Trace<Call = ToolCall> {
     pub mission: String,
     pub step: String,
     /// The event that ended the attempt.
@@ -29,7 +31,7 @@ pub struct Trace {
     pub result: StepResult,
     pub cause: String,
     pub error: String,
-    pub calls: Vec<ToolCall>,
+    pub calls: Vec<Call>,
 }
 
 #[derive(Serialize)]
@@ -73,7 +75,8 @@ fn traces(run: &Path) -> impl Iterator<Item = Trace> + use<> {
         .into_iter()
         .flat_map(|step| subfolders(&step));
     attempts.filter_map(|attempt| {
-        serde_json::from_slice(&std::fs::read(attempt.join(TRACE_FILE)).ok()?).ok()
+        let file = File::open(attempt.join(TRACE_FILE)).ok()?;
+        serde_json::from_reader(BufReader::new(file)).ok()
     })
 }
 

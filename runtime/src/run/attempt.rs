@@ -257,12 +257,9 @@ impl Driver<'_> {
                 .map(|failure| failure.cause.clone())
                 .unwrap_or_default(),
             error: failure.map(|_| said.to_owned()).unwrap_or_default(),
-            calls: transcript.calls.values().cloned().collect(),
+            calls: transcript.calls.values().collect(),
         };
-        storage::write_scratch(
-            &attempt.folder.join(TRACE_FILE),
-            serde_json::to_vec(&trace).unwrap_or_default(),
-        )?;
+        storage::write_scratch_json(&attempt.folder.join(TRACE_FILE), &trace)?;
         let end = match failure {
             None => StepEnd::Done,
             Some(failure) if failure.is_interruption() => StepEnd::Interrupted,

@@ -1,16 +1,19 @@
 //! YAML as people write it: a tree with a span on every key and value, and shapes to check it against.
 
 mod parse;
+mod read;
 mod scalar;
 pub(crate) mod shape;
 mod validate;
+mod watched;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use parse::{after_front_matter, parse};
+pub(crate) use read::{read, read_front_matter};
 pub(crate) use scalar::{Placement, boolean, mistaken_for};
-pub(crate) use validate::{Dialect, describe, is_ulid, read, read_front_matter, validate};
+pub(crate) use validate::{Dialect, describe, is_ulid, validate};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Node {

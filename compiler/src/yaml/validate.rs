@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::shape::{Block, Field, Others, Shape};
-use super::{Kind, Node, Style, scalar};
+use super::{Kind, Node, Style, scalar, watched};
 use crate::{Code, Diagnostic, Source, limits, listed, spelling};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -12,72 +12,6 @@ pub enum Dialect {
     /// Missions have a code for each kind of mistake, and are also read by YAML 1.1 tools.
     Mission,
     Other(Code),
-}
-
-/// Parses and validates a whole file, and reports every mistake under one code.
-pub fn read(source: &Arc<Source>, shape: Shape, code: Code, out: &mut Vec<Diagnostic>) -> Node {
-    read_with(
-        |syntax| super::parse(source, 0..source.text().len(), syntax),
-        source,
-        shape,
-        code,
-        out,
-    )
-}
-
-pub fn read_front_matter(
-    source: &Arc<Source>,
-    shape: Shape,
-    code: Code,
-    out: &mut Vec<Diagnostic>,
-) -> Node {
-    let front_matter = read_with(
-        |syntax| super::parse::front_matter(source, syntax),
-        source,
-        shape,
-        code,
-        out,
-    );
-    if !super::parse::has_front_matter(source) {
-        out.extend(displaced_front_matter(source, shape));
-    }
-    front_matter
-}
-
-/// A warning if a watched key stands near the top of a file that does not start with front matter.
-/// That happens when a comment comes first, or an agent wraps the file in a code fence.
-fn displaced_front_matter(source: &Arc<Source>, shape: Shape) -> Option<Diagnostic> {
-    const LINES_SEARCHED: usize = 40;
-    let Shape::Block(block) = shape else {
-        return None;
-    };
-    let lines = source.line_starts().iter().zip(source.text().lines());
-    let (start, key) = lines.take(LINES_SEARCHED).find_map(|(start, line)| {
-        let (key, _) = line.split_once(':')?;
-        block.field(key)?.is_watched.then_some((*start, key))
-    })?;
-    let message = format!("`{key}` is ignored, because the file does not start with front matter");
-    let ignored = Diagnostic::new(Code::SettingIgnored, message)
-        .at(source.span(start..start + key.len()), "")
-        .help("put these keys between two `---` lines, with nothing above the first");
-    Some(ignored)
-}
-
-fn read_with(
-    parse: impl FnOnce(&mut Vec<Diagnostic>) -> Node,
-    source: &Arc<Source>,
-    shape: Shape,
-    code: Code,
-    out: &mut Vec<Diagnostic>,
-) -> Node {
-    let mut syntax = Vec::new();
-    let root = parse(&mut syntax);
-    out.extend(
-        syntax
-            .into_iter()
-            .map(|diagnostic| diagnostic.recoded(code)),
-    );
-    validate(source, &root, shape, Dialect::Other(code), out)
 }
 
 pub fn validate(
@@ -364,7 +298,11 @@ impl Validator<'_> {
         let name = key.text()?;
         let (code, elsewhere) = match block.others {
             Others::Ignored => {
-                self.warn_if_nearly_watched(node, block, key, value);
+                let path = self.path_to(Some(name));
+                let warning = watched::ignored_key(self.source, node, block, key, value, &path);
+                if let Some(warning) = warning {
+                    self.report(warning);
+                }
                 return None;
             }
             Others::Refused => (Code::YamlMalformed, &[][..]),
@@ -424,75 +362,11 @@ impl Validator<'_> {
         });
         meant.filter(is_free)
     }
-
-    /// Another tool's keys are passed over, but a guard must not be off because its key is misspelt
-    /// or stands one level too high.
-    fn warn_if_nearly_watched(
-        &mut self,
-        mapping: &Node,
-        block: &'static Block,
-        key: &Node,
-        value: &Node,
-    ) {
-        let name = key.text().unwrap_or_default();
-        let synonym_of = block.field_with_synonym(name);
-        let meant = synonym_of.or_else(|| nearly_watched(block, name));
-        let below = watched_below(block, name);
-        let is_harmless = meant.is_some_and(|field| is_subset(value, mapping.get(field.name)));
-        if is_harmless || (meant.is_none() && below.is_none()) {
-            return;
-        }
-        let ignored = Diagnostic::new(Code::SettingIgnored, format!("`{name}` is ignored"))
-            .at(self.source.span(key.range.clone()), "")
-            .detail("field", self.path_to(Some(name)));
-        self.report(match (meant, below) {
-            (Some(field), _) if mapping.key(field.name).is_some() => {
-                ignored.help(format!("merge it into `{}`", field.name))
-            }
-            (Some(field), _) if synonym_of.is_some() => ignored.suggest_instead(field.name),
-            (Some(field), _) => ignored.suggest(name, [field.name]),
-            (None, Some((parent, field))) => ignored.help(format!(
-                "write `{}` under `{}:`, indented",
-                field.name, parent.name
-            )),
-            (None, None) => ignored,
-        });
-    }
 }
 
 fn soften(mistake: &mut Diagnostic) {
     mistake.code = Code::FieldNoEffect;
     mistake.notes.push("kittyc ignores it".to_owned());
-}
-
-/// Whether a list is empty, or has only items that another list has too.
-fn is_subset(list: &Node, other: &Node) -> bool {
-    let known = other.strings();
-    matches!(list.kind, Kind::List(_))
-        && list
-            .items()
-            .iter()
-            .all(|item| known.contains(&item.string()))
-}
-
-/// The watched field that has this name, or very nearly.
-fn nearly_watched(block: &Block, name: &str) -> Option<&'static Field> {
-    let is_close = |field: &Field| {
-        field.name == name
-            || spelling::nearest(name, [field.name]).is_some_and(|nearest| nearest.certain)
-    };
-    block
-        .all_fields()
-        .find(|field| field.is_watched && is_close(field))
-}
-
-/// The watched field of an inner block that a key such as `strictness` or `glossary.strictness` names.
-fn watched_below(block: &Block, name: &str) -> Option<(&'static Field, &'static Field)> {
-    let name = name.rsplit('.').next()?;
-    block.all_fields().find_map(|parent| match parent.shape {
-        Shape::Block(inner) => Some((parent, nearly_watched(inner, name)?)),
-        _ => None,
-    })
 }
 
 fn holds_only_mistakes(node: &Node) -> bool {

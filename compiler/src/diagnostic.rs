@@ -85,10 +85,10 @@ impl Diagnostic {
         self
     }
 
-    /// Adds "did you mean", with a fix, if one of the candidates is close to what was written. For the name
-    /// that completion makes up, it lists them all.
+    /// Adds "did you mean", with a fix, if one of the candidates is close to what was written. For a hole,
+    /// it lists them all.
     pub fn suggest<'c>(self, written: &str, candidates: impl IntoIterator<Item = &'c str>) -> Self {
-        if written == crate::editor::CURSOR {
+        if written == spelling::HOLE {
             return self.detail("candidates", Vec::from_iter(candidates));
         }
         if self.details.contains_key("suggestion") {

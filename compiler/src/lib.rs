@@ -7,6 +7,7 @@
 mod codes;
 mod diagnostic;
 mod editor;
+mod files;
 mod graph;
 pub mod limits;
 mod mission;
@@ -20,6 +21,7 @@ mod yaml;
 pub use codes::Code;
 pub use diagnostic::{Checked, Diagnostic, Fix, Label, counted, listed};
 pub use editor::{Completion, Symbol, mission_schema};
+pub use files::Files;
 pub use kittyc_grammar::duration_millis;
 pub use mission::expression::{Evaluation, Expression, Fact};
 pub use mission::ir::{
@@ -37,7 +39,7 @@ pub use project::glossaries::{Glossary, Sense, Status};
 pub use project::settings::{Charter, Review, Settings};
 pub use project::work_packages::WorkPackage;
 pub use project::{
-    Compiler, Environment, Files, Frozen, Program, Target, format_policy, normalize, stdlib_files,
+    Compiler, Environment, Frozen, Program, Target, format_policy, normalize, stdlib_files,
 };
 pub use record::{Record, RecordedFinding};
 pub(crate) use source::Mention;
@@ -46,8 +48,10 @@ pub use source::{STDLIB_ROOT, Source, Span};
 // These serve the crates above, and are not for other programs.
 #[doc(hidden)]
 pub use {
+    mission::block::{Block, BlockNode, ForEachGroup, NodeKind},
     mission::document::BUILT_IN_KEYS,
     mission::options::{Access, MissionOptions, Product, StepOptions},
+    policy::DecisionRecord,
     project::agents::{AgentSetup, Grant, Preset, StreamFormat},
     project::package_paths::find as find_package_paths,
     project::settings::CharterText,

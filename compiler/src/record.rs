@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::project::{Files, load};
+use crate::files::{Files, load};
 use crate::yaml::shape::Shape::{self, *};
 use crate::yaml::shape::{TEXTS, closed, optional, partial, required};
 use crate::yaml::{self, Dialect, Node};

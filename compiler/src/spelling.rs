@@ -6,6 +6,9 @@ use regex::Regex;
 
 use crate::Span;
 
+/// A name that stands for one that is not written yet. Every candidate would fit in its place.
+pub(crate) const HOLE: &str = "kittyc_hole";
+
 pub(crate) struct Nearest<'c> {
     pub name: &'c str,
     /// It is very close, and no other candidate is as close.

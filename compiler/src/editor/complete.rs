@@ -9,10 +9,9 @@ use super::{key_at, shape_of};
 use crate::mission::document::Document;
 use crate::policy::check::Module;
 use crate::project::{FileKind, queries};
+use crate::spelling::HOLE;
 use crate::yaml::{self, Dialect};
 use crate::{Code, Compiler, Diagnostic, Source, Span};
-
-pub const CURSOR: &str = "kittyc_cursor";
 
 /// What a half-typed line may still lack.
 const ENDINGS: [&str; 21] = [
@@ -50,7 +49,7 @@ pub struct Completion {
 fn names<'n>(labels: impl IntoIterator<Item = &'n str>) -> Vec<Completion> {
     let labels: std::collections::BTreeSet<&str> = labels
         .into_iter()
-        .filter(|label| !label.contains(CURSOR))
+        .filter(|label| !label.contains(HOLE))
         .collect();
     labels
         .into_iter()
@@ -90,8 +89,7 @@ impl Compiler {
                 .map_or(text.len(), |at| word.end + at),
         );
         let probes = [word.end, line_end].into_iter().flat_map(|rest| {
-            ENDINGS
-                .map(|ending| format!("{}{CURSOR}{ending}{}", &text[..word.start], &text[rest..]))
+            ENDINGS.map(|ending| format!("{}{HOLE}{ending}{}", &text[..word.start], &text[rest..]))
         });
         let mut probes = probes.map(|probe| Source::new(path, probe));
         let found = match is_policy {
@@ -124,7 +122,7 @@ impl Compiler {
             return vec![];
         };
         if let Some((_, mapping, block)) =
-            key_at(&root, shape, cursor).filter(|(key, ..)| key.text() == Some(CURSOR))
+            key_at(&root, shape, cursor).filter(|(key, ..)| key.text() == Some(HOLE))
         {
             let is_offered = |field: &&yaml::shape::Field| {
                 mapping.key(field.name).is_none()
@@ -164,7 +162,7 @@ impl Compiler {
             .mission
             .iter()
             .flat_map(|mission| &mission.steps)
-            .any(|step| step.requires_inputs.iter().any(|name| name == CURSOR));
+            .any(|step| step.requires_inputs.iter().any(|name| name == HOLE));
         if is_required {
             names(inputs)
         } else {

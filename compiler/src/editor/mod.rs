@@ -6,7 +6,6 @@ mod schema;
 
 use std::path::Path;
 
-pub(crate) use complete::CURSOR;
 pub use complete::Completion;
 pub use schema::mission_schema;
 
@@ -164,10 +163,9 @@ impl Compiler {
 
     fn step_ids(&self, path: &Path) -> Vec<Span> {
         let file = queries::document(&self.db, self.db.file(path));
-        let steps = ["steps", "audit_steps"]
-            .into_iter()
-            .flat_map(|list| file.root.get(list).items());
-        steps.map(|step| file.span(step.get("id"))).collect()
+        let mission = file.syntax();
+        let steps = mission.steps.items().chain(mission.audit_steps.items());
+        steps.map(|step| file.span(step.id.range())).collect()
     }
 
     fn about_step(&self, path: &Path, id: &Span) -> Option<String> {

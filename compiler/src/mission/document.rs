@@ -1,7 +1,9 @@
 //! A mission file read as far as its shape, which is enough to know its key.
 
+use std::ops::Range;
 use std::sync::Arc;
 
+use super::syntax::{HeaderSyntax, MissionSyntax};
 use super::{legacy, shapes};
 use crate::yaml::shape::Shape;
 use crate::yaml::{self, Dialect, Node};
@@ -65,13 +67,14 @@ impl Document {
         }
     }
 
+    pub fn syntax(&self) -> MissionSyntax<'_> {
+        MissionSyntax::of(&self.root)
+    }
+
     /// The `mission` block, or the top level in shorthand.
-    pub fn header(&self) -> &Node {
-        if self.root.key("mission").is_some() {
-            self.root.get("mission")
-        } else {
-            &self.root
-        }
+    pub fn header(&self) -> HeaderSyntax<'_> {
+        let block = self.syntax().mission.value();
+        block.unwrap_or_else(|| HeaderSyntax::of(&self.root))
     }
 
     /// Also true for the copy of a built-in mission that a run keeps in its log.
@@ -80,7 +83,7 @@ impl Document {
     }
 
     pub fn based_on(&self) -> Option<&str> {
-        self.header().get("based_on").text()
+        self.header().based_on.as_str()
     }
 
     pub fn first_error(&self) -> Option<&Diagnostic> {
@@ -89,8 +92,8 @@ impl Document {
             .find(|diagnostic| diagnostic.is_error())
     }
 
-    pub fn span(&self, node: &Node) -> Span {
-        self.source.span(node.range.clone())
+    pub fn span(&self, range: Range<usize>) -> Span {
+        self.source.span(range)
     }
 }
 

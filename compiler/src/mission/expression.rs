@@ -6,14 +6,16 @@ use kittyc_grammar::ast::{self, ExprKind, Piece};
 use serde::{Serialize, Serializer};
 use serde_json::Value as Json;
 
-use super::inputs::Inputs;
-use super::step_graph::StepGraph;
+use super::resolve::{DeclaredInput, Inputs, Resolved};
 use crate::policy::check::{Body, Found, Surroundings, syntax_error};
 use crate::policy::ir::{Expr, Symbol};
 use crate::policy::types::Type;
 use crate::policy::value::Value;
-use crate::yaml::{Node, Placement};
-use crate::{Code, Diagnostic, Mention, Policy, Source, Span, Tree, Verdict, listed};
+use crate::yaml::Placement;
+use crate::yaml::syntax::Text;
+use crate::{
+    Code, DecisionRecord, Diagnostic, Mention, Policy, Source, Span, Tree, Verdict, listed,
+};
 
 #[derive(Debug)]
 pub struct Expression {
@@ -73,35 +75,45 @@ impl Expression {
         given: &[Json],
         tree: &dyn Tree,
     ) -> Result<Evaluation, Box<Diagnostic>> {
-        let read = |((_, ty), json): (&(Fact, Type), &Json)| {
-            let misfit =
-                |misfit: crate::policy::Misfit| misfit.inside("a value".to_owned()).diagnostic();
-            policy.read(json, ty).map_err(|m| {
-                Box::new(
-                    misfit(m)
-                        .recoded(Code::PolicyEvaluationFailed)
-                        .at(self.span.clone(), ""),
-                )
-            })
-        };
-        let arguments: Vec<Value> = self
-            .facts
-            .iter()
-            .zip(given)
-            .map(read)
-            .collect::<Result<_, _>>()?;
-        let (value, decisions) = policy.evaluate(&self.expr, &arguments, tree, &self.span)?;
+        let arguments = self.read_facts(policy, given)?;
+        let (value, calls) = policy.evaluate(&self.expr, &arguments, tree, &self.span)?;
+        let verdicts = calls.iter().map(|call| call.verdict(tree));
         Ok(Evaluation {
             value: policy.write(&value, &Type::Text),
-            decisions,
+            decisions: verdicts.collect::<Result<_, _>>()?,
         })
+    }
+
+    /// Like `evaluate`, with one record for each decision, however often it was called.
+    #[doc(hidden)]
+    pub fn evaluate_for_log(
+        &self,
+        policy: &Policy,
+        given: &[Json],
+        tree: &dyn Tree,
+    ) -> Result<(Json, Vec<DecisionRecord>), Box<Diagnostic>> {
+        let arguments = self.read_facts(policy, given)?;
+        let (value, calls) = policy.evaluate(&self.expr, &arguments, tree, &self.span)?;
+        let records = DecisionRecord::of_calls(&calls, tree)?;
+        Ok((policy.write(&value, &Type::Text), records))
+    }
+
+    fn read_facts(&self, policy: &Policy, given: &[Json]) -> Result<Vec<Value>, Box<Diagnostic>> {
+        let read = |((_, ty), json): (&(Fact, Type), &Json)| {
+            policy.read(json, ty).map_err(|misfit| {
+                let unreadable = misfit.inside("a value".to_owned()).diagnostic();
+                let unreadable = unreadable.recoded(Code::PolicyEvaluationFailed);
+                Box::new(unreadable.at(self.span.clone(), ""))
+            })
+        };
+        self.facts.iter().zip(given).map(read).collect()
     }
 }
 
 /// Where in a mission an expression stands. The guards of a state machine stand at no step.
 #[derive(Clone, Copy, Default)]
 pub struct Place<'a> {
-    pub step: Option<(usize, &'a StepGraph<'a>, &'a Inputs)>,
+    pub step: Option<(usize, &'a Resolved<'a>)>,
     /// The step has run, so its own `output` is in scope.
     pub afterwards: bool,
     pub is_built_in: bool,
@@ -120,7 +132,7 @@ impl Surroundings for Scope<'_> {
 
     fn names(&self) -> Vec<&'static str> {
         let mut names = vec!["mission", "work_packages", "events"];
-        if let Some((step, graph, _)) = self.place.step {
+        if let Some((step, Resolved { graph, .. })) = self.place.step {
             names.extend(["inputs", "steps"]);
             names.extend(graph.groups[step].map(|_| "work_package"));
         }
@@ -171,7 +183,7 @@ impl Surroundings for Scope<'_> {
         Some((known.unwrap_or(self.facts.len() - 1), ty))
     }
 
-    fn doubt(&self, function: &str, text: &str, at: Span) -> Option<Diagnostic> {
+    fn unknown_name(&self, function: &str, text: &str, at: Span) -> Option<Diagnostic> {
         let unknown = |message| {
             Diagnostic::new(Code::GuardNeverHolds, message)
                 .at(at, format!("so `{function}` is always false"))
@@ -196,7 +208,7 @@ impl Surroundings for Scope<'_> {
                 })
             }
             "input_provided" => {
-                let (.., inputs) = self.place.step?;
+                let (_, Resolved { inputs, .. }) = self.place.step?;
                 (!inputs.contains_key(text)).then(|| no_input(text, inputs, unknown))
             }
             _ => None,
@@ -212,8 +224,8 @@ fn no_input(name: &str, inputs: &Inputs, placed: impl FnOnce(String) -> Diagnost
 
 impl Scope<'_> {
     fn input(&self, name: &str, at: &Span, found: &mut Found) -> Option<(Fact, Type)> {
-        let (step, graph, inputs) = self.place.step?;
-        let Some((input, definition)) = inputs.get(name) else {
+        let (step, Resolved { graph, inputs }) = self.place.step?;
+        let Some(DeclaredInput { input, declared_at }) = inputs.get(name) else {
             let unknown =
                 |message| Diagnostic::new(Code::PolicyNameUnknown, message).at(at.clone(), "");
             found.report(no_input(name, inputs, unknown));
@@ -221,13 +233,12 @@ impl Scope<'_> {
         };
         found.mentions.push(Mention {
             at: at.clone(),
-            definition: definition.clone(),
+            definition: declared_at.clone(),
         });
         let is_asked = graph.steps[step]
-            .get("requires_inputs")
+            .requires_inputs
             .items()
-            .iter()
-            .any(|asked| asked.text() == Some(name));
+            .any(|asked| asked.as_str() == name);
         Some((
             Fact::Input(name.to_owned()),
             if input.may_be_none() && !is_asked {
@@ -246,13 +257,13 @@ impl Scope<'_> {
         found: &mut Found,
     ) -> Option<(Fact, Type)> {
         const FIELDS: [&str; 3] = ["output", "state", "attempts"];
-        let (here, graph, _) = self.place.step?;
+        let (here, Resolved { graph, .. }) = self.place.step?;
         let step = graph.resolve(id, at.clone(), Code::PolicyNameUnknown, found)?;
         let problem = |code, message: String| {
             Diagnostic::new(code, message).at(field.map_or(at, |(_, at)| at).clone(), "")
         };
         let problem = match field.map(|(field, _)| *field) {
-            _ if graph.whole && !graph.is_upstream(step, here) => {
+            _ if graph.has_every_edge && !graph.is_upstream(step, here) => {
                 let message = format!("`{id}` may not have run when `{}` does", graph.id(here));
                 let help = match step == here {
                     true => "in `ensures`, the step's own output is `output`".to_owned(),
@@ -272,9 +283,8 @@ impl Scope<'_> {
                 .help("only the `for_each` steps that follow it directly can read it")
             }
             Some("output") => {
-                let can_be_skipped = ["when", "for_each"]
-                    .iter()
-                    .any(|key| graph.steps[step].get(key).is_set());
+                let syntax = &graph.steps[step];
+                let can_be_skipped = syntax.when.is_set() || syntax.for_each.is_set();
                 return Some((
                     Fact::Output(step),
                     if can_be_skipped {
@@ -335,9 +345,9 @@ impl Compiling<'_> {
     }
 
     /// `${{ }}` around the whole of it is a habit from elsewhere, and means the same.
-    pub fn condition(&mut self, node: &Node) -> Option<Expression> {
-        let text = node.text()?.trim_end();
-        self.check(text, Placement::of(node, self.source.text()), |body| {
+    pub fn condition(&mut self, written: Text) -> Option<Expression> {
+        let text = written.as_str().trim_end();
+        self.check(text, written.placement(self.source.text()), |body| {
             let embedded = text
                 .starts_with("${{")
                 .then(|| kittyc_grammar::parse_embedded(text, 3));
@@ -354,10 +364,10 @@ impl Compiling<'_> {
     }
 
     /// In a state machine, a bare word that means nothing else is text.
-    pub fn guard(&mut self, node: &Node) {
-        let Some(text) = node.text() else { return };
+    pub fn guard(&mut self, written: Text) {
+        let text = written.as_str();
         let policy = self.policy;
-        self.check(text, Placement::of(node, self.source.text()), |body| {
+        self.check(text, written.placement(self.source.text()), |body| {
             let parsed = kittyc_grammar::parse_expression(text);
             let mut expr = parsed
                 .map_err(|error| body.report(syntax_error(body.span(&error.span), error)))
@@ -371,15 +381,15 @@ impl Compiling<'_> {
         });
     }
 
-    pub fn scalar_template(&mut self, node: &Node) -> Option<Expression> {
-        let text = node.text()?;
+    pub fn scalar_template(&mut self, written: Text) -> Option<Expression> {
+        let text = written.as_str();
         if !text.contains("${{") {
             return Some(Expression::verbatim(
                 text,
-                self.source.span(node.range.clone()),
+                self.source.span(written.range()),
             ));
         }
-        self.template(text, Placement::of(node, self.source.text()))
+        self.template(text, written.placement(self.source.text()))
     }
 
     pub fn template(&mut self, text: &str, placement: Placement) -> Option<Expression> {

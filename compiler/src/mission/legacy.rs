@@ -10,6 +10,7 @@ use crate::policy::check::Found;
 use crate::yaml::Node;
 use crate::yaml::shape::Shape::{self, *};
 use crate::yaml::shape::{Block, Field, Others, TEXTS, closed, optional, required};
+use crate::yaml::syntax::{self, Syntax};
 use crate::{Code, Diagnostic, Mention, Policy, Source};
 
 const OLDER: &str = "A key of an older dialect. Beside `steps` it has no effect.";
@@ -160,7 +161,7 @@ pub fn check(source: &Arc<Source>, root: &Node, policy: &Policy, found: &mut Fou
         .entries()
         .iter()
         .map(|(_, guard)| guard.get("check"));
-    for guard in conditions.chain(documented) {
+    for guard in conditions.chain(documented).filter_map(syntax::Text::read) {
         Compiling {
             source,
             policy,

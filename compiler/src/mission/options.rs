@@ -3,8 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ir::{Action, Mission};
-use super::lower::Lowering;
+use super::ir::Mission;
 use crate::{Code, Diagnostic, Span};
 
 /// What an agent may do. Each level includes those before it.
@@ -50,7 +49,7 @@ pub struct StepOptions {
     #[serde(skip)]
     pub has_team_template: bool,
     #[serde(skip)]
-    access_span: Option<Span>,
+    pub(crate) access_span: Option<Span>,
 }
 
 /// Something that a step leaves in the mission's folder.
@@ -116,88 +115,5 @@ pub fn model_problem(model: &str) -> Option<&'static str> {
         Some("`model` cannot hold `${{ }}`")
     } else {
         None
-    }
-}
-
-impl Lowering<'_> {
-    pub fn step_options(&mut self, at: usize, action: &Action) -> StepOptions {
-        let entry = self.graph.steps[at];
-        let mut options = StepOptions {
-            has_team_template: self.steps_with_team_template.contains(&at),
-            ..StepOptions::default()
-        };
-        if !matches!(action, Action::Agent(_)) {
-            for key in ["access", "model", "produces"]
-                .into_iter()
-                .filter_map(|name| entry.key(name))
-            {
-                let message = format!("`{}` has no effect here", key.string());
-                let idle = self.problem(at, Code::FieldNoEffect, message, key);
-                self.report(idle.help("it is for a step that an agent does"));
-            }
-            return options;
-        }
-        options.produces = self.products(at);
-        options.access = entry.get("access").text().and_then(Access::parse);
-        if entry.get("access").is_invalid() {
-            self.refuse_unknown_access(at);
-        }
-        options.access_span = Some(self.document.span(entry.get("access")));
-        options.model = entry.get("model").non_blank().map(str::to_owned);
-        if let Some(problem) = options.model.as_deref().and_then(model_problem) {
-            let invalid = self
-                .problem(
-                    at,
-                    Code::FieldNoEffect,
-                    problem.to_owned(),
-                    entry.get("model"),
-                )
-                .note("kittyc ignores it");
-            options.model = None;
-            self.report(invalid.help("write the name as the agent's `--model` flag takes it"));
-        }
-        options
-    }
-
-    /// Ignoring the value would leave the agent with more than was meant, so here the warning about
-    /// it becomes an error. Only a run that has stored the mission goes on as it began.
-    fn refuse_unknown_access(&mut self, at: usize) {
-        if self.db.is_stored_run() {
-            return;
-        }
-        let start = self.graph.steps[at].get("access").range.start;
-        let end = self.graph.steps[at].get("access").range.end;
-        for mistake in &mut self.found.diagnostics {
-            let is_about_it = mistake
-                .span()
-                .is_some_and(|span| (start..=end).contains(&span.range.start));
-            if is_about_it && mistake.code == Code::FieldNoEffect {
-                mistake.code = Code::YamlMalformed;
-                mistake.notes.clear();
-            }
-        }
-    }
-
-    fn products(&mut self, at: usize) -> Vec<Product> {
-        let entry = self.graph.steps[at];
-        if let Some(key) = entry
-            .key("produces")
-            .filter(|_| entry.get("for_each").is_set())
-        {
-            let message = "`produces` has no effect here".to_owned();
-            let idle = self.problem(at, Code::FieldNoEffect, message, key);
-            self.report(idle.help("a `for_each` step is skipped by its package's lane"));
-            return vec![];
-        }
-        let product = |name: String| match name.as_str() {
-            "work_packages" => Product::WorkPackages,
-            _ => Product::Document(name),
-        };
-        entry
-            .get("produces")
-            .strings()
-            .into_iter()
-            .map(product)
-            .collect()
     }
 }

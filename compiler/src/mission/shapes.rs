@@ -264,7 +264,7 @@ const AUDIT: &[Field] = &[
     ),
 ];
 
-const STEP: Shape = Shape::Block(&Block {
+pub const STEP: Shape = Shape::Block(&Block {
     noun: "a step",
     fields: &[COMMON_STEP, WORK_STEP, AGENT_STEP],
     others: Others::Questioned(&[
@@ -281,7 +281,7 @@ const STEP: Shape = Shape::Block(&Block {
     ]),
 });
 
-const AUDIT_STEP: Shape = Shape::Block(&Block {
+pub const AUDIT_STEP: Shape = Shape::Block(&Block {
     noun: "an audit step",
     fields: &[COMMON_STEP, AUDIT, AGENT_STEP],
     others: Others::Questioned(&[

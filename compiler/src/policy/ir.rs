@@ -29,7 +29,7 @@ pub struct Policy {
     /// Each with the name in its `override`.
     pub(crate) overridden: FxHashMap<Symbol, Span>,
     /// Definitions whose IR cannot be trusted, since a part of it did not check.
-    pub(crate) spoilt: Vec<Symbol>,
+    pub(crate) with_mistakes: Vec<Symbol>,
     /// Without errors. Nothing else may be evaluated.
     pub(crate) sound: bool,
 }

@@ -7,6 +7,7 @@ mod eval;
 pub(crate) mod ir;
 mod json;
 pub(crate) mod prove;
+mod record;
 mod testing;
 mod trace;
 pub(crate) mod types;
@@ -15,7 +16,7 @@ mod verdict;
 
 pub use eval::{NoTree, Tree};
 pub use ir::Policy;
-pub(crate) use json::Misfit;
+pub use record::DecisionRecord;
 pub use testing::TestResult;
 pub use trace::RuleTrace;
 pub use verdict::{Call, Choice, Origin, Outcome, Verdict, Violation};

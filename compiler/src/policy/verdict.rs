@@ -176,7 +176,7 @@ impl Policy {
         arguments: &[Value],
         tree: &dyn Tree,
         at: &Span,
-    ) -> Result<(Value, Vec<Verdict>), Box<Diagnostic>> {
+    ) -> Result<(Value, Vec<Call<'_>>), Box<Diagnostic>> {
         let evaluator = Evaluator::new(self, tree);
         evaluator.calls.replace(Some(Vec::new()));
         let value = evaluator
@@ -184,18 +184,12 @@ impl Policy {
             .map_err(|f| f.diagnostic(self, "this expression", at))?;
         let mut calls = evaluator.calls.take().unwrap_or_default();
         calls.dedup();
-        let verdict = |(decision, arguments): (_, Arguments)| {
-            Call {
-                policy: self,
-                decision,
-                arguments: arguments.into_vec(),
-            }
-            .verdict(tree)
+        let call = |(decision, arguments): (_, Arguments)| Call {
+            policy: self,
+            decision,
+            arguments: arguments.into_vec(),
         };
-        Ok((
-            value,
-            calls.into_iter().map(verdict).collect::<Result<_, _>>()?,
-        ))
+        Ok((value, calls.into_iter().map(call).collect()))
     }
 
     /// The names of a decision's parameters, if there is such a decision.
@@ -245,7 +239,7 @@ impl Call<'_> {
         })
     }
 
-    fn evaluate(&self, evaluator: &Evaluator) -> Evaluated<Outcome> {
+    pub(super) fn evaluate(&self, evaluator: &Evaluator) -> Evaluated<Outcome> {
         let because =
             |rule: &Rule, locals: &[Value]| evaluator.because(rule, &self.arguments, locals);
         let item = self

@@ -7,24 +7,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use rustc_hash::FxHashMap;
 use salsa::Setter;
 
-use crate::{Code, Diagnostic, STDLIB_ROOT, Source, limits};
-
-/// The compiler's only view of the world.
-pub trait Files: Send + Sync {
-    /// It may stop once it has more than `limits::SOURCE_BYTES`.
-    fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
-    /// The names in a folder, each with whether it is a folder.
-    fn list(&self, folder: &Path) -> io::Result<Vec<(String, bool)>>;
-}
+use crate::files::{Content, Files, is_absent, load};
+use crate::{Code, Diagnostic, STDLIB_ROOT, Source};
 
 #[derive(Clone, Default)]
 pub struct Environment {
     pub root: PathBuf,
     pub variables: std::collections::HashMap<String, String>,
 }
-
-/// `Ok(None)` if there is no such file.
-type Content = Result<Option<Arc<Source>>, Box<Diagnostic>>;
 
 #[salsa::input]
 pub struct File {
@@ -170,50 +160,6 @@ impl Database {
             }
         }
     }
-}
-
-pub fn load(files: &dyn Files, path: &Path) -> Content {
-    let start = || Source::new(path, String::new()).span(0..0);
-    let bytes = match files.read(path) {
-        Ok(bytes) => bytes,
-        Err(error) if is_absent(&error) => return Ok(None),
-        Err(error) => {
-            let unreadable =
-                Diagnostic::new(Code::IoFailed, format!("cannot read this file: {error}"));
-            return Err(unreadable
-                .at(start(), "")
-                .help("look at its permissions")
-                .into());
-        }
-    };
-    if bytes.len() > limits::SOURCE_BYTES {
-        let large = limits::exceeded(
-            "this file is over the limit of 16 MiB".into(),
-            "source_bytes",
-            limits::SOURCE_BYTES,
-        );
-        return Err(large.at(start(), "").help("split it").into());
-    }
-    String::from_utf8(bytes)
-        .map(|text| Some(Source::new(path, text)))
-        .map_err(|error| {
-            let readable =
-                Source::new(path, String::from_utf8_lossy(error.as_bytes()).into_owned());
-            let at = readable.text().find('\u{fffd}').unwrap_or(0);
-            let garbled = Diagnostic::new(Code::FileUnreadable, "this file is not UTF-8");
-            garbled
-                .at(readable.span(at..at + 1), "")
-                .help("save it again with the encoding UTF-8")
-                .into()
-        })
-}
-
-fn is_absent(error: &io::Error) -> bool {
-    use ErrorKind::*;
-    matches!(
-        error.kind(),
-        NotFound | NotADirectory | IsADirectory | InvalidFilename | InvalidInput
-    )
 }
 
 /// The text of a file, or None if it is absent or was reported as unreadable.

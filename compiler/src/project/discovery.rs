@@ -9,6 +9,7 @@ use super::database::{Db, exists, normalize, read, subfolders};
 use super::queries::document;
 use super::settings::packs;
 use crate::mission::document::{BUILT_IN_KEYS, Document, folder_name};
+use crate::mission::resources::TemplateFolder;
 use crate::yaml;
 use crate::yaml::shape::Shape::{self, *};
 use crate::yaml::shape::{optional, partial, required};
@@ -333,12 +334,8 @@ pub fn reserved(db: &dyn Db, file: &Document) -> Option<Diagnostic> {
     })
 }
 
-/// The `command-templates` folders that serve a mission, strongest first, each with the names of its files.
-pub fn template_folders(
-    db: &dyn Db,
-    key: &str,
-    based_on: Option<&str>,
-) -> Vec<(PathBuf, BTreeSet<String>)> {
+/// The `command-templates` folders that serve a mission, strongest first.
+pub fn template_folders(db: &dyn Db, key: &str, based_on: Option<&str>) -> Vec<TemplateFolder> {
     let environment = db.environment();
     let kittify = environment.root.join(".kittify");
     let variable = |name| environment.variables.get(name).map(PathBuf::from);
@@ -366,7 +363,10 @@ pub fn template_folders(
             .iter()
             .map(|(name, _)| name.clone())
             .collect();
-        (folder, names)
+        TemplateFolder {
+            path: folder,
+            file_names: names,
+        }
     };
     folders.into_iter().map(listed).collect()
 }

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use super::database::{Db, files_under, read};
 use super::settings::packs;
 use crate::mission::ir::{Contract, ContractStep, Profile};
+use crate::mission::resources::Contracts;
 use crate::yaml::shape::Shape::{self, *};
 use crate::yaml::shape::{closed, optional, partial, required};
 use crate::yaml::{self, Dialect, Kind, Node};
@@ -93,14 +94,6 @@ fn builtin(db: &dyn Db, file: &str) -> Option<(Arc<Source>, Node)> {
     let source = read(db, &Path::new(STDLIB_ROOT).join(file), &mut vec![])?;
     let root = yaml::parse(&source, 0..source.text().len(), &mut vec![]);
     Some((source, root))
-}
-
-#[derive(Default)]
-pub struct Contracts {
-    pub valid: IndexMap<String, (Contract, Span)>,
-    /// The first mistake of each contract that has any.
-    pub invalid: IndexMap<String, Diagnostic>,
-    pub diagnostics: Vec<Diagnostic>,
 }
 
 #[salsa::tracked(no_eq)]

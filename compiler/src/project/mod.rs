@@ -10,6 +10,7 @@ mod ignored;
 pub(crate) mod package_paths;
 mod program;
 pub(crate) mod queries;
+mod resources;
 pub(crate) mod settings;
 mod unused_agents;
 pub(crate) mod work_packages;
@@ -17,9 +18,9 @@ pub(crate) mod work_packages;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(crate) use database::{Db, load, read};
-pub use database::{Environment, Files, normalize};
-pub(crate) use program::frozen_entry;
+pub(crate) use database::Db;
+use database::read;
+pub use database::{Environment, normalize};
 pub use program::{Frozen, Program};
 use serde::{Deserialize, Serialize};
 
@@ -30,7 +31,7 @@ use self::settings::{CHARTER_FILE, CONFIG_FILE, SETTINGS_FILE, Settings};
 use self::work_packages::PackageFile;
 use crate::mission::document::BUILT_IN_KEYS;
 use crate::policy::check::syntax_error;
-use crate::{Checked, Code, Diagnostic, Doctrine, Glossary, Policy, Source, WorkPackage};
+use crate::{Checked, Code, Diagnostic, Doctrine, Files, Glossary, Policy, Source, WorkPackage};
 
 /// A mission as a user names it. Logs store this.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -158,6 +159,12 @@ impl Compiler {
     #[doc(hidden)]
     pub fn package_files(&self, mission_folder: &Path) -> Checked<Vec<PackageFile>> {
         work_packages::read_all(&self.db, mission_folder)
+    }
+
+    /// One package's file alone, with its dependencies as they are written. None if it has a mistake.
+    #[doc(hidden)]
+    pub fn package_file(&self, path: &Path) -> Option<PackageFile> {
+        work_packages::read_one(&self.db, path)
     }
 
     /// Whether the `check` block of `kittyc.yaml` asks not to report this.
@@ -356,7 +363,7 @@ impl Compiler {
         let mut warnings = Vec::new();
         for key in BUILT_IN_KEYS {
             let folders = discovery::template_folders(db, key, None);
-            if folders.iter().any(|(_, names)| !names.is_empty()) {
+            if folders.iter().any(|folder| !folder.file_names.is_empty()) {
                 let file = db.file(&discovery::built_in_path(key));
                 let diagnostics = queries::mission(db, file).diagnostics.iter();
                 warnings.extend(

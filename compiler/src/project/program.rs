@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::database::{Database, Db, Environment, Files, children, normalize};
+use super::database::{Database, Db, Environment, children, normalize};
 use super::queries;
-use crate::{Checked, Code, Diagnostic, Mission, MissionOptions, Policy};
+use crate::{Block, Checked, Code, Diagnostic, Files, Mission, MissionOptions, Policy};
 
 /// A mission and the policy that it runs under. Only the compiler builds one, and only without errors.
 #[derive(Clone)]
@@ -21,6 +21,9 @@ pub struct Program {
     pub frozen: Frozen,
     #[doc(hidden)]
     pub options: Arc<MissionOptions>,
+    /// The steps as a tree.
+    #[doc(hidden)]
+    pub body: Arc<Block>,
 }
 
 /// The files that a program was compiled from, laid out as a project of their own. Logs store this.
@@ -87,6 +90,7 @@ pub fn link(db: &dyn Db, path: &Path, mut diagnostics: Vec<Diagnostic>) -> Check
     };
     Checked::new(
         Some(Program {
+            body: Arc::new(Block::of(&mission)),
             mission,
             policy: policy.clone(),
             path: path.to_owned(),

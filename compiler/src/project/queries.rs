@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::database::{Db, File, files_under, text, unreadable_folders};
+use super::resources::ProjectResources;
 use crate::mission::document::Document;
 use crate::mission::lower::Used;
 use crate::mission::options::MissionOptions;
@@ -99,7 +100,7 @@ pub fn compile(db: &dyn Db, document: &Document) -> Compiled {
     };
     let lowered = document
         .has_steps
-        .then(|| lower::lower(db, document, policy, &mut found));
+        .then(|| lower::lower(&ProjectResources(db), document, policy, &mut found));
     if !document.has_steps {
         legacy::check(&document.source, &document.root, policy, &mut found);
     }

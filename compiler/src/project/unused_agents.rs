@@ -3,7 +3,6 @@
 use super::database::Db;
 use super::settings::settings;
 use super::{discovery, doctrine, queries};
-use crate::mission::prompt::profile_key;
 use crate::{Code, Diagnostic, spelling};
 
 const ROLES: [&str; 2] = ["default", "finder"];
@@ -72,12 +71,8 @@ fn is_used_as_profile(db: &dyn Db, name: &str) -> bool {
     found
         .chain(discovery::mission_in(db, &db.environment().root))
         .any(|path| {
-            let steps = queries::document(db, db.file(&path))
-                .root
-                .get("steps")
-                .items();
-            steps
-                .iter()
-                .any(|step| step.get(profile_key(step)).text() == Some(name))
+            let mission = queries::document(db, db.file(&path)).syntax();
+            let mut steps = mission.steps.items();
+            steps.any(|step| step.profile().as_str() == Some(name))
         })
 }

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::database::{Db, read, unreadable_folders};
 use super::package_paths::{self, PackagePath};
 use crate::graph::{Dependencies, cycle_path};
@@ -32,6 +34,7 @@ pub struct WorkPackage {
     pub test_scope: Vec<String>,
 }
 
+#[derive(Clone)]
 pub struct PackageFile {
     pub package: WorkPackage,
     /// The lane that its folder or front matter gives, from the time before lanes were logged.
@@ -53,6 +56,7 @@ pub fn read_all(db: &dyn Db, mission_folder: &Path) -> Checked<Vec<PackageFile>>
     let list = |folder: &Path| db.folder(folder).entries(db).clone();
     out.extend(package_paths::misnamed(&list, mission_folder));
     let mut packages: Vec<Parsed> = Vec::new();
+    let mut positions: FxHashMap<String, usize> = FxHashMap::default();
     let mut in_lane_folders = Vec::new();
     for found in package_paths::find(&list, mission_folder) {
         if found.folder_lane.is_some() {
@@ -63,17 +67,18 @@ pub fn read_all(db: &dyn Db, mission_folder: &Path) -> Checked<Vec<PackageFile>>
         };
         let parsed = parse(found, &source, &mut out);
         let id = &parsed.file.package.id;
-        if let Some(first) = packages.iter().find(|first| first.file.package.id == *id) {
+        if let Some(first) = positions.get(id) {
             let twice = invalid(format!("two files are the work package `{id}`"))
                 .at(parsed.id_span, "again here")
-                .at(first.id_span.clone(), "first here");
+                .at(packages[*first].id_span.clone(), "first here");
             out.push(twice.help("renumber one"));
             continue;
         }
+        positions.insert(id.clone(), packages.len());
         packages.push(parsed);
     }
     resolve_dependencies(&mut packages);
-    let order = order(&packages, &mut out);
+    let order = order(&packages, &positions, &mut out);
     // Lane folders are an archive of old work, so a mistake there stops nothing.
     for mistake in &mut out {
         if mistake
@@ -96,6 +101,22 @@ pub fn read_all(db: &dyn Db, mission_folder: &Path) -> Checked<Vec<PackageFile>>
         ),
         diagnostics: out,
     }
+}
+
+/// None if the file is gone, or has a mistake that `read_all` would report.
+pub fn read_one(db: &dyn Db, path: &Path) -> Option<PackageFile> {
+    let found = PackagePath {
+        id: package_paths::id_of(path)?.to_owned(),
+        path: path.to_owned(),
+        folder_lane: None,
+    };
+    let mut mistakes = Vec::new();
+    let source = read(db, path, &mut mistakes)?;
+    let parsed = parse(found, &source, &mut mistakes);
+    if mistakes.iter().any(Diagnostic::is_error) {
+        return None;
+    }
+    Some(parsed.file)
 }
 
 fn parse(found: PackagePath, source: &Arc<Source>, out: &mut Vec<Diagnostic>) -> Parsed {
@@ -201,22 +222,29 @@ fn names_package(name: &str, id: &str, path: &Path) -> bool {
 
 /// Replaces each other name for a package with its id.
 fn resolve_dependencies(packages: &mut [Parsed]) {
-    for at in 0..packages.len() {
-        let id_of = |name: &String| {
-            let named = packages.iter().find(|other| {
-                let package = &other.file.package;
-                names_package(name, &package.id, &package.path) || other.ulid.as_ref() == Some(name)
-            });
-            named.map_or(name, |other| &other.file.package.id).clone()
-        };
-        let ids = packages[at]
-            .file
-            .package
-            .dependencies
-            .iter()
-            .map(id_of)
-            .collect();
-        packages[at].file.package.dependencies = ids;
+    // Names are compared without regard to case, and the first package that has a name keeps it.
+    let mut ids_by_name: FxHashMap<String, String> = FxHashMap::default();
+    for parsed in packages.iter() {
+        let package = &parsed.file.package;
+        let stem = package
+            .path
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let mut names = vec![package.id.clone(), format!("{stem}.md"), stem.into_owned()];
+        names.extend(parsed.ulid.clone());
+        for name in names {
+            ids_by_name
+                .entry(name.to_ascii_lowercase())
+                .or_insert_with(|| package.id.clone());
+        }
+    }
+    for parsed in packages {
+        for name in &mut parsed.file.package.dependencies {
+            if let Some(id) = ids_by_name.get(&name.to_ascii_lowercase()) {
+                name.clone_from(id);
+            }
+        }
     }
 }
 
@@ -224,7 +252,11 @@ fn invalid(message: String) -> Diagnostic {
     Diagnostic::new(Code::WorkPackageInvalid, message)
 }
 
-fn order(packages: &[Parsed], out: &mut Vec<Diagnostic>) -> Vec<usize> {
+fn order(
+    packages: &[Parsed],
+    positions: &FxHashMap<String, usize>,
+    out: &mut Vec<Diagnostic>,
+) -> Vec<usize> {
     let ids: Vec<&str> = packages
         .iter()
         .map(|parsed| parsed.file.package.id.as_str())
@@ -233,8 +265,8 @@ fn order(packages: &[Parsed], out: &mut Vec<Diagnostic>) -> Vec<usize> {
     for (at, parsed) in packages.iter().enumerate() {
         let package = &parsed.file.package;
         for (needed, place) in package.dependencies.iter().zip(&parsed.dependency_spans) {
-            match ids.iter().position(|id| id == needed) {
-                Some(needed) => edges.push((at, needed, place)),
+            match positions.get(needed) {
+                Some(needed) => edges.push((at, *needed, place)),
                 None => out.push(
                     Diagnostic::new(
                         Code::WorkPackageDependencyUnknown,

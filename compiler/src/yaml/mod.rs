@@ -4,6 +4,7 @@ mod parse;
 mod read;
 mod scalar;
 pub(crate) mod shape;
+pub(crate) mod syntax;
 mod validate;
 mod watched;
 

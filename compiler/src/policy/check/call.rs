@@ -68,9 +68,9 @@ impl Body<'_> {
         declared.inspect(|declared| self.mention(name, &declared.name));
         if let (Some(around), Some(Argument { value, .. })) = (&self.surroundings, arguments.last())
             && let ExprKind::Text(text) = &value.kind
-            && let Some(doubt) = around.doubt(&name.text, text, self.span(&value.span))
+            && let Some(warning) = around.unknown_name(&name.text, text, self.span(&value.span))
         {
-            self.found.report(doubt);
+            self.found.report(warning);
         }
         Typed::new(
             make(id, self.arguments(name, parameters, first, arguments)),

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use kittyc_grammar::ast::{self, Item, ItemKind, Name};
 
-use super::reserved::RESERVED_NAMES;
+use super::reserved::{RESERVED_FUNCTIONS, RESERVED_NAMES, RESERVED_PRIMITIVES};
 use super::{Body, Found, Module};
-use crate::policy::builtin;
 use crate::policy::ir::{Constant, Decision, Declared, Expr, Function, Policy, Symbol};
-use crate::policy::types::{Field, PRIMITIVES, Sort, Type, TypeDef, Variant};
+use crate::policy::types::{Field, Sort, Type, TypeDef, Variant};
 use crate::policy::value::Value;
 use crate::{Code, Diagnostic, Mention, Source, Span};
 
@@ -55,10 +54,10 @@ impl<'m> Linker<'m> {
         }
     }
 
-    pub fn spoil_since(&mut self, trouble: usize, symbol: Symbol) {
+    pub fn mark_if_broken(&mut self, mistakes_before: usize, symbol: Symbol) {
         self.policy
-            .spoilt
-            .extend((self.found.trouble() > trouble).then_some(symbol));
+            .with_mistakes
+            .extend((self.found.mistake_count() > mistakes_before).then_some(symbol));
     }
 
     pub fn declare(&mut self) {
@@ -71,9 +70,9 @@ impl<'m> Linker<'m> {
             self.name(placed);
         }
         for (symbol, (source, item)) in self.definitions.clone() {
-            let trouble = self.found.trouble();
+            let mistakes_before = self.found.mistake_count();
             self.signature(symbol, source, item);
-            self.spoil_since(trouble, symbol);
+            self.mark_if_broken(mistakes_before, symbol);
         }
     }
 
@@ -224,9 +223,9 @@ impl<'m> Linker<'m> {
             let overriding = overrides
                 .iter()
                 .find(|(overridden, _)| *overridden == symbol);
-            let ((source, item), trouble) = (
+            let ((source, item), mistakes_before) = (
                 overriding.map_or(original, |(_, placed)| *placed),
-                self.found.trouble(),
+                self.found.mistake_count(),
             );
             let mut body = Body::new(&self.policy, source, &mut self.found);
             match (symbol, &item.kind) {
@@ -263,7 +262,7 @@ impl<'m> Linker<'m> {
                 }
                 _ => {}
             }
-            self.spoil_since(trouble, symbol);
+            self.mark_if_broken(mistakes_before, symbol);
         }
         self.extend_and_test();
     }
@@ -294,8 +293,8 @@ impl<'m> Linker<'m> {
                 (self.policy.constants[id].body, self.policy.constants[id].ty) =
                     (typed.expr, Some(typed.ty));
                 self.policy
-                    .spoilt
-                    .extend((found.trouble() > 0).then_some(Symbol::Constant(id)));
+                    .with_mistakes
+                    .extend((found.mistake_count() > 0).then_some(Symbol::Constant(id)));
                 self.found.diagnostics.extend(found.diagnostics);
                 self.found.mentions.extend(found.mentions);
             } else {
@@ -370,11 +369,9 @@ impl<'m> Linker<'m> {
 /// A project's type may share a name with a built-in one: each side sees its own, and mixing them is a type error.
 fn clash(policy: &Policy, symbol: Symbol, name: &Span) -> Option<Diagnostic> {
     let is_builtin = match symbol {
-        Symbol::Type(_) => PRIMITIVES
-            .iter()
-            .any(|(primitive, _)| *primitive == name.text()),
+        Symbol::Type(_) => RESERVED_PRIMITIVES.contains(&name.text()),
         Symbol::Constant(_) => false,
-        _ => builtin::names().any(|builtin| builtin == name.text()),
+        _ => RESERVED_FUNCTIONS.contains(&name.text()),
     };
     if is_builtin {
         let taken = Diagnostic::new(

@@ -10,6 +10,8 @@ mod order;
 mod record;
 mod reserved;
 mod rules;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -106,7 +108,7 @@ impl Found {
     }
 
     /// It grows with each mistake, so comparing two readings tells whether there was one in between.
-    pub fn trouble(&self) -> usize {
+    pub fn mistake_count(&self) -> usize {
         self.diagnostics.len() + self.poisoned
     }
 }
@@ -121,7 +123,7 @@ pub(crate) trait Surroundings {
     /// The parameter that a path stands for. Reports a path that is wrong or too short.
     fn resolve(&mut self, path: &[(&str, Span)], found: &mut Found) -> Option<(usize, Type)>;
     /// A warning if the function takes a name as text, and nothing here has this one.
-    fn doubt(&self, function: &str, text: &str, at: Span) -> Option<Diagnostic>;
+    fn unknown_name(&self, function: &str, text: &str, at: Span) -> Option<Diagnostic>;
 }
 
 struct Local {

@@ -2,6 +2,7 @@
 
 use kittyc_grammar::ast::{self, ExprKind, Name, TypeName};
 
+use super::reserved::RESERVED_SCOPE_NAMES;
 use super::{Body, Typed};
 use crate::policy::ir::{Declared, Expr, Symbol};
 use crate::policy::types::{PRIMITIVES, Sort, Type};
@@ -39,10 +40,12 @@ impl<'a> Body<'a> {
             TypeName::Optional(inner) => return self.named_type(inner).optional(),
             TypeName::Named(name) => name,
         };
-        if let Some((_, primitive)) = PRIMITIVES
-            .iter()
-            .find(|(primitive, _)| *primitive == name.text)
-        {
+        // A declared type comes first, so that a new primitive takes no name from a project.
+        let is_declared = self
+            .declared(&name.text)
+            .is_some_and(|declared| matches!(declared.symbol, Symbol::Type(_)));
+        let primitive = PRIMITIVES.iter().find(|(known, _)| *known == name.text);
+        if !is_declared && let Some((_, primitive)) = primitive {
             return primitive.clone();
         }
         if let Some(id) = self.type_named(name) {
@@ -80,6 +83,28 @@ impl<'a> Body<'a> {
         Some(id)
     }
 
+    /// How many names make a whole path of the surroundings that starts with this one. None if they have
+    /// no such name, or if it is newer than the first release and the project has a value of that name.
+    fn path_length_around(&self, name: &str) -> Option<usize> {
+        let surroundings = self.surroundings.as_ref()?;
+        let length = surroundings.path_length(name)?;
+        let project_wins = !surroundings.is_built_in()
+            && !RESERVED_SCOPE_NAMES.contains(&name)
+            && self.is_project_value(name);
+        if project_wins { None } else { Some(length) }
+    }
+
+    /// Whether the project's own policy has a constant or an enum's variant of this name.
+    fn is_project_value(&self, name: &str) -> bool {
+        let is_constant = self.policy.names.get(name).is_some_and(|declared| {
+            matches!(declared.symbol, Symbol::Constant(_)) && !declared.name.source.is_builtin()
+        });
+        let is_variant = self.policy.types.iter().any(|ty| {
+            ty.sort == Sort::Enum && !ty.name.source.is_builtin() && ty.variant(name).is_some()
+        });
+        is_constant || is_variant
+    }
+
     fn is_local(&self, name: &str) -> bool {
         self.locals.iter().any(|local| local.name == name)
     }
@@ -88,10 +113,7 @@ impl<'a> Body<'a> {
     pub(super) fn needs_hint(&self, expr: &ast::Expr) -> bool {
         match &expr.kind {
             ExprKind::Name(name) => {
-                let around = self
-                    .surroundings
-                    .as_ref()
-                    .and_then(|around| around.path_length(&name.text));
+                let around = self.path_length_around(&name.text);
                 let is_constant =
                     matches!(self.policy.symbol(&name.text), Some(Symbol::Constant(_)));
                 !self.is_local(&name.text) && around.is_none() && !is_constant
@@ -202,12 +224,12 @@ impl<'a> Body<'a> {
     }
 
     /// A call may be typed wherever a value may, but a misspelt value is no function.
-    fn callable_at_cursor(&self, name: &Name) -> Vec<&'a str> {
+    fn callable_in_hole(&self, name: &Name) -> Vec<&'a str> {
         let declared =
             self.names_of(|symbol| matches!(symbol, Symbol::Function(_) | Symbol::Decision(_)));
         declared
             .chain(crate::policy::builtin::names())
-            .filter(|_| name.text == crate::editor::CURSOR)
+            .filter(|_| name.text == crate::spelling::HOLE)
             .collect()
     }
 
@@ -248,7 +270,7 @@ impl<'a> Body<'a> {
                 .chain(more)
                 .collect(),
         );
-        known.append(&mut self.callable_at_cursor(name));
+        known.append(&mut self.callable_in_hole(name));
         unknown.suggest(&name.text, known)
     }
 
@@ -282,11 +304,7 @@ impl<'a> Body<'a> {
         if self.is_local(&root.text) {
             return None;
         }
-        if let Some(length) = self
-            .surroundings
-            .as_ref()
-            .and_then(|around| around.path_length(&root.text))
-        {
+        if let Some(length) = self.path_length_around(&root.text) {
             path.push(root);
             let path: Vec<_> = path
                 .iter()

@@ -135,7 +135,7 @@ pub(super) fn settle(policy: &mut Policy, diagnostics: &mut Vec<Diagnostic>) {
     if diagnostics.len() > reported {
         return;
     }
-    for Settled { symbol, own, .. } in order.into_iter().filter(|settled| !settled.is_spoilt) {
+    for Settled { symbol, own, .. } in order.into_iter().filter(|settled| !settled.has_mistakes) {
         match symbol {
             Symbol::Constant(id) => {
                 match Evaluator::new(policy, &NoTree)
@@ -186,7 +186,7 @@ struct Settled {
     /// The first few names that the project has written, of it or of what it uses.
     own: Vec<Span>,
     /// It has a mistake, or something that it uses has.
-    is_spoilt: bool,
+    has_mistakes: bool,
 }
 
 fn own_names(policy: &Policy, definition: &Definition) -> Vec<Span> {
@@ -317,14 +317,15 @@ fn in_order(policy: &Policy, diagnostics: &mut Vec<Diagnostic>) -> Vec<Settled> 
             own.extend((own.len() < MOST_SUSPECTS && !own.contains(name)).then(|| name.clone()));
         }
         let lost_rules = matches!(symbol, Symbol::Decision(id) if !policy.decisions[id].whole);
-        let is_spoilt =
-            lost_rules || policy.spoilt.contains(&symbol) || used().any(|used| used.is_spoilt);
+        let has_mistakes = lost_rules
+            || policy.with_mistakes.contains(&symbol)
+            || used().any(|used| used.has_mistakes);
         order.push(
             flags[at]
                 .insert(Settled {
                     symbol,
                     own,
-                    is_spoilt,
+                    has_mistakes,
                 })
                 .clone(),
         );

@@ -1,7 +1,59 @@
-//! The names of the standard library that a project cannot declare again.
+//! The names that a project cannot take for itself: those of the first release.
+//!
+//! These lists never grow. A project may already use any other name, so its own declaration wins over
+//! one that the language, the standard library or a mission's scope gains later.
 
-/// The list never grows. A project may already use any other name, so its own declaration wins over
-/// one that the library gains later.
+pub const RESERVED_PRIMITIVES: &[&str] = &["Bool", "Duration", "Int", "NonBlank", "Text", "Time"];
+
+pub const RESERVED_FUNCTIONS: &[&str] = &[
+    "all",
+    "any",
+    "contains",
+    "count",
+    "distinct",
+    "ends_with",
+    "exists",
+    "filter",
+    "find",
+    "first",
+    "glob",
+    "is_empty",
+    "is_file",
+    "join",
+    "last",
+    "length",
+    "lines",
+    "lower",
+    "map",
+    "matches",
+    "max_by",
+    "min_by",
+    "numbers",
+    "replace",
+    "rule_of",
+    "sorted",
+    "split",
+    "starts_with",
+    "strip",
+    "strip_end",
+    "sum",
+    "text",
+    "trim",
+    "upper",
+];
+
+/// What a mission's expressions have in scope.
+pub const RESERVED_SCOPE_NAMES: &[&str] = &[
+    "events",
+    "inputs",
+    "mission",
+    "output",
+    "steps",
+    "work_package",
+    "work_packages",
+];
+
+/// What the standard library declares.
 pub const RESERVED_NAMES: &[&str] = &[
     "AuditAnswer",
     "AuditEffect",

@@ -22,7 +22,7 @@ impl Linker<'_> {
         written: &ast::Rules,
         after: Option<&Name>,
     ) {
-        let trouble = self.found.trouble();
+        let mistakes_before = self.found.mistake_count();
         let decision = &self.policy.decisions[id];
         let mut body = Body::new(&self.policy, source, &mut self.found);
         body.add_parameters(&decision.parameters);
@@ -36,7 +36,7 @@ impl Linker<'_> {
             .map_or(0, |after| body.rule_position(decision, after) + 1)
             .min(decision.rules.len());
         let decision = &mut self.policy.decisions[id];
-        decision.whole &= !written.some_broken && self.found.trouble() == trouble;
+        decision.whole &= !written.some_broken && self.found.mistake_count() == mistakes_before;
         let existing = decision.rules.len();
         for rule in rules {
             match decision
@@ -104,7 +104,7 @@ impl Linker<'_> {
     }
 
     fn add_invariant(&mut self, id: usize, source: &Arc<Source>, name: &Name, holds: &ast::Expr) {
-        let trouble = self.found.trouble();
+        let mistakes_before = self.found.mistake_count();
         let (decision, name) = (&self.policy.decisions[id], source.span(name.span.clone()));
         let mut body = Body::new(&self.policy, source, &mut self.found);
         if let Some(first) = decision
@@ -125,7 +125,7 @@ impl Linker<'_> {
             holds,
             proved: false,
         });
-        self.spoil_since(trouble, Symbol::Decision(id));
+        self.mark_if_broken(mistakes_before, Symbol::Decision(id));
     }
 }
 

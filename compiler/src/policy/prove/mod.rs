@@ -169,7 +169,7 @@ impl Proof<'_> {
     }
 
     /// The inputs for which the invariant may not hold.
-    fn doubt(&mut self, invariant: &Invariant) -> Known<Set> {
+    fn unproved_inputs(&mut self, invariant: &Invariant) -> Known<Set> {
         let (result, answered): (Cases, Set) = match &self.firing {
             Some(firing) => (
                 firing.result.clone(),
@@ -190,8 +190,8 @@ impl Proof<'_> {
     }
 
     fn refute(&mut self, invariant: &Invariant) -> Option<Diagnostic> {
-        let doubt = self.doubt(invariant).ok();
-        if doubt == Some(EMPTY) {
+        let suspects = self.unproved_inputs(invariant).ok();
+        if suspects == Some(EMPTY) {
             return None;
         }
         let (policy, name, decision) = (self.symbolic.policy, invariant.name.text(), self.decision);
@@ -231,7 +231,7 @@ impl Proof<'_> {
                 .sort_by_key(|label| label.span.source.is_builtin());
             broken.help("narrow the rule's condition, or let it follow the rule that should win: `extend DECISION after RULE`")
         };
-        self.counterexample(doubt, breaks, broken).or_else(|| {
+        self.counterexample(suspects, breaks, broken).or_else(|| {
             let unproven = Diagnostic::new(Code::PolicyUnproven, format!("cannot prove the invariant `{name}`, nor find an input that breaks it"));
             let unproven = unproven.at(invariant.name.clone(), "").note("it is checked at each evaluation instead, and blocks if it fails");
             Some(unproven.help("only enums, options, booleans and comparisons with literals are reasoned about exactly").detail("invariant", name))

@@ -12,6 +12,7 @@ use super::ir::{Action, Mission};
 /// Steps that share a scope. Where several are ready, an earlier one starts first.
 #[derive(Debug, Default)]
 pub struct Block {
+    /// At the top of a mission there is one for each step, at the step's own position.
     pub nodes: Vec<BlockNode>,
 }
 

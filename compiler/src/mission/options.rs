@@ -60,6 +60,16 @@ pub enum Product {
     WorkPackages,
 }
 
+impl Product {
+    /// As `produces` spells it.
+    pub fn name(&self) -> &str {
+        match self {
+            Product::Document(name) => name,
+            Product::WorkPackages => "work_packages",
+        }
+    }
+}
+
 impl StepOptions {
     pub(crate) fn take_access_from(&mut self, other: &StepOptions) {
         self.access = other.access;

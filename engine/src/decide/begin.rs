@@ -1,0 +1,101 @@
+//! What happens when a task's turn comes: it is skipped, asked about, or sets out on an attempt.
+
+use kittyc_compiler::Action;
+
+use super::turn::Turn;
+use super::{attempt, audit, expression, glossary, inputs, lanes, products, retrospective};
+use crate::event::{Completed, Event, StepResult};
+use crate::{Notice, Result, Task, TermCheck, TermsPurpose, Work};
+
+pub fn begin(turn: &mut Turn, task: &Task) -> Result<()> {
+    let step = turn.step(task);
+    if step.once
+        && let Some(elsewhere) = &turn.history(task).done_on_other_side
+    {
+        adopt_success(turn, task, elsewhere);
+        return Ok(());
+    }
+    if let Some(why) = reason_to_skip(turn, task)? {
+        turn.skip(task, why);
+        return Ok(());
+    }
+    let mission = &turn.program.mission;
+    if let Some(name) = step
+        .reads_inputs
+        .iter()
+        .find(|name| !turn.run.has_input(mission, name))
+    {
+        inputs::ask_for(turn, task, name);
+        return Ok(());
+    }
+    if let Some(name) = inputs::recommended_and_missing(turn, task) {
+        // The task begins again afterwards.
+        inputs::offer(turn, task, name);
+        return Ok(());
+    }
+    match &step.action {
+        Action::Approval { significance } => audit::open(turn, task, significance.as_ref()),
+        Action::Retrospective => retrospective::request(turn, task),
+        Action::Shell { .. } => attempt::enter(turn, task),
+        Action::Agent(_) => check_terms(turn, task),
+    }
+}
+
+fn reason_to_skip(turn: &mut Turn, task: &Task) -> Result<Option<String>> {
+    if let Some(when) = &turn.step(task).when
+        && !expression::holds(turn, task, when)?
+    {
+        return Ok(Some(format!("`{}` is false", when.text)));
+    }
+    if let Some(why) = products::reason_to_skip(turn, task)? {
+        return Ok(Some(why));
+    }
+    lanes::reason_to_skip(turn, task)
+}
+
+/// A `once` step that succeeded on a dropped side of a fork has had its effect, so it counts as done here too.
+fn adopt_success(turn: &mut Turn, task: &Task, elsewhere: &Completed) {
+    turn.record(Event::NextStepAutoCompleted(Completed {
+        agent_id: elsewhere.agent_id.clone(),
+        output: elsewhere.output.clone(),
+        ..Completed::new(
+            task.id.clone(),
+            turn.next_attempt(task),
+            StepResult::Success,
+        )
+    }));
+    turn.tell(Notice::DoneOnOtherSide {
+        task: task.id.clone(),
+    });
+}
+
+fn check_terms(turn: &mut Turn, task: &Task) -> Result<()> {
+    let Some(text) = glossary::text_to_check(turn, task)? else {
+        return attempt::enter(turn, task);
+    };
+    let purpose = match turn.history(task).blocked_text_hash {
+        None => TermsPurpose::Gate,
+        Some(_) => TermsPurpose::GateAgain,
+    };
+    turn.start(
+        &task.id,
+        Work::CheckTerms {
+            step: task.step,
+            text,
+            purpose,
+        },
+    );
+    Ok(())
+}
+
+pub fn on_terms_checked(turn: &mut Turn, task: &Task, check: Option<&TermCheck>) -> Result<()> {
+    if !turn.may_start_work() {
+        return Ok(());
+    }
+    if let Some(check) = check
+        && glossary::pass_gate(turn, task, check)? == glossary::Gate::Closed
+    {
+        return Ok(());
+    }
+    attempt::enter(turn, task)
+}

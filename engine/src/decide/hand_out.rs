@@ -1,0 +1,133 @@
+//! The protocol for agents that do steps themselves: who holds a step, and what they report.
+
+use std::sync::Arc;
+
+use kittyc_compiler::{Code, limits, listed};
+
+use super::attempt;
+use super::turn::Turn;
+use crate::event::{Event, Issued, StepResult};
+use crate::standing::open_attempts_in_order;
+use crate::{Attempt, Error, Failure, Output, PreparePurpose, Report, ReportedResult, Result};
+
+const HOW_TO_LOOK: &str = "`kittyc next` shows what is out";
+
+fn not_held(message: String, help: &str) -> Error {
+    Error::new(Code::StepNotHeld, message, help)
+}
+
+fn hand_outs<'a>(turn: &Turn<'a>) -> Vec<&'a Issued> {
+    if turn.run.ending.is_some() {
+        return vec![];
+    }
+    let open = open_attempts_in_order(turn.state).into_iter();
+    open.filter(|issued| issued.handed_out)
+        .map(|issued| &**issued)
+        .collect()
+}
+
+pub fn on_report(turn: &mut Turn, report: &Report) -> Result<()> {
+    let Some(issued) = reported_on(turn, report)? else {
+        return Ok(());
+    };
+    let mut attempt = attempt_of(turn, issued)?;
+    attempt.agent = Some(report.agent.clone());
+    attempt.env = attempt::render_env(turn, &attempt.task)?;
+    let attempt = Arc::new(attempt);
+    let message = report.note.clone().unwrap_or_default();
+    let output = Output {
+        is_cut: message.len() > limits::STEP_OUTPUT_BYTES,
+        message,
+        ..Output::default()
+    };
+    let word = match report.result {
+        ReportedResult::Success => return attempt::check(turn, &attempt, &output),
+        ReportedResult::Failed => "failed",
+        ReportedResult::Blocked => "blocked",
+    };
+    let cause = format!("was reported as {word} by {}", report.agent);
+    let failure = Failure::new(StepResult::Failed, cause, output.message.clone());
+    attempt::fail(turn, &attempt, &output, failure)
+}
+
+/// The hand-out that a report is about. With nothing out there is none, and the report means "go on".
+fn reported_on<'a>(turn: &Turn<'a>, report: &Report) -> Result<Option<&'a Issued>> {
+    let out = hand_outs(turn);
+    let issued = match (&report.task, out.as_slice()) {
+        (None, []) => return Ok(None),
+        (None, [only]) => *only,
+        (None, several) => {
+            let ids = listed(several.iter().map(|issued| &issued.step_id), "and");
+            let help = "name yours with `--step`, or take one with `--claim`";
+            return Err(not_held(format!("several steps are out: {ids}"), help));
+        }
+        (Some(name), _) => out
+            .iter()
+            .find(|issued| issued.step_id.as_str() == name)
+            .ok_or_else(|| {
+                not_held(
+                    format!("`{name}` is not handed out, so this report is stale"),
+                    HOW_TO_LOOK,
+                )
+            })?,
+    };
+    let task = &issued.step_id;
+    if let Some(holder) = &issued.agent_id
+        && *holder != report.agent
+    {
+        let message = format!(
+            "`{task}` was handed to `{holder}`, not to `{}`",
+            report.agent
+        );
+        return Err(not_held(message, "`--claim` asks for a step of your own"));
+    }
+    if report
+        .attempt
+        .is_some_and(|attempt| attempt != issued.attempt)
+    {
+        let message = format!(
+            "`{task}` is now at attempt {}, so this report is stale",
+            issued.attempt
+        );
+        return Err(not_held(message, HOW_TO_LOOK));
+    }
+    Ok(Some(issued))
+}
+
+fn attempt_of(turn: &Turn, issued: &Issued) -> Result<Attempt> {
+    let task = turn.task(&issued.step_id)?;
+    Ok(Attempt {
+        task: task.clone(),
+        number: issued.attempt,
+        agent: issued.agent_id.clone(),
+        is_handed_out: true,
+        env: vec![],
+        feedback: turn.history(task).feedback.clone(),
+    })
+}
+
+/// Gives the agent the first step that nobody holds, unless it holds one already.
+pub fn on_claim(turn: &mut Turn, agent: &str) -> Result<()> {
+    let out = hand_outs(turn);
+    let holds_one = out
+        .iter()
+        .any(|issued| issued.agent_id.as_deref() == Some(agent));
+    if !holds_one && let Some(free) = out.iter().find(|issued| issued.agent_id.is_none()) {
+        turn.record(Event::NextStepClaimed {
+            step_id: free.step_id.clone(),
+            agent_id: agent.to_owned(),
+        });
+    }
+    Ok(())
+}
+
+/// Prompts are not committed, so a clone writes those of the hand-outs again.
+pub fn rewrite_missing_prompts(turn: &mut Turn) -> Result<()> {
+    for issued in hand_outs(turn) {
+        if !turn.world.has_prompt(&issued.step_id, issued.attempt) {
+            let attempt = attempt_of(turn, issued)?;
+            attempt::start_preparing(turn, attempt, PreparePurpose::RewritePrompt)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,175 @@
+//! The one function that decides, and the table that sends each input to its rule.
+
+mod answer;
+mod attempt;
+mod audit;
+mod begin;
+mod expression;
+mod glossary;
+mod hand_out;
+mod inputs;
+mod lanes;
+mod products;
+mod resume;
+mod retrospective;
+mod rework;
+mod turn;
+mod verdict;
+
+use kittyc_compiler::{Code, Diagnostic, Program};
+
+pub use self::answer::{chosen_sense, term_settled};
+pub use self::inputs::accepted_inputs;
+pub use self::products::first_needed_step;
+use self::turn::Turn;
+use crate::event::Event;
+use crate::next::{Next, next};
+use crate::{
+    Effect, Error, Input, MoveOccasion, Outcome, PreparePurpose, Result, State, Task, TaskId,
+    TermsPurpose, Transition, Trigger, Work,
+};
+
+/// What a run records and does because of one input. The same arguments always give the same answer.
+///
+/// The caller records the events and gives them to `State::apply`, calls `State::advance`, and then
+/// carries out the effects.
+pub fn decide(program: &Program, state: &State, input: Input) -> Transition {
+    let mut turn = Turn::new(program, state, input.world);
+    if let Err(error) = on_trigger(&mut turn, input.trigger) {
+        turn.effect(Effect::Fail(error));
+    }
+    turn.into_transition()
+}
+
+fn on_trigger(turn: &mut Turn, trigger: &Trigger) -> Result<()> {
+    match trigger {
+        Trigger::Tick => on_tick(turn),
+        Trigger::Finished {
+            task,
+            outcome,
+            decisions,
+        } => {
+            turn.record_decisions(task, decisions.records());
+            on_finished(turn, task, outcome.as_ref().map_err(Clone::clone)?)
+        }
+        Trigger::Answer { question, answer } => {
+            answer::on_answer(turn, question.as_deref(), answer)
+        }
+        Trigger::Report(report) => hand_out::on_report(turn, report),
+        Trigger::Claim { agent } => hand_out::on_claim(turn, agent),
+        Trigger::Drain => Ok(()),
+        Trigger::Interrupt => {
+            for (task, _) in turn.state.jobs() {
+                turn.effect(Effect::Stop(task.clone()));
+            }
+            Ok(())
+        }
+        Trigger::TakeBackOutdated { earlier } => resume::take_back_outdated(turn, earlier.as_ref()),
+        Trigger::Adopt(change) => resume::adopt(turn, change),
+        Trigger::Resume(request) => resume::renew(turn, request),
+        Trigger::Recover { rerun } => resume::recover(turn, rerun),
+        Trigger::Rerun(tasks) => rework::rerun(turn, tasks),
+        Trigger::Open { signals, stdlib } => resume::open(turn, signals, stdlib),
+    }
+}
+
+fn on_tick(turn: &mut Turn) -> Result<()> {
+    match next(turn.program, turn.state) {
+        Next::Begin(task) => begin::begin(turn, task)?,
+        Next::AskForInput { task, name } => inputs::ask_for(turn, task, name),
+        Next::Expand(group) => lanes::expand(turn, group)?,
+        Next::EndForEach(task) => turn.complete_without_work(task),
+        Next::SendBack { sender, target } => on_send_back(turn, sender, target)?,
+        Next::Complete => turn.record(Event::MissionRunCompleted {
+            mission_type: turn.program.mission.key.clone(),
+        }),
+        Next::Wait => {}
+    }
+    Ok(())
+}
+
+/// A person may have moved the work package since its step failed, and their decision stands.
+fn on_send_back(turn: &mut Turn, sender: &Task, target: usize) -> Result<()> {
+    if let Some(why) = lanes::reason_to_skip(turn, sender)? {
+        turn.skip(sender, why);
+        Ok(())
+    } else if lanes::was_handed_in_again(turn, sender)? {
+        begin::begin(turn, sender)
+    } else {
+        rework::send_back(turn, sender, target)
+    }
+}
+
+/// The table of phases: for each job and how it ended, what its task does next.
+fn on_finished(turn: &mut Turn, id: &TaskId, outcome: &Outcome) -> Result<()> {
+    let Some(work) = turn.state.job_of(id) else {
+        return Err(unexpected_outcome(id));
+    };
+    match (work, outcome) {
+        (Work::OfferInput(question), Outcome::InputOffered(answer)) => {
+            inputs::on_offered(turn, question, answer.as_ref())
+        }
+        (
+            Work::CheckTerms {
+                purpose: TermsPurpose::Review,
+                ..
+            },
+            Outcome::TermsChecked(check),
+        ) => glossary::withdraw_settled(turn, id, check.as_ref()),
+        (Work::CheckTerms { .. }, Outcome::TermsChecked(check)) => {
+            begin::on_terms_checked(turn, turn.task(id)?, check.as_ref())
+        }
+        (
+            Work::Move {
+                attempt, occasion, ..
+            },
+            Outcome::Done,
+        ) => match occasion {
+            MoveOccasion::Start => attempt::prepare(turn, attempt),
+            MoveOccasion::Success(output) => attempt::succeed(turn, attempt, output),
+            MoveOccasion::Failure { .. } => Ok(()),
+        },
+        (
+            Work::Move {
+                attempt, occasion, ..
+            },
+            Outcome::MoveRefused { reason, failure },
+        ) => attempt::on_move_refused(turn, attempt, occasion, reason, failure),
+        (
+            Work::Prepare {
+                attempt, purpose, ..
+            },
+            Outcome::Done,
+        ) => match purpose {
+            PreparePurpose::Start => attempt::issue(turn, attempt),
+            PreparePurpose::RewritePrompt => Ok(()),
+        },
+        (Work::Execute(attempt), Outcome::Executed { output, failure }) => match failure {
+            None => attempt::check(turn, attempt, output),
+            Some(failure) => attempt::fail(turn, attempt, output, failure.clone()),
+        },
+        (Work::Verify { attempt, output }, Outcome::Done) => {
+            attempt::hand_in(turn, attempt, output)
+        }
+        (Work::Verify { attempt, output }, Outcome::Failed(failure)) => {
+            attempt::fail(turn, attempt, output, failure.clone())
+        }
+        (Work::HoldRetrospective(_), Outcome::RetrospectiveHeld { failure, error }) => {
+            retrospective::on_held(turn, turn.task(id)?, failure.as_ref(), error.as_ref())
+        }
+        (Work::SettleTerm { question, answer }, Outcome::Done) => {
+            answer::on_term_settled(turn, question, answer)
+        }
+        (Work::StopRemains { takes_back, .. }, Outcome::Done) => {
+            resume::end_if_over(turn, id, *takes_back)
+        }
+        _ => Err(unexpected_outcome(id)),
+    }
+}
+
+fn unexpected_outcome(task: &TaskId) -> Error {
+    let message = format!("`{task}` has reported on a job that it was not given");
+    Diagnostic::new(Code::IoFailed, message)
+        .help("this is a fault of kittyc; `resume` goes on from the log")
+        .into()
+}

@@ -1,0 +1,179 @@
+//! Taking a run up again: an edited mission, fresh attempts, what a crash left, and the mode.
+
+use std::sync::Arc;
+
+use kittyc_compiler::{Code, Program};
+
+use super::expression::input_text;
+use super::turn::Turn;
+use super::{accepted_inputs, glossary, hand_out, retrospective, rework};
+use crate::event::{Changed, Completed, Event, Issued, Resumed, StepResult, Successor};
+use crate::facts::ModeSignals;
+use crate::{Change, Error, Notice, Remains, Result, ResumeRequest, StepId, TaskId, Work};
+
+/// Ends a hand-out that has the old prompt, and what a crash left of a step that is gone.
+pub fn take_back_outdated(turn: &mut Turn, earlier: Option<&Program>) -> Result<()> {
+    for issued in turn.run.open_attempts() {
+        let is_outdated = match turn.state.schedule().task(issued.step_id.as_str()) {
+            None => true,
+            Some(task) => {
+                let step_id = &turn.step(task).id;
+                issued.handed_out
+                    && earlier.is_none_or(|earlier| turn.program.step_differs(earlier, step_id))
+            }
+        };
+        if is_outdated {
+            stop_remains(turn, issued, true)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn adopt(turn: &mut Turn, change: &Change) -> Result<()> {
+    let mission = &turn.program.mission;
+    let mut taken_over_by = None;
+    if mission.key != turn.run.key
+        && let Some(target) = &change.target
+    {
+        taken_over_by = Some(Successor {
+            key: mission.key.clone(),
+            target: target.clone(),
+        });
+    }
+    let changed = Changed {
+        source: Arc::new(turn.program.frozen.clone()),
+        steps: StepId::in_order(mission),
+        stdlib: change.stdlib.clone(),
+        taken_over_by,
+    };
+    turn.record_by(&turn.state.session.actor, Event::MissionRunChanged(changed));
+    if change.stdlib != turn.run.stdlib {
+        turn.tell(Notice::StandardLibraryChanged);
+    }
+    Ok(())
+}
+
+pub fn renew(turn: &mut Turn, request: &ResumeRequest) -> Result<()> {
+    let mission = &turn.program.mission;
+    let mut inputs = accepted_inputs(mission, &request.inputs)?;
+    for input in &mission.inputs {
+        // A default counts as a value, since earlier steps may have used it.
+        if let Some(first) = input_text(turn, input)
+            && inputs.get(&input.name).is_some_and(|now| now != first)
+        {
+            return Err(Error::new(
+                Code::InputInvalid,
+                format!("`{}` is already `{first}` in this run", input.name),
+                "start a new run to give it another value",
+            ));
+        }
+    }
+    inputs.retain(|name, _| !turn.run.inputs.contains_key(name));
+    let resumed = Resumed {
+        inputs,
+        agent: request
+            .agent
+            .clone()
+            .filter(|agent| Some(agent) != turn.run.agent.as_ref()),
+        jobs: request.jobs.filter(|jobs| Some(*jobs) != turn.run.jobs),
+    };
+    let has_news = !resumed.inputs.is_empty() || resumed.agent.is_some() || resumed.jobs.is_some();
+    if has_news || turn.run.needs_resume() {
+        turn.record_by(&turn.state.session.actor, Event::MissionRunResumed(resumed));
+    }
+    Ok(())
+}
+
+pub fn recover(turn: &mut Turn, rerun: &[String]) -> Result<()> {
+    let resets = rework::plan_reruns(turn, rerun)?;
+    for issued in turn.run.open_attempts() {
+        let is_rerun = resets
+            .iter()
+            .any(|reset| reset.steps.contains(&issued.step_id));
+        let task = turn.state.schedule().task(issued.step_id.as_str());
+        let is_once = task.is_some_and(|task| turn.step(task).once);
+        // A `once` step is better finished than cut off. Of a hand-out, only its `verify` can be left.
+        if is_once && !is_rerun && !issued.handed_out {
+            end_if_over(turn, &issued.step_id, false)?;
+        } else {
+            stop_remains(turn, issued, is_rerun)?;
+        }
+    }
+    Ok(())
+}
+
+fn stop_remains(turn: &mut Turn, issued: &Issued, takes_back: bool) -> Result<()> {
+    if turn.world.remains_of(&issued.step_id, issued.attempt) != Remains::Alive {
+        return end_if_over(turn, &issued.step_id, takes_back);
+    }
+    turn.start(
+        &issued.step_id,
+        Work::StopRemains {
+            attempt: issued.attempt,
+            takes_back,
+        },
+    );
+    Ok(())
+}
+
+/// Records the end of an open attempt if its result will never come, or if it is taken back.
+pub fn end_if_over(turn: &mut Turn, id: &TaskId, takes_back: bool) -> Result<()> {
+    let Some(issued) = turn.run.task(id).state.open_attempt() else {
+        return Ok(());
+    };
+    if !takes_back && !is_abandoned(turn, issued)? {
+        return Ok(());
+    }
+    let cause = if issued.handed_out {
+        "was taken back"
+    } else {
+        "lost its kittyc"
+    };
+    turn.record(Event::NextStepAutoCompleted(Completed {
+        agent_id: issued.agent_id.clone(),
+        cause: Some(cause.to_owned()),
+        ..Completed::new(id.clone(), issued.attempt, StepResult::Interrupted)
+    }));
+    Ok(())
+}
+
+fn is_abandoned(turn: &Turn, issued: &Issued) -> Result<bool> {
+    if !issued.handed_out {
+        return Ok(turn.world.remains_of(&issued.step_id, issued.attempt) == Remains::Gone);
+    }
+    match (
+        turn.state.schedule().task(issued.step_id.as_str()),
+        &issued.agent_id,
+    ) {
+        (None, _) => Ok(true),
+        (Some(_), Some(_holder)) => Ok(false),
+        // Nobody has taken it, and now there may be an agent that kittyc can start for it.
+        (Some(task), None) => Ok(turn
+            .world
+            .agent_for(task.step, turn.run.agent.as_deref())?
+            .is_some()),
+    }
+}
+
+pub fn open(turn: &mut Turn, signals: &ModeSignals, stdlib: &str) -> Result<()> {
+    if turn.run.ending.is_some() {
+        return Ok(());
+    }
+    if turn.run.stdlib != stdlib {
+        turn.record(Event::StandardLibraryChanged {
+            stdlib: stdlib.to_owned(),
+        });
+        turn.tell(Notice::StandardLibraryChanged);
+    }
+    // `--mode` holds for the rest of the run, until it is given again.
+    let last = turn.run.mode_decision.as_ref();
+    let earlier_flag = last.and_then(|last| last.first.input["flag"].as_str());
+    let signals = ModeSignals {
+        flag: signals.flag.clone().or(earlier_flag.map(str::to_owned)),
+        ..signals.clone()
+    };
+    let mode = turn.ask_for_run(&signals, last)?.value;
+    retrospective::withdraw_if_moot(turn, mode);
+    glossary::review_open_questions(turn)?;
+    hand_out::rewrite_missing_prompts(turn)
+}

@@ -1,0 +1,51 @@
+//! Says what a reviewer's verdict came to. `stdlib/verdicts.kitty` reads the verdict itself.
+
+use kittyc_compiler::Expression;
+
+use super::turn::Turn;
+use crate::event::Advice;
+use crate::facts::LastMessage;
+use crate::{Failure, Notice, Result, Task};
+
+/// Whether a check calls one of the standard library's two functions that read a verdict.
+pub fn is_read_by(ensures: &Expression) -> bool {
+    ["review_approves(output)", "review_refuses(output)"]
+        .iter()
+        .any(|call| ensures.text.contains(call))
+}
+
+fn is_given(turn: &mut Turn, task: &Task, message: &str) -> Result<bool> {
+    let message = message.to_owned();
+    Ok(turn.ask(task, &LastMessage { message })?.value)
+}
+
+/// Adds to the failure of such a check whether it was a rejection, and how a person can overrule it.
+pub fn explain(turn: &mut Turn, task: &Task, message: &str, failure: &mut Failure) -> Result<()> {
+    let what_happened = if is_given(turn, task, message)? {
+        "rejected the work"
+    } else {
+        "did not end with APPROVED or REJECTED"
+    };
+    failure.cause = format!("{what_happened}, so it {}", failure.cause);
+    if let Some(package) = task.item()
+        && let Some(for_each) = &turn.step(task).for_each
+        && let Some(goal) = &for_each.done
+    {
+        failure.advice = Some(Advice::OverruleReview {
+            package: package.clone(),
+            lane: goal.as_str().into(),
+        });
+    }
+    Ok(())
+}
+
+/// Scripts that give no verdict must keep passing, so a step that passed without one only warns.
+pub fn warn_if_missing(turn: &mut Turn, task: &Task, message: &str) -> Result<()> {
+    if turn.step(task).ensures.iter().any(is_read_by) && !is_given(turn, task, message)? {
+        turn.tell(Notice::VerdictMissing {
+            task: task.id.clone(),
+            message: message.to_owned(),
+        });
+    }
+    Ok(())
+}

@@ -1,0 +1,216 @@
+//! What comes out of the engine: events to record, and then effects to carry out.
+
+use std::sync::Arc;
+
+use kittyc_compiler::{DecisionRecord, Diagnostic, Product};
+
+use crate::event::{Event, Usage};
+use crate::facts::Band;
+use crate::{Actor, Answer, Error, Failure, LaneName, Question, RecordedFailure, Task, TaskId};
+
+/// The events must be on disk before any of the effects starts. A crash may let through only the first
+/// few events, so each makes sense without those after it.
+#[derive(Debug, Default)]
+pub struct Transition {
+    pub events: Vec<(Actor, Event)>,
+    pub effects: Vec<Effect>,
+}
+
+impl Transition {
+    pub fn is_empty(&self) -> bool {
+        self.events.is_empty() && self.effects.is_empty()
+    }
+}
+
+#[derive(Debug)]
+pub enum Effect {
+    /// Do the job, and report its outcome with `Trigger::Finished`.
+    Start(Job),
+    /// End this task's job early. It still reports.
+    Stop(TaskId),
+    /// An attempt has ended: keep what it said, and show it.
+    Ended(Box<AttemptEnd>),
+    Tell(Notice),
+    /// The request is refused, or the run cannot go on.
+    Fail(Error),
+}
+
+/// Something that takes time or changes the world. A task has at most one job at a time.
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub task: TaskId,
+    pub work: Arc<Work>,
+}
+
+/// The first six are the phases of an attempt, in order. A step passes over those that it has no use for.
+#[derive(Debug)]
+pub enum Work {
+    /// Ask a person for an input that the step can do without.
+    OfferInput(Question),
+    /// Scan a step's text for unclear terms.
+    CheckTerms {
+        step: usize,
+        text: String,
+        purpose: TermsPurpose,
+    },
+    /// Move the attempt's work package, as its step starts, succeeds or fails. A move may run the tests.
+    Move {
+        attempt: Arc<Attempt>,
+        moves: Vec<LaneMove>,
+        occasion: MoveOccasion,
+    },
+    /// Make the attempt's folder, and write the prompt if it has one.
+    Prepare {
+        attempt: Arc<Attempt>,
+        prompt: Option<Prompt>,
+        purpose: PreparePurpose,
+    },
+    /// Run the step's command or agent.
+    Execute(Arc<Attempt>),
+    /// Run the step's `verify` command.
+    Verify {
+        attempt: Arc<Attempt>,
+        output: Output,
+    },
+    HoldRetrospective(RetrospectiveRequest),
+    /// Write down what a term means, for every run from now on. The answer's value is the definition.
+    SettleTerm {
+        question: Question,
+        answer: Answer,
+    },
+    /// End the processes that an earlier kittyc left of this attempt.
+    StopRemains {
+        attempt: u32,
+        takes_back: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TermsPurpose {
+    /// The step is about to start.
+    Gate,
+    /// The step was stopped before, so a term may have been settled since the glossary was read.
+    GateAgain,
+    /// See whether the step's open questions are still needed.
+    Review,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PreparePurpose {
+    Start,
+    /// The attempt was handed out in another checkout, and only its prompt is wanted.
+    RewritePrompt,
+}
+
+#[derive(Clone, Debug)]
+pub struct LaneMove {
+    pub to: LaneName,
+    pub is_forced: bool,
+}
+
+#[derive(Debug)]
+pub enum MoveOccasion {
+    Start,
+    /// It holds the attempt's output until the move is done.
+    Success(Output),
+    Failure {
+        /// What the step said of the work, if that may go into the log.
+        review: Option<String>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Attempt {
+    pub task: Task,
+    pub number: u32,
+    /// `sh` for a command. None for a hand-out that no agent has taken.
+    pub agent: Option<String>,
+    pub is_handed_out: bool,
+    /// The step's own `env`, filled in.
+    pub env: Vec<(String, String)>,
+    /// Why the task is being done again, if it is.
+    pub feedback: Option<Arc<RecordedFailure>>,
+}
+
+/// The parts of a prompt that come from the mission and its run.
+#[derive(Debug)]
+pub struct Prompt {
+    pub instructions: String,
+    pub expected_output: Option<String>,
+    /// Each input that has a value, with that value.
+    pub inputs: Vec<(String, String)>,
+    /// The text whose terms are to be explained. None if the step has the glossary switched off.
+    pub glossary_text: Option<String>,
+}
+
+/// What a command or an agent gave back.
+#[derive(Clone, Debug, Default)]
+pub struct Output {
+    /// A command's standard output, or an agent's last message.
+    pub message: String,
+    /// The message is only a part of a longer one.
+    pub is_cut: bool,
+    pub usage: Option<Usage>,
+    pub conversation_id: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct RetrospectiveRequest {
+    pub requester: Actor,
+    /// None to run it.
+    pub skip_reason: Option<String>,
+    pub mode_decision: Option<Arc<DecisionRecord>>,
+}
+
+#[derive(Debug)]
+pub struct AttemptEnd {
+    pub attempt: Arc<Attempt>,
+    pub failure: Option<Failure>,
+    /// The end of the failure's details, or else of the message.
+    pub last_output: String,
+}
+
+/// Something that a person who watches the run should hear of.
+#[derive(Debug)]
+pub enum Notice {
+    Skipped {
+        task: TaskId,
+        why: String,
+    },
+    SentBack {
+        by: TaskId,
+        to: Vec<TaskId>,
+    },
+    AuditPassedUnasked {
+        audit: TaskId,
+        band: Band,
+    },
+    /// The glossary gate let the task through, with these conflicts and new terms.
+    TermsTolerated {
+        task: TaskId,
+        conflicts: Vec<String>,
+        drafts: Vec<String>,
+    },
+    /// The answer that was just typed, or the move that puts a package back, was refused.
+    Refused {
+        reason: String,
+    },
+    InputNotGiven {
+        task: TaskId,
+        name: String,
+    },
+    ProductsMissing {
+        task: TaskId,
+        products: Vec<Product>,
+    },
+    VerdictMissing {
+        task: TaskId,
+        message: String,
+    },
+    /// A `once` step counts as done, since it succeeded on a side of a fork that was not kept.
+    DoneOnOtherSide {
+        task: TaskId,
+    },
+    StandardLibraryChanged,
+    Warning(Box<Diagnostic>),
+}

@@ -1,0 +1,266 @@
+//! The events of a run. They serialise as format 1, and logs keep them for good: add to these types, and
+//! change nothing that is there. Where Spec Kitty has a name for an event, these have that name and its fields.
+
+pub mod glossary;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use kittyc_compiler::{DecisionRecord, Frozen, Target};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Actor, ItemKey, LaneName, Question, QuestionId, StepId, TaskId};
+
+/// An event in its place in a log.
+#[derive(Clone, Debug)]
+pub struct Recorded {
+    pub id: String,
+    pub run_id: String,
+    /// The id of the event before it.
+    pub prev: Option<String>,
+    pub at: Timestamp,
+    pub actor: Actor,
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, strum::VariantNames)]
+pub enum Event {
+    MissionRunStarted(Arc<Started>),
+    MissionRunChanged(Changed),
+    /// The failed steps get their attempts again.
+    MissionRunResumed(Resumed),
+    MissionRunForkResolved {
+        keep: String,
+        /// The last event of each side that no longer counts.
+        supersedes: Vec<String>,
+    },
+    MissionRunCompleted {
+        mission_type: String,
+    },
+    /// From here on the run is decided by the standard library with this hash.
+    StandardLibraryChanged {
+        stdlib: String,
+    },
+    NextStepIssued(Issued),
+    NextStepClaimed {
+        step_id: TaskId,
+        agent_id: String,
+    },
+    NextStepAutoCompleted(Completed),
+    StepSkipped {
+        step_id: TaskId,
+        why: String,
+    },
+    /// These `for_each` steps go through these work packages.
+    StepsExpanded {
+        steps: Vec<StepId>,
+        items: Arc<[Item]>,
+    },
+    StepsReset(Reset),
+    DecisionInputRequested(Question),
+    DecisionInputAnswered(Answered),
+    DecisionInputWithdrawn {
+        decision_id: QuestionId,
+    },
+    GlossaryScopeActivated {
+        scope_id: String,
+        glossary_version_id: String,
+    },
+    TermCandidateObserved(glossary::Observed),
+    StepCheckpointed(glossary::Checkpoint),
+    SemanticCheckEvaluated(glossary::Evaluated),
+    GenerationBlockedBySemanticConflict(glossary::Blocked),
+    GlossaryClarificationRequested(glossary::Clarification),
+    GlossaryClarificationResolved(glossary::Resolved),
+    GlossarySenseUpdated(glossary::SenseUpdated),
+    PolicyDecided {
+        /// None for a decision about the whole run.
+        step_id: Option<TaskId>,
+        #[serde(flatten)]
+        record: Arc<DecisionRecord>,
+    },
+    /// A later kittyc wrote it. It is a link of the chain and nothing more.
+    Unknown {},
+}
+
+impl Event {
+    /// Whether this kittyc has an event of that name.
+    pub fn is_known(name: &str) -> bool {
+        <Event as strum::VariantNames>::VARIANTS.contains(&name)
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Started {
+    pub mission_type: String,
+    pub mission_id: String,
+    pub name: String,
+    /// What the user named, so that a change to it can be noticed.
+    pub target: Target,
+    pub source: Arc<Frozen>,
+    /// The hash of the standard library.
+    pub stdlib: String,
+    /// In order, so that `status` needs no compiler.
+    pub steps: Vec<StepId>,
+    pub inputs: BTreeMap<String, String>,
+    pub agent: Option<String>,
+    pub jobs: Option<usize>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Changed {
+    pub source: Arc<Frozen>,
+    pub steps: Vec<StepId>,
+    pub stdlib: String,
+    /// Set when a copy of a built-in mission takes the run over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub taken_over_by: Option<Successor>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Successor {
+    pub key: String,
+    pub target: Target,
+}
+
+/// It holds only what is new.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Resumed {
+    pub inputs: BTreeMap<String, String>,
+    pub agent: Option<String>,
+    pub jobs: Option<usize>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Issued {
+    pub step_id: TaskId,
+    pub attempt: u32,
+    /// None for a hand-out that any agent may take.
+    pub agent_id: Option<String>,
+    pub handed_out: bool,
+    pub host: String,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub raci: Value,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Completed {
+    pub step_id: TaskId,
+    pub attempt: u32,
+    pub agent_id: Option<String>,
+    pub result: StepResult,
+    /// In kittyc's own words. What the step printed stays out of the log.
+    pub cause: Option<String>,
+    /// Only if some expression reads it.
+    pub output: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<Fault>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub advice: Option<Advice>,
+    /// If the review gate ran out of time, the identity of its scope.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timed_out_scope: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conversation_id: Option<String>,
+}
+
+impl Completed {
+    pub fn new(step_id: TaskId, attempt: u32, result: StepResult) -> Completed {
+        Completed {
+            step_id,
+            attempt,
+            agent_id: None,
+            result,
+            cause: None,
+            output: None,
+            fault: None,
+            advice: None,
+            timed_out_scope: None,
+            usage: None,
+            conversation_id: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepResult {
+    Success,
+    /// The step itself said that it failed.
+    Failed,
+    /// It ran, and then a check did not pass.
+    CheckFailed,
+    TimedOut,
+    /// A signal ended it, at a point that nobody chose.
+    Killed,
+    OutputTooLarge,
+    /// Nobody knows how far it got. It uses up no attempt.
+    Interrupted,
+}
+
+/// What an attempt failed of, if it was not the work itself.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    /// The agent broke off. The step is tried again, and sends no work back.
+    Agent,
+    /// Something that the work needs is missing. The run stops, and the attempt does not count.
+    Setup,
+    /// Like `Setup`, but the work is done, and it is the review gate that cannot judge it.
+    Gate,
+}
+
+/// What a person can do about a failure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Advice {
+    /// Put the work right, or force the package into the lane that an approval would have taken it to.
+    OverruleReview { package: ItemKey, lane: LaneName },
+    /// Make the tests pass, or hand the package in although they fail.
+    AcceptFailingTests { package: ItemKey },
+    #[serde(untagged)]
+    Text(String),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    /// Cached tokens included.
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// None if the agent reports no cost.
+    pub usd: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Item {
+    pub id: ItemKey,
+    pub depends_on: Vec<ItemKey>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reset {
+    /// The task that sends the work back. None for `--rerun`.
+    pub sent_by: Option<TaskId>,
+    /// The tasks that are to be done again.
+    pub back_to: Vec<TaskId>,
+    /// The tasks to reset: `back_to`, and those that depend on them and may have begun.
+    pub steps: Vec<TaskId>,
+    /// These keep their count of failures, which is what bounds a loop of reworks.
+    pub counting: Vec<TaskId>,
+    /// `for_each` steps that must look for their work packages again.
+    pub collapse: Vec<StepId>,
+    /// For each of `back_to` that has a work package, the id of that package's latest move.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub last_moves: BTreeMap<TaskId, String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Answered {
+    pub decision_id: QuestionId,
+    pub answer: String,
+    pub note: Option<String>,
+}

@@ -1,0 +1,188 @@
+//! What the engine tells each decision that it asks, and what a mission's expressions see.
+//! Each type here mirrors one in `stdlib/*.kitty`, where its meaning is written down.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{LaneName, decisions};
+
+decisions! {
+    "mode": ModeSignals => Mode,
+    "significance": Stakes => Band,
+    "audit_answers": AuditBand => Vec<AuditAnswer>,
+    "step_needed": StepNeeded => bool,
+    "step_entry": StepEntry => Permission,
+    "lane_edge": LaneEdge => Permission,
+    "step_reopens": StepReopens => bool,
+    "handed_in_again": HandedInAgain => bool,
+    "verdict_given": LastMessage => bool,
+    "document_written": DocumentFacts => bool,
+}
+
+/// The policy's `Verdict`: the answer of every decision that lets something through or stops it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Permission {
+    Allow,
+    Block,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    Autonomous,
+    HumanInCommand,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ModeSignals {
+    pub charter: Option<Mode>,
+    pub flag: Option<String>,
+    pub env: Option<String>,
+    pub parent: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Stakes {
+    pub scores: Option<Vec<i64>>,
+    pub hard_triggers: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Band {
+    Low,
+    Medium,
+    High,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct AuditBand {
+    pub band: Band,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct AuditAnswer {
+    pub word: String,
+    pub effect: AuditEffect,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AuditEffect {
+    Approves,
+    Rejects,
+    Waits,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StepNeeded {
+    pub lane: LaneName,
+    pub goal: Option<LaneName>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StepEntry {
+    pub lane: LaneName,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LaneEdge {
+    pub from: LaneName,
+    pub to: LaneName,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StepReopens {
+    pub from: LaneName,
+    pub to: LaneName,
+    pub is_repeat: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct HandedInAgain {
+    pub put_back_to: LaneName,
+    pub lane: LaneName,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LastMessage {
+    pub message: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DocumentFacts {
+    pub title: String,
+    pub lines: usize,
+    pub placeholder_lines: usize,
+    pub is_copy_of_template: bool,
+}
+
+/// An expression's `mission`.
+#[derive(Serialize, Deserialize)]
+pub struct Mission {
+    pub key: String,
+    pub slug: String,
+    pub dir: String,
+    pub inputs: Vec<String>,
+    pub change_mode: Option<String>,
+}
+
+/// An expression's `work_package`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WorkPackage {
+    pub id: String,
+    pub title: String,
+    pub file: Option<String>,
+    pub lane: LaneName,
+    pub dependencies: Vec<String>,
+    pub dropped: bool,
+}
+
+/// The policy's `Event`: an item of an expression's `events`.
+#[derive(Serialize, Deserialize)]
+pub struct LoggedRow {
+    pub r#type: String,
+    pub name: Option<String>,
+    pub at: Option<Timestamp>,
+    pub step: Option<String>,
+    pub work_package: Option<String>,
+}
+
+/// An expression's `steps.ID.state`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepState {
+    Pending,
+    Running,
+    Waiting,
+    Done,
+    Skipped,
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Strictness {
+    Off,
+    Medium,
+    Max,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Note,
+    Low,
+    Medium,
+    High,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ConflictType {
+    Ambiguous,
+    Deprecated,
+    Avoided,
+    Unknown,
+}

@@ -1,0 +1,145 @@
+//! What goes into the engine.
+
+use kittyc_compiler::{Program, Target};
+
+use crate::event::glossary::ScopeRef;
+use crate::facts::{ConflictType, ModeSignals, Severity, Strictness};
+use crate::policy::Recorder;
+use crate::{Answer, Error, Failure, Output, Result, TaskId, World};
+
+pub struct Input<'a> {
+    pub trigger: &'a Trigger,
+    /// The world as it is at that moment.
+    pub world: &'a dyn World,
+}
+
+/// What has just happened.
+pub enum Trigger {
+    /// Nothing new. It asks for the run's next move, and is given until there is none.
+    Tick,
+    /// A task's job has ended.
+    Finished {
+        task: TaskId,
+        outcome: Result<Outcome>,
+        /// The decisions that were made for the job, and that no lane row holds.
+        decisions: Recorder,
+    },
+    /// `question` may be left out if only one is open.
+    Answer {
+        question: Option<String>,
+        answer: Answer,
+    },
+    /// An agent says how a step that was handed out went.
+    Report(Report),
+    /// An agent asks for a step that nobody holds.
+    Claim { agent: String },
+    /// Start nothing more, and let the jobs end by themselves.
+    Drain,
+    /// Start nothing more, and stop the jobs.
+    Interrupt,
+
+    // A run is taken up again with these, in this order. Each waits for the jobs of the one before.
+    /// The mission has been edited: end the attempts that the edit has outdated.
+    /// `earlier` is None if the old text no longer compiles.
+    TakeBackOutdated { earlier: Option<Program> },
+    /// Go on with the edited mission.
+    Adopt(Change),
+    /// Give the failed steps their attempts again.
+    Resume(ResumeRequest),
+    /// No other kittyc drives the run, so clear up the attempts that one left, and those that `rerun` resets.
+    Recover { rerun: Vec<String> },
+    /// Do these tasks again, and all that depend on them.
+    Rerun(Vec<String>),
+    /// Decide the mode, and withdraw the questions that no longer need an answer.
+    Open {
+        signals: ModeSignals,
+        stdlib: String,
+    },
+}
+
+pub enum Outcome {
+    /// The job is done, and has nothing to report.
+    Done,
+    /// None if nobody gave a value.
+    InputOffered(Option<Answer>),
+    /// None if there is no glossary to check against.
+    TermsChecked(Option<TermCheck>),
+    Executed {
+        output: Output,
+        failure: Option<Failure>,
+    },
+    /// `verify` did not pass.
+    Failed(Failure),
+    /// A guard or the review gate refused a move. The attempt fails this way if the move was needed.
+    MoveRefused { reason: String, failure: Failure },
+    RetrospectiveHeld {
+        /// Set if the `completion` policy does not let the mission end.
+        failure: Option<Failure>,
+        /// What kept the retrospective from being finished.
+        error: Option<Error>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub agent: String,
+    /// It may be left out if only one step is out.
+    pub task: Option<String>,
+    pub attempt: Option<u32>,
+    pub result: ReportedResult,
+    /// The agent's last message.
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ReportedResult {
+    Success,
+    Failed,
+    Blocked,
+}
+
+#[derive(Default)]
+pub struct ResumeRequest {
+    pub inputs: Vec<(String, String)>,
+    pub agent: Option<String>,
+    pub jobs: Option<usize>,
+}
+
+pub struct Change {
+    /// What the person named, if they named the mission again.
+    pub target: Option<Target>,
+    pub stdlib: String,
+}
+
+/// What the glossary found in a step's text, and what policy made of it.
+pub struct TermCheck {
+    pub text_hash: String,
+    pub scopes: Vec<ScopeRef>,
+    /// The unclear terms, then the words that look like terms and are in no glossary.
+    pub seen: Vec<SeenTerm>,
+    /// The worst first.
+    pub conflicts: Vec<TermConflict>,
+    pub strictness: Strictness,
+    pub is_blocked: bool,
+    /// Spec Kitty's checkpoint event has these two.
+    pub retry_token: String,
+    pub timestamp: String,
+}
+
+pub struct SeenTerm {
+    pub term: String,
+    pub method: &'static str,
+    pub confidence: f64,
+    pub is_in_glossary: bool,
+}
+
+pub struct TermConflict {
+    pub term: String,
+    pub kind: ConflictType,
+    pub severity: Severity,
+    pub blocks: bool,
+    /// What is wrong, and the word to use if there is one.
+    pub description: String,
+    /// The definitions that a person can choose from.
+    pub senses: Vec<String>,
+}

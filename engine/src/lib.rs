@@ -1,0 +1,51 @@
+//! Gives a checked mission its meaning: [`decide`] says what a run records and does next.
+//!
+//! It has no files, processes, clocks, environment or threads, and `clippy.toml` keeps it so. What it
+//! must know of the outside comes with each [`Input`].
+//!
+//! This crate is a part of the `kittyc` command, and is not for other programs.
+
+#![forbid(
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    clippy::disallowed_macros
+)]
+
+mod actor;
+mod decide;
+mod effect;
+mod error;
+pub mod event;
+pub mod facts;
+mod ids;
+mod input;
+mod next;
+pub mod policy;
+mod question;
+mod retry;
+mod run;
+mod schedule;
+mod standing;
+mod state;
+mod task;
+mod world;
+
+pub use actor::{Actor, ActorType};
+pub use decide::{accepted_inputs, chosen_sense, decide, first_needed_step, term_settled};
+pub use effect::{
+    Attempt, AttemptEnd, Effect, Job, LaneMove, MoveOccasion, Notice, Output, PreparePurpose,
+    Prompt, RetrospectiveRequest, TermsPurpose, Transition, Work,
+};
+pub use error::{Error, Result};
+pub use ids::{ItemKey, LaneName, QuestionId, Segment, StepId, TaskId};
+pub use input::{
+    Change, Input, Outcome, Report, ReportedResult, ResumeRequest, SeenTerm, TermCheck,
+    TermConflict, Trigger,
+};
+pub use question::{Answer, AnswerEffect, AnswerMode, Question, QuestionKind, StoredQuestion};
+pub use run::{Divergence, Ending, Rejection, Run, RunState};
+pub use schedule::{Schedule, Task};
+pub use standing::{RerunReason, Stop, TaskStanding, stop_for_agent, stops, task_standing};
+pub use state::{Session, State};
+pub use task::{Failure, FailureKind, RecordedFailure, TaskRecord, TaskState};
+pub use world::{MissionPlace, PackageLane, Packages, ProductState, Remains, World};

@@ -1,0 +1,120 @@
+//! Asking a decision of the standard library. The only way to ask is one that records the answer.
+
+use std::sync::Arc;
+
+use kittyc_compiler::{Choice, Code, DecisionRecord, Diagnostic, Outcome, Policy, Tree, Verdict};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::Result;
+
+/// The input of one decision.
+pub trait Facts: Serialize {
+    const DECISION: &str;
+    /// For `require` and `conflicts` it is a `bool`: whether no rule is broken.
+    type Answer: DeserializeOwned;
+}
+
+/// Says which decision each struct of facts is for, and what it answers.
+#[macro_export]
+macro_rules! decisions {
+    ($($decision:literal: $facts:ty => $answer:ty,)*) => {$(
+        impl $crate::policy::Facts for $facts {
+            const DECISION: &str = $decision;
+            type Answer = $answer;
+        }
+    )*};
+}
+
+/// The decisions that have been made and are yet to go into the log, each once.
+#[derive(Clone, Debug, Default)]
+pub struct Recorder {
+    records: Vec<Arc<DecisionRecord>>,
+}
+
+impl Recorder {
+    pub fn ask<F: Facts>(
+        &mut self,
+        policy: &Policy,
+        tree: &dyn Tree,
+        facts: &F,
+    ) -> Result<Decided<F::Answer>> {
+        let verdict = policy
+            .call_library(F::DECISION, &json!(facts))?
+            .verdict(tree)?;
+        let answer = match &verdict.outcome {
+            Outcome::Chosen(choice) => choice.value.clone(),
+            Outcome::Checked { violations } => Value::Bool(violations.is_empty()),
+        };
+        let value = serde_json::from_value(answer).map_err(|error| {
+            let message = format!(
+                "`{}` gave an answer that kittyc cannot use: {error}",
+                F::DECISION
+            );
+            Diagnostic::new(Code::PolicyEvaluationFailed, message)
+        })?;
+        let record = Arc::new(DecisionRecord::from(verdict));
+        if !self.records.contains(&record) {
+            self.records.push(record.clone());
+        }
+        Ok(Decided { value, record })
+    }
+
+    pub fn records(&self) -> &[Arc<DecisionRecord>] {
+        &self.records
+    }
+}
+
+pub struct Decided<T> {
+    pub value: T,
+    record: Arc<DecisionRecord>,
+}
+
+impl<T> Decided<T> {
+    pub fn verdict(&self) -> &Verdict {
+        &self.record.first
+    }
+
+    fn choice(&self) -> Option<&Choice> {
+        match &self.verdict().outcome {
+            Outcome::Chosen(choice) => Some(choice),
+            Outcome::Checked { .. } => None,
+        }
+    }
+
+    /// The name of the rule that answered. Empty for `require` and `conflicts`.
+    pub fn rule(&self) -> &str {
+        self.choice().map_or("", |choice| &choice.rule)
+    }
+
+    /// The rule's own words, or else its name.
+    pub fn because(&self) -> String {
+        let own_words = self.choice().and_then(|choice| choice.because.clone());
+        own_words.unwrap_or_else(|| format!("the rule `{}` says so", self.rule()))
+    }
+
+    /// Adds to a refusal which rule made it, and where that is written.
+    pub fn cite(&self, refusal: Diagnostic) -> Diagnostic {
+        let Some(Choice { rule, source, .. }) = self.choice() else {
+            return refusal;
+        };
+        let decision = &self.verdict().decision;
+        refusal
+            .note(format!(
+                "decided by the rule `{rule}` of `{decision}`, at {}:{}",
+                source.file, source.line
+            ))
+            .detail("decision", decision)
+            .detail("rule", rule)
+    }
+}
+
+/// The word that a policy has for a variant.
+pub fn word(value: impl Serialize) -> String {
+    json!(value).as_str().unwrap_or_default().to_owned()
+}
+
+pub fn from_word<T: DeserializeOwned>(word: &str) -> Option<T> {
+    serde_json::from_value(word.into()).ok()
+}

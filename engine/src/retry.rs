@@ -1,0 +1,56 @@
+//! Decides what comes after a task has failed: another attempt, sending the work back, or a stop.
+
+use kittyc_compiler::Step;
+
+use crate::{FailureKind, RecordedFailure, TaskRecord};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum AfterFailure {
+    TryAgain,
+    /// The work goes back to the step at this position, which `rework` names.
+    SendBack(usize),
+    /// The run stops until a person gives `resume`.
+    Stop,
+}
+
+pub fn after_failure(step: &Step, task: &TaskRecord, failure: &RecordedFailure) -> AfterFailure {
+    if failure.kind == FailureKind::Setup || has_no_attempt_left(step, task) {
+        return AfterFailure::Stop;
+    }
+    let Some(target) = step.rework else {
+        return AfterFailure::TryAgain;
+    };
+    let was_resumed_since = task.work_failures == 0;
+    let has_put_package_back = step
+        .for_each
+        .as_ref()
+        .is_some_and(|for_each| for_each.failed.is_some());
+    match failure.kind {
+        // An agent that breaks off says nothing about the work.
+        FailureKind::AgentBrokeOff => AfterFailure::TryAgain,
+        // A person may have mended the work by hand, so `resume` first has it judged again.
+        FailureKind::Work(_) if was_resumed_since && !has_put_package_back => {
+            AfterFailure::TryAgain
+        }
+        _ => AfterFailure::SendBack(target),
+    }
+}
+
+fn has_no_attempt_left(step: &Step, task: &TaskRecord) -> bool {
+    if step.rework.is_some() {
+        // An agent that breaks off uses none of the times that the work may go back.
+        task.work_failures >= step.attempts || task.agent_failures >= step.attempts
+    } else {
+        task.work_failures + task.agent_failures >= step.attempts
+    }
+}
+
+/// Whether the next rejection of an audit would send the work back. Otherwise it ends the run.
+pub fn can_send_back(audit: &Step, task: &TaskRecord) -> bool {
+    audit.rework.is_some() && task.work_failures + 1 < audit.attempts
+}
+
+/// Whether a `once` step must wait for a person's `--rerun`, since it may have had its effect.
+pub fn awaits_rerun(step: &Step, task: &TaskRecord) -> bool {
+    step.once && task.may_have_acted && task.done_on_other_side.is_none()
+}

@@ -1,0 +1,225 @@
+//! What the log says of one task: the table of its states, and what is remembered beside its state.
+
+use std::sync::Arc;
+
+use kittyc_compiler::{Code, DecisionRecord};
+
+use crate::event::{Advice, Completed, Fault, Issued, StepResult};
+use crate::{Actor, Error, TaskId};
+
+#[derive(Clone, Debug)]
+pub enum TaskState {
+    /// It has not started, or is to be done again. It may be waiting for an answer.
+    Pending,
+    Running(Arc<Issued>),
+    /// An agent that kittyc did not start is to do it, and report with `next`.
+    HandedOut(Arc<Issued>),
+    Done {
+        /// None unless an expression reads it.
+        output: Option<String>,
+    },
+    Skipped {
+        why: String,
+    },
+    /// `retry` says what comes of that.
+    Failed(Arc<RecordedFailure>),
+    /// It cannot be tried until a person has put something right.
+    NeedsSetup(Arc<RecordedFailure>),
+}
+
+/// What an event means for one task.
+pub(crate) enum TaskEvent {
+    Issued(Arc<Issued>),
+    Claimed { agent: String },
+    Succeeded { output: Option<String> },
+    Skipped { why: String },
+    Failed(Arc<RecordedFailure>),
+    LackedSetup(Arc<RecordedFailure>),
+    Interrupted,
+    Asked,
+    Resumed,
+    Reset,
+}
+
+impl TaskState {
+    /// The transition table. A log is a record of what happened, so no event is ever refused here.
+    pub(crate) fn after(self, event: TaskEvent) -> TaskState {
+        use TaskState::*;
+        match (self, event) {
+            (_, TaskEvent::Issued(issued)) if issued.handed_out => HandedOut(issued),
+            (_, TaskEvent::Issued(issued)) => Running(issued),
+            (HandedOut(mut issued), TaskEvent::Claimed { agent }) => {
+                Arc::make_mut(&mut issued).agent_id = Some(agent);
+                HandedOut(issued)
+            }
+            (_, TaskEvent::Succeeded { output }) => Done { output },
+            (_, TaskEvent::Skipped { why }) => Skipped { why },
+            (_, TaskEvent::Failed(failure)) => Failed(failure),
+            (_, TaskEvent::LackedSetup(failure)) => NeedsSetup(failure),
+            (_, TaskEvent::Interrupted | TaskEvent::Reset) => Pending,
+            // It is being tried again, and must not look failed while it waits for the answer.
+            (Failed(_), TaskEvent::Asked) => Pending,
+            (NeedsSetup(_), TaskEvent::Resumed) => Pending,
+            (state, TaskEvent::Claimed { .. } | TaskEvent::Asked | TaskEvent::Resumed) => state,
+        }
+    }
+
+    /// Whether the tasks that depend on it may start.
+    pub fn is_finished(&self) -> bool {
+        matches!(self, TaskState::Done { .. } | TaskState::Skipped { .. })
+    }
+
+    /// The attempt that has begun and not ended.
+    pub fn open_attempt(&self) -> Option<&Arc<Issued>> {
+        match self {
+            TaskState::Running(issued) | TaskState::HandedOut(issued) => Some(issued),
+            _ => None,
+        }
+    }
+
+    pub fn failure(&self) -> Option<&Arc<RecordedFailure>> {
+        match self {
+            TaskState::Failed(failure) | TaskState::NeedsSetup(failure) => Some(failure),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct TaskRecord {
+    pub state: TaskState,
+    /// The number of its latest attempt. It never starts over.
+    pub attempts: u32,
+    /// How often its work has failed or been rejected. `resume` starts this count over.
+    pub work_failures: u32,
+    /// How often its agent has broken off, since the last `resume` or reset.
+    pub agent_failures: u32,
+    /// It may have had its effect, so a `once` step is not started again.
+    pub may_have_acted: bool,
+    /// How it ended on a side of a fork that was not kept, if it succeeded there.
+    pub done_on_other_side: Option<Box<Completed>>,
+    /// Set from when it is sent back or rerun until it finishes.
+    pub redo: Option<Redo>,
+    /// What the next attempt is told. It may be the failure of the task that sent this one back.
+    pub feedback: Option<Arc<RecordedFailure>>,
+    /// The answer to a question of its own that is neither an input nor an audit.
+    pub reply: Option<Box<Reply>>,
+    /// The hash of its text when the glossary gate stopped it.
+    pub blocked_text_hash: Option<String>,
+    /// The id of the event that ended its latest attempt.
+    pub last_end_event: Option<String>,
+    /// The decisions that the log holds for it.
+    pub decisions: Vec<Arc<DecisionRecord>>,
+}
+
+impl TaskRecord {
+    pub(crate) const NEW: TaskRecord = TaskRecord {
+        state: TaskState::Pending,
+        attempts: 0,
+        work_failures: 0,
+        agent_failures: 0,
+        may_have_acted: false,
+        done_on_other_side: None,
+        redo: None,
+        feedback: None,
+        reply: None,
+        blocked_text_hash: None,
+        last_end_event: None,
+        decisions: Vec::new(),
+    };
+
+    /// Whether this is not the first time that the task is due.
+    pub fn is_repeat(&self) -> bool {
+        self.attempts > 0 || self.redo.is_some()
+    }
+}
+
+/// The task is wanted again, whatever its documents or its work package's lane say.
+#[derive(Clone, Debug)]
+pub struct Redo {
+    /// Its work package's latest move at that time. After a newer move, the lane counts again.
+    pub last_move: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Reply {
+    pub actor: Actor,
+    pub answer: String,
+    pub note: Option<String>,
+}
+
+/// A failure as the log has it.
+#[derive(Debug)]
+pub struct RecordedFailure {
+    pub task: TaskId,
+    pub attempt: u32,
+    pub kind: FailureKind,
+    /// It follows "the step".
+    pub cause: String,
+    pub advice: Option<Advice>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FailureKind {
+    Work(StepResult),
+    AgentBrokeOff,
+    Setup,
+    /// A person rejected the audit.
+    Rejection,
+}
+
+/// Why an attempt that has just ended did not succeed.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub result: StepResult,
+    /// For the log: it follows "the step", and holds nothing that the step printed.
+    pub cause: String,
+    /// For the next attempt and the person watching.
+    pub details: String,
+    pub fault: Option<Fault>,
+    pub advice: Option<Advice>,
+    /// If the review gate ran out of time, the identity of its scope.
+    pub timed_out_scope: Option<String>,
+}
+
+impl Failure {
+    pub fn new(result: StepResult, cause: String, details: String) -> Failure {
+        Failure {
+            result,
+            cause,
+            details,
+            fault: None,
+            advice: None,
+            timed_out_scope: None,
+        }
+    }
+
+    /// The failure of an attempt that an error has stopped.
+    pub fn of_error(result: StepResult, error: &Error) -> Failure {
+        let result = if error.is(Code::Interrupted) {
+            StepResult::Interrupted
+        } else {
+            result
+        };
+        Failure::new(
+            result,
+            format!("was stopped: {}", error.summary()),
+            error.places(),
+        )
+    }
+
+    /// Makes it one that only a person can mend. The first release reads the result `interrupted`
+    /// as an attempt that does not count, which is what this is.
+    pub fn needing_person(self, fault: Fault) -> Failure {
+        Failure {
+            result: StepResult::Interrupted,
+            fault: Some(fault),
+            ..self
+        }
+    }
+
+    pub fn is_interruption(&self) -> bool {
+        self.result == StepResult::Interrupted
+            && !matches!(self.fault, Some(Fault::Setup | Fault::Gate))
+    }
+}

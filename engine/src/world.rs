@@ -1,0 +1,69 @@
+//! What the engine may look up about the world outside a run's own events.
+
+use kittyc_compiler::{Diagnostic, Product, Tree};
+
+use crate::facts::{DocumentFacts, LoggedRow, WorkPackage};
+use crate::{ItemKey, LaneName, Result, TaskId};
+
+/// Quick questions that change nothing. A real run answers them from the disk, and a simulation from
+/// memory. Anything that is slow, or has an effect, is a `Job`.
+pub trait World: Tree {
+    fn mission_place(&self) -> MissionPlace;
+
+    /// Every work package, in dependency order.
+    fn packages(&self) -> Result<Packages>;
+
+    fn package(&self, id: &ItemKey) -> Result<WorkPackage>;
+
+    fn lane_of(&self, id: &ItemKey) -> Result<PackageLane>;
+
+    /// The rows of the mission's log, and those of its `mission-events.jsonl`.
+    fn logged_rows(&self) -> Result<Vec<LoggedRow>>;
+
+    fn product(&self, product: &Product) -> Result<ProductState>;
+
+    /// The name of the agent that does a step, or None if the step is handed out. `chosen` is `--agent`.
+    fn agent_for(&self, step: usize, chosen: Option<&str>) -> Result<Option<String>>;
+
+    /// What is left of an attempt that an earlier kittyc started.
+    fn remains_of(&self, task: &TaskId, attempt: u32) -> Remains;
+
+    /// Whether this checkout has the prompt of an attempt. Prompts are not committed.
+    fn has_prompt(&self, task: &TaskId, attempt: u32) -> bool;
+}
+
+pub struct MissionPlace {
+    /// The mission's folder, from the project's root.
+    pub dir: String,
+    pub change_mode: Option<String>,
+}
+
+pub struct Packages {
+    pub all: Vec<WorkPackage>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+pub struct PackageLane {
+    pub lane: LaneName,
+    /// Where its next move starts. That differs from `lane` if only its file, and no row, says that it is planned.
+    pub moves_from: LaneName,
+    /// The id of the row that put it in its lane.
+    pub last_move: Option<String>,
+}
+
+pub enum ProductState {
+    Missing,
+    /// A folder with something in it, or work packages.
+    Present,
+    /// A file, which may be no more than a template.
+    Document(DocumentFacts),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Remains {
+    /// It was started in another checkout, so nobody here can tell whether it still runs.
+    Elsewhere,
+    /// One of its processes is alive.
+    Alive,
+    Gone,
+}

@@ -1,0 +1,347 @@
+//! A host with no IO. Jobs end in a random order and with random outcomes, and a user does whatever the run asks.
+
+use std::sync::Arc;
+
+use fastrand::Rng;
+use kittyc_compiler::Target;
+use kittyc_engine::event::{Event, Fault, Recorded, Started, StepResult};
+use kittyc_engine::facts::{LaneEdge, ModeSignals, Permission};
+use kittyc_engine::policy::Recorder;
+use kittyc_engine::{
+    Actor, Answer, AnswerMode, Attempt, Effect, Ending, Failure, Input, Job, LaneMove, Outcome,
+    Output, Question, QuestionKind, Report, ReportedResult, ResumeRequest, Run, Session, State,
+    StepId, Stop, Trigger, Work, decide, stops,
+};
+
+use crate::missions::RandomMission;
+use crate::model::Model;
+use crate::world::{LaneHistory, Memory};
+
+/// Far more commands than any run needs. A run that is not over by then does not get on.
+const MOST_COMMANDS: usize = 500;
+
+/// What survives a crash.
+#[derive(Clone)]
+pub struct Disk {
+    log: Vec<Arc<Recorded>>,
+    lanes: LaneHistory,
+    model: Model,
+}
+
+impl Disk {
+    pub fn new(mission: &RandomMission) -> Disk {
+        let started = Started {
+            mission_type: "random".to_owned(),
+            mission_id: "id".to_owned(),
+            name: "Random".to_owned(),
+            target: Target::Key("random".to_owned()),
+            source: Arc::new(mission.program.frozen.clone()),
+            stdlib: String::new(),
+            steps: StepId::in_order(&mission.program.mission),
+            inputs: [].into(),
+            agent: None,
+            jobs: None,
+        };
+        let mut disk = Disk {
+            log: vec![],
+            lanes: LaneHistory::new(),
+            model: Model::default(),
+        };
+        disk.append(user(), &Event::MissionRunStarted(Arc::new(started)));
+        disk
+    }
+
+    /// The event goes through JSON, as it does in a real log.
+    fn append(&mut self, actor: Actor, event: &Event) -> Arc<Recorded> {
+        let row = serde_json::to_string(event).expect("an event is JSON");
+        let recorded = Arc::new(Recorded {
+            id: self.log.len().to_string(),
+            run_id: "run".to_owned(),
+            prev: self.log.last().map(|last| last.id.clone()),
+            at: Default::default(),
+            actor,
+            event: serde_json::from_str(&row).expect("an event reads back"),
+        });
+        self.log.push(recorded.clone());
+        recorded
+    }
+
+    fn fresh_state(&self, mission: &RandomMission) -> State {
+        let run =
+            Run::replay(self.log.iter().map(|recorded| &**recorded), &[]).expect("a started run");
+        let session = Session {
+            actor: user(),
+            slug: "demo".to_owned(),
+            host: "here".to_owned(),
+            skip_retrospective: None,
+        };
+        State::new(&mission.program, run, session)
+    }
+}
+
+fn user() -> Actor {
+    Actor::person("tester")
+}
+
+pub struct Host<'m> {
+    mission: &'m RandomMission,
+    disk: Disk,
+    state: State,
+    jobs: Vec<Job>,
+    rng: Rng,
+    /// The disk after each event and each move, if they are being kept.
+    snapshots: Option<Vec<Disk>>,
+}
+
+impl<'m> Host<'m> {
+    pub fn new(mission: &'m RandomMission, disk: Disk, rng: Rng) -> Host<'m> {
+        let state = disk.fresh_state(mission);
+        Host {
+            mission,
+            disk,
+            state,
+            jobs: vec![],
+            rng,
+            snapshots: None,
+        }
+    }
+
+    pub fn keep_snapshots(&mut self) {
+        self.snapshots = Some(vec![self.disk.clone()]);
+    }
+
+    pub fn into_snapshots(self) -> Vec<Disk> {
+        self.snapshots.unwrap_or_default()
+    }
+
+    fn take_snapshot(&mut self) {
+        if let Some(snapshots) = &mut self.snapshots {
+            snapshots.push(self.disk.clone());
+        }
+    }
+
+    pub fn log_as_text(&self) -> String {
+        let events = self.disk.log.iter().skip(1).map(|recorded| &recorded.event);
+        let without_decisions =
+            events.filter(|event| !matches!(event, Event::PolicyDecided { .. }));
+        let rows: Vec<String> = without_decisions
+            .map(|event| serde_json::json!(event).to_string())
+            .collect();
+        rows.join("\n")
+    }
+
+    fn fail_test(&self, what: &str) -> ! {
+        panic!(
+            "{what}\n\n{}\n\n{}\n\n{:?}",
+            self.mission.text,
+            self.log_as_text(),
+            self.disk.lanes
+        );
+    }
+
+    fn world(&self) -> Memory<'_> {
+        Memory {
+            mission: self.mission,
+            lanes: &self.disk.lanes,
+        }
+    }
+
+    pub fn run_to_the_end(&mut self) -> Ending {
+        let mut rerun = Vec::new();
+        for _ in 0..MOST_COMMANDS {
+            self.resume(std::mem::take(&mut rerun));
+            if let Some(ending) = &self.state.run().ending {
+                return ending.clone();
+            }
+            match stops(&self.mission.program, &self.state, &self.world(), false).remove(0) {
+                Stop::Question(question) => self.answer(&question),
+                Stop::HandedOut { issued, .. } => self.report(issued.step_id.as_str()),
+                Stop::NeedsRerun { task, .. } => rerun.push(task.to_string()),
+                Stop::Failed { .. } | Stop::Interrupted => {}
+                stop => self.fail_test(&format!(
+                    "the run stopped with nothing to wait for: {stop:?}"
+                )),
+            }
+        }
+        self.fail_test("`resume` does not get on")
+    }
+
+    /// A new process, which knows only the disk.
+    fn resume(&mut self, rerun: Vec<String>) {
+        self.state = self.disk.fresh_state(self.mission);
+        if self.state.run().ending.is_some() {
+            return;
+        }
+        let signals = ModeSignals {
+            flag: Some("autonomous".to_owned()),
+            ..ModeSignals::default()
+        };
+        self.settle(Trigger::Resume(ResumeRequest::default()));
+        self.settle(Trigger::Recover {
+            rerun: rerun.clone(),
+        });
+        self.settle(Trigger::Rerun(rerun));
+        self.settle(Trigger::Open {
+            signals,
+            stdlib: String::new(),
+        });
+        loop {
+            while self.step(Trigger::Tick) {}
+            if self.jobs.is_empty() {
+                return;
+            }
+            if self.rng.u8(0..50) == 0 {
+                self.step(Trigger::Interrupt);
+            }
+            self.finish_a_job();
+        }
+    }
+
+    fn answer(&mut self, question: &Question) {
+        let value = match question.kind {
+            QuestionKind::Approval { .. } if self.rng.u8(0..6) == 0 => "reject",
+            QuestionKind::Approval { .. } => "approve",
+            _ => "stable",
+        };
+        let answer = Answer {
+            actor: user(),
+            value: value.to_owned(),
+            note: None,
+            mode: AnswerMode::Async,
+        };
+        self.settle(Trigger::Answer {
+            question: Some(question.id.to_string()),
+            answer,
+        });
+    }
+
+    fn report(&mut self, task: &str) {
+        let result = if self.rng.u8(0..6) == 0 {
+            ReportedResult::Failed
+        } else {
+            ReportedResult::Success
+        };
+        self.settle(Trigger::Report(Report {
+            agent: "ada".to_owned(),
+            task: Some(task.to_owned()),
+            attempt: None,
+            result,
+            note: None,
+        }));
+    }
+
+    fn settle(&mut self, trigger: Trigger) {
+        self.step(trigger);
+        while !self.jobs.is_empty() {
+            self.finish_a_job();
+        }
+    }
+
+    /// Whether the engine had anything to record or do.
+    fn step(&mut self, trigger: Trigger) -> bool {
+        let program = &self.mission.program;
+        let transition = decide(
+            program,
+            &self.state,
+            Input {
+                trigger: &trigger,
+                world: &self.world(),
+            },
+        );
+        let has_moved = !transition.is_empty();
+        for (actor, event) in transition.events {
+            let recorded = self.disk.append(actor, &event);
+            if let Err(violation) = self.disk.model.observe(self.mission, &event) {
+                self.fail_test(&violation);
+            }
+            self.state.apply(program, &recorded);
+            self.take_snapshot();
+        }
+        self.state.advance(&trigger, &transition.effects);
+        for effect in transition.effects {
+            match effect {
+                Effect::Start(job) => self.jobs.push(job),
+                Effect::Fail(error) => self.fail_test(&error.summary()),
+                Effect::Stop(_) | Effect::Ended(_) | Effect::Tell(_) => {}
+            }
+        }
+        has_moved
+    }
+
+    fn finish_a_job(&mut self) {
+        let job = self.jobs.swap_remove(self.rng.usize(0..self.jobs.len()));
+        let outcome = match &*job.work {
+            Work::Execute(_) => Outcome::Executed {
+                output: Output::default(),
+                failure: self.random_failure(),
+            },
+            Work::Verify { .. } if self.rng.u8(0..8) == 0 => {
+                Outcome::Failed(failure(StepResult::CheckFailed))
+            }
+            Work::Move { attempt, moves, .. } => self.move_package(attempt, moves),
+            Work::CheckTerms { .. } => Outcome::TermsChecked(None),
+            Work::HoldRetrospective(_) => Outcome::RetrospectiveHeld {
+                failure: None,
+                error: None,
+            },
+            _ => Outcome::Done,
+        };
+        self.step(Trigger::Finished {
+            task: job.task,
+            outcome: Ok(outcome),
+            decisions: Recorder::default(),
+        });
+    }
+
+    fn random_failure(&mut self) -> Option<Failure> {
+        if self.state.is_interrupted() {
+            return Some(failure(StepResult::Interrupted));
+        }
+        match self.rng.u8(0..24) {
+            0 | 1 => Some(failure(StepResult::Failed)),
+            2 => Some(failure(StepResult::TimedOut)),
+            3 => Some(Failure {
+                fault: Some(Fault::Agent),
+                ..failure(StepResult::Killed)
+            }),
+            _ => None,
+        }
+    }
+
+    /// The only guard here is the standard library's `lane_edge`.
+    fn move_package(&mut self, attempt: &Attempt, moves: &[LaneMove]) -> Outcome {
+        let package = attempt
+            .task
+            .item()
+            .expect("a task with a package")
+            .to_string();
+        for LaneMove { to, is_forced } in moves {
+            let from = self.world().lane(&package);
+            if from == *to {
+                continue;
+            }
+            let edge = LaneEdge {
+                from,
+                to: to.clone(),
+            };
+            let decided =
+                Recorder::default().ask(&self.mission.program.policy, &self.world(), &edge);
+            if !is_forced && decided.expect("an answer").value == Permission::Block {
+                let reason = format!("no edge from `{}` to `{to}`", edge.from);
+                let failure = Failure::new(StepResult::CheckFailed, reason.clone(), String::new());
+                return Outcome::MoveRefused { reason, failure };
+            }
+            self.disk
+                .lanes
+                .entry(package.clone())
+                .or_default()
+                .push(to.clone());
+            self.take_snapshot();
+        }
+        Outcome::Done
+    }
+}
+
+fn failure(result: StepResult) -> Failure {
+    Failure::new(result, "went wrong".to_owned(), String::new())
+}

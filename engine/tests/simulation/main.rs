@@ -1,0 +1,61 @@
+//! Runs random missions on the engine, crashes each after every one of its events, and resumes it.
+//!
+//! `model` judges every event, by rules of its own that share no code with the engine's schedule.
+//! `KITTYC_SEEDS=5000` makes it longer.
+
+mod host;
+mod missions;
+mod model;
+mod world;
+
+use fastrand::Rng;
+use kittyc_engine::Ending;
+
+use crate::host::{Disk, Host};
+
+#[allow(
+    clippy::disallowed_methods,
+    reason = "it is the test that reads the environment, and not the engine"
+)]
+fn seeds() -> u64 {
+    std::env::var("KITTYC_SEEDS").map_or(100, |seeds| seeds.parse().expect("a number of seeds"))
+}
+
+#[test]
+fn a_run_that_crashes_after_any_event_resumes_and_repeats_nothing() {
+    let mut crashes = 0;
+    let mut completed = 0;
+    for seed in 0..seeds() {
+        let mut rng = Rng::with_seed(seed);
+        let mission = missions::random(&mut rng);
+        let mut undisturbed = Host::new(&mission, Disk::new(&mission), rng.fork());
+        undisturbed.keep_snapshots();
+        undisturbed.run_to_the_end();
+
+        for disk in undisturbed.into_snapshots() {
+            let mut resumed = Host::new(&mission, disk, rng.fork());
+            let ending = resumed.run_to_the_end();
+            crashes += 1;
+            if matches!(ending, Ending::Completed) {
+                completed += 1;
+            }
+        }
+    }
+    // The rest were rejected. If most were, the later parts of a mission would go untested.
+    assert!(
+        completed > crashes / 2,
+        "only {completed} of {crashes} runs completed"
+    );
+}
+
+#[test]
+fn the_same_inputs_give_the_same_log() {
+    let mission = missions::random(&mut Rng::with_seed(1));
+    let log = || {
+        let mut host = Host::new(&mission, Disk::new(&mission), Rng::with_seed(2));
+        host.run_to_the_end();
+        host.log_as_text()
+    };
+
+    assert_eq!(log(), log());
+}

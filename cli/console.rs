@@ -3,13 +3,13 @@
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
-use kittyc_compiler::Diagnostic;
-use kittyc_runtime::{Project, Result, quoted};
+use kittyc_compiler::{Code, Diagnostic};
+use kittyc_runtime::{Error, Project, Result, quoted};
 use serde_json::{Map, Value};
 
-use crate::progress::Progress;
+use crate::progress::{Progress, locked};
 use crate::render::{self, harmless};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -29,18 +29,15 @@ pub struct Console {
     /// How to call kittyc so that it finds the same project.
     invocation: OnceLock<String>,
     gathered: Mutex<Gathered>,
+    write_failure: Mutex<Option<std::io::Error>>,
 }
 
+/// What is printed, or decides the exit status, once the command has ended.
 #[derive(Default)]
 struct Gathered {
     fields: Map<String, Value>,
     diagnostics: Vec<Diagnostic>,
     status: Option<u8>,
-    write_failure: Option<std::io::Error>,
-}
-
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Console {
@@ -52,6 +49,7 @@ impl Console {
             started_in,
             invocation: OnceLock::new(),
             gathered: Mutex::default(),
+            write_failure: Mutex::default(),
         }
     }
 
@@ -77,9 +75,10 @@ impl Console {
     /// A command, or help that quotes one, as it must be typed here.
     pub fn command(&self, text: &str) -> String {
         let invocation = self.invocation.get().map_or("kittyc", String::as_str);
-        let text = text
-            .strip_prefix("kittyc ")
-            .map_or_else(|| text.to_owned(), |rest| format!("{invocation} {rest}"));
+        let text = match text.strip_prefix("kittyc ") {
+            Some(arguments) => format!("{invocation} {arguments}"),
+            None => text.to_owned(),
+        };
         text.replace("`kittyc ", &format!("`{invocation} "))
     }
 
@@ -92,6 +91,11 @@ impl Console {
         if self.is_human() {
             self.write(&format!("{}\n", harmless(text.as_ref())));
         }
+    }
+
+    /// A command for a person to copy, on a line of its own.
+    pub fn say_command(&self, command: &str) {
+        self.say(format!("  {}", self.command(command)));
     }
 
     pub fn snippet(&self, heading: &str, labels: &[kittyc_compiler::Label]) {
@@ -111,7 +115,7 @@ impl Console {
             .and_then(|()| stdout.flush())
             && error.kind() != ErrorKind::BrokenPipe
         {
-            locked(&self.gathered).write_failure = Some(error);
+            *locked(&self.write_failure) = Some(error);
         }
     }
 
@@ -139,41 +143,35 @@ impl Console {
         }
     }
 
-    /// Otherwise the first error decides.
+    /// Sets the exit status. Without this, the first error decides it.
     pub fn exit_with(&self, status: u8) {
         locked(&self.gathered).status = Some(status);
     }
 
     pub fn finish(&self, result: Result<()>) -> ExitCode {
         self.progress.clear();
-        self.report(result.err().into_iter().flat_map(|error| error.0));
+        if let Err(Error(errors)) = result {
+            self.report(errors);
+        }
         let Gathered {
             fields,
             diagnostics,
             status,
-            ..
-        } = {
-            let mut gathered = locked(&self.gathered);
-            let write_failure = gathered.write_failure.take();
-            std::mem::replace(
-                &mut *gathered,
-                Gathered {
-                    write_failure,
-                    ..Gathered::default()
-                },
-            )
-        };
+        } = std::mem::take(&mut *locked(&self.gathered));
         match self.format {
             Format::Human => {}
-            Format::Json => self
-                .write_json(&render::envelope(fields, &diagnostics, status == Some(2)).to_string()),
+            Format::Json => {
+                let denies_warnings = status == Some(Code::UsageInvalid.exit_status());
+                let envelope = render::envelope(fields, &diagnostics, denies_warnings);
+                self.write_json(&envelope.to_string());
+            }
             Format::Github => self.write(&render::github(&diagnostics, &self.started_in)),
-            Format::Sarif => self.write_json(&format!(
-                "{:#}",
-                render::sarif(&diagnostics, &self.started_in)
-            )),
+            Format::Sarif => {
+                let sarif = render::sarif(&diagnostics, &self.started_in);
+                self.write_json(&format!("{sarif:#}"));
+            }
         }
-        if let Some(error) = locked(&self.gathered).write_failure.take() {
+        if let Some(error) = locked(&self.write_failure).take() {
             self.progress.print(&format!(
                 "error: cannot write to standard output: {error}\n"
             ));

@@ -6,13 +6,15 @@ mod lsp;
 mod progress;
 mod render;
 mod target;
+mod views;
+mod watcher;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
 use kittyc_compiler::{Code, Diagnostic};
-use kittyc_runtime::Error;
+use kittyc_runtime::{Error, Result};
 
 use crate::commands::Command;
 use crate::console::{Console, Format};
@@ -35,35 +37,43 @@ fn main() -> ExitCode {
     kittyc_runtime::prepare_signals();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error)
-            if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") =>
-        {
-            let text = error.render().to_string();
-            let message = text
-                .split("\n\n")
-                .next()
-                .unwrap_or_default()
-                .trim_start_matches("error: ");
-            let usage =
-                Diagnostic::new(Code::UsageInvalid, message).help("`--help` lists the arguments");
-            return Console::new(Format::Json).finish(Err(usage.into()));
-        }
-        Err(error) => error.exit(),
+        Err(error) => return refuse_arguments(&error),
     };
-    let console = Console::new(if cli.json {
+    let format = if cli.json {
         Format::Json
     } else {
         cli.command.format()
-    });
-    let entered = cli.directory.iter().try_for_each(|directory| {
-        let absent = |error| {
+    };
+    let console = Console::new(format);
+    let result = run(cli, &console);
+    console.finish(result)
+}
+
+fn run(cli: Cli, console: &Console) -> Result<()> {
+    if let Some(directory) = &cli.directory {
+        std::env::set_current_dir(directory).map_err(|error| {
             Error::new(
                 Code::UsageInvalid,
                 format!("cannot enter `{}`: {error}", directory.display()),
                 "give `-C` a folder",
             )
-        };
-        std::env::set_current_dir(directory).map_err(absent)
-    });
-    console.finish(entered.and_then(|()| cli.command.run(&console)))
+        })?;
+    }
+    cli.command.run(console)
+}
+
+/// clap prints its own messages and `--help`, but a caller that asked for JSON gets JSON.
+fn refuse_arguments(error: &clap::Error) -> ExitCode {
+    let wants_json = std::env::args_os().any(|argument| argument == "--json");
+    if !(wants_json && error.use_stderr()) {
+        error.exit();
+    }
+    let text = error.render().to_string();
+    let first_paragraph = text.split("\n\n").next().unwrap_or_default();
+    let usage = Diagnostic::new(
+        Code::UsageInvalid,
+        first_paragraph.trim_start_matches("error: "),
+    )
+    .help("`--help` lists the arguments");
+    Console::new(Format::Json).finish(Err(usage.into()))
 }

@@ -222,7 +222,7 @@ fn a_run_that_reached_no_test_is_no_pass() {
 
 #[test]
 fn a_target_that_the_package_creates_starts_with_no_failures() {
-    let project = started("case $* in *b/*) exit 4;; esac", &junit(&["new"]));
+    let project = started("shift; case $* in *b/*) exit 4;; esac", &junit(&["new"]));
     project.expect(
         0,
         "cd kitty-specs/demo/tasks && mv WP01-a.md WP01-renamed.md",

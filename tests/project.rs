@@ -198,6 +198,12 @@ impl Project {
         kittyc.kill().and_then(|()| kittyc.wait()).unwrap();
     }
 
+    /// Commits all that is in the project.
+    #[track_caller]
+    pub fn commit(&self) {
+        self.expect(DONE, "git add . && git commit -q --allow-empty -m Work");
+    }
+
     pub fn append(&self, name: &str, text: &str) {
         fs::File::options()
             .append(true)

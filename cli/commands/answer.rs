@@ -1,9 +1,11 @@
-use kittyc_runtime::{Reply, Result, answer, look};
+use kittyc_runtime::Result;
+use kittyc_runtime::service::{AnswerRequest, answer_question, view};
 use serde_json::json;
 
 use super::Selector;
 use crate::console::Console;
-use crate::render::next;
+use crate::views::stops;
+use crate::watcher::Watcher;
 
 #[derive(clap::Args)]
 #[command(
@@ -26,23 +28,17 @@ pub struct Args {
 
 pub fn run(mut args: Args, console: &Console) -> Result<()> {
     let (project, folder) = args.selector.open(console)?;
-    let reply = Reply {
-        answer: args.words.pop().unwrap_or_default(),
+    let value = args.words.pop().unwrap_or_default();
+    let request = AnswerRequest {
+        question: args.words.pop(),
+        value: value.clone(),
         note: args.note,
     };
-    let question = answer(
-        &project,
-        &folder,
-        args.words.first().map(String::as_str),
-        &reply,
-        args.agent.as_deref(),
-    )?;
-    console
-        .add(json!({"mission_slug": folder.slug, "answered": question.decision_id, "answer": reply.answer}));
-    console.say(format!(
-        "Recorded the answer to `{}`.",
-        question.decision_id
-    ));
-    next::say_all(console, &look(&project, &folder)?);
+    let watcher = Watcher::new(console);
+    let caller = watcher.caller(&project, args.agent.as_deref());
+    let question = answer_question(&caller, &folder, request)?;
+    console.add(json!({"mission_slug": folder.slug, "answered": question.id, "answer": value}));
+    console.say(format!("Recorded the answer to `{}`.", question.id));
+    stops::say_all(console, &view(&project, &folder)?);
     Ok(())
 }

@@ -6,7 +6,7 @@ use kittyc_runtime::{Error, Result};
 use serde_json::{Value, json};
 
 use crate::console::Console;
-use crate::render::decision::{say_outcome, say_trace};
+use crate::views::decision::{say_outcome, say_trace};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,7 +1,9 @@
-use kittyc_runtime::{Context, GateRequest, MissionFolder, Result, run_gate};
+use kittyc_runtime::service::run_gate;
+use kittyc_runtime::{Context, GateRequest, MissionFolder, Result};
 use serde_json::json;
 
 use crate::console::Console;
+use crate::watcher::Watcher;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,11 +25,14 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Result<()> {
     let project = super::here(console)?;
-    let context = Context::open(&project, console)?;
+    let watcher = Watcher::new(console);
+    let context = Context::open(&project, &watcher)?;
     let selector = args.selector.mission.as_deref();
-    let folder = (selector.is_some() || args.wp.is_some())
-        .then(|| MissionFolder::select(&project, selector))
-        .transpose()?;
+    let folder = if selector.is_some() || args.wp.is_some() {
+        Some(MissionFolder::select(&project, selector)?)
+    } else {
+        None
+    };
     let request = GateRequest {
         targets: args.targets,
         skip: args.skip_pre_review_gate,
@@ -36,5 +41,8 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     };
     let report = run_gate(&context, folder.as_ref(), args.wp.as_deref(), &request)?;
     console.add(json!({"pre_review_gate": report}));
-    report.refusal().map_or(Ok(()), Err)
+    match report.refusal() {
+        Some(refusal) => Err(refusal),
+        None => Ok(()),
+    }
 }

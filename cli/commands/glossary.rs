@@ -1,12 +1,17 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use kittyc_compiler::{Code, Diagnostic, Source, counted};
 use kittyc_runtime::glossary::{self, Conflict, Hints, Lexicon};
 use kittyc_runtime::{Context, Error, Project, Reply, Result, quoted, retrospective};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::console::Console;
 use crate::render::table;
+use crate::views::stops::resume_command;
+use crate::watcher::Watcher;
+
+const MOST_CARETS: usize = 40;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -53,97 +58,68 @@ struct Check {
 pub fn run(args: Args, console: &Console) -> Result<()> {
     let project = super::here(console)?;
     retrospective::finish_applying(&project)?;
-    let lexicon = || super::accept(console, project.compiler().glossary()).map(Lexicon::new);
     match args.command {
-        Command::Check(args) => check(&args, console, &project, &lexicon()?),
-        Command::List { drafts } => lexicon().map(|lexicon| {
-            if drafts {
-                list_drafts(console, &project, &lexicon)
-            } else {
-                list(console, &lexicon)
-            }
-        }),
+        Command::Check(args) => check(&args, console, &project),
+        Command::List { drafts: false } => list(console, &project),
+        Command::List { drafts: true } => list_drafts(console, &project),
         Command::Resolve { term, sense, note } => {
-            let (term, definition, missions) = glossary::resolve(
-                &project,
-                &term,
-                &Reply {
-                    answer: sense.unwrap_or_default(),
-                    note,
-                },
-            )?;
-            console.add(json!({"term": term, "definition": definition, "missions": missions}));
-            console.say(format!("From now on `{term}` means: {definition}"));
-            missions.iter().for_each(|slug| {
-                console.say(format!(
-                    "To go on:\n  {}",
-                    console.command(&format!("kittyc resume --mission {slug}"))
-                ))
-            });
-            Ok(())
+            let reply = Reply {
+                answer: sense.unwrap_or_default(),
+                note,
+            };
+            resolve(console, &project, &term, &reply)
         }
     }
 }
 
-/// A JSON row for each place of each conflict, in the order of the text.
-fn occurrences(conflicts: &[Conflict], source: &Source) -> Vec<serde_json::Value> {
-    let mut places: Vec<_> = conflicts
-        .iter()
-        .flat_map(|conflict| {
-            conflict
-                .places
-                .iter()
-                .map(move |place| (place.start, conflict))
-        })
-        .collect();
-    places.sort_by_key(|(start, _)| *start);
-    let row = |((line, column), (_, conflict)): (_, &(_, &Conflict))| json!({"term": conflict.term, "conflict_type": conflict.conflict_type(), "severity": conflict.severity(), "file": source.path(), "line": line, "column": column});
-    source
-        .positions(places.iter().map(|(start, _)| *start))
-        .zip(&places)
-        .map(row)
-        .collect()
+fn lexicon(console: &Console, project: &Project) -> Result<Lexicon> {
+    super::accept(console, project.compiler().glossary()).map(Lexicon::new)
 }
 
-fn check(args: &Check, console: &Console, project: &Project, lexicon: &Lexicon) -> Result<()> {
-    let context = Context::open(project, console)?;
+fn resolve(console: &Console, project: &Project, term: &str, reply: &Reply) -> Result<()> {
+    let resolution = glossary::resolve_term(project, &project.actor(None), term, reply)?;
+    console.add(json!({
+        "term": resolution.term,
+        "definition": resolution.definition,
+        "missions": resolution.missions,
+    }));
+    console.say(format!(
+        "From now on `{}` means: {}",
+        resolution.term, resolution.definition
+    ));
+    for slug in &resolution.missions {
+        console.say("To go on:");
+        console.say_command(&resume_command(slug));
+    }
+    Ok(())
+}
+
+fn check(args: &Check, console: &Console, project: &Project) -> Result<()> {
+    let lexicon = lexicon(console, project)?;
+    let watcher = Watcher::new(console);
+    let context = Context::open(project, &watcher)?;
     let hints = Hints {
         step: None,
         strictness: args.strictness.as_deref(),
         critical: args.critical,
         wants_candidates: args.candidates,
     };
-    let (mut conflicts, mut candidates, mut count, mut blocked) =
-        (Vec::new(), Vec::new(), 0, false);
+    let mut conflicts = Vec::new();
+    let mut candidates = Vec::new();
+    let mut count = 0;
+    let mut blocked = false;
     for file in &args.files {
-        // Text of any length, and a byte that is not UTF-8 is no part of any term.
-        let bytes = std::fs::read(file).map_err(|error| {
-            Error::new(
-                Code::FileUnreadable,
-                format!("cannot read `{}`: {error}", file.display()),
-                "name a text file",
-            )
-        })?;
-        let source = Source::new(
-            std::path::absolute(file).unwrap_or_else(|_| file.clone()),
-            String::from_utf8_lossy(&bytes).into_owned(),
-        );
-        let assessment = glossary::assess(&context, lexicon, source.text(), &hints)?;
-        count += assessment
-            .conflicts
-            .iter()
-            .map(|conflict| conflict.places.len())
-            .sum::<usize>();
+        let source = read_text(file)?;
+        let assessment = glossary::assess(&context, &lexicon, source.text(), &hints)?;
+        blocked |= assessment.blocked;
+        for conflict in &assessment.conflicts {
+            count += conflict.places.len();
+            console.report([diagnostic(conflict, &source, &lexicon)]);
+        }
         // A person is shown the carets instead.
         if !console.is_human() {
             conflicts.extend(occurrences(&assessment.conflicts, &source));
         }
-        console.report(
-            assessment
-                .conflicts
-                .iter()
-                .map(|conflict| diagnostic(conflict, &source, lexicon)),
-        );
         for candidate in &assessment.candidates {
             let (line, column) = source.position(candidate.range.start);
             console.say(format!(
@@ -152,9 +128,15 @@ fn check(args: &Check, console: &Console, project: &Project, lexicon: &Lexicon) 
                 candidate.term,
                 candidate.method
             ));
-            candidates.push(json!({"term": candidate.term, "method": candidate.method, "confidence": candidate.confidence, "file": source.path(), "line": line, "column": column}));
+            candidates.push(json!({
+                "term": candidate.term,
+                "method": candidate.method,
+                "confidence": candidate.confidence,
+                "file": source.path(),
+                "line": line,
+                "column": column,
+            }));
         }
-        blocked |= assessment.blocked;
     }
     console.say(format!(
         "{} in {}.",
@@ -168,86 +150,112 @@ fn check(args: &Check, console: &Console, project: &Project, lexicon: &Lexicon) 
     Ok(())
 }
 
-fn diagnostic(
-    conflict: &Conflict,
-    source: &std::sync::Arc<Source>,
-    lexicon: &Lexicon,
-) -> Diagnostic {
-    const MOST_CARETS: usize = 40;
-    let (term, senses) = (&conflict.term, lexicon.senses(&conflict.term));
-    let mut found = Diagnostic::new(
-        if conflict.blocks {
-            Code::GlossaryBlocked
-        } else {
-            Code::GlossaryConflict
-        },
-        conflict.describe(lexicon),
-    )
-    .detail("term", term);
-    found = conflict
-        .places
-        .iter()
-        .take(MOST_CARETS)
-        .fold(found, |found, place| {
-            found.at(source.span(place.clone()), "")
-        });
-    found.notes.extend(
-        conflict
-            .places
-            .get(MOST_CARETS)
-            .map(|_| format!("it is used {} times in this file", conflict.places.len())),
-    );
-    found.notes.extend(
-        (1..)
-            .zip(senses)
-            .map(|(number, sense)| format!("{number}. [{}] {}", sense.scope, sense.definition)),
-    );
-    if senses.len() > 1 {
-        found.help(format!(
-            "use a clearer word, or settle it: `kittyc glossary resolve {} NUMBER`",
-            quoted(term)
-        ))
-    } else {
-        found
+/// The file may have any length. A byte that is not UTF-8 is no part of any term.
+fn read_text(file: &Path) -> Result<Arc<Source>> {
+    let bytes = std::fs::read(file).map_err(|error| {
+        Error::new(
+            Code::FileUnreadable,
+            format!("cannot read `{}`: {error}", file.display()),
+            "name a text file",
+        )
+    })?;
+    let path = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
+    Ok(Source::new(
+        path,
+        String::from_utf8_lossy(&bytes).into_owned(),
+    ))
+}
+
+/// A JSON row for each place of each conflict, in the order of the text.
+fn occurrences(conflicts: &[Conflict], source: &Source) -> Vec<Value> {
+    let mut places = Vec::new();
+    for conflict in conflicts {
+        places.extend(conflict.places.iter().map(|place| (place.start, conflict)));
     }
+    places.sort_by_key(|(start, _)| *start);
+    let positions = source.positions(places.iter().map(|(start, _)| *start));
+    let mut rows = Vec::new();
+    for ((line, column), (_, conflict)) in positions.zip(&places) {
+        rows.push(json!({
+            "term": conflict.term,
+            "conflict_type": conflict.conflict_type(),
+            "severity": conflict.severity(),
+            "file": source.path(),
+            "line": line,
+            "column": column,
+        }));
+    }
+    rows
 }
 
-fn list(console: &Console, lexicon: &Lexicon) {
-    let senses = || {
-        lexicon
-            .glossary
-            .terms
-            .iter()
-            .flat_map(|(surface, senses)| senses.iter().map(move |sense| (surface, sense)))
-    };
-    let terms = senses().map(|(surface, sense)| json!({"surface": surface, "definition": sense.definition, "status": sense.status, "scope": sense.scope, "confidence": sense.confidence}));
-    let terms: Vec<_> = terms.collect();
-    let rows: Vec<Vec<String>> = terms
-        .iter()
-        .map(|term| {
-            ["surface", "scope", "status", "definition"]
-                .map(|key| term[key].as_str().unwrap_or_default().to_owned())
-                .to_vec()
-        })
-        .collect();
-    console.say(if rows.is_empty() {
-        "No term is defined. A glossary is `.kittify/glossaries/team_domain.yaml`.".to_owned()
+fn diagnostic(conflict: &Conflict, source: &Arc<Source>, lexicon: &Lexicon) -> Diagnostic {
+    let term = &conflict.term;
+    let code = if conflict.blocks {
+        Code::GlossaryBlocked
     } else {
-        table(&rows)
-    });
-    console.add(json!({"terms": terms}));
+        Code::GlossaryConflict
+    };
+    let mut found = Diagnostic::new(code, conflict.describe(lexicon)).detail("term", term);
+    for place in conflict.places.iter().take(MOST_CARETS) {
+        found = found.at(source.span(place.clone()), "");
+    }
+    if conflict.places.len() > MOST_CARETS {
+        found = found.note(format!(
+            "it is used {} times in this file",
+            conflict.places.len()
+        ));
+    }
+    let senses = lexicon.senses(term);
+    for (number, sense) in (1..).zip(senses) {
+        found = found.note(format!("{number}. [{}] {}", sense.scope, sense.definition));
+    }
+    if senses.len() > 1 {
+        let command = format!("kittyc glossary resolve {} NUMBER", quoted(term));
+        found = found.help(format!("use a clearer word, or settle it: `{command}`"));
+    }
+    found
 }
 
-fn list_drafts(console: &Console, project: &Project, lexicon: &Lexicon) {
-    let drafts = glossary::drafts(project, lexicon);
+fn list(console: &Console, project: &Project) -> Result<()> {
+    let mut terms = Vec::new();
+    for (surface, senses) in &lexicon(console, project)?.glossary.terms {
+        for sense in senses {
+            terms.push(json!({
+                "surface": surface,
+                "definition": sense.definition,
+                "status": sense.status,
+                "scope": sense.scope,
+                "confidence": sense.confidence,
+            }));
+        }
+    }
+    let row = |term: &Value| {
+        let columns = ["surface", "scope", "status", "definition"];
+        columns
+            .map(|column| term[column].as_str().unwrap_or_default().to_owned())
+            .to_vec()
+    };
+    let rows: Vec<Vec<String>> = terms.iter().map(row).collect();
+    if rows.is_empty() {
+        console.say("No term is defined. A glossary is `.kittify/glossaries/team_domain.yaml`.");
+    } else {
+        console.say(table(&rows));
+    }
+    console.add(json!({"terms": terms}));
+    Ok(())
+}
+
+fn list_drafts(console: &Console, project: &Project) -> Result<()> {
+    let drafts = glossary::drafts(project, &lexicon(console, project)?);
     let rows: Vec<Vec<String>> = drafts
         .iter()
         .map(|(term, missions)| vec![term.clone(), missions.join(", ")])
         .collect();
-    console.say(if rows.is_empty() {
-        "There are no drafts.".to_owned()
+    if rows.is_empty() {
+        console.say("There are no drafts.");
     } else {
-        table(&rows)
-    });
+        console.say(table(&rows));
+    }
     console.add(json!({"drafts": drafts}));
+    Ok(())
 }

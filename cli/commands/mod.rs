@@ -18,6 +18,7 @@ mod replay;
 mod resume;
 mod retrospect;
 mod run;
+mod run_flags;
 mod schema;
 mod status;
 mod test;
@@ -118,7 +119,15 @@ fn here(console: &Console) -> Result<Project> {
     console.project(Path::new("."))
 }
 
-/// The value, with its warnings shown.
+/// The mission that is named, or else all of them.
+fn one_or_all(project: &Project, selector: Option<&str>) -> Result<Vec<MissionFolder>> {
+    match selector {
+        Some(_) => Ok(vec![MissionFolder::select(project, selector)?]),
+        None => Ok(MissionFolder::all(project)),
+    }
+}
+
+/// Shows the warnings and returns the value, or fails with the errors.
 fn accept<T>(console: &Console, checked: Checked<T>) -> Result<T> {
     let Some(value) = checked.value else {
         return Err(Error(checked.diagnostics));

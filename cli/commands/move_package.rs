@@ -1,7 +1,9 @@
-use kittyc_runtime::{Context, Lane, MissionFolder, MoveRequest, Result, move_package};
+use kittyc_runtime::service::move_package;
+use kittyc_runtime::{Context, Lane, MissionFolder, MoveRequest, Result};
 use serde_json::json;
 
 use crate::console::Console;
+use crate::watcher::Watcher;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,44 +41,37 @@ fn lane(typed: &str) -> Result<Lane, String> {
 }
 
 pub fn run(args: Args, console: &Console) -> Result<()> {
-    let Args {
-        package,
-        to,
-        force,
-        reason,
-        review,
-        actor,
-        done,
-        skip_pre_review_gate: skip_gate,
-        selector,
-    } = args;
     let project = super::here(console)?;
-    let context = Context::open(&project, console)?;
-    let folder = MissionFolder::select(&project, selector.mission.as_deref())?;
-    let moved = move_package(
-        &context,
-        &folder,
-        &MoveRequest {
-            package,
-            to,
-            actor,
-            force,
-            reason,
-            review,
-            done,
-            skip_gate,
-        },
-    )?;
+    let watcher = Watcher::new(console);
+    let context = Context::open(&project, &watcher)?;
+    let folder = MissionFolder::select(&project, args.selector.mission.as_deref())?;
+    let request = MoveRequest {
+        package: args.package,
+        to: args.to,
+        actor: args.actor,
+        force: args.force,
+        reason: args.reason,
+        review: args.review,
+        done: args.done,
+        skip_gate: args.skip_pre_review_gate,
+    };
+    let moved = move_package(&context, &folder, &request)?;
     console.add(json!({
-        "mission_slug": folder.slug, "wp_id": moved.package, "from_lane": moved.from, "to_lane": to,
-        "transition_applied": moved.refusal.is_none(), "pre_review_gate": moved.gate,
+        "mission_slug": folder.slug,
+        "wp_id": moved.package,
+        "from_lane": moved.from,
+        "to_lane": request.to,
+        "transition_applied": moved.refusal.is_none(),
+        "pre_review_gate": moved.gate,
     }));
-    moved.refusal.map_or(Ok(()), Err)?;
+    if let Some(refusal) = moved.refusal {
+        return Err(refusal);
+    }
     console.say(format!(
         "{} moved from {} to {}.",
         moved.package,
         moved.from.name(),
-        to.name()
+        request.to.name()
     ));
     Ok(())
 }

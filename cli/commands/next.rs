@@ -1,15 +1,16 @@
-use kittyc_compiler::Target;
-use kittyc_runtime::{
-    Driver, Options, Project, Reply, Report, Reported, Result, Resume, Standing, Start, look,
-};
+use kittyc_engine::{ReportedResult, Stop};
+use kittyc_runtime::Result;
+use kittyc_runtime::service::{NextKind, NextRequest, next};
 use serde_json::json;
 
 use super::Selector;
-use super::run::{Steering, non_blank};
+use super::run_flags::{PolicyFlags, non_blank};
 use crate::console::Console;
-use crate::render::next;
+use crate::views::next::NextFields;
+use crate::views::stops;
+use crate::watcher::Watcher;
 
-/// Spec Kitty's status for a run that cannot go on.
+/// Spec Kitty's exit status for a run that cannot go on.
 const BLOCKED: u8 = 1;
 
 #[derive(clap::Args)]
@@ -20,8 +21,8 @@ pub struct Args {
     #[arg(long, value_name = "NAME", value_parser = non_blank)]
     agent: Option<String>,
     /// How your step went. With neither this, --answer nor --claim, the command only looks
-    #[arg(long, requires = "agent", value_parser = ["success", "failed", "blocked"])]
-    result: Option<String>,
+    #[arg(long, requires = "agent", value_enum)]
+    result: Option<StepResult>,
     /// The step that the result is for. Needed when several are out
     #[arg(long, requires = "result")]
     step: Option<String>,
@@ -41,86 +42,54 @@ pub struct Args {
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     note: Option<String>,
     #[command(flatten)]
-    steering: Steering,
+    policy: PolicyFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum StepResult {
+    Success,
+    Failed,
+    Blocked,
 }
 
 pub fn run(args: Args, console: &Console) -> Result<()> {
     let (project, folder) = args.selector.open(console)?;
-    let (agent, standing) = (args.agent.as_deref(), look(&project, &folder)?);
-    if args.result.is_none() && args.answer.is_none() && !args.claim {
-        show(console, &project, &standing, agent, true);
+    let request = NextRequest {
+        agent: args.agent,
+        result: args.result.map(|result| match result {
+            StepResult::Success => ReportedResult::Success,
+            StepResult::Failed => ReportedResult::Failed,
+            StepResult::Blocked => ReportedResult::Blocked,
+        }),
+        step: args.step,
+        attempt: args.attempt,
+        claims: args.claim,
+        answer: args.answer,
+        question: args.decision_id,
+        note: args.note,
+        options: args.policy.options(),
+    };
+    let watcher = Watcher::new(console);
+    let response = next(&watcher.caller(&project, None), &folder, &request);
+    if let Some(question) = response.answered {
+        console.add(json!({"answered": question.id, "answer": request.answer}));
+    }
+    let view = response.view?;
+    let agent = request.agent.as_deref();
+    let fields = NextFields::new(&project, &view, agent);
+    if request.only_looks() {
+        console.add(fields.into_query());
+        stops::say_all(console, &view);
         return Ok(());
     }
-    let options = Options {
-        hands_out: true,
-        ..args.steering.options()
-    };
-    let resume = Resume {
-        ignore_changes: true,
-        keeps_failures: true,
-        ..Resume::default()
-    };
-    let driver = match standing.run_id {
-        // A folder that Spec Kitty made says which mission it is for.
-        None => Driver::start(
-            &project,
-            console,
-            &Start {
-                target: Target::Key(standing.key),
-                slug: Some(folder.slug.clone()),
-                resume,
-            },
-            options,
-        )?,
-        _ => Driver::resume(&project, console, &folder, &resume, options)?,
-    };
-    // Spec Kitty's agents send `--result success` with every answer, and mean no step by it.
-    let reports = args.answer.is_none() || args.step.is_some();
-    if let Some(value) = args.answer {
-        let reply = Reply {
-            answer: value,
-            note: args.note.clone(),
-        };
-        let answered = driver.answer(args.decision_id.as_deref(), &reply, agent)?;
-        console.add(json!({"answered": answered.decision_id, "answer": reply.answer}));
-    }
-    if let Some((result, agent)) = args.result.zip(args.agent.clone()).filter(|_| reports) {
-        let result = match result.as_str() {
-            "success" => Reported::Success,
-            "failed" => Reported::Failed,
-            _ => Reported::Blocked,
-        };
-        driver.report(&Report {
-            agent,
-            step: args.step,
-            attempt: args.attempt,
-            result,
-            note: args.note,
-        })?;
-    }
-    let standing = driver.drive_for(agent)?;
-    console.report(next::errors(&standing));
-    show(console, &project, &standing, agent, false);
-    Ok(())
-}
 
-fn show(
-    console: &Console,
-    project: &Project,
-    standing: &Standing,
-    agent: Option<&str>,
-    is_query: bool,
-) {
-    let fields = next::fields(project, standing, agent, is_query);
-    if fields["kind"] == "blocked"
-        && !matches!(standing.stops[0], kittyc_runtime::Stop::Interrupted)
-    {
+    let action = view.next_action(agent);
+    // An interruption has an exit status of its own.
+    if action.kind == NextKind::Blocked && !matches!(action.stop, Stop::Interrupted) {
         console.exit_with(BLOCKED);
     }
+    console.report(stops::errors(&view));
     console.add(fields);
-    if is_query {
-        next::say_all(console, standing)
-    } else {
-        next::say(console, standing)
-    }
+    stops::say_pauses(console, &view);
+    Ok(())
 }

@@ -1,10 +1,12 @@
 use std::path::PathBuf;
 
 use kittyc_compiler::{Code, Diagnostic, counted};
-use kittyc_runtime::{Error, MissionFolder, Replayed, Result, replay};
+use kittyc_runtime::service::{Replayed, replay};
+use kittyc_runtime::{Error, Result};
 
 use crate::console::Console;
-use crate::render::{decision, table};
+use crate::render::table;
+use crate::views::decision;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,33 +38,17 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         console,
         compiler.policy_of(&compiler.policy_files(folder.as_deref())),
     )?;
-    let folders = match &args.mission {
-        Some(selector) => vec![MissionFolder::select(&project, Some(selector))?],
-        None => MissionFolder::all(&project),
-    };
+    let folders = super::one_or_all(&project, args.mission.as_deref())?;
     let mut replay = replay(&project, &policy, &folders);
-    let row = |entry: &Replayed| {
-        let now = if entry.now.is_null() {
-            "undecidable".to_owned()
-        } else {
-            decision::shown(&entry.now)
-        };
-        vec![
-            entry.mission_slug.clone(),
-            entry.event_id.clone(),
-            entry.decision.clone(),
-            format!("{} -> {now}", decision::shown(&entry.was)),
-            format!("{} {}", entry.reason, entry.input),
-        ]
-    };
     let rows: Vec<_> = replay
         .changed
         .iter()
         .chain(&replay.undecidable)
-        .filter(|_| console.is_human())
         .map(row)
         .collect();
-    rows.first().inspect(|_| console.say(table(&rows)));
+    if console.is_human() && !rows.is_empty() {
+        console.say(table(&rows));
+    }
     console.say(format!(
         "{} checked: {} would change, {} undecidable.",
         counted(replay.checked, "decision"),
@@ -82,4 +68,19 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         return Err(changed.help("if that is meant, leave out `--check`").into());
     }
     Ok(())
+}
+
+fn row(entry: &Replayed) -> Vec<String> {
+    let now = if entry.now.is_null() {
+        "undecidable".to_owned()
+    } else {
+        decision::shown(&entry.now)
+    };
+    vec![
+        entry.mission_slug.clone(),
+        entry.event_id.clone(),
+        entry.decision.clone(),
+        format!("{} -> {now}", decision::shown(&entry.was)),
+        format!("{} {}", entry.reason, entry.input),
+    ]
 }

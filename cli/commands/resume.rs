@@ -1,7 +1,9 @@
-use kittyc_runtime::{Driver, Result, Resume};
+use kittyc_runtime::Result;
+use kittyc_runtime::service::{Driver, Resume};
 
 use super::Selector;
-use super::run::{Going, drive};
+use super::run::drive;
+use super::run_flags::RunFlags;
 use crate::console::Console;
 
 #[derive(clap::Args)]
@@ -15,20 +17,18 @@ pub struct Args {
     #[arg(long, value_name = "EVENT")]
     keep: Option<String>,
     #[command(flatten)]
-    going: Going,
+    flags: RunFlags,
 }
 
 pub fn run(args: Args, console: &Console) -> Result<()> {
     let (project, folder) = args.selector.open(console)?;
-    let (resume, options) = args.going.split(console);
+    let watcher = args.flags.watcher(console);
     let resume = Resume {
         rerun: args.rerun,
         keep: args.keep,
-        ..resume
+        ..args.flags.resume()
     };
-    drive(
-        console,
-        &project,
-        &Driver::resume(&project, console, &folder, &resume, options)?,
-    )
+    let caller = watcher.caller(&project, None);
+    let driver = Driver::resume_as(&caller, &folder, &resume, args.flags.options())?;
+    drive(console, &project, &watcher, &driver)
 }

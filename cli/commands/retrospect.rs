@@ -1,10 +1,11 @@
 use kittyc_compiler::counted;
-use kittyc_runtime::retrospective::{self, with_records};
+use kittyc_runtime::retrospective::{self, Ruling, RulingRequest, SynthesisRequest, with_records};
 use kittyc_runtime::{Context, Error, MissionFolder, Project, Result};
 use serde_json::json;
 
 use crate::console::Console;
-use crate::render::retrospective as render;
+use crate::views::retrospective as view;
+use crate::watcher::Watcher;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,9 +31,9 @@ enum Command {
         mission: Option<String>,
     },
     /// Accept proposals, so that `synthesize` applies them
-    Accept(Decision),
+    Accept(Proposals),
     /// Reject proposals
-    Reject(Decision),
+    Reject(Proposals),
     /// Show what the accepted proposals would change, or with --apply change it
     Synthesize {
         #[command(flatten)]
@@ -58,7 +59,7 @@ struct Missions {
 }
 
 #[derive(clap::Args)]
-struct Decision {
+struct Proposals {
     /// A proposal's id, or enough of its start or end
     #[arg(required_unless_present = "all", value_name = "ID")]
     ids: Vec<String>,
@@ -81,63 +82,51 @@ impl Missions {
             .collect::<Result<Vec<_>>>()?;
         named.sort_by(|a, b| a.slug.cmp(&b.slug));
         named.dedup_by(|a, b| a.slug == b.slug);
-        Ok(if named.is_empty() {
-            with_records(project)
-        } else {
-            named
-        })
+        if named.is_empty() {
+            return Ok(with_records(project));
+        }
+        Ok(named)
     }
 }
 
 pub fn run(args: Args, console: &Console) -> Result<()> {
     let project = &super::here(console)?;
+    let watcher = Watcher::new(console);
     retrospective::finish_applying(project)?;
     match args.command {
         Command::Summary { limit, since } => {
             let mut summary = retrospective::summarize(project, limit.into(), since);
             console.report(summary.warnings.drain(..));
-            console.say(render::summary(&summary));
+            console.say(view::summary(&summary));
             console.add(json!({"summary": summary}));
+            Ok(())
         }
-        Command::Show { mission } => {
-            let latest = || {
-                with_records(project)
-                    .into_iter()
-                    .max_by_key(|folder| folder.meta_text("created_at"))
-            };
-            let folder = mission
-                .is_none()
-                .then(latest)
-                .flatten()
-                .map_or_else(|| MissionFolder::select(project, mission.as_deref()), Ok)?;
-            let shown = retrospective::show(project, &folder)?;
-            console.say(console.command(&render::record(&shown)));
-            console.add(shown);
-        }
-        Command::Accept(decision) => decide(console, project, &decision, true)?,
-        Command::Reject(decision) => decide(console, project, &decision, false)?,
+        Command::Show { mission } => show(console, project, mission.as_deref()),
+        Command::Accept(proposals) => rule(console, project, &proposals, Ruling::Accept),
+        Command::Reject(proposals) => rule(console, project, &proposals, Ruling::Reject),
         Command::Synthesize {
             missions,
             proposal_id,
             apply,
         } => {
-            let synthesis = retrospective::synthesize(
-                &Context::open(project, console)?,
-                &missions.open(project)?,
-                &proposal_id,
-                apply,
-            )?;
-            console.add(&synthesis);
-            console.say(render::synthesis(&synthesis));
-            return if synthesis.refusals.is_empty() {
-                Ok(())
-            } else {
-                Err(Error(synthesis.refusals))
+            let request = SynthesisRequest {
+                actor: &project.actor(None),
+                only: &proposal_id,
+                applies: apply,
             };
+            let context = Context::open(project, &watcher)?;
+            let synthesis =
+                retrospective::synthesize_proposals(&context, &missions.open(project)?, &request)?;
+            console.add(&synthesis);
+            console.say(view::synthesis(&synthesis));
+            if !synthesis.refusals.is_empty() {
+                return Err(Error(synthesis.refusals));
+            }
+            Ok(())
         }
         Command::Calibrate { key } => {
-            let (steps, faults) =
-                retrospective::calibrate(&Context::open(project, console)?, key.as_deref())?;
+            let context = Context::open(project, &watcher)?;
+            let (steps, faults) = retrospective::calibrate(&context, key.as_deref())?;
             console.add(json!({"checked": steps, "violations": faults}));
             console.report(faults.iter().map(|fault| fault.diagnostic.clone()));
             console.say(format!(
@@ -145,31 +134,48 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
                 counted(faults.len(), "fault"),
                 counted(steps, "step")
             ));
+            Ok(())
         }
     }
+}
+
+fn show(console: &Console, project: &Project, selector: Option<&str>) -> Result<()> {
+    let folder = if selector.is_none()
+        && let Some(latest) = with_records(project)
+            .into_iter()
+            .max_by_key(|folder| folder.meta_text("created_at"))
+    {
+        latest
+    } else {
+        MissionFolder::select(project, selector)?
+    };
+    let shown = retrospective::show(project, &folder)?;
+    console.say(console.command(&view::record(&shown)));
+    console.add(shown);
     Ok(())
 }
 
-fn decide(console: &Console, project: &Project, decision: &Decision, accepts: bool) -> Result<()> {
-    let decided = retrospective::decide(
-        project,
-        &decision.missions.open(project)?,
-        &decision.ids,
-        accepts,
-        decision.note.as_deref(),
-    )?;
-    let (verb, next) = if accepts {
-        (
-            "Accepted",
-            " `kittyc retrospect synthesize --apply` applies what is accepted.",
-        )
-    } else {
-        ("Rejected", "")
+fn rule(console: &Console, project: &Project, proposals: &Proposals, ruling: Ruling) -> Result<()> {
+    let request = RulingRequest {
+        actor: &project.actor(None),
+        ruling,
+        names: &proposals.ids,
+        note: proposals.note.as_deref(),
     };
-    console.say(console.command(&format!(
-        "{verb} {}.{next}",
-        counted(decided.len(), "proposal")
-    )));
-    console.add(json!({verb.to_lowercase(): decided}));
+    let ids =
+        retrospective::rule_on_proposals(project, &proposals.missions.open(project)?, &request)?;
+    let count = counted(ids.len(), "proposal");
+    match ruling {
+        Ruling::Accept => {
+            console.say(console.command(&format!(
+                "Accepted {count}. `kittyc retrospect synthesize --apply` applies what is accepted."
+            )));
+            console.add(json!({"accepted": ids}));
+        }
+        Ruling::Reject => {
+            console.say(format!("Rejected {count}."));
+            console.add(json!({"rejected": ids}));
+        }
+    }
     Ok(())
 }

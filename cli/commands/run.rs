@@ -1,15 +1,14 @@
-use std::num::NonZeroUsize;
-use std::sync::atomic::Ordering;
-
-use kittyc_compiler::{Action, Program};
-use kittyc_runtime::{
-    Assignment, Driver, Options, Project, Result, Resume, Start, Stop, assignments, dry_run,
-};
+use kittyc_engine::Stop;
+use kittyc_runtime::service::{Driver, Start, assignments, dry_run};
+use kittyc_runtime::{Project, Result};
 use serde_json::json;
 
+use super::run_flags::RunFlags;
 use crate::console::Console;
-use crate::render::{next, table};
 use crate::target;
+use crate::views::next::NextFields;
+use crate::views::{plan, stops};
+use crate::watcher::Watcher;
 
 const PAUSED: u8 = 3;
 
@@ -25,221 +24,77 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    going: Going,
-}
-
-/// The flags of `run`, `resume` and `next`.
-#[derive(clap::Args)]
-pub struct Steering {
-    /// Who is in command. The charter outranks this
-    #[arg(long, value_parser = ["autonomous", "hic", "human_in_command"])]
-    mode: Option<String>,
-    /// Skip the retrospective, if the `completion` policy allows it
-    #[arg(long, value_name = "REASON", value_parser = non_blank)]
-    skip_retrospective: Option<String>,
-    /// Move work packages to review without running the tests
-    #[arg(long)]
-    skip_pre_review_gate: bool,
-    /// Which glossary conflicts block a step
-    #[arg(long, value_parser = ["off", "medium", "max"])]
-    strictness: Option<String>,
-}
-
-/// The flags of `run` and `resume`.
-#[derive(clap::Args)]
-pub struct Going {
-    /// Give an input its value
-    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
-    input: Vec<(String, String)>,
-    /// The preset, or entry of .kittify/kittyc.yaml, that does every agent step
-    #[arg(long, value_name = "NAME")]
-    agent: Option<String>,
-    /// How many steps may run at once, in place of the mission's `max_parallel`
-    #[arg(long, short, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
-    /// Adopt an edited mission or policy, keeping the finished steps
-    #[arg(long)]
-    accept_changes: bool,
-    /// Go on with the text that the run has, although the files have changed
-    #[arg(long, conflicts_with = "accept_changes")]
-    ignore_changes: bool,
-    /// Show the last output of every step, and not only of those that fail
-    #[arg(long, short)]
-    verbose: bool,
-    #[command(flatten)]
-    steering: Steering,
-}
-
-pub fn non_blank(text: &str) -> Result<String, &'static str> {
-    Some(text.to_owned())
-        .filter(|text| !text.trim().is_empty())
-        .ok_or("it cannot be blank")
-}
-
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=')
-        .map(|(name, value)| (name.to_owned(), value.to_owned()))
-        .ok_or("write NAME=VALUE")
-}
-
-impl Steering {
-    pub fn options(self) -> Options {
-        let Steering {
-            mode,
-            skip_retrospective,
-            skip_pre_review_gate: skip_gate,
-            strictness,
-        } = self;
-        Options {
-            mode,
-            skip_retrospective,
-            skip_gate,
-            strictness,
-            hands_out: false,
-        }
-    }
-}
-
-impl Going {
-    pub fn split(self, console: &Console) -> (Resume, Options) {
-        console
-            .progress
-            .is_verbose
-            .store(self.verbose, Ordering::Relaxed);
-        console.progress.may_ask.store(true, Ordering::Relaxed);
-        let Going {
-            input: inputs,
-            agent,
-            jobs,
-            accept_changes,
-            ignore_changes,
-            ..
-        } = self;
-        (
-            Resume {
-                inputs,
-                agent,
-                jobs: jobs.map(usize::from),
-                accept_changes,
-                ignore_changes,
-                ..Resume::default()
-            },
-            self.steering.options(),
-        )
-    }
+    flags: RunFlags,
 }
 
 pub fn run(args: Args, console: &Console) -> Result<()> {
     let (project, target) = target::resolve(console, &args.target)?;
-    let (resume, options) = args.going.split(console);
+    let watcher = args.flags.watcher(console);
     let start = Start {
         target,
         slug: args.mission,
-        resume,
+        resume: args.flags.resume(),
     };
     if args.dry_run {
-        let program = dry_run(&project, console, &start)?;
-        let assignments = assignments(&project, console, &program, start.resume.agent.as_deref())?;
-        show_plan(console, &program, &assignments);
-        return Ok(());
+        return show_plan(console, &project, &watcher, &start);
     }
-    drive(
-        console,
-        &project,
-        &Driver::start(&project, console, &start, options)?,
-    )
+    let driver = Driver::start_as(
+        &watcher.caller(&project, None),
+        &start,
+        args.flags.options(),
+    )?;
+    drive(console, &project, &watcher, &driver)
 }
 
-pub fn drive(console: &Console, project: &Project, driver: &Driver) -> Result<()> {
+/// Goes on until the run ends or needs someone, and says where it has stopped.
+pub fn drive(
+    console: &Console,
+    project: &Project,
+    watcher: &Watcher,
+    driver: &Driver,
+) -> Result<()> {
     let folder = driver.folder();
+    // These come first, so that the JSON names the mission even if the run breaks off.
     console.add(json!({
-        "mission_key": folder.meta_text("mission_type"), "mission_slug": folder.slug,
-        "mission_id": folder.meta_text("mission_id"), "feature_dir": folder.path.to_string_lossy(),
+        "mission_key": folder.meta_text("mission_type"),
+        "mission_slug": folder.slug,
+        "mission_id": folder.meta_text("mission_id"),
+        "feature_dir": folder.path.to_string_lossy(),
     }));
-    let mut standing = driver.drive()?;
-    if console.progress.was_interrupted.load(Ordering::Relaxed)
-        && !matches!(standing.stops[0], Stop::Interrupted)
-    {
-        standing.stops.insert(0, Stop::Interrupted);
+    let mut view = driver.go_on(None)?;
+    if watcher.was_interrupted() && !matches!(view.stops[0], Stop::Interrupted) {
+        view.stops.insert(0, Stop::Interrupted);
     }
     if !console.is_human() {
-        console.add(json!({"mission_key": standing.key, "next": next::fields(project, &standing, None, false)}));
+        console
+            .add(json!({"mission_key": view.key, "next": NextFields::new(project, &view, None)}));
     }
-    console.report(next::errors(&standing));
-    next::say(console, &standing);
-    if next::errors(&standing).next().is_none() && !matches!(standing.stops[..], [Stop::Completed])
-    {
+    let errors = stops::errors(&view);
+    let is_complete = matches!(view.stops[..], [Stop::Completed]);
+    if errors.is_empty() && !is_complete {
         console.exit_with(PAUSED);
     }
+    console.report(errors);
+    stops::say_pauses(console, &view);
     Ok(())
 }
 
-fn show_plan(console: &Console, program: &Program, assignments: &[Assignment]) {
+fn show_plan(console: &Console, project: &Project, watcher: &Watcher, start: &Start) -> Result<()> {
+    let program = dry_run(project, watcher, start)?;
+    let assignments = assignments(project, watcher, &program, start.resume.agent.as_deref())?;
     let mission = &program.mission;
-    let row = |(number, step): (usize, &usize)| {
-        let step = &mission.steps[*step];
-        let work = match &step.action {
-            Action::Shell { command } => format!("run: {command}"),
-            Action::Agent(brief) => {
-                let profile = brief
-                    .profile
-                    .as_ref()
-                    .map_or("agent".to_owned(), |profile| {
-                        format!("agent: {}", profile.id)
-                    });
-                let assigned = assignments
-                    .iter()
-                    .find(|assigned| assigned.step_id == step.id);
-                format!("{profile}{}", assigned.map(describe).unwrap_or_default())
-            }
-            Action::Approval { .. } => "approval".to_owned(),
-            Action::Retrospective => "retrospective".to_owned(),
-        };
-        let notes = [
-            step.when.as_ref().map(|when| format!("when {}", when.text)),
-            step.for_each
-                .as_ref()
-                .map(|_| "for each work package".to_owned()),
-            Some(step.requires_inputs.join(", "))
-                .filter(|inputs| !inputs.is_empty())
-                .map(|inputs| format!("needs {inputs}")),
-        ];
-        vec![
-            format!("{number}."),
-            step.id.clone(),
-            notes
-                .into_iter()
-                .flatten()
-                .fold(work, |work, note| format!("{} ({note})", work.trim_end())),
-        ]
-    };
     let order: Vec<&str> = mission
         .order
         .iter()
         .map(|step| mission.steps[*step].id.as_str())
         .collect();
-    console.add(
-        json!({"mission_key": mission.key, "dry_run": true, "order": order, "agents": assignments}),
-    );
-    console.say(table(
-        &(1..).zip(&mission.order).map(row).collect::<Vec<_>>(),
-    ));
+    console.add(json!({
+        "mission_key": mission.key,
+        "dry_run": true,
+        "order": order,
+        "agents": assignments,
+    }));
+    console.say(plan::steps(mission, &assignments));
     console.say("This was a dry run: nothing was run or written.");
-}
-
-fn describe(assigned: &Assignment) -> String {
-    let mut text = match &assigned.agent {
-        Some(agent) => format!(", by the agent `{agent}`"),
-        None => ", handed out".to_owned(),
-    };
-    if let Some(model) = &assigned.model {
-        text += &format!(", model {model}");
-    }
-    match assigned.access {
-        Some(access) if assigned.access_enforced => text += &format!(", {} access", access.name()),
-        Some(access) => text += &format!(", {} access, not enforced", access.name()),
-        None if assigned.agent.is_some() => text += ", its own access",
-        None => {}
-    }
-    text
+    Ok(())
 }

@@ -1,8 +1,12 @@
-use kittyc_runtime::{Lane, MissionFolder, MissionStatus, Project, Result, look, statuses};
+use std::collections::HashMap;
+
+use kittyc_runtime::service::{MissionStatus, statuses, view};
+use kittyc_runtime::{Lane, MissionFolder, Project, Result};
 use serde_json::json;
 
 use crate::console::Console;
-use crate::render::{next, table};
+use crate::render::table;
+use crate::views::stops;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -13,11 +17,9 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Result<()> {
     let project = super::here(console)?;
-    let folders = match &args.mission {
-        Some(selector) => vec![MissionFolder::select(&project, Some(selector))?],
-        None => MissionFolder::all(&project),
-    };
-    let (mut missions, mut diagnostics) = (Vec::new(), Vec::new());
+    let folders = super::one_or_all(&project, args.mission.as_deref())?;
+    let mut missions = Vec::new();
+    let mut diagnostics = Vec::new();
     let mut rows = vec![
         ["MISSION", "RUN", "STEPS", "WORK PACKAGES"]
             .map(str::to_owned)
@@ -27,7 +29,7 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         // One damaged mission never hides the others.
         match status {
             Ok(mut mission) => {
-                rows.push(row(&mission));
+                rows.push(summary_row(&mission));
                 diagnostics.append(&mut mission.diagnostics);
                 missions.push(mission);
             }
@@ -37,125 +39,141 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
             }
         }
     }
-    console.add(json!({"missions": missions}));
-    match (&missions[..], &args.mission) {
-        _ if !console.is_human() => {}
-        ([only], Some(_)) => board(console, &project, &folders[0], only),
-        (_, None) if folders.is_empty() => {
-            console.say("No mission has run here yet. `kittyc run` starts one.")
+    if !console.is_human() {
+        console.add(json!({"missions": missions}));
+    } else if args.mission.is_some() {
+        if let Some(mission) = missions.first() {
+            say_mission(console, &project, &folders[0], mission);
         }
-        (_, None) => console.say(table(&rows)),
-        _ => {}
+    } else if folders.is_empty() {
+        console.say("No mission has run here yet. `kittyc run` starts one.");
+    } else {
+        console.say(table(&rows));
     }
     console.report(diagnostics);
     Ok(())
 }
 
-fn row(mission: &MissionStatus) -> Vec<String> {
+fn summary_row(mission: &MissionStatus) -> Vec<String> {
     let is_damaged = mission
         .diagnostics
         .iter()
         .any(|diagnostic| diagnostic.is_error());
-    let finished = mission
-        .steps
-        .values()
+    let state = match &mission.run {
+        Some(run) => run.state,
+        None if is_damaged => "damaged",
+        None => "-",
+    };
+    let steps = mission.steps.values();
+    let finished = steps
         .filter(|step| matches!(step.state.as_str(), "done" | "skipped"))
         .count();
-    let lanes = mission
-        .summary
-        .iter()
-        .filter(|(_, count)| **count > 0)
-        .map(|(lane, count)| format!("{count} {}", lane.name()));
-    let mut packages = lanes.collect::<Vec<_>>().join(", ");
-    if !mission.work_packages_without_lane.is_empty() {
-        let with_lane = mission.lanes().count();
-        let all = with_lane + mission.work_packages_without_lane.len();
-        packages = if packages.is_empty() {
-            format!("{with_lane} of {all} in a lane")
-        } else {
-            format!("{with_lane} of {all} in a lane: {packages}")
-        };
-    }
+    let progress = match mission.run {
+        Some(_) => format!("{finished}/{}", mission.steps.len()),
+        None => "-".to_owned(),
+    };
     vec![
         mission.mission_slug.clone(),
-        mission
-            .run
-            .as_ref()
-            .map_or(if is_damaged { "damaged" } else { "-" }, |run| run.state)
-            .to_owned(),
-        mission.run.as_ref().map_or("-".to_owned(), |_| {
-            format!("{finished}/{}", mission.steps.len())
-        }),
-        packages,
+        state.to_owned(),
+        progress,
+        lane_counts(mission),
     ]
 }
 
-fn board(console: &Console, project: &Project, folder: &MissionFolder, mission: &MissionStatus) {
-    let about = mission.run.as_ref().map(|run| {
-        format!(
-            ": {} ({}, {})",
-            run.state,
-            run.mission_key,
-            run.mode.as_deref().unwrap_or("no mode yet")
-        )
-    });
-    console.say(format!("{}{}", folder.slug, about.unwrap_or_default()));
-    let step = |(id, step): (&String, &kittyc_runtime::StepStatus)| {
-        vec![
-            format!("  {}", step.state),
-            id.clone(),
-            if step.attempts > 1 {
-                format!("{} attempts", step.attempts)
-            } else {
-                String::new()
-            },
-        ]
-    };
+fn lane_counts(mission: &MissionStatus) -> String {
+    let counts: Vec<String> = mission
+        .summary
+        .iter()
+        .filter(|(_, count)| **count > 0)
+        .map(|(lane, count)| format!("{count} {}", lane.name()))
+        .collect();
+    if mission.work_packages_without_lane.is_empty() {
+        return counts.join(", ");
+    }
+    let with_lane = mission.lanes().count();
+    let all = with_lane + mission.work_packages_without_lane.len();
+    if counts.is_empty() {
+        format!("{with_lane} of {all} in a lane")
+    } else {
+        format!("{with_lane} of {all} in a lane: {}", counts.join(", "))
+    }
+}
+
+fn say_mission(
+    console: &Console,
+    project: &Project,
+    folder: &MissionFolder,
+    mission: &MissionStatus,
+) {
+    match &mission.run {
+        Some(run) => {
+            let mode = run.mode.as_deref().unwrap_or("no mode yet");
+            console.say(format!(
+                "{}: {} ({}, {mode})",
+                folder.slug, run.state, run.mission_key
+            ));
+        }
+        None => console.say(&folder.slug),
+    }
+    let sections = [
+        ("Steps", step_rows(mission)),
+        ("Work packages", package_rows(project, folder, mission)),
+    ];
+    for (title, rows) in sections {
+        if !rows.is_empty() {
+            console.say(format!("\n{title}\n{}", table(&rows)));
+        }
+    }
+    let is_unfinished = mission
+        .run
+        .as_ref()
+        .is_some_and(|run| run.state != "completed");
+    if is_unfinished && let Ok(view) = view(project, folder) {
+        console.say("");
+        stops::say_all(console, &view);
+    }
+}
+
+fn step_rows(mission: &MissionStatus) -> Vec<Vec<String>> {
+    let mut rows = Vec::new();
+    for (id, step) in &mission.steps {
+        let attempts = match step.attempts {
+            0 | 1 => String::new(),
+            many => format!("{many} attempts"),
+        };
+        rows.push(vec![format!("  {}", step.state), id.clone(), attempts]);
+    }
+    rows
+}
+
+/// The packages that have a lane or a file, in the order of the board.
+fn package_rows(
+    project: &Project,
+    folder: &MissionFolder,
+    mission: &MissionStatus,
+) -> Vec<Vec<String>> {
     let files = project
         .compiler()
         .work_packages(&folder.documents(project))
         .value
         .unwrap_or_default();
-    let mut lanes: Vec<(Lane, &str)> = mission.lanes().map(|(id, lane)| (lane, id)).collect();
-    lanes.extend(
-        files
-            .iter()
-            .filter(|file| mission.lanes().all(|(id, _)| id != file.id))
-            .map(|file| (Lane::Genesis, file.id.as_str())),
-    );
-    lanes.sort();
-    let package = |(lane, id): &(Lane, &str)| {
-        let title = files
-            .iter()
-            .find(|file| file.id == *id)
-            .map_or("", |file| &file.title);
-        vec![
-            format!(
-                "  {}",
-                if *lane == Lane::Genesis {
-                    "not started".to_owned()
-                } else {
-                    lane.name()
-                }
-            ),
-            (*id).to_owned(),
-            title.to_owned(),
-        ]
-    };
-    let sections = [
-        ("Steps", mission.steps.iter().map(step).collect::<Vec<_>>()),
-        ("Work packages", lanes.iter().map(package).collect()),
-    ];
-    for (title, rows) in sections.iter().filter(|(_, rows)| !rows.is_empty()) {
-        console.say(format!("\n{title}\n{}", table(rows)));
+    let titles: HashMap<&str, &str> = files
+        .iter()
+        .map(|file| (file.id.as_str(), file.title.as_str()))
+        .collect();
+    let mut lanes: HashMap<&str, Lane> = titles.keys().map(|id| (*id, Lane::Genesis)).collect();
+    lanes.extend(mission.lanes());
+    let mut packages: Vec<(Lane, &str)> = lanes.into_iter().map(|(id, lane)| (lane, id)).collect();
+    packages.sort();
+
+    let mut rows = Vec::new();
+    for (lane, id) in packages {
+        let lane = match lane {
+            Lane::Genesis => "not started".to_owned(),
+            lane => lane.name(),
+        };
+        let title = titles.get(id).copied().unwrap_or_default();
+        rows.push(vec![format!("  {lane}"), id.to_owned(), title.to_owned()]);
     }
-    if let Some(standing) = mission
-        .run
-        .as_ref()
-        .filter(|run| run.state != "completed")
-        .and_then(|_| look(project, folder).ok())
-    {
-        console.say("");
-        next::say_all(console, &standing);
-    }
+    rows
 }

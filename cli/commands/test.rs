@@ -28,34 +28,34 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         .into_iter()
         .filter(is_chosen)
         .collect();
-    if let Some(filter) = args.filter.filter(|_| results.is_empty()) {
+    if results.is_empty()
+        && let Some(filter) = args.filter
+    {
         return Err(Error::new(
             Code::UsageInvalid,
             format!("no test has `{filter}` in its name"),
             "leave it out to run them all",
         ));
     }
-    let row = |test: &TestResult| json!({"name": test.name, "passed": test.failures.is_empty(), "file": test.span.path(), "line": test.span.line()});
-    let failed = results
+    let mut rows = Vec::new();
+    for test in &results {
+        let has_passed = test.failures.is_empty();
+        let verdict = if has_passed { "ok" } else { "FAILED" };
+        console.say(format!("{verdict:6} {}", test.name));
+        rows.push(json!({
+            "name": test.name,
+            "passed": has_passed,
+            "file": test.span.path(),
+            "line": test.span.line(),
+        }));
+    }
+    let passed = results
         .iter()
-        .filter(|test| !test.failures.is_empty())
+        .filter(|test| test.failures.is_empty())
         .count();
-    console.add(json!({"passed": results.len() - failed, "failed": failed, "tests": results.iter().map(row).collect::<Vec<_>>()}));
-    results.iter().for_each(|test| {
-        console.say(format!(
-            "{} {}",
-            if test.failures.is_empty() {
-                "ok    "
-            } else {
-                "FAILED"
-            },
-            test.name
-        ))
-    });
-    console.report(results.iter().flat_map(|test| test.failures.clone()));
-    console.say(format!(
-        "{} passed, {failed} failed",
-        results.len() - failed
-    ));
+    let failed = results.len() - passed;
+    console.add(json!({"passed": passed, "failed": failed, "tests": rows}));
+    console.report(results.into_iter().flat_map(|test| test.failures));
+    console.say(format!("{passed} passed, {failed} failed"));
     Ok(())
 }

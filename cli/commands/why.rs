@@ -1,8 +1,9 @@
-use kittyc_runtime::{Explained, Result, why};
+use kittyc_runtime::Result;
+use kittyc_runtime::service::{Explained, explain};
 use serde_json::{Value, json};
 
 use crate::console::Console;
-use crate::render::decision;
+use crate::views::{decision, why};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,12 +16,18 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Result<()> {
     let (project, folder) = args.selector.open(console)?;
-    let why = why(&project, &folder, args.subject.as_deref())?;
-    console.add(json!({"mission_slug": folder.slug, "explanation": why.sentences, "decisions": why.decisions.iter().map(fields).collect::<Vec<_>>()}));
-    why.sentences
-        .iter()
-        .for_each(|sentence| console.say(sentence));
-    for Explained { verdict, trace, .. } in &why.decisions {
+    let explanation = explain(&project, &folder, args.subject.as_deref())?;
+    let sentences: Vec<String> = explanation.findings.iter().map(why::sentence).collect();
+    let decisions: Vec<Value> = explanation.decisions.iter().map(decision_fields).collect();
+    console.add(json!({
+        "mission_slug": folder.slug,
+        "explanation": sentences,
+        "decisions": decisions,
+    }));
+    for sentence in &sentences {
+        console.say(sentence);
+    }
+    for Explained { verdict, trace, .. } in &explanation.decisions {
         console.say(format!(
             "\n`{}` was given {}",
             verdict.decision, verdict.input
@@ -34,12 +41,19 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     Ok(())
 }
 
-fn fields(explained: &Explained) -> Value {
-    let mut fields = json!({"event_id": explained.event_id, "rule": null, "value": null, "source": null, "trace": explained.trace});
-    json!(explained.verdict)
-        .as_object()
-        .into_iter()
-        .flatten()
-        .for_each(|(name, value)| fields[name] = value.clone());
+fn decision_fields(explained: &Explained) -> Value {
+    // A decision that lists violations has no rule, value or source, and they stay null.
+    let mut fields = json!({
+        "event_id": explained.event_id,
+        "rule": null,
+        "value": null,
+        "source": null,
+        "trace": explained.trace,
+    });
+    if let Value::Object(verdict) = json!(explained.verdict) {
+        for (name, value) in verdict {
+            fields[name] = value;
+        }
+    }
     fields
 }

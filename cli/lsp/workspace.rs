@@ -10,7 +10,7 @@ use kittyc_runtime::{Disk, Project};
 use serde_json::{Value, json};
 
 use super::convert;
-use crate::console::locked;
+use crate::progress::locked;
 
 #[derive(Default)]
 struct Buffers(Mutex<BTreeMap<PathBuf, String>>);

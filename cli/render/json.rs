@@ -5,43 +5,40 @@ use serde_json::{Map, Value, json};
 
 use super::Place;
 
-fn located(place: &Place) -> Map<String, Value> {
-    let ((line, column), (end_line, end_column)) = (place.start.unzip(), place.end.unzip());
-    let numbers = [
-        ("line", line),
-        ("column", column),
-        ("end_line", end_line),
-        ("end_column", end_column),
-    ];
-    let file = (
-        "file".to_owned(),
-        json!(place.file.as_ref().map(|file| file.to_string_lossy())),
-    );
-    [file]
-        .into_iter()
-        .chain(numbers.map(|(name, number)| (name.to_owned(), json!(number))))
-        .collect()
+fn place_fields(place: &Place) -> Map<String, Value> {
+    let (line, column) = place.start.unzip();
+    let (end_line, end_column) = place.end.unzip();
+    let file = place.file.as_ref().map(|file| file.to_string_lossy());
+    let mut fields = Map::new();
+    fields.insert("file".to_owned(), json!(file));
+    fields.insert("line".to_owned(), json!(line));
+    fields.insert("column".to_owned(), json!(column));
+    fields.insert("end_line".to_owned(), json!(end_line));
+    fields.insert("end_column".to_owned(), json!(end_column));
+    fields
 }
 
 fn diagnostic(diagnostic: &Diagnostic) -> Value {
-    let place = located(&Place::of(diagnostic));
-    let mut json = json!({"code": diagnostic.code.name(), "message": diagnostic.message, "details": diagnostic.details});
-    if !place["file"].is_null() {
-        json["details"]["file"] = place["file"].clone();
-    }
-    let related = diagnostic.labels.iter().skip(1).map(|label| {
-        let mut related = located(&Place::of_span(&label.span));
-        related.insert("message".to_owned(), label.text.as_str().into());
-        related
+    let mut json = json!({
+        "code": diagnostic.code.name(),
+        "message": diagnostic.message,
+        "details": diagnostic.details,
     });
-    place
-        .into_iter()
-        .for_each(|(name, value)| json[name] = value);
-    (json["help"], json["notes"], json["related"]) = (
-        json!(diagnostic.help),
-        json!(diagnostic.notes),
-        related.collect(),
-    );
+    for (name, value) in place_fields(&Place::of(diagnostic)) {
+        json[name] = value;
+    }
+    if !json["file"].is_null() {
+        json["details"]["file"] = json["file"].clone();
+    }
+    let mut related = Vec::new();
+    for label in diagnostic.labels.iter().skip(1) {
+        let mut fields = place_fields(&Place::of_span(&label.span));
+        fields.insert("message".to_owned(), json!(label.text));
+        related.push(fields);
+    }
+    json["help"] = json!(diagnostic.help);
+    json["notes"] = json!(diagnostic.notes);
+    json["related"] = json!(related);
     json
 }
 
@@ -51,25 +48,31 @@ pub fn envelope(
     diagnostics: &[Diagnostic],
     denies_warnings: bool,
 ) -> Value {
-    let all = |is_error: bool| -> Vec<Value> {
-        diagnostics
-            .iter()
-            .filter(|d| d.is_error() == is_error)
-            .map(diagnostic)
-            .collect()
-    };
-    let errors = Some(all(true))
-        .filter(|errors| !errors.is_empty() || !denies_warnings)
-        .unwrap_or_else(|| all(false));
+    let mut errors = Vec::new();
+    let mut warnings = Vec::new();
+    for each in diagnostics {
+        if each.is_error() {
+            errors.push(diagnostic(each));
+        } else {
+            warnings.push(diagnostic(each));
+        }
+    }
+    if denies_warnings && errors.is_empty() {
+        errors = warnings.clone();
+    }
     let mut envelope = match errors.first() {
         None => json!({"result": "success"}),
-        Some(first) => {
-            json!({"result": "error", "error_code": first["code"], "message": first["message"], "details": first["details"], "errors": errors})
-        }
+        Some(first) => json!({
+            "result": "error",
+            "error_code": first["code"],
+            "message": first["message"],
+            "details": first["details"],
+            "errors": errors,
+        }),
     };
-    fields
-        .into_iter()
-        .for_each(|(name, value)| envelope[name] = value);
-    envelope["warnings"] = all(false).into();
+    for (name, value) in fields {
+        envelope[name] = value;
+    }
+    envelope["warnings"] = warnings.into();
     envelope
 }

@@ -1,11 +1,8 @@
 //! Views of diagnostics, and text made fit for a terminal.
 
-pub mod decision;
 mod github;
 mod human;
 mod json;
-pub mod next;
-pub mod retrospective;
 mod sarif;
 
 use std::path::{Path, PathBuf};
@@ -15,6 +12,7 @@ pub use human::{human, snippet};
 pub use json::envelope;
 use kittyc_compiler::Diagnostic;
 pub use sarif::sarif;
+use serde_json::Value;
 
 fn is_unsafe(character: char) -> bool {
     (character.is_control() && !matches!(character, '\n' | '\t'))
@@ -44,9 +42,10 @@ pub fn harmless(text: &str) -> String {
 pub fn harmless_json(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len() + 1);
     for character in json.chars() {
-        match is_unsafe(character) {
-            true => escaped += &format!("\\u{:04x}", u32::from(character)),
-            false => escaped.push(character),
+        if is_unsafe(character) {
+            escaped += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
         }
     }
     escaped
@@ -57,9 +56,11 @@ pub fn one_line(text: &str) -> String {
 }
 
 pub fn shortened(path: &Path, from: &Path) -> String {
-    Some(path.strip_prefix(from).unwrap_or(path).to_string_lossy())
-        .filter(|path| !path.is_empty())
-        .map_or(".".to_owned(), Into::into)
+    let relative = path.strip_prefix(from).unwrap_or(path);
+    if relative.as_os_str().is_empty() {
+        return ".".to_owned();
+    }
+    relative.to_string_lossy().into_owned()
 }
 
 /// Columns padded to the widest cell.
@@ -95,49 +96,41 @@ struct Place {
 
 impl Place {
     fn of_span(span: &kittyc_compiler::Span) -> Place {
-        let [start, end] =
-            [span.range.start, span.range.end].map(|offset| Some(span.source.position(offset)));
         Place {
             file: Some(span.path().to_owned()),
-            start,
-            end,
+            start: Some(span.source.position(span.range.start)),
+            end: Some(span.source.position(span.range.end)),
         }
     }
 
     fn of(diagnostic: &Diagnostic) -> Place {
-        diagnostic.span().map_or_else(
-            || {
-                let line = diagnostic
-                    .details
-                    .get("line")
-                    .and_then(|line| Some((line.as_u64()? as usize, 1)));
-                Place {
-                    file: diagnostic
-                        .details
-                        .get("file")
-                        .and_then(|file| file.as_str())
-                        .map(PathBuf::from),
-                    start: line,
-                    end: line,
-                }
-            },
-            Place::of_span,
-        )
+        if let Some(span) = diagnostic.span() {
+            return Place::of_span(span);
+        }
+        let file = diagnostic.details.get("file").and_then(Value::as_str);
+        let line = diagnostic.details.get("line").and_then(Value::as_u64);
+        let start_of_line = line.map(|line| (line as usize, 1));
+        Place {
+            file: file.map(PathBuf::from),
+            start: start_of_line,
+            end: start_of_line,
+        }
     }
 }
 
 /// The message with its notes and help, for formats that have one text.
 pub fn full_message(diagnostic: &Diagnostic) -> String {
-    let label = diagnostic
-        .labels
-        .first()
-        .map(|label| label.text.clone())
-        .filter(|text| !text.is_empty());
-    let notes = diagnostic.notes.iter().map(|note| format!("note: {note}"));
-    let lines = [diagnostic.message.clone()]
-        .into_iter()
-        .chain(label)
-        .chain(notes)
-        .chain(diagnostic.help.iter().map(|help| format!("help: {help}")));
-    lines.collect::<Vec<_>>().join("\n")
+    let mut lines = vec![diagnostic.message.clone()];
+    if let Some(label) = diagnostic.labels.first()
+        && !label.text.is_empty()
+    {
+        lines.push(label.text.clone());
+    }
+    for note in &diagnostic.notes {
+        lines.push(format!("note: {note}"));
+    }
+    if let Some(help) = &diagnostic.help {
+        lines.push(format!("help: {help}"));
+    }
+    lines.join("\n")
 }

@@ -132,6 +132,12 @@ codes! {
     AgentToolRefused = "AGENT_TOOL_REFUSED", WARNING;
     AgentSettingUnenforced = "AGENT_SETTING_UNENFORCED", WARNING;
     StepLeftNothing = "STEP_LEFT_NOTHING", WARNING;
+    LogErased = "LOG_ROWS_ERASED", WARNING;
+    LogDisplaced = "LOG_HOLDS_OTHER_RUN", WARNING;
+    LanesDisagree = "LANES_DISAGREE", WARNING;
+    RejectionOverruled = "RUN_REJECTION_OVERRULED", WARNING;
+    DoneOnOtherSide = "STEP_DONE_IN_OTHER_CLONE", WARNING;
+    StdlibChanged = "RUN_STDLIB_CHANGED", WARNING;
 }
 
 const PAGES: &[&str] = &[

@@ -55,10 +55,20 @@ impl Recorder {
             Diagnostic::new(Code::PolicyEvaluationFailed, message)
         })?;
         let record = Arc::new(DecisionRecord::from(verdict));
-        if !self.records.contains(&record) {
+        self.add(&record);
+        Ok(Decided { value, record })
+    }
+
+    pub fn extend(&mut self, other: &Recorder) {
+        for record in &other.records {
+            self.add(record);
+        }
+    }
+
+    fn add(&mut self, record: &Arc<DecisionRecord>) {
+        if !self.records.contains(record) {
             self.records.push(record.clone());
         }
-        Ok(Decided { value, record })
     }
 
     pub fn records(&self) -> &[Arc<DecisionRecord>] {

@@ -3,8 +3,8 @@
 use std::iter::Peekable;
 
 use crate::ast::{Argument, Arm, Binding, Expr, ExprKind, Name, Operator, Pattern, Span};
-use crate::item::type_name;
-use crate::reader::{Node, Rule};
+use crate::node::{Node, Rule};
+use crate::type_name::type_name;
 use crate::{MAX_NESTING, SyntaxError, literal};
 
 type Built<T = Expr> = Result<T, SyntaxError>;

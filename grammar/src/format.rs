@@ -3,7 +3,8 @@
 
 use crate::SyntaxError;
 use crate::ast::Span;
-use crate::reader::{Node, Part, Reader, Rule};
+use crate::node::{Node, Rule};
+use crate::reader::{Part, Reader};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Place {

@@ -1,10 +1,11 @@
 //! Builds declarations and rules from pest's tree.
 
 use crate::ast::{
-    self, Binder, Field, Form, Item, ItemKind, Name, Piece, Rules, Statement, Subject, TypeName,
+    self, Binder, Field, Form, Item, ItemKind, Name, Piece, Rules, Statement, Subject,
 };
 use crate::expression::{binding, expression};
-use crate::reader::{Node, Rule};
+use crate::node::{Node, Rule};
+use crate::type_name::type_name;
 use crate::{SyntaxError, literal};
 
 pub(crate) fn item(node: &Node) -> Result<Item, SyntaxError> {
@@ -92,18 +93,6 @@ fn fields(list: &Node) -> Vec<Field> {
         })
     };
     list.children().filter_map(field).collect()
-}
-
-pub(crate) fn type_name(node: &Node) -> TypeName {
-    let plain = match node.find(Rule::type_name) {
-        Some(element) => TypeName::List(Box::new(type_name(&element))),
-        None => TypeName::Named(node.part(Rule::name).name()),
-    };
-    if node.find(Rule::question).is_some() {
-        TypeName::Optional(Box::new(plain))
-    } else {
-        plain
-    }
 }
 
 fn statement(node: &Node) -> Result<Statement, SyntaxError> {

@@ -6,12 +6,15 @@ mod expression;
 mod format;
 mod item;
 mod literal;
+mod node;
+mod parse;
 mod reader;
 mod syntax_error;
+mod type_name;
 
 pub use format::{format, tokens};
 pub use literal::duration_millis;
-pub use reader::{parse, parse_embedded, parse_expression};
+pub use parse::{parse, parse_embedded, parse_expression};
 pub use syntax_error::SyntaxError;
 
 /// How deep brackets, operators and conditionals may nest. `policy.pest` holds the same number.

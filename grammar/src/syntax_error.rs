@@ -4,7 +4,7 @@ use pest::error::{Error, ErrorVariant, InputLocation};
 
 use crate::MAX_NESTING;
 use crate::ast::Span;
-use crate::reader::Rule;
+use crate::node::Rule;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct SyntaxError {

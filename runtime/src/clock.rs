@@ -1,11 +1,13 @@
 //! Times and ids as logs spell them.
 
 use std::sync::Mutex;
+use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
 use ulid::{Generator, Ulid};
 
-use crate::parallel::locked;
+use crate::threads::locked;
 
 pub fn now() -> Timestamp {
     let now = Timestamp::now();
@@ -45,6 +47,39 @@ pub fn new_id() -> String {
         .to_string()
 }
 
+/// 32 hexadecimal digits, as Spec Kitty has them. It starts with its time.
+pub fn new_run_id() -> String {
+    format!("{:032x}", u128::from(Ulid::generate()))
+}
+
 pub fn timestamp() -> String {
     format(now())
+}
+
+/// A policy's `Duration`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Millis(pub u64);
+
+impl From<Millis> for Duration {
+    fn from(millis: Millis) -> Duration {
+        Duration::from_millis(millis.0)
+    }
+}
+
+impl From<Millis> for String {
+    fn from(millis: Millis) -> String {
+        kittyc_compiler::show_millis(millis.0.try_into().unwrap_or(i64::MAX))
+    }
+}
+
+impl TryFrom<String> for Millis {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Millis, String> {
+        match kittyc_compiler::duration_millis(&text) {
+            Some(millis) => Ok(Millis(millis.unsigned_abs())),
+            None => Err(text),
+        }
+    }
 }

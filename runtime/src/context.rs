@@ -1,11 +1,15 @@
 //! What every part of the runtime works with.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use kittyc_compiler::{Checked, Diagnostic, Policy, Settings};
+use kittyc_engine::policy::{Decided, Facts, Recorder};
 
-use crate::decisions::{Decided, Facts};
 use crate::error::checked;
+use crate::exec::Site;
+use crate::exec::signals::StopSignal;
+use crate::notice::Remark;
+use crate::threads::locked;
 use crate::{Notice, Observer, Project, Result};
 
 #[derive(Clone)]
@@ -14,40 +18,104 @@ pub struct Context<'a> {
     pub(crate) policy: Arc<Policy>,
     pub(crate) settings: Arc<Settings>,
     pub(crate) observer: &'a dyn Observer,
+    pub(crate) stop: StopSignal,
+    /// Every decision that is asked through this context. None for a command that changes nothing.
+    recorder: Option<Arc<Mutex<Recorder>>>,
 }
 
 impl<'a> Context<'a> {
     /// Under the project's present policy. If that does not compile, nothing can be decided.
     pub fn open(project: &'a Project, observer: &'a dyn Observer) -> Result<Context<'a>> {
         let compiler = project.compiler();
-        Ok(Context {
+        let policy = checked(compiler.policy())?;
+        let settings = accept(observer, compiler.settings())?;
+        Ok(Context::new(project, observer, policy, settings))
+    }
+
+    pub(crate) fn new(
+        project: &'a Project,
+        observer: &'a dyn Observer,
+        policy: Arc<Policy>,
+        settings: Arc<Settings>,
+    ) -> Context<'a> {
+        Context {
             project,
-            policy: checked(compiler.policy())?,
-            settings: accept(observer, compiler.settings())?,
+            policy,
+            settings,
             observer,
-        })
+            stop: StopSignal::CtrlC,
+            recorder: None,
+        }
     }
 
-    pub(crate) fn decide<F: Facts>(&self, facts: &F) -> Result<Decided<F::Answer>> {
-        crate::decisions::decide(&self.policy, self.project, facts)
+    /// A context for one job or one move, which keeps the decisions that are made for it.
+    pub(crate) fn recording(&self) -> Context<'a> {
+        Context {
+            recorder: Some(Arc::default()),
+            ..self.clone()
+        }
     }
 
-    pub(crate) fn remark(&self, text: &str) {
-        self.observer.notice(Notice::Remark(text));
+    /// Asks a decision, and records it.
+    pub(crate) fn ask<F: Facts>(&self, facts: &F) -> Result<Decided<F::Answer>> {
+        let decided = match &self.recorder {
+            Some(recorder) => locked(recorder).ask(&self.policy, self.project, facts),
+            None => Recorder::default().ask(&self.policy, self.project, facts),
+        };
+        Ok(decided?)
+    }
+
+    /// The decisions that have been asked so far.
+    pub(crate) fn decisions(&self) -> Recorder {
+        match &self.recorder {
+            Some(recorder) => locked(recorder).clone(),
+            None => Recorder::default(),
+        }
+    }
+
+    /// Takes over decisions for which another context has found no row.
+    pub(crate) fn adopt_decisions(&self, decisions: &Recorder) {
+        if let Some(recorder) = &self.recorder {
+            locked(recorder).extend(decisions);
+        }
+    }
+
+    pub(crate) fn site(&self) -> Site<'_> {
+        let speed = self.project.variable("KITTYC_CLOCK_SPEED");
+        Site {
+            root: &self.project.root,
+            ignored_folder: self.project.ignored_folder(),
+            user_home: self.project.variable("HOME").unwrap_or_default(),
+            clock_speed: speed
+                .and_then(|speed| speed.parse().ok())
+                .unwrap_or(1)
+                .max(1),
+            observer: self.observer,
+            stop: &self.stop,
+        }
+    }
+
+    pub(crate) fn remark(&self, remark: Remark) {
+        self.observer.remark(&remark);
     }
 
     pub(crate) fn warn(&self, warning: &Diagnostic) {
         self.observer.notice(Notice::Warning(warning));
+    }
+
+    pub(crate) fn warn_of_all(&self, warnings: impl IntoIterator<Item = Diagnostic>) {
+        for warning in warnings {
+            self.warn(&warning);
+        }
     }
 }
 
 /// The value, with its warnings passed on.
 pub(crate) fn accept<T>(observer: &dyn Observer, result: Checked<T>) -> Result<T> {
     if result.value.is_some() {
-        result
-            .diagnostics
-            .iter()
-            .for_each(|warning| observer.notice(Notice::Warning(warning)));
+        for warning in &result.diagnostics {
+            observer.notice(Notice::Warning(warning));
+        }
     }
     checked(result)
 }

@@ -1,4 +1,4 @@
-//! Values as they are spelt on disk: hashes, file names and YAML.
+//! Values as they are spelt on disk: hashes, file names, YAML, Markdown and shell words.
 
 use sha2::{Digest, Sha256};
 
@@ -31,7 +31,25 @@ pub fn safe_name(text: &str) -> String {
 }
 
 /// YAML that Python's readers take as it was meant.
-pub fn yaml(value: &serde_json::Value) -> String {
+pub fn yaml(value: &impl serde::Serialize) -> String {
+    let value = serde_json::json!(value);
     // JSON is YAML too.
-    serde_saphyr::to_string(value).unwrap_or_else(|_| format!("{value:#}\n"))
+    serde_saphyr::to_string(&value).unwrap_or_else(|_| format!("{value:#}\n"))
+}
+
+/// Text that stays text in Markdown, whatever it holds.
+pub fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim_end())
+}
+
+/// A word that a shell takes as it is.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(&word.replace('\0', "")).map_or_else(|_| String::new(), Into::into)
+}
+
+/// The text with each run of blank space, line breaks included, as one space.
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

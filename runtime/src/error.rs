@@ -23,6 +23,18 @@ impl From<Box<Diagnostic>> for Error {
     }
 }
 
+impl From<kittyc_engine::Error> for Error {
+    fn from(error: kittyc_engine::Error) -> Error {
+        Error(error.0)
+    }
+}
+
+impl From<Error> for kittyc_engine::Error {
+    fn from(error: Error) -> kittyc_engine::Error {
+        kittyc_engine::Error(error.0)
+    }
+}
+
 impl Error {
     pub fn new(code: Code, message: impl Into<String>, help: impl Into<String>) -> Error {
         Diagnostic::new(code, message).help(help).into()
@@ -44,29 +56,9 @@ impl Error {
         self.0.iter().any(|diagnostic| diagnostic.code == code)
     }
 
+    /// The messages of its errors, in one line.
     pub(crate) fn summary(&self) -> String {
-        self.0
-            .iter()
-            .filter(|d| d.is_error())
-            .map(|d| d.message.as_str())
-            .collect::<Vec<_>>()
-            .join("; ")
-    }
-
-    /// A line for each error that has a place in a file, with its help, for whoever is to mend it.
-    pub(crate) fn places(&self) -> String {
-        let mut lines = Vec::new();
-        for error in self.0.iter().filter(|d| d.is_error()) {
-            let Some(span) = error.span() else { continue };
-            lines.push(format!(
-                "{}:{}: {}",
-                span.path().display(),
-                span.line(),
-                error.message
-            ));
-            lines.extend(error.help.iter().map(|help| format!("  help: {help}")));
-        }
-        lines.join("\n")
+        kittyc_engine::Error(self.0.clone()).summary()
     }
 
     pub(crate) fn interrupted() -> Error {

@@ -1,56 +1,51 @@
-//! Runs checked missions against an append-only event log. It records, then acts, and leaves rendering to its caller.
+//! Carries out what the engine decides, against an append-only event log. It leaves rendering to its caller.
 //!
 //! This crate is a part of the `kittyc` command and is released in step with it. What it exports is for the
 //! command line.
 
 mod clock;
 mod context;
-mod decisions;
+#[cfg(test)]
+mod decision_tests;
 mod encoding;
 mod error;
 mod exec;
+mod files;
 mod gate;
 pub mod glossary;
 mod history;
+mod host;
+mod lane;
 mod lanes;
-mod log;
-mod mission_folder;
+mod moves;
 mod notice;
-mod parallel;
 mod project;
 mod raw_json;
+mod released;
 pub mod retrospective;
-mod run;
-mod status;
-mod storage;
-
-mod why;
+#[doc(hidden)]
+pub mod service;
+mod store;
+mod threads;
 
 pub use clock::timestamp;
 pub use context::Context;
+pub use encoding::quoted;
 pub use error::{Error, Result};
-pub use exec::supervisor::prepare_signals;
-pub use gate::{GateReport, GateRequest, run_gate};
-pub use history::{Replay, Replayed, replay};
-pub use lanes::{Lane, MoveRequest, Moved, move_package};
-pub use log::check_log;
-pub use mission_folder::{LOG_FILE, MissionFolder};
-pub use notice::{Notice, Observer, Reply, Silent, StepEnd};
-pub use project::{Disk, Project};
-pub use run::event::Question;
-pub use run::prompt::quoted;
-pub use run::{
-    Driver, HandOut, Options, Report, Reported, Resume, Standing, Start, Stop, answer, dry_run,
-    look,
-};
-pub use status::{MissionStatus, RunStatus, StepStatus, status, statuses};
-pub use storage::write_atomically;
-pub use why::{Explained, Why, why};
-
-// These serve the command line, and are not for other programs.
 #[doc(hidden)]
-pub use {
-    exec::agent::StreamReader,
-    lanes::{Progress, progress},
-    run::{Assignment, assignments},
+pub use exec::agent::StreamReader;
+pub use exec::signals::prepare_signals;
+pub use files::write_atomically;
+pub use gate::{GateReport, GateRequest};
+pub use host::Options;
+pub use lane::Lane;
+pub use lanes::MoveRequest;
+pub use moves::Moved;
+pub use notice::{Notice, Observer, Question, Reply, Silent, StepEnd};
+pub use project::{Disk, Project};
+pub use released::{HandOut, Report, Reported, Standing, Stop, Why, answer, look, why};
+pub use service::{
+    Driver, Explained, MissionStatus, Replay, Replayed, Resume, RunStatus, Start, StepStatus,
+    check_log, dry_run, move_package, replay, run_gate, status, statuses,
 };
+pub use store::folder::{LOG_FILE, MissionFolder};

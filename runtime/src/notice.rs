@@ -1,11 +1,13 @@
 //! What the runtime tells whoever is watching, and asks them.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use kittyc_compiler::Diagnostic;
-
-use crate::Question;
+use kittyc_compiler::{Access, Diagnostic};
+use kittyc_engine::facts::Band;
+use kittyc_engine::{AnswerEffect, QuestionId, StoredQuestion, TaskId};
+use serde::{Deserialize, Serialize};
 
 pub enum Notice<'a> {
     RunOpened {
@@ -46,7 +48,121 @@ pub enum StepEnd<'a> {
     Interrupted,
 }
 
-#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+/// Something that was decided or done, which is worth one line. The observer chooses the words.
+#[doc(hidden)]
+pub enum Remark<'a> {
+    SentBack {
+        by: &'a TaskId,
+        to: &'a [TaskId],
+    },
+    AuditPassedUnasked {
+        audit: &'a TaskId,
+        band: Band,
+    },
+    /// The glossary gate let a task through, with these conflicts and new terms.
+    TermsTolerated {
+        task: &'a TaskId,
+        conflicts: &'a [String],
+        drafts: &'a [String],
+    },
+    /// A typed answer, or the move that puts a package back, was refused.
+    Refused {
+        reason: &'a str,
+    },
+    /// A question is open while steps run, so it can only be answered from elsewhere.
+    QuestionOpen {
+        slug: &'a str,
+        question: &'a kittyc_engine::Question,
+    },
+    AccessGranted {
+        agent: &'a str,
+        access: Access,
+        steps: &'a [String],
+        is_enforced: bool,
+    },
+    /// The run goes on with the built-in mission of the kittyc that started it.
+    KeepsEarlierBuiltIn {
+        key: &'a str,
+    },
+    StoppingRemains {
+        task: &'a TaskId,
+        attempt: u32,
+    },
+    ScopeBounded {
+        rule: &'a str,
+        seconds: f64,
+    },
+    /// The review gate, or its baseline, waits for another that writes the same report.
+    WaitsForReport {
+        who: &'a str,
+        report: &'a str,
+    },
+    GatePassed {
+        summary: &'a str,
+    },
+    FindingNotFiled {
+        cause: &'a str,
+    },
+    RetrospectiveSkipped,
+    RetrospectiveFoundNothing,
+    RetrospectiveFinished {
+        slug: &'a str,
+        counts: RetrospectiveCounts,
+    },
+}
+
+#[doc(hidden)]
+#[derive(Clone, Copy)]
+pub struct RetrospectiveCounts {
+    pub regressions: usize,
+    pub signals: usize,
+    pub kept: usize,
+    pub dropped: usize,
+    pub proposals: usize,
+}
+
+/// A question as it is put to a person, with the same fields for every kind.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Question {
+    pub decision_id: String,
+    pub step_id: String,
+    pub question: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub details: Option<String>,
+    pub options: Vec<String>,
+    pub input_key: Option<String>,
+    /// What each answer to an audit does.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    effects: BTreeMap<String, AnswerEffect>,
+    /// The answers after which a note is worth asking for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub wants_note: Vec<String>,
+}
+
+impl Question {
+    /// The glossary term that it asks about. Such a question also takes an answer in one's own words.
+    pub fn term(&self) -> Option<&str> {
+        QuestionId::term_in(&self.decision_id)
+    }
+}
+
+impl From<&kittyc_engine::Question> for Question {
+    fn from(question: &kittyc_engine::Question) -> Question {
+        let stored = StoredQuestion::from(question.clone());
+        Question {
+            decision_id: stored.decision_id.to_string(),
+            step_id: stored.step_id.to_string(),
+            question: stored.question,
+            details: stored.details,
+            options: stored.options,
+            input_key: stored.input_key,
+            effects: stored.effects,
+            wants_note: stored.wants_note,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Reply {
     pub answer: String,
     pub note: Option<String>,
@@ -54,6 +170,12 @@ pub struct Reply {
 
 pub trait Observer: Sync {
     fn notice(&self, notice: Notice);
+
+    /// An observer that has no words of its own gets a `Notice::Remark`.
+    #[doc(hidden)]
+    fn remark(&self, remark: &Remark) {
+        self.notice(Notice::Remark(&remark.to_string()));
+    }
 
     /// What a running agent is doing now: its latest tool call or line.
     #[doc(hidden)]

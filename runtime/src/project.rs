@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kittyc_compiler::{Compiler, Environment, Files, Tree, limits, normalize};
+use kittyc_engine::Actor;
 
 use crate::error::OrFail;
-use crate::{Result, storage};
+use crate::exec::git::Repository;
+use crate::{Result, files};
 
 #[derive(Clone)]
 pub struct Project {
@@ -17,7 +19,9 @@ pub struct Project {
     pub root: PathBuf,
     /// Where the logs are. It differs from `root` in a linked worktree.
     pub(crate) home: PathBuf,
-    git_folder: Option<PathBuf>,
+    /// `home` with every link resolved.
+    real_home: PathBuf,
+    repository: Option<Repository>,
     variables: HashMap<String, String>,
 }
 
@@ -45,7 +49,8 @@ impl Project {
             .find(is_root)
             .unwrap_or(&current)
             .to_owned();
-        let main_checkout = in_main_checkout(&root);
+        let main_checkout =
+            Repository::find(&root).and_then(|repository| repository.in_main_checkout(&root));
         let named = variables
             .get("SPECIFY_REPO_ROOT")
             .map(|named| current.join(named))
@@ -53,11 +58,12 @@ impl Project {
         let home = named
             .or(main_checkout.filter(|main| main.join(".kittify").is_dir()))
             .unwrap_or_else(|| root.clone());
-        let git_folder = home.ancestors().find_map(git_folder);
+        let real_home = files::real_path(&home);
         Ok(Project {
             root,
             home,
-            git_folder,
+            repository: Repository::find(&real_home),
+            real_home,
             variables,
         })
     }
@@ -93,46 +99,61 @@ impl Project {
             .into_owned()
     }
 
+    /// Whoever gave the command: the agent named, the step that it was given in, or else the user.
+    #[doc(hidden)]
+    pub fn actor(&self, agent: Option<&str>) -> Actor {
+        match agent.or(self.variable("KITTYC_STEP")) {
+            Some(agent) => Actor::agent(agent),
+            None => Actor::person(self.user()),
+        }
+    }
+
+    /// The repository that holds `home`.
+    pub(crate) fn repository(&self) -> Option<&Repository> {
+        self.repository.as_ref()
+    }
+
+    pub(crate) fn real_home(&self) -> &Path {
+        &self.real_home
+    }
+
+    /// The folder that ignores itself in git.
+    pub(crate) fn ignored_folder(&self) -> PathBuf {
+        self.home.join(".kittify/runtime")
+    }
+
     pub(crate) fn scratch(&self) -> PathBuf {
-        self.home.join(".kittify/runtime/kittyc")
+        self.ignored_folder().join("kittyc")
     }
 
     /// Call before writing under `scratch`, so that nothing there gets committed.
     pub(crate) fn prepare_scratch(&self) -> Result<PathBuf> {
-        let ignore = self.scratch().with_file_name(".gitignore");
-        if !fs::metadata(&ignore).is_ok_and(|file| file.len() > 0) {
-            storage::write_scratch(&ignore, "*\n")?;
-        }
+        files::keep_out_of_git(&self.ignored_folder())?;
         Ok(self.scratch())
     }
 
     /// In git's own folder if there is one, where no `git clean` in a step removes it.
     pub(crate) fn own_lock(&self, name: &str) -> PathBuf {
-        self.git_folder
-            .clone()
-            .unwrap_or_else(|| self.scratch())
-            .join(format!("kittyc-locks/{name}.lock"))
+        let folder = match &self.repository {
+            Some(repository) => repository.common_dir.clone(),
+            None => self.scratch(),
+        };
+        folder.join(format!("kittyc-locks/{name}.lock"))
     }
 
     /// The lock that Spec Kitty takes for the same log.
-    pub(crate) fn log_lock(&self, slug: &str) -> Result<PathBuf> {
-        let folder = match &self.git_folder {
-            Some(git) => git.join("spec-kitty-locks"),
-            None => self.prepare_scratch()?.join("locks"),
+    pub(crate) fn log_lock(&self, slug: &str) -> PathBuf {
+        let folder = match &self.repository {
+            Some(repository) => repository.common_dir.join("spec-kitty-locks"),
+            None => self.scratch().join("locks"),
         };
-        Ok(folder.join(format!("{slug}.status.lock")))
+        folder.join(format!("{slug}.status.lock"))
     }
 
+    /// The branch that is checked out, or else `main`.
     pub(crate) fn branch(&self) -> String {
-        let head = self
-            .git_folder
-            .as_ref()
-            .and_then(|git| fs::read_to_string(git.join("HEAD")).ok())
-            .unwrap_or_default();
-        head.trim()
-            .strip_prefix("ref: refs/heads/")
-            .unwrap_or("main")
-            .to_owned()
+        let checked_out = self.repository.as_ref().and_then(Repository::branch);
+        checked_out.unwrap_or_else(|| "main".to_owned())
     }
 
     fn inside(&self, path: &str) -> Option<PathBuf> {
@@ -141,39 +162,6 @@ impl Project {
             .ok()
             .filter(|real| real.starts_with(root))
     }
-}
-
-/// Where a folder of a linked worktree is in the main checkout. The folder may lie below the worktree's top.
-fn in_main_checkout(folder: &Path) -> Option<PathBuf> {
-    let checkout = folder
-        .ancestors()
-        .find(|above| above.join(".git").exists())?;
-    if checkout.join(".git").is_dir() {
-        return None;
-    }
-    let main = git_folder(checkout)?.parent()?.to_owned();
-    Some(normalize(&main.join(folder.strip_prefix(checkout).ok()?)))
-}
-
-/// The folder that all worktrees of a repository share.
-fn git_folder(checkout: &Path) -> Option<PathBuf> {
-    let git = checkout.join(".git");
-    if git.is_dir() {
-        return Some(git);
-    }
-    let own = checkout.join(
-        fs::read_to_string(git)
-            .ok()?
-            .strip_prefix("gitdir:")?
-            .trim(),
-    );
-    Some(normalize(
-        &own.join(
-            fs::read_to_string(own.join("commondir"))
-                .unwrap_or_default()
-                .trim(),
-        ),
-    ))
 }
 
 impl Tree for Project {

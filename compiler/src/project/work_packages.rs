@@ -34,11 +34,24 @@ pub struct WorkPackage {
     pub test_scope: Vec<String>,
 }
 
-#[derive(Clone)]
 pub struct PackageFile {
     pub package: WorkPackage,
     /// The lane that its folder or front matter gives, from the time before lanes were logged.
     pub lane: Option<String>,
+    /// Its dependencies before other names for a package were replaced by its id.
+    written_dependencies: Vec<String>,
+}
+
+impl PackageFile {
+    /// Whether a file that was read alone says what it said when all were read together.
+    pub fn says_the_same_as(&self, earlier: &PackageFile) -> bool {
+        // Read alone, a file does not know the lane of its folder.
+        (self.lane.is_none() || self.lane == earlier.lane)
+            && self.written_dependencies == earlier.written_dependencies
+            && self.package.title == earlier.package.title
+            && self.package.subtasks == earlier.package.subtasks
+            && self.package.test_scope == earlier.package.test_scope
+    }
 }
 
 /// A package's file, with the places that messages about it point to.
@@ -169,7 +182,11 @@ fn parse(found: PackagePath, source: &Arc<Source>, out: &mut Vec<Diagnostic>) ->
             .collect(),
     };
     Parsed {
-        file: PackageFile { package, lane },
+        file: PackageFile {
+            written_dependencies: package.dependencies.clone(),
+            package,
+            lane,
+        },
         id_span,
         dependency_spans,
         ulid,

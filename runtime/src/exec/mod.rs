@@ -4,5 +4,23 @@
 pub(crate) mod agent;
 pub(crate) mod git;
 pub(crate) mod programs;
+pub(crate) mod signals;
 mod strays;
 pub(crate) mod supervisor;
+
+use std::path::{Path, PathBuf};
+
+use self::signals::StopSignal;
+use crate::Observer;
+
+/// Where children run, and who watches them.
+pub(crate) struct Site<'a> {
+    pub root: &'a Path,
+    /// The folder that holds their output, and ignores itself in git.
+    pub ignored_folder: PathBuf,
+    pub user_home: &'a str,
+    /// How many times faster than real time their timeouts pass. It is 1 except in tests.
+    pub clock_speed: u32,
+    pub observer: &'a dyn Observer,
+    pub stop: &'a StopSignal,
+}

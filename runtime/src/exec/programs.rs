@@ -1,14 +1,14 @@
-//! Tells ahead of time whether a program is installed.
+//! What is known of other programs without running them.
 
 use std::process::Command;
 
-use crate::Project;
+use super::Site;
 
 /// Whether a shell in the project's root, with these variables added, knows the program.
-pub fn is_installed(project: &Project, program: &str, env: &[(String, String)]) -> bool {
+pub fn is_installed(site: &Site, program: &str, env: &[(String, String)]) -> bool {
     Command::new("/bin/sh")
         .args(["-c", r#"command -v -- "$1""#, "sh", program])
-        .current_dir(&project.root)
+        .current_dir(site.root)
         .envs(env.iter().cloned())
         .output()
         .is_ok_and(|output| output.status.success())
@@ -21,4 +21,18 @@ pub fn first_program(command: &str) -> Option<&str> {
         .chars()
         .all(|c| c.is_alphanumeric() || "-_./".contains(c));
     is_plain.then_some(word)
+}
+
+/// The name of the program that started kittyc.
+pub fn parent_name() -> Option<String> {
+    let parent = rustix::process::getppid()?.as_raw_pid();
+    let name = if cfg!(target_os = "linux") {
+        std::fs::read_to_string(format!("/proc/{parent}/comm")).ok()?
+    } else {
+        let listed = Command::new("ps")
+            .args(["-o", "comm=", "-p", &parent.to_string()])
+            .output();
+        String::from_utf8(listed.ok()?.stdout).ok()?
+    };
+    name.trim().rsplit('/').next().map(str::to_owned)
 }

@@ -10,14 +10,14 @@ use std::path::Path;
 
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
-use crate::encoding;
+use crate::{encoding, files};
 
 /// The name of the variable that marks the job whose files are in this folder. Each job has a
 /// name of its own, so a job inside another carries both marks.
 pub fn mark(folder: &Path) -> String {
     format!(
         "KITTYC_JOB_{}",
-        &encoding::sha256(folder.as_os_str().as_encoded_bytes())[..16]
+        &encoding::sha256(files::real_path(folder).as_os_str().as_encoded_bytes())[..16]
     )
 }
 

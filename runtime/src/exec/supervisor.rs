@@ -3,21 +3,20 @@
 //! There are no pipes, so nothing that the child leaves behind can hold kittyc up.
 
 use std::fs::{self, File};
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::ops::ControlFlow;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use rustix::process::{self, Pid, Signal, WaitOptions};
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
+use super::Site;
 use super::strays::{self, Strays};
 use crate::error::OrFail;
-use crate::{Context, Notice, Result, storage};
+use crate::{Notice, Result, files};
 
 const GRACE: Duration = Duration::from_secs(5);
 /// For a process that was just started with `setsid` to leave the group.
@@ -26,37 +25,10 @@ const LEAVING: Duration = Duration::from_millis(500);
 const HEARTBEAT: Duration = Duration::from_secs(25);
 /// How often an agent's processes are listed while it runs, to see those that later lose their parent.
 const STRAY_SEARCH: Duration = Duration::from_secs(1);
-/// Every process of a job inherits a lock on this file, which names their group.
+/// Every process of a child inherits a lock on this file, which names their group.
 const ALIVE_FILE: &str = "alive";
 
-static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
-    let flag = Arc::new(AtomicBool::new(false));
-    // `nohup` takes the terminal away, and must keep its effect.
-    let hangup = std::io::stderr().is_terminal().then_some(SIGHUP);
-    for signal in [SIGINT, SIGTERM].into_iter().chain(hangup) {
-        let _ = signal_hook::flag::register(signal, flag.clone());
-    }
-    // So that a child's orphans can be reaped here, and seen to be gone.
-    #[cfg(target_os = "linux")]
-    let _ = process::set_child_subreaper(Some(process::getpid()));
-    flag
-});
-
-/// From the first call on, Ctrl-C only raises this flag.
-pub fn is_interrupted() -> bool {
-    INTERRUPTED.load(Ordering::Relaxed)
-}
-
-/// Undoes what the parent has blocked or ignored. Call it before any thread starts.
-pub fn prepare_signals() {
-    let _ = nix::sys::signal::SigSet::empty().thread_set_mask();
-    // With SIGCHLD ignored, no exit status arrives. With SIGXFSZ unhandled, a write past the size limit is fatal.
-    for signal in [SIGCHLD, SIGXFSZ] {
-        let _ = signal_hook::flag::register(signal, Arc::default());
-    }
-}
-
-pub struct Job<'a> {
+pub struct Child<'a> {
     /// The name that its heartbeats carry.
     pub id: &'a str,
     pub command: Command,
@@ -122,7 +94,7 @@ pub fn last_lines(files: &[&Path]) -> String {
     const LINES: usize = 15;
     let tails: Vec<String> = files
         .iter()
-        .map(|file| storage::read_tail(file, 4096).0)
+        .map(|file| files::read_tail(file, 4096).0)
         .collect();
     let last = |tail: &'_ String| {
         let lines: Vec<&str> = tail.trim_end().lines().collect();
@@ -144,90 +116,86 @@ pub fn shell(script: &str) -> Command {
 
 /// Time since it was started. Tests speed it up with `KITTYC_CLOCK_SPEED`.
 #[derive(Clone, Copy)]
-pub struct Stopwatch(Instant, u32);
+pub struct Stopwatch {
+    started: Instant,
+    speed: u32,
+}
 
 impl Stopwatch {
-    pub fn start(context: &Context) -> Stopwatch {
-        let speed = context
-            .project
-            .variable("KITTYC_CLOCK_SPEED")
-            .and_then(|speed| speed.parse().ok());
-        Stopwatch(Instant::now(), speed.unwrap_or(1).max(1))
+    pub fn start(site: &Site) -> Stopwatch {
+        Stopwatch {
+            started: Instant::now(),
+            speed: site.clock_speed,
+        }
     }
 
     pub fn elapsed(self) -> Duration {
-        self.0.elapsed() * self.1
+        self.started.elapsed() * self.speed
     }
 
-    /// A tenth of the time so far, so that short jobs are seen to end at once and long ones cost nothing.
+    /// A tenth of the time so far, so that short children are seen to end at once and long ones cost nothing.
     fn nap(self) {
-        std::thread::sleep((self.0.elapsed() / 10).clamp(
-            Duration::from_micros(100),
-            Duration::from_millis(20) / self.1.min(20),
-        ));
+        let shortest = Duration::from_micros(100);
+        let longest = Duration::from_millis(20) / self.speed.min(20);
+        std::thread::sleep((self.started.elapsed() / 10).clamp(shortest, longest));
     }
 }
 
-/// Runs a job in the project's root. When this returns, no process of its group is alive.
-pub fn run(context: &Context, job: Job) -> Result<Finished> {
-    supervise(context, job, None)
+/// Runs a child in the project's root. When this returns, no process of its group is alive.
+pub fn run(site: &Site, child: Child) -> Result<Finished> {
+    supervise(site, child, None)
 }
 
 /// Like `run`, but the processes that left the agent's group are ended too.
-pub fn run_agent(context: &Context, mut job: Job, follow: Follow) -> Result<Finished> {
-    job.command.env(strays::mark(job.folder), "1");
-    let strays = Strays::of(job.folder);
-    supervise(context, job, Some(AgentWatch { follow, strays }))
+pub fn run_agent(site: &Site, mut child: Child, follow: Follow) -> Result<Finished> {
+    child.command.env(strays::mark(child.folder), "1");
+    let strays = Strays::of(child.folder);
+    supervise(site, child, Some(AgentWatch { follow, strays }))
 }
 
-fn supervise(context: &Context, mut job: Job, mut agent: Option<AgentWatch>) -> Result<Finished> {
-    fs::create_dir_all(job.folder).or_fail("create", job.folder)?;
+fn supervise(site: &Site, mut child: Child, mut agent: Option<AgentWatch>) -> Result<Finished> {
+    fs::create_dir_all(child.folder).or_fail("create", child.folder)?;
     let [stdout, stderr] =
-        ["stdout", "stderr"].map(|stream| job.folder.join(format!("{}.{stream}", job.name)));
-    let input = job
+        ["stdout", "stderr"].map(|stream| child.folder.join(format!("{}.{stream}", child.name)));
+    let input = child
         .input
         .map(|path| File::open(path).or_fail("read", path))
         .transpose()?;
     let (out, kept_out) = output_file(&stdout).or_fail("write", &stdout)?;
     let (err, kept_err) = output_file(&stderr).or_fail("write", &stderr)?;
-    job.command
-        .current_dir(&context.project.root)
-        .process_group(0);
-    job.command
+    child.command.current_dir(site.root).process_group(0);
+    child
+        .command
         .stdin(input.map_or(Stdio::null(), Stdio::from))
         .stdout(out)
         .stderr(err);
-    let watch = Stopwatch::start(context);
-    let (exit, group) = match if is_interrupted() {
-        Err(Exit::Interrupted)
-    } else {
-        spawn(&mut job)?
-    } {
-        Ok(group) => (
-            wait(context, &job, group, watch, &stdout, agent.as_mut())?,
+    let watch = Stopwatch::start(site);
+    let (exit, group) = match spawn(site, &mut child)? {
+        Spawned::Group(group) => (
+            wait(site, &child, group, watch, &stdout, agent.as_mut())?,
             Some(group),
         ),
-        Err(exit) => (exit, None),
+        Spawned::No(exit) => (exit, None),
     };
     let elapsed = watch.elapsed();
     if let Some(group) = group {
         if agent.is_none() && matches!(exit, Exit::Code(_)) {
-            wait_until(context, LEAVING, || !reap(group));
+            wait_until(site, LEAVING, || !reap(group));
         }
         let remains = Remains {
             group: Some(group),
             is_group_gone: &|| !reap(group),
             strays: agent.map(|agent| agent.strays),
         };
-        remains.stop(context);
+        remains.stop(site);
     }
-    // A job that runs `git clean` removes its own output.
+    // A child that runs `git clean` removes its own output.
     for (path, mut kept) in [(&stdout, kept_out), (&stderr, kept_err)]
         .into_iter()
         .filter(|(path, _)| !path.exists())
     {
-        context.project.prepare_scratch()?;
-        fs::create_dir_all(job.folder)
+        files::keep_out_of_git(&site.ignored_folder)?;
+        fs::create_dir_all(child.folder)
             .and_then(|()| std::io::copy(&mut kept, &mut File::create(path)?))
             .or_fail("write", path)?;
     }
@@ -244,11 +212,19 @@ fn output_file(path: &Path) -> std::io::Result<(File, File)> {
     Ok((File::create(path)?, File::open(path)?))
 }
 
-fn spawn(job: &mut Job) -> Result<Result<Pid, Exit>> {
-    // One at a time, so that no other job inherits this one's lock.
+enum Spawned {
+    Group(Pid),
+    No(Exit),
+}
+
+fn spawn(site: &Site, child: &mut Child) -> Result<Spawned> {
+    if site.stop.is_raised() {
+        return Ok(Spawned::No(Exit::Interrupted));
+    }
+    // One at a time, so that no other child inherits this one's lock.
     static SPAWNING: Mutex<()> = Mutex::new(());
     let _alone = SPAWNING.lock();
-    let path = job.folder.join(ALIVE_FILE);
+    let path = child.folder.join(ALIVE_FILE);
     let _ = fs::remove_file(&path);
     let mut alive = File::create(&path)
         .and_then(|file| file.lock().map(|()| file))
@@ -256,16 +232,17 @@ fn spawn(job: &mut Job) -> Result<Result<Pid, Exit>> {
     rustix::io::fcntl_setfd(&alive, rustix::io::FdFlags::empty())
         .map_err(Into::into)
         .or_fail("lock", &path)?;
-    Ok(match job.command.spawn() {
-        Ok(child) => {
+    Ok(match child.command.spawn() {
+        Ok(spawned) => {
             let session = session_of(process::getpid()).unwrap_or(0);
-            // Without this line a later kittyc waits for the job and cannot end it, which is safe.
-            let _ = alive.write_all(format!("{} {session} {}", child.id(), namespace()).as_bytes());
-            Ok(Pid::from_child(&child))
+            // Without this line a later kittyc waits for the child and cannot end it, which is safe.
+            let _ =
+                alive.write_all(format!("{} {session} {}", spawned.id(), namespace()).as_bytes());
+            Spawned::Group(Pid::from_child(&spawned))
         }
-        Err(error) => Err(Exit::NotStarted(format!(
+        Err(error) => Spawned::No(Exit::NotStarted(format!(
             "`{}`: {error}",
-            job.command.get_program().display()
+            child.command.get_program().display()
         ))),
     })
 }
@@ -286,8 +263,8 @@ fn namespace() -> String {
 }
 
 fn wait(
-    context: &Context,
-    job: &Job,
+    site: &Site,
+    child: &Child,
     leader: Pid,
     watch: Stopwatch,
     stdout: &Path,
@@ -299,7 +276,7 @@ fn wait(
         let change = process::waitpid(Some(leader), WaitOptions::NOHANG | WaitOptions::UNTRACED);
         if let Some((_, status)) = change
             .map_err(Into::into)
-            .or_fail("wait for the job in", job.folder)?
+            .or_fail("wait for the child in", child.folder)?
         {
             let stopped_by = |signal: Signal| status.stopping_signal() == Some(signal.as_raw());
             match (status.exit_status(), status.terminating_signal()) {
@@ -312,10 +289,10 @@ fn wait(
             }
         }
         let elapsed = watch.elapsed();
-        if is_interrupted() {
+        if site.stop.is_raised() {
             return Ok(Exit::Interrupted);
         }
-        if job.timeout.is_some_and(|timeout| elapsed >= timeout) {
+        if child.timeout.is_some_and(|timeout| elapsed >= timeout) {
             return Ok(Exit::TimedOut);
         }
         if let Some(agent) = &mut agent {
@@ -328,8 +305,8 @@ fn wait(
             }
         }
         if elapsed >= next_heartbeat {
-            context.observer.notice(Notice::Heartbeat {
-                id: job.id,
+            site.observer.notice(Notice::Heartbeat {
+                id: child.id,
                 elapsed,
             });
             next_heartbeat += HEARTBEAT;
@@ -344,7 +321,7 @@ fn reap(group: Pid) -> bool {
     process::test_kill_process_group(group).is_ok()
 }
 
-/// What is left of a job: its process group, and for an agent the processes outside it.
+/// What is left of a child: its process group, and for an agent the processes outside it.
 struct Remains<'a> {
     /// None if it is out of reach.
     group: Option<Pid>,
@@ -354,15 +331,15 @@ struct Remains<'a> {
 
 impl Remains<'_> {
     /// TERM, and KILL for whatever outlasts the grace.
-    fn stop(mut self, context: &Context) {
+    fn stop(mut self, site: &Site) {
         if self.are_gone() {
             return;
         }
         self.signal(Signal::TERM);
         self.signal(Signal::CONT);
-        wait_until(context, GRACE, || self.are_gone());
+        wait_until(site, GRACE, || self.are_gone());
         // KILL is sent again and again, since a process may start another just before it dies.
-        wait_until(context, GRACE, || {
+        wait_until(site, GRACE, || {
             let are_gone = self.are_gone();
             if !are_gone {
                 self.signal(Signal::KILL);
@@ -390,24 +367,24 @@ impl Remains<'_> {
     }
 }
 
-fn wait_until(context: &Context, patience: Duration, mut is_gone: impl FnMut() -> bool) {
-    let watch = Stopwatch::start(context);
+fn wait_until(site: &Site, patience: Duration, mut is_gone: impl FnMut() -> bool) {
+    let watch = Stopwatch::start(site);
     while !is_gone() && watch.elapsed() < patience {
         watch.nap();
     }
 }
 
-/// Whether a job that an earlier kittyc started in this folder still has a process.
+/// Whether a child that an earlier kittyc started in this folder still has a process.
 pub fn is_alive(folder: &Path) -> bool {
     is_holding_lock(folder) || Strays::of(folder).search()
 }
 
 fn is_holding_lock(folder: &Path) -> bool {
-    storage::is_locked(&folder.join(ALIVE_FILE))
+    files::is_locked(&folder.join(ALIVE_FILE))
 }
 
-/// Ends the group of such a job, and what an agent started outside it. Another container is out of reach.
-pub fn stop_orphan(context: &Context, folder: &Path) {
+/// Ends the group of such a child, and what an agent started outside it. Another container is out of reach.
+pub fn stop_orphan(site: &Site, folder: &Path) {
     let noted = fs::read_to_string(folder.join(ALIVE_FILE)).unwrap_or_default();
     // Once no process holds the lock, the group's number may belong to a stranger.
     let group = if is_holding_lock(folder) {
@@ -421,7 +398,7 @@ pub fn stop_orphan(context: &Context, folder: &Path) {
         is_group_gone: &is_group_gone,
         strays: Some(Strays::of(folder)),
     };
-    remains.stop(context);
+    remains.stop(site);
 }
 
 fn group_in_reach(noted: &str) -> Option<Pid> {

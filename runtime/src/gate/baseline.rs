@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::results::{Results, Status};
 use super::tests_run::TestsRun;
-use crate::{Context, Disk, MissionFolder, Result, clock, encoding, storage};
+use crate::{Context, Disk, MissionFolder, Result, clock, encoding, files};
 
 const FILE: &str = "baseline-tests.json";
 
@@ -48,16 +48,15 @@ pub fn path(folder: &MissionFolder, package: &WorkPackage) -> PathBuf {
         std::ffi::OsStr::to_owned,
     );
     let tasks = folder.path.join("tasks");
-    // The package's file may have been renamed since.
-    let listed = Disk.list(&tasks).unwrap_or_default();
-    let earlier = listed
-        .iter()
-        .map(|(name, _)| name)
-        .filter(|name| name.split('-').next() == Some(&package.id));
     let own = tasks.join(name).join(FILE);
-    [own.clone()]
-        .into_iter()
-        .chain(earlier.map(|name| tasks.join(name).join(FILE)))
+    if own.exists() {
+        return own;
+    }
+    // The package's file may have been renamed since.
+    let entries = Disk.list(&tasks).unwrap_or_default().into_iter();
+    entries
+        .filter(|(name, _)| name.split('-').next() == Some(&package.id))
+        .map(|(name, _)| tasks.join(name).join(FILE))
         .find(|path| path.exists())
         .unwrap_or(own)
 }
@@ -130,7 +129,7 @@ pub fn write(
         "source_identity": "unknown",
         "kittyc_run": earlier,
     });
-    storage::write_atomically(&path(folder, package), format!("{baseline:#}\n"))
+    files::write_atomically(&path(folder, package), format!("{baseline:#}\n"))
 }
 
 /// A report that covers only some of the tests still serves: any other failure then counts as new.

@@ -1,10 +1,11 @@
 //! Takes a package's baseline: once, when work starts. A later one would hide what the work has broken.
 
 use kittyc_compiler::{Code, Diagnostic, WorkPackage};
+use kittyc_engine::facts::Permission;
 
+use super::decisions::BaselineRun;
 use super::tests_run::{self, TestsRun};
-use super::{Gate, GateReport, GateRequest, Mover, baseline};
-use crate::decisions::{BaselineRun, Passage};
+use super::{Gate, GateReport, GateRequest, Launch, Mover, baseline};
 use crate::exec::supervisor::Exit;
 use crate::{Context, Error, MissionFolder, Result};
 
@@ -27,7 +28,7 @@ pub fn capture_baseline(
         return Ok(Capture::Done);
     }
     let mut gate = Gate::new(context, Some(package), request);
-    let Some((command, timeout)) = gate.assess(request)? else {
+    let Some(Launch { command, timeout }) = gate.assess(request)? else {
         if !gate.report.is_skipped {
             return Ok(Capture::Done);
         }
@@ -95,11 +96,11 @@ fn judge_unusable(
         "if there are tests already, check `review.command` in `.kittify/kittyc.yaml`"
     };
     if mover == Mover::Run {
-        let verdict = context.decide(&BaselineRun {
+        let verdict = context.ask(&BaselineRun {
             could_not_start: run.could_not_start(),
             blocking: context.settings.review.blocks_on_new_failures,
         })?;
-        if verdict.value == Passage::Block {
+        if verdict.value == Permission::Block {
             return Ok(Some(
                 verdict
                     .cite(Diagnostic::new(Code::GateRefused, cause).help(help))

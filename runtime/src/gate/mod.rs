@@ -4,40 +4,39 @@ mod baseline;
 mod capture;
 mod comparison;
 mod console;
+pub(crate) mod decisions;
 mod junit;
 mod report;
 mod report_files;
 mod results;
 mod scope;
 mod tests_run;
+mod timeouts;
 
 use std::collections::BTreeSet;
-use std::io::Write;
 use std::time::Duration;
 
 use kittyc_compiler::{Code, Diagnostic, WorkPackage};
+use kittyc_engine::facts::Permission;
+use kittyc_engine::policy::word;
 
 use self::baseline::Baseline;
 pub(crate) use self::capture::{Capture, capture_baseline};
 use self::comparison::{Comparison, compare};
-pub use self::report::GateReport;
-use self::report::{Assessment, RECOVERY, WHOLE_COMMAND};
-pub(crate) use self::report::{DETAILS_FILE, Findings, proposed_rule};
-pub(crate) use self::scope::normalize;
-use self::tests_run::TestsRun;
-use crate::decisions::{
-    Budget, Decided, Facts, FewerTests, GateCommand, GateOutcome, GateResult, GateSkip,
-    GateTimeout, Millis, Passage, Scope, TestRun, UnverifiedRun, word,
+use self::decisions::{
+    Budget, FewerTests, GateCommand, GateOutcome, GateResult, GateSkip, GateTime, TestRun,
+    TestScope, UnverifiedRun,
 };
-use crate::error::OrFail;
+pub(crate) use self::report::DETAILS_FILE;
+pub use self::report::GateReport;
+use self::report::{Assessment, RECOVERY, RunState, proposed_rule};
+use self::tests_run::TestsRun;
+pub(crate) use self::timeouts::timeouts;
+use crate::clock::Millis;
 use crate::exec::supervisor::Exit;
-use crate::lanes::Board;
-use crate::log::Journal;
-use crate::{Context, MissionFolder, Result, clock, storage};
-
-/// A mission's notes on its approach. The retrospective looks here for timeouts.
-pub(crate) const APPROACH_FILE: &str = "traces/approach.md";
-pub(crate) const CANDIDATE_MARK: &str = "Review gate timeout candidate";
+use crate::notice::Remark;
+use crate::store::WHOLE_COMMAND;
+use crate::{Context, MissionFolder, Result, files};
 
 pub struct GateRequest {
     pub targets: Vec<String>,
@@ -54,60 +53,45 @@ pub(crate) enum Mover {
     Run,
 }
 
-/// The gate alone. A work package gives it its targets and its baseline.
-pub fn run_gate(
-    context: &Context,
-    mission: Option<&MissionFolder>,
-    package: Option<&str>,
-    request: &GateRequest,
-) -> Result<GateReport> {
-    let board = mission
-        .filter(|_| package.is_some())
-        .map(|folder| Journal::open(context.project, folder))
-        .transpose()?;
-    let board = board.map(|journal| Board::read(context.project, &journal));
-    let package = board
-        .as_ref()
-        .zip(package)
-        .map(|(board, id)| board.get(id))
-        .transpose()?;
-    for_package(
-        context,
-        mission.map(|folder| (folder, package.map(|(file, _)| file))),
-        request,
-        Mover::Person,
-    )
-}
-
 struct Gate<'a> {
     context: &'a Context<'a>,
     report: GateReport,
 }
 
-pub(crate) fn for_package(
+/// The tests' command, and how long it may take.
+struct Launch {
+    command: String,
+    timeout: Duration,
+}
+
+/// Runs the gate. A work package gives it its targets and its baseline.
+pub(crate) fn run(
     context: &Context,
-    subject: Option<(&MissionFolder, Option<&WorkPackage>)>,
+    folder: Option<&MissionFolder>,
+    package: Option<&WorkPackage>,
     request: &GateRequest,
     mover: Mover,
 ) -> Result<GateReport> {
-    let package = subject.and_then(|(folder, package)| Some((folder, package?)));
-    let mut gate = Gate::new(context, package.map(|(_, package)| package), request);
-    if let Some((command, timeout)) = gate.assess(request)? {
+    let mut gate = Gate::new(context, package, request);
+    if let Some(launch) = gate.assess(request)? {
         gate.announce();
+        let targets = &gate.report.test_targets;
         let run = tests_run::run(
             context,
             "review gate",
-            &command,
-            &gate.report.test_targets,
-            timeout,
+            &launch.command,
+            targets,
+            launch.timeout,
         )?;
-        // With no work package there is no "before", and every failure is new.
-        let baseline = package.map_or(
-            Some(Baseline::Names(BTreeSet::new())),
-            |(folder, package)| baseline::read(folder, package),
-        );
+        let baseline = match folder.zip(package) {
+            Some((folder, package)) => baseline::read(folder, package),
+            // With no work package there is no "before", and every failure is new.
+            None => Some(Baseline::Names(BTreeSet::new())),
+        };
         gate.judge(&run, baseline.as_ref())?;
-        subject.map_or(Ok(()), |(folder, _)| gate.note_candidate(folder))?;
+        if let Some(folder) = folder {
+            timeouts::note_if_candidate(folder, &gate.report)?;
+        }
     }
     gate.conclude(request, mover)
 }
@@ -133,17 +117,12 @@ impl<'a> Gate<'a> {
         }
     }
 
-    fn decide<F: Facts>(&mut self, facts: F) -> Result<Decided<F::Answer>> {
-        self.context
-            .decide(&facts)
-            .inspect(|decided| self.report.decisions.push(decided.verdict.clone()))
-    }
-
-    /// The command and its time, unless nothing is to be launched.
-    fn assess(&mut self, request: &GateRequest) -> Result<Option<(String, Duration)>> {
-        let (project, review) = (self.context.project, &self.context.settings.review);
+    /// None if nothing is to be launched. The report then says why.
+    fn assess(&mut self, request: &GateRequest) -> Result<Option<Launch>> {
+        let project = self.context.project;
+        let review = &self.context.settings.review;
         let variable = |name| project.variable(name).map(str::to_owned);
-        let skip = self.decide(GateSkip {
+        let skip = self.context.ask(&GateSkip {
             flag: request.skip,
             sync_disable: variable("SPEC_KITTY_SYNC_DISABLE"),
             minimal_import: variable("SPEC_KITTY_SYNC_MINIMAL_IMPORT"),
@@ -155,16 +134,11 @@ impl<'a> Gate<'a> {
             return Ok(None);
         }
         let targets = self.report.normalized_targets.clone();
-        let budget = self.decide(Scope {
+        let budget = self.context.ask(&TestScope {
             targets: targets.clone(),
         })?;
-        let timeout = Duration::from_millis(
-            self.decide(GateTimeout {
-                configured: review.timeout_ms.map(Millis),
-            })?
-            .value
-            .0,
-        );
+        let configured = review.timeout_ms.map(Millis);
+        let timeout = Duration::from(self.context.ask(&GateTime { configured })?.value);
         self.report.assessment = Some(Assessment {
             budget_classification: budget.value,
             scope_identity: scope::identity(&targets),
@@ -176,34 +150,34 @@ impl<'a> Gate<'a> {
             classification_guidance: None,
         });
         let command = self
-            .decide(GateCommand {
+            .context
+            .ask(&GateCommand {
                 configured: review.command.clone(),
                 targets,
             })?
             .value;
         let report = &mut self.report;
-        report.reason = Some(if budget.value == Budget::Oversized {
-            (report.outcome, report.run_state, report.recovery_choices) = (
-                GateOutcome::ScopeOversized,
-                "not_started",
-                RECOVERY.to_vec(),
-            );
-            format!(
+        if budget.value == Budget::Oversized {
+            report.outcome = GateOutcome::ScopeOversized;
+            report.run_state = RunState::NotStarted;
+            report.recovery_choices = RECOVERY.to_vec();
+            report.reason = Some(format!(
                 "the scope is oversized, by the rule `{}`: {}",
                 budget.rule(),
                 budget.because()
-            )
+            ));
         } else if request.dry_run {
-            report.run_state = "not_started";
-            format!(
+            report.run_state = RunState::NotStarted;
+            report.reason = Some(format!(
                 "the scope's budget is `{}`; nothing was run",
                 word(budget.value)
-            )
+            ));
         } else if command.trim().is_empty() {
-            "nothing was tested, since `.kittify/kittyc.yaml` has no `review.command`".to_owned()
+            let reason = "nothing was tested, since `.kittify/kittyc.yaml` has no `review.command`";
+            report.reason = Some(reason.to_owned());
         } else {
-            return Ok(Some((command, timeout)));
-        });
+            return Ok(Some(Launch { command, timeout }));
+        }
         Ok(None)
     }
 
@@ -213,9 +187,7 @@ impl<'a> Gate<'a> {
         };
         let seconds = assessed.effective_budget_seconds;
         match &assessed.matched_budget_rule {
-            Some(rule) => self.context.remark(&format!(
-                "the scope is bounded, by the rule `{rule}`; it has {seconds}s"
-            )),
+            Some(rule) => self.context.remark(Remark::ScopeBounded { rule, seconds }),
             None => self.context.warn(&Diagnostic::new(
                 Code::GateWarning,
                 format!("this scope's budget is unknown; it gets {seconds}s"),
@@ -223,44 +195,49 @@ impl<'a> Gate<'a> {
         }
     }
 
-    fn judge(&mut self, run: &TestsRun, baseline: Option<&Baseline>) -> Result<()> {
+    /// For a test command that was stopped before it had a result.
+    fn note_stop(&mut self, run: &TestsRun) {
         let report = &mut self.report;
-        if let Exit::TimedOut | Exit::Interrupted = run.finished.exit {
-            let timed_out = run.finished.exit == Exit::TimedOut;
-            (report.outcome, report.run_state) = if timed_out {
-                (GateOutcome::TimedOut, "timed_out")
-            } else {
-                (GateOutcome::Cancelled, "cancelled")
-            };
-            report.reason = run
-                .finished
-                .failure()
-                .map(|cause| format!("the test command {cause}"));
-            if let Some(assessed) = report.assessment.as_mut().filter(|_| timed_out) {
-                assessed.observed_elapsed_seconds = Some(run.finished.elapsed.as_secs_f64());
-                assessed.classification_candidate =
-                    assessed.budget_classification == Budget::Unknown;
-                let rule = || {
-                    proposed_rule(
-                        &report.normalized_targets,
-                        assessed.effective_budget_seconds,
-                    )
-                };
-                assessed.classification_guidance = assessed.classification_candidate.then(rule);
-            }
+        report.reason = run
+            .finished
+            .failure()
+            .map(|cause| format!("the test command {cause}"));
+        if run.finished.exit == Exit::Interrupted {
+            report.outcome = GateOutcome::Cancelled;
+            report.run_state = RunState::Cancelled;
+            return;
+        }
+        report.outcome = GateOutcome::TimedOut;
+        report.run_state = RunState::TimedOut;
+        let Some(assessed) = &mut report.assessment else {
+            return;
+        };
+        assessed.observed_elapsed_seconds = Some(run.finished.elapsed.as_secs_f64());
+        if assessed.budget_classification == Budget::Unknown {
+            assessed.classification_candidate = true;
+            assessed.classification_guidance = Some(proposed_rule(
+                &report.normalized_targets,
+                assessed.effective_budget_seconds,
+            ));
+        }
+    }
+
+    fn judge(&mut self, run: &TestsRun, baseline: Option<&Baseline>) -> Result<()> {
+        if matches!(run.finished.exit, Exit::TimedOut | Exit::Interrupted) {
+            self.note_stop(run);
             return Ok(());
         }
         let comparison = compare(&self.context.project.root, baseline, run);
         let unexplained = run.unexplained.as_ref().or(comparison.unexplained.as_ref());
         self.describe(run, &comparison, unexplained.is_some())?;
-        let mut outcome = self.decide(TestRun {
+        let mut outcome = self.context.ask(&TestRun {
             unexplained: unexplained.is_some(),
             ran_nothing: run.ran_nothing,
             has_baseline: baseline.is_some(),
-            new_failure_count: comparison.new_failures.len() as i64,
+            new_failure_count: comparison.new_failures.len(),
         })?;
         if outcome.value == GateOutcome::NoNewFailures && comparison.fails_with_fewer_tests {
-            outcome = self.decide(FewerTests {})?;
+            outcome = self.context.ask(&FewerTests {})?;
         }
         let cause = unexplained
             .map(|cause| format!(" (it {cause})"))
@@ -311,9 +288,9 @@ impl<'a> Gate<'a> {
         }
         if is_unexplained {
             report.run_state = if matches!(run.finished.exit, Exit::NotStarted(_)) {
-                "launch_failed"
+                RunState::LaunchFailed
             } else {
-                "incomplete_output"
+                RunState::IncompleteOutput
             };
             report.new_failure_nodeids.push(WHOLE_COMMAND.to_owned());
             report.new_failure_count += 1;
@@ -328,86 +305,57 @@ impl<'a> Gate<'a> {
             "The tests' whole output is in {stdout} and {stderr}"
         ));
         report.details = lines.join("\n").trim().to_owned();
-        storage::write_scratch(&run.folder.join(DETAILS_FILE), &report.details)
+        files::write_scratch(&run.folder.join(DETAILS_FILE), &report.details)
     }
 
-    fn note_candidate(&self, folder: &MissionFolder) -> Result<()> {
-        let Some(assessed) = self
-            .report
-            .assessment
-            .as_ref()
-            .filter(|assessed| assessed.classification_candidate)
-        else {
-            return Ok(());
-        };
-        let path = folder.path.join(APPROACH_FILE);
-        // As indented JSON, a target stays text in Markdown whatever it holds.
-        let fields = serde_json::json!({
-            "scope_identity": assessed.scope_identity, "test_targets": self.report.test_targets, "budget_classification": "unknown",
-            "effective_budget_seconds": assessed.effective_budget_seconds, "observed_elapsed_seconds": assessed.observed_elapsed_seconds,
-        });
-        let entry = format!(
-            "\n## {CANDIDATE_MARK}, {}\n\n    {fields}\n",
-            clock::format(clock::now())
-        );
-        storage::create_folder(path.parent().unwrap_or(&path))?;
-        std::fs::File::options()
-            .create(true)
-            .append(true)
-            .open(&path)
-            .and_then(|mut file| file.write_all(entry.as_bytes()))
-            .or_fail("write", &path)
-    }
-
-    fn conclude(mut self, request: &GateRequest, mover: Mover) -> Result<GateReport> {
-        let (outcome, blocking) = (self.report.outcome, self.report.block_enabled);
+    /// Asks whether the move may be made.
+    fn conclude(self, request: &GateRequest, mover: Mover) -> Result<GateReport> {
+        let Gate {
+            context,
+            mut report,
+        } = self;
+        let outcome = report.outcome;
+        let blocking = report.block_enabled;
         if mover == Mover::Run
             && outcome == GateOutcome::UnverifiedBaseline
-            && self.decide(UnverifiedRun { blocking })?.value == Passage::Block
+            && context.ask(&UnverifiedRun { blocking })?.value == Permission::Block
         {
-            self.report.is_refused = true;
-            self.report.needs_person = true;
-            return Ok(self.report);
+            report.is_refused = true;
+            report.needs_person = true;
+            return Ok(report);
         }
-        let is_refused = self
-            .decide(GateResult {
-                outcome,
-                blocking,
-                force: request.force,
-            })?
-            .value
-            == Passage::Block;
-        let unforced = self
-            .context
-            .decide(&GateResult {
-                outcome,
-                blocking,
-                force: false,
-            })?
-            .value;
-        let mut report = self.report;
-        // A person who pressed Ctrl-C wants nothing more done, whatever the policy says.
-        report.is_refused = is_refused || outcome == GateOutcome::Cancelled;
-        report.blocked = is_refused
-            && !matches!(
-                outcome,
-                GateOutcome::ScopeOversized | GateOutcome::TimedOut | GateOutcome::Cancelled
-            );
-        report.force_bypassed = !is_refused && unforced == Passage::Block;
-        report.transition_applied = report.is_refused.then_some(false);
+        let blocks = |force| -> Result<bool> {
+            Ok(context
+                .ask(&GateResult {
+                    outcome,
+                    blocking,
+                    force,
+                })?
+                .value
+                == Permission::Block)
+        };
+        let blocks_unforced = blocks(false)?;
+        let is_blocked = if request.force {
+            blocks(true)?
+        } else {
+            blocks_unforced
+        };
+        // Ctrl-C ends the command, and is not for policy to overrule.
+        report.is_refused = is_blocked || report.run_state == RunState::Cancelled;
+        // Spec Kitty's field means that the tests' result blocked the move.
+        report.blocked = is_blocked && report.run_state.has_result();
+        report.force_bypassed = blocks_unforced && !is_blocked;
+        if report.is_refused {
+            report.transition_applied = Some(false);
+            return Ok(report);
+        }
+        let summary = report.summary();
         let is_clean = outcome == GateOutcome::NoNewFailures && report.vanished_tests.is_empty();
-        match outcome {
-            _ if report.is_refused => {}
-            _ if request.dry_run || is_clean => self
-                .context
-                .remark(&format!("review gate: {}", report.summary())),
-            _ => self.context.warn(
-                &Diagnostic::new(
-                    Code::GateWarning,
-                    format!("review gate: {}", report.summary()),
-                )
-                .detail("outcome", word(outcome)),
-            ),
+        if is_clean || request.dry_run {
+            context.remark(Remark::GatePassed { summary: &summary });
+        } else {
+            let warning = Diagnostic::new(Code::GateWarning, format!("review gate: {summary}"));
+            context.warn(&warning.detail("outcome", word(outcome)));
         }
         Ok(report)
     }

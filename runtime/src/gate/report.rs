@@ -1,19 +1,20 @@
 //! What the gate found, and what it tells a person to do about it.
 
-use kittyc_compiler::{Code, Diagnostic, Verdict, listed};
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use kittyc_compiler::{Code, Diagnostic};
+use kittyc_engine::policy::word;
+use serde::Serialize;
+use serde_json::json;
 
+use super::decisions::{Budget, GateOutcome};
 use crate::Error;
-use crate::decisions::{Budget, GateOutcome, word};
-use crate::raw_json::Raw;
+use crate::store::{GateFindings, WHOLE_COMMAND};
 
 /// Spec Kitty's `pre_review_gate`.
 #[derive(Debug, Serialize)]
 pub struct GateReport {
     pub(crate) outcome: GateOutcome,
     pub(crate) reason: Option<String>,
-    pub(crate) run_state: &'static str,
+    pub(crate) run_state: RunState,
     pub(crate) test_targets: Vec<String>,
     pub(crate) normalized_targets: Vec<String>,
     pub(crate) new_failure_count: usize,
@@ -41,14 +42,34 @@ pub struct GateReport {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) transition_applied: Option<bool>,
     #[serde(skip)]
-    pub(crate) decisions: Vec<Verdict>,
-    #[serde(skip)]
     pub(crate) is_refused: bool,
     #[serde(skip)]
     pub(crate) is_skipped: bool,
     /// It refuses for a reason that another attempt at the work would not change.
     #[serde(skip)]
     pub(crate) needs_person: bool,
+}
+
+/// How far the test command got.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunState {
+    /// Also when the gate was skipped, or had nothing to run.
+    Completed,
+    NotStarted,
+    TimedOut,
+    Cancelled,
+    LaunchFailed,
+    IncompleteOutput,
+}
+
+impl RunState {
+    pub fn has_result(self) -> bool {
+        matches!(
+            self,
+            RunState::Completed | RunState::LaunchFailed | RunState::IncompleteOutput
+        )
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -62,67 +83,8 @@ pub struct Assessment {
     pub classification_guidance: Option<String>,
 }
 
-/// Spec Kitty's name, among the failing tests, for a command that fails and does not say why.
-pub const WHOLE_COMMAND: &str = "<declared-command>";
-
 /// In a gate's folder, the text of `GateReport::details`.
 pub const DETAILS_FILE: &str = "failures.txt";
-
-/// What a gate found, as a lane row of kittyc's or Spec Kitty's keeps it.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Findings {
-    outcome: String,
-    reason: Option<String>,
-    new_failure_nodeids: Vec<String>,
-    pre_existing_failure_count: usize,
-    vanished_tests: Vec<String>,
-    pub output_dir: Option<String>,
-}
-
-impl Findings {
-    pub fn in_metadata(policy_metadata: Raw) -> Option<Findings> {
-        #[derive(Deserialize)]
-        struct Metadata {
-            pre_review_gate: Findings,
-        }
-        policy_metadata
-            .parse()
-            .map(|metadata: Metadata| metadata.pre_review_gate)
-    }
-
-    pub fn is_regression(&self) -> bool {
-        self.outcome == word(GateOutcome::NewFailures)
-    }
-
-    pub fn summary(&self) -> String {
-        let tests: Vec<&String> = self
-            .new_failure_nodeids
-            .iter()
-            .filter(|name| *name != WHOLE_COMMAND)
-            .collect();
-        let mut summary = match &self.reason {
-            Some(reason) if tests.is_empty() => reason.clone(),
-            Some(reason) => format!("{reason}: {}", listed(tests, "and")),
-            None if self.is_regression() => format!(
-                "these tests fail: {}",
-                listed(&self.new_failure_nodeids, "and")
-            ),
-            None if self.pre_existing_failure_count == 0 => "the tests pass".to_owned(),
-            None => format!(
-                "no new failures ({} failed before work started)",
-                self.pre_existing_failure_count
-            ),
-        };
-        if !self.vanished_tests.is_empty() {
-            summary += &format!(
-                "; these tests no longer run: {}",
-                listed(&self.vanished_tests, "and")
-            );
-        }
-        summary
-    }
-}
 
 pub const RECOVERY: [&str; 2] = [
     "narrow the scope: name smaller targets, as arguments or in the work package's `pre_review_test_scope`",
@@ -134,7 +96,7 @@ impl GateReport {
         GateReport {
             outcome: GateOutcome::NoCoverage,
             reason: None,
-            run_state: "completed",
+            run_state: RunState::Completed,
             normalized_targets: super::scope::normalize(&test_targets),
             test_targets,
             new_failure_count: 0,
@@ -153,7 +115,6 @@ impl GateReport {
             assessment: None,
             recovery_choices: vec![],
             transition_applied: None,
-            decisions: vec![],
             is_refused: false,
             is_skipped: false,
             needs_person: false,
@@ -169,7 +130,7 @@ impl GateReport {
 
     /// One line for a person.
     pub fn summary(&self) -> String {
-        let findings = Findings {
+        let findings = GateFindings {
             outcome: word(self.outcome),
             reason: self.reason.clone(),
             new_failure_nodeids: self.new_failure_nodeids.clone(),
@@ -219,8 +180,15 @@ impl GateReport {
         })
     }
 
-    pub(crate) fn for_log(&self) -> Value {
-        json!(self)
+    /// The identity of the scope, if its tests ran out of time.
+    pub(crate) fn timed_out_scope(&self) -> Option<String> {
+        let assessed = self.assessment.as_ref()?;
+        (self.run_state == RunState::TimedOut).then(|| assessed.scope_identity.clone())
+    }
+
+    /// Whether it is for want of a baseline that the gate cannot judge.
+    pub(crate) fn lacks_baseline(&self) -> bool {
+        self.outcome == GateOutcome::UnverifiedBaseline
     }
 }
 

@@ -8,8 +8,9 @@ use kittyc_compiler::{Code, Diagnostic};
 use super::report_files::ReportFiles;
 use super::results::{Results, Status};
 use super::{console, junit};
-use crate::exec::supervisor::{self, Exit, Finished, Job};
-use crate::{Context, Error, Notice, Result, StepEnd, clock, encoding, storage};
+use crate::exec::supervisor::{self, Child, Exit, Finished};
+use crate::notice::Remark;
+use crate::{Context, Error, Notice, Result, StepEnd, clock, encoding, files};
 
 pub struct TestsRun {
     pub finished: Finished,
@@ -90,7 +91,7 @@ pub fn run(
         title: title.trim_end(),
         attempt: 1,
     });
-    let job = Job {
+    let child = Child {
         id,
         command: shell,
         input: None,
@@ -98,7 +99,7 @@ pub fn run(
         name: "tests",
         timeout: Some(timeout),
     };
-    let finished = supervisor::run(context, job)?;
+    let finished = supervisor::run(&context.site(), child)?;
     let failure = finished.failure();
     let end = if finished.exit == Exit::Interrupted {
         StepEnd::Interrupted
@@ -190,19 +191,19 @@ fn unexplained(
 fn hold_report(context: &Context, id: &str, report: &Path) -> Result<std::fs::File> {
     let lock = context
         .project
-        .own_lock(&encoding::sha256(report.as_os_str().as_encoded_bytes())[..16]);
+        .own_lock(&encoding::sha256(files::real_path(report).as_os_str().as_encoded_bytes())[..16]);
     for tenths in 0.. {
-        if supervisor::is_interrupted() {
+        if context.stop.is_raised() {
             break;
         }
-        if let Some(held) = storage::lock(&lock, Duration::from_millis(100))? {
+        if let Some(held) = files::lock(&lock, Duration::from_millis(100))? {
             return Ok(held);
         }
         if tenths % 200 == 0 {
-            context.remark(&format!(
-                "the {id} waits for another that writes `{}`",
-                context.project.relative(report)
-            ));
+            context.remark(Remark::WaitsForReport {
+                who: id,
+                report: &context.project.relative(report),
+            });
         }
     }
     Err(Error::interrupted())

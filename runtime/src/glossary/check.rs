@@ -4,22 +4,20 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use indexmap::{IndexMap, IndexSet};
-use kittyc_compiler::{Glossary, Status, Verdict, listed};
+use kittyc_compiler::{Glossary, Status, StepGlossary, listed};
+use kittyc_engine::event::Event;
+use kittyc_engine::facts::{ConflictType, Permission, Severity, Strictness};
+use kittyc_engine::policy::{from_word, word};
 
-use super::event::Observed;
+use super::decisions::{GlossaryGate, RatedTerm, StrictnessSettings, TermSeverity};
 use super::{Candidate, Lexicon, candidates};
-use crate::decisions::{
-    ConflictType, GlossaryGate, Passage, Severity, Strictness, StrictnessSettings, TermConflict,
-    TermSeverity, from_word, word,
-};
-use crate::log::Journal;
-use crate::run::event::Event;
+use crate::store::Journal;
 use crate::{Context, MissionFolder, Project, Result};
 
 /// What a step, or the command line, says about a text.
 #[derive(Default)]
 pub struct Hints<'a> {
-    pub step: Option<&'a kittyc_compiler::StepGlossary>,
+    pub step: Option<&'a StepGlossary>,
     pub strictness: Option<&'a str>,
     pub critical: bool,
     /// Look for words that no glossary has, too.
@@ -43,7 +41,6 @@ pub struct Assessment {
     pub candidates: Vec<Candidate>,
     pub blocked: bool,
     pub(crate) strictness: Strictness,
-    pub(crate) decisions: Vec<Verdict>,
 }
 
 impl Conflict {
@@ -163,7 +160,7 @@ pub fn assess(
     text: &str,
     hints: &Hints,
 ) -> Result<Assessment> {
-    let plain = kittyc_compiler::StepGlossary::default();
+    let plain = StepGlossary::default();
     let step = hints.step.unwrap_or(&plain);
     let canonical = |written: &String| {
         lexicon
@@ -189,9 +186,9 @@ pub fn assess(
         });
     }
     let watched: IndexSet<String> = step.watch_terms.iter().map(canonical).collect();
-    watched
-        .iter()
-        .for_each(|term| _ = found.entry(term.clone()).or_default());
+    for term in &watched {
+        found.entry(term.clone()).or_default();
+    }
     let excluded = Lexicon::of_words(
         lexicon.glossary.clone(),
         step.exclude_terms
@@ -219,75 +216,71 @@ pub fn assess(
         .collect();
 
     let setting = |word: Option<&str>| word.and_then(from_word);
-    let strictness = context.decide(&StrictnessSettings {
+    let strictness = context.ask(&StrictnessSettings {
         flag: setting(hints.strictness),
         step: setting(step.strictness.as_deref()),
         mission: setting(step.mission_strictness.as_deref()),
         config: setting(context.settings.glossary_strictness.as_deref()),
     })?;
-    let (mut conflicts, mut decisions) = (Vec::new(), vec![strictness.verdict]);
-    let gate = |conflicts: Vec<TermConflict>| {
-        context.decide(&GlossaryGate {
-            strictness: strictness.value,
-            conflicts,
-        })
-    };
+    let mut conflicts = Vec::new();
     for (term, places) in found {
         let Some(kind) = conflict_of(lexicon, &term) else {
             continue;
         };
-        let severity = context.decide(&TermSeverity {
+        let severity = context.ask(&TermSeverity {
             conflict: kind,
             critical: hints.critical || step.critical,
             watched: watched.contains(&term),
         })?;
-        let blocks = gate(vec![TermConflict {
-            term: term.clone(),
-            severity: severity.value,
-        }])?
-        .value
-            == Passage::Block;
-        decisions.extend(
-            Some(severity.verdict)
-                .filter(|verdict| !decisions.contains(verdict))
-                .into_iter()
-                .collect::<Vec<_>>(),
-        );
         conflicts.push(Conflict {
             term,
             kind,
             severity: severity.value,
-            blocks,
+            blocks: false,
             places,
         });
     }
     conflicts.sort_by_key(|conflict| std::cmp::Reverse(conflict.severity));
-    let verdict = gate(
-        conflicts
-            .iter()
-            .map(|conflict| TermConflict {
-                term: conflict.term.clone(),
-                severity: conflict.severity,
-            })
-            .collect(),
-    )?;
-    let (blocked, has_culprit) = (
-        verdict.value == Passage::Block,
-        conflicts.iter().any(|conflict| conflict.blocks),
-    );
-    // A project's rule may block on conflicts together, of which none blocks alone.
-    conflicts
-        .iter_mut()
-        .for_each(|conflict| conflict.blocks = blocked && (conflict.blocks || !has_culprit));
-    decisions.push(verdict.verdict);
+    let blocked = gate_blocks(context, strictness.value, &conflicts)?;
+    if blocked {
+        mark_blocking(context, strictness.value, &mut conflicts)?;
+    }
     Ok(Assessment {
         conflicts,
         terms,
         candidates,
         blocked,
         strictness: strictness.value,
-        decisions,
     })
+}
+
+fn gate_blocks(context: &Context, strictness: Strictness, conflicts: &[Conflict]) -> Result<bool> {
+    let rated = |conflict: &Conflict| RatedTerm {
+        term: conflict.term.clone(),
+        severity: conflict.severity,
+    };
+    let gate = GlossaryGate {
+        strictness,
+        conflicts: conflicts.iter().map(rated).collect(),
+    };
+    Ok(context.ask(&gate)?.value == Permission::Block)
+}
+
+/// Marks the conflicts that block alone. A project's rule may block on several together, and then all are marked.
+fn mark_blocking(
+    context: &Context,
+    strictness: Strictness,
+    conflicts: &mut [Conflict],
+) -> Result<()> {
+    for conflict in conflicts.iter_mut() {
+        conflict.blocks = gate_blocks(context, strictness, std::slice::from_ref(conflict))?;
+    }
+    if !conflicts.iter().any(|conflict| conflict.blocks) {
+        for conflict in conflicts {
+            conflict.blocks = true;
+        }
+    }
+    Ok(())
 }
 
 /// The terms that runs have met and no glossary has yet, each with the missions that met it.
@@ -297,12 +290,12 @@ pub fn drafts(project: &Project, lexicon: &Lexicon) -> BTreeMap<String, Vec<Stri
         .iter()
         .filter_map(|folder| Journal::open(project, folder).ok())
     {
-        for recorded in journal.folded.chain.in_order() {
-            if let Event::TermCandidateObserved(Observed { term, .. }) = &recorded.event
-                && lexicon.lookup(term).is_none()
+        for recorded in journal.chain().in_order() {
+            if let Event::TermCandidateObserved(observed) = &recorded.event
+                && lexicon.lookup(&observed.term).is_none()
             {
                 drafts
-                    .entry(term.clone())
+                    .entry(observed.term.clone())
                     .or_default()
                     .push(journal.folder.slug.clone());
             }

@@ -1,15 +1,29 @@
-//! The glossary gate: extract the terms of a text, check them, and let policy say whether that blocks.
+//! The glossary: extract the terms of a text, check them, and let policy say whether that blocks.
 
 mod candidates;
 mod check;
-pub(crate) mod event;
-mod gate;
+pub(crate) mod decisions;
 mod lexicon;
 mod plural;
 mod resolve;
+mod step_terms;
 
 pub use candidates::Candidate;
 pub use check::{Assessment, Conflict, Hints, assess, drafts};
 pub use lexicon::Lexicon;
-pub(crate) use resolve::record_resolution;
-pub use resolve::resolve;
+pub(crate) use resolve::settle;
+#[doc(hidden)]
+pub use resolve::{Resolution, resolve_term};
+pub(crate) use step_terms::StepTerms;
+
+use crate::{Project, Reply, Result};
+
+/// Settles a term as whoever gave the command. Returns the term, its definition, and the missions that waited for it.
+pub fn resolve(
+    project: &Project,
+    written: &str,
+    reply: &Reply,
+) -> Result<(String, String, Vec<String>)> {
+    let resolution = resolve_term(project, &project.actor(None), written, reply)?;
+    Ok((resolution.term, resolution.definition, resolution.missions))
+}

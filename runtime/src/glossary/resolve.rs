@@ -1,179 +1,123 @@
 //! Settles what a term means, for every run from now on.
 
 use kittyc_compiler::{Code, Diagnostic, Glossary};
-use serde_json::json;
+use kittyc_engine::{Actor, Answer, AnswerMode, Question, QuestionId, chosen_sense, term_settled};
+use serde::Serialize;
 
 use super::Lexicon;
-use super::event::{DECISION_PREFIX, Resolved, SenseUpdated};
 use crate::error::checked;
-use crate::log::{Batch, Journal};
-use crate::run::event::{Actor, Event, Question};
-use crate::{Error, MissionFolder, Project, Reply, Result, clock, encoding, storage};
+use crate::store::Journal;
+use crate::{MissionFolder, Project, Reply, Result, clock, encoding, files, history};
 
-/// As it is listed, too: `1.`
-fn number_in(answer: &str) -> Option<usize> {
-    answer.trim().trim_end_matches(['.', ')']).parse().ok()
+/// The file of a settled term.
+#[derive(Serialize)]
+struct SettledTerm<'a> {
+    term_key: &'a str,
+    surface: &'a str,
+    definition: &'a str,
+    resolved_by: &'a str,
+    resolved_at: String,
 }
 
-/// A number picks one of the senses. Other text is a sense of its own.
-fn chosen_sense(term: &str, senses: &[String], answer: &str) -> Result<String> {
-    let answer = answer.trim();
-    let chosen = match number_in(answer) {
-        Some(number) => senses.get(number.wrapping_sub(1)).cloned(),
-        None => Some(answer.to_owned()).filter(|own| !own.is_empty()),
-    };
-    chosen.ok_or_else(|| {
-        let unclear = Diagnostic::new(Code::AnswerInvalid, format!("say what `{term}` means"));
-        let listed = (1..).zip(senses).fold(unclear, |unclear, (number, sense)| {
-            unclear.note(format!("{number}. {sense}"))
-        });
-        listed
-            .help(if senses.is_empty() {
-                "give its definition"
-            } else {
-                "give a sense's number, or a definition of your own"
-            })
-            .into()
-    })
-}
-
-fn settle(project: &Project, term: &str, definition: &str, actor: &Actor) -> Result<()> {
+pub(crate) fn settle(project: &Project, term: &str, definition: &str, actor: &Actor) -> Result<()> {
     let key = encoding::safe_name(term);
-    let settled = json!({"term_key": key, "surface": term, "definition": definition, "resolved_by": actor.actor_id, "resolved_at": clock::timestamp()});
-    let (glossary, new) = (
-        checked(project.compiler().glossary())?,
-        project
-            .root
-            .join(Glossary::SETTLED_FOLDER)
-            .join(format!("{key}.yaml")),
-    );
-    storage::write_atomically(
-        glossary.settled_in(term).unwrap_or(&new),
+    let settled = SettledTerm {
+        term_key: &key,
+        surface: term,
+        definition,
+        resolved_by: &actor.actor_id,
+        resolved_at: clock::timestamp(),
+    };
+    let glossary = checked(project.compiler().glossary())?;
+    let new_file = project
+        .root
+        .join(Glossary::SETTLED_FOLDER)
+        .join(format!("{key}.yaml"));
+    files::write_atomically(
+        glossary.settled_in(term).unwrap_or(&new_file),
         encoding::yaml(&settled),
     )
 }
 
+pub struct Resolution {
+    pub term: String,
+    pub definition: String,
+    /// The slugs of the missions that were waiting for it.
+    pub missions: Vec<String>,
+}
+
 /// The file comes first. If a crash stops the events, `resume` finds the term settled and asks no more.
-pub(crate) fn record_resolution(
+pub fn resolve_term(
     project: &Project,
-    batch: &mut Batch,
-    question: &Question,
-    reply: &Reply,
     actor: &Actor,
-    mode: &str,
-) -> Result<()> {
-    let term = question.term().unwrap_or_default();
-    let sense = chosen_sense(term, &question.options, &reply.answer)?;
-    settle(project, term, &sense, actor)?;
-    record_settled(
-        batch,
-        question,
-        &Reply {
-            answer: sense,
-            note: reply.note.clone(),
-        },
-        actor,
-        mode,
-    );
-    Ok(())
-}
-
-fn record_settled(
-    batch: &mut Batch,
-    question: &Question,
+    typed: &str,
     reply: &Reply,
-    actor: &Actor,
-    mode: &str,
-) {
-    let (term, actor_id) = (
-        question.term().unwrap_or_default().to_owned(),
-        actor.actor_id.clone(),
-    );
-    let sense = reply.answer.clone();
-    if !question.options.contains(&sense) {
-        let reason = reply
-            .note
-            .clone()
-            .unwrap_or_else(|| "none of the senses applied".to_owned());
-        let updated = SenseUpdated {
-            term_surface: term.clone(),
-            before: question.options.clone(),
-            after: sense.clone(),
-            reason,
-            actor_id: actor_id.clone(),
-        };
-        batch.event_by(actor, Event::GlossarySenseUpdated(updated));
-    }
-    let resolved = Resolved {
-        conflict_id: question.decision_id.clone(),
-        term_surface: term,
-        selected_sense: sense,
-        actor_id,
-        resolution_mode: mode.to_owned(),
-    };
-    batch.event_by(actor, Event::GlossaryClarificationResolved(resolved));
-}
-
-/// Returns the term, its definition, and the missions that were waiting for it.
-pub fn resolve(
-    project: &Project,
-    written: &str,
-    reply: &Reply,
-) -> Result<(String, String, Vec<String>)> {
+) -> Result<Resolution> {
     let lexicon = Lexicon::new(checked(project.compiler().glossary())?);
-    let written = Glossary::surface(written.strip_prefix(DECISION_PREFIX).unwrap_or(written));
-    let term = lexicon.lookup(&written).unwrap_or(&written);
-    let id = format!("{DECISION_PREFIX}{term}");
-    let asked = |journal: &Journal| journal.run().ok()??.questions.get(&id).cloned();
-    let journals = MissionFolder::all(project)
+    let surface = Glossary::surface(QuestionId::term_in(typed).unwrap_or(typed));
+    let term = lexicon.lookup(&surface).unwrap_or(&surface);
+    let id = QuestionId::of_term(term);
+    let mut waiting: Vec<Journal> = MissionFolder::all(project)
         .into_iter()
-        .filter_map(|folder| Journal::open(project, &folder).ok());
-    let mut waiting: Vec<Journal> = journals
-        .filter(|journal| asked(journal).is_some())
+        .filter_map(|folder| Journal::open(project, &folder).ok())
+        .filter(|journal| open_question(journal, &id).is_some())
         .collect();
-    let in_force = || {
-        lexicon
+    if waiting.is_empty() && lexicon.lookup(term).is_none() {
+        check_new_term(&lexicon, term, &reply.answer)?;
+    }
+    // A number means a sense as the question listed it.
+    let senses: Vec<String> = match waiting
+        .first()
+        .and_then(|journal| open_question(journal, &id))
+    {
+        Some(question) => question.options().into_iter().map(str::to_owned).collect(),
+        None => lexicon
             .senses(term)
             .iter()
             .map(|sense| sense.definition.clone())
-            .collect()
+            .collect(),
     };
-    let senses: Vec<String> = waiting
-        .first()
-        .and_then(asked)
-        .map_or_else(in_force, |question| question.options);
-    if waiting.is_empty() && lexicon.lookup(term).is_none() {
-        // A new term may be defined here, but a slip of the hand should not become one.
-        let unknown = Diagnostic::new(
-            Code::AnswerInvalid,
-            format!("no glossary has the term `{term}`"),
-        );
-        let unknown = unknown.suggest(term, lexicon.entries.iter().map(String::as_str));
-        if unknown.help.is_some() || term.is_empty() || number_in(&reply.answer).is_some() {
-            return Err(Error::from(unknown.help("give its definition")));
-        }
-    }
-    let (reply, actor) = (
-        Reply {
-            answer: chosen_sense(term, &senses, &reply.answer)?,
-            note: reply.note.clone(),
-        },
-        Actor::of(project, None),
-    );
-    settle(project, term, &reply.answer, &actor)?;
+    let answer = Answer {
+        actor: actor.clone(),
+        value: chosen_sense(term, &senses, &reply.answer)?,
+        note: reply.note.clone(),
+        mode: AnswerMode::Async,
+    };
+    settle(project, term, &answer.value, actor)?;
     for journal in &mut waiting {
         journal.append(|journal, batch| {
-            asked(journal)
-                .inspect(|question| record_settled(batch, question, &reply, &actor, "async"));
+            if let Some(question) = open_question(journal, &id) {
+                for event in term_settled(&question, &answer) {
+                    batch.event(actor, &event);
+                }
+            }
             Ok(())
         })?;
     }
-    Ok((
-        term.to_owned(),
-        reply.answer,
-        waiting
+    Ok(Resolution {
+        term: term.to_owned(),
+        definition: answer.value,
+        missions: waiting
             .into_iter()
             .map(|journal| journal.folder.slug)
             .collect(),
-    ))
+    })
+}
+
+fn open_question(journal: &Journal, id: &QuestionId) -> Option<Question> {
+    history::run_in(journal).ok()??.question(id).cloned()
+}
+
+/// A new term may be defined here, but a slip of the hand should not become one.
+fn check_new_term(lexicon: &Lexicon, term: &str, answer: &str) -> Result<()> {
+    let unknown = Diagnostic::new(
+        Code::AnswerInvalid,
+        format!("no glossary has the term `{term}`"),
+    )
+    .suggest(term, lexicon.entries.iter().map(String::as_str));
+    let is_near_a_known_term = unknown.details.contains_key("suggestion");
+    if is_near_a_known_term || term.is_empty() || Question::sense_number(answer).is_some() {
+        return Err(unknown.help("give its definition").into());
+    }
+    Ok(())
 }

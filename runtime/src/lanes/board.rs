@@ -1,106 +1,102 @@
 //! A mission's work packages: their files and their lanes together.
 
-use indexmap::IndexMap;
-use kittyc_compiler::{Code, Diagnostic, PackageFile, WorkPackage, listed};
+use kittyc_compiler::{Code, Diagnostic, WorkPackage, listed};
+use kittyc_engine::facts;
 
-use super::{Lane, PackageState};
-use crate::log::Journal;
-use crate::{Error, Project, Result, decisions};
+use super::{PackageFiles, PackageState};
+use crate::store::LaneRows;
+use crate::{Lane, Project, Result};
 
-pub struct Board {
-    /// In dependency order. One that only the log knows has no file.
-    pub packages: IndexMap<String, (WorkPackage, PackageState)>,
-    pub diagnostics: Vec<Diagnostic>,
+#[derive(Clone, Copy)]
+pub struct Board<'a> {
+    pub files: &'a PackageFiles,
+    pub rows: &'a LaneRows,
 }
 
-impl Board {
-    pub fn read(project: &Project, journal: &Journal) -> Board {
-        let files = project
-            .compiler()
-            .package_files(&journal.folder.documents(project));
-        let mut states = journal.folded.lanes.reduce();
-        let with_state = |file: PackageFile| {
-            let mut state = states.remove(&file.package.id).unwrap_or_default();
-            // Before lanes were logged, the package's own file gave its lane.
-            if state.lane.is_none() {
-                state.lane = file.lane.as_deref().and_then(Lane::parse);
-            }
-            (file.package.id.clone(), (file.package, state))
-        };
-        let mut packages: IndexMap<_, _> =
-            files.value.into_iter().flatten().map(with_state).collect();
-        packages.extend(states.into_iter().map(|(id, state)| {
-            (
-                id.clone(),
-                (
-                    WorkPackage {
-                        id,
-                        ..WorkPackage::default()
-                    },
-                    state,
-                ),
-            )
-        }));
-        Board {
-            packages,
-            diagnostics: files.diagnostics,
-        }
+impl<'a> Board<'a> {
+    /// Those with a file in dependency order, and then those that only the log knows.
+    pub fn ids(&self) -> Vec<&'a str> {
+        let mut only_logged: Vec<&str> = self
+            .rows
+            .package_ids()
+            .filter(|id| !self.has_file(id))
+            .collect();
+        only_logged.sort_unstable();
+        let with_file = self.files.by_id.keys().map(String::as_str);
+        with_file.chain(only_logged).collect()
     }
 
-    /// With a mistake in any file, the dependencies cannot be trusted.
-    pub fn checked(self) -> Result<Board> {
-        if self.diagnostics.iter().any(Diagnostic::is_error) {
-            Err(Error(self.diagnostics))
+    pub fn has_file(&self, id: &str) -> bool {
+        self.files.by_id.contains_key(id)
+    }
+
+    pub fn has(&self, id: &str) -> bool {
+        self.has_file(id) || self.rows.has_package(id)
+    }
+
+    /// The package that a person means, who may type its id in lower case. One that only the log knows has no path.
+    pub fn package(&self, typed: &str) -> Result<WorkPackage> {
+        let id = if self.has(typed) {
+            typed.to_owned()
         } else {
-            Ok(self)
+            typed.to_uppercase()
+        };
+        if let Some(file) = self.files.by_id.get(&id) {
+            return Ok(file.package.clone());
         }
+        if self.has(&id) {
+            return Ok(WorkPackage {
+                id,
+                ..WorkPackage::default()
+            });
+        }
+        let known = self.ids();
+        let help = if known.is_empty() {
+            "a work package is a file such as `tasks/WP01-title.md` in the mission's folder"
+                .to_owned()
+        } else {
+            format!("it has {}", listed(known, "and"))
+        };
+        let message = format!("this mission has no work package `{typed}`");
+        Err(Diagnostic::new(Code::WorkPackageNotFound, message)
+            .help(help)
+            .into())
     }
 
-    pub fn get(&self, id: &str) -> Result<&(WorkPackage, PackageState)> {
-        self.packages.get(id).or_else(|| self.packages.get(&id.to_uppercase())).ok_or_else(|| {
-            let known = || self.packages.keys().map(String::as_str);
-            let unknown = Diagnostic::new(
-                Code::WorkPackageNotFound,
-                format!("this mission has no work package `{id}`"),
-            );
-            let help = match self.packages.is_empty() {
-                true => "a work package is a file such as `tasks/WP01-title.md` in the mission's folder"
-                    .to_owned(),
-                false => format!("it has {}", listed(known(), "and")),
-            };
-            unknown.help(help).into()
-        })
+    pub fn state(&self, id: &str) -> PackageState {
+        let mut state = PackageState::of(self.rows, id);
+        // Before lanes were logged, the package's own file gave its lane.
+        if state.lane.is_none()
+            && let Some(file) = self.files.by_id.get(id)
+        {
+            state.lane = file.lane.as_deref().and_then(Lane::parse);
+        }
+        state
     }
 
     pub fn lane(&self, id: &str) -> Lane {
-        self.packages
-            .get(id)
-            .and_then(|(_, state)| state.lane)
-            .unwrap_or(Lane::Genesis)
+        self.state(id).lane.unwrap_or(Lane::Genesis)
     }
 
     /// Where a move starts. A package's first row leads to `planned`, even if its file says so already.
     pub fn lane_before_move(&self, id: &str) -> Lane {
-        match self.lane(id) {
-            Lane::Planned if self.last_move(id).is_none() => Lane::Genesis,
-            lane => lane,
+        let state = self.state(id);
+        match state.lane {
+            Some(Lane::Planned) if state.last_event_id.is_none() => Lane::Genesis,
+            lane => lane.unwrap_or(Lane::Genesis),
         }
     }
 
-    /// The id of the row that put the package in its lane.
-    pub fn last_move(&self, id: &str) -> Option<&str> {
-        self.packages.get(id)?.1.last_event_id.as_deref()
-    }
-
-    pub fn fact(&self, project: &Project, id: &str) -> Result<decisions::WorkPackage> {
-        let (file, state) = self.get(id)?;
-        Ok(decisions::WorkPackage {
-            id: file.id.clone(),
-            title: file.title.clone(),
-            file: file.path.file_name().map(|_| project.relative(&file.path)),
-            lane: self.lane(id),
-            dependencies: file.dependencies.clone(),
-            dropped: state.dropped,
+    /// The package as policy sees it.
+    pub fn facts(&self, project: &Project, id: &str) -> Result<facts::WorkPackage> {
+        let package = self.package(id)?;
+        Ok(facts::WorkPackage {
+            file: self.has_file(id).then(|| project.relative(&package.path)),
+            lane: self.lane(id).into(),
+            dropped: self.state(id).is_dropped,
+            id: package.id,
+            title: package.title,
+            dependencies: package.dependencies,
         })
     }
 }

@@ -1,11 +1,9 @@
 //! How far a mission's work packages are, counted as Spec Kitty's `next` counts them.
 
-use kittyc_compiler::WorkPackage;
 use serde::Serialize;
 
-use super::{Board, Lane};
-use crate::log::Journal;
-use crate::{MissionFolder, Project};
+use super::Board;
+use crate::Lane;
 
 #[derive(Serialize)]
 pub struct Progress {
@@ -18,45 +16,45 @@ pub struct Progress {
     weighted_percentage: f64,
 }
 
-/// None if the mission has no work packages.
-pub fn progress(project: &Project, folder: &MissionFolder) -> Option<Progress> {
-    let board = Board::read(project, &Journal::open(project, folder).ok()?);
-    let all = || board.packages.values();
-    // The counts are of files, and the percentage is of the packages that have a lane.
-    let has_files = all().any(|(package, _)| has_file(package));
-    let counted: Vec<Option<Lane>> = all()
-        .filter(|(package, _)| !has_files || has_file(package))
-        .map(|(_, state)| state.lane)
-        .collect();
-    if counted.is_empty() {
-        return None;
-    }
-    let count = |wanted: &[Lane]| {
-        counted
+impl Progress {
+    /// None if the mission has no work packages.
+    pub(crate) fn of(board: Board) -> Option<Progress> {
+        let ids = board.ids();
+        if ids.is_empty() {
+            return None;
+        }
+        // The counts are of files if there are any, and the percentage is of the packages that have a lane.
+        let has_files = ids.iter().any(|id| board.has_file(id));
+        let counted: Vec<Option<Lane>> = ids
             .iter()
-            .flatten()
-            .filter(|lane| wanted.contains(lane))
-            .count()
-    };
-    let weights: Vec<f64> = all()
-        .filter_map(|(_, state)| state.lane)
-        .map(weight)
-        .collect();
-    let share = weights.iter().fold(0.0, |sum, weight| sum + weight) / weights.len().max(1) as f64;
-    Some(Progress {
-        total_wps: counted.len(),
-        done_wps: count(&[Lane::Done]),
-        approved_wps: count(&[Lane::Approved]),
-        in_progress_wps: count(&[Lane::Claimed, Lane::InProgress]),
-        planned_wps: count(&[Lane::Planned]),
-        for_review_wps: count(&[Lane::ForReview, Lane::InReview]),
-        weighted_percentage: (share * 1000.0).round() / 10.0,
-    })
-}
-
-/// A package that only the log knows has an empty path.
-fn has_file(package: &WorkPackage) -> bool {
-    package.path.file_name().is_some()
+            .filter(|id| !has_files || board.has_file(id))
+            .map(|id| board.state(id).lane)
+            .collect();
+        let count = |wanted: &[Lane]| {
+            counted
+                .iter()
+                .flatten()
+                .filter(|lane| wanted.contains(lane))
+                .count()
+        };
+        let weights: Vec<f64> = ids
+            .iter()
+            .filter_map(|id| board.state(id).lane)
+            .map(weight)
+            .collect();
+        // `sum` would give -0.0 for no weights.
+        let total = weights.iter().fold(0.0, |sum, weight| sum + weight);
+        let share = total / weights.len().max(1) as f64;
+        Some(Progress {
+            total_wps: counted.len(),
+            done_wps: count(&[Lane::Done]),
+            approved_wps: count(&[Lane::Approved]),
+            in_progress_wps: count(&[Lane::Claimed, Lane::InProgress]),
+            planned_wps: count(&[Lane::Planned]),
+            for_review_wps: count(&[Lane::ForReview, Lane::InReview]),
+            weighted_percentage: (share * 1000.0).round() / 10.0,
+        })
+    }
 }
 
 fn weight(lane: Lane) -> f64 {

@@ -7,8 +7,8 @@ use kittyc_compiler::{Doctrine, Edge, Glossary};
 use serde_json::json;
 
 use super::Change;
-use super::rows::Author;
-use super::synthesize::{Planned, Source};
+use super::record::{Author, ProposalStatus};
+use super::synthesize::{Origin, Planned};
 use super::transaction::Transaction;
 use crate::{Project, clock, encoding};
 
@@ -67,7 +67,7 @@ impl<'a> Applying<'a> {
                     .settled_in(&term.term_key)
                     .map(|path| self.project.relative(path));
                 let new = || format!("{}/{}.yaml", Glossary::SETTLED_FOLDER, term.term_key);
-                (settled.unwrap_or_else(new), encoding::yaml(&json!(term)))
+                (settled.unwrap_or_else(new), encoding::yaml(term))
             }
             Change::FlagNotHelpful { target } => {
                 let flag = json!({"target_urn": target.urn, "flag": "not_helpful", "proposal_id": planned.proposal_id});
@@ -82,17 +82,13 @@ impl<'a> Applying<'a> {
             }
             change if let Some((kind, artifact)) = change.artifact() => {
                 let to_node = format!("{kind}:{}", artifact.artifact_id);
-                artifact
-                    .scope
-                    .sources(mission)
-                    .into_iter()
-                    .for_each(|from_node| {
-                        self.add(Edge {
-                            from_node,
-                            to_node: to_node.clone(),
-                            kind: "scope".to_owned(),
-                        })
+                for from_node in artifact.scope.sources(mission) {
+                    self.add(Edge {
+                        from_node,
+                        to_node: to_node.clone(),
+                        kind: "scope".to_owned(),
                     });
+                }
                 (
                     format!("{}/{kind}/{}.md", Doctrine::FOLDER, artifact.artifact_id),
                     artifact.body.clone(),
@@ -121,37 +117,39 @@ impl<'a> Applying<'a> {
         path.into()
     }
 
-    pub fn apply(&mut self, planned: &mut Planned, Source { stored, rows }: &mut Source) {
-        let (name, now) = (planned.change.target().1, clock::timestamp());
-        let made_in = self.make(
-            planned,
-            stored.json["mission"]["mission_type"]
-                .as_str()
-                .unwrap_or_default(),
-        );
+    pub fn apply(&mut self, planned: &mut Planned, Origin { stored, rows }: &mut Origin) {
+        let (_, name) = planned.change.target();
+        let now = clock::timestamp();
+        let made_in = self.make(planned, stored.mission_key());
         let sidecar = made_in
             .with_file_name(".provenance")
             .join(encoding::safe_name(&name) + ".yaml");
-        let proposal = &mut stored.json["proposals"][planned.place.1];
+        let proposal = &mut stored.proposals_mut()[planned.place.proposal];
         let provenance = json!({
-            "artifact_id": name, "source": "retrospective", "source_mission_id": proposal["provenance"]["source_mission_id"],
-            "source_proposal_id": planned.proposal_id, "source_evidence_event_ids": proposal["provenance"]["source_evidence_event_ids"],
-            "applied_by": self.author, "applied_at": now, "re_applied": false,
+            "artifact_id": name,
+            "source": "retrospective",
+            "source_mission_id": proposal.provenance.source_mission_id,
+            "source_proposal_id": proposal.id,
+            "source_evidence_event_ids": proposal.provenance.source_evidence_event_ids,
+            "applied_by": self.author,
+            "applied_at": now,
+            "re_applied": false,
         });
         self.write(&sidecar, encoding::yaml(&provenance));
-        let mut attempts = proposal["state"]["apply_attempts"]
-            .as_array()
-            .cloned()
-            .unwrap_or_default();
-        attempts.push(json!({"attempt_id": clock::new_id(), "at": now, "outcome": "applied"}));
-        (
-            proposal["state"]["status"],
-            proposal["state"]["apply_attempts"],
-        ) = ("applied".into(), attempts.into());
+
+        proposal.state.status = ProposalStatus::Applied;
+        let attempt = json!({"attempt_id": clock::new_id(), "at": now, "outcome": "applied"});
+        proposal.state.apply_attempts.push(attempt);
         self.plan
-            .write(self.project, &stored.path, encoding::yaml(&stored.json));
-        let payload = json!({"proposal_id": planned.proposal_id, "kind": planned.kind, "target_urn": planned.target_urn, "provenance_ref": sidecar, "applied_by": self.author});
-        rows.add("proposal.applied", &self.author, payload);
+            .write(self.project, &stored.path, stored.to_yaml());
+        let applied = json!({
+            "proposal_id": planned.proposal_id,
+            "kind": planned.kind,
+            "target_urn": planned.target_urn,
+            "provenance_ref": sidecar,
+            "applied_by": self.author,
+        });
+        rows.add("proposal.applied", &self.author, applied);
     }
 
     pub fn finish(mut self, all: &mut [Planned]) {
@@ -170,20 +168,14 @@ impl<'a> Applying<'a> {
                 caution.get_or_insert(format!("the project has no text for {}", edge.to_node));
             }
         }
-        let changed = [
-            (
-                Doctrine::ADDED_FILE,
-                json!(self.added),
-                self.added != self.doctrine.added,
-            ),
-            (
-                Doctrine::REMOVED_FILE,
-                json!(self.removed),
-                self.removed != self.doctrine.removed,
-            ),
-        ];
-        for (file, edges, _) in changed.into_iter().filter(|(.., is_changed)| *is_changed) {
-            self.write(Path::new(file), encoding::yaml(&edges));
+        if self.added != self.doctrine.added {
+            self.write(Path::new(Doctrine::ADDED_FILE), encoding::yaml(&self.added));
+        }
+        if self.removed != self.doctrine.removed {
+            self.write(
+                Path::new(Doctrine::REMOVED_FILE),
+                encoding::yaml(&self.removed),
+            );
         }
     }
 }

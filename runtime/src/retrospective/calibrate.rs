@@ -3,7 +3,7 @@
 use kittyc_compiler::{Action, Code, Diagnostic, Doctrine, Edge, Target};
 use serde::Serialize;
 
-use crate::decisions::Calibration;
+use super::decisions::Calibration;
 use crate::error::checked;
 use crate::{Context, Error, Result};
 
@@ -83,7 +83,7 @@ pub fn calibrate(context: &Context, only: Option<&str>) -> Result<(usize, Vec<Mi
             required: expected.required.clone(),
             irrelevant: expected.irrelevant.clone(),
         };
-        for violation in context.decide(&facts)?.verdict.outcome.violations() {
+        for violation in context.ask(&facts)?.verdict().outcome.violations() {
             let urn = violation.subject.as_str().unwrap_or_default().to_owned();
             let shown_by = scope.get(urn.as_str()).map(|edge| (*edge).clone());
             let edge = shown_by.clone().unwrap_or_else(|| Edge {

@@ -10,9 +10,9 @@ use serde_json::Value;
 use sha1::{Digest, Sha1};
 
 use super::signals::Signal;
-use crate::exec::supervisor::{self, Job};
-use crate::run::prompt::fenced;
-use crate::{Context, Error, Result, storage};
+use crate::encoding::{fenced, one_line};
+use crate::exec::supervisor::{self, Child};
+use crate::{Context, Error, Result, files};
 
 const FOLDER: &str = ".kittify/findings";
 const STOP_WORDS: &str = "the are and for with still same sibling siblings issue issues src test tests from that this these those new old";
@@ -20,10 +20,18 @@ const STOP_WORDS: &str = "the are and for with still same sibling siblings issue
 #[derive(Serialize)]
 pub struct Filed {
     pub class_key: String,
-    /// `filed`, `folded`, or `failed`.
-    pub action: &'static str,
+    pub action: FilingAction,
     /// A path, an issue, or why it failed.
     pub place: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FilingAction {
+    Filed,
+    /// Its class had a document already.
+    Folded,
+    Failed,
 }
 
 /// From the signal and never from the title, so a finding in other words is still the same finding.
@@ -46,13 +54,7 @@ fn class_digest(signature: &str) -> String {
 
 /// One line in which Markdown finds no link, mention or markup.
 fn inline(text: &str) -> String {
-    format!(
-        "`{}`",
-        text.split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ")
-            .replace('`', "'")
-    )
+    format!("`{}`", one_line(text).replace('`', "'"))
 }
 
 struct Draft {
@@ -66,10 +68,7 @@ struct Draft {
 impl Draft {
     fn new(finding: &Value, signal: &Signal, class_key: &str) -> Draft {
         let text = |key: &str| finding[key].as_str().unwrap_or_default();
-        let title: String = text("title")
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ")
+        let title: String = one_line(text("title"))
             .chars()
             .filter(|c| !c.is_control())
             .take(200)
@@ -128,7 +127,7 @@ pub fn file(context: &Context, scratch: &Path, finding: &Value, signal: &Signal)
     } else {
         in_project(context, &digest, &draft)
     };
-    let (action, place) = filed.unwrap_or_else(|error| ("failed", error.summary()));
+    let (action, place) = filed.unwrap_or_else(|error| (FilingAction::Failed, error.summary()));
     Filed {
         class_key,
         action,
@@ -136,20 +135,20 @@ pub fn file(context: &Context, scratch: &Path, finding: &Value, signal: &Signal)
     }
 }
 
-fn in_project(context: &Context, digest: &str, draft: &Draft) -> Result<(&'static str, String)> {
+fn in_project(context: &Context, digest: &str, draft: &Draft) -> Result<(FilingAction, String)> {
     let name = format!("{FOLDER}/{digest}.md");
     let path = context.project.root.join(&name);
     match std::fs::read_to_string(&path) {
         Ok(existing) => draft
             .folded_into(&existing)
-            .map_or(Ok(()), |text| storage::write_atomically(&path, text))
-            .map(|()| ("folded", name)),
+            .map_or(Ok(()), |text| files::write_atomically(&path, text))
+            .map(|()| (FilingAction::Folded, name)),
         Err(error) if path.exists() => Err(Error::io("read", &path, &error)),
-        Err(_) => storage::write_atomically(&path, &draft.body).map(|()| ("filed", name)),
+        Err(_) => files::write_atomically(&path, &draft.body).map(|()| (FilingAction::Filed, name)),
     }
 }
 
-fn on_github(context: &Context, folder: &Path, draft: &Draft) -> Result<(&'static str, String)> {
+fn on_github(context: &Context, folder: &Path, draft: &Draft) -> Result<(FilingAction, String)> {
     #[derive(Deserialize)]
     struct Issue {
         number: u64,
@@ -159,10 +158,10 @@ fn on_github(context: &Context, folder: &Path, draft: &Draft) -> Result<(&'stati
         |cause: String| Error::new(kittyc_compiler::Code::IoFailed, format!("`gh` {cause}"), "");
     let gh = |arguments: &[&str], body: &str| {
         let input = folder.join("issue.md");
-        storage::write_scratch(&input, body)?;
+        files::write_scratch(&input, body)?;
         let mut command = Command::new("gh");
         command.arg("issue").args(arguments);
-        let job = Job {
+        let child = Child {
             id: "gh",
             command,
             input: Some(&input),
@@ -170,9 +169,9 @@ fn on_github(context: &Context, folder: &Path, draft: &Draft) -> Result<(&'stati
             name: "gh",
             timeout: Some(Duration::from_secs(60)),
         };
-        let finished = supervisor::run(context, job)?;
+        let finished = supervisor::run(&context.site(), child)?;
         finished.failure().map_or_else(
-            || Ok(storage::read_tail(&finished.stdout, 64 << 20).0),
+            || Ok(files::read_tail(&finished.stdout, 64 << 20).0),
             |cause| Err(failed(cause)),
         )
     };
@@ -203,7 +202,7 @@ fn on_github(context: &Context, folder: &Path, draft: &Draft) -> Result<(&'stati
             ],
             &draft.body,
         )
-        .map(|url| ("filed", url.trim().to_owned()));
+        .map(|url| (FilingAction::Filed, url.trim().to_owned()));
     };
     if let Some(body) = draft.folded_into(&issue.body) {
         gh(
@@ -215,5 +214,5 @@ fn on_github(context: &Context, folder: &Path, draft: &Draft) -> Result<(&'stati
             &format!("Seen at another site:\n\n{}", draft.site_line),
         )?;
     }
-    Ok(("folded", format!("#{}", issue.number)))
+    Ok((FilingAction::Folded, format!("#{}", issue.number)))
 }

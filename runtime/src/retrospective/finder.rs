@@ -1,21 +1,20 @@
 //! Asks the finder for findings, and keeps those whose anchors hold.
 
 use std::path::Path;
-use std::time::Duration;
 
-use kittyc_compiler::{Access, Code, Verdict};
+use kittyc_compiler::{Access, Code};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::decisions::{Anchors, Bounds};
 use super::signals::Signal;
-use crate::decisions::{Anchors, Bounds, Finding};
 use crate::exec::agent::Invocation;
-use crate::exec::supervisor::{Exit, Job};
-use crate::{Context, Error, Notice, Result, StepEnd, encoding, storage};
+use crate::exec::supervisor::{Child, Exit};
+use crate::{Context, Error, Notice, Result, StepEnd, encoding, files};
 
 const ID: &str = "finder";
 
-#[derive(Default, Serialize)]
+#[derive(Default)]
 pub struct Found {
     /// What became of the finder.
     pub finder: String,
@@ -23,8 +22,6 @@ pub struct Found {
     pub dropped: Vec<Dropped>,
     /// Valid, but past the most that may be kept.
     pub capped: usize,
-    #[serde(skip)]
-    pub decisions: Vec<Verdict>,
 }
 
 #[derive(Serialize)]
@@ -72,12 +69,10 @@ fn prompt(signals: &[Signal], bounds: &Bounds) -> String {
             .collect();
         let line = json!({"id": signal.id, "family": signal.family, "signature": signal.signature, "count": signal.count, "missions": signal.missions, "evidence": evidence});
         // The most frequent come first, so it is the rare ones that are left out.
-        listing.extend(
-            Some(format!("{line}\n"))
-                .filter(|line| listing.len() + line.len() <= budget)
-                .into_iter()
-                .collect::<Vec<_>>(),
-        );
+        let line = format!("{line}\n");
+        if listing.len() + line.len() <= budget {
+            listing += &line;
+        }
     }
     format!(
         "{}\n{listing}",
@@ -123,7 +118,7 @@ pub fn find(
         return none("not asked, as there are no signals".to_owned());
     }
     let input = folder.join("finder-prompt.md");
-    storage::write_scratch(&input, prompt(signals, bounds))?;
+    files::write_scratch(&input, prompt(signals, bounds))?;
     context.observer.notice(Notice::Started {
         id: ID,
         title: "Propose findings",
@@ -135,12 +130,12 @@ pub fn find(
         access: Some(Access::Read),
         model: finder.model.as_deref(),
     };
-    let mut command = invocation.command(context.project, folder)?;
+    let mut command = invocation.command(&context.site(), folder)?;
     command.env("KITTYC_STEP", ID);
-    let timeout = Some(Duration::from_millis(bounds.finder_time.0));
+    let timeout = Some(bounds.finder_time.into());
     let turn = invocation.run(
-        context,
-        Job {
+        &context.site(),
+        Child {
             id: ID,
             command,
             input: Some(&input),
@@ -180,8 +175,8 @@ fn validate(context: &Context, answer: &str, signals: &[Signal], bounds: &Bounds
         return Ok(found);
     };
     for finding in findings {
-        let decided = match context.decide(&Anchors {
-            finding: Finding(finding.clone()),
+        let decided = match context.ask(&Anchors {
+            finding: finding.clone(),
             signals: signals.iter().map(Signal::fact).collect(),
         }) {
             Err(error) if error.is(Code::PolicyInputInvalid) => {
@@ -190,7 +185,7 @@ fn validate(context: &Context, answer: &str, signals: &[Signal], bounds: &Bounds
             }
             decided => decided?,
         };
-        match decided.verdict.outcome.violations().first() {
+        match decided.verdict().outcome.violations().first() {
             Some(broken) => found.drop(
                 &finding,
                 &broken.rule,
@@ -199,15 +194,15 @@ fn validate(context: &Context, answer: &str, signals: &[Signal], bounds: &Bounds
             None if found.kept.len() as i64 >= bounds.findings => found.capped += 1,
             None => {
                 // As the policy saw it, trimmed, and with what the policy does not read.
-                let mut kept = decided.verdict.input["finding"].clone();
-                ["rationale", "proposals"]
-                    .into_iter()
-                    .filter(|key| !finding[*key].is_null())
-                    .for_each(|key| kept[key] = finding[key].clone());
+                let mut kept = decided.verdict().input["finding"].clone();
+                for key in ["rationale", "proposals"] {
+                    if !finding[key].is_null() {
+                        kept[key] = finding[key].clone();
+                    }
+                }
                 found.kept.push(kept);
             }
         }
-        found.decisions.push(decided.verdict);
     }
     Ok(found)
 }

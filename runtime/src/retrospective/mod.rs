@@ -3,11 +3,14 @@
 mod apply;
 mod calibrate;
 mod change;
+mod conduct;
+pub(crate) mod decisions;
 mod emit;
 mod finder;
 mod lifecycle;
 mod observations;
 mod proposals;
+mod record;
 mod rows;
 mod signals;
 mod stored;
@@ -17,8 +20,53 @@ mod transaction;
 
 pub use calibrate::{Miscalibration, calibrate};
 pub use change::Change;
-pub use proposals::{decide, show, with_records};
-pub(crate) use signals::{TRACE_FILE, Trace};
+pub(crate) use lifecycle::{Subject, hold};
+pub use proposals::{show, with_records};
 pub use summary::{Ranked, Summary, summarize};
-pub use synthesize::{Synthesis, synthesize};
+pub use synthesize::Synthesis;
 pub use transaction::finish_applying;
+#[doc(hidden)]
+pub use {
+    proposals::{Ruling, RulingRequest, rule_on_proposals},
+    synthesize::{SynthesisRequest, synthesize_proposals},
+};
+
+use crate::{Context, MissionFolder, Project, Result};
+
+/// Accepts or rejects, as whoever gave the command, the proposals named by the end or start of their ids.
+/// With none named, it takes all that are pending. Returns their ids.
+pub fn decide(
+    project: &Project,
+    folders: &[MissionFolder],
+    named: &[String],
+    accepts: bool,
+    note: Option<&str>,
+) -> Result<Vec<String>> {
+    let ruling = if accepts {
+        Ruling::Accept
+    } else {
+        Ruling::Reject
+    };
+    let request = RulingRequest {
+        actor: &project.actor(None),
+        ruling,
+        names: named,
+        note,
+    };
+    rule_on_proposals(project, folders, &request)
+}
+
+/// Plans the accepted proposals, and applies them if `applies` is set, as whoever gave the command.
+pub fn synthesize(
+    context: &Context,
+    folders: &[MissionFolder],
+    only: &[String],
+    applies: bool,
+) -> Result<Synthesis> {
+    let request = SynthesisRequest {
+        actor: &context.project.actor(None),
+        only,
+        applies,
+    };
+    synthesize_proposals(context, folders, &request)
+}

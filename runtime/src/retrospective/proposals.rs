@@ -1,48 +1,63 @@
 //! Showing a retrospective, and a person's yes or no to its proposals.
 
 use kittyc_compiler::{Code, Source, listed};
+use kittyc_engine::Actor;
+use kittyc_engine::policy::word;
 use serde_json::{Value, json};
 
-use super::rows::{Author, Rows};
-use super::stored::{self, COMPANION_FILE, Stored, change_of, name_of};
+use super::record::{Author, Proposal, ProposalStatus};
+use super::rows::Rows;
+use super::stored::{self, COMPANION_FILE, ProposalPlace, Stored, name_of};
 use super::transaction::{self, Transaction};
 use crate::error::OrFail;
-use crate::log::Journal;
-use crate::run::event::{Actor, ActorType};
-use crate::{Error, MissionFolder, Project, Result, clock, encoding};
+use crate::store::Journal;
+use crate::{Error, MissionFolder, Project, Result, clock};
 
 /// The record, and its companion if kittyc wrote one.
 pub fn show(project: &Project, folder: &MissionFolder) -> Result<Value> {
     transaction::finish_applying(project)?;
     let stored = Stored::open(project, folder)?;
     let path = stored.path.with_file_name(COMPANION_FILE);
-    let read = |text| {
-        Ok(serde_json::from_str::<Value>(
-            Source::new(&path, text).text(),
-        )?)
-    };
-    let companion = path
-        .exists()
-        .then(|| std::fs::read_to_string(&path).and_then(read))
-        .transpose()
-        .or_fail("read", &path)?;
-    let companion = companion.filter(|_| stored.record.status() == "completed");
-    Ok(
-        json!({"mission_slug": folder.slug, "record_path": name_of(project, &stored.path), "status": stored.record.status(), "record": stored.json, "evidence": companion}),
-    )
+    let mut companion = Value::Null;
+    if stored.record.status() == "completed" && path.exists() {
+        let source = Source::new(
+            &path,
+            std::fs::read_to_string(&path).or_fail("read", &path)?,
+        );
+        companion = serde_json::from_str(source.text())
+            .map_err(Into::into)
+            .or_fail("read", &path)?;
+    }
+    Ok(json!({
+        "mission_slug": folder.slug,
+        "record_path": name_of(project, &stored.path),
+        "status": stored.record.status(),
+        "record": stored.record.to_json(),
+        "evidence": companion,
+    }))
 }
 
-/// Accepts or rejects the proposals named by the end or start of their ids, or with none named, all that are
-/// pending. Returns their ids.
-pub fn decide(
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ruling {
+    Accept,
+    Reject,
+}
+
+pub struct RulingRequest<'a> {
+    pub actor: &'a Actor,
+    pub ruling: Ruling,
+    /// The start or end of each proposal's id. With none, all that are pending are meant.
+    pub names: &'a [String],
+    pub note: Option<&'a str>,
+}
+
+/// Returns the ids of the proposals that were ruled on.
+pub fn rule_on_proposals(
     project: &Project,
     folders: &[MissionFolder],
-    named: &[String],
-    accepts: bool,
-    note: Option<&str>,
+    request: &RulingRequest,
 ) -> Result<Vec<String>> {
-    let actor = Actor::of(project, None);
-    if actor.actor_type != ActorType::Human {
+    if !request.actor.is_person() {
         return Err(Error::new(
             Code::ProposalInvalid,
             "a proposal waits for a person, and cannot be decided from inside a step",
@@ -50,98 +65,117 @@ pub fn decide(
         ));
     }
     let _lock = transaction::begin(project)?;
-    let (mut records, author) = (
-        folders
-            .iter()
-            .map(|folder| Stored::open(project, folder))
-            .collect::<Result<Vec<_>>>()?,
-        Author::from(&actor),
-    );
-    let all = records.iter().enumerate().flat_map(|(record, stored)| {
-        stored
-            .proposals()
-            .iter()
-            .enumerate()
-            .map(move |(at, proposal)| (record, at, proposal))
-    });
-    let all: Vec<(usize, usize, &Value)> = all.collect();
-    let id = |proposal: &Value| proposal["id"].as_str().unwrap_or_default().to_owned();
-    let one = |name: &String| {
-        let name = name.to_uppercase();
-        match &all
-            .iter()
-            .filter(|(.., proposal)| {
-                id(proposal).starts_with(&name) || id(proposal).ends_with(&name)
-            })
-            .collect::<Vec<_>>()[..]
-        {
-            [(record, at, _)] => Ok((*record, *at)),
-            _ => Err(Error::new(
+    let opened = folders.iter().map(|folder| Stored::open(project, folder));
+    let mut records = opened.collect::<Result<Vec<_>>>()?;
+    let mut plan = Transaction::default();
+    let mut ids = Vec::new();
+    for place in chosen(&records, request.names)? {
+        let stored = &mut records[place.record];
+        ids.push(stored.proposals()[place.proposal].id.clone());
+        rule_on(project, stored, place.proposal, request, &mut plan)?;
+    }
+    plan.commit(project)?;
+    Ok(ids)
+}
+
+fn chosen(records: &[Stored], names: &[String]) -> Result<Vec<ProposalPlace>> {
+    let mut all: Vec<(ProposalPlace, &Proposal)> = Vec::new();
+    for (record, stored) in records.iter().enumerate() {
+        for (at, proposal) in stored.proposals().iter().enumerate() {
+            all.push((
+                ProposalPlace {
+                    record,
+                    proposal: at,
+                },
+                proposal,
+            ));
+        }
+    }
+    let places_where = |is_meant: &dyn Fn(&Proposal) -> bool| -> Vec<ProposalPlace> {
+        all.iter()
+            .filter(|(_, proposal)| is_meant(proposal))
+            .map(|(place, _)| *place)
+            .collect()
+    };
+    if names.is_empty() {
+        return Ok(places_where(&|proposal| {
+            proposal.state.status == ProposalStatus::Pending
+        }));
+    }
+    let mut places = Vec::new();
+    for name in names.iter().map(|name| name.to_uppercase()) {
+        let [only] = places_where(&|proposal| {
+            proposal.id.starts_with(&name) || proposal.id.ends_with(&name)
+        })[..] else {
+            return Err(Error::new(
                 Code::ProposalInvalid,
                 format!("`{name}` does not pick out one proposal"),
                 format!(
                     "there are {}",
-                    listed(all.iter().map(|(.., p)| id(p)), "and")
+                    listed(all.iter().map(|(_, proposal)| &proposal.id), "and")
                 ),
-            )),
-        }
-    };
-    let pending = all
-        .iter()
-        .filter(|(.., proposal)| named.is_empty() && proposal["state"]["status"] == "pending")
-        .map(|(record, at, _)| Ok((*record, *at)));
-    let chosen = named
-        .iter()
-        .map(one)
-        .chain(pending)
-        .collect::<Result<Vec<_>>>()?;
-    let (mut plan, mut decided, status) = (
-        Transaction::default(),
-        Vec::new(),
-        if accepts { "accepted" } else { "rejected" },
-    );
-    for (record, at) in chosen {
-        let stored = &mut records[record];
-        let proposal = &mut stored.json["proposals"][at];
-        decided.push(id(proposal));
-        match proposal["state"]["status"].as_str().unwrap_or_default() {
-            same if same == status => continue,
-            last @ ("applied" | "superseded") => {
-                return Err(Error::new(
-                    Code::ProposalInvalid,
-                    format!("the proposal {} is already {last}", id(proposal)),
-                    "edit what it wrote instead",
-                ));
-            }
-            _ => {}
-        }
-        let state = &mut proposal["state"];
-        (state["status"], state["decided_at"], state["decided_by"]) =
-            (status.into(), clock::timestamp().into(), json!(author));
-        proposal["provenance"]["approved_by"] = json!(accepts.then_some(&author));
-        if accepts {
-            change_of(proposal)?;
-        } else {
-            let mut rows = Rows::read(
-                &Journal::open(project, &stored.folder)?,
-                stored.record.mission_id(),
-            )?;
-            let payload = json!({"proposal_id": proposal["id"], "kind": proposal["kind"], "reason": "human_decline", "detail": note.unwrap_or_default(), "rejected_by": author});
-            rows.add("proposal.rejected", &author, payload);
-            plan.rows
-                .entry(stored.folder.slug.clone())
-                .or_default()
-                .extend(rows.added);
-        }
-        plan.write(project, &stored.path, encoding::yaml(&stored.json));
+            ));
+        };
+        places.push(only);
     }
-    plan.commit(project).map(|()| decided)
+    Ok(places)
+}
+
+fn rule_on(
+    project: &Project,
+    stored: &mut Stored,
+    at: usize,
+    request: &RulingRequest,
+    plan: &mut Transaction,
+) -> Result<()> {
+    let author = Author::from(request.actor);
+    let status = match request.ruling {
+        Ruling::Accept => ProposalStatus::Accepted,
+        Ruling::Reject => ProposalStatus::Rejected,
+    };
+    let proposal = &stored.proposals()[at];
+    match proposal.state.status {
+        same if same == status => return Ok(()),
+        last @ (ProposalStatus::Applied | ProposalStatus::Superseded) => {
+            let message = format!("the proposal {} is already {}", proposal.id, word(last));
+            return Err(Error::new(
+                Code::ProposalInvalid,
+                message,
+                "edit what it wrote instead",
+            ));
+        }
+        _ => {}
+    }
+    if request.ruling == Ruling::Accept {
+        proposal.change()?;
+    } else {
+        let mut rows = Rows::read(
+            &Journal::open(project, &stored.folder)?,
+            stored.record.mission_id(),
+        )?;
+        rows.add_rejection(
+            proposal,
+            &author,
+            "human_decline",
+            request.note.unwrap_or_default(),
+        );
+        plan.rows
+            .entry(stored.folder.slug.clone())
+            .or_default()
+            .extend(rows.added);
+    }
+    let proposal = &mut stored.proposals_mut()[at];
+    proposal.state.status = status;
+    proposal.state.decided_at = Some(clock::timestamp());
+    proposal.state.decided_by = Some(author.clone());
+    proposal.provenance.approved_by = (request.ruling == Ruling::Accept).then_some(author);
+    plan.write(project, &stored.path, stored.to_yaml());
+    Ok(())
 }
 
 /// Those whose record is malformed too: it may hold one side of a conflict.
 pub fn with_records(project: &Project) -> Vec<MissionFolder> {
-    MissionFolder::all(project)
-        .into_iter()
-        .filter(|folder| stored::find(project, folder).is_some())
-        .collect()
+    let mut folders = MissionFolder::all(project);
+    folders.retain(|folder| stored::find(project, folder).is_some());
+    folders
 }

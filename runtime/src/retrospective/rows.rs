@@ -1,33 +1,23 @@
 //! The `retrospective.*` rows of a log. They are ordered by time, and are no part of a run's chain.
 
-use serde::{Deserialize, Serialize};
+use kittyc_compiler::Verdict;
+use kittyc_engine::policy::Recorder;
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::decisions::RetrospectiveEvent;
-use crate::log::row::{Class, Row};
-use crate::log::{FORMAT, Journal};
-use crate::run::event::{Actor, ActorType};
+use super::decisions::RetrospectiveEvent;
+use super::record::{Author, Proposal};
+use crate::store::row::{Class, Row};
+use crate::store::{FORMAT, Journal};
 use crate::{Result, clock};
 
-/// An actor as records and these rows spell one.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Author {
-    pub kind: String,
-    pub id: String,
-}
-
-impl From<&Actor> for Author {
-    fn from(actor: &Actor) -> Author {
-        let kind = match actor.actor_type {
-            ActorType::Human => "human",
-            ActorType::Llm => "agent",
-            ActorType::Service => "runtime",
-        };
-        Author {
-            kind: kind.to_owned(),
-            id: actor.actor_id.clone(),
-        }
-    }
+#[derive(Serialize)]
+struct Payload<'a> {
+    #[serde(flatten)]
+    fields: Value,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    kittyc_decisions: Vec<&'a Verdict>,
+    kittyc_format: u64,
 }
 
 pub struct Rows {
@@ -36,6 +26,8 @@ pub struct Rows {
     /// Those in the log, then those added here.
     pub events: Vec<RetrospectiveEvent>,
     pub added: Vec<Value>,
+    /// They go into the next row that is added.
+    pub decisions: Recorder,
 }
 
 /// Spec Kitty's later rows count as the endings that they are.
@@ -65,16 +57,33 @@ impl Rows {
             mission_id: mission_id.to_owned(),
             events,
             added: vec![],
+            decisions: Recorder::default(),
         })
     }
 
-    pub fn add(&mut self, name: &str, actor: &Author, mut payload: Value) {
-        let (event_id, name) = (clock::new_id(), format!("retrospective.{name}"));
+    pub fn add(&mut self, name: &str, actor: &Author, fields: Value) {
+        let event_id = clock::new_id();
+        let name = format!("retrospective.{name}");
         let at = clock::after(self.events.iter().map(|event| event.at).max());
-        payload["kittyc_format"] = FORMAT.into();
+        let decisions = std::mem::take(&mut self.decisions);
+        let payload = Payload {
+            fields,
+            kittyc_decisions: decisions
+                .records()
+                .iter()
+                .map(|record| &record.first)
+                .collect(),
+            kittyc_format: FORMAT,
+        };
         self.added.push(json!({
-            "actor": actor, "at": clock::format(at), "event_id": event_id, "event_name": name, "mid8": self.mission_id.get(..8),
-            "mission_id": self.mission_id, "mission_slug": self.slug, "payload": payload,
+            "actor": actor,
+            "at": clock::format(at),
+            "event_id": event_id,
+            "event_name": name,
+            "mid8": self.mission_id.get(..8),
+            "mission_id": self.mission_id,
+            "mission_slug": self.slug,
+            "payload": payload,
         }));
         self.events.push(RetrospectiveEvent {
             event_id,
@@ -84,9 +93,28 @@ impl Rows {
         });
     }
 
+    pub fn add_rejection(
+        &mut self,
+        proposal: &Proposal,
+        author: &Author,
+        reason: &str,
+        detail: &str,
+    ) {
+        let rejected = json!({
+            "proposal_id": proposal.id,
+            "kind": proposal.kind,
+            "reason": reason,
+            "detail": detail,
+            "rejected_by": author,
+        });
+        self.add("proposal.rejected", author, rejected);
+    }
+
     pub fn append(&mut self, journal: &mut Journal) -> Result<()> {
         journal.append(|_, batch| {
-            self.added.drain(..).for_each(|row| batch.row(&row));
+            for row in self.added.drain(..) {
+                batch.row(&row);
+            }
             Ok(())
         })
     }

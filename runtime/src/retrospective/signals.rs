@@ -8,33 +8,19 @@ use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 use kittyc_compiler::Files;
+use kittyc_engine::event::StepResult;
 use regex::Regex;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::decisions::{Bounds, SignalFact};
+use super::decisions::{Bounds, SignalFact};
 use crate::encoding::EXCERPT_BYTES;
-use crate::exec::agent::ToolCall;
-use crate::run::event::StepResult;
-use crate::{Disk, Project, encoding};
+use crate::store::attempt_files::{TRACE_FILE, Trace};
+use crate::{Disk, encoding};
 
-pub const TRACE_FILE: &str = "trace.json";
 const MOST_EVIDENCE: usize = 3;
 const SIGNATURE_BYTES: usize = 300;
 
-/// What an attempt leaves in its folder. The calls can take megabytes, so a writer borrows them.
-#[derive(Serialize, Deserialize)]
-pub struct Trace<Call = ToolCall> {
-    pub mission: String,
-    pub step: String,
-    /// The event that ended the attempt.
-    pub event_id: String,
-    pub result: StepResult,
-    pub cause: String,
-    pub error: String,
-    pub calls: Vec<Call>,
-}
-
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Signal {
     pub id: String,
     pub family: &'static str,
@@ -51,7 +37,7 @@ impl Signal {
     pub fn fact(&self) -> SignalFact {
         SignalFact {
             id: self.id.clone(),
-            count: self.count as i64,
+            count: self.count,
             evidence: self.evidence.clone(),
         }
     }
@@ -80,77 +66,78 @@ fn traces(run: &Path) -> impl Iterator<Item = Trace> + use<> {
     })
 }
 
-/// The signals of this run, counted over the latest runs, the most frequent first.
-pub fn gather(project: &Project, run_id: &str, bounds: &Bounds) -> Vec<Signal> {
-    let own = project.scratch().join(encoding::safe_name(run_id));
+/// Whose attempt a trace is of.
+#[derive(Clone, Copy, PartialEq)]
+enum TraceOf {
+    ThisRun,
+    /// It adds to the count of a signal that this run has, and starts none.
+    EarlierRun,
+}
+
+/// The signals of the run with this folder, counted over the latest runs, the most frequent first.
+pub fn gather(run_folder: &Path, bounds: &Bounds) -> Vec<Signal> {
     let mut signals: IndexMap<String, Signal> = IndexMap::new();
-    traces(&own).for_each(|trace| count(&trace, true, bounds, &mut signals));
-    // A run's id starts with its time.
-    let is_other_run =
-        |run: &PathBuf| *run != own && run.file_name().is_some_and(|name| name.len() == 32);
-    let others = if signals.is_empty() {
-        vec![]
-    } else {
-        subfolders(&project.scratch())
-    };
-    for run in others
-        .into_iter()
-        .rev()
-        .filter(is_other_run)
-        .take(usize::try_from(bounds.runs - 1).unwrap_or(0))
-    {
-        traces(&run).for_each(|trace| count(&trace, false, bounds, &mut signals));
+    for trace in traces(run_folder) {
+        count(&trace, TraceOf::ThisRun, bounds, &mut signals);
+    }
+    if signals.is_empty() {
+        return vec![];
+    }
+    let earlier_runs = usize::try_from(bounds.runs - 1).unwrap_or(0);
+    for run in other_runs(run_folder).iter().take(earlier_runs) {
+        for trace in traces(run) {
+            count(&trace, TraceOf::EarlierRun, bounds, &mut signals);
+        }
     }
     signals.sort_by(|_, a, _, b| b.count.cmp(&a.count));
     signals.into_values().collect()
 }
 
-fn count(trace: &Trace, is_own: bool, bounds: &Bounds, signals: &mut IndexMap<String, Signal>) {
+/// The latest first. A run's folder is named by its id, which has 32 digits and starts with its time.
+fn other_runs(run_folder: &Path) -> Vec<PathBuf> {
+    let mut runs = subfolders(run_folder.parent().unwrap_or(run_folder));
+    runs.retain(|run| run != run_folder && run.file_name().is_some_and(|name| name.len() == 32));
+    runs.reverse();
+    runs
+}
+
+fn count(trace: &Trace, whose: TraceOf, bounds: &Bounds, signals: &mut IndexMap<String, Signal>) {
     let mut note = |family: &'static str, signature: String, times: usize, excerpt: &str| {
         let id = format!(
             "{family}-{}",
             &encoding::sha256(format!("{family}:{signature}"))[..10]
         );
-        if is_own {
-            let (missions, steps, event_ids, evidence) = Default::default();
-            signals.entry(id.clone()).or_insert(Signal {
+        if whose == TraceOf::ThisRun {
+            let signal = signals.entry(id.clone()).or_insert(Signal {
                 id: id.clone(),
                 family,
                 signature,
-                count: 0,
-                missions,
-                steps,
-                event_ids,
-                evidence,
+                ..Signal::default()
             });
+            signal.steps.insert(trace.step.clone());
+            signal.event_ids.insert(trace.event_id.clone());
         }
         let Some(signal) = signals.get_mut(&id) else {
             return;
         };
         signal.count += times;
         signal.missions.insert(trace.mission.clone());
-        signal.steps.extend(is_own.then(|| trace.step.clone()));
-        signal
-            .event_ids
-            .extend(is_own.then(|| trace.event_id.clone()));
-        let is_wanted = signal.evidence.len() < MOST_EVIDENCE
-            && !excerpt.is_empty()
-            && !signal.evidence.iter().any(|known| known == excerpt);
-        signal
-            .evidence
-            .extend(is_wanted.then(|| excerpt.to_owned()));
+        let is_new = !excerpt.is_empty() && !signal.evidence.iter().any(|known| known == excerpt);
+        if is_new && signal.evidence.len() < MOST_EVIDENCE {
+            signal.evidence.push(excerpt.to_owned());
+        }
     };
     let mut repeats: IndexMap<(&str, &str), usize> = IndexMap::new();
     for call in &trace.calls {
         *repeats.entry((&call.tool, &call.input)).or_default() += 1;
-        call.error.iter().for_each(|error| {
+        if let Some(error) = &call.error {
             note(
                 "tool_error",
                 format!("{}: {}", call.tool, normalized(error)),
                 1,
                 error,
-            )
-        });
+            );
+        }
     }
     for ((tool, input), times) in repeats
         .into_iter()

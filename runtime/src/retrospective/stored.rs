@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use kittyc_compiler::{Code, Record};
-use serde_json::Value;
 
-use super::Change;
+use super::record::{NestedRecord, Proposal};
 use crate::error::checked;
-use crate::{Disk, Error, MissionFolder, Project, Result};
+use crate::{Disk, Error, MissionFolder, Project, Result, encoding};
 
 pub const RECORDS: &str = ".kittify/missions";
 pub const RECORD_FILE: &str = "retrospective.yaml";
@@ -65,7 +64,15 @@ pub struct Stored {
     pub folder: MissionFolder,
     pub path: PathBuf,
     pub record: Record,
-    pub json: Value,
+    /// The same record, to be changed and written back. None for a flat one, whose proposals are only prose.
+    nested: Option<NestedRecord>,
+}
+
+/// A proposal among several records, by their positions.
+#[derive(Clone, Copy)]
+pub struct ProposalPlace {
+    pub record: usize,
+    pub proposal: usize,
 }
 
 impl Stored {
@@ -79,38 +86,52 @@ impl Stored {
         };
         let path = find(project, folder).ok_or_else(missing)?;
         let record = checked(Record::read(&Disk, &path))?;
+        let mut nested = None;
+        if !record.is_flat {
+            let invalid = |error| {
+                let message = format!(
+                    "`{}` is not a record that kittyc can rewrite: {error}",
+                    path.display()
+                );
+                Error::new(
+                    Code::RecordInvalid,
+                    message,
+                    "correct it, or restore it from git",
+                )
+            };
+            nested = Some(serde_json::from_value(record.to_json()).map_err(invalid)?);
+        }
         Ok(Stored {
             folder: folder.clone(),
             path,
-            json: record.to_json(),
             record,
+            nested,
         })
     }
 
-    /// Those of a flat record are prose, and cannot be applied.
-    pub fn proposals(&self) -> &[Value] {
-        self.json["proposals"]
-            .as_array()
-            .filter(|_| !self.record.is_flat)
-            .map_or(&[], Vec::as_slice)
+    pub fn mission_key(&self) -> &str {
+        self.nested
+            .as_ref()
+            .map_or("", |record| &record.mission.mission_type)
     }
-}
 
-pub fn change_of(proposal: &Value) -> Result<Change> {
-    let mut payload = proposal["payload"].clone();
-    let invalid = |cause| {
-        Error::new(
-            Code::ProposalInvalid,
-            format!("the proposal {} is not valid: {cause}", proposal["id"]),
-            "correct its payload in the record, or reject it",
-        )
-    };
-    match &payload["kind"] {
-        Value::Null => payload["kind"] = proposal["kind"].clone(),
-        kind if *kind != proposal["kind"] => {
-            return Err(invalid("its payload is of another kind".to_owned()));
-        }
-        _ => {}
+    pub fn proposals(&self) -> &[Proposal] {
+        let listed = self
+            .nested
+            .as_ref()
+            .and_then(|record| record.content.proposals.as_deref());
+        listed.unwrap_or_default()
     }
-    Change::parse(&payload).map_err(invalid)
+
+    pub fn proposals_mut(&mut self) -> &mut [Proposal] {
+        let listed = self
+            .nested
+            .as_mut()
+            .and_then(|record| record.content.proposals.as_deref_mut());
+        listed.unwrap_or_default()
+    }
+
+    pub fn to_yaml(&self) -> String {
+        encoding::yaml(&self.nested)
+    }
 }

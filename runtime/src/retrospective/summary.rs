@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::rows::event_of;
 use super::stored::{self, RECORD_FILE, RECORDS};
-use crate::log::Journal;
-use crate::log::row::Row;
-use crate::parallel::locked;
-use crate::{Disk, Lane, MissionFolder, Project, clock, parallel};
+use crate::store::row::Row;
+use crate::store::{Journal, LaneRows};
+use crate::threads::locked;
+use crate::{Disk, Lane, MissionFolder, Project, clock, history, threads};
 
 /// Missions from before this day could have no retrospective.
 const FIRST_RETROSPECTIVES: &str = "2026-04-27T00:00:00Z";
@@ -130,7 +130,7 @@ pub fn summarize(project: &Project, limit: usize, since: Option<Timestamp>) -> S
             .map(|path| (Some(path), None)),
     );
     let summary = Mutex::new(Summary::default());
-    parallel::map(&missions, |(record, folder)| match record {
+    threads::map_in_parallel(&missions, |(record, folder)| match record {
         Some(path) => add_record(project, path, folder.as_ref(), since, &summary),
         None => folder
             .iter()
@@ -215,18 +215,10 @@ fn add_recordless(
         journal.rows(|row| {
             endings.extend(event_of(row).filter(|event| is_ending(&event.name, row)))
         })?;
-        let lanes: Vec<_> = journal
-            .folded
-            .lanes
-            .reduce()
-            .into_values()
-            .map(|state| state.lane)
-            .collect();
-        let is_over = !lanes.is_empty()
-            && lanes
-                .iter()
-                .all(|lane| matches!(lane, Some(Lane::Done | Lane::Canceled)));
-        Ok(journal.run()?.map_or(is_over, |run| run.ending.is_some()))
+        match history::run_in(&journal)? {
+            Some(run) => Ok(run.ending.is_some()),
+            None => Ok(are_all_packages_closed(journal.lanes())),
+        }
     });
     let last = endings
         .into_iter()
@@ -256,6 +248,14 @@ fn add_recordless(
     } += 1;
 }
 
+fn are_all_packages_closed(rows: &LaneRows) -> bool {
+    let is_closed = |package| {
+        let last_move = rows.moves_of(package).pop();
+        last_move.is_some_and(|(_, row)| matches!(row.to, Lane::Done | Lane::Canceled))
+    };
+    rows.package_ids().next().is_some() && rows.package_ids().all(is_closed)
+}
+
 impl Summary {
     fn add(&mut self, record: &Record, applied: &HashSet<String>) {
         *match record.status() {
@@ -263,10 +263,11 @@ impl Summary {
             "skipped" => &mut self.skipped_count,
             _ => &mut self.failed_count,
         } += 1;
-        record
-            .skip_reason()
-            .filter(|_| record.status() == "skipped")
-            .inspect(|reason| self.skip_reasons_top.add(reason));
+        if record.status() == "skipped"
+            && let Some(reason) = record.skip_reason()
+        {
+            self.skip_reasons_top.add(reason);
+        }
         for finding in record.findings("not_helpful") {
             self.not_helpful_top.add(&finding.urn.map_or_else(
                 || format!("retrospective:not_helpful:{}", finding.kind),

@@ -4,19 +4,28 @@ use std::collections::HashSet;
 
 use indexmap::IndexSet;
 use kittyc_compiler::{Code, Diagnostic};
+use kittyc_engine::Actor;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Change;
 use super::apply::Applying;
-use super::rows::{Author, Rows};
-use super::stored::{Stored, change_of};
+use super::decisions::{IdentifiedChange, ProposalBatch};
+use super::record::{Author, Proposal, ProposalStatus};
+use super::rows::Rows;
+use super::stored::{ProposalPlace, Stored};
 use super::transaction::{self, Transaction};
-use crate::decisions::{IdentifiedChange, ProposalBatch};
 use crate::error::checked;
-use crate::log::Journal;
-use crate::run::event::Actor;
-use crate::{Context, MissionFolder, Project, Result};
+use crate::store::Journal;
+use crate::{Context, Error, MissionFolder, Project, Result};
+
+pub struct SynthesisRequest<'a> {
+    pub actor: &'a Actor,
+    /// The ids of the proposals to take. With none, all that are due are taken.
+    pub only: &'a [String],
+    /// Otherwise it is a dry run.
+    pub applies: bool,
+}
 
 #[derive(Default, Serialize)]
 pub struct Synthesis {
@@ -39,164 +48,168 @@ pub struct Planned {
     /// What a person should know first: it replaces something, or has no effect.
     pub caution: Option<String>,
     #[serde(skip)]
-    pub(super) place: (usize, usize),
+    pub(super) place: ProposalPlace,
     #[serde(skip)]
     pub(super) change: Change,
 }
 
-pub(super) struct Source {
+/// A mission that has proposals: its record, and the rows that are to be added to its log.
+pub(super) struct Origin {
     pub stored: Stored,
     pub rows: Rows,
 }
 
-pub fn synthesize(
+pub fn synthesize_proposals(
     context: &Context,
     folders: &[MissionFolder],
-    only: &[String],
-    applies: bool,
+    request: &SynthesisRequest,
 ) -> Result<Synthesis> {
     let project = context.project;
-    let _lock = applies.then(|| transaction::begin(project)).transpose()?;
-    let (mut synthesis, mut sources) = (
-        Synthesis {
-            dry_run: !applies,
-            ..Synthesis::default()
-        },
-        Vec::new(),
-    );
-    for folder in folders {
-        synthesis.gather(project, Stored::open(project, folder)?, only, &mut sources)?;
-    }
-    let known = |id: &&String| {
-        sources.iter().any(|source| {
-            source
-                .stored
-                .proposals()
-                .iter()
-                .any(|p| p["id"] == **id && p["state"]["status"] == "applied")
-        })
+    let _lock = request
+        .applies
+        .then(|| transaction::begin(project))
+        .transpose()?;
+    let mut synthesis = Synthesis {
+        dry_run: !request.applies,
+        ..Synthesis::default()
     };
-    if let Some(id) = only.iter().find(|id| {
-        !known(id)
-            && synthesis
-                .planned
-                .iter()
-                .all(|planned| planned.proposal_id != **id)
-    }) {
-        return Err(crate::Error::new(
-            Code::ProposalInvalid,
-            format!("no accepted proposal has the id `{id}`"),
-            "`kittyc retrospect accept` comes first",
-        ));
+    let mut origins = Vec::new();
+    for folder in folders {
+        synthesis.gather(
+            project,
+            Stored::open(project, folder)?,
+            request.only,
+            &mut origins,
+        )?;
     }
+    synthesis.check_named(request.only, &origins)?;
     synthesis
         .planned
         .sort_by(|a, b| a.proposal_id.cmp(&b.proposal_id));
-    let author = Author::from(&Actor::of(project, None));
-    synthesis.find_conflicts(context, &mut sources, &author)?;
-    let (mut plan, compiler) = (Transaction::default(), project.compiler());
+    let author = Author::from(request.actor);
+    synthesis.find_conflicts(&context.recording(), &mut origins, &author)?;
+
+    let mut plan = Transaction::default();
     if synthesis.refusals.is_empty() {
-        let (doctrine, glossary) = (checked(compiler.doctrine())?, checked(compiler.glossary())?);
+        let compiler = project.compiler();
+        let doctrine = checked(compiler.doctrine())?;
+        let glossary = checked(compiler.glossary())?;
         let mut applying = Applying::new(project, &mut plan, author, &doctrine, &glossary);
         for planned in &mut synthesis.planned {
-            applying.apply(planned, &mut sources[planned.place.0]);
+            applying.apply(planned, &mut origins[planned.place.record]);
+            if request.applies {
+                synthesis.applied.push(planned.proposal_id.clone());
+            }
         }
         applying.finish(&mut synthesis.planned);
-        synthesis.applied = synthesis
-            .planned
-            .iter()
-            .filter(|_| applies)
-            .map(|planned| planned.proposal_id.clone())
-            .collect();
     }
-    if !applies {
-        return Ok(synthesis);
+    if request.applies {
+        for Origin { stored, rows } in origins {
+            if !rows.added.is_empty() {
+                plan.rows.insert(stored.folder.slug, rows.added);
+            }
+        }
+        plan.commit(project)?;
     }
-    plan.rows.extend(
-        sources
-            .into_iter()
-            .filter(|source| !source.rows.added.is_empty())
-            .map(|source| (source.stored.folder.slug, source.rows.added)),
-    );
-    plan.commit(project).map(|()| synthesis)
+    Ok(synthesis)
+}
+
+/// A flag only informs, so it needs no approval.
+fn is_due(proposal: &Proposal) -> bool {
+    match proposal.state.status {
+        ProposalStatus::Accepted => true,
+        ProposalStatus::Pending => proposal.kind == "flag_not_helpful",
+        _ => false,
+    }
 }
 
 impl Synthesis {
-    /// A flag only informs, so it needs no approval.
+    /// Plans the proposals of one record that are due.
     fn gather(
         &mut self,
         project: &Project,
         stored: Stored,
         only: &[String],
-        sources: &mut Vec<Source>,
+        origins: &mut Vec<Origin>,
     ) -> Result<()> {
         if stored.proposals().is_empty() {
             return Ok(());
         }
+        let slug = &stored.folder.slug;
         let journal = Journal::open(project, &stored.folder)?;
-        let (mut logged, mut applied) = (HashSet::new(), HashSet::new());
+        let mut logged = HashSet::new();
+        let mut applied = HashSet::new();
         journal.rows(|row| {
             logged.extend(row.event_id.string());
             applied.extend(super::summary::applied_proposal(row));
         })?;
         for (at, proposal) in stored.proposals().iter().enumerate() {
-            let (id, status) = (
-                proposal["id"].as_str().unwrap_or_default().to_owned(),
-                &proposal["state"]["status"],
-            );
-            let is_due = status == "accepted"
-                || (status == "pending" && proposal["kind"] == "flag_not_helpful");
-            if !is_due || applied.contains(&id) || !(only.is_empty() || only.contains(&id)) {
+            let id = &proposal.id;
+            let is_wanted = only.is_empty() || only.contains(id);
+            if !is_wanted || !is_due(proposal) || applied.contains(id) {
                 continue;
             }
-            let mut cited = proposal["provenance"]["source_evidence_event_ids"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(Value::as_str);
-            if let Some(gone) = cited.find(|event| !logged.contains(*event)) {
-                let stale = Diagnostic::new(
-                    Code::ProposalStale,
-                    format!(
-                        "the proposal {id} cites the event {gone}, which is not in the log of `{}`",
-                        stored.folder.slug
-                    ),
+            let cited = &proposal.provenance.source_evidence_event_ids;
+            if let Some(gone) = cited.iter().find(|event| !logged.contains(*event)) {
+                let message = format!(
+                    "the proposal {id} cites the event {gone}, which is not in the log of `{slug}`"
                 );
-                self.refusals.push(
-                    stale
-                        .note("nothing is applied")
-                        .help(format!(
-                            "restore the log, or `kittyc retrospect reject {id}`"
-                        ))
-                        .detail("proposal_id", &id),
-                );
+                let stale = Diagnostic::new(Code::ProposalStale, message)
+                    .note("nothing is applied")
+                    .help(format!(
+                        "restore the log, or `kittyc retrospect reject {id}`"
+                    ))
+                    .detail("proposal_id", id);
+                self.refusals.push(stale);
                 self.rejected.push(id.clone());
             }
-            let (change, kind) = (
-                change_of(proposal)?,
-                proposal["kind"].as_str().unwrap_or_default().to_owned(),
-            );
+            let change = proposal.change()?;
             self.planned.push(Planned {
-                proposal_id: id,
-                mission_slug: stored.folder.slug.clone(),
-                kind,
+                proposal_id: id.clone(),
+                mission_slug: slug.clone(),
+                kind: proposal.kind.clone(),
                 target_urn: change.target().0,
                 caution: None,
-                place: (sources.len(), at),
+                place: ProposalPlace {
+                    record: origins.len(),
+                    proposal: at,
+                },
                 change,
             });
         }
-        sources.push(Source {
+        origins.push(Origin {
             rows: Rows::read(&journal, stored.record.mission_id())?,
             stored,
         });
         Ok(())
     }
 
+    /// Each proposal that is named must be planned, or have been applied already.
+    fn check_named(&self, named: &[String], origins: &[Origin]) -> Result<()> {
+        for id in named {
+            let is_planned = self
+                .planned
+                .iter()
+                .any(|planned| planned.proposal_id == *id);
+            let mut all = origins.iter().flat_map(|origin| origin.stored.proposals());
+            let was_applied = all.any(|proposal| {
+                proposal.id == *id && proposal.state.status == ProposalStatus::Applied
+            });
+            if !is_planned && !was_applied {
+                return Err(Error::new(
+                    Code::ProposalInvalid,
+                    format!("no accepted proposal has the id `{id}`"),
+                    "`kittyc retrospect accept` comes first",
+                ));
+            }
+        }
+        Ok(())
+    }
+
     fn find_conflicts(
         &mut self,
         context: &Context,
-        sources: &mut [Source],
+        origins: &mut [Origin],
         author: &Author,
     ) -> Result<()> {
         let proposals = self
@@ -208,12 +221,8 @@ impl Synthesis {
             })
             .collect();
         let mut involved = IndexSet::new();
-        for violation in context
-            .decide(&ProposalBatch { proposals })?
-            .verdict
-            .outcome
-            .violations()
-        {
+        let decided = context.ask(&ProposalBatch { proposals })?;
+        for violation in decided.verdict().outcome.violations() {
             let ids: Vec<String> = violation
                 .pair
                 .iter()
@@ -239,15 +248,19 @@ impl Synthesis {
                 .push(json!({"rule": violation.rule, "proposal_ids": ids}));
             involved.extend(ids);
         }
-        for planned in self
+        let conflicting: Vec<&Planned> = self
             .planned
             .iter()
             .filter(|planned| involved.contains(&planned.proposal_id))
-        {
-            let payload = json!({"proposal_id": planned.proposal_id, "kind": planned.kind, "reason": "conflict", "detail": "nothing was applied", "rejected_by": author});
-            sources[planned.place.0]
-                .rows
-                .add("proposal.rejected", author, payload);
+            .collect();
+        // One decision covers all the missions, so it is recorded once, in the first row that it leads to.
+        if let Some(first) = conflicting.first().copied().or(self.planned.first()) {
+            origins[first.place.record].rows.decisions = context.decisions();
+        }
+        for planned in conflicting {
+            let Origin { stored, rows } = &mut origins[planned.place.record];
+            let proposal = &stored.proposals()[planned.place.proposal];
+            rows.add_rejection(proposal, author, "conflict", "nothing was applied");
         }
         Ok(())
     }

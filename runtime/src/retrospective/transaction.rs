@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::error::OrFail;
-use crate::log::Journal;
-use crate::{Error, MissionFolder, Project, Result, encoding, storage};
+use crate::store::Journal;
+use crate::{Error, MissionFolder, Project, Result, encoding, files};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Transaction {
@@ -46,7 +46,7 @@ pub fn begin(project: &Project) -> Result<File> {
         )
     };
     let lock =
-        storage::lock(&project.own_lock("proposals"), Duration::from_secs(30))?.ok_or_else(busy)?;
+        files::lock(&project.own_lock("proposals"), Duration::from_secs(30))?.ok_or_else(busy)?;
     let path = plan_file(project);
     if path.exists() {
         let plan: Transaction = std::fs::read(&path)
@@ -59,11 +59,10 @@ pub fn begin(project: &Project) -> Result<File> {
 
 /// Whatever reads doctrine, settled terms or records calls this first.
 pub fn finish_applying(project: &Project) -> Result<()> {
-    plan_file(project)
-        .exists()
-        .then(|| begin(project))
-        .transpose()
-        .map(drop)
+    if plan_file(project).exists() {
+        begin(project)?;
+    }
+    Ok(())
 }
 
 impl Transaction {
@@ -83,14 +82,14 @@ impl Transaction {
         }
         // What is sure to fail should do so while nothing has changed.
         for path in self.files.keys().map(|path| project.root.join(path)) {
-            storage::create_folder(path.parent().unwrap_or(&path))?;
+            files::create_folder(path.parent().unwrap_or(&path))?;
         }
         self.store(project)?;
         self.finish(project)
     }
 
     fn store(&self, project: &Project) -> Result<()> {
-        storage::write_atomically(&plan_file(project), serde_json::json!(self).to_string())
+        files::write_atomically(&plan_file(project), serde_json::json!(self).to_string())
     }
 
     fn finish(self, project: &Project) -> Result<()> {
@@ -116,18 +115,17 @@ impl Transaction {
         // From here on the files are the user's again.
         self.store(project)?;
         for (slug, rows) in &self.rows {
-            Journal::open(project, &MissionFolder::select(project, Some(slug))?)?.append(
-                |journal, batch| {
-                    let mut present = HashSet::new();
-                    journal.rows(|row| present.extend(row.event_id.string()))?;
-                    rows.iter()
-                        .filter(|row| {
-                            !present.contains(row["event_id"].as_str().unwrap_or_default())
-                        })
-                        .for_each(|row| batch.row(row));
-                    Ok(())
-                },
-            )?;
+            let folder = MissionFolder::at(project, slug.clone());
+            Journal::open(project, &folder)?.append(|journal, batch| {
+                let mut present = HashSet::new();
+                journal.rows(|row| present.extend(row.event_id.string()))?;
+                for row in rows {
+                    if !present.contains(row["event_id"].as_str().unwrap_or_default()) {
+                        batch.row(row);
+                    }
+                }
+                Ok(())
+            })?;
         }
         let path = plan_file(project);
         // If its removal were lost, the plan would undo whatever came after it.
@@ -142,7 +140,7 @@ impl Planned {
         match hash_of(path) {
             Some(now) if now == encoding::sha256(&self.text) => Ok(()),
             now if now.is_none() || now == self.replaces => {
-                storage::write_atomically(path, &self.text)
+                files::write_atomically(path, &self.text)
             }
             _ => Err(Error::new(
                 Code::ProposalInvalid,

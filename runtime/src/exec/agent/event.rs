@@ -4,8 +4,8 @@ use std::hash::{DefaultHasher, Hasher};
 use std::sync::LazyLock;
 
 use kittyc_compiler::limits;
+pub use kittyc_engine::event::Usage;
 use regex::Regex;
-use serde::{Deserialize, Serialize};
 
 use crate::encoding::{self, EXCERPT_BYTES};
 use crate::raw_json::{Raw, lenient};
@@ -48,16 +48,6 @@ pub enum AgentEvent {
 
 /// Where a reader puts the events of one line.
 pub type Emit<'a> = &'a mut dyn FnMut(AgentEvent);
-
-/// Logs store this.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Usage {
-    /// Cached tokens included.
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    /// None if the agent reports no cost.
-    pub usd: Option<f64>,
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct AgentError {

@@ -5,7 +5,7 @@ use kittyc_compiler::{AgentSetup, StreamFormat};
 use super::event::asks_for_login;
 use super::transcript::{Transcript, Unfinished};
 use super::{Invocation, missing_program, without_root};
-use crate::Project;
+use crate::exec::Site;
 use crate::exec::supervisor::{self, Exit, Finished};
 
 /// The exit statuses of gemini for a missing login and for a folder that it does not trust.
@@ -34,7 +34,7 @@ pub enum ProblemKind {
 }
 
 pub fn find(
-    project: &Project,
+    site: &Site,
     invocation: &Invocation,
     finished: &Finished,
     transcript: &Transcript,
@@ -54,11 +54,11 @@ pub fn find(
         None if is_text => finished.last_output(),
         Some(Unfinished::Error(error)) => error.message.clone(),
         Some(Unfinished::EndedOnRefusal(call)) => {
-            format!("refused: {}", without_root(project, call))
+            format!("refused: {}", without_root(site, call))
         }
         _ => supervisor::last_lines(&[&finished.stderr]),
     };
-    if let Some((cause, advice)) = why_not_ready(project, agent, finished, transcript, &details) {
+    if let Some((cause, advice)) = why_not_ready(site, agent, finished, transcript, &details) {
         return Some(Problem {
             kind: ProblemKind::NotReady,
             cause,
@@ -130,7 +130,7 @@ pub fn advice_on_refusal(invocation: &Invocation) -> &'static str {
 
 /// The cause and the advice, if the agent is not installed, not logged in, or will not work here.
 fn why_not_ready(
-    project: &Project,
+    site: &Site,
     agent: &AgentSetup,
     finished: &Finished,
     transcript: &Transcript,
@@ -148,7 +148,7 @@ fn why_not_ready(
     let could_not_start = matches!(finished.exit, Exit::NotStarted(_));
 
     let (state, advice) = if (could_not_start || shell_could_not_start)
-        && let Some(program) = missing_program(project, agent)
+        && let Some(program) = missing_program(site, agent)
     {
         (
             format!("is not installed: there is no program `{program}`"),

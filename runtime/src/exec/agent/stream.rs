@@ -9,7 +9,7 @@ use kittyc_compiler::{StreamFormat, limits};
 use super::event::{AgentError, AgentEvent, Emit};
 use super::transcript::{self, Transcript, Unfinished};
 use super::{claude, codex, gemini, opencode};
-use crate::storage;
+use crate::files;
 
 /// A longer line is skipped. That does no harm unless it holds the result.
 const LINE_BYTES: usize = 16 * limits::MIB;
@@ -56,14 +56,14 @@ impl StreamReader {
         if self.read_line.is_some() {
             self.read(stdout, BYTES_PER_LOOK);
         } else {
-            self.transcript.activity = transcript::last_line(&storage::read_tail(stdout, 1024).0);
+            self.transcript.activity = transcript::last_line(&files::read_tail(stdout, 1024).0);
         }
     }
 
     /// Reads the rest, once the agent has ended.
     pub fn finish(mut self, stdout: &Path) -> Transcript {
         if self.read_line.is_none() {
-            let (text, is_whole) = storage::read_tail(stdout, limits::STEP_OUTPUT_BYTES);
+            let (text, is_whole) = files::read_tail(stdout, limits::STEP_OUTPUT_BYTES);
             return Transcript::of_message(
                 text.trim_end_matches(['\n', '\r']).to_owned(),
                 !is_whole,

@@ -1,0 +1,9 @@
+//! What the service returns, in words and in JSON. The command lines that messages quote are written here.
+
+pub mod decision;
+pub mod next;
+pub mod plan;
+pub mod remarks;
+pub mod retrospective;
+pub mod stops;
+pub mod why;

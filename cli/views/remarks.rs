@@ -1,0 +1,90 @@
+//! The one-line notes that a run prints as it goes.
+
+use kittyc_compiler::{counted, listed};
+use kittyc_engine::policy::word;
+use kittyc_runtime::service::{Remark, RetrospectiveCounts};
+
+use super::stops::answer_command;
+
+pub fn line(remark: &Remark) -> String {
+    match remark {
+        Remark::SentBack { by, to } => {
+            format!("`{by}` sends the work back to {}", listed(*to, "and"))
+        }
+        Remark::AuditPassedUnasked { audit, band } => {
+            format!(
+                "the audit `{audit}` passes unasked, as its significance is {}",
+                word(band)
+            )
+        }
+        Remark::TermsTolerated {
+            task,
+            conflicts,
+            drafts,
+        } => {
+            let mut parts = conflicts.to_vec();
+            if !drafts.is_empty() {
+                parts.push(format!("new drafts: {}", listed(*drafts, "and")));
+            }
+            format!("glossary, in `{task}`: {}", parts.join("; "))
+        }
+        Remark::Refused { reason } => (*reason).to_owned(),
+        Remark::QuestionOpen { slug, question } => {
+            format!(
+                "`{}` answers: {}",
+                answer_command(slug, question.id.as_str()),
+                question.text
+            )
+        }
+        Remark::AccessGranted {
+            agent,
+            access,
+            steps,
+            is_enforced,
+        } => {
+            let caveat = if *is_enforced {
+                ""
+            } else {
+                " (a plain command is not held to it)"
+            };
+            format!(
+                "`{agent}` gets `{}` access in {}{caveat}",
+                access.name(),
+                listed(*steps, "and")
+            )
+        }
+        Remark::KeepsEarlierBuiltIn { key } => format!(
+            "this run goes on with the `{key}` of the kittyc that started it; `--accept-changes` adopts today's"
+        ),
+        Remark::StoppingRemains { task, attempt } => {
+            format!("stopping what is left of `{task}`, attempt {attempt}")
+        }
+        Remark::ScopeBounded { rule, seconds } => {
+            format!("the scope is bounded, by the rule `{rule}`; it has {seconds}s")
+        }
+        Remark::WaitsForReport { who, report } => {
+            format!("the {who} waits for another that writes `{report}`")
+        }
+        Remark::GatePassed { summary } => format!("review gate: {summary}"),
+        Remark::FindingNotFiled { cause } => format!("a finding could not be filed: {cause}"),
+        Remark::RetrospectiveSkipped => "the retrospective was skipped".to_owned(),
+        Remark::RetrospectiveFoundNothing => {
+            "the retrospective found nothing that went wrong".to_owned()
+        }
+        Remark::RetrospectiveFinished { slug, counts } => retrospective_line(slug, counts),
+    }
+}
+
+fn retrospective_line(slug: &str, counts: &RetrospectiveCounts) -> String {
+    let regressions = match counts.regressions {
+        0 => String::new(),
+        count => format!("{} at the review gate, ", counted(count, "regression")),
+    };
+    format!(
+        "retrospective: {regressions}{}, {} kept and {} dropped, {}; see `kittyc retrospect show --mission {slug}`",
+        counted(counts.signals, "signal"),
+        counted(counts.kept, "finding"),
+        counts.dropped,
+        counted(counts.proposals, "proposal"),
+    )
+}

@@ -1,0 +1,89 @@
+//! What the log says of a run, a task or a work package, as a sentence.
+
+use kittyc_compiler::{counted, listed};
+use kittyc_engine::{Ending, Question, TaskId, TaskStanding};
+use kittyc_runtime::service::{Finding, LastMove};
+
+use super::stops::holder;
+
+pub fn sentence(finding: &Finding) -> String {
+    match finding {
+        Finding::RunEnded(Ending::Completed) => "The run is complete.".to_owned(),
+        Finding::RunEnded(Ending::Rejected(rejection)) => {
+            format!(
+                "The run has ended for good: `{}` {}.",
+                rejection.task, rejection.cause
+            )
+        }
+        Finding::Task(task, standing) => about_task(task, standing),
+        Finding::Package(package, None) => format!("`{package}` has not been moved yet."),
+        Finding::Package(package, Some(last_move)) => about_move(package, last_move),
+        Finding::MoveRefused { decision } => {
+            format!("The last try to move it was refused by `{decision}`.")
+        }
+    }
+}
+
+fn about_task(task: &TaskId, standing: &TaskStanding) -> String {
+    let predicate = match standing {
+        // A question brings its own punctuation.
+        TaskStanding::WaitsForAnswers(questions) => return about_questions(task, questions),
+        TaskStanding::Done { attempts } => {
+            format!("is done, after {}", counted(*attempts as usize, "attempt"))
+        }
+        TaskStanding::Skipped { why } => format!("was skipped, because {why}"),
+        TaskStanding::Failed(failure) => {
+            format!("failed: attempt {} {}", failure.attempt, failure.cause)
+        }
+        TaskStanding::NeedsSetup(failure) => failure.cause.clone(),
+        TaskStanding::HandedOut { agent } => {
+            format!("waits for {} to report on it", holder(agent.as_deref()))
+        }
+        TaskStanding::Running { host } => format!("was started on `{host}` and has not ended"),
+        TaskStanding::RunHasEnded => "will never start, because the run has ended".to_owned(),
+        TaskStanding::WaitsForTasks(needs) => format!(
+            "has not started, because it waits for {}",
+            listed(needs, "and")
+        ),
+        TaskStanding::WaitsForRerun => {
+            "is a `once` step that may have had its effect, so it waits for `resume --rerun`"
+                .to_owned()
+        }
+        TaskStanding::StoppedBy(failed) => {
+            format!("is ready, but the failure of `{failed}` has stopped the run")
+        }
+        TaskStanding::WaitsForSlot => {
+            "is ready, and waits for its turn under `max_parallel`".to_owned()
+        }
+        TaskStanding::Ready => "is ready, and starts when the run goes on".to_owned(),
+    };
+    format!("`{task}` {predicate}.")
+}
+
+fn about_questions(task: &TaskId, questions: &[Question]) -> String {
+    let asked: Vec<String> = questions
+        .iter()
+        .map(|question| format!("`{}`: {}", question.id, question.text))
+        .collect();
+    format!("`{task}` waits for an answer to {}", asked.join(" And to "))
+}
+
+fn about_move(package: &str, last_move: &LastMove) -> String {
+    let LastMove {
+        from,
+        to,
+        actor,
+        at,
+        ..
+    } = last_move;
+    let verb = if last_move.is_forced {
+        "forced"
+    } else {
+        "moved"
+    };
+    let reason = match &last_move.reason {
+        Some(reason) => format!(": {reason}"),
+        None => String::new(),
+    };
+    format!("`{package}` is `{to}`, because {actor} {verb} it from `{from}` at {at}{reason}.")
+}

@@ -1,0 +1,176 @@
+//! Shows what a run reports as it goes, and puts its questions to the person at the terminal.
+
+use std::io::IsTerminal;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use ::console::{Style, Term};
+use kittyc_compiler::listed;
+use kittyc_runtime::service::{Caller, Remark};
+use kittyc_runtime::{Notice, Observer, Project, Question, Reply, StepEnd};
+
+use crate::console::Console;
+use crate::progress::is_live;
+use crate::render::{harmless, one_line};
+use crate::views::{remarks, stops};
+
+const LAST_OUTPUT_LINES: usize = 30;
+
+pub struct Watcher<'a> {
+    console: &'a Console,
+    /// Show the last output of steps that succeed too.
+    pub is_verbose: bool,
+    pub may_ask: bool,
+    /// Ctrl-C was pressed at a question.
+    was_interrupted: AtomicBool,
+}
+
+impl<'a> Watcher<'a> {
+    pub fn new(console: &'a Console) -> Watcher<'a> {
+        Watcher {
+            console,
+            is_verbose: false,
+            may_ask: false,
+            was_interrupted: AtomicBool::new(false),
+        }
+    }
+
+    /// Makes requests as the agent named, or else as whoever gave the command.
+    pub fn caller(&'a self, project: &'a Project, agent: Option<&str>) -> Caller<'a> {
+        Caller {
+            project,
+            observer: self,
+            actor: project.actor(agent),
+        }
+    }
+
+    pub fn was_interrupted(&self) -> bool {
+        self.was_interrupted.load(Ordering::Relaxed)
+    }
+
+    fn can_ask(&self) -> bool {
+        self.may_ask
+            && self.console.is_human()
+            && !self.was_interrupted()
+            && is_live()
+            && std::io::stdin().is_terminal()
+    }
+
+    fn show_last_output(&self, output: &str, folder: &std::path::Path) {
+        let lines: Vec<&str> = output.lines().collect();
+        let mut text = String::new();
+        for line in &lines[lines.len().saturating_sub(LAST_OUTPUT_LINES)..] {
+            text += &format!("       | {}\n", harmless(line));
+        }
+        text += &format!(
+            "         all output is in {}\n",
+            harmless(&self.console.path(folder))
+        );
+        self.console.progress.print(&text);
+    }
+}
+
+impl Observer for Watcher<'_> {
+    fn notice(&self, notice: Notice) {
+        let progress = &self.console.progress;
+        match notice {
+            Notice::Warning(warning) => self.console.report([warning.clone()]),
+            _ if !self.console.is_human() => {}
+            Notice::RunOpened { slug, name, is_new } => {
+                let verb = if is_new { "run" } else { "resume" };
+                progress.status(Style::new().cyan(), verb, &format!("{name}, as {slug}"));
+            }
+            Notice::Started {
+                id,
+                title,
+                attempt: 1,
+            } => progress.start(id, &format!("{id}: {title}")),
+            Notice::Started { id, title, attempt } => {
+                progress.start(id, &format!("{id}: {title} (attempt {attempt})"))
+            }
+            Notice::Heartbeat { id, elapsed } => progress.heartbeat(id, elapsed),
+            Notice::Ended {
+                id,
+                elapsed,
+                end,
+                last_output,
+                folder,
+            } => {
+                progress.end(id, elapsed, end);
+                let has_failed = matches!(end, StepEnd::Failed(_));
+                if !last_output.is_empty() && (has_failed || self.is_verbose) {
+                    self.show_last_output(last_output, folder);
+                }
+            }
+            Notice::Skipped { id, why } => {
+                progress.status(Style::new().dim(), "skipped", &format!("{id}: {why}"))
+            }
+            Notice::Remark(text) => {
+                progress.status(Style::new().cyan(), "note", &self.console.command(text))
+            }
+        }
+    }
+
+    fn remark(&self, remark: &Remark) {
+        self.notice(Notice::Remark(&remarks::line(remark)));
+    }
+
+    fn activity(&self, id: &str, text: &str) {
+        self.console.progress.show_activity(id, text);
+    }
+
+    fn ask(&self, question: &Question) -> Option<Reply> {
+        if !self.can_ask() {
+            return None;
+        }
+        let progress = &self.console.progress;
+        let heading = ::console::style(harmless(&question.question))
+            .bold()
+            .for_stderr();
+        progress.print(&format!("\n{heading}\n"));
+        for line in stops::question_details(question) {
+            progress.print(&format!("{}\n", harmless(&line)));
+        }
+        match read_reply(question) {
+            Ok(reply) => reply,
+            Err(_) => {
+                let _ = Term::stderr().show_cursor();
+                self.was_interrupted.store(true, Ordering::Relaxed);
+                progress.print("\n");
+                None
+            }
+        }
+    }
+}
+
+/// An answer is always typed out, so a stray key approves nothing.
+fn read_reply(question: &Question) -> dialoguer::Result<Option<Reply>> {
+    // What was typed while the steps ran was not meant for this.
+    let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
+    let wanted = match question.options.as_slice() {
+        [] if question.term().is_some() => "Its definition".to_owned(),
+        _ if question.term().is_some() => "A number, or your own definition".to_owned(),
+        [] => question.input_key.as_deref().unwrap_or("answer").to_owned(),
+        options => format!("Type {}", listed(options, "or")),
+    };
+    let answer = read_line(&format!("{} (empty to answer later)", one_line(&wanted)))?;
+    if answer.trim().is_empty() {
+        return Ok(None);
+    }
+    let wants_note = question
+        .wants_note
+        .iter()
+        .any(|word| word.eq_ignore_ascii_case(answer.trim()));
+    let note = if wants_note {
+        Some(read_line("Note")?)
+    } else {
+        None
+    };
+    Ok(Some(Reply { answer, note }))
+}
+
+fn read_line(prompt: &str) -> dialoguer::Result<String> {
+    dialoguer::Input::new()
+        .with_prompt(prompt)
+        .allow_empty(true)
+        .interact_text()
+}

@@ -1,0 +1,260 @@
+//! The one loop: take an input, let the engine decide, append its events, and start its effects.
+//!
+//! Nothing slow runs in it. Each job has a thread, and reports back as an input. Other processes append
+//! through the store, under its lock, and the loop folds their rows like its own.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::thread::Scope;
+use std::time::{Duration, Instant};
+
+use kittyc_compiler::Program;
+use kittyc_engine::policy::Recorder;
+use kittyc_engine::{
+    Effect, Input, Job, QuestionId, State, TaskId, Transition, Trigger, Work, decide,
+};
+
+use super::workbench::Workbench;
+use super::{jobs, notices};
+use crate::error::OrFail;
+use crate::exec::signals::{StopSignal, is_interrupted};
+use crate::store::{Journal, ReadMark, Unread};
+use crate::threads::locked;
+use crate::{Error, Result, history};
+
+/// How soon the loop notices Ctrl-C while it waits for a job.
+const SIGNAL_POLL: Duration = Duration::from_millis(10);
+/// How soon it notices an answer from another process.
+const LOG_POLL: Duration = Duration::from_secs(1);
+
+/// The engine's state, and how much of the log it has.
+pub struct Folded {
+    pub state: State,
+    pub mark: ReadMark,
+}
+
+impl Folded {
+    fn catch_up(&mut self, program: &Program, journal: &Journal) -> Result<()> {
+        match journal.unread_since(self.mark) {
+            Unread::Everything => self
+                .state
+                .replace_run(program, history::started_run(journal)?),
+            Unread::Events(events) => {
+                for recorded in events {
+                    self.state.apply(program, recorded);
+                }
+            }
+        }
+        self.mark = journal.read_mark();
+        Ok(())
+    }
+}
+
+/// How far one pass of the loop goes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    /// Until the jobs that the trigger leads to have ended.
+    OwnJobs,
+    /// Until nothing more can start.
+    WholeRun,
+}
+
+/// `announced` are the questions that the person has been told how to answer from elsewhere.
+pub fn run(
+    workbench: &Workbench,
+    folded: &mut Folded,
+    announced: &mut HashSet<QuestionId>,
+    first: Trigger,
+    reach: Reach,
+) -> Result<()> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::scope(|threads| {
+        let mut event_loop = Loop {
+            workbench,
+            folded,
+            announced,
+            threads,
+            sender,
+            receiver,
+            reach,
+            queue: VecDeque::from([first]),
+            stop_flags: HashMap::new(),
+            first_error: None,
+        };
+        event_loop.run();
+        event_loop.first_error.map_or(Ok(()), Err)
+    })
+}
+
+/// A job's report, or its panic. Without the panic the loop would wait for ever.
+type JobReport = std::thread::Result<Trigger>;
+
+struct Loop<'scope, 'env, 'a> {
+    workbench: &'env Workbench<'a>,
+    folded: &'env mut Folded,
+    announced: &'env mut HashSet<QuestionId>,
+    threads: &'scope Scope<'scope, 'env>,
+    sender: mpsc::Sender<JobReport>,
+    receiver: mpsc::Receiver<JobReport>,
+    reach: Reach,
+    /// The inputs that the engine has yet to be given.
+    queue: VecDeque<Trigger>,
+    stop_flags: HashMap<TaskId, Arc<AtomicBool>>,
+    first_error: Option<Error>,
+}
+
+impl Loop<'_, '_, '_> {
+    fn run(&mut self) {
+        loop {
+            if self.has_unheeded_interrupt() {
+                self.queue.push_front(Trigger::Interrupt);
+            }
+            if let Some(trigger) = self.queue.pop_front() {
+                self.turn(&trigger);
+            } else if self.folded.state.has_jobs() {
+                self.wait();
+            } else {
+                return;
+            }
+        }
+    }
+
+    /// Before a request has started any job, Ctrl-C keeps its usual meaning and ends kittyc.
+    fn has_unheeded_interrupt(&self) -> bool {
+        let state = &self.folded.state;
+        (self.reach == Reach::WholeRun || state.has_jobs())
+            && is_interrupted()
+            && !state.is_interrupted()
+    }
+
+    fn turn(&mut self, trigger: &Trigger) {
+        let transition = self.decide_and_record(trigger).unwrap_or_else(|error| {
+            self.fail(error);
+            Transition::default()
+        });
+        let has_nothing_to_start = matches!(trigger, Trigger::Tick) && transition.is_empty();
+        self.folded.state.advance(trigger, &transition.effects);
+        for effect in transition.effects {
+            self.carry_out(effect);
+        }
+        let may_start_more = self.reach == Reach::WholeRun && !self.folded.state.is_draining();
+        if may_start_more && !has_nothing_to_start && self.queue.is_empty() {
+            self.queue.push_back(Trigger::Tick);
+        }
+    }
+
+    /// The events are on disk, and folded, when this returns.
+    fn decide_and_record(&mut self, trigger: &Trigger) -> Result<Transition> {
+        let workbench = self.workbench;
+        let program = &workbench.program;
+        let mut journal = locked(&workbench.journal);
+        // These two record nothing, and must work even when the log is locked or cannot be read.
+        if matches!(trigger, Trigger::Drain | Trigger::Interrupt) {
+            let world = &workbench.world(&journal);
+            return Ok(decide(
+                program,
+                &self.folded.state,
+                Input { trigger, world },
+            ));
+        }
+        let transition = journal.append(|journal, batch| {
+            self.folded.catch_up(program, journal)?;
+            let world = &workbench.world(journal);
+            let transition = decide(program, &self.folded.state, Input { trigger, world });
+            for (actor, event) in &transition.events {
+                batch.event(actor, event);
+            }
+            Ok(transition)
+        })?;
+        self.folded.catch_up(program, &journal)?;
+        Ok(transition)
+    }
+
+    fn carry_out(&mut self, effect: Effect) {
+        match effect {
+            Effect::Start(job) => self.start(job),
+            Effect::Stop(task) => {
+                if let Some(flag) = self.stop_flags.get(&task) {
+                    flag.store(true, Ordering::Relaxed);
+                }
+            }
+            Effect::Ended(end) => {
+                if let Err(error) =
+                    notices::attempt_ended(self.workbench, self.folded.state.run(), &end)
+                {
+                    self.fail(error);
+                }
+            }
+            Effect::Tell(notice) => notices::tell(self.workbench, &notice),
+            Effect::Fail(error) => self.fail(error.into()),
+        }
+    }
+
+    fn start(&mut self, job: Job) {
+        let flag = Arc::new(AtomicBool::new(false));
+        self.stop_flags.insert(job.task.clone(), flag.clone());
+        let workbench = self.workbench;
+        let chosen_agent = self.folded.state.run().agent.clone();
+        let task = job.task.clone();
+        // Writing one small file takes less time than starting a thread.
+        let is_instant = matches!(*job.work, Work::Prepare { prompt: None, .. });
+        let perform = move || {
+            jobs::perform(
+                workbench,
+                &job,
+                chosen_agent.as_deref(),
+                StopSignal::Job(flag),
+            )
+        };
+        if is_instant {
+            self.queue.push_back(perform());
+            return;
+        }
+        let sender = self.sender.clone();
+        let report = move || {
+            // The loop outlives its jobs, so someone is always there to receive this.
+            let _ = sender.send(catch_unwind(AssertUnwindSafe(perform)));
+        };
+        let spawned = std::thread::Builder::new().spawn_scoped(self.threads, report);
+        if let Err(error) = spawned.or_fail("start a thread for", &workbench.attempts.run_folder) {
+            self.queue.push_back(Trigger::Finished {
+                task,
+                outcome: Err(error.into()),
+                decisions: Recorder::default(),
+            });
+        }
+    }
+
+    /// Returns once there is an input: a job's report, Ctrl-C, or a tick to look at the log again.
+    fn wait(&mut self) {
+        let since = Instant::now();
+        while !self.has_unheeded_interrupt() {
+            match self.receiver.recv_timeout(SIGNAL_POLL) {
+                Ok(Ok(finished)) => return self.queue.push_back(finished),
+                Ok(Err(panic)) => resume_unwind(panic),
+                Err(_) if self.reach == Reach::WholeRun && since.elapsed() >= LOG_POLL => {
+                    notices::announce_questions(
+                        self.workbench,
+                        self.folded.state.run(),
+                        self.announced,
+                    );
+                    return self.queue.push_back(Trigger::Tick);
+                }
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// The first error is the command's result. The jobs that are running may still end and be recorded.
+    fn fail(&mut self, error: Error) {
+        if self.first_error.is_some() {
+            return;
+        }
+        self.first_error = Some(error);
+        if self.reach == Reach::WholeRun {
+            self.queue.push_front(Trigger::Drain);
+        }
+    }
+}

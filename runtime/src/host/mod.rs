@@ -1,0 +1,93 @@
+//! Carries out what the engine decides for a run. It holds no rule.
+//!
+//! `event_loop` is the one loop, `world` answers the engine's questions, and `jobs` does the work.
+
+pub(crate) mod agents;
+mod asking;
+mod event_loop;
+mod failure;
+mod jobs;
+mod notices;
+mod products;
+mod prompt;
+mod workbench;
+mod world;
+
+use std::collections::HashSet;
+
+use kittyc_compiler::Code;
+use kittyc_engine::{QuestionId, Run, Session, State, Stop, Trigger, stops};
+
+use self::event_loop::{Folded, Reach};
+pub use self::prompt::report_command;
+pub use self::workbench::Options;
+pub(crate) use self::workbench::Workbench;
+pub(crate) use self::world::first_needed_step;
+use crate::Result;
+use crate::threads::locked;
+
+pub struct Host<'a> {
+    pub workbench: Workbench<'a>,
+    folded: Folded,
+    /// The questions that the person has been told how to answer from elsewhere.
+    announced: HashSet<QuestionId>,
+}
+
+impl<'a> Host<'a> {
+    /// `run` is the one that the workbench's journal holds.
+    pub fn new(workbench: Workbench<'a>, run: Run, session: Session) -> Host<'a> {
+        let folded = Folded {
+            state: State::new(&workbench.program, run, session),
+            mark: locked(&workbench.journal).read_mark(),
+        };
+        Host {
+            workbench,
+            folded,
+            announced: HashSet::new(),
+        }
+    }
+
+    pub fn state(&self) -> &State {
+        &self.folded.state
+    }
+
+    /// Deals with one request, and waits for the jobs that it starts. No other task begins.
+    pub fn handle(&mut self, trigger: Trigger) -> Result<()> {
+        self.run_loop(trigger, Reach::OwnJobs)
+    }
+
+    /// Goes on until the run ends or needs someone who is not at the terminal.
+    pub fn drive(&mut self) -> Result<()> {
+        loop {
+            self.run_loop(Trigger::Tick, Reach::WholeRun)?;
+            if !self.ask_open_questions()? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// What the run waits for. `is_live` says whether another kittyc is driving it.
+    pub fn stops(&self, is_live: bool) -> Vec<Stop> {
+        let journal = locked(&self.workbench.journal);
+        stops(
+            &self.workbench.program,
+            self.state(),
+            &self.workbench.world(&journal),
+            is_live,
+        )
+    }
+
+    fn run_loop(&mut self, first: Trigger, reach: Reach) -> Result<()> {
+        match event_loop::run(
+            &self.workbench,
+            &mut self.folded,
+            &mut self.announced,
+            first,
+            reach,
+        ) {
+            // The run's stops say that it was interrupted.
+            Err(error) if error.is(Code::Interrupted) => Ok(()),
+            ended => ended,
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! What the loop and the jobs of one run share.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use kittyc_compiler::{Doctrine, Program, Step};
+use kittyc_engine::{Actor, Attempt, Task, TaskId};
+
+use crate::exec::agent::ToolCall;
+use crate::exec::supervisor::Stopwatch;
+use crate::gate::Mover;
+use crate::glossary::StepTerms;
+use crate::lanes::PackageCache;
+use crate::moves::Moves;
+use crate::store::Journal;
+use crate::store::attempt_files::AttemptFolders;
+use crate::{Context, MissionFolder};
+
+/// What the command line says about this stretch of a run.
+#[derive(Clone, Default)]
+pub struct Options {
+    pub mode: Option<String>,
+    pub skip_retrospective: Option<String>,
+    pub skip_gate: bool,
+    pub strictness: Option<String>,
+    /// The caller does the agent steps itself, so all are handed out.
+    pub hands_out: bool,
+}
+
+pub struct Workbench<'a> {
+    pub context: Context<'a>,
+    /// Who gave the command.
+    pub actor: Actor,
+    pub program: Program,
+    pub options: Options,
+    pub folder: MissionFolder,
+    pub journal: Mutex<Journal<'a>>,
+    pub attempts: AttemptFolders,
+    pub packages: PackageCache<'a>,
+    pub terms: StepTerms,
+    /// Empty until the run is driven, which is when prompts are written.
+    pub doctrine: Arc<Doctrine>,
+    pub(super) attempt_notes: Mutex<HashMap<TaskId, AttemptNotes>>,
+}
+
+/// What is kept of an attempt from job to job, and is none of the engine's business.
+pub(super) struct AttemptNotes {
+    pub stopwatch: Stopwatch,
+    pub calls: Vec<ToolCall>,
+}
+
+impl<'a> Workbench<'a> {
+    pub fn new(
+        context: Context<'a>,
+        actor: Actor,
+        program: Program,
+        options: Options,
+        journal: Journal<'a>,
+        run_id: &str,
+    ) -> Workbench<'a> {
+        let folder = journal.folder.clone();
+        Workbench {
+            attempts: AttemptFolders::of(context.project, run_id),
+            packages: PackageCache::new(context.project, &folder),
+            terms: StepTerms::new(options.strictness.clone()),
+            journal: Mutex::new(journal),
+            doctrine: Arc::default(),
+            attempt_notes: Mutex::default(),
+            context,
+            actor,
+            program,
+            options,
+            folder,
+        }
+    }
+
+    pub(super) fn step(&self, task: &Task) -> &Step {
+        &self.program.mission.steps[task.step]
+    }
+
+    pub(super) fn folder_of(&self, attempt: &Attempt) -> PathBuf {
+        self.attempts.folder(&attempt.task.id, attempt.number)
+    }
+
+    pub(super) fn moves(&self) -> Moves<'_, 'a> {
+        Moves {
+            folder: &self.folder,
+            journal: &self.journal,
+            packages: &self.packages,
+            mover: Mover::Run,
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Moves a work package: the guards of `lanes`, then the review gate, then the row.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use kittyc_compiler::{Code, Verdict, WorkPackage};
+use serde_json::json;
+
+use crate::gate::{self, Capture, GateReport, GateRequest, Mover};
+use crate::lanes::decisions::MoveIsReview;
+use crate::lanes::{self, Board, Extras, MoveRequest, PackageCache};
+use crate::store::Journal;
+use crate::threads::locked;
+use crate::{Context, Error, Lane, MissionFolder, Project, Result, encoding, files};
+
+pub struct Moved {
+    pub package: String,
+    pub from: Lane,
+    pub gate: Option<GateReport>,
+    /// If there is one, neither the lane nor the log has changed.
+    pub refusal: Option<Error>,
+}
+
+/// One mission's log and package files, which several moves may use at once.
+pub struct Moves<'m, 'a> {
+    pub folder: &'m MissionFolder,
+    pub journal: &'m Mutex<Journal<'a>>,
+    pub packages: &'m PackageCache<'a>,
+    pub mover: Mover,
+}
+
+impl Moves<'_, '_> {
+    /// Reads the board as it is now, for one package.
+    pub fn with_board<T>(&self, package: &str, read: impl FnOnce(Board) -> Result<T>) -> Result<T> {
+        let files = self.packages.for_package(package)?;
+        let mut journal = locked(self.journal);
+        journal.catch_up()?;
+        read(Board {
+            files: &files,
+            rows: journal.lanes(),
+        })
+    }
+
+    /// The decisions of a move go into its rows. Those of a refused one are left with the caller's context.
+    pub fn make(&self, context: &Context, request: &MoveRequest) -> Result<Moved> {
+        let (package, from) = self.with_board(&request.package, |board| {
+            let package = board.package(&request.package)?;
+            let from = board.lane_before_move(&package.id);
+            Ok((package, from))
+        })?;
+        let recording = context.recording();
+        let mut request = MoveRequest {
+            package: package.id.clone(),
+            ..request.clone()
+        };
+        // A step offers itself as the review of every move, and policy says which moves are reviews.
+        if self.mover == Mover::Run
+            && !recording
+                .ask(&MoveIsReview {
+                    from,
+                    to: request.to,
+                })?
+                .value
+        {
+            request.review = None;
+        }
+        let mut moved = Moved {
+            package: package.id.clone(),
+            from,
+            gate: None,
+            refusal: None,
+        };
+        let last_refusal = refusal_file(context.project, &self.folder.slug, &package.id);
+        let Err(error) =
+            self.pass_checks_and_write(&recording, &package, &request, &mut moved.gate)
+        else {
+            let _ = std::fs::remove_file(last_refusal);
+            return Ok(moved);
+        };
+        let decisions = recording.decisions();
+        context.adopt_decisions(&decisions);
+        let refusals = [Code::MoveRefused, Code::GateRefused, Code::Interrupted];
+        if !refusals.iter().any(|code| error.is(*code)) {
+            return Err(error);
+        }
+        context.project.prepare_scratch()?;
+        files::write_scratch_json(&last_refusal, &decisions.records())?;
+        moved.refusal = Some(error);
+        Ok(moved)
+    }
+
+    /// `gate_report` is filled in if the gate has a part, whether the move is then made or not.
+    fn pass_checks_and_write(
+        &self,
+        context: &Context,
+        package: &WorkPackage,
+        request: &MoveRequest,
+        gate_report: &mut Option<GateReport>,
+    ) -> Result<()> {
+        let was_started = self.with_board(&package.id, |board| {
+            lanes::allowed_move(context, board, request)?;
+            Ok(board.state(&package.id).was_started)
+        })?;
+        let gate_request = GateRequest {
+            targets: vec![],
+            skip: request.skip_gate,
+            force: request.force,
+            dry_run: false,
+        };
+        if request.to == Lane::InProgress && !was_started {
+            match gate::capture_baseline(context, self.folder, package, &gate_request, self.mover)?
+            {
+                Capture::Done => {}
+                Capture::Skipped(report) => *gate_report = Some(report),
+                Capture::Refused(report, refusal) => {
+                    *gate_report = Some(report);
+                    return Err(refusal);
+                }
+            }
+        }
+        if request.to == Lane::ForReview {
+            let report = gate::run(
+                context,
+                Some(self.folder),
+                Some(package),
+                &gate_request,
+                self.mover,
+            )?;
+            if let Some(refusal) = gate_report.insert(report).refusal() {
+                return Err(refusal);
+            }
+        }
+        let extras = Extras {
+            gate_report: gate_report.as_ref().map(|report| json!(report)),
+            lane_head: lanes::lane_head(context.project, self.folder, &package.id),
+        };
+        // The tests may have taken minutes, so the guards are asked again under the lock.
+        let files = self.packages.for_package(&package.id)?;
+        locked(self.journal).append(|journal, batch| {
+            let allowed = lanes::allowed_move(
+                context,
+                Board {
+                    files: &files,
+                    rows: journal.lanes(),
+                },
+                request,
+            )?;
+            lanes::write_move(context, journal, &allowed, &extras, batch);
+            Ok(())
+        })
+    }
+}
+
+/// A person's refused move leaves the log alone, so its decisions are kept here for `why`.
+fn refusal_file(project: &Project, slug: &str, package: &str) -> PathBuf {
+    let name = encoding::safe_name(package) + ".json";
+    project.scratch().join("refusals").join(slug).join(name)
+}
+
+/// The decisions of the package's last move, if that was refused. The one that refused it is last.
+pub fn last_refusal(project: &Project, slug: &str, package: &str) -> Vec<Verdict> {
+    let stored = std::fs::read(refusal_file(project, slug, package)).unwrap_or_default();
+    serde_json::from_slice(&stored).unwrap_or_default()
+}

@@ -1,0 +1,206 @@
+//! The handle on a run that this process drives. Only one process drives a run at a time.
+
+use std::fs::File;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use kittyc_compiler::{Code, Program};
+use kittyc_engine::facts::ModeSignals;
+use kittyc_engine::policy::from_word;
+use kittyc_engine::{Actor, Run, Session, Trigger};
+
+use super::view::RunView;
+use crate::error::checked;
+use crate::exec::programs;
+use crate::host::{Host, Options, Workbench, agents};
+use crate::store::Journal;
+use crate::threads::locked;
+use crate::{
+    Context, Error, MissionFolder, Observer, Project, Result, encoding, files, history,
+    retrospective,
+};
+
+/// Long enough for another process to finish a `next`, and too short to sit through its steps.
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+
+/// Who makes a request, in which project, and who is told how it goes.
+#[doc(hidden)]
+#[derive(Clone)]
+pub struct Caller<'a> {
+    pub project: &'a Project,
+    pub observer: &'a dyn Observer,
+    pub actor: Actor,
+}
+
+pub struct Driver<'a> {
+    pub(crate) project: &'a Project,
+    folder: MissionFolder,
+    pub(crate) host: Mutex<Host<'a>>,
+    _lock: DriverLock,
+}
+
+/// It tells a live run from a crashed one.
+pub(super) struct DriverLock {
+    _file: File,
+}
+
+impl DriverLock {
+    pub fn take(project: &Project, folder: &MissionFolder) -> Result<DriverLock> {
+        project.prepare_scratch()?;
+        match files::lock(&folder.driver_lock(project), LOCK_PATIENCE)? {
+            Some(file) => Ok(DriverLock { _file: file }),
+            None => Err(Error::new(
+                Code::RunBusy,
+                format!("another kittyc is running `{}`", folder.slug),
+                format!(
+                    "wait for it; `kittyc status --mission {}` shows how far it is",
+                    folder.slug
+                ),
+            )),
+        }
+    }
+}
+
+pub(super) fn stdlib_hash() -> String {
+    let files = kittyc_compiler::stdlib_files().iter();
+    encoding::sha256(
+        files
+            .flat_map(|(name, text)| [*name, *text])
+            .collect::<String>(),
+    )
+}
+
+pub(super) fn session(actor: &Actor, folder: &MissionFolder) -> Session {
+    Session {
+        actor: actor.clone(),
+        slug: folder.slug.clone(),
+        host: rustix::system::uname()
+            .nodename()
+            .to_string_lossy()
+            .into_owned(),
+        skip_retrospective: None,
+    }
+}
+
+/// A host for a request that starts no step. It needs neither the driver's lock nor the project's settings.
+pub(super) fn visiting_host<'a>(
+    caller: &Caller<'a>,
+    journal: Journal<'a>,
+    run: Run,
+) -> Result<Host<'a>> {
+    let program = history::frozen_program(caller.project, &run)?;
+    let context = Context::new(
+        caller.project,
+        caller.observer,
+        program.policy.clone(),
+        Arc::default(),
+    );
+    let session = session(&caller.actor, &journal.folder);
+    let workbench = Workbench::new(
+        context,
+        caller.actor.clone(),
+        program,
+        Options::default(),
+        journal,
+        &run.id,
+    );
+    Ok(Host::new(workbench, run, session))
+}
+
+impl<'a> Driver<'a> {
+    pub(super) fn new(
+        caller: &Caller<'a>,
+        lock: DriverLock,
+        mut journal: Journal<'a>,
+        program: Program,
+        options: Options,
+    ) -> Result<Driver<'a>> {
+        let project = caller.project;
+        journal.restore()?;
+        let run = history::started_run(&journal)?;
+        let folder = journal.folder.clone();
+        if let Some(start) = journal.chain().in_order().next() {
+            folder.record_identity(project, start)?;
+        }
+        retrospective::finish_applying(project)?;
+
+        let compiler = project.compiler();
+        let context = Context::new(
+            project,
+            caller.observer,
+            program.policy.clone(),
+            checked(compiler.settings())?,
+        );
+        context.warn_of_all(journal.take_write_warnings());
+        let session = Session {
+            skip_retrospective: options.skip_retrospective.clone(),
+            ..session(&caller.actor, &folder)
+        };
+        let mut workbench = Workbench::new(
+            context,
+            caller.actor.clone(),
+            program,
+            options,
+            journal,
+            &run.id,
+        );
+        workbench.doctrine = checked(compiler.doctrine())?;
+        Ok(Driver {
+            project,
+            folder,
+            host: Mutex::new(Host::new(workbench, run, session)),
+            _lock: lock,
+        })
+    }
+
+    pub fn folder(&self) -> &MissionFolder {
+        &self.folder
+    }
+
+    /// Goes on until the run ends or needs someone. The agent named is then given a step, if one is free.
+    #[doc(hidden)]
+    pub fn go_on(&self, agent: Option<&str>) -> Result<RunView> {
+        let mut host = locked(&self.host);
+        let driven = drive(&mut host, agent);
+        // The last step may have erased rows, with no write after it to put them back.
+        let restored = locked(&host.workbench.journal).restore();
+        let warnings = locked(&host.workbench.journal).take_write_warnings();
+        host.workbench.context.warn_of_all(warnings);
+        driven?;
+        restored?;
+        Ok(RunView::of(&host, false))
+    }
+}
+
+fn drive(host: &mut Host, agent: Option<&str>) -> Result<()> {
+    let workbench = &host.workbench;
+    if !workbench.options.hands_out {
+        agents::announce(&workbench.context, &workbench.program, host.state().run());
+    }
+    let signals = mode_signals(workbench);
+    host.handle(Trigger::Open {
+        signals,
+        stdlib: stdlib_hash(),
+    })?;
+    host.drive()?;
+    if let Some(agent) = agent {
+        host.handle(Trigger::Claim {
+            agent: agent.to_owned(),
+        })?;
+    }
+    Ok(())
+}
+
+/// The signals that say who is in command. The `mode` decision weighs them.
+fn mode_signals(workbench: &Workbench) -> ModeSignals {
+    let context = &workbench.context;
+    ModeSignals {
+        charter: context.settings.charter.mode.as_deref().and_then(from_word),
+        flag: workbench.options.mode.clone(),
+        env: context
+            .project
+            .variable("SPEC_KITTY_MODE")
+            .map(str::to_owned),
+        parent: programs::parent_name(),
+    }
+}

@@ -1,0 +1,35 @@
+//! What can be asked of the runtime: typed requests, each with the actor who makes it, and typed views.
+//! It knows no terminal and no command line.
+//!
+//! This is for the `kittyc` command, and not for other programs.
+
+mod answer;
+mod change;
+mod check;
+mod driver;
+mod fork;
+mod next;
+mod packages;
+mod replay;
+mod resume;
+mod select;
+mod start;
+mod status;
+mod view;
+mod why;
+
+pub use self::answer::{AnswerRequest, answer_question};
+pub use self::check::check_log;
+pub use self::driver::{Caller, Driver};
+pub use self::next::{NextAction, NextKind, NextRequest, NextResponse, next};
+pub use self::packages::{move_package, progress, run_gate};
+pub use self::replay::{Replay, Replayed, replay};
+pub use self::resume::Resume;
+pub use self::start::{Start, dry_run};
+pub use self::status::{MissionStatus, RunStatus, StepStatus, status, statuses};
+pub use self::view::{RunView, view};
+pub use self::why::{Explained, Explanation, Finding, LastMove, explain};
+pub use crate::host::agents::{Assignment, assignments};
+pub use crate::host::report_command;
+pub use crate::lanes::Progress;
+pub use crate::notice::{Remark, RetrospectiveCounts};

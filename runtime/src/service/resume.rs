@@ -1,0 +1,134 @@
+//! Takes up a run again, after a pause, a failure or a crash.
+
+use kittyc_compiler::{Code, Program, Target};
+use kittyc_engine::{Change, ResumeRequest, Trigger};
+
+use super::change::{Chosen, choose_program};
+use super::driver::{Caller, Driver, DriverLock, stdlib_hash};
+use super::fork;
+use crate::host::agents::{check_access, named_agent};
+use crate::host::{Host, Options};
+use crate::store::Journal;
+use crate::threads::locked;
+use crate::{Error, MissionFolder, Notice, Result, history, lanes};
+
+#[derive(Clone, Default)]
+pub struct Resume {
+    pub inputs: Vec<(String, String)>,
+    pub agent: Option<String>,
+    pub jobs: Option<usize>,
+    pub accept_changes: bool,
+    /// Go on with the text that the run started with, even if the file has changed.
+    pub ignore_changes: bool,
+    pub rerun: Vec<String>,
+    pub keep: Option<String>,
+    /// `next` leaves a failed step failed.
+    pub keeps_failures: bool,
+}
+
+/// The mission that the caller has named, compiled as it is now.
+pub(super) struct Named {
+    pub target: Target,
+    pub program: Program,
+}
+
+impl<'a> Driver<'a> {
+    #[doc(hidden)]
+    pub fn resume_as(
+        caller: &Caller<'a>,
+        folder: &MissionFolder,
+        resume: &Resume,
+        options: Options,
+    ) -> Result<Driver<'a>> {
+        let lock = DriverLock::take(caller.project, folder)?;
+        let mut journal = Journal::open(caller.project, folder)?;
+        if let Some(keep) = &resume.keep {
+            fork::keep_side(&mut journal, &caller.actor, keep)?;
+        }
+        // `run` shows these when it compiles the mission.
+        let settings = caller.project.compiler().settings();
+        for warning in settings
+            .diagnostics
+            .iter()
+            .filter(|diagnostic| !diagnostic.is_error())
+        {
+            caller.observer.notice(Notice::Warning(warning));
+        }
+        Driver::reopen(caller, lock, journal, resume, options, None)
+    }
+
+    pub(super) fn reopen(
+        caller: &Caller<'a>,
+        lock: DriverLock,
+        journal: Journal<'a>,
+        resume: &Resume,
+        options: Options,
+        named: Option<Named>,
+    ) -> Result<Driver<'a>> {
+        let run = history::started_run(&journal)?;
+        let mut warnings = Vec::from_iter(journal.torn_warning());
+        warnings.extend(lanes::disagreements(&journal));
+        warnings.extend(history::overruled_rejections(&journal, &run));
+        for warning in &warnings {
+            caller.observer.notice(Notice::Warning(warning));
+        }
+
+        let target = named.as_ref().map(|named| named.target.clone());
+        let present = named.map(|named| named.program);
+        let chosen = choose_program(caller, &journal.folder.slug, &run, resume, present)?;
+        let is_edited = matches!(chosen, Chosen::Edited(_));
+        let (Chosen::Frozen(program) | Chosen::Edited(program)) = chosen;
+        caller.observer.notice(Notice::RunOpened {
+            slug: &journal.folder.slug,
+            name: &program.mission.name,
+            is_new: false,
+        });
+        let driver = Driver::new(caller, lock, journal, program, options)?;
+        if run.ending.is_some() {
+            if resume.rerun.is_empty() {
+                return Ok(driver);
+            }
+            return Err(Error::new(
+                Code::UsageInvalid,
+                "this run has ended for good",
+                "start a new one with `kittyc run`",
+            ));
+        }
+
+        let mut host = locked(&driver.host);
+        check_access(&host.workbench.context.settings, &host.workbench.program)?;
+        if is_edited {
+            let earlier = history::frozen_program(caller.project, &run).ok();
+            host.handle(Trigger::TakeBackOutdated { earlier })?;
+            host.handle(Trigger::Adopt(Change {
+                target,
+                stdlib: stdlib_hash(),
+            }))?;
+        }
+        renew_and_recover(&mut host, resume)?;
+        drop(host);
+        Ok(driver)
+    }
+}
+
+fn renew_and_recover(host: &mut Host, resume: &Resume) -> Result<()> {
+    if let Some(name) = &resume.agent {
+        named_agent(&host.workbench.context.settings, name)?;
+    }
+    if !resume.keeps_failures {
+        let request = ResumeRequest {
+            inputs: resume.inputs.clone(),
+            agent: resume.agent.clone(),
+            jobs: resume.jobs,
+        };
+        host.handle(Trigger::Resume(request))?;
+    }
+    // This process holds the driver's lock, so whatever the log shows as running has lost its kittyc.
+    host.handle(Trigger::Recover {
+        rerun: resume.rerun.clone(),
+    })?;
+    if !resume.rerun.is_empty() {
+        host.handle(Trigger::Rerun(resume.rerun.clone()))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,141 @@
+//! Finds the mission that a user names.
+
+use kittyc_compiler::{Code, Diagnostic, listed};
+
+use crate::store::folder::{MISSIONS, is_number, without_mid8, without_number};
+use crate::store::{self, Journal};
+use crate::{MissionFolder, Project, Result, history};
+
+impl MissionFolder {
+    /// By slug, ULID, mid8, number or name; with no selector, the only unfinished run.
+    pub fn select(project: &Project, selector: Option<&str>) -> Result<MissionFolder> {
+        let Some(selector) = selector else {
+            return only_unfinished(project);
+        };
+        if let Some(folder) = by_exact_name(project, selector)? {
+            return Ok(folder);
+        }
+        // Git may have removed the whole folder of a run that kittyc has a copy of.
+        if let Ok(folder) = MissionFolder::named(project, selector)
+            && store::lost_run(project, &folder).is_some()
+        {
+            return Ok(folder);
+        }
+        if let Some(folder) = by_short_name(project, selector)? {
+            return Ok(folder);
+        }
+        let all = MissionFolder::all(project);
+        let message = format!("there is no mission `{selector}` in `{MISSIONS}/`");
+        let unknown = Diagnostic::new(Code::MissionNotFound, message)
+            .suggest(selector, all.iter().map(|folder| folder.slug.as_str()))
+            .help("`kittyc status` lists the missions")
+            .detail("handle", selector);
+        Err(unknown.into())
+    }
+}
+
+/// By slug, ULID or mid8.
+pub fn by_exact_name(project: &Project, selector: &str) -> Result<Option<MissionFolder>> {
+    if let Ok(folder) = MissionFolder::named(project, selector)
+        && folder.path.is_dir()
+    {
+        return Ok(Some(folder));
+    }
+    let mut matching = MissionFolder::all(project);
+    matching.retain(|folder| has_exact_name(folder, selector));
+    at_most_one(matching, Some(selector))
+}
+
+/// By its number, or its slug without the number or the mid8.
+pub fn by_short_name(project: &Project, selector: &str) -> Result<Option<MissionFolder>> {
+    let mut matching = MissionFolder::all(project);
+    matching.retain(|folder| has_short_name(folder, selector));
+    at_most_one(matching, Some(selector))
+}
+
+fn only_unfinished(project: &Project) -> Result<MissionFolder> {
+    let mut all = MissionFolder::all(project);
+    let unfinished = all
+        .iter()
+        .filter(|folder| has_unfinished_run(project, folder));
+    if let Some(folder) = at_most_one(unfinished.cloned().collect(), None)? {
+        return Ok(folder);
+    }
+    // Git may have removed the folder of the run that was going on.
+    if let Some(slug) = store::last_written_folder(project)
+        && let Ok(folder) = MissionFolder::named(project, &slug)
+        && has_unfinished_run(project, &folder)
+    {
+        return Ok(folder);
+    }
+    let (message, help) = match all.len() {
+        1 => return Ok(all.remove(0)),
+        0 => ("this project has no run yet", "start one with `kittyc run`"),
+        _ => (
+            "no run is unfinished",
+            "name a mission with `--mission`; `kittyc status` lists them",
+        ),
+    };
+    let none = Diagnostic::new(Code::MissionNotFound, message).help(help);
+    Err(none.detail("handle", None::<&str>).into())
+}
+
+fn at_most_one(
+    mut matching: Vec<MissionFolder>,
+    selector: Option<&str>,
+) -> Result<Option<MissionFolder>> {
+    if matching.len() <= 1 {
+        return Ok(matching.pop());
+    }
+    let slugs: Vec<&str> = matching.iter().map(|folder| folder.slug.as_str()).collect();
+    let ambiguous = Diagnostic::new(
+        Code::AmbiguousSelector,
+        format!("that could be {}", listed(&slugs, "or")),
+    )
+    .help("give `--mission` the whole slug")
+    .detail("candidates", slugs)
+    .detail("handle", selector);
+    Err(ambiguous.into())
+}
+
+fn has_exact_name(folder: &MissionFolder, selector: &str) -> bool {
+    let selector = selector.trim_end_matches('/');
+    if selector.strip_prefix("kitty-specs/").unwrap_or(selector) == folder.slug {
+        return true;
+    }
+    let Some(id) = folder.meta_text("mission_id") else {
+        return false;
+    };
+    id.eq_ignore_ascii_case(selector)
+        || id
+            .get(..8)
+            .is_some_and(|mid8| mid8.eq_ignore_ascii_case(selector))
+}
+
+fn has_short_name(folder: &MissionFolder, selector: &str) -> bool {
+    let slug = folder.slug.as_str();
+    if !is_number(selector) {
+        return [
+            without_number(slug),
+            without_mid8(slug),
+            without_number(without_mid8(slug)),
+        ]
+        .contains(&selector);
+    }
+    let is_that_number = |number: &str| {
+        is_number(number) && number.trim_start_matches('0') == selector.trim_start_matches('0')
+    };
+    is_that_number(slug.split('-').next().unwrap_or_default()) || is_that_number(&folder.number())
+}
+
+/// A run that cannot be read is not known to be finished.
+fn has_unfinished_run(project: &Project, folder: &MissionFolder) -> bool {
+    let Ok(journal) = Journal::open(project, folder) else {
+        return folder.meta_text("run_id").is_some();
+    };
+    match history::run_in(&journal) {
+        Ok(Some(run)) => run.ending.is_none(),
+        Ok(None) => false,
+        Err(_) => true,
+    }
+}

@@ -1,0 +1,154 @@
+//! A mission's steps and lanes. They come from its log, so that no mission is compiled.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use indexmap::IndexMap;
+use kittyc_compiler::{Diagnostic, Files, find_package_paths};
+use kittyc_engine::facts::StepState;
+use kittyc_engine::policy::word;
+use kittyc_engine::{Run, TaskId};
+use serde::Serialize;
+
+use super::check::read_run;
+use crate::lanes::{self, Board, PackageFiles, PackageState};
+use crate::store::Journal;
+use crate::{Disk, Lane, MissionFolder, Project, Result, files, history, threads};
+
+#[derive(Serialize)]
+pub struct MissionStatus {
+    pub mission_slug: String,
+    pub run: Option<RunStatus>,
+    pub steps: IndexMap<String, StepStatus>,
+    pub(crate) work_packages: BTreeMap<String, PackageState>,
+    pub summary: IndexMap<Lane, usize>,
+    /// The packages that have a file and no lane, which `work_packages` and `summary` leave out.
+    #[doc(hidden)]
+    pub work_packages_without_lane: Vec<String>,
+    /// A damaged run does not hide the lanes.
+    #[serde(skip)]
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Serialize)]
+pub struct RunStatus {
+    pub run_id: String,
+    pub mission_key: String,
+    pub state: &'static str,
+    pub mode: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct StepStatus {
+    pub state: String,
+    pub attempts: u32,
+}
+
+impl MissionStatus {
+    /// Each work package that has a lane.
+    pub fn lanes(&self) -> impl Iterator<Item = (&str, Lane)> {
+        self.work_packages
+            .iter()
+            .filter_map(|(id, state)| Some((id.as_str(), state.lane?)))
+    }
+}
+
+pub fn statuses(project: &Project, folders: &[MissionFolder]) -> Vec<Result<MissionStatus>> {
+    threads::map_in_parallel(folders, |folder| status(project, folder))
+}
+
+pub fn status(project: &Project, folder: &MissionFolder) -> Result<MissionStatus> {
+    let journal = Journal::open(project, folder)?;
+    let mut status = MissionStatus {
+        mission_slug: folder.slug.clone(),
+        run: None,
+        steps: IndexMap::new(),
+        work_packages: lanes::logged_states(journal.lanes()),
+        summary: IndexMap::new(),
+        work_packages_without_lane: vec![],
+        diagnostics: vec![],
+    };
+    status.add_unlogged_packages(project, &journal);
+    for lane in Lane::BOARD {
+        let count = status.lanes().filter(|(_, own)| *own == lane).count();
+        status.summary.insert(lane, count);
+    }
+    if let Some(run) = read_run(&journal, &mut status.diagnostics) {
+        status
+            .diagnostics
+            .extend(history::overruled_rejections(&journal, &run));
+        status.steps = steps(&run);
+        status.run = Some(RunStatus {
+            state: run
+                .state(files::is_locked(&folder.driver_lock(project)))
+                .into(),
+            mode: run.mode().map(word),
+            run_id: run.id,
+            mission_key: run.key,
+        });
+    }
+    Ok(status)
+}
+
+impl MissionStatus {
+    fn add_unlogged_packages(&mut self, project: &Project, journal: &Journal) {
+        // Reading the packages' files is slow, and they add nothing unless the log lacks one of them.
+        let list = |folder: &Path| Disk.list(folder).unwrap_or_default();
+        let has_lane = |id: &str| {
+            self.work_packages
+                .get(id)
+                .is_some_and(|state| state.lane.is_some())
+        };
+        let paths = find_package_paths(&list, &journal.folder.documents(project));
+        if paths.iter().all(|file| has_lane(&file.id)) {
+            return;
+        }
+        let files = PackageFiles::read(project, &journal.folder);
+        let board = Board {
+            files: &files,
+            rows: journal.lanes(),
+        };
+        for id in board.ids() {
+            let state = board.state(id);
+            if state.lane.is_some() {
+                self.work_packages.insert(id.to_owned(), state);
+            } else {
+                self.work_packages_without_lane.push(id.to_owned());
+            }
+        }
+        self.work_packages_without_lane.sort();
+    }
+}
+
+/// Each step, followed by its task for each work package.
+fn steps(run: &Run) -> IndexMap<String, StepStatus> {
+    let mut steps = IndexMap::new();
+    let mut add = |id: &TaskId, state: StepState| {
+        steps.insert(
+            id.to_string(),
+            StepStatus {
+                state: word(state),
+                attempts: run.task(id).attempts,
+            },
+        );
+    };
+    for step in &run.steps {
+        let id = TaskId::from(step.as_str());
+        let item_tasks = run.item_tasks(step);
+        // A `for_each` step shows what its items are doing.
+        let busy = item_tasks
+            .iter()
+            .map(|task| run.step_state(task))
+            .find(|state| {
+                matches!(
+                    state,
+                    StepState::Running | StepState::Waiting | StepState::Failed
+                )
+            });
+        add(&id, busy.unwrap_or(run.step_state(&id)));
+        for task in &item_tasks {
+            add(task, run.step_state(task));
+        }
+    }
+    steps
+}

@@ -1,0 +1,120 @@
+//! Where a run stands, and what it needs to go on.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use kittyc_compiler::Target;
+use kittyc_engine::event::Issued;
+use kittyc_engine::{Actor, RecordedFailure, Stop};
+
+use super::driver::{Caller, visiting_host};
+use crate::error::checked;
+use crate::host::{self, Host};
+use crate::store::Journal;
+use crate::store::attempt_files::{AttemptFolders, PROMPT_FILE};
+use crate::threads::locked;
+use crate::{Context, Lane, MissionFolder, Project, Result, Silent, files, history, lanes};
+
+pub struct RunView {
+    pub folder: MissionFolder,
+    pub key: String,
+    pub mission_id: Option<String>,
+    /// None in a folder that Spec Kitty made, until a run starts there.
+    pub run_id: Option<String>,
+    /// The mission file, as the run stores it.
+    pub origin: Option<String>,
+    /// The lane of each work package that has one.
+    pub lanes: Vec<Lane>,
+    /// The most pressing first. There is always one.
+    pub stops: Vec<Stop>,
+    attempts: AttemptFolders,
+}
+
+impl RunView {
+    /// `is_live` says whether another kittyc is driving the run.
+    pub(super) fn of(host: &Host, is_live: bool) -> RunView {
+        let run = host.state().run();
+        let stops = host.stops(is_live);
+        RunView {
+            folder: host.workbench.folder.clone(),
+            key: run.key.clone(),
+            mission_id: Some(run.started.mission_id.clone()),
+            run_id: Some(run.id.clone()),
+            origin: Some(run.source.entry.clone()),
+            lanes: lanes_in(&locked(&host.workbench.journal)),
+            stops,
+            attempts: host.workbench.attempts.clone(),
+        }
+    }
+
+    pub fn prompt_file(&self, issued: &Issued) -> PathBuf {
+        self.attempts
+            .folder(&issued.step_id, issued.attempt)
+            .join(PROMPT_FILE)
+    }
+
+    pub fn output_folder(&self, failure: &RecordedFailure) -> PathBuf {
+        self.attempts.folder(&failure.task, failure.attempt)
+    }
+
+    /// What the attempt last said. It is empty in another checkout.
+    pub fn last_output(&self, failure: &RecordedFailure) -> String {
+        self.attempts
+            .failure_details(&failure.task, failure.attempt)
+    }
+}
+
+/// Reads, and writes nothing.
+pub fn view(project: &Project, folder: &MissionFolder) -> Result<RunView> {
+    let journal = Journal::open(project, folder)?;
+    let Some(run) = history::run_in(&journal)? else {
+        return view_before_start(project, journal);
+    };
+    let caller = Caller {
+        project,
+        observer: &Silent,
+        actor: Actor::runtime(),
+    };
+    let host = visiting_host(&caller, journal, run)?;
+    Ok(RunView::of(
+        &host,
+        files::is_locked(&folder.driver_lock(project)),
+    ))
+}
+
+/// The key of the mission that Spec Kitty made a folder for.
+pub(super) fn key_in_meta(folder: &MissionFolder) -> Result<String> {
+    let meta = folder.meta()?;
+    // Older versions of Spec Kitty call the field `mission`.
+    let key = ["mission_type", "mission"]
+        .iter()
+        .find_map(|field| meta.get(*field)?.as_str());
+    key.map(str::to_owned)
+        .ok_or_else(|| history::no_run(&folder.slug))
+}
+
+fn view_before_start(project: &Project, journal: Journal) -> Result<RunView> {
+    let folder = journal.folder.clone();
+    let key = key_in_meta(&folder)?;
+    let program = checked(project.compiler().compile(&Target::Key(key.clone())))?;
+    let lanes = lanes_in(&journal);
+    let context = Context::new(project, &Silent, program.policy.clone(), Arc::default());
+    let first_step = host::first_needed_step(context, program, journal)?;
+    Ok(RunView {
+        key,
+        mission_id: folder.meta_text("mission_id"),
+        run_id: None,
+        origin: None,
+        lanes,
+        stops: vec![Stop::Ready(first_step)],
+        attempts: AttemptFolders::of(project, ""),
+        folder,
+    })
+}
+
+fn lanes_in(journal: &Journal) -> Vec<Lane> {
+    lanes::logged_states(journal.lanes())
+        .values()
+        .filter_map(|state| state.lane)
+        .collect()
+}

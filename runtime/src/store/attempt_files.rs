@@ -1,0 +1,57 @@
+//! The scratch files of one attempt. They are not committed, and nothing that decides is read from them.
+
+use std::path::PathBuf;
+
+use kittyc_engine::TaskId;
+use kittyc_engine::event::StepResult;
+use serde::{Deserialize, Serialize};
+
+use crate::exec::agent::ToolCall;
+use crate::{Project, encoding, files};
+
+pub const PROMPT_FILE: &str = "prompt.md";
+/// A command's text, in place of a prompt.
+pub const COMMAND_FILE: &str = "command";
+/// What the next attempt is told of a failure.
+pub const FAILURE_FILE: &str = "failure.txt";
+pub const TRACE_FILE: &str = "trace.json";
+
+/// What an attempt leaves for the retrospective.
+#[derive(Serialize, Deserialize)]
+pub struct Trace {
+    pub mission: String,
+    pub step: String,
+    /// The event that ended the attempt.
+    pub event_id: String,
+    pub result: StepResult,
+    pub cause: String,
+    pub error: String,
+    pub calls: Vec<ToolCall>,
+}
+
+/// The folders of a run's attempts.
+#[derive(Clone)]
+pub struct AttemptFolders {
+    pub run_folder: PathBuf,
+}
+
+impl AttemptFolders {
+    pub fn of(project: &Project, run_id: &str) -> AttemptFolders {
+        AttemptFolders {
+            run_folder: project.scratch().join(encoding::safe_name(run_id)),
+        }
+    }
+
+    pub fn folder(&self, task: &TaskId, attempt: u32) -> PathBuf {
+        self.run_folder
+            .join(encoding::safe_name(task.as_str()))
+            .join(attempt.to_string())
+    }
+
+    /// What a failed attempt last said. It is empty in another checkout.
+    pub fn failure_details(&self, task: &TaskId, attempt: u32) -> String {
+        let (details, _) =
+            files::read_tail(&self.folder(task, attempt).join(FAILURE_FILE), 64 << 10);
+        details
+    }
+}

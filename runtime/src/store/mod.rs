@@ -1,0 +1,22 @@
+//! What a mission keeps on disk: its folder, and `status.events.jsonl` with the one reader and the one writer.
+//! It reads, orders and keeps rows. What they mean is for the engine and the features to say.
+
+pub(crate) mod attempt_files;
+mod batch;
+mod chain;
+pub(crate) mod folder;
+mod gate_findings;
+mod journal;
+mod lane_rows;
+pub(crate) mod row;
+mod write_ahead;
+
+pub(crate) use self::batch::Batch;
+pub(crate) use self::chain::{Chain, Side, Unordered};
+pub(crate) use self::gate_findings::{GateFindings, GateTimeout, WHOLE_COMMAND};
+pub(crate) use self::journal::{Journal, ReadMark, Unread};
+pub(crate) use self::lane_rows::{LaneRows, MoveRow};
+pub(crate) use self::write_ahead::{last_written_folder, lost_run};
+
+/// The version that kittyc's own rows carry as `payload.kittyc_format`.
+pub(crate) const FORMAT: u64 = 1;

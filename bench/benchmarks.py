@@ -17,9 +17,14 @@ New = Callable[[], Scratch]
 def beside(work: str, ours: Cost | float, peer: str, theirs: float) -> Row:
     seconds = ours.seconds if isinstance(ours, Cost) else ours
     ratio = theirs / seconds
-    verdict = (
-        f"{ratio:.{0 if ratio >= 10 else 1}f} times faster" if ratio >= 1 else f"{1 / ratio:.1f} times slower"
-    )
+    if ratio >= 10:
+        verdict = f"{ratio:.0f} times faster"
+    elif ratio >= 1.05:
+        verdict = f"{ratio:.1f} times faster"
+    elif ratio > 0.95:
+        verdict = "The same"
+    else:
+        verdict = f"{1 / ratio:.1f} times slower"
     return work, str(ours) if isinstance(ours, Cost) else shown(ours), f"{peer}: {shown(theirs)}", verdict
 
 
@@ -71,6 +76,25 @@ def run(new: New) -> Iterator[Row]:
     shell_steps(project.root, 6)
     yield beside("6 steps that run `true`", project.cost(command), "Spec Kitty, as above", theirs)
     yield growth("3,000 steps that run `true`", new, shell_steps, 3000, command, runs=1)
+
+
+def packages(new: New) -> Iterator[Row]:
+    def cpu_seconds(count: int) -> float:
+        project = new()
+        projects.work_packages(project.root, count)
+        seconds = project.cpu_seconds("kittyc run mission.yaml --mission demo --mode autonomous")
+        assert project.json("kittyc", "status", "--json")["missions"][0]["summary"]["approved"] == count
+        return seconds
+
+    for count in (90, 900):
+        rounds = [(cpu_seconds(count // 10), cpu_seconds(count)) for _ in range(3)]
+        small, large = (statistics.median(times) for times in zip(*rounds, strict=True))
+        yield (
+            f"{count} work packages, built and reviewed",
+            f"{shown(large)} of CPU",
+            f"A tenth of it: {shown(small)}",
+            f"{large / small:.1f} times the CPU",
+        )
 
 
 def decisions(new: New) -> Iterator[Row]:
@@ -162,7 +186,8 @@ def editor(new: New) -> Iterator[Row]:
 
 
 GROUPS = {
-    group.__name__: group for group in [check, run, decisions, status, glossary, summary, streams, editor]
+    group.__name__: group
+    for group in [check, run, packages, decisions, status, glossary, summary, streams, editor]
 }
 PARSER = argparse.ArgumentParser(prog="bench/run", description=__doc__)
 PARSER.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import statistics
 import subprocess
 import time
@@ -55,6 +56,13 @@ class Scratch:
         start = time.perf_counter()
         self.said = self.output(*command.split())
         return time.perf_counter() - start
+
+    def cpu_seconds(self, command: str) -> float:
+        """The user and system time of a command and its children."""
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        self.output(*command.split())
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return (after.ru_utime - before.ru_utime) + (after.ru_stime - before.ru_stime)
 
     def mebibytes(self, command: str) -> float:
         self.output("time", "--quiet", "--format=%M", "--output=memory", *command.split())

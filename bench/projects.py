@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import subprocess
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -38,6 +39,32 @@ def mission(root: Path, steps: int, binding: str = "agent_profile: researcher-ro
     path = root / ".kittify/missions/chain/mission.yaml"
     write(path, text)
     return path
+
+
+def work_packages(root: Path, count: int) -> None:
+    """A git repository whose mission builds and reviews each package. Each depends on the one before."""
+    mission_text = """\
+key: packages
+steps:
+  - id: build
+    title: Build
+    for_each: work_packages
+    lanes: {start: [planned, claimed, in_progress], done: for_review}
+    run: "true"
+  - id: review
+    title: Review
+    depends_on: [build]
+    for_each: work_packages
+    lanes: {start: in_review, done: approved}
+    run: "true"
+  - {id: retrospective, title: Retrospective, depends_on: [review]}
+"""
+    write(root / "mission.yaml", mission_text)
+    for number in range(1, count + 1):
+        needs = f"WP{number - 1:02}" if number > 1 else ""
+        text = f"---\nwork_package_id: WP{number:02}\ndependencies: [{needs}]\n---\n"
+        write(root / f"kitty-specs/demo/tasks/WP{number:02}-part.md", text)
+    subprocess.run(["git", "init", "--quiet"], cwd=root, check=True)
 
 
 def moves(slug: str, count: int, padding: int) -> Iterator[str]:

@@ -14,7 +14,8 @@ use crate::project::{Project, REPOSITORY};
 
 /// Returns the output of the last command.
 fn follow(page: &str, name: &str) -> String {
-    let (project, mut output) = (Project::new(), String::new());
+    let project = Project::new();
+    let mut output = String::new();
     for block in page.split("\n```").skip(1).step_by(2) {
         let (info, body) = block.split_once('\n').unwrap_or((block, ""));
         if let Some((_, title)) = info.split_once("title=") {
@@ -99,7 +100,8 @@ fn every_code_has_a_page_whose_example_causes_it() {
 #[test]
 fn every_example_checks_passes_its_tests_and_runs() {
     for example in fs::read_dir(Path::new(REPOSITORY).join("examples")).unwrap() {
-        let (project, example) = (Project::new(), example.unwrap().path());
+        let project = Project::new();
+        let example = example.unwrap().path();
         copy_example(&project, example.file_name().unwrap().to_str().unwrap());
         project.expect(
             0,

@@ -196,7 +196,8 @@ fn replay_uses_the_recorded_tree_and_says_what_it_cannot_decide() {
          extend lane_edge { frozen: block when to == claimed }",
     );
     project.append(LOG, "{\"event_id\": \"x\", \"wp_id\": \"WP01\", \"at\": \"2026-01-01T00:00:00Z\", \"from_lane\": \"planned\", \"to_lane\": \"claimed\", \"force\": false}\n");
-    let (log, replay) = (project.read(LOG), project.json(4, "replay --check"));
+    let log = project.read(LOG);
+    let replay = project.json(4, "replay --check");
     assert_eq!(
         json!([
             replay["undecidable"][0]["decision"],

@@ -15,9 +15,11 @@ fn kill_at_random(template: &Project, arguments: &str, finish: impl Fn(&Project)
         copy.expect(0, &format!("cp -R '{}'/. .", template.root.display()));
         copy
     };
-    let (undisturbed, start) = (copy(), Instant::now());
+    let undisturbed = copy();
+    let start = Instant::now();
     assert!(undisturbed.spawn(arguments).wait().unwrap().success());
-    let (usual, expected) = (start.elapsed(), finish(&undisturbed));
+    let usual = start.elapsed();
+    let expected = finish(&undisturbed);
     let kills = std::env::var("KITTYC_KILLS").map_or(40, |kills| kills.parse().unwrap()) / 4;
     for seed in 0..kills {
         let project = copy();
@@ -133,7 +135,8 @@ fn an_unfinished_synthesis_never_overwrites_an_edit() {
             &json!([{"kind": "synthesize_directive", "artifact_id": "one", "body": "one"}]),
         )
     };
-    let (written, unwritten) = (start(), start());
+    let written = start();
+    let unwritten = start();
     let limit = written.read(LOG).len() / 512;
     written.expect(
         1,
@@ -242,7 +245,9 @@ fn eight_processes_at_once_give_each_step_one_owner_and_lose_no_row() {
         &steps.iter().map(String::as_str).collect::<Vec<_>>(),
         "max_parallel: 8",
     );
-    (0..8).for_each(|n| project.write(&format!("kitty-specs/demo/tasks/WP0{n}.md"), ""));
+    for n in 0..8 {
+        project.write(&format!("kitty-specs/demo/tasks/WP0{n}.md"), "");
+    }
     project.expect(3, RUN);
     let until_served = |arguments: &str| loop {
         let said: serde_json::Value = serde_json::from_str(

@@ -48,7 +48,8 @@ pub fn offset(source: &Source, position: &Value) -> usize {
     let Some(start) = source.line_starts().get(number("line")) else {
         return source.text().len();
     };
-    let (line, mut passed) = (source.text()[*start..].lines().next().unwrap_or(""), 0);
+    let line = source.text()[*start..].lines().next().unwrap_or("");
+    let mut passed = 0;
     let reached = line.char_indices().find(|(_, character)| {
         passed += character.len_utf16();
         passed > number("character")

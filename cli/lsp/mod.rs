@@ -59,7 +59,8 @@ fn respond(workspace: &mut Workspace, Request { id, method, params }: Request) {
 }
 
 pub fn serve() {
-    let (incoming, mut workspace) = (transport::incoming(), Workspace::default());
+    let incoming = transport::incoming();
+    let mut workspace = Workspace::default();
     loop {
         // While keystrokes are queued, only the last is worth checking.
         let next = incoming.try_recv().or_else(|_| {

@@ -146,7 +146,8 @@ impl Request<'_> {
     fn quick_fixes(&self) -> Value {
         let [start, end] =
             ["start", "end"].map(|end| offset(&self.source, &self.params["range"][end]));
-        let (first_line, last_line) = (self.source.position(start).0, self.source.position(end).0);
+        let first_line = self.source.position(start).0;
+        let last_line = self.source.position(end).0;
         let action = |diagnostic: &kittyc_compiler::Diagnostic| {
             let fix = diagnostic
                 .fix

@@ -116,16 +116,16 @@ impl Workspace {
         self.open.entry(path.clone()).and_modify(|open| {
             (open.version, open.published) = (document["version"].clone(), None)
         });
-        self.compilers
-            .values_mut()
-            .for_each(|compiler| compiler.refresh(|seen| is_new || seen == path));
+        for compiler in self.compilers.values_mut() {
+            compiler.refresh(|seen| is_new || seen == path);
+        }
         self.may_have_changed = true;
     }
 
     pub fn reread_disk(&mut self) {
-        self.compilers
-            .values_mut()
-            .for_each(|compiler| compiler.refresh(|_| true));
+        for compiler in self.compilers.values_mut() {
+            compiler.refresh(|_| true);
+        }
         self.may_have_changed = true;
     }
 
@@ -136,8 +136,10 @@ impl Workspace {
             .drain(..)
             .map(|uri| json!({"uri": uri, "diagnostics": []}))
             .collect();
-        let must_look = std::mem::take(&mut self.may_have_changed);
-        for (path, open) in self.open.iter_mut().filter(|_| must_look) {
+        if !std::mem::take(&mut self.may_have_changed) {
+            return changed;
+        }
+        for (path, open) in &mut self.open {
             let Some(compiler) = self
                 .compilers
                 .get(&open.root)

@@ -156,7 +156,9 @@ fn emit(
         })
         .collect();
     let mut sources = files.sources.clone();
-    copies.iter().for_each(|(id, copy)| sources[*id] = copy);
+    for (id, copy) in copies.iter() {
+        sources[*id] = copy;
+    }
     let mut buffer = if in_colour {
         Buffer::ansi()
     } else {

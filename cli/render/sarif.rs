@@ -30,7 +30,8 @@ pub fn sarif(diagnostics: &[Diagnostic], from: &Path) -> Value {
             .skip(1)
             .filter_map(|(id, label)| {
                 let mut related = location(Place::of_span(&label.span), from)?;
-                (related["id"], related["message"]) = (id.into(), json!({"text": label.text}));
+                related["id"] = id.into();
+                related["message"] = json!({"text": label.text});
                 Some(related)
             });
         json!({

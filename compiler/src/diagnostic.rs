@@ -155,8 +155,9 @@ pub struct Checked<T> {
 
 impl<T> Checked<T> {
     pub(crate) fn new(value: Option<T>, diagnostics: Vec<Diagnostic>) -> Self {
+        let has_error = diagnostics.iter().any(Diagnostic::is_error);
         Checked {
-            value: value.filter(|_| !diagnostics.iter().any(Diagnostic::is_error)),
+            value: if has_error { None } else { value },
             diagnostics,
         }
     }

@@ -97,7 +97,8 @@ impl Source {
             } else {
                 before.chars().count()
             };
-            (*last_line, *last_offset) = (line, offset);
+            *last_line = line;
+            *last_offset = offset;
             Some((line + 1, *column + 1))
         })
     }

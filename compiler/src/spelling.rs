@@ -79,7 +79,8 @@ fn single_letters(name: &str) -> Vec<&str> {
 /// Whether `name` is already an item of the list that holds `span`, be it `[a, b]` or `- a` lines.
 pub(crate) fn is_listed_beside(span: &Span, name: &str) -> bool {
     let text = span.source.text();
-    let (before, after) = (&text[..span.range.start], &text[span.range.end..]);
+    let before = &text[..span.range.start];
+    let after = &text[span.range.end..];
     let is_name = |item: &str| {
         let item = item.split('#').next().unwrap_or(item);
         item.trim()

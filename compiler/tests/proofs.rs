@@ -107,7 +107,8 @@ fn inputs() -> Vec<Value> {
 
 #[test]
 fn brute_force_agrees_with_every_proof_and_confirms_every_counterexample() {
-    let (inputs, mut outcomes) = (inputs(), BTreeSet::new());
+    let inputs = inputs();
+    let mut outcomes = BTreeSet::new();
     for seed in 0..std::env::var("KITTYC_SEEDS").map_or(40, |seeds| seeds.parse().unwrap()) {
         let rng = &mut Rng::with_seed(seed);
         let atoms: Vec<&str> = EXACT

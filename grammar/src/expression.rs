@@ -126,10 +126,8 @@ impl Builder {
 
     fn member(&mut self, of: Expr, member: &Node) -> Built {
         let span = of.span.start..member.span().end;
-        let (name, optional) = (
-            member.part(Rule::word).name(),
-            member.text().starts_with('?'),
-        );
+        let name = member.part(Rule::word).name();
+        let optional = member.text().starts_with('?');
         let kind = match member.find(Rule::arguments) {
             Some(list) => {
                 let mut arguments = vec![Argument {
@@ -211,7 +209,8 @@ impl Builder {
                 )
             }
             Rule::scoped => {
-                let (binding, body) = (self.binding(&node.part(Rule::binding))?, self.inner(node)?);
+                let binding = self.binding(&node.part(Rule::binding))?;
+                let body = self.inner(node)?;
                 span.end = body.span.end;
                 ExprKind::Let(Box::new(binding), Box::new(body))
             }

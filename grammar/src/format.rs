@@ -53,7 +53,8 @@ fn collect(node: &Node, parent: Rule, place: Place, tokens: &mut Vec<Token>) {
 }
 
 fn read(text: &str, keep: impl Fn(&Node) -> bool) -> Result<Vec<Token>, Vec<SyntaxError>> {
-    let (mut tokens, mut errors) = (Vec::new(), Vec::new());
+    let mut tokens = Vec::new();
+    let mut errors = Vec::new();
     for part in Reader::new(text) {
         match part {
             Part::Item(node) | Part::InDecision(node) if keep(&node) => {

@@ -84,7 +84,8 @@ impl<'t> Reader<'t> {
     }
 
     fn recover(&mut self, entry: Rule, error: &pest::error::Error<Rule>) -> Part<'t> {
-        let (start, foothold) = (self.at, self.next_foothold());
+        let start = self.at;
+        let foothold = self.next_foothold();
         let broken = &self.text[start..foothold];
         // An unfinished rule swallows the start of the next. On its own it fails at the right place.
         let error = match (position(error) >= broken.len()).then(|| Grammar::parse(entry, broken)) {

@@ -77,17 +77,16 @@ impl Compiler {
     /// The word that is being typed, and what could stand in its place.
     pub fn completions(&self, path: &Path, offset: usize) -> Option<(Span, Vec<Completion>)> {
         let source = self.source(path).value?;
-        let (text, is_policy) = (source.text(), FileKind::of(path) == FileKind::Policy);
+        let text = source.text();
+        let is_policy = FileKind::of(path) == FileKind::Policy;
         let in_word = |c: char| c.is_alphanumeric() || c == '_' || (c == '-' && !is_policy);
         let typed = &text[text[..offset].trim_end_matches(in_word).len()..offset];
         let word: Range<usize> = offset - typed.trim_start_matches('-').len()
             ..text.len() - text[offset..].trim_start_matches(in_word).len();
-        let (before, line_end) = (
-            source.line_before(word.start).1,
-            text[word.end..]
-                .find('\n')
-                .map_or(text.len(), |at| word.end + at),
-        );
+        let before = source.line_before(word.start).1;
+        let line_end = text[word.end..]
+            .find('\n')
+            .map_or(text.len(), |at| word.end + at);
         let probes = [word.end, line_end].into_iter().flat_map(|rest| {
             ENDINGS.map(|ending| format!("{}{HOLE}{ending}{}", &text[..word.start], &text[rest..]))
         });
@@ -187,7 +186,8 @@ fn parsed_despite_other_lines(
         if (0..=1).contains(&line.wrapping_sub(probe.line_before(cursor).0)) {
             return None;
         }
-        let (start, mut text) = (probe.line_starts()[line], probe.text().to_owned());
+        let start = probe.line_starts()[line];
+        let mut text = probe.text().to_owned();
         let length = text[start..].find('\n').unwrap_or(text.len() - start);
         text.replace_range(start..start + length, &" ".repeat(length));
         probe = Source::new(probe.path(), text);

@@ -53,9 +53,10 @@ fn key_at(node: &Node, shape: Shape, offset: usize) -> Option<(&Node, &Node, &'s
             .find_map(|(_, value)| key_at(value, *each, offset)),
         Shape::TextOr(other) => key_at(node, *other, offset),
         Shape::Block(block) => node.entries().iter().find_map(|(key, value)| {
-            match (key.range.start..=key.range.end).contains(&offset) {
-                true => Some((key, node, block)),
-                false => key_at(value, block.field(key.text()?)?.shape, offset),
+            if (key.range.start..=key.range.end).contains(&offset) {
+                Some((key, node, block))
+            } else {
+                key_at(value, block.field(key.text()?)?.shape, offset)
             }
         }),
         _ => None,
@@ -249,10 +250,8 @@ fn indented(code: &str) -> String {
 
 /// The lines that declare a name, and the `///` comment above them.
 fn declaration(name: &Span) -> String {
-    let (text, start) = (
-        name.source.text(),
-        name.source.line_starts()[name.line() - 1],
-    );
+    let text = name.source.text();
+    let start = name.source.line_starts()[name.line() - 1];
     let lines: Vec<&str> = text[start..].lines().take(12).collect();
     // Parameters may take a line each.
     let length = if lines.first().is_some_and(|first| first.ends_with('(')) {

@@ -9,9 +9,10 @@ use crate::{Code, Compiler, Diagnostic, Source, Span, spelling, yaml};
 impl Compiler {
     /// The id of the step at an offset, as it stands there.
     pub fn renamable(&self, path: &Path, offset: usize) -> Option<&Span> {
-        let mention = self
-            .mention_at(path, offset)
-            .filter(|_| FileKind::of(path) == FileKind::Mission)?;
+        if FileKind::of(path) != FileKind::Mission {
+            return None;
+        }
+        let mention = self.mention_at(path, offset)?;
         self.step_ids(path)
             .contains(&mention.definition)
             .then_some(&mention.at)
@@ -26,10 +27,8 @@ impl Compiler {
     ) -> Result<Vec<(Span, String)>, String> {
         self.renamable(path, offset)
             .ok_or("only a step can be renamed")?;
-        let (places, before) = (
-            self.references(path, offset),
-            queries::mission(&self.db, self.db.file(path)),
-        );
+        let places = self.references(path, offset);
+        let before = queries::mission(&self.db, self.db.file(path));
         if let Some(unread) = before
             .diagnostics
             .iter()
@@ -75,7 +74,8 @@ impl Compiler {
 }
 
 fn edit(place: &Span, new: &str, quote: char) -> (Span, String) {
-    let (written, start) = (place.text(), place.range.start);
+    let written = place.text();
+    let start = place.range.start;
     let is_word = new.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && new.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     if !is_word && place.source.text()[..start].ends_with('.') {

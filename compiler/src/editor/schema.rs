@@ -8,11 +8,9 @@ use crate::yaml::shape::Shape;
 pub fn mission_schema() -> Value {
     let mut root =
         json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": "kittyc mission"});
-    schema(SHORTHAND)
-        .as_object()
-        .into_iter()
-        .flatten()
-        .for_each(|(key, value)| root[key] = value.clone());
+    for (key, value) in schema(SHORTHAND).as_object().into_iter().flatten() {
+        root[key] = value.clone();
+    }
     // A top-level key may be there only to hold an anchor.
     root["additionalProperties"] = true.into();
     root

@@ -265,9 +265,10 @@ impl Scope<'_> {
         let problem = match field.map(|(field, _)| *field) {
             _ if graph.has_every_edge && !graph.is_upstream(step, here) => {
                 let message = format!("`{id}` may not have run when `{}` does", graph.id(here));
-                let help = match step == here {
-                    true => "in `ensures`, the step's own output is `output`".to_owned(),
-                    false => format!("add `{id}` to this step's `depends_on`"),
+                let help = if step == here {
+                    "in `ensures`, the step's own output is `output`".to_owned()
+                } else {
+                    format!("add `{id}` to this step's `depends_on`")
                 };
                 Diagnostic::new(Code::PolicyNameUnknown, message)
                     .at(at.clone(), "")
@@ -373,9 +374,9 @@ impl Compiling<'_> {
                 .map_err(|error| body.report(syntax_error(body.span(&error.span), error)))
                 .ok()?;
             if let ExprKind::Call { arguments, .. } = &mut expr.kind {
-                arguments
-                    .iter_mut()
-                    .for_each(|argument| quote_bare_word(&mut argument.value, text, policy));
+                for argument in arguments.iter_mut() {
+                    quote_bare_word(&mut argument.value, text, policy);
+                }
             }
             Some(body.expect(&expr, &Type::Bool))
         });
@@ -394,7 +395,8 @@ impl Compiling<'_> {
 
     pub fn template(&mut self, text: &str, placement: Placement) -> Option<Expression> {
         let checked = self.check(text, placement, |body| {
-            let (mut pieces, mut at) = (Vec::new(), 0);
+            let mut pieces = Vec::new();
+            let mut at = 0;
             let wording = |text: &str| Piece::Text(text.replace("\r\n", "\n"));
             while let Some(open) = text[at..].find("${{").map(|open| at + open) {
                 pieces.push(wording(&text[at..open]));

@@ -29,7 +29,8 @@ impl Policy {
 
     /// The values of a test's `let`s are its parameters.
     fn failures(&self, test: &Test, evaluator: &Evaluator) -> Vec<Diagnostic> {
-        let (mut bound, mut failures) = (Vec::new(), Vec::new());
+        let mut bound = Vec::new();
+        let mut failures = Vec::new();
         let failed =
             |fault: Fault, at| fault.diagnostic(self, &format!("the test \"{}\"", test.name), at);
         // For each `let`, the decisions behind its value.

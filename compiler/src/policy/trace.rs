@@ -33,16 +33,16 @@ impl Call<'_> {
             source: Origin::of(&rule.name),
             span: span.clone(),
         };
-        let (decision, mut trace) = (self.declared(), Vec::new());
+        let decision = self.declared();
+        let mut trace = Vec::new();
         let decided = evaluator.answer(self.decision, &self.arguments)?;
         for rule in &decision.rules {
             match &decided {
                 Decided::Broken(broken) => trace.push(
-                    match broken.iter().any(|broken| std::ptr::eq(broken.rule, rule)) {
-                        true => entry(rule, true, "it is broken".to_owned(), &rule.name),
-                        false => {
-                            entry(rule, false, "it finds nothing wrong".to_owned(), &rule.name)
-                        }
+                    if broken.iter().any(|broken| std::ptr::eq(broken.rule, rule)) {
+                        entry(rule, true, "it is broken".to_owned(), &rule.name)
+                    } else {
+                        entry(rule, false, "it finds nothing wrong".to_owned(), &rule.name)
                     },
                 ),
                 Decided::Chosen(winner, value) if std::ptr::eq(*winner, rule) => {

@@ -257,7 +257,8 @@ impl Call<'_> {
                 ),
                 _ => (Json::Null, None),
             };
-            let (because, source) = (because(rule, &locals)?, Origin::of(&rule.name));
+            let because = because(rule, &locals)?;
+            let source = Origin::of(&rule.name);
             Ok(Violation {
                 rule: rule.name.text().to_owned(),
                 subject,

@@ -42,7 +42,8 @@ pub struct Candidates {
 }
 
 fn roots(db: &dyn Db) -> Vec<(&'static str, PathBuf)> {
-    let (environment, packs) = (db.environment(), packs(db));
+    let environment = db.environment();
+    let packs = packs(db);
     let root = &environment.root;
     let from_variable = environment
         .variables
@@ -83,8 +84,10 @@ pub fn mission_in(db: &dyn Db, folder: &Path) -> Option<PathBuf> {
 
 /// The file that stands for the one named.
 pub fn preferred(db: &dyn Db, path: &Path) -> PathBuf {
-    let folder = path.parent().filter(|_| path.ends_with(MISSION_FILE));
-    folder
+    if !path.ends_with(MISSION_FILE) {
+        return path.to_owned();
+    }
+    path.parent()
         .and_then(|folder| mission_in(db, folder))
         .unwrap_or_else(|| path.to_owned())
 }

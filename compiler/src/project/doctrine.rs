@@ -197,10 +197,8 @@ pub fn check_contract(db: &dyn Db, source: &Arc<Source>) -> (Node, Vec<Diagnosti
 
 fn contract(source: &Arc<Source>, root: &Node) -> (String, (Contract, Span)) {
     let step = |step: &Node| {
-        let (kind, candidates) = (
-            step.get("delegates_to").get("kind").string(),
-            step.get("delegates_to").get("candidates"),
-        );
+        let kind = step.get("delegates_to").get("kind").string();
+        let candidates = step.get("delegates_to").get("candidates");
         ContractStep {
             id: step.get("id").string(),
             description: step.get("description").string(),
@@ -238,9 +236,9 @@ pub fn profiles(db: &dyn Db) -> IndexMap<String, (Profile, Span)> {
         );
     };
     if let Some((source, root)) = builtin(db, "profiles.yaml") {
-        root.entries()
-            .iter()
-            .for_each(|(id, description)| add(&source, id, description.string()));
+        for (id, description) in root.entries().iter() {
+            add(&source, id, description.string());
+        }
     }
     let own = files_under(
         db,

@@ -148,11 +148,9 @@ fn edges(list: &Node, [from, to, kind]: [&str; 3]) -> Vec<Edge> {
 #[salsa::tracked(no_eq)]
 pub fn doctrine(db: &dyn Db) -> Checked<Arc<Doctrine>> {
     let root = &db.environment().root;
-    let (own, mut doctrine, mut out) = (
-        root.join(Doctrine::FOLDER),
-        Doctrine::default(),
-        Vec::<Diagnostic>::new(),
-    );
+    let own = root.join(Doctrine::FOLDER);
+    let mut doctrine = Doctrine::default();
+    let mut out = Vec::<Diagnostic>::new();
     let mut load = |path: &Path, shape| {
         let source = read(db, path, &mut out)?;
         let mut mistakes = Vec::new();

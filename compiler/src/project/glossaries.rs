@@ -108,10 +108,9 @@ pub fn glossary(db: &dyn Db) -> Arc<Glossary> {
                 m
             }
         }));
-        senses
-            .into_iter()
-            .flatten()
-            .for_each(|(surface, sense)| glossary.terms.entry(surface).or_default().push(sense));
+        for (surface, sense) in senses.into_iter().flatten() {
+            glossary.terms.entry(surface).or_default().push(sense);
+        }
         glossary.scopes.push((scope, source));
     }
     // The strongest scope with an active sense hides the weaker ones.
@@ -197,11 +196,10 @@ fn sense(
     scope: &'static str,
     mistakes: &mut Vec<Diagnostic>,
 ) -> Option<(String, Sense)> {
-    let (written, definition) = (term.get("surface").text()?, term.get("definition").text()?);
-    let (surface, span) = (
-        Glossary::surface(written),
-        source.span(term.get("surface").range.clone()),
-    );
+    let written = term.get("surface").text()?;
+    let definition = term.get("definition").text()?;
+    let surface = Glossary::surface(written);
+    let span = source.span(term.get("surface").range.clone());
     if surface.is_empty() || definition.trim().is_empty() {
         let blank = Diagnostic::new(
             Code::GlossaryInvalid,

@@ -297,11 +297,12 @@ impl Compiler {
 
     /// The project's policy, or for a file that is no part of it, the standard library and that file.
     pub(crate) fn policy_with(&self, path: &Path) -> &(Arc<Policy>, Vec<Diagnostic>) {
-        match path.starts_with(crate::STDLIB_ROOT)
+        if path.starts_with(crate::STDLIB_ROOT)
             || self.policy_files(None).iter().any(|own| own == path)
         {
-            true => queries::policy(&self.db),
-            false => queries::lone_policy(&self.db, self.db.file(path)),
+            queries::policy(&self.db)
+        } else {
+            queries::lone_policy(&self.db, self.db.file(path))
         }
     }
 

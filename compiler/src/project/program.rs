@@ -50,11 +50,9 @@ pub fn frozen_entry(db: &dyn Db, path: &Path) -> String {
 
 pub fn link(db: &dyn Db, path: &Path, mut diagnostics: Vec<Diagnostic>) -> Checked<Program> {
     let file = db.file(path);
-    let (document, compiled, (policy, policy_diagnostics)) = (
-        queries::document(db, file),
-        queries::mission(db, file),
-        queries::policy(db),
-    );
+    let document = queries::document(db, file);
+    let compiled = queries::mission(db, file);
+    let (policy, policy_diagnostics) = queries::policy(db);
     diagnostics.extend(
         compiled
             .diagnostics

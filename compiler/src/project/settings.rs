@@ -119,9 +119,10 @@ pub struct Charter {
 impl Settings {
     /// The agent that the project gives to a profile, or to a role such as `default`.
     pub fn agent_for(&self, name: &str) -> Option<&Agent> {
-        self.agents
-            .get(name)
-            .filter(|_| self.configured.iter().any(|configured| configured == name))
+        if !self.configured.iter().any(|configured| configured == name) {
+            return None;
+        }
+        self.agents.get(name)
     }
 
     #[doc(hidden)]
@@ -313,6 +314,10 @@ fn charter(db: &dyn Db, out: &mut Vec<Diagnostic>) -> Charter {
     let is_text = !matches!(&clause.kind, Kind::Scalar(text, Style::Plain) if yaml::mistaken_for(text).is_some());
     Charter {
         mode: front.get("mode").text().map(str::to_owned),
-        skip_clause: clause.non_blank().filter(|_| is_text).map(str::to_owned),
+        skip_clause: if is_text {
+            clause.non_blank().map(str::to_owned)
+        } else {
+            None
+        },
     }
 }

@@ -28,10 +28,8 @@ impl Files for Memory {
 
 #[test]
 fn editing_one_mission_recompiles_neither_the_others_nor_the_policies() {
-    let (files, executed) = (
-        Arc::new(Memory::default()),
-        Arc::new(Mutex::new(Vec::new())),
-    );
+    let files = Arc::new(Memory::default());
+    let executed = Arc::new(Mutex::new(Vec::new()));
     let write = |path: &str, text: &str| {
         files
             .0

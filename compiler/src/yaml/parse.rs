@@ -138,8 +138,8 @@ impl Builder<'_> {
     fn document(&mut self, text: &str) -> Result<Option<Node>, Fatal> {
         let mut root: Option<Node> = None;
         let mut options = granit_parser::Options::default();
-        (options.flow_nesting_limit, options.block_nesting_limit) =
-            (limits::NESTING + 1, limits::NESTING + 1);
+        options.flow_nesting_limit = limits::NESTING + 1;
+        options.block_nesting_limit = limits::NESTING + 1;
         for event in Parser::new_from_str_with_options(text, options) {
             let (event, span) = event.map_err(|error| self.syntax_error(&error))?;
             let range = span.byte_range().unwrap_or(0..0);
@@ -278,10 +278,8 @@ impl Builder<'_> {
         };
         if anchor != 0 {
             node.holds_anchor = true;
-            let (nodes, bytes) = (
-                self.total.nodes - before.nodes,
-                self.total.bytes - before.bytes,
-            );
+            let nodes = self.total.nodes - before.nodes;
+            let bytes = self.total.bytes - before.bytes;
             self.anchors.insert(
                 anchor,
                 (

@@ -158,7 +158,8 @@ impl Validator<'_> {
     }
 
     fn warn_if_mistakable(&mut self, node: &Node, text: &str) {
-        if let Some(other) = scalar::mistaken_for(text).filter(|_| self.dialect == Dialect::Mission)
+        if self.dialect == Dialect::Mission
+            && let Some(other) = scalar::mistaken_for(text)
         {
             let message = format!("other tools read an unquoted `{text}` as {other}");
             let warning = self.problem(

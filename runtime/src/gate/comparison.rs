@@ -175,7 +175,10 @@ fn hidden_failure(
             "exited with status {status_now}, where the old failures gave {status_before}"
         ));
     }
-    let lost = lost_suite(root, &earlier.suites, now).filter(|_| run.results.has_report)?;
+    if !run.results.has_report {
+        return None;
+    }
+    let lost = lost_suite(root, &earlier.suites, now)?;
     Some(format!(
         "failed, and the tests of `{lost}` are missing from its report"
     ))

@@ -104,7 +104,11 @@ impl Reader {
     }
 
     fn read_jest_test(&mut self, test: &str) {
-        let Some(file) = self.heading.clone().filter(|_| test != "Console") else {
+        // Jest lists what a file printed as if that were a test.
+        if test == "Console" {
+            return;
+        }
+        let Some(file) = self.heading.clone() else {
             return;
         };
         if self.is_heading_last {

@@ -32,10 +32,8 @@ pub struct Candidate {
 pub fn extract(lexicon: &Lexicon, text: &str) -> Vec<Candidate> {
     let mut found: IndexMap<String, Candidate> = IndexMap::new();
     let mut add = |written: &str, method, confidence| {
-        let (term, start) = (
-            kittyc_compiler::Glossary::surface(written),
-            written.as_ptr() as usize - text.as_ptr() as usize,
-        );
+        let term = kittyc_compiler::Glossary::surface(written);
+        let start = written.as_ptr() as usize - text.as_ptr() as usize;
         if !is_common(&term) && lexicon.lookup(&term).is_none() {
             found.entry(term.clone()).or_insert(Candidate {
                 term,
@@ -86,10 +84,11 @@ pub fn extract(lexicon: &Lexicon, text: &str) -> Vec<Candidate> {
         }
     }
     counts.sort_by(|_, (a, _), _, (b, _)| b.cmp(a));
-    counts
-        .values()
-        .filter(|(count, _)| *count >= REPEATS)
-        .for_each(|(_, word)| add(word, "repeated_noun", 0.5));
+    for (count, word) in counts.values() {
+        if *count >= REPEATS {
+            add(word, "repeated_noun", 0.5);
+        }
+    }
     found.into_values().collect()
 }
 

@@ -54,13 +54,11 @@ impl Conflict {
 
     /// What is wrong, and the word to use if there is one.
     pub fn describe(&self, lexicon: &Lexicon) -> String {
-        let (term, instead) = (
-            &self.term,
-            lexicon
-                .preferred
-                .get(&self.term)
-                .map(|terms| listed(terms, "or")),
-        );
+        let term = &self.term;
+        let instead = lexicon
+            .preferred
+            .get(&self.term)
+            .map(|terms| listed(terms, "or"));
         match (self.kind, instead) {
             (ConflictType::Ambiguous, _) => {
                 format!("`{term}` has {} meanings", lexicon.senses(term).len())
@@ -142,10 +140,11 @@ fn uses(lexicon: &Lexicon, text: &str) -> IndexMap<String, Vec<Range<usize>>> {
             .take(4)
             .any(|(start, end)| *end >= use_.end && end - start > use_.len())
     };
-    found
-        .iter_mut()
-        .filter(|((term, _), _)| is_discouraged(term))
-        .for_each(|(_, places)| places.retain(|place| !is_inside(place)));
+    for ((term, _), places) in &mut found {
+        if is_discouraged(term) {
+            places.retain(|place| !is_inside(place));
+        }
+    }
     found.retain(|(_, places)| !places.is_empty());
     found.sort_by_key(|(_, places)| places[0].start);
     found

@@ -37,13 +37,17 @@ fn is_in_word(character: char) -> bool {
 
 /// Words and single signs, in lower case.
 fn for_each_token(text: &str, mut visit: impl FnMut(&[u8], Range<usize>, Gap)) {
-    let (bytes, mut at, mut lowered) = (text.as_bytes(), 0, Vec::new());
-    let (mut is_spaced, mut newlines) = (false, 0);
+    let bytes = text.as_bytes();
+    let mut at = 0;
+    let mut lowered = Vec::new();
+    let mut is_spaced = false;
+    let mut newlines = 0;
     while let Some(first) = text[at..].chars().next() {
         let start = at;
         at += first.len_utf8();
         if first.is_whitespace() {
-            (is_spaced, newlines) = (true, newlines + usize::from(first == '\n'));
+            is_spaced = true;
+            newlines += usize::from(first == '\n');
             continue;
         }
         // At the edge of a word, `_` is Markdown's emphasis.
@@ -81,7 +85,8 @@ fn for_each_token(text: &str, mut visit: impl FnMut(&[u8], Range<usize>, Gap)) {
                 Gap::None
             },
         );
-        (is_spaced, newlines) = (false, 0);
+        is_spaced = false;
+        newlines = 0;
     }
 }
 
@@ -142,17 +147,17 @@ impl Lexicon {
             ends: vec![None],
         };
         // A term as it is written goes in first, and so wins over another's plural.
-        (0..)
-            .zip(&entries)
-            .for_each(|(entry, surface)| lexicon.insert(surface, entry));
+        for (entry, surface) in (0..).zip(&entries) {
+            lexicon.insert(surface, entry);
+        }
         for (entry, surface) in (0..).zip(&entries) {
             let head = surface.trim_end_matches(is_in_word);
             let forms = other_forms(&surface[head.len()..])
                 .into_iter()
                 .map(|form| format!("{head}{form}"));
-            forms
-                .filter(|form| is_wanted(surface, form))
-                .for_each(|form| lexicon.insert(&form, entry));
+            for form in forms.filter(|form| is_wanted(surface, form)) {
+                lexicon.insert(&form, entry);
+            }
         }
         Lexicon { entries, ..lexicon }
     }
@@ -192,15 +197,17 @@ impl Lexicon {
                     .map(|node| (*node, range.start)),
             );
             for (node, start) in &open {
-                self.ends[*node as usize]
-                    .inspect(|entry| found(*entry as usize, *start..range.end));
+                if let Some(entry) = self.ends[*node as usize] {
+                    found(entry as usize, *start..range.end);
+                }
             }
         });
     }
 
     /// The entry that is the whole of this text, in either number.
     pub(super) fn lookup(&self, text: &str) -> Option<&str> {
-        let (text, mut whole) = (text.trim(), None);
+        let text = text.trim();
+        let mut whole = None;
         self.scan(text, |entry, range| {
             whole = whole.or((range.len() == text.len()).then_some(entry))
         });

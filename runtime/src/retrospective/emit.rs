@@ -73,12 +73,10 @@ impl Draft {
             .filter(|c| !c.is_control())
             .take(200)
             .collect();
-        let (marker, site) = (
-            format!("<!-- kittyc-class: {class_key} -->"),
-            format!(
-                "(site: {})",
-                inline(finding["guard_path"].as_str().unwrap_or(text("repro_file")))
-            ),
+        let marker = format!("<!-- kittyc-class: {class_key} -->");
+        let site = format!(
+            "(site: {})",
+            inline(finding["guard_path"].as_str().unwrap_or(text("repro_file")))
         );
         let site_line = format!("- {} {site}\n", inline(&title));
         let fields = finding

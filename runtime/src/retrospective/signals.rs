@@ -209,12 +209,13 @@ fn normalized(text: &str) -> String {
     }
     let text = blanked.trim();
     // Two long errors may start alike, as two test runs do, and differ only at the end.
-    match text.len() > SIGNATURE_BYTES {
-        true => format!(
+    if text.len() > SIGNATURE_BYTES {
+        format!(
             "{} ... {}",
             &text[..text.floor_char_boundary(SIGNATURE_BYTES / 2)],
             &text[text.ceil_char_boundary(text.len() - SIGNATURE_BYTES / 2)..]
-        ),
-        false => text.to_owned(),
+        )
+    } else {
+        text.to_owned()
     }
 }

@@ -85,7 +85,8 @@ impl Ranked {
     }
 
     fn rank(&mut self, noun: &'static str, limit: usize) {
-        (self.noun, self.top) = (noun, std::mem::take(&mut self.counts).into_iter().collect());
+        self.noun = noun;
+        self.top = std::mem::take(&mut self.counts).into_iter().collect();
         self.top.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
         self.top.truncate(limit);
     }
@@ -132,9 +133,11 @@ pub fn summarize(project: &Project, limit: usize, since: Option<Timestamp>) -> S
     let summary = Mutex::new(Summary::default());
     threads::map_in_parallel(&missions, |(record, folder)| match record {
         Some(path) => add_record(project, path, folder.as_ref(), since, &summary),
-        None => folder
-            .iter()
-            .for_each(|folder| add_recordless(project, folder, since, &summary)),
+        None => {
+            if let Some(folder) = folder {
+                add_recordless(project, folder, since, &summary);
+            }
+        }
     });
     std::mem::take(&mut *locked(&summary)).finished(project, limit)
 }
@@ -181,8 +184,8 @@ fn add_record(
     };
     // Spec Kitty applies a proposal without editing the record.
     let mut applied = HashSet::new();
-    if let Some(folder) =
-        folder.filter(|_| record.proposals().any(|(_, status)| status == "accepted"))
+    if let Some(folder) = folder
+        && record.proposals().any(|(_, status)| status == "accepted")
     {
         let _ = Journal::open(project, folder)
             .and_then(|journal| journal.rows(|row| applied.extend(applied_proposal(row))));
@@ -311,10 +314,8 @@ impl Summary {
     }
 
     fn finished(mut self, project: &Project, limit: usize) -> Summary {
-        (self.project_path, self.generated_at) = (
-            project.home.to_string_lossy().into_owned(),
-            clock::timestamp(),
-        );
+        self.project_path = project.home.to_string_lossy().into_owned();
+        self.generated_at = clock::timestamp();
         let with_retrospective =
             self.completed_count + self.skipped_count + self.failed_count + self.malformed.len();
         self.mission_count = with_retrospective
@@ -340,10 +341,9 @@ impl Summary {
                 .filter(|decided| *decided > 0)
                 .map(|decided| count as f64 / decided as f64)
         };
-        (proposals.acceptance_rate, proposals.rejection_rate) = (
-            rate(proposals.accepted + proposals.applied + proposals.superseded),
-            rate(proposals.rejected),
-        );
+        proposals.acceptance_rate =
+            rate(proposals.accepted + proposals.applied + proposals.superseded);
+        proposals.rejection_rate = rate(proposals.rejected);
         self
     }
 }

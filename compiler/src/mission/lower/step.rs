@@ -153,7 +153,11 @@ impl Lowering<'_> {
                 .and_then(|audit| audit.enforcement.as_str());
             if enforcement != Some("advisory") {
                 let is_scored = syntax.significance.is_set();
-                let significance = syntax.significance.value().filter(|_| is_scored);
+                let significance = if is_scored {
+                    syntax.significance.value()
+                } else {
+                    None
+                };
                 return Action::Approval {
                     significance: significance.map(lower_significance),
                 };

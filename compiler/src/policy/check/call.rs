@@ -65,7 +65,9 @@ impl Body<'_> {
                 Some(Symbol::Broken) => return Typed::POISON,
                 _ => return self.builtin(name, first, arguments, hint),
             };
-        declared.inspect(|declared| self.mention(name, &declared.name));
+        if let Some(declared) = declared {
+            self.mention(name, &declared.name);
+        }
         if let (Some(around), Some(Argument { value, .. })) = (&self.surroundings, arguments.last())
             && let ExprKind::Text(text) = &value.kind
             && let Some(warning) = around.unknown_name(&name.text, text, self.span(&value.span))
@@ -133,9 +135,9 @@ impl Body<'_> {
             };
             let problem = match (at, &argument.label) {
                 (Some(at), label) if values[at].is_none() => {
-                    label
-                        .as_ref()
-                        .inspect(|label| self.mention(label, &parameters[at].name));
+                    if let Some(label) = label {
+                        self.mention(label, &parameters[at].name);
+                    }
                     values[at] = Some(self.argument(argument, first.take(), &parameters[at].ty));
                     continue;
                 }
@@ -306,7 +308,11 @@ impl Body<'_> {
                 }
                 let typed = this.infer(
                     &lambda.value,
-                    hint.and_then(Type::element).filter(|_| !orders),
+                    if orders {
+                        None
+                    } else {
+                        hint.and_then(Type::element)
+                    },
                 );
                 if orders {
                     this.require_order(&typed.ty, &lambda.value.span);

@@ -117,7 +117,8 @@ impl<'m> Linker<'m> {
             definition: name.clone(),
         });
         self.definitions.push((next, (source, item)));
-        let (parameters, result) = (vec![], Type::Error);
+        let parameters = vec![];
+        let result = Type::Error;
         match &item.kind {
             ItemKind::Constant { .. } => {
                 policy.constants.push(Constant {
@@ -134,7 +135,9 @@ impl<'m> Linker<'m> {
                 body: Expr::NONE,
             }),
             ItemKind::Decision { form, .. } => {
-                let (form, rules, invariants) = (*form, vec![], vec![]);
+                let form = *form;
+                let rules = vec![];
+                let invariants = vec![];
                 policy.decisions.push(Decision {
                     name,
                     form,
@@ -206,7 +209,8 @@ impl<'m> Linker<'m> {
                 }
                 let parameters = body.fields("the parameter", None, parameters);
                 let decision = &mut self.policy.decisions[id];
-                (decision.parameters, decision.result) = (parameters, result);
+                decision.parameters = parameters;
+                decision.result = result;
             }
             _ => {}
         }
@@ -223,21 +227,18 @@ impl<'m> Linker<'m> {
             let overriding = overrides
                 .iter()
                 .find(|(overridden, _)| *overridden == symbol);
-            let ((source, item), mistakes_before) = (
-                overriding.map_or(original, |(_, placed)| *placed),
-                self.found.mistake_count(),
-            );
+            let (source, item) = overriding.map_or(original, |(_, placed)| *placed);
+            let mistakes_before = self.found.mistake_count();
             let mut body = Body::new(&self.policy, source, &mut self.found);
             match (symbol, &item.kind) {
                 (Symbol::Constant(id), ItemKind::Constant { annotation, value })
                     if annotation.is_some() || item.overrides =>
                 {
                     let ty = self.policy.constants[id].ty.clone().unwrap_or(Type::Error);
-                    if let Some(own) = annotation
-                        .as_ref()
-                        .filter(|_| item.overrides)
-                        .map(|own| body.named_type(own))
+                    if item.overrides
+                        && let Some(annotation) = annotation
                     {
+                        let own = body.named_type(annotation);
                         body.require(&own, &ty, &item.name.span);
                     }
                     self.policy.constants[id].body = body.expect(value, &ty);
@@ -251,9 +252,10 @@ impl<'m> Linker<'m> {
                     },
                 ) => {
                     let function = &self.policy.functions[id];
-                    match item.overrides {
-                        true => body.overriding(&item.name, function, parameters, result),
-                        false => body.add_parameters(&function.parameters),
+                    if item.overrides {
+                        body.overriding(&item.name, function, parameters, result)
+                    } else {
+                        body.add_parameters(&function.parameters)
                     }
                     self.policy.functions[id].body = body.expect(value, &function.result);
                 }
@@ -290,8 +292,8 @@ impl<'m> Linker<'m> {
                 .filter(|other| !tried[*other])
                 .collect();
             if awaited.is_empty() {
-                (self.policy.constants[id].body, self.policy.constants[id].ty) =
-                    (typed.expr, Some(typed.ty));
+                self.policy.constants[id].body = typed.expr;
+                self.policy.constants[id].ty = Some(typed.ty);
                 self.policy
                     .with_mistakes
                     .extend((found.mistake_count() > 0).then_some(Symbol::Constant(id)));
@@ -312,7 +314,8 @@ impl<'m> Linker<'m> {
             .copied()
             .filter(|(_, item)| item.overrides)
         {
-            let (name, at) = (&item.name.text, source.span(item.name.span.clone()));
+            let name = &item.name.text;
+            let at = source.span(item.name.span.clone());
             let is_let = matches!(item.kind, ItemKind::Constant { .. });
             let is_alike = |symbol| {
                 matches!(
@@ -417,10 +420,8 @@ impl Body<'_> {
         parameters: &[ast::Field],
         result: &ast::TypeName,
     ) {
-        let (parameters, result) = (
-            self.fields("the parameter", None, parameters),
-            self.named_type(result),
-        );
+        let parameters = self.fields("the parameter", None, parameters);
+        let result = self.named_type(result);
         let same = |a: &Type, b: &Type| a.fits(b) && b.fits(a);
         let same_parameters = parameters.len() == original.parameters.len()
             && parameters

@@ -233,7 +233,9 @@ impl Body<'_> {
         match (condition, outcome) {
             (Expr::Not(inner), _) => self.assume(inner, !outcome),
             (Expr::And(terms), true) | (Expr::Or(terms), false) => {
-                terms.iter().for_each(|term| self.assume(term, outcome));
+                for term in terms.iter() {
+                    self.assume(term, outcome);
+                }
             }
             (Expr::Binary(Operator::NotEqual, sides), true)
             | (Expr::Binary(Operator::Equal, sides), false) => {
@@ -252,7 +254,8 @@ impl Body<'_> {
         [condition, then, otherwise]: &[ast::Expr; 3],
         hint: Option<&Type>,
     ) -> Typed {
-        let (known, mut ty) = (self.present.len(), Type::Never);
+        let known = self.present.len();
+        let mut ty = Type::Never;
         let condition = self.assumed(condition, true);
         let then = self.branch(then, hint, &mut ty);
         self.present.truncate(known);

@@ -58,7 +58,9 @@ impl Body<'_> {
         arms: &[Arm],
         hint: Option<&Type>,
     ) -> Typed {
-        let (mut covered, mut lowered, mut result) = (Vec::new(), Vec::new(), Type::Never);
+        let mut covered = Vec::new();
+        let mut lowered = Vec::new();
+        let mut result = Type::Never;
         for arm in arms {
             let outer = self.locals.len();
             let cases: Vec<Case> = arm

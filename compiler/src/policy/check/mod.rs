@@ -233,7 +233,9 @@ impl<'a> Body<'a> {
         ty: Type,
         check: impl FnOnce(&mut Self) -> T,
     ) -> T {
-        let (locals, present, tags) = (self.locals.len(), self.present.len(), self.tags.len());
+        let locals = self.locals.len();
+        let present = self.present.len();
+        let tags = self.tags.len();
         if let Some(name) = name {
             self.add_alias(name, ty, Expr::Local(self.levels));
         }

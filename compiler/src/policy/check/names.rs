@@ -131,10 +131,8 @@ impl<'a> Body<'a> {
             .rev()
             .find(|local| local.name == name.text)
         {
-            let (typed, definition) = (
-                Typed::new(local.reference.clone(), local.ty.clone()),
-                local.span.clone(),
-            );
+            let typed = Typed::new(local.reference.clone(), local.ty.clone());
+            let definition = local.span.clone();
             self.mention(name, &definition);
             return typed;
         }
@@ -163,7 +161,10 @@ impl<'a> Body<'a> {
 
     fn enum_variant(&mut self, id: usize, name: &Name) -> Option<Typed> {
         let ty = &self.policy.types[id];
-        let variant = ty.variant(&name.text).filter(|_| ty.sort == Sort::Enum)?;
+        if ty.sort != Sort::Enum {
+            return None;
+        }
+        let variant = ty.variant(&name.text)?;
         self.mention(name, &ty.variants[variant as usize].name);
         Some(Typed::new(
             Expr::Literal(Value::Enum(variant)),

@@ -118,7 +118,8 @@ impl Body<'_> {
     ) -> (Expr, Expr, Type) {
         let first = self.infer(left, hint);
         let mut ty = first.ty.present().clone();
-        let second = self.branch(right, hint.filter(|_| ty == Type::Never), &mut ty);
+        let hint = if ty == Type::Never { hint } else { None };
+        let second = self.branch(right, hint, &mut ty);
         (first.expr, second, ty)
     }
 

@@ -30,7 +30,9 @@ impl<'p> Definition<'p> {
             depth: 1,
             reads_tree: false,
         };
-        exprs.into_iter().for_each(|expr| definition.scan(expr, 1));
+        for expr in exprs {
+            definition.scan(expr, 1);
+        }
         definition
     }
 
@@ -121,9 +123,9 @@ fn definitions(policy: &Policy) -> Vec<Definition<'_>> {
         } else {
             &[]
         };
-        parameters
-            .iter()
-            .for_each(|parameter| definition.scan_type(&parameter.ty, 1));
+        for parameter in parameters.iter() {
+            definition.scan_type(&parameter.ty, 1);
+        }
     }
     all
 }
@@ -155,9 +157,9 @@ pub(super) fn settle(policy: &mut Policy, diagnostics: &mut Vec<Diagnostic>) {
                 let proved = own.first().map(|_| prove(policy, id, &mut said));
                 diagnostics.extend(said.into_iter().map(|diagnostic| blamed(diagnostic, &own)));
                 let invariants = policy.decisions[id].invariants.iter_mut().enumerate();
-                invariants.for_each(|(at, invariant)| {
+                for (at, invariant) in invariants {
                     invariant.proved = proved.as_ref().is_none_or(|proved| proved[at])
-                });
+                }
             }
             _ => {}
         }
@@ -216,7 +218,8 @@ fn own_names(policy: &Policy, definition: &Definition) -> Vec<Span> {
 
 /// A built-in invariant would be proved about the new meaning, and so promise nothing.
 fn overridden_premises(policy: &Policy, all: &[Definition]) -> Vec<Diagnostic> {
-    let (mut problems, mut seen) = (Vec::new(), HashSet::new());
+    let mut problems = Vec::new();
+    let mut seen = HashSet::new();
     let invariants = policy
         .decisions
         .iter()
@@ -230,7 +233,8 @@ fn overridden_premises(policy: &Policy, all: &[Definition]) -> Vec<Diagnostic> {
             match policy.overridden.get(&symbol) {
                 _ if !seen.insert(symbol) => {}
                 Some(own) => {
-                    let (name, stated) = (own.text(), invariant.name.text());
+                    let name = own.text();
+                    let stated = invariant.name.text();
                     let fixed = Diagnostic::new(
                         Code::PolicyInvariantBroken,
                         format!(

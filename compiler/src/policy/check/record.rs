@@ -65,10 +65,8 @@ impl Body<'_> {
         let is_tag = |id: &usize| {
             self.policy.types[*id].sort == Sort::Union && all[0].fields[0].name.text() == name.text
         };
-        let (union, field) = (
-            ty.definition().filter(is_tag),
-            Expr::Field(Box::new(record.expr), positions),
-        );
+        let union = ty.definition().filter(is_tag);
+        let field = Expr::Field(Box::new(record.expr), positions);
         self.tags.extend(union.map(|union| (field.clone(), union)));
         Typed::new(
             field,

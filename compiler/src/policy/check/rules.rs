@@ -105,7 +105,8 @@ impl Linker<'_> {
 
     fn add_invariant(&mut self, id: usize, source: &Arc<Source>, name: &Name, holds: &ast::Expr) {
         let mistakes_before = self.found.mistake_count();
-        let (decision, name) = (&self.policy.decisions[id], source.span(name.span.clone()));
+        let decision = &self.policy.decisions[id];
+        let name = source.span(name.span.clone());
         let mut body = Body::new(&self.policy, source, &mut self.found);
         if let Some(first) = decision
             .invariants
@@ -287,9 +288,9 @@ impl Body<'_> {
         let mut sides = [left, right];
         let mut lowered = self.with_local(Some(&binders[0].name), a, |this| {
             this.with_local(Some(&binders[1].name), b, |this| {
-                conjuncts(&rule.body)
-                    .iter()
-                    .for_each(|term| this.key(term, &mut sides));
+                for term in conjuncts(&rule.body).iter() {
+                    this.key(term, &mut sides);
+                }
                 this.rule_body(rule, Subject::Input, None)
             })
         });

@@ -45,11 +45,9 @@ fn whole_numbers(text: &str) -> Value {
 impl Evaluator<'_> {
     pub(super) fn builtin(&self, builtin: Builtin, arguments: &[Value]) -> Evaluated<Value> {
         let argument = |at: usize| arguments.get(at).unwrap_or(&Value::None);
-        let (text, other, items) = (
-            argument(0).as_text(),
-            argument(1).as_text(),
-            argument(0).items(),
-        );
+        let text = argument(0).as_text();
+        let other = argument(1).as_text();
+        let items = argument(0).items();
         let is_list = matches!(argument(0), Value::List(_));
         let compares_items = is_list
             && matches!(

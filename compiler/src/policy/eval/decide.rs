@@ -22,18 +22,17 @@ impl<'p> Evaluator<'p> {
     #[inline]
     pub fn answer(&self, at: usize, arguments: &[Value]) -> Evaluated<Decided<'p>> {
         let decision = self.policy.decisions.get(at).ok_or(Fault::Unchecked)?;
-        match decision.is_first_match() {
-            true => self.first_match(decision, Env::new(arguments)),
-            false => self.failures(decision, arguments).map(Decided::Broken),
+        if decision.is_first_match() {
+            self.first_match(decision, Env::new(arguments))
+        } else {
+            self.failures(decision, arguments).map(Decided::Broken)
         }
     }
 
     #[inline]
     pub fn decide(&self, at: usize, arguments: &[Value]) -> Evaluated<Decided<'p>> {
-        let (decision, decided) = (
-            self.policy.decisions.get(at).ok_or(Fault::Unchecked)?,
-            self.answer(at, arguments)?,
-        );
+        let decision = self.policy.decisions.get(at).ok_or(Fault::Unchecked)?;
+        let decided = self.answer(at, arguments)?;
         for (number, invariant) in (0..)
             .zip(&decision.invariants)
             .filter(|(_, invariant)| !invariant.proved)

@@ -60,7 +60,8 @@ impl Diagram {
     /// The inputs where the variable is from `least` to `most`.
     pub fn between(&mut self, variable: usize, least: i128, most: i128) -> Set {
         let (floor, ceiling) = self.ranges[variable];
-        let (least, most) = (least.max(floor.into()), most.min(ceiling.into()));
+        let least = least.max(floor.into());
+        let most = most.min(ceiling.into());
         if least > most {
             return EMPTY;
         }
@@ -139,10 +140,13 @@ impl Diagram {
             }
         });
         self.spend(1 + (left.len() + right.len()) / 8)?;
-        let (mut edges, mut i, mut j) = (Vec::with_capacity(left.len() + right.len()), 0, 0);
+        let mut edges = Vec::with_capacity(left.len() + right.len());
+        let mut i = 0;
+        let mut j = 0;
         while let Some((x, y)) = left.get(i).zip(right.get(j)) {
             edges.push((x.0.min(y.0), self.combine(operation, x.1, y.1)?));
-            (i, j) = (i + usize::from(x.0 <= y.0), j + usize::from(y.0 <= x.0));
+            i += usize::from(x.0 <= y.0);
+            j += usize::from(y.0 <= x.0);
         }
         let set = self.node(variable, edges);
         self.combined.insert((operation, a, b), set);

@@ -44,7 +44,8 @@ struct Proof<'p> {
 
 /// Returns, for each invariant, whether it is proved.
 pub(crate) fn prove(policy: &Policy, at: usize, out: &mut Vec<Diagnostic>) -> Vec<bool> {
-    let (decision, mut symbolic) = (&policy.decisions[at], Symbolic::new(policy));
+    let decision = &policy.decisions[at];
+    let mut symbolic = Symbolic::new(policy);
     let parameters = decision
         .parameters
         .iter()
@@ -88,7 +89,9 @@ impl Proof<'_> {
         is_shown: impl Fn(&Evaluator, &[Value]) -> Option<T>,
         problem: impl FnOnce(T) -> Diagnostic,
     ) -> Option<Diagnostic> {
-        let (policy, tree, has_served) = (self.symbolic.policy, Cell::new(0), Cell::new(false));
+        let policy = self.symbolic.policy;
+        let tree = Cell::new(0);
+        let has_served = Cell::new(false);
         let confirms = |arguments: &[Value]| {
             let trees: [&dyn Tree; 2] = [&NoTree, &SomeTree(tree.get())];
             let shown = trees.into_iter().find_map(|tree| {
@@ -124,10 +127,8 @@ impl Proof<'_> {
     }
 
     fn gap(&self) -> Option<Diagnostic> {
-        let (decision, unanswered) = (
-            self.decision,
-            self.firing.as_ref().map(|firing| firing.unanswered),
-        );
+        let decision = self.decision;
+        let unanswered = self.firing.as_ref().map(|firing| firing.unanswered);
         if unanswered == Some(EMPTY) || decision.rules.iter().any(|rule| rule.always_answers) {
             return None;
         }
@@ -194,7 +195,9 @@ impl Proof<'_> {
         if suspects == Some(EMPTY) {
             return None;
         }
-        let (policy, name, decision) = (self.symbolic.policy, invariant.name.text(), self.decision);
+        let policy = self.symbolic.policy;
+        let name = invariant.name.text();
+        let decision = self.decision;
         let breaks =
             |evaluator: &Evaluator, arguments: &[Value]| -> Option<(Option<Span>, Value)> {
                 let decided = evaluator.answer(self.at, arguments).ok()?;
@@ -252,12 +255,10 @@ impl Proof<'_> {
                 Code::PolicyRuleUnreachable,
                 format!("the rule `{}` can never fire", rule.name.text()),
             );
-            let (mut warning, mut covering) = (
-                never
-                    .at(rule.name.clone(), "")
-                    .detail("rule", rule.name.text()),
-                Vec::new(),
-            );
+            let mut warning = never
+                .at(rule.name.clone(), "")
+                .detail("rule", rule.name.text());
+            let mut covering = Vec::new();
             for (earlier, fires) in rules.iter().zip(&firing.fires).take(at) {
                 if self.symbolic.sets.and(*fires, firing.matches[at])? != EMPTY {
                     warning = warning.at(earlier.name.clone(), "this rule answers first");

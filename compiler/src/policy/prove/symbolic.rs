@@ -178,7 +178,8 @@ impl<'p> Symbolic<'p> {
                 .membership(&sides[0], &sides[1], scope)
                 .and_then(|is_in| self.sets.without(ALL, is_in)),
             Expr::Binary(operator, sides) if *operator != Operator::OrElse => {
-                let (left, right) = (self.value(&sides[0], scope)?, self.value(&sides[1], scope)?);
+                let left = self.value(&sides[0], scope)?;
+                let right = self.value(&sides[1], scope)?;
                 self.compare(*operator, &left, &right)
             }
             Expr::IsVariant(of, variant) => {
@@ -313,7 +314,8 @@ impl<'p> Symbolic<'p> {
 
     pub fn value(&mut self, expr: &Expr, scope: &Scope) -> Known<Cases> {
         self.sets.spend(1)?;
-        let (policy, mut cases) = (self.policy, Vec::new());
+        let policy = self.policy;
+        let mut cases = Vec::new();
         match expr {
             Expr::Literal(value) => return Ok(exactly(value.clone())),
             Expr::Constant(at) => return Ok(exactly(policy.constants[*at].value.clone())),
@@ -332,7 +334,8 @@ impl<'p> Symbolic<'p> {
             Expr::Decide(at, arguments) | Expr::RuleOf(at, arguments)
                 if policy.decisions[*at].is_first_match() =>
             {
-                let (decision, inner) = (&policy.decisions[*at], self.arguments(arguments, scope)?);
+                let decision = &policy.decisions[*at];
+                let inner = self.arguments(arguments, scope)?;
                 let firing = self.firing(decision, &inner)?;
                 let names = decision
                     .rules
@@ -354,7 +357,8 @@ impl<'p> Symbolic<'p> {
             Expr::Choose(arms, last) => {
                 let mut left = ALL;
                 for (condition, value) in arms {
-                    let (holds, value) = (self.truth(condition, scope)?, self.value(value, scope)?);
+                    let holds = self.truth(condition, scope)?;
+                    let value = self.value(value, scope)?;
                     self.sets
                         .and(left, holds)
                         .and_then(|taken| self.within(taken, &value, &mut cases))?;
@@ -364,8 +368,8 @@ impl<'p> Symbolic<'p> {
                     .and_then(|value| self.within(left, &value, &mut cases))?;
             }
             Expr::Binary(Operator::OrElse, sides) => {
-                let (first, second) =
-                    (self.value(&sides[0], scope)?, self.value(&sides[1], scope)?);
+                let first = self.value(&sides[0], scope)?;
+                let second = self.value(&sides[1], scope)?;
                 cases.extend(present(&first));
                 self.is(&first, Value::None)
                     .and_then(|absent| self.within(absent, &second, &mut cases))?;
@@ -487,8 +491,10 @@ impl<'p> Symbolic<'p> {
     }
 
     pub fn firing(&mut self, decision: &Decision, scope: &Scope) -> Known<Firing> {
-        let (mut matches, mut fires, mut result, mut unanswered) =
-            (Vec::new(), Vec::new(), Vec::new(), ALL);
+        let mut matches = Vec::new();
+        let mut fires = Vec::new();
+        let mut result = Vec::new();
+        let mut unanswered = ALL;
         for rule in &decision.rules {
             let applies = rule.when.iter().try_fold(ALL, |so_far, clause| {
                 self.truth(&clause.expr, scope)

@@ -42,9 +42,9 @@ pub fn find<T>(
         random: None,
     };
     let mut seen = FxHashSet::default();
-    super::super::check::expressions(decision)
-        .into_iter()
-        .for_each(|expr| search.learn(symbolic.policy, expr, &mut seen));
+    for expr in super::super::check::expressions(decision) {
+        search.learn(symbolic.policy, expr, &mut seen);
+    }
     search.texts.extend(["", ANY_TEXT].map(Value::text));
     let mut arguments = (0..TRIES).find_map(|_| {
         search.model = symbolic
@@ -132,9 +132,9 @@ impl Search<'_> {
                 self.learn(policy, &policy.functions[*at].body, seen)
             }
             Expr::Decide(at, _) if seen.insert((true, *at)) => {
-                super::super::check::expressions(&policy.decisions[*at])
-                    .into_iter()
-                    .for_each(|inner| self.learn(policy, inner, seen));
+                for inner in super::super::check::expressions(&policy.decisions[*at]) {
+                    self.learn(policy, inner, seen);
+                }
             }
             Expr::Show(_) => return,
             _ => {}
@@ -230,10 +230,8 @@ impl Search<'_> {
             ),
             Type::List(element) => {
                 // Now and then as long as a number of the policy, which may be what its length is compared with.
-                let (short, any) = (
-                    self.pick(if depth < 3 { 4 } else { 1 }),
-                    self.pick(4 * self.numbers.len()),
-                );
+                let short = self.pick(if depth < 3 { 4 } else { 1 });
+                let any = self.pick(4 * self.numbers.len());
                 let long = self
                     .numbers
                     .get(any)

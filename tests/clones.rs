@@ -172,3 +172,97 @@ fn clones_that_make_the_same_move_do_not_disagree() {
     project.expect(DONE, "kittyc move WP01 --to done --review merged");
     assert_eq!(warning_codes(&project.json(DONE, "status")), [""; 0]);
 }
+
+#[test]
+fn a_rejection_is_not_hidden_because_the_package_is_in_review_again() {
+    let project = in_review();
+    project.expect(
+        DONE,
+        "kittyc -C ../clone move WP01 --to planned --review 'it leaks'",
+    );
+    for lane in ["claimed", "in_progress", "for_review", "in_review"] {
+        project.expect(DONE, &format!("kittyc -C ../clone move WP01 --to {lane}"));
+    }
+    project.expect(DONE, "kittyc move WP01 --to approved --review fine");
+    merge_the_clone(&project);
+
+    let said = project.expect(DONE, "kittyc check");
+    assert!(
+        said.contains("LANES_DISAGREE") && said.contains("it leaks"),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_forced_move_settles_only_what_its_author_had_seen() {
+    let project = in_review();
+    project.expect(
+        DONE,
+        "kittyc -C ../clone move WP01 --to planned --review 'it leaks'",
+    );
+    project.expect(DONE, "kittyc move WP01 --to done --force --reason deadline");
+    merge_the_clone(&project);
+    assert_eq!(
+        warning_codes(&project.json(DONE, "check")),
+        ["LANES_DISAGREE"]
+    );
+}
+
+#[test]
+fn the_side_that_rejected_a_package_is_kept_only_once_its_lane_is_settled() {
+    let project = with_packages().autonomous().file(
+        "mission.yaml",
+        "key: demo
+steps:
+  - id: build
+    title: Build
+    for_each: work_packages
+    lanes: {start: [planned, claimed, in_progress], done: for_review}
+    run: echo $KITTYC_WORK_PACKAGE >> ../built
+  - id: review
+    title: Review
+    depends_on: build
+    for_each: work_packages
+    lanes: {start: in_review, done: approved, failed: planned}
+    agent_profile: reviewer-renata
+    rework: build
+  - {id: retrospective, title: Retrospective, depends_on: review}",
+    );
+    project.expect(PAUSED, RUN);
+    clone(&project);
+    project.expect(
+        DONE,
+        "kittyc next --agent strict --result failed --note 'it leaks'",
+    );
+    project.expect(DONE, "kittyc -C ../clone next --agent lax --result success");
+    let keep_ours = merge_and_keep_ours(&project);
+
+    let said = project.expect(MISTAKE, &format!("kittyc {keep_ours}"));
+    assert!(
+        said.contains("the lane of `WP01` must be settled first"),
+        "{said}"
+    );
+
+    project.expect(
+        DONE,
+        "kittyc move WP01 --mission demo --to in_review --force --reason 'it leaks'",
+    );
+    project.expect(PAUSED, &format!("kittyc {keep_ours}"));
+    assert_eq!(project.steps()["review[WP01]"]["state"], "waiting");
+}
+
+#[test]
+fn a_resume_that_does_nothing_writes_nothing_that_could_fork_the_run() {
+    let project = Project::new().file(
+        "mission.yaml",
+        "key: demo
+steps:
+  - {id: wait, title: Wait, requires_inputs: go, run: 'true'}
+  - {id: retrospective, title: Retrospective}",
+    );
+    project.expect(PAUSED, RUN);
+    let rows = project.rows();
+    // `timeout` is another parent process, which is one of the signals for the mode.
+    project.expect(PAUSED, "timeout 60 kittyc resume");
+    assert_eq!(project.rows(), rows);
+}

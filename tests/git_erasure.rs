@@ -11,10 +11,12 @@ const ERASERS: [&str; 5] = [
     "git reset -q --hard && git clean -qfdx",
 ];
 
-const ABANDON: &str = r#"rm -r kitty-specs/demo "$(git rev-parse --git-common-dir)/kittyc/$(git rev-parse --show-prefix)kitty-specs/demo""#;
+const ABANDON: &str = r#"rm -rf kitty-specs/demo "$(git rev-parse --git-common-dir)/kittyc/$(git rev-parse --show-prefix)kitty-specs/demo""#;
 
 /// It counts its runs outside the repository, where git cannot undo that.
 const PUBLISH: &str = "id: publish, once: true, run: echo x >> ../published";
+
+const WAIT: &str = "id: wait, depends_on: publish, requires_inputs: go, run: 'true'";
 
 fn in_git(steps: &[&str], rest: &str) -> Project {
     let project = Project::with_steps(steps, rest);
@@ -29,13 +31,7 @@ fn times_published(project: &Project) -> usize {
 
 /// The run has published, and waits for the input `go`.
 fn published_and_paused() -> Project {
-    let project = in_git(
-        &[
-            PUBLISH,
-            "id: wait, depends_on: publish, requires_inputs: go, run: 'true'",
-        ],
-        "",
-    );
+    let project = in_git(&[PUBLISH, WAIT], "");
     project.expect(PAUSED, RUN);
     project
 }
@@ -247,4 +243,86 @@ fn a_link_to_the_project_or_into_its_repository_takes_the_same_lock() {
     project.write("stop", "");
     assert!(second.text.contains("RUN_BUSY"), "{}", second.text);
     assert!(first.wait().unwrap().success());
+}
+
+#[test]
+fn rows_that_a_pull_brought_are_kept_once_a_command_has_gone_on_from_them() {
+    let project = in_git(&[&format!("{PUBLISH}, requires_inputs: first"), WAIT], "");
+    project.expect(PAUSED, RUN);
+    project.commit();
+    project.expect(DONE, "git clone -q . ../clone");
+    project.expect(PAUSED, "kittyc -C ../clone resume --input first=1");
+    project.expect(
+        DONE,
+        "git -C ../clone commit -qam Publish && git pull -q --ff-only ../clone",
+    );
+    project.expect(PAUSED, "kittyc resume");
+
+    project.expect(DONE, "git reset -q --hard HEAD~");
+    project.expect(PAUSED, "kittyc resume --input first=1");
+    assert_eq!(times_published(&project), 1);
+}
+
+#[test]
+fn a_run_that_was_never_committed_follows_its_user_to_a_new_branch() {
+    let project = published_and_paused();
+    project.expect(DONE, "git checkout -qb feature && git clean -qfd");
+    project.expect(DONE, "kittyc resume --input go=1");
+    assert_eq!(times_published(&project), 1);
+}
+
+#[test]
+fn a_run_that_was_stashed_on_one_branch_stays_off_another() {
+    let project = published_and_paused();
+    project.expect(
+        DONE,
+        "git stash -q --include-untracked && git checkout -qb feature",
+    );
+    assert_eq!(
+        project.json(MISTAKE, "resume")["error_code"],
+        "MISSION_NOT_FOUND"
+    );
+}
+
+#[test]
+fn status_and_replay_see_a_run_whose_folder_is_gone() {
+    let project = published_and_paused();
+    project.expect(DONE, "git clean -qfd");
+
+    let status = project.json(DONE, "status");
+    assert_eq!(status["missions"][0]["steps"]["publish"]["state"], "done");
+    assert_eq!(status["warnings"][0]["code"], "LOG_ROWS_ERASED");
+    assert_eq!(project.json(DONE, "replay")["checked"], 1);
+}
+
+#[test]
+fn run_does_not_publish_again_after_git_has_removed_a_completed_run() {
+    let project = in_git(&[PUBLISH], "");
+    project.expect(DONE, RUN);
+    project.expect(DONE, "git clean -qfd");
+    project.expect(DONE, RUN);
+    assert_eq!(times_published(&project), 1);
+}
+
+#[test]
+fn a_deleted_run_with_no_once_step_leaves_its_folder_free() {
+    let project = in_git(&["id: build, run: echo x >> ../built"], "");
+    project.expect(DONE, RUN);
+    project.expect(DONE, "rm -r kitty-specs/demo");
+    project.write("kitty-specs/demo/tasks/WP01-new.md", "");
+
+    assert!(project.json(DONE, "status")["missions"][0]["run"].is_null());
+    project.expect(DONE, RUN);
+    assert_eq!(project.read("../built"), "x\nx\n");
+}
+
+#[test]
+fn a_deleted_run_does_not_take_over_a_new_mission_of_its_name() {
+    let project = published_and_paused();
+    project.expect(DONE, "rm -r kitty-specs/demo");
+    project.write(
+        "kitty-specs/demo/meta.json",
+        r#"{"mission_id": "01KQ8000000000000000000001"}"#,
+    );
+    assert!(project.json(DONE, "status")["missions"][0]["run"].is_null());
 }

@@ -178,3 +178,63 @@ classify approval(n: Int) -> Bool {
     project.expect(DONE, RUN);
     assert_eq!(project.read("ran"), "big\n");
 }
+
+#[test]
+fn a_reviewers_message_stays_out_of_the_log() {
+    let project = Project::with_steps(
+        &["id: review, run: cat message, ensures: review_approves(output)"],
+        "",
+    );
+    project.write("message", "The token is hunter2.\nAPPROVED\n");
+    project.expect(DONE, RUN);
+    assert!(!project.read(LOG).contains("hunter2"));
+}
+
+#[test]
+fn a_crash_just_after_the_retrospective_does_not_repeat_it() {
+    let project = Project::with_steps(&["id: a, run: 'true'"], "");
+    project.expect(DONE, RUN);
+    let log = project.read(LOG);
+    let last_row = log.find("retrospective.completed").unwrap();
+    let end_of_row = last_row + log[last_row..].find('\n').unwrap();
+    project.write(LOG, &log[..=end_of_row]);
+
+    project.expect(DONE, "kittyc resume");
+    let is_start = |row: &&serde_json::Value| row["event_name"] == "retrospective.started";
+    assert_eq!(project.rows().iter().filter(is_start).count(), 1);
+}
+
+#[test]
+fn of_two_answers_to_one_term_at_once_only_one_counts() {
+    let project = Project::with_steps(
+        &["id: a, agent_profile: scribe-sally, critical_step: true, glossary_watch_terms: lane"],
+        "",
+    );
+    project.expect(PAUSED, RUN);
+    let said = project.expect(DONE, "kittyc answer column & kittyc answer branch & wait");
+    assert_eq!(said.matches("Recorded the answer").count(), 1, "{said}");
+}
+
+#[test]
+fn a_signal_stops_a_step_while_another_program_holds_the_logs_lock() {
+    let project = Project::with_steps(&["id: a, run: echo $$ > pid; exec sleep 100"], "");
+    project.expect(DONE, "git init -q");
+    let mut kittyc = project.spawn("run mission.yaml --mission demo");
+    project.wait_for("pid");
+    let lock =
+        std::fs::File::open(project.root.join(".git/spec-kitty-locks/demo.status.lock")).unwrap();
+    lock.lock().unwrap();
+
+    // By now the loop has looked at the log at least once.
+    project.expect(DONE, &format!("sleep 1.5; kill {}", kittyc.id()));
+    project.expect(
+        DONE,
+        "timeout 20 sh -c 'while kill -0 $(cat pid); do sleep 0.01; done'",
+    );
+    drop(lock);
+    kittyc.wait().unwrap();
+    assert_eq!(
+        project.rows().last().unwrap()["payload"]["result"],
+        "interrupted"
+    );
+}

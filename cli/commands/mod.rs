@@ -27,6 +27,7 @@ mod why;
 use std::path::Path;
 
 use kittyc_compiler::Checked;
+use kittyc_runtime::service::{all_missions, select_run};
 use kittyc_runtime::{Error, MissionFolder, Project, Result};
 
 use crate::console::{Console, Format};
@@ -110,7 +111,7 @@ pub struct Selector {
 impl Selector {
     fn open(&self, console: &Console) -> Result<(Project, MissionFolder)> {
         let project = here(console)?;
-        let folder = MissionFolder::select(&project, self.mission.as_deref())?;
+        let folder = select_run(&project, self.mission.as_deref())?;
         Ok((project, folder))
     }
 }
@@ -123,7 +124,7 @@ fn here(console: &Console) -> Result<Project> {
 fn one_or_all(project: &Project, selector: Option<&str>) -> Result<Vec<MissionFolder>> {
     match selector {
         Some(_) => Ok(vec![MissionFolder::select(project, selector)?]),
-        None => Ok(MissionFolder::all(project)),
+        None => Ok(all_missions(project)),
     }
 }
 

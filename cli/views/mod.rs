@@ -1,4 +1,4 @@
-//! What the service returns, in words and in JSON. The command lines that messages quote are written here.
+//! What the service returns, in words and in JSON.
 
 pub mod decision;
 pub mod next;

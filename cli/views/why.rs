@@ -1,7 +1,7 @@
 //! What the log says of a run, a task or a work package, as a sentence.
 
 use kittyc_compiler::{counted, listed};
-use kittyc_engine::{Ending, Question, TaskId, TaskStanding};
+use kittyc_engine::{Ending, Question, TaskId, TaskStatus};
 use kittyc_runtime::service::{Finding, LastMove};
 
 use super::stops::holder;
@@ -15,7 +15,7 @@ pub fn sentence(finding: &Finding) -> String {
                 rejection.task, rejection.cause
             )
         }
-        Finding::Task(task, standing) => about_task(task, standing),
+        Finding::Task(task, status) => about_task(task, status),
         Finding::Package(package, None) => format!("`{package}` has not been moved yet."),
         Finding::Package(package, Some(last_move)) => about_move(package, last_move),
         Finding::MoveRefused { decision } => {
@@ -24,38 +24,38 @@ pub fn sentence(finding: &Finding) -> String {
     }
 }
 
-fn about_task(task: &TaskId, standing: &TaskStanding) -> String {
-    let predicate = match standing {
+fn about_task(task: &TaskId, status: &TaskStatus) -> String {
+    let predicate = match status {
         // A question brings its own punctuation.
-        TaskStanding::WaitsForAnswers(questions) => return about_questions(task, questions),
-        TaskStanding::Done { attempts } => {
+        TaskStatus::WaitsForAnswers(questions) => return about_questions(task, questions),
+        TaskStatus::Done { attempts } => {
             format!("is done, after {}", counted(*attempts as usize, "attempt"))
         }
-        TaskStanding::Skipped { why } => format!("was skipped, because {why}"),
-        TaskStanding::Failed(failure) => {
+        TaskStatus::Skipped { why } => format!("was skipped, because {why}"),
+        TaskStatus::Failed(failure) => {
             format!("failed: attempt {} {}", failure.attempt, failure.cause)
         }
-        TaskStanding::NeedsSetup(failure) => failure.cause.clone(),
-        TaskStanding::HandedOut { agent } => {
+        TaskStatus::NeedsSetup(failure) => failure.cause.clone(),
+        TaskStatus::HandedOut { agent } => {
             format!("waits for {} to report on it", holder(agent.as_deref()))
         }
-        TaskStanding::Running { host } => format!("was started on `{host}` and has not ended"),
-        TaskStanding::RunHasEnded => "will never start, because the run has ended".to_owned(),
-        TaskStanding::WaitsForTasks(needs) => format!(
+        TaskStatus::Running { host } => format!("was started on `{host}` and has not ended"),
+        TaskStatus::RunHasEnded => "will never start, because the run has ended".to_owned(),
+        TaskStatus::WaitsForTasks(needs) => format!(
             "has not started, because it waits for {}",
             listed(needs, "and")
         ),
-        TaskStanding::WaitsForRerun => {
+        TaskStatus::WaitsForRerun => {
             "is a `once` step that may have had its effect, so it waits for `resume --rerun`"
                 .to_owned()
         }
-        TaskStanding::StoppedBy(failed) => {
+        TaskStatus::StoppedBy(failed) => {
             format!("is ready, but the failure of `{failed}` has stopped the run")
         }
-        TaskStanding::WaitsForSlot => {
+        TaskStatus::WaitsForSlot => {
             "is ready, and waits for its turn under `max_parallel`".to_owned()
         }
-        TaskStanding::Ready => "is ready, and starts when the run goes on".to_owned(),
+        TaskStatus::Ready => "is ready, and starts when the run goes on".to_owned(),
     };
     format!("`{task}` {predicate}.")
 }

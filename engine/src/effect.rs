@@ -27,7 +27,7 @@ pub enum Effect {
     /// Do the job, and report its outcome with `Trigger::Finished`.
     Start(Job),
     /// End this task's job early. It still reports.
-    Stop(TaskId),
+    CancelJob(TaskId),
     /// An attempt has ended: keep what it said, and show it.
     Ended(Box<AttemptEnd>),
     Tell(Notice),
@@ -42,7 +42,17 @@ pub struct Job {
     pub work: Arc<Work>,
 }
 
-/// The first six are the phases of an attempt, in order. A step passes over those that it has no use for.
+/// When an open attempt that no kittyc is driving gets its end recorded.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Closing {
+    /// Only if its result will never come.
+    OnlyIfAbandoned,
+    /// In any case, since its task is to be done again or is gone.
+    TakeBack,
+}
+
+/// A task goes through the first six in this order, and passes over those that it has no use for.
+/// A `Move` comes once more at the end of an attempt.
 #[derive(Debug)]
 pub enum Work {
     /// Ask a person for an input that the step can do without.
@@ -81,7 +91,7 @@ pub enum Work {
     /// End the processes that an earlier kittyc left of this attempt.
     StopRemains {
         attempt: u32,
-        takes_back: bool,
+        closing: Closing,
     },
 }
 

@@ -15,7 +15,6 @@ decisions! {
     "lane_edge": LaneEdge => Permission,
     "step_reopens": StepReopens => bool,
     "handed_in_again": HandedInAgain => bool,
-    "verdict_given": LastMessage => bool,
     "document_written": DocumentFacts => bool,
 }
 
@@ -103,11 +102,6 @@ pub struct StepReopens {
 pub struct HandedInAgain {
     pub put_back_to: LaneName,
     pub lane: LaneName,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct LastMessage {
-    pub message: String,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -50,6 +50,8 @@ pub enum Trigger {
     Recover { rerun: Vec<String> },
     /// Do these tasks again, and all that depend on them.
     Rerun(Vec<String>),
+    /// Write the prompts of hand-outs again if they are gone, as they are in a clone or after `git clean`.
+    RewritePrompts,
     /// Decide the mode, and withdraw the questions that no longer need an answer.
     Open {
         signals: ModeSignals,

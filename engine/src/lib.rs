@@ -25,16 +25,16 @@ mod question;
 mod retry;
 mod run;
 mod schedule;
-mod standing;
 mod state;
+mod status;
 mod task;
 mod world;
 
 pub use actor::{Actor, ActorType};
 pub use decide::{accepted_inputs, chosen_sense, decide, first_needed_step, term_settled};
 pub use effect::{
-    Attempt, AttemptEnd, Effect, Job, LaneMove, MoveOccasion, Notice, Output, PreparePurpose,
-    Prompt, RetrospectiveRequest, TermsPurpose, Transition, Work,
+    Attempt, AttemptEnd, Closing, Effect, Job, LaneMove, MoveOccasion, Notice, Output,
+    PreparePurpose, Prompt, RetrospectiveRequest, TermsPurpose, Transition, Work,
 };
 pub use error::{Error, Result};
 pub use ids::{ItemKey, LaneName, QuestionId, Segment, StepId, TaskId};
@@ -45,7 +45,7 @@ pub use input::{
 pub use question::{Answer, AnswerEffect, AnswerMode, Question, QuestionKind, StoredQuestion};
 pub use run::{Divergence, Ending, Rejection, Run, RunState};
 pub use schedule::{Schedule, Task};
-pub use standing::{RerunReason, Stop, TaskStanding, stop_for_agent, stops, task_standing};
 pub use state::{Session, State};
+pub use status::{RerunReason, Stop, TaskStatus, stop_for_agent, stops, task_status};
 pub use task::{Failure, FailureKind, RecordedFailure, TaskRecord, TaskState};
 pub use world::{MissionPlace, PackageLane, Packages, ProductState, Remains, World};

@@ -1,4 +1,4 @@
-//! Chooses a run's next move: which task's turn it is, within `max_parallel`.
+//! Chooses what a run does next: which task's turn it is, within `max_parallel`.
 
 use std::sync::Arc;
 
@@ -71,12 +71,12 @@ pub fn next<'a>(program: &'a Program, state: &'a State) -> Next<'a> {
             free_slots -= 1;
             continue;
         }
-        return first_move(program, state, task);
+        return first_action(program, state, task);
     }
     Next::Wait
 }
 
-fn first_move<'a>(program: &'a Program, state: &State, task: &'a Task) -> Next<'a> {
+fn first_action<'a>(program: &'a Program, state: &State, task: &'a Task) -> Next<'a> {
     let mission = &program.mission;
     let run = state.run();
     if let NodeKind::ForEach(group) = &program.body.nodes[task.step].kind {
@@ -113,11 +113,12 @@ pub fn stopping_failures<'a>(
     state: &'a State,
 ) -> impl Iterator<Item = (&'a Task, &'a Arc<RecordedFailure>)> {
     failed_tasks(program, state)
-        .filter(|(.., after)| *after == AfterFailure::Stop)
+        .filter(|(.., after)| *after == AfterFailure::StopRun)
         .map(|(task, failure, _)| (task, failure))
 }
 
-/// These jobs are short. No other task begins during one, so that tasks start and ask in their declared order.
+/// No other task begins during one of these jobs, so that tasks ask and start in their declared order.
+/// A lane move is not among them, since it may run the tests.
 fn holds_the_queue(work: &Work) -> bool {
     matches!(
         work,

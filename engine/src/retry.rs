@@ -10,18 +10,17 @@ pub enum AfterFailure {
     /// The work goes back to the step at this position, which `rework` names.
     SendBack(usize),
     /// The run stops until a person gives `resume`.
-    Stop,
+    StopRun,
 }
 
 pub fn after_failure(step: &Step, task: &TaskRecord, failure: &RecordedFailure) -> AfterFailure {
     if failure.kind == FailureKind::Setup || has_no_attempt_left(step, task) {
-        return AfterFailure::Stop;
+        return AfterFailure::StopRun;
     }
     let Some(target) = step.rework else {
         return AfterFailure::TryAgain;
     };
-    let was_resumed_since = task.work_failures == 0;
-    let has_put_package_back = step
+    let has_failure_lane = step
         .for_each
         .as_ref()
         .is_some_and(|for_each| for_each.failed.is_some());
@@ -29,10 +28,12 @@ pub fn after_failure(step: &Step, task: &TaskRecord, failure: &RecordedFailure) 
         // An agent that breaks off says nothing about the work.
         FailureKind::AgentBrokeOff => AfterFailure::TryAgain,
         // A person may have mended the work by hand, so `resume` first has it judged again.
-        FailureKind::Work(_) if was_resumed_since && !has_put_package_back => {
+        // That cannot be done for a package that the failure has moved back to an earlier lane.
+        FailureKind::Work(_) if task.was_resumed_after_failure() && !has_failure_lane => {
             AfterFailure::TryAgain
         }
-        _ => AfterFailure::SendBack(target),
+        FailureKind::Work(_) | FailureKind::Rejection => AfterFailure::SendBack(target),
+        FailureKind::Setup => AfterFailure::StopRun,
     }
 }
 

@@ -37,7 +37,7 @@ pub struct Schedule {
     ready: BTreeSet<usize>,
     unfinished: usize,
     /// A finished task waits for an unfinished one, as when an edit has put a new step between two old ones.
-    has_gap: bool,
+    has_finished_out_of_order: bool,
 }
 
 /// Entries refer to each other by position.
@@ -58,7 +58,7 @@ impl Schedule {
             entries: IndexMap::default(),
             ready: BTreeSet::new(),
             unfinished: 0,
-            has_gap: false,
+            has_finished_out_of_order: false,
         };
         for PlannedTask { task, .. } in &planned {
             let entry = Entry {
@@ -95,7 +95,7 @@ impl Schedule {
         if !entry.is_finished {
             self.unfinished += 1;
         } else if entry.unfinished_needs > 0 {
-            self.has_gap = true;
+            self.has_finished_out_of_order = true;
         }
         self.update_readiness(at);
     }
@@ -168,17 +168,19 @@ impl Schedule {
     /// Like `with_dependents`, without those that wait for an unfinished task and so cannot have begun.
     /// Sending one work package back then costs the same however many wait behind it.
     pub(crate) fn with_begun_dependents(&self, tasks: &[&Task]) -> Vec<&Task> {
-        self.reach(tasks, |entry| entry.is_finished || self.has_gap)
+        self.reach(tasks, |entry| {
+            entry.is_finished || self.has_finished_out_of_order
+        })
     }
 
-    fn reach(&self, tasks: &[&Task], goes_past: impl Fn(&Entry) -> bool) -> Vec<&Task> {
+    fn reach(&self, tasks: &[&Task], should_descend: impl Fn(&Entry) -> bool) -> Vec<&Task> {
         let mut to_visit: Vec<usize> = tasks
             .iter()
             .filter_map(|task| self.position(&task.id))
             .collect();
         let mut reached = BTreeSet::new();
         while let Some(at) = to_visit.pop() {
-            if reached.insert(at) && goes_past(&self.entries[at]) {
+            if reached.insert(at) && should_descend(&self.entries[at]) {
                 to_visit.extend(&self.entries[at].dependents);
             }
         }

@@ -31,7 +31,7 @@ pub struct State {
     pub session: Session,
     jobs: IndexMap<TaskId, Arc<Work>, FxBuildHasher>,
     /// The recommended inputs that have been asked for or warned of.
-    inputs_brought_up: BTreeSet<String>,
+    inputs_offered: BTreeSet<String>,
     is_draining: bool,
     is_interrupted: bool,
 }
@@ -43,7 +43,7 @@ impl State {
             run,
             session,
             jobs: IndexMap::default(),
-            inputs_brought_up: BTreeSet::new(),
+            inputs_offered: BTreeSet::new(),
             is_draining: false,
             is_interrupted: false,
         }
@@ -86,12 +86,12 @@ impl State {
                     if let Work::OfferInput(question) = &*job.work
                         && let QuestionKind::Input { name, .. } = &question.kind
                     {
-                        self.inputs_brought_up.insert(name.clone());
+                        self.inputs_offered.insert(name.clone());
                     }
                     self.jobs.insert(job.task.clone(), job.work.clone());
                 }
                 Effect::Tell(Notice::InputNotGiven { name, .. }) => {
-                    self.inputs_brought_up.insert(name.clone());
+                    self.inputs_offered.insert(name.clone());
                 }
                 _ => {}
             }
@@ -127,6 +127,6 @@ impl State {
     }
 
     pub(crate) fn has_brought_up(&self, input: &str) -> bool {
-        self.inputs_brought_up.contains(input)
+        self.inputs_offered.contains(input)
     }
 }

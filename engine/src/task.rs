@@ -88,9 +88,9 @@ impl TaskState {
 #[derive(Clone, Debug)]
 pub struct TaskRecord {
     pub state: TaskState,
-    /// The number of its latest attempt. It never starts over.
+    /// The number of its latest attempt that counts. A rework or a `resume` does not start it over.
     pub attempts: u32,
-    /// How often its work has failed or been rejected. `resume` starts this count over.
+    /// How often its work has failed or been rejected. `resume` starts this count over, unless it is an audit's.
     pub work_failures: u32,
     /// How often its agent has broken off, since the last `resume` or reset.
     pub agent_failures: u32,
@@ -108,7 +108,7 @@ pub struct TaskRecord {
     pub blocked_text_hash: Option<String>,
     /// The id of the event that ended its latest attempt.
     pub last_end_event: Option<String>,
-    /// The decisions that the log holds for it.
+    /// The latest record of each decision that was made for it.
     pub decisions: Vec<Arc<DecisionRecord>>,
 }
 
@@ -127,6 +127,11 @@ impl TaskRecord {
         last_end_event: None,
         decisions: Vec::new(),
     };
+
+    /// For a task that has failed: whether a `resume` has given it its attempts again since then.
+    pub fn was_resumed_after_failure(&self) -> bool {
+        self.work_failures == 0
+    }
 
     /// Whether this is not the first time that the task is due.
     pub fn is_repeat(&self) -> bool {

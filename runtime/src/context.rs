@@ -19,7 +19,8 @@ pub struct Context<'a> {
     pub(crate) settings: Arc<Settings>,
     pub(crate) observer: &'a dyn Observer,
     pub(crate) stop: StopSignal,
-    /// Every decision that is asked through this context. None for a command that changes nothing.
+    /// Every decision that is asked through this context. None where no row is written that could hold them,
+    /// as in `kittyc gate`, `glossary check` and `calibrate`.
     recorder: Option<Arc<Mutex<Recorder>>>,
 }
 
@@ -56,7 +57,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Asks a decision, and records it.
+    /// Asks a decision. A context that came from `recording` keeps it for the log.
     pub(crate) fn ask<F: Facts>(&self, facts: &F) -> Result<Decided<F::Answer>> {
         let decided = match &self.recorder {
             Some(recorder) => locked(recorder).ask(&self.policy, self.project, facts),
@@ -73,7 +74,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Takes over decisions for which another context has found no row.
+    /// Takes over the decisions of a move that wrote no row, so that the job that made it records them.
     pub(crate) fn adopt_decisions(&self, decisions: &Recorder) {
         if let Some(recorder) = &self.recorder {
             locked(recorder).extend(decisions);

@@ -68,7 +68,7 @@ fn each_decision_takes_exactly_the_facts_that_it_is_given() {
         policy,
         json!({"put_back_to": "planned", "lane": "for_review"}),
     );
-    assert_takes::<LastMessage>(policy, json!({"message": "m"}));
+
     assert_takes::<DocumentFacts>(
         policy,
         json!({"title": "t", "lines": 2, "placeholder_lines": 1, "is_copy_of_template": true}),

@@ -75,12 +75,16 @@ fn forked(journal: &Journal) -> Diagnostic {
         );
         let Divergence {
             succeeded,
+            failed_items,
             rejections,
             ..
         } = divergence(side);
         if !succeeded.is_empty() {
             let tasks = succeeded.iter().map(|completed| &completed.step_id);
             note += &format!("; it finished {}", listed(tasks, "and"));
+        }
+        for (task, _) in failed_items {
+            note += &format!("; `{task}` failed");
         }
         for rejection in rejections {
             note += &format!("; `{}` {}", rejection.audit, rejection.cause());

@@ -53,7 +53,7 @@ impl Moves<'_, '_> {
             package: package.id.clone(),
             ..request.clone()
         };
-        // A step offers itself as the review of every move, and policy says which moves are reviews.
+        // A step always gives itself as the review. That is dropped unless policy says that this move is one.
         if self.mover == Mover::Run
             && !recording
                 .ask(&MoveIsReview {
@@ -71,12 +71,14 @@ impl Moves<'_, '_> {
             refusal: None,
         };
         let last_refusal = refusal_file(context.project, &self.folder.slug, &package.id);
-        let Err(error) =
-            self.pass_checks_and_write(&recording, &package, &request, &mut moved.gate)
-        else {
-            let _ = std::fs::remove_file(last_refusal);
-            return Ok(moved);
-        };
+        let error =
+            match self.pass_checks_and_write(&recording, &package, &request, &mut moved.gate) {
+                Ok(()) => {
+                    let _ = std::fs::remove_file(last_refusal);
+                    return Ok(moved);
+                }
+                Err(error) => error,
+            };
         let decisions = recording.decisions();
         context.adopt_decisions(&decisions);
         let refusals = [Code::MoveRefused, Code::GateRefused, Code::Interrupted];
@@ -133,6 +135,7 @@ impl Moves<'_, '_> {
         let extras = Extras {
             gate_report: gate_report.as_ref().map(|report| json!(report)),
             lane_head: lanes::lane_head(context.project, self.folder, &package.id),
+            is_final_word: request.force && self.mover == Mover::Person,
         };
         // The tests may have taken minutes, so the guards are asked again under the lock.
         let files = self.packages.for_package(&package.id)?;

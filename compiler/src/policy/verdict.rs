@@ -104,6 +104,28 @@ impl Policy {
         }
     }
 
+    /// Calls one of the standard library's functions from a text to a `Bool`.
+    #[doc(hidden)]
+    pub fn library_function_holds(
+        &self,
+        name: &str,
+        text: &str,
+        tree: &dyn Tree,
+    ) -> Result<bool, Box<Diagnostic>> {
+        let symbol = self.library_names.get(name).map(|declared| declared.symbol);
+        let Some(Symbol::Function(at)) = symbol else {
+            return Err(self.no_decision(name, None).into());
+        };
+        let function = &self.functions[at];
+        Evaluator::new(self, tree)
+            .holds(&function.body, Env::new(&[Value::text(text)]))
+            .map_err(|fault| {
+                fault
+                    .diagnostic(self, &format!("`{name}`"), &function.name)
+                    .into()
+            })
+    }
+
     /// Prepares a recorded decision to be made again, by the library if the library made it.
     #[doc(hidden)]
     pub fn call_again(&self, verdict: &Verdict) -> Result<Call<'_>, Box<Diagnostic>> {

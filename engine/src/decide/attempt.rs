@@ -1,5 +1,5 @@
 //! One attempt at a command or an agent's step. The functions stand in the order of its phases:
-//! `enter`, `prepare`, `issue`, `check`, `hand_in`, and then `succeed` or `fail`.
+//! `enter`, `prepare`, `issue`, `check`, `move_to_done_lane`, and then `succeed` or `fail`.
 
 use std::sync::Arc;
 
@@ -29,7 +29,7 @@ pub fn enter(turn: &mut Turn, task: &Task) -> Result<()> {
         is_handed_out: agent.is_none(),
         agent,
         env: vec![],
-        feedback: turn.history(task).feedback.clone(),
+        feedback: turn.task_record(task).feedback.clone(),
     });
     match lanes::entry(turn, task)? {
         Entry::Moves(moves) if moves.is_empty() => prepare(turn, &attempt),
@@ -143,7 +143,7 @@ pub fn check(turn: &mut Turn, attempt: &Arc<Attempt>, output: &Output) -> Result
         return fail(turn, attempt, output, failure);
     }
     if turn.step(&attempt.task).verify.is_none() {
-        return hand_in(turn, attempt, output);
+        return move_to_done_lane(turn, attempt, output);
     }
     let verify = Work::Verify {
         attempt: attempt.clone(),
@@ -182,7 +182,7 @@ fn first_unmet_check(turn: &mut Turn, task: &Task, output: &Output) -> Result<Op
 }
 
 /// The checks have passed. Moves the work package to the step's goal, which may run the review gate.
-pub fn hand_in(turn: &mut Turn, attempt: &Arc<Attempt>, output: &Output) -> Result<()> {
+pub fn move_to_done_lane(turn: &mut Turn, attempt: &Arc<Attempt>, output: &Output) -> Result<()> {
     let Some(goal) = lanes::move_to_goal(turn, &attempt.task)? else {
         return succeed(turn, attempt, output);
     };

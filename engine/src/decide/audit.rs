@@ -24,7 +24,7 @@ pub fn open(turn: &mut Turn, task: &Task, significance: Option<&Significance>) -
         });
         return Ok(());
     }
-    let can_send_back = retry::can_send_back(step, turn.history(task));
+    let can_send_back = retry::can_send_back(step, turn.task_record(task));
     let with_effect = |answer: AuditAnswer| {
         let effect = match answer.effect {
             AuditEffect::Approves => AnswerEffect::Approves,

@@ -10,7 +10,7 @@ use crate::{Notice, Result, Task, TermCheck, TermsPurpose, Work};
 pub fn begin(turn: &mut Turn, task: &Task) -> Result<()> {
     let step = turn.step(task);
     if step.once
-        && let Some(elsewhere) = &turn.history(task).done_on_other_side
+        && let Some(elsewhere) = &turn.task_record(task).done_on_other_side
     {
         adopt_success(turn, task, elsewhere);
         return Ok(());
@@ -73,7 +73,7 @@ fn check_terms(turn: &mut Turn, task: &Task) -> Result<()> {
     let Some(text) = glossary::text_to_check(turn, task)? else {
         return attempt::enter(turn, task);
     };
-    let purpose = match turn.history(task).blocked_text_hash {
+    let purpose = match turn.task_record(task).blocked_text_hash {
         None => TermsPurpose::Gate,
         Some(_) => TermsPurpose::GateAgain,
     };

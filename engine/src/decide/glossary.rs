@@ -60,7 +60,7 @@ pub fn text_to_check(turn: &mut Turn, task: &Task) -> Result<Option<String>> {
 }
 
 pub fn pass_gate(turn: &mut Turn, task: &Task, check: &TermCheck) -> Result<Gate> {
-    let history = turn.history(task);
+    let history = turn.task_record(task);
     let has_changed = history
         .blocked_text_hash
         .as_ref()
@@ -107,7 +107,7 @@ fn changed_text_question(task: &TaskId) -> Question {
     }
 }
 
-/// What was read stands before the check's decisions, which the turn has already, and the result after them.
+/// The order in the log is: the scopes and terms that were read, the job's decisions, and then the result.
 fn record_check(turn: &mut Turn, task: &TaskId, check: &TermCheck, first_seen: &[&SeenTerm]) {
     let mut what_was_read = Vec::new();
     for scope in &check.scopes {

@@ -7,7 +7,7 @@ use kittyc_compiler::{Code, limits, listed};
 use super::attempt;
 use super::turn::Turn;
 use crate::event::{Event, Issued, StepResult};
-use crate::standing::open_attempts_in_order;
+use crate::status::open_attempts_in_order;
 use crate::{Attempt, Error, Failure, Output, PreparePurpose, Report, ReportedResult, Result};
 
 const HOW_TO_LOOK: &str = "`kittyc next` shows what is out";
@@ -102,7 +102,7 @@ fn attempt_of(turn: &Turn, issued: &Issued) -> Result<Attempt> {
         agent: issued.agent_id.clone(),
         is_handed_out: true,
         env: vec![],
-        feedback: turn.history(task).feedback.clone(),
+        feedback: turn.task_record(task).feedback.clone(),
     })
 }
 

@@ -61,7 +61,7 @@ pub fn reason_to_skip(turn: &mut Turn, task: &Task) -> Result<Option<String>> {
     let now = turn.world.lane_of(package)?;
     // A task that was sent back is done again whatever the lane says, unless the package has moved since.
     let ignores_goal = turn
-        .history(task)
+        .task_record(task)
         .redo
         .as_ref()
         .is_some_and(|redo| redo.last_move.is_none() || redo.last_move == now.last_move);
@@ -93,7 +93,7 @@ pub fn was_handed_in_again(turn: &mut Turn, task: &Task) -> Result<bool> {
     let Some(put_back_to) = lanes.failed.as_deref().map(LaneName::from) else {
         return Ok(false);
     };
-    let was_resumed_since = turn.history(task).work_failures == 0;
+    let was_resumed_since = turn.task_record(task).work_failures == 0;
     if !was_resumed_since {
         return Ok(false);
     }
@@ -143,7 +143,7 @@ fn join_route(
         let reopens = StepReopens {
             from,
             to: first.to.clone(),
-            is_repeat: turn.history(task).is_repeat(),
+            is_repeat: turn.task_record(task).is_repeat(),
         };
         first.is_forced = turn.ask(task, &reopens)?.value;
     }

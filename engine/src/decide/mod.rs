@@ -50,7 +50,10 @@ fn on_trigger(turn: &mut Turn, trigger: &Trigger) -> Result<()> {
             decisions,
         } => {
             turn.record_decisions(task, decisions.records());
-            on_finished(turn, task, outcome.as_ref().map_err(Clone::clone)?)
+            match outcome {
+                Ok(outcome) => on_finished(turn, task, outcome),
+                Err(error) => Err(error.clone()),
+            }
         }
         Trigger::Answer { question, answer } => {
             answer::on_answer(turn, question.as_deref(), answer)
@@ -60,16 +63,17 @@ fn on_trigger(turn: &mut Turn, trigger: &Trigger) -> Result<()> {
         Trigger::Drain => Ok(()),
         Trigger::Interrupt => {
             for (task, _) in turn.state.jobs() {
-                turn.effect(Effect::Stop(task.clone()));
+                turn.effect(Effect::CancelJob(task.clone()));
             }
             Ok(())
         }
         Trigger::TakeBackOutdated { earlier } => resume::take_back_outdated(turn, earlier.as_ref()),
         Trigger::Adopt(change) => resume::adopt(turn, change),
-        Trigger::Resume(request) => resume::renew(turn, request),
+        Trigger::Resume(request) => resume::on_resume(turn, request),
         Trigger::Recover { rerun } => resume::recover(turn, rerun),
         Trigger::Rerun(tasks) => rework::rerun(turn, tasks),
-        Trigger::Open { signals, stdlib } => resume::open(turn, signals, stdlib),
+        Trigger::RewritePrompts => hand_out::rewrite_missing_prompts(turn),
+        Trigger::Open { signals, stdlib } => resume::on_open(turn, signals, stdlib),
     }
 }
 
@@ -149,7 +153,7 @@ fn on_finished(turn: &mut Turn, id: &TaskId, outcome: &Outcome) -> Result<()> {
             Some(failure) => attempt::fail(turn, attempt, output, failure.clone()),
         },
         (Work::Verify { attempt, output }, Outcome::Done) => {
-            attempt::hand_in(turn, attempt, output)
+            attempt::move_to_done_lane(turn, attempt, output)
         }
         (Work::Verify { attempt, output }, Outcome::Failed(failure)) => {
             attempt::fail(turn, attempt, output, failure.clone())
@@ -160,8 +164,8 @@ fn on_finished(turn: &mut Turn, id: &TaskId, outcome: &Outcome) -> Result<()> {
         (Work::SettleTerm { question, answer }, Outcome::Done) => {
             answer::on_term_settled(turn, question, answer)
         }
-        (Work::StopRemains { takes_back, .. }, Outcome::Done) => {
-            resume::end_if_over(turn, id, *takes_back)
+        (Work::StopRemains { closing, .. }, Outcome::Done) => {
+            resume::close_attempt(turn, id, *closing)
         }
         _ => Err(unexpected_outcome(id)),
     }

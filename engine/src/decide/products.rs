@@ -15,7 +15,7 @@ type IsWritten<'a> = &'a mut dyn FnMut(&DocumentFacts) -> Result<bool>;
 /// rerun is done whatever the folder holds.
 pub fn reason_to_skip(turn: &mut Turn, task: &Task) -> Result<Option<String>> {
     let program = turn.program;
-    if products_of(program, task.step).is_empty() || turn.history(task).is_repeat() {
+    if products_of(program, task.step).is_empty() || turn.task_record(task).is_repeat() {
         return Ok(None);
     }
     let world = turn.world;
@@ -124,7 +124,7 @@ fn with_dependents(mission: &Mission, step: usize) -> Vec<usize> {
 
 fn has_any_producer_started(turn: &Turn) -> bool {
     turn.state.schedule().tasks().any(|task| {
-        !products_of(turn.program, task.step).is_empty() && turn.history(task).attempts > 0
+        !products_of(turn.program, task.step).is_empty() && turn.task_record(task).attempts > 0
     })
 }
 

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use kittyc_compiler::{Code, Program};
+use kittyc_compiler::{Code, DecisionRecord, Outcome, Program, Verdict};
 
 use super::expression::input_text;
 use super::turn::Turn;
-use super::{accepted_inputs, glossary, hand_out, retrospective, rework};
+use super::{accepted_inputs, glossary, retrospective, rework};
 use crate::event::{Changed, Completed, Event, Issued, Resumed, StepResult, Successor};
 use crate::facts::ModeSignals;
-use crate::{Change, Error, Notice, Remains, Result, ResumeRequest, StepId, TaskId, Work};
+use crate::{Change, Closing, Error, Notice, Remains, Result, ResumeRequest, StepId, TaskId, Work};
 
 /// Ends a hand-out that has the old prompt, and what a crash left of a step that is gone.
 pub fn take_back_outdated(turn: &mut Turn, earlier: Option<&Program>) -> Result<()> {
@@ -23,7 +23,7 @@ pub fn take_back_outdated(turn: &mut Turn, earlier: Option<&Program>) -> Result<
             }
         };
         if is_outdated {
-            stop_remains(turn, issued, true)?;
+            stop_remains(turn, issued, Closing::TakeBack)?;
         }
     }
     Ok(())
@@ -53,7 +53,8 @@ pub fn adopt(turn: &mut Turn, change: &Change) -> Result<()> {
     Ok(())
 }
 
-pub fn renew(turn: &mut Turn, request: &ResumeRequest) -> Result<()> {
+/// Takes the inputs and flags of a `resume`, and gives failed tasks their attempts again.
+pub fn on_resume(turn: &mut Turn, request: &ResumeRequest) -> Result<()> {
     let mission = &turn.program.mission;
     let mut inputs = accepted_inputs(mission, &request.inputs)?;
     for input in &mission.inputs {
@@ -84,6 +85,7 @@ pub fn renew(turn: &mut Turn, request: &ResumeRequest) -> Result<()> {
     Ok(())
 }
 
+/// Deals with the attempts that the log shows as open, and that no kittyc is driving.
 pub fn recover(turn: &mut Turn, rerun: &[String]) -> Result<()> {
     let resets = rework::plan_reruns(turn, rerun)?;
     for issued in turn.run.open_attempts() {
@@ -94,34 +96,39 @@ pub fn recover(turn: &mut Turn, rerun: &[String]) -> Result<()> {
         let is_once = task.is_some_and(|task| turn.step(task).once);
         // A `once` step is better finished than cut off. Of a hand-out, only its `verify` can be left.
         if is_once && !is_rerun && !issued.handed_out {
-            end_if_over(turn, &issued.step_id, false)?;
+            close_attempt(turn, &issued.step_id, Closing::OnlyIfAbandoned)?;
         } else {
-            stop_remains(turn, issued, is_rerun)?;
+            let closing = if is_rerun {
+                Closing::TakeBack
+            } else {
+                Closing::OnlyIfAbandoned
+            };
+            stop_remains(turn, issued, closing)?;
         }
     }
     Ok(())
 }
 
-fn stop_remains(turn: &mut Turn, issued: &Issued, takes_back: bool) -> Result<()> {
+fn stop_remains(turn: &mut Turn, issued: &Issued, closing: Closing) -> Result<()> {
     if turn.world.remains_of(&issued.step_id, issued.attempt) != Remains::Alive {
-        return end_if_over(turn, &issued.step_id, takes_back);
+        return close_attempt(turn, &issued.step_id, closing);
     }
     turn.start(
         &issued.step_id,
         Work::StopRemains {
             attempt: issued.attempt,
-            takes_back,
+            closing,
         },
     );
     Ok(())
 }
 
 /// Records the end of an open attempt if its result will never come, or if it is taken back.
-pub fn end_if_over(turn: &mut Turn, id: &TaskId, takes_back: bool) -> Result<()> {
+pub fn close_attempt(turn: &mut Turn, id: &TaskId, closing: Closing) -> Result<()> {
     let Some(issued) = turn.run.task(id).state.open_attempt() else {
         return Ok(());
     };
-    if !takes_back && !is_abandoned(turn, issued)? {
+    if closing == Closing::OnlyIfAbandoned && !is_abandoned(turn, issued)? {
         return Ok(());
     }
     let cause = if issued.handed_out {
@@ -155,7 +162,7 @@ fn is_abandoned(turn: &Turn, issued: &Issued) -> Result<bool> {
     }
 }
 
-pub fn open(turn: &mut Turn, signals: &ModeSignals, stdlib: &str) -> Result<()> {
+pub fn on_open(turn: &mut Turn, signals: &ModeSignals, stdlib: &str) -> Result<()> {
     if turn.run.ending.is_some() {
         return Ok(());
     }
@@ -172,8 +179,17 @@ pub fn open(turn: &mut Turn, signals: &ModeSignals, stdlib: &str) -> Result<()> 
         flag: signals.flag.clone().or(earlier_flag.map(str::to_owned)),
         ..signals.clone()
     };
-    let mode = turn.ask_for_run(&signals, last)?.value;
+    let is_logged =
+        |now: &DecisionRecord| last.is_some_and(|last| is_same_mode(&last.first, &now.first));
+    let mode = turn.ask_for_run(&signals, is_logged)?.value;
     retrospective::withdraw_if_moot(turn, mode);
-    glossary::review_open_questions(turn)?;
-    hand_out::rewrite_missing_prompts(turn)
+    glossary::review_open_questions(turn)
+}
+
+/// The other signals, such as the parent process, differ from one command to the next, and are no news.
+fn is_same_mode(earlier: &Verdict, now: &Verdict) -> bool {
+    let (Outcome::Chosen(was), Outcome::Chosen(is)) = (&earlier.outcome, &now.outcome) else {
+        return false;
+    };
+    was.value == is.value && was.rule == is.rule && earlier.input["flag"] == now.input["flag"]
 }

@@ -10,24 +10,25 @@ use crate::{
 
 pub fn request(turn: &mut Turn, task: &Task) -> Result<()> {
     let session = &turn.state.session;
-    let (requester, skip_reason) = match (&session.skip_retrospective, &turn.history(task).reply) {
-        (Some(reason), _) => (session.actor.clone(), Some(reason.clone())),
-        (None, Some(reply)) if reply.answer == Question::SKIP_RETROSPECTIVE => {
-            (reply.actor.clone(), reply.note.clone())
-        }
-        (None, Some(reply)) => (reply.actor.clone(), None),
-        (None, None) if turn.run.mode() == Some(Mode::Autonomous) => (Actor::runtime(), None),
-        (None, None) => {
-            turn.record(Event::DecisionInputRequested(Question {
-                id: QuestionId::of_retrospective(),
-                task: task.id.clone(),
-                text: "All steps are done. Run the retrospective, or skip it with a note?"
-                    .to_owned(),
-                kind: QuestionKind::Retrospective,
-            }));
-            return Ok(());
-        }
-    };
+    let (requester, skip_reason) =
+        match (&session.skip_retrospective, &turn.task_record(task).reply) {
+            (Some(reason), _) => (session.actor.clone(), Some(reason.clone())),
+            (None, Some(reply)) if reply.answer == Question::SKIP_RETROSPECTIVE => {
+                (reply.actor.clone(), reply.note.clone())
+            }
+            (None, Some(reply)) => (reply.actor.clone(), None),
+            (None, None) if turn.run.mode() == Some(Mode::Autonomous) => (Actor::runtime(), None),
+            (None, None) => {
+                turn.record(Event::DecisionInputRequested(Question {
+                    id: QuestionId::of_retrospective(),
+                    task: task.id.clone(),
+                    text: "All steps are done. Run the retrospective, or skip it with a note?"
+                        .to_owned(),
+                    kind: QuestionKind::Retrospective,
+                }));
+                return Ok(());
+            }
+        };
     let request = RetrospectiveRequest {
         requester,
         skip_reason,

@@ -46,7 +46,7 @@ impl<'a> Turn<'a> {
         &self.program.mission.steps[task.step]
     }
 
-    pub fn history(&self, task: &Task) -> &'a TaskRecord {
+    pub fn task_record(&self, task: &Task) -> &'a TaskRecord {
         self.run.task(&task.id)
     }
 
@@ -58,40 +58,53 @@ impl<'a> Turn<'a> {
         Ok(decided)
     }
 
-    /// Asks a decision for the whole run, and records it unless it repeats the one before.
+    /// Asks a decision for the whole run, and records it unless the log has it already in substance.
     pub fn ask_for_run<F: Facts>(
         &mut self,
         facts: &F,
-        last: Option<&Arc<DecisionRecord>>,
+        is_logged: impl Fn(&DecisionRecord) -> bool,
     ) -> Result<Decided<F::Answer>> {
         let mut recorder = Recorder::default();
         let decided = recorder.ask(&self.program.policy, self.world, facts)?;
-        for record in recorder
-            .records()
-            .iter()
-            .filter(|record| Some(*record) != last)
-        {
-            self.record(Event::PolicyDecided {
-                step_id: None,
-                record: record.clone(),
-            });
+        for record in recorder.records() {
+            if !is_logged(record) {
+                self.record(Event::PolicyDecided {
+                    step_id: None,
+                    record: record.clone(),
+                });
+            }
         }
         Ok(decided)
     }
 
-    /// A decision that the log already has for this task, with the same input and answer, is not written again.
+    /// Records a task's decisions. If they only repeat its latest ones, as when a `resume` looks at a paused task
+    /// again, they are left out: a command that changes nothing must not fork the run.
     pub fn record_decisions(&mut self, task: &TaskId, records: &[Arc<DecisionRecord>]) {
         for record in records {
-            let is_in_this_turn = self.transition.events.iter().any(|(_, event)| {
-                matches!(event, Event::PolicyDecided { step_id: Some(id), record: other } if id == task && other == record)
-            });
-            if !is_in_this_turn && !self.run.task(task).decisions.contains(record) {
+            if self.latest_decision(task, &record.first.decision) != Some(record) {
                 self.record(Event::PolicyDecided {
                     step_id: Some(task.clone()),
                     record: record.clone(),
                 });
             }
         }
+    }
+
+    /// The task's latest record of one decision, in this turn or else in the log.
+    fn latest_decision(&self, task: &TaskId, name: &str) -> Option<&Arc<DecisionRecord>> {
+        let in_this_turn = self
+            .transition
+            .events
+            .iter()
+            .filter_map(|(_, event)| match event {
+                Event::PolicyDecided {
+                    step_id: Some(id),
+                    record,
+                } if id == task => Some(record),
+                _ => None,
+            });
+        let mut records = self.run.task(task).decisions.iter().chain(in_this_turn);
+        records.rfind(|record| record.first.decision == name)
     }
 
     /// Records an event as kittyc's own.
@@ -124,7 +137,7 @@ impl<'a> Turn<'a> {
             work: Arc::new(work),
         }));
         if self.state.is_interrupted() {
-            self.effect(Effect::Stop(task.clone()));
+            self.effect(Effect::CancelJob(task.clone()));
         }
     }
 
@@ -139,7 +152,7 @@ impl<'a> Turn<'a> {
         });
     }
 
-    /// Ends a task that has no command or agent with success.
+    /// Records the success of a task that has nothing to run itself, such as an audit or a whole `for_each` step.
     pub fn complete_without_work(&mut self, task: &Task) {
         let mut completed = Completed::new(
             task.id.clone(),
@@ -153,7 +166,7 @@ impl<'a> Turn<'a> {
     }
 
     pub fn next_attempt(&self, task: &Task) -> u32 {
-        self.history(task).attempts + 1
+        self.task_record(task).attempts + 1
     }
 
     /// Whether a task that has begun, and has no attempt in the log yet, may go on to start one.

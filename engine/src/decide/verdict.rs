@@ -4,7 +4,6 @@ use kittyc_compiler::Expression;
 
 use super::turn::Turn;
 use crate::event::Advice;
-use crate::facts::LastMessage;
 use crate::{Failure, Notice, Result, Task};
 
 /// Whether a check calls one of the standard library's two functions that read a verdict.
@@ -14,14 +13,17 @@ pub fn is_read_by(ensures: &Expression) -> bool {
         .any(|call| ensures.text.contains(call))
 }
 
-fn is_given(turn: &mut Turn, task: &Task, message: &str) -> Result<bool> {
-    let message = message.to_owned();
-    Ok(turn.ask(task, &LastMessage { message })?.value)
+/// This only chooses words, so it is a function and not a decision. A decision would put the message in the log.
+fn is_given(turn: &Turn, message: &str) -> Result<bool> {
+    Ok(turn
+        .program
+        .policy
+        .library_function_holds("verdict_given", message, turn.world)?)
 }
 
 /// Adds to the failure of such a check whether it was a rejection, and how a person can overrule it.
 pub fn explain(turn: &mut Turn, task: &Task, message: &str, failure: &mut Failure) -> Result<()> {
-    let what_happened = if is_given(turn, task, message)? {
+    let what_happened = if is_given(turn, message)? {
         "rejected the work"
     } else {
         "did not end with APPROVED or REJECTED"
@@ -41,7 +43,7 @@ pub fn explain(turn: &mut Turn, task: &Task, message: &str, failure: &mut Failur
 
 /// Scripts that give no verdict must keep passing, so a step that passed without one only warns.
 pub fn warn_if_missing(turn: &mut Turn, task: &Task, message: &str) -> Result<()> {
-    if turn.step(task).ensures.iter().any(is_read_by) && !is_given(turn, task, message)? {
+    if turn.step(task).ensures.iter().any(is_read_by) && !is_given(turn, message)? {
         turn.tell(Notice::VerdictMissing {
             task: task.id.clone(),
             message: message.to_owned(),

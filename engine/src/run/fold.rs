@@ -35,9 +35,11 @@ impl Run {
         let mut run = Run::started_by(events.next()?)?;
         for recorded in events {
             run.apply(recorded);
-            if matches!(recorded.event, Event::MissionRunForkResolved { .. }) {
+            if let Event::MissionRunForkResolved { supersedes, .. } = &recorded.event {
                 for side in dropped_sides {
-                    run.remember_dropped_side(side);
+                    if supersedes.contains(&side.last_event) {
+                        run.remember_dropped_side(side);
+                    }
                 }
             }
         }
@@ -150,7 +152,11 @@ impl Run {
                 self.observed_terms.insert(observed.term.clone());
             }
             Event::PolicyDecided { step_id, record } => match step_id {
-                Some(task) => self.task_mut(task).decisions.push(record.clone()),
+                Some(task) => {
+                    let latest = &mut self.task_mut(task).decisions;
+                    latest.retain(|earlier| earlier.first.decision != record.first.decision);
+                    latest.push(record.clone());
+                }
                 None if record.first.decision == "mode" => {
                     self.mode_decision = Some(record.clone())
                 }
@@ -207,6 +213,7 @@ impl Run {
             }
             (_, Some(fault @ (Fault::Setup | Fault::Gate))) => {
                 let task = self.transition(id, TaskEvent::LackedSetup(failure(FailureKind::Setup)));
+                // This attempt does not count, so its number is used again.
                 task.attempts = completed.attempt.saturating_sub(1);
                 task.may_have_acted = fault == Fault::Gate;
             }

@@ -12,6 +12,7 @@ impl Divergence {
         let Some(run) = Run::replay(side.iter().copied(), &[]) else {
             return divergence;
         };
+        divergence.last_event.clone_from(&side[side.len() - 1].id);
         let own_events = &side[shared..];
         // Each task that started or ended on this side, with its success there, if it had one.
         let mut worked_on = IndexMap::new();
@@ -23,6 +24,12 @@ impl Divergence {
                 Event::NextStepAutoCompleted(completed) => {
                     let has_succeeded = completed.result == StepResult::Success;
                     worked_on.insert(&completed.step_id, has_succeeded.then_some(completed));
+                    let has_failed = !has_succeeded && completed.result != StepResult::Interrupted;
+                    if has_failed && let Some(item) = run.item_of(&completed.step_id) {
+                        divergence
+                            .failed_items
+                            .push((completed.step_id.clone(), item));
+                    }
                 }
                 _ => {}
             }

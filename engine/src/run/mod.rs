@@ -89,10 +89,14 @@ pub enum RunState {
 /// What one side of a forked run did that the others did not.
 #[derive(Clone, Debug, Default)]
 pub struct Divergence {
+    /// The id of the side's last event.
+    pub last_event: String,
     /// The tasks that may have had their effect there.
     pub acted: Vec<TaskId>,
     /// The ends of those among them that succeeded.
     pub succeeded: Vec<Completed>,
+    /// The work packages for which a task has failed there, as a review does that rejects one.
+    pub failed_items: Vec<(TaskId, ItemKey)>,
     pub rejections: Vec<Rejection>,
 }
 
@@ -113,6 +117,16 @@ impl Run {
     /// The id of a `for_each` step's task for one item.
     pub fn item_task_id(&self, step: &StepId, item: &ItemKey) -> TaskId {
         self.task_id(&[Segment::Step(step.clone()), Segment::Item(item.clone())])
+    }
+
+    /// The item that a task is for, if it is one of a `for_each` step.
+    fn item_of(&self, task: &TaskId) -> Option<ItemKey> {
+        self.items.iter().find_map(|(step, items)| {
+            let item = items
+                .iter()
+                .find(|item| self.item_task_id(step, &item.id) == *task)?;
+            Some(item.id.clone())
+        })
     }
 
     /// The tasks of a `for_each` step, one for each item. Any other step has none.

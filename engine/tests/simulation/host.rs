@@ -262,7 +262,7 @@ impl<'m> Host<'m> {
             match effect {
                 Effect::Start(job) => self.jobs.push(job),
                 Effect::Fail(error) => self.fail_test(&error.summary()),
-                Effect::Stop(_) | Effect::Ended(_) | Effect::Tell(_) => {}
+                Effect::CancelJob(_) | Effect::Ended(_) | Effect::Tell(_) => {}
             }
         }
         has_moved

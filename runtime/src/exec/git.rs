@@ -74,18 +74,30 @@ impl Repository {
 
     /// Whether a file has had this text in any commit of a local or remote branch.
     pub fn has_ever_committed(&self, text: &str, file: &Path) -> bool {
+        self.has_had(text, file, &["--branches", "--remotes"])
+    }
+
+    /// Whether a stash holds the file with this text, tracked or not.
+    pub fn has_stashed(&self, text: &str, file: &Path) -> bool {
+        let listed = run(&self.checkout, &["stash", "list", "--format=%H"]).unwrap_or_default();
+        let stashes: Vec<&str> = listed.lines().collect();
+        !stashes.is_empty() && self.has_had(text, file, &stashes)
+    }
+
+    fn has_had(&self, text: &str, file: &Path, revisions: &[&str]) -> bool {
         let file = files::real_path(file);
-        let arguments = [
+        let file = file.to_string_lossy();
+        let search = format!("-S{text}");
+        let mut arguments = vec![
             "--literal-pathspecs",
             "log",
-            "--branches",
-            "--remotes",
+            "--full-history",
             "--max-count=1",
             "--format=%H",
-            &format!("-S{text}"),
-            "--",
-            &file.to_string_lossy(),
+            &search,
         ];
+        arguments.extend(revisions);
+        arguments.extend(["--", &file]);
         run(&self.checkout, &arguments).is_ok_and(|commit| !commit.is_empty())
     }
 }

@@ -38,7 +38,8 @@ pub fn prepare_signals() {
 pub enum StopSignal {
     /// Outside a run.
     CtrlC,
-    /// In a run each job has its own, and the engine says which to raise.
+    /// In a run each job has its own, which the engine can have raised. Ctrl-C stops the job too, without
+    /// waiting for the loop, which may be waiting for the log's lock.
     Job(Arc<AtomicBool>),
 }
 
@@ -46,7 +47,7 @@ impl StopSignal {
     pub fn is_raised(&self) -> bool {
         match self {
             StopSignal::CtrlC => is_interrupted(),
-            StopSignal::Job(flag) => flag.load(Ordering::Relaxed),
+            StopSignal::Job(flag) => flag.load(Ordering::Relaxed) || is_interrupted(),
         }
     }
 }

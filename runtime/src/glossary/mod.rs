@@ -11,9 +11,9 @@ mod step_terms;
 pub use candidates::Candidate;
 pub use check::{Assessment, Conflict, Hints, assess, drafts};
 pub use lexicon::Lexicon;
-pub(crate) use resolve::settle;
 #[doc(hidden)]
 pub use resolve::{Resolution, resolve_term};
+pub(crate) use resolve::{lock_terms, settle};
 pub(crate) use step_terms::StepTerms;
 
 use crate::{Project, Reply, Result};

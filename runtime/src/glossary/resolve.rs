@@ -1,5 +1,8 @@
 //! Settles what a term means, for every run from now on.
 
+use std::fs::File;
+use std::time::Duration;
+
 use kittyc_compiler::{Code, Diagnostic, Glossary};
 use kittyc_engine::{Actor, Answer, AnswerMode, Question, QuestionId, chosen_sense, term_settled};
 use serde::Serialize;
@@ -7,7 +10,7 @@ use serde::Serialize;
 use super::Lexicon;
 use crate::error::checked;
 use crate::store::Journal;
-use crate::{MissionFolder, Project, Reply, Result, clock, encoding, files, history};
+use crate::{Error, MissionFolder, Project, Reply, Result, clock, encoding, files, history};
 
 /// The file of a settled term.
 #[derive(Serialize)]
@@ -39,6 +42,19 @@ pub(crate) fn settle(project: &Project, term: &str, definition: &str, actor: &Ac
     )
 }
 
+/// Whoever settles a term holds this until the answer is in the log too.
+pub(crate) fn lock_terms(project: &Project) -> Result<File> {
+    project.prepare_scratch()?;
+    let lock = files::lock(&project.own_lock("terms"), Duration::from_secs(30))?;
+    lock.ok_or_else(|| {
+        Error::new(
+            Code::RunBusy,
+            "another kittyc is settling a term",
+            "try again when it has ended",
+        )
+    })
+}
+
 pub struct Resolution {
     pub term: String,
     pub definition: String,
@@ -53,6 +69,7 @@ pub fn resolve_term(
     typed: &str,
     reply: &Reply,
 ) -> Result<Resolution> {
+    let _turn = lock_terms(project)?;
     let lexicon = Lexicon::new(checked(project.compiler().glossary())?);
     let surface = Glossary::surface(QuestionId::term_in(typed).unwrap_or(typed));
     let term = lexicon.lookup(&surface).unwrap_or(&surface);

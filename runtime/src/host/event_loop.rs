@@ -1,6 +1,7 @@
 //! The one loop: take an input, let the engine decide, append its events, and start its effects.
 //!
-//! Nothing slow runs in it. Each job has a thread, and reports back as an input. Other processes append
+//! It waits for nothing but the log's lock and its disk. A job that takes time has a thread, and reports back
+//! as an input. Other processes append
 //! through the store, under its lock, and the loop folds their rows like its own.
 
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -52,13 +53,13 @@ impl Folded {
     }
 }
 
-/// How far one pass of the loop goes.
+/// When one pass of the loop ends.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
-    /// Until the jobs that the trigger leads to have ended.
-    OwnJobs,
-    /// Until nothing more can start.
-    WholeRun,
+pub enum Until {
+    /// The jobs that the trigger leads to have ended.
+    JobsEnd,
+    /// Nothing more can start.
+    RunStops,
 }
 
 /// `announced` are the questions that the person has been told how to answer from elsewhere.
@@ -67,7 +68,7 @@ pub fn run(
     folded: &mut Folded,
     announced: &mut HashSet<QuestionId>,
     first: Trigger,
-    reach: Reach,
+    until: Until,
 ) -> Result<()> {
     let (sender, receiver) = mpsc::channel();
     std::thread::scope(|threads| {
@@ -78,7 +79,7 @@ pub fn run(
             threads,
             sender,
             receiver,
-            reach,
+            until,
             queue: VecDeque::from([first]),
             stop_flags: HashMap::new(),
             first_error: None,
@@ -98,7 +99,7 @@ struct Loop<'scope, 'env, 'a> {
     threads: &'scope Scope<'scope, 'env>,
     sender: mpsc::Sender<JobReport>,
     receiver: mpsc::Receiver<JobReport>,
-    reach: Reach,
+    until: Until,
     /// The inputs that the engine has yet to be given.
     queue: VecDeque<Trigger>,
     stop_flags: HashMap<TaskId, Arc<AtomicBool>>,
@@ -108,7 +109,7 @@ struct Loop<'scope, 'env, 'a> {
 impl Loop<'_, '_, '_> {
     fn run(&mut self) {
         loop {
-            if self.has_unheeded_interrupt() {
+            if self.has_new_interrupt() {
                 self.queue.push_front(Trigger::Interrupt);
             }
             if let Some(trigger) = self.queue.pop_front() {
@@ -122,9 +123,9 @@ impl Loop<'_, '_, '_> {
     }
 
     /// Before a request has started any job, Ctrl-C keeps its usual meaning and ends kittyc.
-    fn has_unheeded_interrupt(&self) -> bool {
+    fn has_new_interrupt(&self) -> bool {
         let state = &self.folded.state;
-        (self.reach == Reach::WholeRun || state.has_jobs())
+        (self.until == Until::RunStops || state.has_jobs())
             && is_interrupted()
             && !state.is_interrupted()
     }
@@ -134,13 +135,13 @@ impl Loop<'_, '_, '_> {
             self.fail(error);
             Transition::default()
         });
-        let has_nothing_to_start = matches!(trigger, Trigger::Tick) && transition.is_empty();
+        let was_idle_tick = matches!(trigger, Trigger::Tick) && transition.is_empty();
         self.folded.state.advance(trigger, &transition.effects);
         for effect in transition.effects {
             self.carry_out(effect);
         }
-        let may_start_more = self.reach == Reach::WholeRun && !self.folded.state.is_draining();
-        if may_start_more && !has_nothing_to_start && self.queue.is_empty() {
+        let may_start_more = self.until == Until::RunStops && !self.folded.state.is_draining();
+        if may_start_more && !was_idle_tick && self.queue.is_empty() {
             self.queue.push_back(Trigger::Tick);
         }
     }
@@ -175,7 +176,7 @@ impl Loop<'_, '_, '_> {
     fn carry_out(&mut self, effect: Effect) {
         match effect {
             Effect::Start(job) => self.start(job),
-            Effect::Stop(task) => {
+            Effect::CancelJob(task) => {
                 if let Some(flag) = self.stop_flags.get(&task) {
                     flag.store(true, Ordering::Relaxed);
                 }
@@ -227,23 +228,52 @@ impl Loop<'_, '_, '_> {
         }
     }
 
-    /// Returns once there is an input: a job's report, Ctrl-C, or a tick to look at the log again.
+    /// Returns once there is an input: a job's report, Ctrl-C, or an event from another process.
     fn wait(&mut self) {
-        let since = Instant::now();
-        while !self.has_unheeded_interrupt() {
-            match self.receiver.recv_timeout(SIGNAL_POLL) {
-                Ok(Ok(finished)) => return self.queue.push_back(finished),
-                Ok(Err(panic)) => resume_unwind(panic),
-                Err(_) if self.reach == Reach::WholeRun && since.elapsed() >= LOG_POLL => {
-                    notices::announce_questions(
-                        self.workbench,
-                        self.folded.state.run(),
-                        self.announced,
-                    );
-                    return self.queue.push_back(Trigger::Tick);
-                }
-                Err(_) => {}
+        let mut last_look = Instant::now();
+        while !self.has_new_interrupt() {
+            if let Ok(report) = self.receiver.recv_timeout(SIGNAL_POLL) {
+                self.receive(report);
+                return;
             }
+            if self.until == Until::RunStops && last_look.elapsed() >= LOG_POLL {
+                last_look = Instant::now();
+                notices::announce_questions(
+                    self.workbench,
+                    self.folded.state.run(),
+                    self.announced,
+                );
+                if self.log_has_news() {
+                    self.queue.push_back(Trigger::Tick);
+                    return;
+                }
+            }
+        }
+    }
+
+    fn receive(&mut self, report: JobReport) {
+        match report {
+            Ok(finished) => self.queue.push_back(finished),
+            Err(panic) => {
+                // The scope waits for the other jobs before it passes the panic on.
+                for flag in self.stop_flags.values() {
+                    flag.store(true, Ordering::Relaxed);
+                }
+                resume_unwind(panic);
+            }
+        }
+    }
+
+    /// It takes no lock, so that another program may hold that for as long as the run has nothing to write.
+    /// A log that cannot be read counts as news, and the tick then reports the error.
+    fn log_has_news(&self) -> bool {
+        let mut journal = locked(&self.workbench.journal);
+        if journal.catch_up().is_err() {
+            return true;
+        }
+        match journal.unread_since(self.folded.mark) {
+            Unread::Events(events) => !events.is_empty(),
+            Unread::Everything => true,
         }
     }
 
@@ -253,7 +283,7 @@ impl Loop<'_, '_, '_> {
             return;
         }
         self.first_error = Some(error);
-        if self.reach == Reach::WholeRun {
+        if self.until == Until::RunStops {
             self.queue.push_front(Trigger::Drain);
         }
     }

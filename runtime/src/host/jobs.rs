@@ -1,4 +1,4 @@
-//! Does the jobs that the engine starts. Each runs on a thread of its own, and reports one outcome.
+//! Does the jobs that the engine starts. Each reports one outcome.
 
 use std::path::Path;
 use std::process::Command;
@@ -321,8 +321,8 @@ impl Worker<'_, '_> {
         let workbench = self.workbench;
         let mut gate_timeouts = Vec::new();
         if request.skip_reason.is_none() {
-            let is_own_accord = request.requester == Actor::runtime();
-            let owner = if is_own_accord {
+            let is_automatic = request.requester == Actor::runtime();
+            let owner = if is_automatic {
                 self.context.project.user()
             } else {
                 &request.requester.actor_id
@@ -338,7 +338,7 @@ impl Worker<'_, '_> {
             scratch: workbench.attempts.folder(task, 1),
             gate_timeouts,
         };
-        let held = retrospective::hold(&self.context, &subject, request)?;
+        let held = retrospective::run_or_skip(&self.context, &subject, request)?;
         let failure = held.refusal.map(|because| {
             let mut cause = format!("does not let the mission end: {because}");
             if let Some(reason) = &request.skip_reason {

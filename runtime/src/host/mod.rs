@@ -1,4 +1,4 @@
-//! Carries out what the engine decides for a run. It holds no rule.
+//! Carries out what the engine decides for a run.
 //!
 //! `event_loop` is the one loop, `world` answers the engine's questions, and `jobs` does the work.
 
@@ -18,7 +18,7 @@ use std::collections::HashSet;
 use kittyc_compiler::Code;
 use kittyc_engine::{QuestionId, Run, Session, State, Stop, Trigger, stops};
 
-use self::event_loop::{Folded, Reach};
+use self::event_loop::{Folded, Until};
 pub use self::prompt::report_command;
 pub use self::workbench::Options;
 pub(crate) use self::workbench::Workbench;
@@ -53,13 +53,13 @@ impl<'a> Host<'a> {
 
     /// Deals with one request, and waits for the jobs that it starts. No other task begins.
     pub fn handle(&mut self, trigger: Trigger) -> Result<()> {
-        self.run_loop(trigger, Reach::OwnJobs)
+        self.run_loop(trigger, Until::JobsEnd)
     }
 
     /// Goes on until the run ends or needs someone who is not at the terminal.
     pub fn drive(&mut self) -> Result<()> {
         loop {
-            self.run_loop(Trigger::Tick, Reach::WholeRun)?;
+            self.run_loop(Trigger::Tick, Until::RunStops)?;
             if !self.ask_open_questions()? {
                 return Ok(());
             }
@@ -77,13 +77,13 @@ impl<'a> Host<'a> {
         )
     }
 
-    fn run_loop(&mut self, first: Trigger, reach: Reach) -> Result<()> {
+    fn run_loop(&mut self, first: Trigger, until: Until) -> Result<()> {
         match event_loop::run(
             &self.workbench,
             &mut self.folded,
             &mut self.announced,
             first,
-            reach,
+            until,
         ) {
             // The run's stops say that it was interrupted.
             Err(error) if error.is(Code::Interrupted) => Ok(()),

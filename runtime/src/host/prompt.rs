@@ -61,7 +61,7 @@ pub fn write(
             "Why this is being done again",
             feedback(workbench, attempt).map(|text| fenced(&text)),
         ),
-        ("Mission", Some(whereabouts(workbench, attempt))),
+        ("Mission", Some(mission_section(workbench, attempt))),
         ("When you are done", how_to_report(workbench, attempt)),
     ];
     let mut text = format!("{}\n", parts.instructions.trim_end());
@@ -221,7 +221,7 @@ fn gate_findings(workbench: &Workbench, task: &Task) -> Option<String> {
 }
 
 /// Which step this is, and what the agent must know about the run around it.
-fn whereabouts(workbench: &Workbench, attempt: &Attempt) -> String {
+fn mission_section(workbench: &Workbench, attempt: &Attempt) -> String {
     let project = workbench.context.project;
     let options = &workbench.program.options.steps[attempt.task.step];
     let folder = project.relative(&workbench.folder.documents(project));

@@ -11,7 +11,7 @@ mod spec_kitty;
 mod state;
 
 pub(crate) use board::Board;
-pub(crate) use disagreement::disagreements;
+pub(crate) use disagreement::{disagreement, disagreements};
 pub use guards::MoveRequest;
 pub(crate) use guards::allowed_move;
 pub(crate) use package_files::{PackageCache, PackageFiles};

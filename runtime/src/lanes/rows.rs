@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::decisions::{Review, ReviewVerdict};
+use super::disagreement::histories;
 use super::guards::{AllowedMove, Hop};
 use crate::store::{Batch, FORMAT, Journal};
 use crate::{Context, Lane, clock};
@@ -18,10 +19,12 @@ pub struct Extras {
     pub gate_report: Option<Value>,
     /// The commit at the tip of the package's branch.
     pub lane_head: Option<String>,
+    /// A person has forced the move, which settles what clones disagree about.
+    pub is_final_word: bool,
 }
 
 #[derive(Serialize)]
-struct MoveRow<'a> {
+struct NewMoveRow<'a> {
     actor: &'a str,
     at: String,
     event_id: String,
@@ -47,6 +50,8 @@ struct Evidence<'a> {
 #[derive(Serialize)]
 struct PolicyMetadata<'a> {
     kittyc_decisions: Vec<&'a Verdict>,
+    /// The moves that this one is made after, so that a merge shows which it had not seen.
+    kittyc_follows: Vec<String>,
     kittyc_format: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     lane_head: Option<&'a str>,
@@ -134,8 +139,11 @@ pub fn write_move(
         .filter(|verdict| !is_of_a_hop(verdict))
         .collect();
     let is_in_worktree = context.project.root != context.project.home;
+    let mut follows = moves_followed(journal, &package.id, extras);
     for (at, Hop { lane_move, verdict }) in allowed.hops.iter().enumerate() {
+        let event_id = clock::new_id();
         let mut policy_metadata = PolicyMetadata {
+            kittyc_follows: std::mem::replace(&mut follows, vec![event_id.clone()]),
             kittyc_decisions: vec![verdict],
             kittyc_format: FORMAT,
             lane_head: extras.lane_head.as_deref(),
@@ -147,10 +155,10 @@ pub fn write_move(
         }
         let review = lane_move.review.as_ref();
         let approval = review.filter(|review| review.verdict == ReviewVerdict::Approved);
-        batch.row(&MoveRow {
+        batch.row(&NewMoveRow {
             actor: &allowed.actor,
             at: stamps.next(),
-            event_id: clock::new_id(),
+            event_id,
             evidence: approval.map(|review| Evidence { review }),
             execution_mode: if is_in_worktree {
                 "worktree"
@@ -175,6 +183,18 @@ pub fn write_move(
         if lane_move.to == Lane::Planned && lane_move.from != Lane::Genesis {
             batch.row(&annotation(rollback(package), stamps.next()));
         }
+    }
+}
+
+fn moves_followed(journal: &Journal, package: &str, extras: &Extras) -> Vec<String> {
+    let histories = histories(journal.lanes(), package);
+    let last_moves = histories
+        .iter()
+        .map(|history| history.last_event_id.to_owned());
+    if extras.is_final_word {
+        last_moves.collect()
+    } else {
+        last_moves.rev().take(1).collect()
     }
 }
 

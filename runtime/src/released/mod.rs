@@ -1,8 +1,6 @@
 //! What the first release exported and today's design has no use for, kept as thin views of the service.
 //!
-//! Nothing else in kittyc uses these. Their words are those of that release, and do not follow the command line's.
-
-#![allow(deprecated)]
+//! They are for other programs, and new code should not use them. Their words do not follow the command line's.
 
 mod remarks;
 mod standing;

@@ -1,7 +1,7 @@
 //! `Explanation`, as the first release had it.
 
 use kittyc_compiler::{counted, listed};
-use kittyc_engine::{Ending, TaskStanding};
+use kittyc_engine::{Ending, TaskStatus};
 
 use crate::service::{self, Finding};
 use crate::{Explained, MissionFolder, Project, Result};
@@ -13,7 +13,7 @@ pub struct Why {
     pub decisions: Vec<Explained>,
 }
 
-/// With no subject: the mode, and every step that has not simply finished.
+/// With no subject: the mode, and whatever holds the run up.
 pub fn why(project: &Project, folder: &MissionFolder, subject: Option<&str>) -> Result<Why> {
     let explanation = service::explain(project, folder, subject)?;
     Ok(Why {
@@ -28,14 +28,14 @@ fn sentence(finding: &Finding) -> String {
         Finding::RunEnded(Ending::Rejected(by)) => {
             format!("The run has ended for good: `{}` {}.", by.task, by.cause)
         }
-        Finding::Task(id, TaskStanding::WaitsForAnswers(questions)) => {
+        Finding::Task(id, TaskStatus::WaitsForAnswers(questions)) => {
             let asked: Vec<String> = questions
                 .iter()
                 .map(|open| format!("`{}`: {}", open.id, open.text))
                 .collect();
             format!("`{id}` waits for an answer to {}", asked.join(" And to "))
         }
-        Finding::Task(id, standing) => format!("`{id}` {}.", predicate(standing)),
+        Finding::Task(id, status) => format!("`{id}` {}.", predicate(status)),
         Finding::Package(id, None) => format!("`{id}` has not been moved yet."),
         Finding::Package(id, Some(last)) => format!(
             "`{id}` is `{}`, because {} {} it from `{}` at {}{}.",
@@ -54,9 +54,9 @@ fn sentence(finding: &Finding) -> String {
     }
 }
 
-fn predicate(standing: &TaskStanding) -> String {
-    use TaskStanding::*;
-    match standing {
+fn predicate(status: &TaskStatus) -> String {
+    use TaskStatus::*;
+    match status {
         Done { attempts } => format!("is done, after {}", counted(*attempts as usize, "attempt")),
         Skipped { why } => format!("was skipped, because {why}"),
         Failed(last) | NeedsSetup(last) => {

@@ -54,6 +54,7 @@ pub struct Target {
     pub urn: String,
 }
 
+/// The record's format fixes how a text is hashed, whatever a project's policy counts as a conflict.
 fn text_hash(text: &str) -> String {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     format!(
@@ -108,13 +109,15 @@ impl Change {
                 .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
             && !name.starts_with('.')
             && !name.contains("..");
-        match () {
-            () if !is_file_name => Err(format!(
+        if !is_file_name {
+            return Err(format!(
                 "`{name}` cannot name a file: use letters, digits, `.`, `_` and `-`"
-            )),
-            () if text.trim().is_empty() => Err("its text is blank".to_owned()),
-            () => Ok(change),
+            ));
         }
+        if text.trim().is_empty() {
+            return Err("its text is blank".to_owned());
+        }
+        Ok(change)
     }
 
     pub fn artifact(&self) -> Option<(&'static str, &Artifact)> {

@@ -137,10 +137,12 @@ fn in_project(context: &Context, digest: &str, draft: &Draft) -> Result<(FilingA
     let name = format!("{FOLDER}/{digest}.md");
     let path = context.project.root.join(&name);
     match std::fs::read_to_string(&path) {
-        Ok(existing) => draft
-            .folded_into(&existing)
-            .map_or(Ok(()), |text| files::write_atomically(&path, text))
-            .map(|()| (FilingAction::Folded, name)),
+        Ok(existing) => {
+            if let Some(text) = draft.folded_into(&existing) {
+                files::write_atomically(&path, text)?;
+            }
+            Ok((FilingAction::Folded, name))
+        }
         Err(error) if path.exists() => Err(Error::io("read", &path, &error)),
         Err(_) => files::write_atomically(&path, &draft.body).map(|()| (FilingAction::Filed, name)),
     }
@@ -168,10 +170,11 @@ fn on_github(context: &Context, folder: &Path, draft: &Draft) -> Result<(FilingA
             timeout: Some(Duration::from_secs(60)),
         };
         let finished = supervisor::run(&context.site(), child)?;
-        finished.failure().map_or_else(
-            || Ok(files::read_tail(&finished.stdout, 64 << 20).0),
-            |cause| Err(failed(cause)),
-        )
+        if let Some(cause) = finished.failure() {
+            return Err(failed(cause));
+        }
+        let (printed, _) = files::read_tail(&finished.stdout, 64 << 20);
+        Ok(printed)
     };
     let open = gh(
         &[

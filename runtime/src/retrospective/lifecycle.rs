@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use kittyc_compiler::{Code, DecisionRecord, Outcome, Record};
+use kittyc_engine::event::Event;
 use kittyc_engine::facts::{Mode, Permission};
 use kittyc_engine::policy::{from_word, word};
 use kittyc_engine::{RetrospectiveRequest, TaskId};
 use serde_json::json;
 
-use super::conduct::{Conducted, conduct};
+use super::analysis::{Analysis, analyze};
 use super::decisions::Completion;
 use super::record::{
     Author, Content, MissionIdentity, NestedRecord, RecordProvenance, RecordStatus, RecordedMode,
@@ -36,10 +37,10 @@ pub struct Subject<'s, 'a> {
     pub gate_timeouts: Vec<GateTimeout>,
 }
 
-pub struct Held {
+pub struct RetrospectiveOutcome {
     /// Why the `completion` policy does not let the mission end, if it does not.
     pub refusal: Option<String>,
-    /// What kept the retrospective from being finished. The log says that it failed.
+    /// What kept the retrospective from being finished, once it had started. A row says that it failed.
     pub error: Option<Error>,
 }
 
@@ -56,11 +57,11 @@ struct Retrospective<'r, 'a> {
 }
 
 /// Runs the retrospective or skips it, as the request says.
-pub fn hold<'a>(
+pub fn run_or_skip<'a>(
     context: &Context<'a>,
     subject: &Subject<'_, 'a>,
     request: &RetrospectiveRequest,
-) -> Result<Held> {
+) -> Result<RetrospectiveOutcome> {
     let mission_id = stored::mission_id(subject.folder)?;
     let path = stored::own_path(context.project, &mission_id);
     let mut retrospective = Retrospective {
@@ -73,6 +74,12 @@ pub fn hold<'a>(
         mode: recorded_mode(request.mode_decision.as_deref()),
         requester: Author::from(&request.requester),
     };
+    if retrospective.has_ended_before_crash() {
+        return Ok(RetrospectiveOutcome {
+            refusal: retrospective.refusal()?,
+            error: None,
+        });
+    }
     let requested = json!({
         "mode": retrospective.mode,
         "terminus_step_id": subject.task,
@@ -88,7 +95,38 @@ pub fn hold<'a>(
 }
 
 impl Retrospective<'_, '_> {
-    fn skip(mut self, reason: &str) -> Result<Held> {
+    /// The retrospective's last row is written before its step's end, and a crash may have come between them.
+    fn has_ended_before_crash(&self) -> bool {
+        let Some(last) = self
+            .rows
+            .events
+            .iter()
+            .rfind(|event| !event.name.starts_with("retrospective.proposal."))
+        else {
+            return false;
+        };
+        if !["retrospective.completed", "retrospective.skipped"].contains(&last.name.as_str()) {
+            return false;
+        }
+        let journal = locked(self.subject.journal);
+        let is_of_this_run = journal
+            .chain()
+            .in_order()
+            .next()
+            .is_some_and(|start| start.at <= last.at);
+        let has_step_ended = journal
+            .chain()
+            .in_order()
+            .any(|recorded| match &recorded.event {
+                Event::NextStepAutoCompleted(ended) => {
+                    ended.step_id == *self.subject.task && recorded.at >= last.at
+                }
+                _ => false,
+            });
+        is_of_this_run && !has_step_ended
+    }
+
+    fn skip(mut self, reason: &str) -> Result<RetrospectiveOutcome> {
         let skipped = json!({"record_path": self.record_path, "skip_reason": reason, "skipped_by": self.requester});
         self.rows.add("skipped", &self.requester, skipped);
         let refusal = self.refusal()?;
@@ -102,13 +140,13 @@ impl Retrospective<'_, '_> {
             self.append_rows()?;
             self.context.remark(Remark::RetrospectiveSkipped);
         }
-        Ok(Held {
+        Ok(RetrospectiveOutcome {
             refusal,
             error: None,
         })
     }
 
-    fn run(mut self) -> Result<Held> {
+    fn run(mut self) -> Result<RetrospectiveOutcome> {
         let started = json!({
             "facilitator_profile_id": "retrospective-facilitator",
             "action_id": "retrospect",
@@ -116,7 +154,7 @@ impl Retrospective<'_, '_> {
         });
         self.rows.add("started", &Author::runtime(), started);
         self.append_rows()?;
-        let remark = match self.conduct_and_record() {
+        let remark = match self.analyze_and_record() {
             Ok(remark) => remark,
             Err(error) if error.is(Code::Interrupted) => return Err(error),
             Err(error) => return self.fail(error),
@@ -126,13 +164,13 @@ impl Retrospective<'_, '_> {
         if refusal.is_none() {
             self.context.remark(remark);
         }
-        Ok(Held {
+        Ok(RetrospectiveOutcome {
             refusal,
             error: None,
         })
     }
 
-    fn fail(mut self, error: Error) -> Result<Held> {
+    fn fail(mut self, error: Error) -> Result<RetrospectiveOutcome> {
         let code = if error.is(Code::IoFailed) {
             "writer_io_error"
         } else if error.is(Code::RecordInvalid) {
@@ -143,7 +181,7 @@ impl Retrospective<'_, '_> {
         let failed = json!({"failure_code": code, "message": error.summary(), "record_path": self.record_path});
         self.rows.add("failed", &Author::runtime(), failed);
         self.append_rows()?;
-        Ok(Held {
+        Ok(RetrospectiveOutcome {
             refusal: self.refusal()?,
             error: Some(error),
         })
@@ -206,13 +244,13 @@ impl Retrospective<'_, '_> {
 
 impl<'r> Retrospective<'r, '_> {
     /// Returns what to tell the person watching.
-    fn conduct_and_record(&mut self) -> Result<Remark<'r>> {
+    fn analyze_and_record(&mut self) -> Result<Remark<'r>> {
         let companion = self.path.with_file_name(stored::COMPANION_FILE);
-        let Conducted {
+        let Analysis {
             not_helpful,
             proposals,
             counts,
-        } = conduct(self.context, self.subject, &self.mission_id, &companion)?;
+        } = analyze(self.context, self.subject, &self.mission_id, &companion)?;
         let generated: Vec<_> = proposals
             .iter()
             .map(|proposal| json!({"proposal_id": proposal.id, "kind": proposal.kind, "record_path": self.record_path}))

@@ -1,9 +1,9 @@
 //! The learning loop: evidence from a run becomes anchored findings, and accepted proposals change the next run.
 
+mod analysis;
 mod apply;
 mod calibrate;
 mod change;
-mod conduct;
 pub(crate) mod decisions;
 mod emit;
 mod finder;
@@ -20,7 +20,7 @@ mod transaction;
 
 pub use calibrate::{Miscalibration, calibrate};
 pub use change::Change;
-pub(crate) use lifecycle::{Subject, hold};
+pub(crate) use lifecycle::{Subject, run_or_skip};
 pub use proposals::{show, with_records};
 pub use summary::{Ranked, Summary, summarize};
 pub use synthesize::Synthesis;

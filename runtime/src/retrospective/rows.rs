@@ -32,8 +32,10 @@ pub struct Rows {
 
 /// Spec Kitty's later rows count as the endings that they are.
 pub fn event_of(row: &Row) -> Option<RetrospectiveEvent> {
+    if row.class() != Class::Retrospective {
+        return None;
+    }
     let name = match row.r#type.text().as_deref() {
-        _ if row.class() != Class::Retrospective => return None,
         Some("RetrospectiveCaptured") => "retrospective.completed".to_owned(),
         Some("RetrospectiveCaptureFailed") => "retrospective.failed".to_owned(),
         Some("RetrospectiveSkipped") => "retrospective.skipped".to_owned(),

@@ -227,11 +227,10 @@ fn add_recordless(
         .into_iter()
         .max_by_key(|event| (event.at, event.event_id.clone()));
     let mut summary = locked(summary);
-    *match (
-        last.as_ref()
-            .and_then(|event| event.name.rsplit('.').next()),
-        has_ended,
-    ) {
+    let ending = last
+        .as_ref()
+        .and_then(|event| event.name.rsplit('.').next());
+    let counter = match (ending, has_ended) {
         (_, Err(error)) => {
             let path = stored::name_of(project, &folder.log());
             return summary.malformed.push(Malformed {
@@ -248,7 +247,8 @@ fn add_recordless(
         }
         (None, Ok(true)) => &mut summary.terminus_no_retro_count,
         (None, Ok(false)) => &mut summary.in_flight_count,
-    } += 1;
+    };
+    *counter += 1;
 }
 
 fn are_all_packages_closed(rows: &LaneRows) -> bool {

@@ -65,10 +65,11 @@ pub fn synthesize_proposals(
     request: &SynthesisRequest,
 ) -> Result<Synthesis> {
     let project = context.project;
-    let _lock = request
-        .applies
-        .then(|| transaction::begin(project))
-        .transpose()?;
+    let _lock = if request.applies {
+        Some(transaction::begin(project)?)
+    } else {
+        None
+    };
     let mut synthesis = Synthesis {
         dry_run: !request.applies,
         ..Synthesis::default()

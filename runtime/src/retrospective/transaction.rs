@@ -16,12 +16,12 @@ use crate::{Error, MissionFolder, Project, Result, encoding, files};
 #[derive(Default, Serialize, Deserialize)]
 pub struct Transaction {
     /// Each by its path from the project's root.
-    files: BTreeMap<PathBuf, Planned>,
+    files: BTreeMap<PathBuf, PlannedFile>,
     pub rows: BTreeMap<String, Vec<Value>>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Planned {
+struct PlannedFile {
     /// The hash of the file that it replaces.
     replaces: Option<String>,
     text: String,
@@ -69,7 +69,7 @@ impl Transaction {
     pub fn write(&mut self, project: &Project, path: &Path, text: String) {
         self.files.insert(
             path.strip_prefix(&project.root).unwrap_or(path).to_owned(),
-            Planned {
+            PlannedFile {
                 replaces: hash_of(path),
                 text,
             },
@@ -135,7 +135,7 @@ impl Transaction {
     }
 }
 
-impl Planned {
+impl PlannedFile {
     fn write(&self, path: &Path) -> Result<()> {
         match hash_of(path) {
             Some(now) if now == encoding::sha256(&self.text) => Ok(()),

@@ -2,11 +2,11 @@
 
 use kittyc_engine::{Answer, AnswerMode, Question, Trigger};
 
-use super::driver::{Caller, visiting_host};
+use super::driver::{Caller, host_without_driver_lock};
 use crate::host::Host;
 use crate::store::Journal;
 use crate::threads::locked;
-use crate::{MissionFolder, Result, history};
+use crate::{MissionFolder, Result, glossary, history};
 
 pub struct AnswerRequest {
     /// The question's id. It may be left out if only one is open.
@@ -23,7 +23,7 @@ pub fn answer_question(
 ) -> Result<Question> {
     let journal = Journal::open(caller.project, folder)?;
     let run = history::started_run(&journal)?;
-    let mut host = visiting_host(caller, journal, run)?;
+    let mut host = host_without_driver_lock(caller, journal, run)?;
     let question = answer_in(&mut host, caller, request)?;
     let warnings = locked(&host.workbench.journal).take_write_warnings();
     host.workbench.context.warn_of_all(warnings);
@@ -35,12 +35,16 @@ pub(crate) fn answer_in(
     caller: &Caller,
     request: AnswerRequest,
 ) -> Result<Question> {
-    // The answer is tied to the question that is open now, in case another takes its place in the meantime.
     let question = host
         .state()
         .run()
         .question_named(request.question.as_deref())?
         .clone();
+    // A term's file is written outside the log's lock, so two answers to one term must take turns.
+    let _turn = match question.term() {
+        Some(_) => Some(glossary::lock_terms(caller.project)?),
+        None => None,
+    };
     let answer = Answer {
         actor: caller.actor.clone(),
         value: request.value,

@@ -24,7 +24,7 @@ pub fn check_log(project: &Project, path: &Path) -> Vec<Diagnostic> {
         Err(error) => diagnostics.extend(error.0),
         Ok(journal) => {
             let run = read_run(&journal, &mut diagnostics);
-            // Nothing can be done about one once the run has ended, so it must not fail every later commit.
+            // An overruled rejection cannot be put right after the run has ended, and must not fail every later commit.
             if let Some(run) = run
                 && run.ending.is_none()
             {

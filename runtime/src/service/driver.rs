@@ -39,7 +39,7 @@ pub struct Driver<'a> {
     _lock: DriverLock,
 }
 
-/// It tells a live run from a crashed one.
+/// Held while this process drives the run. `status` tests it, to tell a live run from a crashed one.
 pub(super) struct DriverLock {
     _file: File,
 }
@@ -83,7 +83,7 @@ pub(super) fn session(actor: &Actor, folder: &MissionFolder) -> Session {
 }
 
 /// A host for a request that starts no step. It needs neither the driver's lock nor the project's settings.
-pub(super) fn visiting_host<'a>(
+pub(super) fn host_without_driver_lock<'a>(
     caller: &Caller<'a>,
     journal: Journal<'a>,
     run: Run,
@@ -183,6 +183,7 @@ fn drive(host: &mut Host, agent: Option<&str>) -> Result<()> {
         stdlib: stdlib_hash(),
     })?;
     host.drive()?;
+    host.handle(Trigger::RewritePrompts)?;
     if let Some(agent) = agent {
         host.handle(Trigger::Claim {
             agent: agent.to_owned(),

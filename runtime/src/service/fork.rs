@@ -1,11 +1,11 @@
 //! Settles a run that two clones have both gone on with.
 
-use kittyc_compiler::{Code, listed};
+use kittyc_compiler::{Code, Diagnostic, listed};
 use kittyc_engine::Actor;
 use kittyc_engine::event::{Event, Recorded};
 
 use crate::store::{Journal, Side};
-use crate::{Error, Result, history};
+use crate::{Error, Result, history, lanes};
 
 /// Records that the side with this event counts, and the others do not.
 pub fn keep_side(journal: &mut Journal, actor: &Actor, event_id: &str) -> Result<()> {
@@ -29,6 +29,7 @@ pub fn keep_side(journal: &mut Journal, actor: &Actor, event_id: &str) -> Result
         if !actor.is_person() {
             refuse_to_drop_rejections(&dropped)?;
         }
+        refuse_to_lose_failures(journal, kept)?;
         let supersedes = dropped.iter().map(|side| tip(side).id.clone()).collect();
         batch.follow(tip(kept));
         batch.event(
@@ -64,4 +65,23 @@ fn refuse_to_drop_rejections(dropped: &[&Side]) -> Result<()> {
         ),
         "a person must give the command, and not from inside a step",
     ))
+}
+
+/// Lane rows belong to no side, and the latest counts. So the other side's approval of a package would
+/// outlive the choice of the side that has rejected it.
+fn refuse_to_lose_failures(journal: &Journal, kept: &Side) -> Result<()> {
+    for (task, package) in history::divergence(kept).failed_items {
+        if let Some(disagreement) = lanes::disagreement(journal, package.as_str()) {
+            let message = format!(
+                "`{task}` failed on this side, so the lane of `{package}` must be settled first"
+            );
+            return Err(Error(vec![Diagnostic {
+                code: Code::RunForked,
+                message,
+                notes: vec![disagreement.message],
+                ..disagreement
+            }]));
+        }
+    }
+    Ok(())
 }

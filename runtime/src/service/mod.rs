@@ -1,5 +1,5 @@
-//! What can be asked of the runtime: typed requests, each with the actor who makes it, and typed views.
-//! It knows no terminal and no command line.
+//! What can be asked of the runtime: typed requests that say who makes them, and typed views.
+//! It knows no terminal.
 //!
 //! This is for the `kittyc` command, and not for other programs.
 
@@ -25,6 +25,7 @@ pub use self::next::{NextAction, NextKind, NextRequest, NextResponse, next};
 pub use self::packages::{move_package, progress, run_gate};
 pub use self::replay::{Replay, Replayed, replay};
 pub use self::resume::Resume;
+pub use self::select::{all_missions, select_run};
 pub use self::start::{Start, dry_run};
 pub use self::status::{MissionStatus, RunStatus, StepStatus, status, statuses};
 pub use self::view::{RunView, view};

@@ -12,8 +12,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::raw_json::lenient;
-use crate::store::FORMAT;
 use crate::store::row::{self, BadRow, Class, Row};
+use crate::store::{self, FORMAT, Journal};
 use crate::threads::{self, locked};
 use crate::{Lane, MissionFolder, Project};
 
@@ -52,7 +52,7 @@ impl Tree for RecordedTree<'_> {
 }
 
 /// What a caller acts on: the value, or which rules are broken and by what. Another rule with the same value is no change.
-pub(crate) fn gist(outcome: &Outcome) -> Value {
+pub(crate) fn effective_answer(outcome: &Outcome) -> Value {
     let broken = |violation: &Violation| match &violation.pair {
         Some(pair) => json!({"rule": violation.rule, "subject": pair}),
         None => json!({"rule": violation.rule, "subject": violation.subject}),
@@ -88,8 +88,13 @@ pub struct Replayed {
 /// What today's policy makes of a past decision.
 #[derive(Clone)]
 enum Redecided {
-    Answered { gist: Value, rule: String },
-    Undecidable { why: String },
+    Answered {
+        effective_answer: Value,
+        rule: String,
+    },
+    Undecidable {
+        why: String,
+    },
 }
 
 fn redecide(call: Result<Call, Box<Diagnostic>>, tree: &RecordedTree) -> Redecided {
@@ -99,11 +104,11 @@ fn redecide(call: Result<Call, Box<Diagnostic>>, tree: &RecordedTree) -> Redecid
             why: "it now asks the working tree something that was not recorded".to_owned(),
         },
         Ok(Outcome::Chosen(choice)) => Redecided::Answered {
-            gist: choice.value,
+            effective_answer: choice.value,
             rule: choice.rule,
         },
         Ok(checked) => Redecided::Answered {
-            gist: gist(&checked),
+            effective_answer: effective_answer(&checked),
             rule: String::new(),
         },
     }
@@ -137,7 +142,7 @@ impl ForeignMoves<'_> {
                 &tree,
             )
         };
-        let is_block = |answer: &Redecided| matches!(answer, Redecided::Answered { gist, .. } if gist == "block");
+        let is_block = |answer: &Redecided| matches!(answer, Redecided::Answered { effective_answer, .. } if effective_answer == "block");
         let now = decide(self.policy);
         if !is_block(&now) {
             return now;
@@ -152,7 +157,7 @@ impl ForeignMoves<'_> {
             .is_some_and(|standard| is_block(&decide(standard)))
         {
             return Redecided::Answered {
-                gist: json!("allow"),
+                effective_answer: json!("allow"),
                 rule: String::new(),
             };
         }
@@ -189,7 +194,16 @@ fn replay_mission(folder: &MissionFolder, foreign_moves: &ForeignMoves) -> Repla
     for log in logs.superseded.iter().chain([&logs.live]) {
         if let Err(error) = row::scan_file(log, |row| mission.visit(row)) {
             mission.replay.diagnostics.extend(error.0);
-            break;
+            return mission.replay;
+        }
+    }
+    // A journal keeps more than is needed here, so one is opened only if the log may have lost rows.
+    if store::has_copies(foreign_moves.project, folder)
+        && let Ok(journal) = Journal::open(foreign_moves.project, folder)
+    {
+        mission.replay.diagnostics.extend(journal.erased_warning());
+        if let Err(error) = journal.erased_rows(|row| mission.visit(row)) {
+            mission.replay.diagnostics.extend(error.0);
         }
     }
     mission.replay
@@ -270,7 +284,7 @@ impl MissionReplay<'_> {
             event_id,
             &verdict.decision,
             || verdict.input.clone(),
-            gist(&verdict.outcome),
+            effective_answer(&verdict.outcome),
             now,
         );
     }
@@ -284,12 +298,15 @@ impl MissionReplay<'_> {
         now: Redecided,
     ) {
         let (list, now, reason) = match now {
-            Redecided::Answered { gist, rule } => {
+            Redecided::Answered {
+                effective_answer,
+                rule,
+            } => {
                 self.replay.checked += 1;
-                if gist == was {
+                if effective_answer == was {
                     return;
                 }
-                (&mut self.replay.changed, gist, rule)
+                (&mut self.replay.changed, effective_answer, rule)
             }
             Redecided::Undecidable { why } => (&mut self.replay.undecidable, Value::Null, why),
         };

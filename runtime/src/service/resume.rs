@@ -8,7 +8,7 @@ use super::driver::{Caller, Driver, DriverLock, stdlib_hash};
 use super::fork;
 use crate::host::agents::{check_access, named_agent};
 use crate::host::{Host, Options};
-use crate::store::Journal;
+use crate::store::{Journal, LostRuns};
 use crate::threads::locked;
 use crate::{Error, MissionFolder, Notice, Result, history, lanes};
 
@@ -41,7 +41,7 @@ impl<'a> Driver<'a> {
         options: Options,
     ) -> Result<Driver<'a>> {
         let lock = DriverLock::take(caller.project, folder)?;
-        let mut journal = Journal::open(caller.project, folder)?;
+        let mut journal = Journal::open_with(caller.project, folder, LostRuns::All)?;
         if let Some(keep) = &resume.keep {
             fork::keep_side(&mut journal, &caller.actor, keep)?;
         }

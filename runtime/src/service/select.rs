@@ -3,7 +3,7 @@
 use kittyc_compiler::{Code, Diagnostic, listed};
 
 use crate::store::folder::{MISSIONS, is_number, without_mid8, without_number};
-use crate::store::{self, Journal};
+use crate::store::{self, Journal, LostRuns};
 use crate::{MissionFolder, Project, Result, history};
 
 impl MissionFolder {
@@ -15,10 +15,8 @@ impl MissionFolder {
         if let Some(folder) = by_exact_name(project, selector)? {
             return Ok(folder);
         }
-        // Git may have removed the whole folder of a run that kittyc has a copy of.
-        if let Ok(folder) = MissionFolder::named(project, selector)
-            && store::lost_run(project, &folder).is_some()
-        {
+        let lost = store::lost_folders(project, LostRuns::All);
+        if let Some(folder) = lost.into_iter().find(|folder| folder.slug == selector) {
             return Ok(folder);
         }
         if let Some(folder) = by_short_name(project, selector)? {
@@ -32,6 +30,28 @@ impl MissionFolder {
             .detail("handle", selector);
         Err(unknown.into())
     }
+}
+
+/// Every mission, and also each unfinished run whose folder git has removed.
+pub fn all_missions(project: &Project) -> Vec<MissionFolder> {
+    let mut all = MissionFolder::all(project);
+    all.extend(store::lost_folders(project, LostRuns::Unfinished));
+    all
+}
+
+/// Like `MissionFolder::select`, for a request about a run. The only unfinished one may have lost its folder.
+pub fn select_run(project: &Project, selector: Option<&str>) -> Result<MissionFolder> {
+    if selector.is_none() {
+        let lost = store::lost_folders(project, LostRuns::Unfinished);
+        let is_unfinished = |folder: &MissionFolder| has_unfinished_run(project, folder);
+        if !lost.is_empty()
+            && !MissionFolder::all(project).iter().any(is_unfinished)
+            && let Some(folder) = at_most_one(lost, None)?
+        {
+            return Ok(folder);
+        }
+    }
+    MissionFolder::select(project, selector)
 }
 
 /// By slug, ULID or mid8.
@@ -59,13 +79,6 @@ fn only_unfinished(project: &Project) -> Result<MissionFolder> {
         .iter()
         .filter(|folder| has_unfinished_run(project, folder));
     if let Some(folder) = at_most_one(unfinished.cloned().collect(), None)? {
-        return Ok(folder);
-    }
-    // Git may have removed the folder of the run that was going on.
-    if let Some(slug) = store::last_written_folder(project)
-        && let Ok(folder) = MissionFolder::named(project, &slug)
-        && has_unfinished_run(project, &folder)
-    {
         return Ok(folder);
     }
     let (message, help) = match all.len() {

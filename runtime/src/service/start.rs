@@ -13,8 +13,8 @@ use crate::context::accept;
 use crate::error::checked;
 use crate::host::Options;
 use crate::host::agents::{check_access, named_agent};
-use crate::store::Journal;
 use crate::store::folder::is_number;
+use crate::store::{Journal, LostRuns};
 use crate::{Error, MissionFolder, Notice, Observer, Project, Result, clock, files, history};
 
 pub struct Start {
@@ -102,7 +102,7 @@ fn prepare(
     };
     let folder = folder_to_run_in(project, observer, &program, slug)?;
     check_identity(
-        &Journal::open_without_lost_runs(project, &folder)?,
+        &Journal::open_with(project, &folder, LostRuns::None)?,
         &program,
     )?;
     Ok((program, Some(folder)))
@@ -140,11 +140,11 @@ fn journal_to_run_in<'p>(
     folder: &MissionFolder,
     program: &Program,
 ) -> Result<Journal<'p>> {
-    let as_tracked = Journal::open_without_lost_runs(project, folder)?;
+    let as_tracked = Journal::open_with(project, folder, LostRuns::None)?;
     if !as_tracked.chain().run_ids().is_empty() {
         return Ok(as_tracked);
     }
-    if let Ok(with_lost_run) = Journal::open(project, folder)
+    if let Ok(with_lost_run) = Journal::open_with(project, folder, LostRuns::All)
         && let Ok(Some(lost)) = history::run_in(&with_lost_run)
         && is_worth_recovering(&lost, folder, program)
     {
@@ -154,16 +154,17 @@ fn journal_to_run_in<'p>(
 }
 
 /// Deleting the folder is how a user starts over, and `git clean` looks just the same. So a run whose folder
-/// is gone is taken up only if a new one could repeat a `once` step.
+/// is gone is taken up only if a new one could repeat a `once` step or get round a rejection.
 fn is_worth_recovering(lost: &Run, folder: &MissionFolder, program: &Program) -> bool {
-    if lost.ending.is_some() || !program.can_take_over(&lost.key) {
+    if !program.can_take_over(&lost.key) {
         return false;
     }
     let schedule = Schedule::new(program, lost);
     let has_begun_once_step = schedule
         .tasks()
         .any(|task| program.mission.steps[task.step].once && lost.task(&task.id).may_have_acted);
-    folder.path.exists() || has_begun_once_step
+    let has_only_lost_its_log = lost.ending.is_none() && folder.path.exists();
+    has_begun_once_step || !lost.rejections.is_empty() || has_only_lost_its_log
 }
 
 /// Refuses a folder that belongs to another mission.

@@ -7,7 +7,7 @@ use kittyc_compiler::Target;
 use kittyc_engine::event::Issued;
 use kittyc_engine::{Actor, RecordedFailure, Stop};
 
-use super::driver::{Caller, visiting_host};
+use super::driver::{Caller, host_without_driver_lock};
 use crate::error::checked;
 use crate::host::{self, Host};
 use crate::store::Journal;
@@ -75,7 +75,7 @@ pub fn view(project: &Project, folder: &MissionFolder) -> Result<RunView> {
         observer: &Silent,
         actor: Actor::runtime(),
     };
-    let host = visiting_host(&caller, journal, run)?;
+    let host = host_without_driver_lock(&caller, journal, run)?;
     Ok(RunView::of(
         &host,
         files::is_locked(&folder.driver_lock(project)),

@@ -8,10 +8,10 @@ use kittyc_compiler::{
     Code, DecisionRecord, Diagnostic, Frozen, Outcome, Policy, Program, RuleTrace, Verdict, listed,
 };
 use kittyc_engine::event::Event;
-use kittyc_engine::{Actor, Ending, Run, State, TaskId, TaskStanding, TaskState, task_standing};
+use kittyc_engine::{Actor, Ending, Run, State, TaskId, TaskState, TaskStatus, task_status};
 
 use super::driver::session;
-use super::replay::{RecordedTree, gist};
+use super::replay::{RecordedTree, effective_answer};
 use crate::lanes::{Board, PackageFiles};
 use crate::raw_json::Raw;
 use crate::store::Journal;
@@ -28,7 +28,7 @@ pub struct Explanation {
 /// One thing that the log says.
 pub enum Finding {
     RunEnded(Ending),
-    Task(TaskId, TaskStanding),
+    Task(TaskId, TaskStatus),
     /// None if no row has moved the package.
     Package(String, Option<LastMove>),
     /// The last try to move the package before this was refused by this decision.
@@ -56,7 +56,7 @@ pub struct Explained {
 }
 
 /// A decision that was made, and for whom.
-struct Made {
+struct LoggedDecision {
     event_id: Option<String>,
     /// A task or a work package.
     subject: Option<String>,
@@ -112,8 +112,8 @@ impl Inquiry<'_> {
         self.run.as_ref().map(|(_, state)| state.run())
     }
 
-    /// It keeps those of the decisions that belong with its findings, and so does `about`.
-    fn overview(&self, made: &mut Vec<Made>) -> Result<Vec<Finding>> {
+    /// Like `about`, it also drops from `made` the decisions that have nothing to do with its findings.
+    fn overview(&self, made: &mut Vec<LoggedDecision>) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
         if let Some((program, state)) = &self.run {
             findings.extend(state.run().ending.clone().map(Finding::RunEnded));
@@ -122,7 +122,7 @@ impl Inquiry<'_> {
                 if is_due && !self.is_done(task.id.as_str()) {
                     findings.push(Finding::Task(
                         task.id.clone(),
-                        task_standing(program, state, &task.id),
+                        task_status(program, state, &task.id),
                     ));
                 }
             }
@@ -146,7 +146,7 @@ impl Inquiry<'_> {
             .is_some_and(|run| matches!(run.task(&task.into()).state, TaskState::Done { .. }))
     }
 
-    fn about(&self, subject: &str, made: &mut Vec<Made>) -> Result<Vec<Finding>> {
+    fn about(&self, subject: &str, made: &mut Vec<LoggedDecision>) -> Result<Vec<Finding>> {
         let question = self.run().and_then(|run| run.question(&subject.into()));
         let subject = question.map_or(subject, |question| question.task.as_str());
         if let Some((program, state)) = &self.run
@@ -155,13 +155,18 @@ impl Inquiry<'_> {
             made.retain(|made| made.subject.as_deref() == Some(subject));
             return Ok(vec![Finding::Task(
                 task.id.clone(),
-                task_standing(program, state, &task.id),
+                task_status(program, state, &task.id),
             )]);
         }
         if self.board.has(subject) {
             made.retain(|made| made.subject.as_deref() == Some(subject));
             // Only the decisions of its last move are told.
-            let last_event = made.last().and_then(|last| last.event_id.clone());
+            let was_refused = made.iter().any(|made| made.event_id.is_none());
+            let last_event = if was_refused {
+                None
+            } else {
+                self.board.state(subject).last_event_id
+            };
             made.retain(|made| made.event_id == last_event);
             return Ok(self.about_package(subject, self.last_moves()?.remove(subject)));
         }
@@ -172,7 +177,7 @@ impl Inquiry<'_> {
         Ok(vec![])
     }
 
-    fn unknown(&self, subject: &str, made: &[Made]) -> Diagnostic {
+    fn unknown(&self, subject: &str, made: &[LoggedDecision]) -> Diagnostic {
         let mut known: IndexSet<&str> = IndexSet::new();
         if let Some((_, state)) = &self.run {
             known.extend(state.schedule().tasks().map(|task| task.id.as_str()));
@@ -223,7 +228,7 @@ impl Inquiry<'_> {
     }
 
     /// Those of the run, then those in other rows, and last those of refused moves.
-    fn decisions(&self) -> Result<Vec<Made>> {
+    fn decisions(&self) -> Result<Vec<LoggedDecision>> {
         let mut made = Vec::new();
         let mut source = None;
         for recorded in self.journal.chain().in_order() {
@@ -231,11 +236,13 @@ impl Inquiry<'_> {
                 Event::MissionRunStarted(started) => source = Some(started.source.clone()),
                 Event::MissionRunChanged(changed) => source = Some(changed.source.clone()),
                 Event::PolicyDecided { step_id, record } => {
-                    made.extend(one_of_each_answer(record).into_iter().map(|verdict| Made {
-                        event_id: Some(recorded.id.clone()),
-                        subject: step_id.as_ref().map(TaskId::to_string),
-                        verdict,
-                        source: source.clone(),
+                    made.extend(one_of_each_answer(record).into_iter().map(|verdict| {
+                        LoggedDecision {
+                            event_id: Some(recorded.id.clone()),
+                            subject: step_id.as_ref().map(TaskId::to_string),
+                            verdict,
+                            source: source.clone(),
+                        }
                     }));
                 }
                 _ => {}
@@ -243,7 +250,7 @@ impl Inquiry<'_> {
         }
         self.journal.rows(|row| {
             for verdict in row.decisions().unwrap_or_default() {
-                made.push(Made {
+                made.push(LoggedDecision {
                     event_id: row.event_id.string(),
                     subject: row.wp_id.string(),
                     verdict,
@@ -253,7 +260,7 @@ impl Inquiry<'_> {
         })?;
         for id in self.board.ids() {
             for verdict in self.last_refusal(id) {
-                made.push(Made {
+                made.push(LoggedDecision {
                     event_id: None,
                     subject: Some(id.to_owned()),
                     verdict,
@@ -265,7 +272,7 @@ impl Inquiry<'_> {
     }
 
     /// The same decision on the same input is told once, at its last time.
-    fn explained(&self, made: Vec<Made>) -> Vec<Explained> {
+    fn explained(&self, made: Vec<LoggedDecision>) -> Vec<Explained> {
         let present = self.project.compiler().policy().value;
         let mut told = HashSet::new();
         let mut explained = Vec::new();
@@ -342,7 +349,9 @@ fn trace(policy: &Policy, verdict: &Verdict) -> Option<Vec<RuleTrace>> {
     let tree = RecordedTree::of(verdict);
     let call = policy.call_again(verdict).ok()?;
     let now = call.outcome(&tree).ok()?;
-    if rules_of(&now) != rules_of(&verdict.outcome) || gist(&now) != gist(&verdict.outcome) {
+    if rules_of(&now) != rules_of(&verdict.outcome)
+        || effective_answer(&now) != effective_answer(&verdict.outcome)
+    {
         return None;
     }
     call.trace(&tree).ok()

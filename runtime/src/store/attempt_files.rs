@@ -1,4 +1,4 @@
-//! The scratch files of one attempt. They are not committed, and nothing that decides is read from them.
+//! The scratch files of one attempt. They are not committed, so a run must be able to go on without them.
 
 use std::path::PathBuf;
 

@@ -70,29 +70,32 @@ impl Batch {
 
     /// The next event of the run.
     pub fn event(&mut self, actor: &Actor, event: &Event) {
-        // An event serialises as an object whose only key is its name.
-        let Value::Object(tagged) = json!(event) else {
-            return;
-        };
-        for (name, fields) in tagged {
-            let event_id = clock::new_id();
-            let line = row::encode(&EventRow {
-                aggregate_id: &self.slug,
-                aggregate_type: "Mission",
-                event_id: &event_id,
-                event_type: &name,
-                payload: Payload {
-                    fields,
-                    run_id: self.run_id.as_deref(),
-                    prev: self.prev.as_deref(),
-                    actor,
-                    kittyc_format: FORMAT,
-                },
-                schema_version: "5.0.0",
-                timestamp: clock::timestamp(),
-            });
-            self.lines.push(line);
-            self.prev = Some(event_id);
-        }
+        let (name, fields) = name_and_fields(event);
+        let event_id = clock::new_id();
+        let line = row::encode(&EventRow {
+            aggregate_id: &self.slug,
+            aggregate_type: "Mission",
+            event_id: &event_id,
+            event_type: &name,
+            payload: Payload {
+                fields,
+                run_id: self.run_id.as_deref(),
+                prev: self.prev.as_deref(),
+                actor,
+                kittyc_format: FORMAT,
+            },
+            schema_version: "5.0.0",
+            timestamp: clock::timestamp(),
+        });
+        self.lines.push(line);
+        self.prev = Some(event_id);
     }
+}
+
+fn name_and_fields(event: &Event) -> (String, Value) {
+    let only_entry = match json!(event) {
+        Value::Object(tagged) => tagged.into_iter().next(),
+        _ => None,
+    };
+    only_entry.expect("an event serialises as an object whose only key is its name")
 }

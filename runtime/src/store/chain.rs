@@ -15,13 +15,13 @@ pub struct Chain {
     events: IndexMap<String, Recorded, FxBuildHasher>,
     run_ids: IndexSet<String>,
     /// The positions of the events that count, in order.
-    line: Vec<usize>,
+    order: Vec<usize>,
     /// An event did not simply follow the last, so the order must be worked out again.
     needs_ordering: bool,
     problem: Option<Unordered>,
 }
 
-/// Why the events form no single line.
+/// Why the events form no single path.
 #[derive(Clone)]
 pub enum Unordered {
     /// The event before this one is not there.
@@ -37,7 +37,7 @@ pub enum Unordered {
 pub struct Side<'c> {
     /// From the start of its run to its last event.
     pub events: Vec<&'c Recorded>,
-    /// How many of the first events are not this side's alone.
+    /// How many of the first events it has in common with all the other sides.
     pub shared: usize,
 }
 
@@ -99,7 +99,7 @@ impl Chain {
             self.needs_ordering = true;
         }
         if !self.needs_ordering {
-            self.line.push(self.events.len());
+            self.order.push(self.events.len());
         }
         if !self.run_ids.contains(&recorded.run_id) {
             self.run_ids.insert(recorded.run_id.clone());
@@ -112,33 +112,33 @@ impl Chain {
         if !std::mem::take(&mut self.needs_ordering) {
             return false;
         }
-        match self.only_line() {
-            Ok(line) => {
-                self.line = line;
+        match self.single_path() {
+            Ok(path) => {
+                self.order = path;
                 self.problem = None;
             }
             Err(problem) => {
-                self.line.clear();
+                self.order.clear();
                 self.problem = Some(problem);
             }
         }
         true
     }
 
-    fn only_line(&self) -> Result<Vec<usize>, Unordered> {
+    fn single_path(&self) -> Result<Vec<usize>, Unordered> {
         let gap_before = |event: &Recorded| Unordered::Gap {
             after_gap: event.id.clone(),
             missing: event.prev.clone(),
         };
-        let lines: Vec<Vec<&Recorded>> = self
+        let paths: Vec<Vec<&Recorded>> = self
             .tips()
             .into_iter()
-            .map(|tip| self.line_to(tip))
+            .map(|tip| self.path_to(tip))
             .collect();
-        if let Some(line) = lines.iter().find(|line| !is_start(line[0])) {
-            return Err(gap_before(line[0]));
+        if let Some(path) = paths.iter().find(|path| !is_start(path[0])) {
+            return Err(gap_before(path[0]));
         }
-        match &lines[..] {
+        match &paths[..] {
             // Every event follows another, so the links run in a circle.
             [] => Err(gap_before(&self.events[0])),
             [only] => Ok(only
@@ -154,7 +154,12 @@ impl Chain {
     }
 
     pub fn head(&self) -> Option<&Recorded> {
-        self.line.last().map(|at| &self.events[*at])
+        self.order.last().map(|at| &self.events[*at])
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.head()
+            .is_some_and(|head| matches!(head.event, Event::MissionRunCompleted { .. }))
     }
 
     pub fn has(&self, event_id: &str) -> bool {
@@ -172,7 +177,7 @@ impl Chain {
 
     /// The events that count, without the first few.
     pub fn after(&self, count: usize) -> impl ExactSizeIterator<Item = &Recorded> {
-        self.line[count..].iter().map(|at| &self.events[*at])
+        self.order[count..].iter().map(|at| &self.events[*at])
     }
 
     fn superseded_ids(&self) -> impl Iterator<Item = &String> {
@@ -201,35 +206,35 @@ impl Chain {
     }
 
     /// The events from the start of a run, or from a gap in it, to this one.
-    pub fn line_to<'c>(&'c self, last: &'c Recorded) -> Vec<&'c Recorded> {
+    pub fn path_to<'c>(&'c self, last: &'c Recorded) -> Vec<&'c Recorded> {
         let before = |later: &&Recorded| self.events.get(later.prev.as_ref()?);
         let back_in_time = std::iter::successors(Some(last), before);
-        let mut line: Vec<_> = back_in_time.take(self.events.len()).collect();
-        line.reverse();
-        line
+        let mut path: Vec<_> = back_in_time.take(self.events.len()).collect();
+        path.reverse();
+        path
     }
 
     /// The sides of a fork that nobody has settled yet.
     pub fn open_sides(&self) -> Vec<Side<'_>> {
-        let lines: Vec<_> = self
+        let paths: Vec<_> = self
             .tips()
             .into_iter()
-            .map(|tip| self.line_to(tip))
+            .map(|tip| self.path_to(tip))
             .collect();
         let shared_by_all =
-            |line: &[&Recorded]| lines.iter().map(|other| common_start(line, other)).min();
-        let side = |line: &Vec<_>| Side {
-            shared: shared_by_all(line).unwrap_or(0),
-            events: line.clone(),
+            |path: &[&Recorded]| paths.iter().map(|other| common_start(path, other)).min();
+        let side = |path: &Vec<_>| Side {
+            shared: shared_by_all(path).unwrap_or(0),
+            events: path.clone(),
         };
-        lines.iter().map(side).collect()
+        paths.iter().map(side).collect()
     }
 
     /// The sides that a person has chosen not to keep.
     pub fn dropped_sides(&self) -> Vec<Side<'_>> {
         let mut sides = Vec::new();
         for tip in self.superseded_ids().filter_map(|id| self.events.get(id)) {
-            let events = self.line_to(tip);
+            let events = self.path_to(tip);
             let kept: Vec<&Recorded> = self.in_order().collect();
             sides.push(Side {
                 shared: common_start(&events, &kept),
@@ -244,7 +249,7 @@ fn is_start(recorded: &Recorded) -> bool {
     recorded.prev.is_none() && matches!(recorded.event, Event::MissionRunStarted(_))
 }
 
-/// How many events two lines have in common before they part.
+/// How many events two paths have in common before they part.
 fn common_start(one: &[&Recorded], other: &[&Recorded]) -> usize {
     one.iter()
         .zip(other)

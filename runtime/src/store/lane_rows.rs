@@ -7,7 +7,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::GateFindings;
 use super::row::{BadRow, Row};
-use crate::raw_json::Raw;
+use crate::raw_json::{Raw, lenient};
 use crate::{Lane, encoding};
 
 #[derive(Default)]
@@ -31,13 +31,13 @@ pub struct MoveRow {
     pub is_forced: bool,
     /// A move to `canceled` for a reason that a person gave.
     pub is_canceled_on_purpose: bool,
-    pub is_by_kittyc: bool,
-    /// Most rows have neither part, and so pay for neither.
-    review: Option<Box<ReviewFields>>,
+    /// Boxed, because most rows have none of these.
+    rare: Option<Box<RareFields>>,
 }
 
-struct ReviewFields {
-    reference: Option<String>,
+struct RareFields {
+    follows: Option<Vec<String>>,
+    review_ref: Option<String>,
     /// The row's `policy_metadata` as JSON, if it holds the review gate's report.
     gate_metadata: Option<Box<str>>,
 }
@@ -50,12 +50,17 @@ pub struct Annotation {
 }
 
 impl MoveRow {
+    /// The ids of the moves that this one was made after. Only kittyc's own rows say.
+    pub fn follows(&self) -> Option<&[String]> {
+        self.rare.as_ref()?.follows.as_deref()
+    }
+
     pub fn review_ref(&self) -> Option<&str> {
-        self.review.as_ref()?.reference.as_deref()
+        self.rare.as_ref()?.review_ref.as_deref()
     }
 
     pub fn gate_findings(&self) -> Option<GateFindings> {
-        GateFindings::in_metadata(self.review.as_ref()?.gate_metadata.as_ref()?)
+        GateFindings::in_metadata(self.rare.as_ref()?.gate_metadata.as_ref()?)
     }
 }
 
@@ -89,8 +94,7 @@ impl LaneRows {
             to,
             is_forced: row.force.is_true(),
             is_canceled_on_purpose: to == Lane::Canceled && has_operators_reason(row),
-            is_by_kittyc: row.policy_metadata.json().starts_with("{\"kittyc_"),
-            review: review_fields(row, to),
+            rare: rare_fields(row, to),
         });
         self.package_mut(&package).moves.push(position);
         Ok(())
@@ -163,19 +167,33 @@ impl LaneRows {
     }
 }
 
-fn review_fields(row: &Row, to: Lane) -> Option<Box<ReviewFields>> {
+lenient!(Metadata { kittyc_follows });
+
+fn rare_fields(row: &Row, to: Lane) -> Option<Box<RareFields>> {
     let metadata = row.policy_metadata.json();
     let has_gate_report = to == Lane::ForReview && metadata.contains("\"pre_review_gate\"");
-    if !has_gate_report && !row.review_ref.is_set() {
+    let mut follows = None;
+    if metadata.contains("\"kittyc_follows\"") {
+        let Metadata { kittyc_follows } = row.policy_metadata.parse().unwrap_or_default();
+        follows = kittyc_follows.parse();
+    }
+    let mut review_ref = None;
+    if row.review_ref.is_set() {
+        let as_json = || row.review_ref.json().to_owned();
+        review_ref = Some(row.review_ref.string().unwrap_or_else(as_json));
+    }
+    if follows.is_none() && review_ref.is_none() && !has_gate_report {
         return None;
     }
-    let as_json = || row.review_ref.json().to_owned();
-    Some(Box::new(ReviewFields {
-        reference: row
-            .review_ref
-            .is_set()
-            .then(|| row.review_ref.string().unwrap_or_else(as_json)),
-        gate_metadata: has_gate_report.then(|| metadata.into()),
+    let gate_metadata = if has_gate_report {
+        Some(metadata.into())
+    } else {
+        None
+    };
+    Some(Box::new(RareFields {
+        follows,
+        review_ref,
+        gate_metadata,
     }))
 }
 

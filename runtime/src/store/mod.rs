@@ -1,5 +1,5 @@
-//! What a mission keeps on disk: its folder, and `status.events.jsonl` with the one reader and the one writer.
-//! It reads, orders and keeps rows. What they mean is for the engine and the features to say.
+//! What a mission keeps on disk: its folder, and `status.events.jsonl` with its reader and its writer.
+//! It reads, orders and keeps rows, and leaves it to the engine and the features to act on them.
 
 pub(crate) mod attempt_files;
 mod batch;
@@ -16,7 +16,7 @@ pub(crate) use self::chain::{Chain, Side, Unordered};
 pub(crate) use self::gate_findings::{GateFindings, GateTimeout, WHOLE_COMMAND};
 pub(crate) use self::journal::{Journal, ReadMark, Unread};
 pub(crate) use self::lane_rows::{LaneRows, MoveRow};
-pub(crate) use self::write_ahead::{last_written_folder, lost_run};
+pub(crate) use self::write_ahead::{LostRuns, has_copies, lost_folders};
 
 /// The version that kittyc's own rows carry as `payload.kittyc_format`.
 pub(crate) const FORMAT: u64 = 1;

@@ -9,13 +9,15 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use kittyc_compiler::Files;
+use kittyc_engine::event::Event;
 use rustc_hash::FxHashSet;
 
 use super::folder::{MISSIONS, MissionFolder};
-use super::row;
+use super::{Chain, row};
 use crate::error::OrFail;
 use crate::exec::git::Repository;
-use crate::{Project, Result, encoding, files};
+use crate::{Disk, Project, Result, encoding, files};
 
 /// Beside a copy, the branch on which its run was last written.
 const BRANCH_EXTENSION: &str = "branch";
@@ -24,6 +26,15 @@ const BRANCH_EXTENSION: &str = "branch";
 pub struct Copies {
     repository: Repository,
     folder: PathBuf,
+}
+
+/// Which runs to look for among the copies, when git has left no trace of one in a folder.
+#[derive(Clone, Copy, PartialEq)]
+pub enum LostRuns {
+    None,
+    Unfinished,
+    /// Deleting a completed run is ordinary tidying, so only `run` and `resume` look for one.
+    All,
 }
 
 /// How a copy stands to the tracked log.
@@ -115,26 +126,67 @@ impl Copies {
         files::write_scratch(&self.path(run_id).with_extension(BRANCH_EXTENSION), branch)
     }
 
-    /// The run that was last written on this branch, if git has taken every trace of it from the folder.
-    ///
-    /// A run that some branch has committed is not lost: either it is on that branch, or it was deleted on purpose.
-    pub fn lost_run(&self, log: &Path) -> Option<String> {
-        let paths = fs::read_dir(&self.folder)
-            .ok()?
-            .flatten()
-            .map(|entry| entry.path());
-        let branch = self.branch();
-        let is_on_this_branch = |path: &PathBuf| {
-            path.extension() == Some(BRANCH_EXTENSION.as_ref())
-                && fs::read_to_string(path).is_ok_and(|noted| noted == branch)
-        };
-        // A run's id starts with its time.
-        let latest = paths.filter(is_on_this_branch).max()?;
-        let run_id = latest.file_stem()?.to_str()?;
-        if self.repository.has_ever_committed(run_id, log) {
+    /// Whether the run's copy has an event.
+    pub fn has_event(&self, run_id: &str, event_id: &str) -> bool {
+        self.chain(run_id).is_some_and(|chain| chain.has(event_id))
+    }
+
+    fn chain(&self, run_id: &str) -> Option<Chain> {
+        let mut chain = Chain::default();
+        row::scan_file(&self.path(run_id), |row| chain.read(row)).ok()?;
+        chain.put_in_order();
+        Some(chain)
+    }
+
+    /// The folder's latest run, if git has taken every trace of it from there.
+    pub fn lost_run(&self, folder: &MissionFolder, wanted: LostRuns) -> Option<String> {
+        if wanted == LostRuns::None {
             return None;
         }
-        Some(run_id.to_owned())
+        let run_id = self.latest_run()?;
+        let chain = self.chain(&run_id)?;
+        if wanted == LostRuns::Unfinished && chain.is_complete() {
+            return None;
+        }
+        // Another tool may have made a new mission in the folder since.
+        if let Some(Event::MissionRunStarted(started)) =
+            chain.in_order().next().map(|first| &first.event)
+            && folder
+                .meta_text("mission_id")
+                .is_some_and(|id| id != started.mission_id)
+        {
+            return None;
+        }
+        if self.belongs_elsewhere(&run_id, &folder.log()) {
+            return None;
+        }
+        Some(run_id)
+    }
+
+    /// A run that went on on this branch comes before any other.
+    fn latest_run(&self) -> Option<String> {
+        let mut run_ids = Vec::new();
+        for entry in fs::read_dir(&self.folder).ok()?.flatten() {
+            if let Some(run_id) = entry.file_name().to_string_lossy().strip_suffix(".jsonl") {
+                run_ids.push(run_id.to_owned());
+            }
+        }
+        // A run's id starts with its time.
+        run_ids
+            .into_iter()
+            .max_by_key(|run_id| (self.went_on_here(run_id), run_id.clone()))
+    }
+
+    fn went_on_here(&self, run_id: &str) -> bool {
+        let noted = fs::read_to_string(self.path(run_id).with_extension(BRANCH_EXTENSION));
+        noted.is_ok_and(|branch| branch == self.branch())
+    }
+
+    /// A run that a branch has committed is either on that branch, or was deleted on purpose. One that was
+    /// stashed on another branch waits there for its user.
+    fn belongs_elsewhere(&self, run_id: &str, log: &Path) -> bool {
+        self.repository.has_ever_committed(run_id, log)
+            || (!self.went_on_here(run_id) && self.repository.has_stashed(run_id, log))
     }
 }
 
@@ -149,19 +201,22 @@ fn identity(line: &[u8]) -> Option<Cow<'_, str>> {
     id.or_else(|| Some(String::from_utf8_lossy(content)))
 }
 
-/// The id of a run that only its copy still knows to have been in this folder.
-pub fn lost_run(project: &Project, folder: &MissionFolder) -> Option<String> {
-    Copies::of(project, folder)?.lost_run(&folder.log())
+pub fn has_copies(project: &Project, folder: &MissionFolder) -> bool {
+    Copies::of(project, folder).is_some_and(|copies| copies.exist())
 }
 
-/// The slug of the mission whose run was written last, be its folder still there or not.
-pub fn last_written_folder(project: &Project) -> Option<String> {
-    let copies = walkdir::WalkDir::new(all_copies(project)?)
-        .min_depth(2)
-        .max_depth(2);
-    let latest = copies
-        .into_iter()
-        .flatten()
-        .max_by_key(|copy| copy.metadata().ok()?.modified().ok())?;
-    Some(latest.path().parent()?.file_name()?.to_str()?.to_owned())
+/// The missions whose whole folder git has removed, with a run that only its copy still knows.
+pub fn lost_folders(project: &Project, wanted: LostRuns) -> Vec<MissionFolder> {
+    let slugs = all_copies(project).and_then(|copies| Disk.list(&copies).ok());
+    let mut lost = Vec::new();
+    for (slug, _) in slugs.unwrap_or_default() {
+        let folder = MissionFolder::at(project, slug);
+        if !folder.path.exists()
+            && let Some(copies) = Copies::of(project, &folder)
+            && copies.lost_run(&folder, wanted).is_some()
+        {
+            lost.push(folder);
+        }
+    }
+    lost
 }

@@ -12,7 +12,7 @@ use kittyc_engine::event::Recorded;
 
 use super::folder::MissionFolder;
 use super::row::{self, BadRow, Class, Position, Row};
-use super::write_ahead::{Comparison, Copies};
+use super::write_ahead::{Comparison, Copies, LostRuns};
 use super::{Chain, LaneRows};
 use crate::error::OrFail;
 use crate::{Project, Result, files};
@@ -22,11 +22,11 @@ pub struct Journal<'p> {
     pub folder: MissionFolder,
     /// The file that is read and written.
     pub path: PathBuf,
-    /// That file as it was opened. Git replaces a file, so this still has what was read from it.
+    /// It is kept open, so that it can be read again after git has put another file at its path.
     file: Option<File>,
     position: Position,
     contents: Contents,
-    /// It grows whenever the events that were read may no longer be the first ones in order.
+    /// Incremented whenever the events must be read again from the start.
     generation: u64,
     /// The run that this journal has seen. It goes on with that one, whatever git does to the file.
     run_id: Option<String>,
@@ -45,19 +45,12 @@ struct Contents {
     lanes: LaneRows,
 }
 
-/// Whether to look for a run of which git has left no trace in the folder.
-#[derive(Clone, Copy, PartialEq)]
-enum LostRuns {
-    Find,
-    Ignore,
-}
-
 #[derive(PartialEq)]
 enum CopyState {
     /// The write-ahead copy is the same as the file.
     Same,
-    /// It is absent or differs, and has no row that the file lacks.
-    Behind,
+    /// It is absent, differs or has not been compared, and has no row that the file lacks.
+    NeedsRewrite,
     /// Only the copy has these lines. They have been read, and the next write puts them back.
     Erased(Vec<u8>),
     /// The file now holds another run, as after a change of branch. The copy alone serves until that ends.
@@ -92,18 +85,10 @@ impl Contents {
 impl<'p> Journal<'p> {
     /// Reads without a lock, and writes nothing.
     pub fn open(project: &'p Project, folder: &MissionFolder) -> Result<Journal<'p>> {
-        Journal::new(project, folder, LostRuns::Find)
+        Journal::open_with(project, folder, LostRuns::Unfinished)
     }
 
-    /// Like `open`, but a folder with no trace of a run counts as having none.
-    pub fn open_without_lost_runs(
-        project: &'p Project,
-        folder: &MissionFolder,
-    ) -> Result<Journal<'p>> {
-        Journal::new(project, folder, LostRuns::Ignore)
-    }
-
-    fn new(
+    pub fn open_with(
         project: &'p Project,
         folder: &MissionFolder,
         lost_runs: LostRuns,
@@ -119,7 +104,7 @@ impl<'p> Journal<'p> {
             run_id: None,
             lost_runs,
             copies: None,
-            copy_state: CopyState::Behind,
+            copy_state: CopyState::NeedsRewrite,
             noted_branch: None,
             write_warnings: vec![],
         };
@@ -166,6 +151,11 @@ impl<'p> Journal<'p> {
                 &mut visit,
             )?;
         }
+        self.erased_rows(visit)
+    }
+
+    /// The rows that only the write-ahead copy has.
+    pub fn erased_rows(&self, visit: impl FnMut(&Row) -> Result<(), BadRow>) -> Result<()> {
         row::scan(
             self.erased_lines(),
             &self.path,
@@ -203,7 +193,7 @@ impl<'p> Journal<'p> {
                 None => self.copies = Copies::of(self.project, &self.folder),
             }
         }
-        self.read_on(file)?;
+        self.read_new_rows(file)?;
         self.consult_copies()?;
         if self.contents.chain.put_in_order() {
             self.generation += 1;
@@ -221,11 +211,11 @@ impl<'p> Journal<'p> {
         self.path = path;
         self.position = Position::default();
         self.contents = Contents::default();
-        self.copy_state = CopyState::Behind;
+        self.copy_state = CopyState::NeedsRewrite;
         self.generation += 1;
     }
 
-    fn read_on(&mut self, file: Option<File>) -> Result<()> {
+    fn read_new_rows(&mut self, file: Option<File>) -> Result<()> {
         self.file = file;
         let Some(mut file) = self.file.as_ref() else {
             return Ok(());
@@ -251,7 +241,7 @@ impl<'p> Journal<'p> {
         if self.copy_state == CopyState::Same && copy_length == Some(self.position.offset) {
             return Ok(());
         }
-        self.copy_state = CopyState::Behind;
+        self.copy_state = CopyState::NeedsRewrite;
         if !copies.exist() {
             return Ok(());
         }
@@ -264,18 +254,18 @@ impl<'p> Journal<'p> {
             return self.read_copy_alone(copies.path(own));
         }
 
-        let mut known = self.bytes_read()?;
-        let read_from_file = known.len();
+        let mut file_and_erased = self.bytes_read()?;
+        let read_from_file = file_and_erased.len();
         for run_id in self.runs_in_folder(copies) {
-            match copies.compare(&run_id, &known)? {
+            match copies.compare(&run_id, &file_and_erased)? {
                 Comparison::Same if self.chain().run_ids().len() == 1 => {
                     self.copy_state = CopyState::Same
                 }
                 Comparison::Same => {}
-                Comparison::Differs { erased } => known.extend(erased),
+                Comparison::Differs { erased } => file_and_erased.extend(erased),
             }
         }
-        let erased = known.split_off(read_from_file);
+        let erased = file_and_erased.split_off(read_from_file);
         if !erased.is_empty() {
             row::scan(&erased[..], &self.path, &mut Position::default(), |row| {
                 self.contents.read(row)
@@ -291,22 +281,18 @@ impl<'p> Journal<'p> {
         if !in_file.is_empty() {
             return in_file.iter().cloned().collect();
         }
-        let known = self
+        let expected = self
             .run_id
             .clone()
             .or_else(|| self.folder.meta_text("run_id"));
-        match (known, self.lost_runs) {
-            (Some(run_id), _) => vec![run_id],
-            (None, LostRuns::Find) => Vec::from_iter(copies.lost_run(&self.path)),
-            (None, LostRuns::Ignore) => vec![],
-        }
+        Vec::from_iter(expected.or_else(|| copies.lost_run(&self.folder, self.lost_runs)))
     }
 
     fn read_copy_alone(&mut self, copy: PathBuf) -> Result<()> {
         let file = open_if_present(&copy)?;
         self.start_over(copy);
         self.copy_state = CopyState::Displaced;
-        self.read_on(file)
+        self.read_new_rows(file)
     }
 
     /// The whole rows that have been read from the file, with a line break at the end.
@@ -358,7 +344,7 @@ impl<'p> Journal<'p> {
         );
         let erased = Diagnostic::new(Code::LogErased, message)
             .help(format!(
-                "`kittyc resume --mission {}` puts them back; do that before you commit",
+                "`kittyc resume --mission {}` puts them back; `kittyc explain LOG_ROWS_ERASED` says how to give the run up instead",
                 self.folder.slug
             ))
             .detail("file", self.path.to_string_lossy());

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use kittyc_compiler::{Code, Diagnostic, limits};
-use kittyc_engine::event::Event;
 
 use super::{CopyState, Journal};
 use crate::error::OrFail;
@@ -43,16 +42,29 @@ impl Journal<'_> {
         Ok(chosen)
     }
 
-    /// Puts back the rows that git has erased, if it has erased any. Any other write does that too.
+    /// Gives the log the rows that git has erased, and the copy those that git has brought, as with a pull.
+    /// Any other write does that too.
     pub fn restore(&mut self) -> Result<()> {
         self.catch_up()?;
-        if self.erased_lines().is_empty() {
+        let needs_copy = self.copy_state == CopyState::NeedsRewrite
+            && self.copies.is_some()
+            && !self.is_copy_final();
+        if self.erased_lines().is_empty() && !needs_copy {
             return Ok(());
         }
         let _lock = self.lock()?;
         self.catch_up()?;
         let run_id = self.run_id.clone();
-        self.write(run_id.as_deref(), b"")
+        let no_new_lines = b"";
+        self.write(run_id.as_deref(), no_new_lines)
+    }
+
+    /// Moves after a run's end are no part of it, and belong to the branch that they are made on.
+    fn is_copy_final(&self) -> bool {
+        let (Some(copies), Some(head)) = (&self.copies, self.chain().head()) else {
+            return false;
+        };
+        self.chain().is_complete() && copies.has_event(&head.run_id, &head.id)
     }
 
     /// What the writes since the last call have had to do, or could not do.
@@ -105,26 +117,23 @@ impl Journal<'_> {
 
     /// Makes the run's copy hold the whole log and the new lines. Returns its path, if the run has one.
     fn write_ahead(&mut self, run_id: Option<&str>, lines: &[u8]) -> Result<Option<PathBuf>> {
-        // Moves after the end are no part of the run, and belong to the branch that they are made on.
-        let head = self.chain().head();
-        let is_over =
-            head.is_some_and(|head| matches!(head.event, Event::MissionRunCompleted { .. }));
         let (Some(copies), Some(run_id)) = (&self.copies, run_id) else {
             return Ok(None);
         };
-        if is_over || self.copy_state == CopyState::Displaced {
+        if self.copy_state == CopyState::Displaced || self.is_copy_final() {
             return Ok(None);
+        }
+        // This comes first, so that no error can leave rows in the copy that were reported as not written.
+        let branch = copies.branch();
+        if self.noted_branch.as_ref() != Some(&branch) {
+            copies.note_branch(run_id, &branch)?;
+            self.noted_branch = Some(branch);
         }
         let path = copies.path(run_id);
         if self.copy_state == CopyState::Same {
             files::append_durably(&path, lines)?;
         } else {
             files::write_atomically(&path, self.whole_log_with(lines)?)?;
-        }
-        let branch = copies.branch();
-        if self.noted_branch.as_ref() != Some(&branch) {
-            copies.note_branch(run_id, &branch)?;
-            self.noted_branch = Some(branch);
         }
         Ok(Some(path))
     }
@@ -136,6 +145,9 @@ impl Journal<'_> {
     fn write_file(&mut self, lines: &[u8]) -> Result<()> {
         if !self.erased_lines().is_empty() {
             return self.write_with_erased_rows(lines);
+        }
+        if lines.is_empty() {
+            return Ok(());
         }
         if self.copy_state == CopyState::Displaced {
             self.warn(self.displaced_warning());

@@ -185,7 +185,7 @@ pub fn stop_for_agent<'s>(stops: &'s [Stop], agent: Option<&str>) -> &'s Stop {
 
 /// Why a task is as it is.
 #[derive(Debug)]
-pub enum TaskStanding {
+pub enum TaskStatus {
     Done {
         attempts: u32,
     },
@@ -210,42 +210,42 @@ pub enum TaskStanding {
     Ready,
 }
 
-pub fn task_standing(program: &Program, state: &State, id: &TaskId) -> TaskStanding {
+pub fn task_status(program: &Program, state: &State, id: &TaskId) -> TaskStatus {
     let record = state.run().task(id);
     match &record.state {
-        TaskState::Done { .. } => TaskStanding::Done {
+        TaskState::Done { .. } => TaskStatus::Done {
             attempts: record.attempts,
         },
-        TaskState::Skipped { why } => TaskStanding::Skipped { why: why.clone() },
-        TaskState::Failed(failure) => TaskStanding::Failed(failure.clone()),
-        TaskState::NeedsSetup(failure) => TaskStanding::NeedsSetup(failure.clone()),
-        TaskState::HandedOut(issued) => TaskStanding::HandedOut {
+        TaskState::Skipped { why } => TaskStatus::Skipped { why: why.clone() },
+        TaskState::Failed(failure) => TaskStatus::Failed(failure.clone()),
+        TaskState::NeedsSetup(failure) => TaskStatus::NeedsSetup(failure.clone()),
+        TaskState::HandedOut(issued) => TaskStatus::HandedOut {
             agent: issued.agent_id.clone(),
         },
-        TaskState::Running(issued) => TaskStanding::Running {
+        TaskState::Running(issued) => TaskStatus::Running {
             host: issued.host.clone(),
         },
         TaskState::Pending => why_pending(program, state, id),
     }
 }
 
-fn why_pending(program: &Program, state: &State, id: &TaskId) -> TaskStanding {
+fn why_pending(program: &Program, state: &State, id: &TaskId) -> TaskStatus {
     let run = state.run();
     let questions: Vec<Question> = run.questions_holding(id).cloned().collect();
     let unfinished_needs: Vec<TaskId> = state.schedule().waits_for(id).cloned().collect();
     if !questions.is_empty() {
-        TaskStanding::WaitsForAnswers(questions)
+        TaskStatus::WaitsForAnswers(questions)
     } else if run.ending.is_some() {
-        TaskStanding::RunHasEnded
+        TaskStatus::RunHasEnded
     } else if !unfinished_needs.is_empty() {
-        TaskStanding::WaitsForTasks(unfinished_needs)
+        TaskStatus::WaitsForTasks(unfinished_needs)
     } else if is_held_as_once(program, state, id) {
-        TaskStanding::WaitsForRerun
+        TaskStatus::WaitsForRerun
     } else if let Some((failed, _)) = stopping_failures(program, state).next() {
-        TaskStanding::StoppedBy(failed.id.clone())
+        TaskStatus::StoppedBy(failed.id.clone())
     } else if run.open_attempt_count() > 0 || run.questions().len() > 0 {
-        TaskStanding::WaitsForSlot
+        TaskStatus::WaitsForSlot
     } else {
-        TaskStanding::Ready
+        TaskStatus::Ready
     }
 }

@@ -27,7 +27,7 @@ use crate::{Context, Result, clock, files};
 /// The record's schema allows no longer note.
 const NOTE_CHARACTERS: usize = 2000;
 
-pub struct Conducted {
+pub struct Analysis {
     pub not_helpful: Vec<Finding>,
     pub proposals: Vec<Proposal>,
     /// None if nothing went wrong in the run.
@@ -62,12 +62,12 @@ struct CompanionCounts {
 }
 
 /// It writes the companion file. The record is the caller's to write.
-pub fn conduct(
+pub fn analyze(
     context: &Context,
     subject: &Subject,
     mission_id: &str,
     companion_path: &Path,
-) -> Result<Conducted> {
+) -> Result<Analysis> {
     let bounds = context.ask(&AskBounds {})?.value;
     let signals = signals::gather(subject.run_folder, &bounds);
     let observations = observations::observe(&locked(subject.journal))?;
@@ -138,7 +138,7 @@ pub fn conduct(
         dropped: found.dropped.len(),
         proposals: proposals.len(),
     };
-    Ok(Conducted {
+    Ok(Analysis {
         not_helpful: not_helpful(subject.mission_key, mission_id, &signals, &observations),
         proposals,
         counts: went_wrong.then_some(counts),

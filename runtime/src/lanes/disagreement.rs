@@ -23,6 +23,10 @@ pub fn disagreements(journal: &Journal) -> Vec<Diagnostic> {
 }
 
 pub fn disagreement(journal: &Journal, package: &str) -> Option<Diagnostic> {
+    // Other tools' rows alone always form one history, and most logs have only those.
+    if !journal.lanes().has_linked_move(package) {
+        return None;
+    }
     let histories = histories(journal.lanes(), package);
     let (latest, overridden) = histories.split_last()?;
     if overridden.is_empty() {

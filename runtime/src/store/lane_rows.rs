@@ -1,7 +1,9 @@
 //! The rows about work packages, as Spec Kitty writes them, sorted by package so that one can be looked up alone.
 
+use std::hash::BuildHasher;
+
+use hashbrown::hash_table::{Entry, HashTable};
 use indexmap::IndexMap;
-use indexmap::map::Entry;
 use jiff::Timestamp;
 use rustc_hash::FxBuildHasher;
 
@@ -12,8 +14,12 @@ use crate::{Lane, encoding};
 
 #[derive(Default)]
 pub struct LaneRows {
-    /// By event id. A merge may repeat a row, and the first copy counts.
-    moves: IndexMap<Box<str>, MoveRow, FxBuildHasher>,
+    /// In the order of the file.
+    moves: Vec<MoveRow>,
+    /// How many of those `index_new_moves` has been through.
+    indexed: usize,
+    /// The position of the first move with each event id. A merge may repeat a row, and the first copy counts.
+    by_event_id: HashTable<u32>,
     packages: IndexMap<String, PackageRows, FxBuildHasher>,
 }
 
@@ -22,9 +28,13 @@ struct PackageRows {
     /// Positions in `LaneRows::moves`.
     moves: Vec<u32>,
     annotations: Vec<Annotation>,
+    has_linked_move: bool,
 }
 
 pub struct MoveRow {
+    event_id: Box<str>,
+    /// Its position in `LaneRows::packages`.
+    package: u32,
     pub at: Timestamp,
     pub from: Lane,
     pub to: Lane,
@@ -84,11 +94,10 @@ impl LaneRows {
         let at = required(row.time(), "at", row.at)?;
         let from = required(row.from_lane.parse(), "from_lane", row.from_lane)?;
         let to = required(row.to_lane.parse(), "to_lane", row.to_lane)?;
-        let Entry::Vacant(entry) = self.moves.entry(event_id.into()) else {
-            return Ok(());
-        };
-        let position = entry.index() as u32;
-        entry.insert(MoveRow {
+        let package = self.package_position(&package) as u32;
+        self.moves.push(MoveRow {
+            event_id: event_id.into(),
+            package,
             at,
             from,
             to,
@@ -96,8 +105,27 @@ impl LaneRows {
             is_canceled_on_purpose: to == Lane::Canceled && has_operators_reason(row),
             rare: rare_fields(row, to),
         });
-        self.package_mut(&package).moves.push(position);
         Ok(())
+    }
+
+    /// Call this after reading. A long log is indexed much faster in one pass than row by row.
+    pub fn index_new_moves(&mut self) {
+        let id_at = |position: &u32| &self.moves[*position as usize].event_id;
+        let hash_at = |position: &u32| FxBuildHasher.hash_one(id_at(position));
+        self.by_event_id
+            .reserve(self.moves.len() - self.indexed, hash_at);
+        for (position, row) in (self.indexed as u32..).zip(&self.moves[self.indexed..]) {
+            let is_same = |other: &u32| *id_at(other) == row.event_id;
+            if let Entry::Vacant(entry) =
+                self.by_event_id.entry(hash_at(&position), is_same, hash_at)
+            {
+                entry.insert(position);
+                let package = &mut self.packages[row.package as usize];
+                package.moves.push(position);
+                package.has_linked_move |= row.follows().is_some();
+            }
+        }
+        self.indexed = self.moves.len();
     }
 
     pub fn read_annotation(&mut self, row: &Row) -> Result<(), BadRow> {
@@ -108,20 +136,17 @@ impl LaneRows {
             at: required(row.time(), "at", row.at)?,
             subtasks_delta: delta.contains("\"subtasks\"").then(|| delta.into()),
         };
-        self.package_mut(&package).annotations.push(annotation);
+        let package = self.package_position(&package);
+        self.packages[package].annotations.push(annotation);
         Ok(())
     }
 
-    fn package_mut(&mut self, id: &str) -> &mut PackageRows {
-        let at = match self.packages.get_index_of(id) {
-            Some(at) => at,
-            None => {
-                self.packages
-                    .insert_full(id.to_owned(), PackageRows::default())
-                    .0
-            }
-        };
-        &mut self.packages[at]
+    /// A package that is not there yet is added.
+    fn package_position(&mut self, id: &str) -> usize {
+        self.packages.get_index_of(id).unwrap_or_else(|| {
+            self.packages.insert(id.to_owned(), PackageRows::default());
+            self.packages.len() - 1
+        })
     }
 
     /// Every package that a row names.
@@ -133,6 +158,13 @@ impl LaneRows {
         self.packages.contains_key(id)
     }
 
+    /// Whether any move of the package names the moves that it follows.
+    pub fn has_linked_move(&self, package: &str) -> bool {
+        self.packages
+            .get(package)
+            .is_some_and(|rows| rows.has_linked_move)
+    }
+
     /// A package's moves with their event ids, ordered by time and then by id.
     pub fn moves_of(&self, package: &str) -> Vec<(&str, &MoveRow)> {
         let positions = self
@@ -141,8 +173,8 @@ impl LaneRows {
             .map_or(&[][..], |rows| &rows.moves);
         let mut moves: Vec<(&str, &MoveRow)> = positions
             .iter()
-            .filter_map(|at| self.moves.get_index(*at as usize))
-            .map(|(event_id, row)| (&**event_id, row))
+            .map(|at| &self.moves[*at as usize])
+            .map(|row| (&*row.event_id, row))
             .collect();
         moves.sort_by_key(|(event_id, row)| (row.at, *event_id));
         moves

@@ -195,6 +195,7 @@ impl<'p> Journal<'p> {
         }
         self.read_new_rows(file)?;
         self.consult_copies()?;
+        self.contents.lanes.index_new_moves();
         if self.contents.chain.put_in_order() {
             self.generation += 1;
         }

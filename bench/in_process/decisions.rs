@@ -65,12 +65,11 @@ pub fn compare(project: &Project) -> Value {
 
 fn cel(case: &Case) -> f64 {
     let env = Arc::new(cel::Env::stdlib());
-let program = env.compile(case.cel).unwrap();
-let mut context = cel::Context::with_env(env);
-for (name, value) in case.input
-        .as_object()
-        .unwrap()
-        .iter() { context.add_variable(name, value).unwrap(); }
+    let program = env.compile(case.cel).unwrap();
+    let mut context = cel::Context::with_env(env);
+    for (name, value) in case.input.as_object().unwrap().iter() {
+        context.add_variable(name, value).unwrap();
+    }
     assert_eq!(program.execute(&context).unwrap(), case.answer.1.into());
     seconds(|| black_box(&program).execute(&context).is_ok())
 }
@@ -113,8 +112,8 @@ fn cedar(case: &Case) -> f64 {
     let anyone = || r#"Any::"one""#.parse::<EntityUid>().unwrap();
     let context = Context::from_json_value(given.collect(), None).unwrap();
     let request = Request::new(anyone(), anyone(), anyone(), context, None).unwrap();
-let authorizer = Authorizer::new();
-let entities = Entities::empty();
+    let authorizer = Authorizer::new();
+    let entities = Entities::empty();
     let decide = || {
         authorizer
             .is_authorized(&request, &policies, &entities)

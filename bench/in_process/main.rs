@@ -15,7 +15,9 @@ use serde_json::{Value, json};
 fn seconds<T>(mut work: impl FnMut() -> T) -> f64 {
     let mut batch = |calls: u32| {
         let start = Instant::now();
-for _ in (0..calls) { drop(black_box(work())); }
+        for _ in 0..calls {
+            drop(black_box(work()));
+        }
         start.elapsed().as_secs_f64() / f64::from(calls)
     };
     let calls = (0..)
@@ -40,8 +42,8 @@ fn parse_logs(project: &Project) -> Value {
 }
 
 fn glossary(project: &Project) -> Value {
-let context = Context::open(project, &Silent).unwrap();
-let text = std::fs::read_to_string("text.md").unwrap();
+    let context = Context::open(project, &Silent).unwrap();
+    let text = std::fs::read_to_string("text.md").unwrap();
     let lexicon = Lexicon::new(project.compiler().glossary().value.unwrap());
     let check = |text, wants_candidates| {
         assess(

@@ -70,16 +70,12 @@ pub fn summary(summary: &Summary) -> String {
         ("Reasons for skipping", &summary.skip_reasons_top),
     ];
     for (title, ranked) in rankings {
-        text += &section(
-            title,
-            counts(
-                &ranked
-                    .top
-                    .iter()
-                    .map(|(key, count)| (*count, key.as_str()))
-                    .collect::<Vec<_>>(),
-            ),
-        );
+        let rows: Vec<(usize, &str)> = ranked
+            .top
+            .iter()
+            .map(|(key, count)| (*count, key.as_str()))
+            .collect();
+        text += &section(title, counts(&rows));
     }
     text + &section(
         "Malformed",

@@ -48,7 +48,7 @@ pub fn error(view: &RunView, stop: &Stop) -> Option<Diagnostic> {
                 Code::AuditRejected,
                 format!("the audit `{}` {}", failure.task, failure.cause),
             )
-            .help("the run has ended for good; start a new one")
+            .help("the run has ended for good; start a new one, with another `--mission` or none")
             .detail("step_id", &failure.task),
         ),
         Stop::Failed {

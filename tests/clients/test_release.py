@@ -125,6 +125,9 @@ def test_today_finishes_a_run_that_the_release_started(tmp_path, released_bin, l
         if is_released:
             script = f"export PATH={released_bin}:$PATH; {script}"
         said = printed(project, script)
+        if step == "fail in a package":
+            assert said["kind"] == "blocked"
+            assert "WP02" in said["reason"]
         is_released = is_released and step != last_released_step
 
     assert said["next"]["kind"] == "terminal"

@@ -246,11 +246,13 @@ pub fn fail(
         timed_out_scope: failure.timed_out_scope.clone(),
         ..completed(attempt, output, failure.result)
     }));
+    let is_review = step.rework.is_some();
     let stays_in_lane = match failure.fault {
-        None => failure.is_interruption(),
+        _ if failure.is_interruption() => true,
+        None => false,
         Some(Fault::Setup | Fault::Gate) => true,
         // A reviewer that broke off has not judged the package, and is tried again.
-        Some(Fault::Agent) => failure.is_interruption() || step.rework.is_some(),
+        Some(Fault::Agent) => is_review,
     };
     let last_output = tail(&failure.details);
     // Only an output that an expression reads may go into the log.

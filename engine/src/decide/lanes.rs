@@ -70,16 +70,12 @@ pub fn reason_to_skip(turn: &mut Turn, task: &Task) -> Result<Option<String>> {
     } else {
         lanes.done.as_deref().map(LaneName::from)
     };
-    if turn
-        .ask(
-            task,
-            &StepNeeded {
-                lane: now.lane.clone(),
-                goal,
-            },
-        )?
-        .value
-    {
+    let question = StepNeeded {
+        lane: now.lane.clone(),
+        goal,
+    };
+    let is_needed = turn.ask(task, &question)?.value;
+    if is_needed {
         return Ok(None);
     }
     Ok(Some(format!("`{package}` is already `{}`", now.lane)))

@@ -275,7 +275,8 @@ impl Worker<'_, '_> {
         let Some(package) = attempt.task.item() else {
             return Ok(Outcome::Done);
         };
-        if matches!(occasion, MoveOccasion::Success(_)) {
+        let has_succeeded = matches!(occasion, MoveOccasion::Success(_));
+        if has_succeeded {
             self.start_stopwatch(attempt);
         }
         let mover = self.workbench.moves();
@@ -283,10 +284,10 @@ impl Worker<'_, '_> {
             let Some(to) = Lane::parse(lane_move.to.as_str()) else {
                 continue;
             };
-            if mover.with_board(package.as_str(), |board| {
+            let current_lane = mover.with_board(package.as_str(), |board| {
                 Ok(board.lane_before_move(package.as_str()))
-            })? == to
-            {
+            })?;
+            if current_lane == to {
                 continue;
             }
             let reference = format!("step {}, attempt {}", attempt.task.id, attempt.number);
@@ -303,8 +304,7 @@ impl Worker<'_, '_> {
                 force: lane_move.is_forced,
                 reason: Some(reference),
                 review: Some(review),
-                // An empty list marks every subtask as done.
-                done: matches!(occasion, MoveOccasion::Success(_)).then(Vec::new),
+                done: has_succeeded.then_some(MoveRequest::ALL_SUBTASKS),
                 skip_gate: self.workbench.options.skip_gate,
             };
             let moved = mover.make(&self.context, &request)?;

@@ -22,6 +22,11 @@ pub struct MoveRequest {
     pub skip_gate: bool,
 }
 
+impl MoveRequest {
+    /// The value of `done` that names no subtask, and so marks them all.
+    pub(crate) const ALL_SUBTASKS: Vec<String> = Vec::new();
+}
+
 /// A move that the guards allow, as of one state of the log.
 pub struct AllowedMove {
     pub package: WorkPackage,

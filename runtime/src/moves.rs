@@ -137,9 +137,14 @@ impl Moves<'_, '_> {
             lane_head: lanes::lane_head(context.project, self.folder, &package.id),
             is_final_word: request.force && self.mover == Mover::Person,
         };
-        // The tests may have taken minutes, so the guards are asked again under the lock.
-        let files = self.packages.for_package(&package.id)?;
+        // The tests and the wait for the lock may have taken minutes, so the files are read and the
+        // guards are asked again under the lock.
         locked(self.journal).append(|journal, batch| {
+            let files = match self.mover {
+                Mover::Person => self.packages.all()?,
+                // A run makes several moves for each package, and cannot read every file for each.
+                Mover::Run => self.packages.for_package(&package.id)?,
+            };
             let allowed = lanes::allowed_move(
                 context,
                 Board {

@@ -3,6 +3,7 @@
 import fcntl
 import importlib.util
 import json
+import os
 import subprocess
 import time
 from pathlib import Path
@@ -123,9 +124,18 @@ def test_it_waits_for_kittycs_lock(shared):
                 return True
         return False
 
+    def open_once_kittyc_reads():
+        while mover.poll() is None:
+            try:
+                return open(os.open(pipe, os.O_WRONLY | os.O_NONBLOCK), "w")
+            except OSError:
+                # Nothing has the pipe open for reading yet.
+                time.sleep(0.02)
+        pytest.fail("kittyc ended without reading the package files under the lock")
+
     mover = shared.start("kittyc move WP02 --to blocked")
     while True:
-        with open(pipe, "w"):
+        with open_once_kittyc_reads():
             if is_locked():
                 assert "Timed out" in shared.sh(f"{OFFLINE} python take.py", status=1)
                 break

@@ -83,9 +83,10 @@ def test_its_reader_accepts_our_record(shared):
 
 def wait_for(condition):
     deadline = time.monotonic() + 120
-    while not condition():
+    while not (result := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.02)
+    return result
 
 
 def test_kittyc_waits_for_its_lock(shared):
@@ -124,18 +125,17 @@ def test_it_waits_for_kittycs_lock(shared):
                 return True
         return False
 
-    def open_once_kittyc_reads():
-        while mover.poll() is None:
-            try:
-                return open(os.open(pipe, os.O_WRONLY | os.O_NONBLOCK), "w")
-            except OSError:
-                # Nothing has the pipe open for reading yet.
-                time.sleep(0.02)
-        pytest.fail("kittyc ended without reading the package files under the lock")
+    def open_if_kittyc_reads():
+        assert mover.poll() is None, "kittyc ended without reading the package files under the lock"
+        try:
+            return open(os.open(pipe, os.O_WRONLY | os.O_NONBLOCK), "w")
+        except OSError:
+            # Nothing has the pipe open for reading yet.
+            return None
 
     mover = shared.start("kittyc move WP02 --to blocked")
     while True:
-        with open_once_kittyc_reads():
+        with wait_for(open_if_kittyc_reads):
             if is_locked():
                 assert "Timed out" in shared.sh(f"{OFFLINE} python take.py", status=1)
                 break

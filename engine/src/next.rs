@@ -36,6 +36,7 @@ pub fn next<'a>(program: &'a Program, state: &'a State) -> Next<'a> {
     {
         return Next::Wait;
     }
+    // A task that is tried again needs nothing here: it is among the ready tasks below.
     for (sender, _, after) in failed_tasks(program, state) {
         if let AfterFailure::SendBack(target) = after {
             // A reset must not pull the ground from under a task that is at work.

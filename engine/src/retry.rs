@@ -39,7 +39,8 @@ pub fn after_failure(step: &Step, task: &TaskRecord, failure: &RecordedFailure) 
 
 fn has_no_attempt_left(step: &Step, task: &TaskRecord) -> bool {
     if step.rework.is_some() {
-        // An agent that breaks off uses none of the times that the work may go back.
+        // The two kinds are counted apart, each up to `attempts`,
+        // so that an agent that breaks off uses none of the times that the work may go back.
         task.work_failures >= step.attempts || task.agent_failures >= step.attempts
     } else {
         task.work_failures + task.agent_failures >= step.attempts
@@ -48,7 +49,8 @@ fn has_no_attempt_left(step: &Step, task: &TaskRecord) -> bool {
 
 /// Whether the next rejection of an audit would send the work back. Otherwise it ends the run.
 pub fn can_send_back(audit: &Step, task: &TaskRecord) -> bool {
-    audit.rework.is_some() && task.work_failures + 1 < audit.attempts
+    let failures_after_rejection = task.work_failures + 1;
+    audit.rework.is_some() && failures_after_rejection < audit.attempts
 }
 
 /// Whether a `once` step must wait for a person's `--rerun`, since it may have had its effect.

@@ -19,8 +19,11 @@ macro_rules! tolerated {
     ($($name:literal)*) => { &[$(optional($name, Any, OLDER)),*] };
 }
 
+/// These stand apart from the rest, since a mission with no `mission` block gives them a meaning.
+pub const TOLERATED_HEADER: &[Field] = tolerated!("name" "description" "version");
+
 pub const TOLERATED: &[Field] = tolerated!(
-    "name" "description" "version" "initial" "states" "transitions" "guards" "outputs" "domain" "workflow" "artifacts"
+    "initial" "states" "transitions" "guards" "outputs" "domain" "workflow" "artifacts"
     "paths" "validation" "mcp_tools" "agent_context" "task_metadata" "commands" "task_types"
 );
 
@@ -117,7 +120,7 @@ const PHASE_FIELDS: &[Field] = &[
 const NOUN: &str = "a state-machine mission";
 pub const MACHINE: Shape = Shape::Block(&Block {
     noun: NOUN,
-    fields: &[MACHINE_FIELDS, TOLERATED],
+    fields: &[MACHINE_FIELDS, TOLERATED_HEADER, TOLERATED],
     others: Others::Questioned(&[]),
 });
 pub const MACHINE_WITH_PHASES: Shape = Shape::Block(&Block {

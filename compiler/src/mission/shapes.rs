@@ -229,7 +229,7 @@ const HARD_TRIGGERS: &[&str] = &[
     "architecture_foundation",
 ];
 
-const AUDIT_BLOCK: &[Field] = &[
+const AUDIT_REQUIRED: &[Field] = &[
     required(
         "trigger_mode",
         OneOf(&["manual", "post_merge", "both"]),
@@ -240,6 +240,9 @@ const AUDIT_BLOCK: &[Field] = &[
         OneOf(&["advisory", "blocking"]),
         "`blocking` asks a person; `advisory` asks an agent.",
     ),
+];
+
+const AUDIT_OPTIONAL: &[Field] = &[
     optional("label", Text, "A short name for the audit."),
     optional("metadata", Dictionary(&Any), "Anything of your own."),
 ];
@@ -249,7 +252,7 @@ const AUDIT: &[Field] = &[
         "audit",
         Shape::Block(&Block {
             noun: "`audit`",
-            fields: &[AUDIT_BLOCK],
+            fields: &[AUDIT_REQUIRED, AUDIT_OPTIONAL],
             others: Others::Refused,
         }),
         "For an approval, write `audit: {trigger_mode: manual, enforcement: blocking}`.",
@@ -270,10 +273,10 @@ pub const STEP: Shape = Shape::Block(&Block {
     others: Others::Questioned(&[
         (AUDIT, "to an entry of `audit_steps`"),
         (
-            AUDIT_BLOCK.split_at(2).0,
+            AUDIT_REQUIRED,
             "under `audit`, in an entry of `audit_steps`",
         ),
-        (SETTINGS.split_at(1).0, "under `mission`"),
+        (&[MAX_PARALLEL], "under `mission`"),
         (
             &[optional("steps", Any, ""), optional("audit_steps", Any, "")],
             "at the top level, with no indentation",
@@ -286,7 +289,7 @@ pub const AUDIT_STEP: Shape = Shape::Block(&Block {
     fields: &[COMMON_STEP, AUDIT, AGENT_STEP],
     others: Others::Questioned(&[
         (WORK_STEP, "to an entry of `steps`"),
-        (AUDIT_BLOCK.split_at(2).0, "under `audit`"),
+        (AUDIT_REQUIRED, "under `audit`"),
     ]),
 });
 
@@ -305,18 +308,19 @@ const GLOSSARY: Shape = closed!("`glossary`":
     optional("strictness", STRICTNESS, "Which glossary conflicts block a step."),
 );
 
-const SETTINGS: &[Field] = &[
-    optional(
-        "max_parallel",
-        Integer(1, 1024),
-        "How many steps may run at once. 1 by default.",
-    ),
-    optional(
-        "glossary",
-        GLOSSARY,
-        "The glossary gate's settings for this mission.",
-    ),
-];
+const MAX_PARALLEL: Field = optional(
+    "max_parallel",
+    Integer(1, 1024),
+    "How many steps may run at once. 1 by default.",
+);
+
+const GLOSSARY_SETTING: Field = optional(
+    "glossary",
+    GLOSSARY,
+    "The glossary gate's settings for this mission.",
+);
+
+const SETTINGS: &[Field] = &[MAX_PARALLEL, GLOSSARY_SETTING];
 
 const BASED_ON: &[Field] = &[optional(
     "based_on",
@@ -371,7 +375,8 @@ pub const MISSION: Shape = Shape::Block(&Block {
     fields: &[
         &[required("mission", HEADER, "Its key, name and version.")],
         CONTENT,
-        SETTINGS.split_at(1).1,
+        &[GLOSSARY_SETTING],
+        legacy::TOLERATED_HEADER,
         legacy::TOLERATED,
     ],
     others: Others::Questioned(&[(SETTINGS, "under `mission`"), STEP_KEYS[0], STEP_KEYS[1]]),
@@ -395,7 +400,7 @@ pub const SHORTHAND: Shape = Shape::Block(&Block {
         SETTINGS,
         BASED_ON,
         CONTENT,
-        legacy::TOLERATED.split_at(3).1,
+        legacy::TOLERATED,
     ],
     others: Others::Questioned(&STEP_KEYS),
 });

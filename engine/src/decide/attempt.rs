@@ -247,13 +247,13 @@ pub fn fail(
         ..completed(attempt, output, failure.result)
     }));
     let is_review = step.rework.is_some();
-    let stays_in_lane = match failure.fault {
-        _ if failure.is_interruption() => true,
+    let fault_keeps_lane = match failure.fault {
         None => false,
         Some(Fault::Setup | Fault::Gate) => true,
         // A reviewer that broke off has not judged the package, and is tried again.
         Some(Fault::Agent) => is_review,
     };
+    let stays_in_lane = failure.is_interruption() || fault_keeps_lane;
     let last_output = tail(&failure.details);
     // Only an output that an expression reads may go into the log.
     let review = step.is_output_read().then(|| last_output.clone());

@@ -125,7 +125,7 @@ pub enum MoveOccasion {
     Success(Output),
     Failure {
         /// What the step said of the work, if that may go into the log.
-        review: Option<String>,
+        comments: Option<String>,
     },
 }
 

@@ -14,27 +14,29 @@ pub enum AfterFailure {
 }
 
 pub fn after_failure(step: &Step, task: &TaskRecord, failure: &RecordedFailure) -> AfterFailure {
-    if failure.kind == FailureKind::Setup || has_no_attempt_left(step, task) {
+    if has_no_attempt_left(step, task) {
         return AfterFailure::StopRun;
     }
-    let Some(target) = step.rework else {
-        return AfterFailure::TryAgain;
-    };
+    match (failure.kind, step.rework) {
+        (FailureKind::Setup, _) => AfterFailure::StopRun,
+        (_, None) => AfterFailure::TryAgain,
+        // An agent that breaks off says nothing about the work.
+        (FailureKind::AgentBrokeOff, Some(_)) => AfterFailure::TryAgain,
+        (FailureKind::Work(_), Some(_)) if should_judge_again(step, task) => AfterFailure::TryAgain,
+        (FailureKind::Work(_) | FailureKind::Rejection, Some(target)) => {
+            AfterFailure::SendBack(target)
+        }
+    }
+}
+
+/// A person may have mended the work by hand, so after a `resume` it is judged again before it goes back.
+/// That cannot be done where a failure moves the package to another lane.
+fn should_judge_again(step: &Step, task: &TaskRecord) -> bool {
     let has_failure_lane = step
         .for_each
         .as_ref()
         .is_some_and(|for_each| for_each.failed.is_some());
-    match failure.kind {
-        // An agent that breaks off says nothing about the work.
-        FailureKind::AgentBrokeOff => AfterFailure::TryAgain,
-        // A person may have mended the work by hand, so `resume` first has it judged again.
-        // That cannot be done for a package that the failure has moved back to an earlier lane.
-        FailureKind::Work(_) if task.was_resumed_after_failure() && !has_failure_lane => {
-            AfterFailure::TryAgain
-        }
-        FailureKind::Work(_) | FailureKind::Rejection => AfterFailure::SendBack(target),
-        FailureKind::Setup => AfterFailure::StopRun,
-    }
+    task.was_resumed_since_failure() && !has_failure_lane
 }
 
 fn has_no_attempt_left(step: &Step, task: &TaskRecord) -> bool {

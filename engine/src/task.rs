@@ -128,8 +128,8 @@ impl TaskRecord {
         decisions: Vec::new(),
     };
 
-    /// For a task that has failed: whether a `resume` has given it its attempts again since then.
-    pub fn was_resumed_after_failure(&self) -> bool {
+    /// For a task whose work has failed. The failure added to `work_failures`, so only `resume` can have made it zero.
+    pub fn was_resumed_since_failure(&self) -> bool {
         self.work_failures == 0
     }
 

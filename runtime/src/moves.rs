@@ -49,46 +49,55 @@ impl Moves<'_, '_> {
             Ok((package, from))
         })?;
         let recording = context.recording();
-        let mut request = MoveRequest {
+        let request = MoveRequest {
             package: package.id.clone(),
+            review: self.review_to_record(&recording, from, request)?,
             ..request.clone()
         };
-        // A step always gives itself as the review. That is dropped unless policy says that this move is one.
-        if self.mover == Mover::Run
-            && !recording
-                .ask(&MoveIsReview {
-                    from,
-                    to: request.to,
-                })?
-                .value
-        {
-            request.review = None;
-        }
-        let mut moved = Moved {
-            package: package.id.clone(),
-            from,
-            gate: None,
-            refusal: None,
-        };
+        let mut gate = None;
+        let result = self.pass_checks_and_write(&recording, &package, &request, &mut gate);
+
         let last_refusal = refusal_file(context.project, &self.folder.slug, &package.id);
-        let error =
-            match self.pass_checks_and_write(&recording, &package, &request, &mut moved.gate) {
-                Ok(()) => {
-                    let _ = std::fs::remove_file(last_refusal);
-                    return Ok(moved);
+        let refusal = match result {
+            Ok(()) => {
+                let _ = std::fs::remove_file(last_refusal);
+                None
+            }
+            Err(error) => {
+                let decisions = recording.decisions();
+                context.adopt_decisions(&decisions);
+                if !is_refusal(&error) {
+                    return Err(error);
                 }
-                Err(error) => error,
-            };
-        let decisions = recording.decisions();
-        context.adopt_decisions(&decisions);
-        let refusals = [Code::MoveRefused, Code::GateRefused, Code::Interrupted];
-        if !refusals.iter().any(|code| error.is(*code)) {
-            return Err(error);
+                context.project.prepare_scratch()?;
+                files::write_scratch_json(&last_refusal, &decisions.records())?;
+                Some(error)
+            }
+        };
+        Ok(Moved {
+            package: package.id,
+            from,
+            gate,
+            refusal,
+        })
+    }
+
+    /// A step offers a review with every move, so policy says which of its moves are reviews.
+    /// A person's `--review` is always recorded.
+    fn review_to_record(
+        &self,
+        context: &Context,
+        from: Lane,
+        request: &MoveRequest,
+    ) -> Result<Option<String>> {
+        if self.mover == Mover::Run {
+            let to = request.to;
+            let is_review = context.ask(&MoveIsReview { from, to })?.value;
+            if !is_review {
+                return Ok(None);
+            }
         }
-        context.project.prepare_scratch()?;
-        files::write_scratch_json(&last_refusal, &decisions.records())?;
-        moved.refusal = Some(error);
-        Ok(moved)
+        Ok(request.review.clone())
     }
 
     /// `gate_report` is filled in if the gate has a part, whether the move is then made or not.
@@ -99,6 +108,7 @@ impl Moves<'_, '_> {
         request: &MoveRequest,
         gate_report: &mut Option<GateReport>,
     ) -> Result<()> {
+        // The guards come first, so that no tests are run for a move that they refuse.
         let was_started = self.with_board(&package.id, |board| {
             lanes::allowed_move(context, board, request)?;
             Ok(board.state(&package.id).was_started)
@@ -128,35 +138,48 @@ impl Moves<'_, '_> {
                 &gate_request,
                 self.mover,
             )?;
-            if let Some(refusal) = gate_report.insert(report).refusal() {
+            let refusal = report.refusal();
+            *gate_report = Some(report);
+            if let Some(refusal) = refusal {
                 return Err(refusal);
             }
         }
+        self.write(context, request, gate_report.as_ref())
+    }
+
+    /// Appends the move's rows. The tests and the wait for the lock may have taken minutes,
+    /// so the files are read and the guards are asked again under the lock.
+    fn write(
+        &self,
+        context: &Context,
+        request: &MoveRequest,
+        gate_report: Option<&GateReport>,
+    ) -> Result<()> {
         let extras = Extras {
-            gate_report: gate_report.as_ref().map(|report| json!(report)),
-            lane_head: lanes::lane_head(context.project, self.folder, &package.id),
+            gate_report: gate_report.map(|report| json!(report)),
+            lane_head: lanes::lane_head(context.project, self.folder, &request.package),
             is_final_word: request.force && self.mover == Mover::Person,
         };
-        // The tests and the wait for the lock may have taken minutes, so the files are read and the
-        // guards are asked again under the lock.
         locked(self.journal).append(|journal, batch| {
             let files = match self.mover {
                 Mover::Person => self.packages.all()?,
                 // A run makes several moves for each package, and cannot read every file for each.
-                Mover::Run => self.packages.for_package(&package.id)?,
+                Mover::Run => self.packages.for_package(&request.package)?,
             };
-            let allowed = lanes::allowed_move(
-                context,
-                Board {
-                    files: &files,
-                    rows: journal.lanes(),
-                },
-                request,
-            )?;
+            let board = Board {
+                files: &files,
+                rows: journal.lanes(),
+            };
+            let allowed = lanes::allowed_move(context, board, request)?;
             lanes::write_move(context, journal, &allowed, &extras, batch);
             Ok(())
         })
     }
+}
+
+/// Whether a guard or the gate has refused the move. A gate that was interrupted counts as refusing.
+fn is_refusal(error: &Error) -> bool {
+    error.is(Code::MoveRefused) || error.is(Code::GateRefused) || error.is(Code::Interrupted)
 }
 
 /// A person's refused move leaves the log alone, so its decisions are kept here for `why`.

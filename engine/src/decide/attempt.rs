@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use kittyc_compiler::{Action, Brief, Input};
+use kittyc_compiler::{Action, Brief, Input, Step};
 
 use super::lanes::Entry;
 use super::turn::Turn;
@@ -246,17 +246,10 @@ pub fn fail(
         timed_out_scope: failure.timed_out_scope.clone(),
         ..completed(attempt, output, failure.result)
     }));
-    let is_review = step.rework.is_some();
-    let fault_keeps_lane = match failure.fault {
-        None => false,
-        Some(Fault::Setup | Fault::Gate) => true,
-        // A reviewer that broke off has not judged the package, and is tried again.
-        Some(Fault::Agent) => is_review,
-    };
-    let stays_in_lane = failure.is_interruption() || fault_keeps_lane;
+    let stays_in_lane = keeps_package_in_lane(step, &failure);
     let last_output = tail(&failure.details);
     // Only an output that an expression reads may go into the log.
-    let review = step.is_output_read().then(|| last_output.clone());
+    let comments = step.is_output_read().then(|| last_output.clone());
     turn.effect(Effect::Ended(Box::new(AttemptEnd {
         attempt: attempt.clone(),
         failure: Some(failure),
@@ -266,11 +259,24 @@ pub fn fail(
         let work = Work::Move {
             attempt: attempt.clone(),
             moves: vec![back],
-            occasion: MoveOccasion::Failure { review },
+            occasion: MoveOccasion::Failure { comments },
         };
         turn.start(&attempt.task.id, work);
     }
     Ok(())
+}
+
+/// Whether the package stays where it is after this failure, and does not go to `lanes.failed`.
+fn keeps_package_in_lane(step: &Step, failure: &Failure) -> bool {
+    if failure.is_interruption() {
+        return true;
+    }
+    match failure.fault {
+        None => false,
+        Some(Fault::Setup | Fault::Gate) => true,
+        // An agent's step with `rework` is a review. A reviewer that broke off has not judged the package.
+        Some(Fault::Agent) => step.rework.is_some(),
+    }
 }
 
 fn completed(attempt: &Attempt, output: &Output, result: StepResult) -> Completed {

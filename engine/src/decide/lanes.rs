@@ -89,8 +89,7 @@ pub fn was_handed_in_again(turn: &mut Turn, task: &Task) -> Result<bool> {
     let Some(put_back_to) = lanes.failed.as_deref().map(LaneName::from) else {
         return Ok(false);
     };
-    let was_resumed_since = turn.task_record(task).work_failures == 0;
-    if !was_resumed_since {
+    if !turn.task_record(task).was_resumed_since_failure() {
         return Ok(false);
     }
     let lane = turn.world.lane_of(package)?.lane;

@@ -211,11 +211,10 @@ impl Run {
                 let output = completed.output.clone();
                 self.finish(id, TaskEvent::Succeeded { output });
             }
-            (_, Some(fault @ (Fault::Setup | Fault::Gate))) => {
+            (_, Some(Fault::Setup | Fault::Gate)) => {
                 let task = self.transition(id, TaskEvent::LackedSetup(failure(FailureKind::Setup)));
                 // This attempt does not count, so its number is used again.
                 task.attempts = completed.attempt.saturating_sub(1);
-                task.may_have_acted = fault == Fault::Gate;
             }
             (StepResult::Interrupted, _) => {
                 self.transition(id, TaskEvent::Interrupted);
@@ -223,8 +222,9 @@ impl Run {
             (_, Some(Fault::Agent)) => self.fail(failure(FailureKind::AgentBrokeOff)),
             (result, None) => self.fail(failure(FailureKind::Work(result))),
         }
-        // A step that says of itself that it failed is trusted to have had no effect.
-        if completed.result == StepResult::Failed {
+        // A step that lacked its setup never began its work.
+        // One that says of itself that it failed is trusted to have had no effect.
+        if completed.fault == Some(Fault::Setup) || completed.result == StepResult::Failed {
             self.task_mut(id).may_have_acted = false;
         }
     }

@@ -279,23 +279,25 @@ impl Worker<'_, '_> {
         if has_succeeded {
             self.start_stopwatch(attempt);
         }
-        let mover = self.workbench.moves();
+        let comments = match occasion {
+            MoveOccasion::Failure { comments } => comments.as_deref().unwrap_or_default().trim(),
+            MoveOccasion::Start | MoveOccasion::Success(_) => "",
+        };
+        let package_moves = self.workbench.moves();
         for lane_move in moves {
             let Some(to) = Lane::parse(lane_move.to.as_str()) else {
                 continue;
             };
-            let current_lane = mover.with_board(package.as_str(), |board| {
+            let current_lane = package_moves.with_board(package.as_str(), |board| {
                 Ok(board.lane_before_move(package.as_str()))
             })?;
             if current_lane == to {
                 continue;
             }
             let reference = format!("step {}, attempt {}", attempt.task.id, attempt.number);
-            let review = match occasion {
-                MoveOccasion::Failure { review: Some(said) } if !said.trim().is_empty() => {
-                    encoding::excerpt(said.trim())
-                }
-                _ => reference.clone(),
+            let review = match comments {
+                "" => reference.clone(),
+                _ => encoding::excerpt(comments),
             };
             let request = MoveRequest {
                 package: package.to_string(),
@@ -307,7 +309,7 @@ impl Worker<'_, '_> {
                 done: has_succeeded.then_some(MoveRequest::ALL_SUBTASKS),
                 skip_gate: self.workbench.options.skip_gate,
             };
-            let moved = mover.make(&self.context, &request)?;
+            let moved = package_moves.make(&self.context, &request)?;
             if let Some(refusal) = moved.refusal {
                 let reason = refusal.summary();
                 let failure = failure::of_move(package, refusal, moved.gate, occasion);

@@ -1,9 +1,11 @@
 //! Lowers the keys that came after the first release, which go into `StepOptions`.
 
+use std::ops::Range;
+
 use super::Lowering;
-use crate::Code;
 use crate::mission::ir::Action;
 use crate::mission::options::{Access, Product, StepOptions, model_problem};
+use crate::{Code, Span};
 
 impl Lowering<'_> {
     pub(super) fn step_options(&mut self, at: usize, action: &Action) -> StepOptions {
@@ -46,21 +48,26 @@ impl Lowering<'_> {
 
     fn access(&mut self, at: usize) -> Option<Access> {
         let access = self.syntax(at).access;
-        // Ignoring the value would leave the agent with more than was meant, so here the warning about
-        // it becomes an error. Only a run that has stored the mission goes on as it began.
+        // To ignore a mistake here would leave the agent with more access than was meant.
+        // Only a run that has stored the mission goes on as it began.
         if access.is_invalid() && !self.resources.is_stored_run() {
-            let value = access.range().start..=access.range().end;
-            for mistake in &mut self.found.diagnostics {
-                let is_about_it = mistake
-                    .span()
-                    .is_some_and(|span| value.contains(&span.range.start));
-                if is_about_it && mistake.code == Code::FieldNoEffect {
-                    mistake.code = Code::YamlMalformed;
-                    mistake.notes.clear();
-                }
-            }
+            self.refuse_ignored_value(access.range());
         }
         Access::parse(access.as_str()?)
+    }
+
+    /// An invalid value of a key that is marked `recent` is ignored with a warning. This makes that an error.
+    fn refuse_ignored_value(&mut self, value_range: Range<usize>) {
+        // The end is included, so that the range of an empty value holds its own start.
+        let within_value = value_range.start..=value_range.end;
+        let starts_in_value = |span: &Span| within_value.contains(&span.range.start);
+        for warning in &mut self.found.diagnostics {
+            if warning.code == Code::FieldNoEffect && warning.span().is_some_and(starts_in_value) {
+                warning.code = Code::YamlMalformed;
+                // Its only note says that kittyc ignores the value.
+                warning.notes.clear();
+            }
+        }
     }
 
     fn products(&mut self, at: usize) -> Vec<Product> {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::project::{DONE, MISTAKE, Project, REFUSED, REPOSITORY, RUN};
+use crate::project::{DONE, MISTAKE, PAUSED, Project, REFUSED, REPOSITORY, RUN};
 
 const AGENTS: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
 const STEP: &str = "id: work, agent_profile: generic-agent";
@@ -251,6 +251,45 @@ fn an_agent_that_is_not_ready_uses_no_attempt_and_resume_goes_on() {
         project.steps()["work"],
         json!({"state": "done", "attempts": 1})
     );
+}
+
+/// The agent makes the tool calls of a finished turn, and then the turn ends as the other recording does.
+fn tool_calls_and_then(agent: &str, ending: &str) -> String {
+    let finished = recording(agent, "finished");
+    let (before_the_result, _) = finished.trim_end().rsplit_once('\n').unwrap();
+    format!("{before_the_result}\n{}", recording(agent, ending))
+}
+
+#[test]
+fn a_once_step_whose_agent_used_tools_and_broke_off_waits_for_rerun() {
+    let step = format!("{STEP}, once: true, attempts: 3");
+    for agent in AGENTS {
+        for ending in ["logged-out", "error"] {
+            let project = playing(agent, &tool_calls_and_then(agent, ending), &[&step]);
+            let said = project.expect(DONE, &format!("! {RUN}"));
+            assert!(said.contains("--rerun work"), "{agent} {ending}: {said}");
+
+            project.write("stream", recording(agent, "finished"));
+            project.expect(PAUSED, "kittyc resume");
+            assert_eq!(project.read("calls").lines().count(), 1, "{agent} {ending}");
+
+            project.expect(DONE, "kittyc resume --rerun work");
+            assert_eq!(project.read("calls").lines().count(), 2, "{agent} {ending}");
+        }
+    }
+}
+
+#[test]
+fn a_once_step_whose_agent_used_no_tool_is_tried_again_by_a_plain_resume() {
+    let step = format!("{STEP}, once: true");
+    for agent in AGENTS {
+        for ending in ["logged-out", "error"] {
+            let project = playing(agent, &recording(agent, ending), &[&step]);
+            project.expect(REFUSED, RUN);
+            project.write("stream", recording(agent, "finished"));
+            project.expect(DONE, "kittyc resume");
+        }
+    }
 }
 
 #[test]

@@ -182,6 +182,8 @@ pub struct Failure {
     /// For the next attempt and the person watching.
     pub details: String,
     pub fault: Option<Fault>,
+    /// Its agent had used tools before it failed.
+    pub failed_midway: bool,
     pub advice: Option<Advice>,
     /// If the review gate ran out of time, the identity of its scope.
     pub timed_out_scope: Option<String>,
@@ -194,6 +196,7 @@ impl Failure {
             cause,
             details,
             fault: None,
+            failed_midway: false,
             advice: None,
             timed_out_scope: None,
         }

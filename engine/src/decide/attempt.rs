@@ -242,6 +242,7 @@ pub fn fail(
     turn.record(Event::NextStepAutoCompleted(Completed {
         cause: Some(failure.cause.clone()),
         fault: failure.fault,
+        failed_midway: failure.failed_midway,
         advice: failure.advice.clone(),
         timed_out_scope: failure.timed_out_scope.clone(),
         ..completed(attempt, output, failure.result)

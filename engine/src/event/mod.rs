@@ -157,6 +157,9 @@ pub struct Completed {
     pub output: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<Fault>,
+    /// Its agent had used tools before it failed, so some of the work may be done.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed_midway: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub advice: Option<Advice>,
     /// If the review gate ran out of time, the identity of its scope.
@@ -178,6 +181,7 @@ impl Completed {
             cause: None,
             output: None,
             fault: None,
+            failed_midway: false,
             advice: None,
             timed_out_scope: None,
             usage: None,

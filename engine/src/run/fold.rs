@@ -222,9 +222,7 @@ impl Run {
             (_, Some(Fault::Agent)) => self.fail(failure(FailureKind::AgentBrokeOff)),
             (result, None) => self.fail(failure(FailureKind::Work(result))),
         }
-        // A step that lacked its setup never began its work.
-        // One that says of itself that it failed is trusted to have had no effect.
-        if completed.fault == Some(Fault::Setup) || completed.result == StepResult::Failed {
+        if had_no_effect(completed) {
             self.task_mut(id).may_have_acted = false;
         }
     }
@@ -430,6 +428,21 @@ impl Rejection {
             Some(note) => format!("was rejected by {}: {note}", self.by.actor_id),
             None => format!("was rejected by {}", self.by.actor_id),
         }
+    }
+}
+
+/// Whether an attempt is trusted to have changed nothing, so that a `once` step may be started again.
+fn had_no_effect(completed: &Completed) -> bool {
+    if completed.failed_midway {
+        return false;
+    }
+    match completed.fault {
+        // The work could not begin.
+        Some(Fault::Setup) => true,
+        // The work is done, and only the review gate is stuck.
+        Some(Fault::Gate) => false,
+        // A step that says of itself that it failed is believed.
+        Some(Fault::Agent) | None => completed.result == StepResult::Failed,
     }
 }
 

@@ -39,6 +39,7 @@ pub fn of_agent(problem: Problem, exit: &Exit) -> Failure {
     };
     let mut failure = Failure::new(result, problem.cause, problem.details);
     failure.advice = problem.advice.map(Advice::Text);
+    failure.failed_midway = problem.is_midway;
     match problem.kind {
         ProblemKind::NotReady => failure.needing_person(Fault::Setup),
         ProblemKind::BrokeOff => Failure {

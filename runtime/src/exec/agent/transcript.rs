@@ -88,6 +88,11 @@ impl Transcript {
         })
     }
 
+    /// A call that was refused does not count, since it did nothing.
+    pub fn has_used_tools(&self) -> bool {
+        self.calls.keys().any(|id| !self.refusals.contains_key(id))
+    }
+
     pub fn apply(&mut self, event: AgentEvent) {
         self.has_events = true;
         match event {

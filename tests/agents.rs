@@ -264,9 +264,10 @@ fn tool_calls_and_then(agent: &str, ending: &str) -> String {
 fn a_once_step_whose_agent_used_tools_and_broke_off_waits_for_rerun() {
     let step = format!("{STEP}, once: true, attempts: 3");
     for agent in AGENTS {
-        for ending in ["logged-out", "error"] {
+        // A missing login fails the run. After an error the step has attempts left, so the run pauses.
+        for (ending, status) in [("logged-out", REFUSED), ("error", PAUSED)] {
             let project = playing(agent, &tool_calls_and_then(agent, ending), &[&step]);
-            let said = project.expect(DONE, &format!("! {RUN}"));
+            let said = project.expect(status, RUN);
             assert!(said.contains("--rerun work"), "{agent} {ending}: {said}");
 
             project.write("stream", recording(agent, "finished"));

@@ -3,7 +3,7 @@
 use kittyc_engine::event::{Advice, Fault, StepResult};
 use kittyc_engine::{Failure, ItemKey, MoveOccasion};
 
-use crate::exec::agent::{Problem, ProblemKind};
+use crate::exec::agent::{Problem, ProblemKind, Transcript};
 use crate::exec::supervisor::{Exit, Finished};
 use crate::{Error, GateReport};
 
@@ -31,7 +31,7 @@ pub fn of_verify(finished: &Finished) -> Option<Failure> {
     ))
 }
 
-pub fn of_agent(problem: Problem, exit: &Exit) -> Failure {
+pub fn of_agent(problem: Problem, exit: &Exit, transcript: &Transcript) -> Failure {
     let result = if problem.was_cut_off {
         result_of(exit)
     } else {
@@ -39,7 +39,7 @@ pub fn of_agent(problem: Problem, exit: &Exit) -> Failure {
     };
     let mut failure = Failure::new(result, problem.cause, problem.details);
     failure.advice = problem.advice.map(Advice::Text);
-    failure.failed_midway = problem.is_midway;
+    failure.failed_midway = transcript.has_used_tools();
     match problem.kind {
         ProblemKind::NotReady => failure.needing_person(Fault::Setup),
         ProblemKind::BrokeOff => Failure {

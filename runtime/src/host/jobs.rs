@@ -206,7 +206,7 @@ impl Worker<'_, '_> {
             .warn_of_all(invocation.refusal_warning(&site, task, &turn.transcript));
         let failure = turn
             .problem
-            .map(|problem| failure::of_agent(problem, &turn.finished.exit));
+            .map(|problem| failure::of_agent(problem, &turn.finished.exit, &turn.transcript));
         Ok((turn.transcript, failure))
     }
 

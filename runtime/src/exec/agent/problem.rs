@@ -21,8 +21,6 @@ pub struct Problem {
     pub details: String,
     /// A signal or the clock ended it, at a point that it did not choose.
     pub was_cut_off: bool,
-    /// The agent had used tools by then. That is never known of a plain command.
-    pub is_midway: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,7 +65,6 @@ pub fn find(
             advice: Some(advice),
             details,
             was_cut_off: false,
-            is_midway: transcript.has_used_tools(),
         });
     }
     let exited_by_itself = match finished.exit {
@@ -92,7 +89,6 @@ pub fn find(
         advice,
         details,
         was_cut_off: !exited_by_itself,
-        is_midway: transcript.has_used_tools(),
     })
 }
 

@@ -88,7 +88,7 @@ impl Transcript {
         })
     }
 
-    /// A call that was refused does not count, since it did nothing.
+    /// A call that was refused does not count, since it did nothing. A plain command shows no calls.
     pub fn has_used_tools(&self) -> bool {
         self.calls.keys().any(|id| !self.refusals.contains_key(id))
     }

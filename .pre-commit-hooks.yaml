@@ -14,10 +14,10 @@
   files: (^|/)mission(-runtime)?\.yaml$
 - id: kittyc-fmt
   name: kittyc fmt
-  description: Format policies.
+  description: Format policies, also those in missions.
   entry: kittyc fmt
   language: rust
-  files: \.kitty$
+  files: (^|/)mission(-runtime)?\.yaml$|\.kitty$
 - id: kittyc-glossary
   name: kittyc glossary check
   description: Refuse ambiguous, deprecated and avoided terms in specifications.

@@ -96,13 +96,18 @@ impl Progress {
         }
     }
 
-    pub fn end(&self, id: &str, elapsed: Duration, end: StepEnd) {
+    /// Takes away the live line of a step, if it has one.
+    pub fn remove_line(&self, id: &str) {
         if let Some(line) = locked(&self.lines).remove(id)
             && let Some(live) = self.live.get()
         {
             line.bar.finish_and_clear();
             live.remove(&line.bar);
         }
+    }
+
+    pub fn end(&self, id: &str, elapsed: Duration, end: StepEnd) {
+        self.remove_line(id);
         let elapsed = duration(elapsed);
         match end {
             StepEnd::Done => {

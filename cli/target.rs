@@ -1,8 +1,9 @@
 //! What a user means by PATH-or-KEY.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use kittyc_compiler::{Target, normalize};
+use kittyc_compiler::{Checked, Source, Target, format_mission, format_policy, normalize};
 use kittyc_runtime::{Project, Result};
 
 use crate::console::Console;
@@ -37,4 +38,17 @@ pub fn resolve(console: &Console, argument: &str) -> Result<(Project, Target)> {
     let project = console.project(&path)?;
     let target = Target::Path(path.strip_prefix(&project.root).unwrap_or(&path).to_owned());
     Ok((project, target))
+}
+
+/// A policy file in its standard layout, or a mission with its `policy` in that.
+pub fn format(source: &Arc<Source>) -> Checked<String> {
+    if source
+        .path()
+        .extension()
+        .is_some_and(|ending| ending == "yaml" || ending == "yml")
+    {
+        format_mission(source)
+    } else {
+        format_policy(source)
+    }
 }

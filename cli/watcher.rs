@@ -102,6 +102,7 @@ impl Observer for Watcher<'_> {
                 }
             }
             Notice::Skipped { id, why } => {
+                progress.remove_line(id);
                 progress.status(Style::new().dim(), "skipped", &format!("{id}: {why}"))
             }
             Notice::Remark(text) => {
@@ -123,6 +124,8 @@ impl Observer for Watcher<'_> {
             return None;
         }
         let progress = &self.console.progress;
+        // The groups around the question are still open, and their lines would write over the answer.
+        progress.clear();
         let heading = ::console::style(harmless(&question.question))
             .bold()
             .for_stderr();

@@ -15,8 +15,21 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     let (project, target) = target::resolve(console, &args.target)?;
     let program = super::accept(console, project.compiler().compile(&target))?;
     let mut mission = json!(*program.mission);
-    for (at, options) in program.options.steps.iter().enumerate() {
-        mission["steps"][at]["options"] = json!(options);
+    let options = &program.options;
+    mission["steps"] = (0..options.steps.len())
+        .map(|at| program.step_json(at))
+        .collect();
+    for (at, input) in program.mission.inputs.iter().enumerate() {
+        if let Some(ty) = options.input_types.get(&input.name) {
+            mission["inputs"][at]["type"] = json!(ty);
+        }
+    }
+    if !options.limits.is_empty() {
+        mission["limits"] = json!(options.limits);
+    }
+    if let Some((output, ty)) = &options.output {
+        mission["output"] = json!(output);
+        mission["returns"] = json!(ty);
     }
     if console.is_human() {
         console.write(&format!("{mission:#}\n"));

@@ -55,7 +55,7 @@ fn read_input(file: Option<&Path>) -> Result<Value> {
     if source.text().trim().is_empty() {
         return Ok(json!({}));
     }
-    serde_json::from_str(source.text()).map_err(|error| {
+    kittyc_compiler::parse_json(source.text()).map_err(|error| {
         let invalid = Diagnostic::new(
             Code::PolicyInputInvalid,
             format!("the input is not JSON: {error}"),

@@ -1,14 +1,15 @@
 use std::path::PathBuf;
 
-use kittyc_compiler::{Code, Diagnostic, counted, format_policy};
+use kittyc_compiler::{Code, Diagnostic, counted};
 use kittyc_runtime::{Result, write_atomically};
 use serde_json::json;
 
 use crate::console::Console;
+use crate::target::format;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Policy files or folders. Left out: .kittify/policy
+    /// Policy files, missions or folders. Left out: .kittify/policy and the project's missions
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Change nothing, and fail if a file would change
@@ -21,28 +22,35 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     let expand = |path: &PathBuf| {
         let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
         if path.is_dir() {
-            compiler.policy_files(Some(&path))
+            [
+                compiler.policy_files(Some(&path)),
+                compiler.missions_with_policy(Some(&path)),
+            ]
+            .concat()
         } else {
             vec![path]
         }
     };
     let files = if args.paths.is_empty() {
-        compiler.policy_files(None)
+        [
+            compiler.policy_files(None),
+            compiler.missions_with_policy(None),
+        ]
+        .concat()
     } else {
         args.paths.iter().flat_map(expand).collect()
     };
     let mut changed = Vec::new();
     for path in &files {
         let read = super::accept(console, compiler.source(path));
-        let (formatted, source) = match read
-            .and_then(|source| Ok((super::accept(console, format_policy(&source))?, source)))
-        {
-            Ok(formatted) => formatted,
-            Err(error) => {
-                console.report(error.0);
-                continue;
-            }
-        };
+        let (formatted, source) =
+            match read.and_then(|source| Ok((super::accept(console, format(&source))?, source))) {
+                Ok(formatted) => formatted,
+                Err(error) => {
+                    console.report(error.0);
+                    continue;
+                }
+            };
         if formatted == source.text() {
             continue;
         }

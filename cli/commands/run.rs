@@ -7,7 +7,7 @@ use super::run_flags::RunFlags;
 use crate::console::Console;
 use crate::target;
 use crate::views::next::NextFields;
-use crate::views::{plan, stops};
+use crate::views::{plan, stops, usage};
 use crate::watcher::Watcher;
 
 const PAUSED: u8 = 3;
@@ -61,13 +61,22 @@ pub fn drive(
         "mission_id": folder.meta_text("mission_id"),
         "feature_dir": folder.path.to_string_lossy(),
     }));
-    let mut view = driver.go_on(None)?;
+    let view = driver.go_on(None);
+    console.progress.clear();
+    let mut view = view?;
     if watcher.was_interrupted() && !matches!(view.stops[0], Stop::Interrupted) {
         view.stops.insert(0, Stop::Interrupted);
     }
     if !console.is_human() {
         console
             .add(json!({"mission_key": view.key, "next": NextFields::new(project, &view, None)}));
+    }
+    console.add(json!({"usage": view.usage}));
+    if let Some(output) = &view.output {
+        console.add(json!({"output": output}));
+    }
+    if let Some(totals) = usage::totals(&view.usage) {
+        console.say(totals);
     }
     let errors = stops::errors(&view);
     let is_complete = matches!(view.stops[..], [Stop::Completed]);
@@ -86,7 +95,7 @@ fn show_plan(console: &Console, project: &Project, watcher: &Watcher, start: &St
     let order: Vec<&str> = mission
         .order
         .iter()
-        .map(|step| mission.steps[*step].id.as_str())
+        .map(|step| program.options.steps[*step].full_id.as_str())
         .collect();
     console.add(json!({
         "mission_key": mission.key,
@@ -94,7 +103,7 @@ fn show_plan(console: &Console, project: &Project, watcher: &Watcher, start: &St
         "order": order,
         "agents": assignments,
     }));
-    console.say(plan::steps(mission, &assignments));
+    console.say(plan::steps(&program, &assignments));
     console.say("This was a dry run: nothing was run or written.");
     Ok(())
 }

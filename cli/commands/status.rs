@@ -2,11 +2,11 @@ use std::collections::HashMap;
 
 use kittyc_runtime::service::{MissionStatus, statuses, view};
 use kittyc_runtime::{Lane, MissionFolder, Project, Result};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::console::Console;
 use crate::render::table;
-use crate::views::stops;
+use crate::views::{stops, usage};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,7 +40,7 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         }
     }
     if !console.is_human() {
-        console.add(json!({"missions": missions}));
+        console.add(json!({"missions": Vec::from_iter(missions.iter().map(to_json))}));
     } else if args.mission.is_some() {
         if let Some(mission) = missions.first() {
             say_mission(console, &project, &folders[0], mission);
@@ -52,6 +52,20 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     }
     console.report(diagnostics);
     Ok(())
+}
+
+fn to_json(mission: &MissionStatus) -> Value {
+    let mut json = json!(mission);
+    if mission.run.is_some() {
+        json["run"]["usage"] = json!(mission.run_usage);
+    }
+    for (id, details) in mission.steps.keys().zip(&mission.step_details) {
+        json["steps"][id]["usage"] = json!(details.usage);
+        if let Some(parent) = &details.parent {
+            json["steps"][id]["parent"] = json!(parent);
+        }
+    }
+    json
 }
 
 fn summary_row(mission: &MissionStatus) -> Vec<String> {
@@ -124,6 +138,9 @@ fn say_mission(
             console.say(format!("\n{title}\n{}", table(&rows)));
         }
     }
+    if let Some(totals) = usage::totals(&mission.run_usage) {
+        console.say(format!("\n{totals}"));
+    }
     let is_unfinished = mission
         .run
         .as_ref()
@@ -136,12 +153,22 @@ fn say_mission(
 
 fn step_rows(mission: &MissionStatus) -> Vec<Vec<String>> {
     let mut rows = Vec::new();
-    for (id, step) in &mission.steps {
-        let attempts = match step.attempts {
-            0 | 1 => String::new(),
-            many => format!("{many} attempts"),
-        };
-        rows.push(vec![format!("  {}", step.state), id.clone(), attempts]);
+    for ((id, step), details) in mission.steps.iter().zip(&mission.step_details) {
+        let mut notes = Vec::new();
+        if step.attempts > 1 {
+            notes.push(format!("{} attempts", step.attempts));
+        }
+        // One call with nothing known about it is no news.
+        let used = &details.usage;
+        if used.input_tokens > 0 || used.usd > 0.0 {
+            notes.push(usage::summary(used));
+        }
+        let indented = format!("{}{id}", "  ".repeat(details.depth));
+        rows.push(vec![
+            format!("  {}", step.state),
+            indented,
+            notes.join(", "),
+        ]);
     }
     rows
 }

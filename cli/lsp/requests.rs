@@ -3,11 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use kittyc_compiler::{Compiler, Source, format_policy};
+use kittyc_compiler::{Compiler, Source};
 use serde_json::{Value, json};
 
 use super::convert::{self, location, offset, range};
 use super::workspace::Workspace;
+use crate::target;
 
 const COMPLETION_PROPERTY: u8 = 10;
 const COMPLETION_VALUE: u8 = 12;
@@ -134,11 +135,7 @@ impl Request<'_> {
     }
 
     fn formatting(&self) -> Option<Value> {
-        let formatted = self
-            .path
-            .extension()
-            .filter(|ending| *ending == "kitty")
-            .and_then(|_| format_policy(&self.source).value)?;
+        let formatted = target::format(&self.source).value?;
         let edit = json!({"range": range(&self.source.span(0..self.source.text().len())), "newText": formatted});
         Some(Vec::from_iter((formatted != self.source.text()).then_some(edit)).into())
     }

@@ -88,6 +88,14 @@ impl NextFields {
                 self.set_step(&failure.task);
                 self.reason = stops::error(view, stop).map(|error| error.message);
             }
+            Stop::Stopped(stopped) => {
+                self.set_step(&stopped.step_id);
+                self.reason = stops::error(view, stop).map(|error| error.message);
+            }
+            Stop::RateLimited(task) => {
+                self.set_step(task);
+                self.reason = Some(format!("`{task}` {}", stops::RATE_LIMITED));
+            }
             Stop::NeedsRerun { task, reason } => {
                 let reason = stops::rerun_reason(reason);
                 let command = stops::rerun_command(&view.folder.slug, task);

@@ -1,24 +1,107 @@
-//! The steps that a dry run lists.
+//! The steps of a mission as `graph` and a dry run list them.
 
-use kittyc_compiler::{Action, Mission, Step};
+use kittyc_compiler::{Action, Binding, Limits, Program, Step, show_millis};
 use kittyc_runtime::service::Assignment;
 
 use crate::render::table;
 
-pub fn steps(mission: &Mission, assignments: &[Assignment]) -> String {
+pub fn steps(program: &Program, assignments: &[Assignment]) -> String {
     let mut rows = Vec::new();
-    for (number, position) in (1..).zip(&mission.order) {
-        let step = &mission.steps[*position];
+    for (at, [number, id]) in outline(program) {
+        let step = &program.mission.steps[at];
+        let options = &program.options.steps[at];
         let assignment = assignments
             .iter()
-            .find(|assignment| assignment.step_id == step.id);
-        let mut description = work(step, assignment);
-        for condition in conditions(step) {
+            .find(|assignment| assignment.step_id == options.full_id);
+        let mut description = match &options.flow.binding {
+            Some(Binding::Group { .. }) => "group".to_owned(),
+            Some(Binding::Uses { key, .. }) => format!("uses: {key}"),
+            Some(Binding::Stop { is_failure: true }) => "stop: failed".to_owned(),
+            Some(Binding::Stop { is_failure: false }) => "stop: completed".to_owned(),
+            None => work(step, assignment),
+        };
+        for condition in conditions(step).into_iter().chain(flow_notes(program, at)) {
             description = format!("{} ({condition})", description.trim_end());
         }
-        rows.push(vec![format!("{number}."), step.id.clone(), description]);
+        rows.push(vec![number, id, description]);
     }
-    table(&rows)
+    let mut text = table(&rows);
+    if !program.options.limits.is_empty() {
+        text += &format!("\nLimits: {}", listed_limits(&program.options.limits));
+    }
+    text
+}
+
+/// Each step in order, with its number, such as `4.2.`, and its id indented by its depth.
+pub fn outline(program: &Program) -> Vec<(usize, [String; 2])> {
+    let mut numbers: Vec<usize> = Vec::new();
+    let mut rows = Vec::new();
+    for &at in &program.mission.order {
+        let depth = program.options.with_parents(at).count() - 1;
+        numbers.resize(depth + 1, 0);
+        numbers[depth] += 1;
+        let number = numbers.iter().map(|number| format!("{number}.")).collect();
+        rows.push((
+            at,
+            [
+                number,
+                format!("{}{}", "  ".repeat(depth), program.mission.steps[at].id),
+            ],
+        ));
+    }
+    rows
+}
+
+/// How a step repeats, fails and cleans up, in a few words each.
+pub fn flow_notes(program: &Program, at: usize) -> Vec<String> {
+    let flow = &program.options.steps[at].flow;
+    let mut notes = Vec::new();
+    if let Some(items) = &flow.items {
+        let list = match items.list.expressions()[..] {
+            [only] => only.text.as_str(),
+            _ => "its list",
+        };
+        notes.push(format!(
+            "for each of {list}, up to {}",
+            flow.max_items.unwrap_or_default()
+        ));
+    }
+    if let Some(repeat) = &flow.repeat {
+        notes.push(format!(
+            "until {}, up to {} rounds",
+            repeat.until.text, repeat.rounds
+        ));
+    }
+    if flow.continues_on_failure {
+        notes.push("may fail".to_owned());
+    }
+    match flow.undoes {
+        Some(undone) => notes.push(format!(
+            "always, undoes {}",
+            program.mission.steps[undone].id
+        )),
+        None if flow.always => notes.push("always".to_owned()),
+        None => {}
+    }
+    if let Some(millis) = flow.backoff_ms {
+        notes.push(format!("backoff {}", show_millis(millis as i64)));
+    }
+    for limits in [Some(&flow.limits), flow.callee_limits()]
+        .into_iter()
+        .flatten()
+        .filter(|limits| !limits.is_empty())
+    {
+        notes.push(format!("limits: {}", listed_limits(limits)));
+    }
+    notes
+}
+
+fn listed_limits(limits: &Limits) -> String {
+    let each = limits
+        .0
+        .iter()
+        .map(|(measure, amount)| format!("{} {}", measure.name(), measure.show(*amount)));
+    Vec::from_iter(each).join(", ")
 }
 
 fn work(step: &Step, assignment: Option<&Assignment>) -> String {

@@ -1,6 +1,6 @@
 //! The one-line notes that a run prints as it goes.
 
-use kittyc_compiler::{counted, listed};
+use kittyc_compiler::{counted, listed, show_millis};
 use kittyc_engine::policy::word;
 use kittyc_runtime::service::{Remark, RetrospectiveCounts};
 
@@ -8,6 +8,25 @@ use super::stops::answer_command;
 
 pub fn line(remark: &Remark) -> String {
     match remark {
+        Remark::NoItems { task } => {
+            format!("`{task}` has nothing to go through: its list is empty")
+        }
+        Remark::Tolerated { task } => {
+            format!("`{task}` has failed, and the run goes on, as its `on_failure` says")
+        }
+        Remark::Stopped { task, reason } => format!("`{task}` stops the mission: {reason}"),
+        Remark::Waiting { task, wait } => {
+            format!(
+                "`{task}` is tried again in {}",
+                show_millis(wait.as_millis() as i64)
+            )
+        }
+        Remark::Mending { task, mismatch } => {
+            format!("`{task}` is asked to mend its answer: {mismatch}")
+        }
+        Remark::Redoing { task } => {
+            format!("`{task}` is done again first, since a clean-up has undone it")
+        }
         Remark::SentBack { by, to } => {
             format!("`{by}` sends the work back to {}", listed(*to, "and"))
         }

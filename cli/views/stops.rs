@@ -5,9 +5,14 @@ use kittyc_engine::event::{Advice, Issued, StepResult};
 use kittyc_engine::{FailureKind, RecordedFailure, RerunReason, Stop, TaskId};
 use kittyc_runtime::service::{RunView, report_command};
 use kittyc_runtime::{Question, quoted};
+use serde_json::Value;
 
 use crate::console::Console;
 use crate::render::one_line;
+
+/// Completes a sentence that starts with the task's id.
+pub const RATE_LIMITED: &str =
+    "keeps meeting a rate limit or a quota of its agent's provider, and has used no attempt";
 
 pub fn resume_command(slug: &str) -> String {
     format!("kittyc resume --mission {slug}")
@@ -51,6 +56,18 @@ pub fn error(view: &RunView, stop: &Stop) -> Option<Diagnostic> {
             .help("the run has ended for good; start a new one, with another `--mission` or none")
             .detail("step_id", &failure.task),
         ),
+        Stop::Stopped(stopped) => Some(
+            Diagnostic::new(
+                Code::MissionStopped,
+                format!(
+                    "`{}` has stopped the mission: {}",
+                    stopped.step_id, stopped.reason
+                ),
+            )
+            .help("the run has ended for good; start a new one, with another `--mission` or none")
+            .detail("step_id", &stopped.step_id)
+            .detail("reason", &stopped.reason),
+        ),
         Stop::Failed {
             failure,
             is_retrospective,
@@ -58,6 +75,7 @@ pub fn error(view: &RunView, stop: &Stop) -> Option<Diagnostic> {
         } => {
             let code = match failure.kind {
                 FailureKind::Work(StepResult::OutputTooLarge) => Code::LimitExceeded,
+                _ if failure.is_over_limit => Code::StepLimitExceeded,
                 _ if *is_retrospective => Code::CompletionBlocked,
                 _ => Code::StepFailed,
             };
@@ -132,8 +150,14 @@ pub fn say_pauses(console: &Console, view: &RunView) {
     let is_interrupted = matches!(view.stops.first(), Some(Stop::Interrupted));
     for stop in &view.stops {
         match stop {
-            Stop::Interrupted | Stop::Rejected(_) | Stop::Failed { .. } => {}
-            Stop::Completed => console.say(format!("{slug} is complete.")),
+            Stop::Interrupted | Stop::Rejected(_) | Stop::Stopped(_) | Stop::Failed { .. } => {}
+            Stop::RateLimited(task) => {
+                console.say(format!(
+                    "Paused: `{task}` {RATE_LIMITED}. When that has passed:"
+                ));
+                console.say_command(&resume_command(slug));
+            }
+            Stop::Completed => say_completion(console, view),
             Stop::Running(task) => console.say(format!("`{task}` is running in another kittyc.")),
             // The interruption's own message says how to go on.
             Stop::Ready(_) if is_interrupted => {}
@@ -149,6 +173,15 @@ pub fn say_pauses(console: &Console, view: &RunView) {
             Stop::Question(question) => say_question(console, slug, &question.into()),
         }
     }
+}
+
+fn say_completion(console: &Console, view: &RunView) {
+    match &view.output {
+        Some(Value::String(text)) => console.say(format!("Output: {text}")),
+        Some(value) => console.say(format!("Output: {value}")),
+        None => {}
+    }
+    console.say(format!("{} is complete.", view.folder.slug));
 }
 
 fn say_ready(console: &Console, view: &RunView, next_task: Option<&TaskId>) {

@@ -8,7 +8,13 @@ use super::stops::holder;
 
 pub fn sentence(finding: &Finding) -> String {
     match finding {
-        Finding::RunEnded(Ending::Completed) => "The run is complete.".to_owned(),
+        Finding::RunEnded(Ending::Completed(_)) => "The run is complete.".to_owned(),
+        Finding::RunEnded(Ending::Stopped(stopped)) => {
+            format!(
+                "The run has ended for good: `{}` stopped it: {}.",
+                stopped.step_id, stopped.reason
+            )
+        }
         Finding::RunEnded(Ending::Rejected(rejection)) => {
             format!(
                 "The run has ended for good: `{}` {}.",
@@ -34,6 +40,29 @@ fn about_task(task: &TaskId, status: &TaskStatus) -> String {
         TaskStatus::Skipped { why } => format!("was skipped, because {why}"),
         TaskStatus::Failed(failure) => {
             format!("failed: attempt {} {}", failure.attempt, failure.cause)
+        }
+        TaskStatus::Tolerated(failure) if failure.task == *task => {
+            format!(
+                "failed, and the run went on: attempt {} {}",
+                failure.attempt, failure.cause
+            )
+        }
+        TaskStatus::Tolerated(failure) => {
+            format!("failed, since `{}` {}", failure.task, failure.cause)
+        }
+        TaskStatus::BacksOff(failure, time) => {
+            format!(
+                "is tried again from {} on: attempt {} {}",
+                time.strftime("%F %T UTC"),
+                failure.attempt,
+                failure.cause
+            )
+        }
+        TaskStatus::RateLimited => {
+            "waits, as its agent's provider has reached a rate limit or a quota".to_owned()
+        }
+        TaskStatus::InProgress(tasks) => {
+            format!("has begun, and waits for {}", listed(tasks, "and"))
         }
         TaskStatus::NeedsSetup(failure) => failure.cause.clone(),
         TaskStatus::HandedOut { agent } => {

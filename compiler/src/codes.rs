@@ -138,10 +138,24 @@ codes! {
     RejectionOverruled = "RUN_REJECTION_OVERRULED", WARNING;
     DoneOnOtherSide = "STEP_DONE_IN_OTHER_CLONE", WARNING;
     StdlibChanged = "RUN_STDLIB_CHANGED", WARNING;
+    CallCycle = "MISSION_CALL_CYCLE", FIXABLE;
+    CallInvalid = "MISSION_CALL_INVALID", FIXABLE;
+    LoopInvalid = "MISSION_LOOP_INVALID", FIXABLE;
+    CleanupInvalid = "MISSION_CLEANUP_INVALID", FIXABLE;
+    TestInvalid = "MISSION_TEST_INVALID", FIXABLE;
+    TestFailed = "MISSION_TEST_FAILED", REFUSED;
+    ProseCompared = "MISSION_PROSE_COMPARED", WARNING;
+    OptionUnknown = "MISSION_OPTION_UNKNOWN", WARNING;
+    StateImpossible = "MISSION_STATE_IMPOSSIBLE", WARNING;
+    FailureLost = "MISSION_SCRIPT_HIDES_FAILURE", WARNING;
+    MissionStopped = "MISSION_STOPPED", REFUSED;
+    StepLimitExceeded = "STEP_LIMIT_EXCEEDED", REFUSED;
+    PriceMissing = "AGENT_PRICE_MISSING", FIXABLE;
 }
 
 const PAGES: &[&str] = &[
     include_str!("../explain/missions.md"),
+    include_str!("../explain/flow.md"),
     include_str!("../explain/policies.md"),
     include_str!("../explain/runs.md"),
     include_str!("../explain/agents.md"),

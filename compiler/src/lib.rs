@@ -48,11 +48,19 @@ pub use source::{STDLIB_ROOT, Source, Span};
 // These serve the crates above, and are not for other programs.
 #[doc(hidden)]
 pub use {
-    mission::block::{Block, BlockNode, ForEachGroup, NodeKind},
+    mission::answer::ValueType,
     mission::document::BUILT_IN_KEYS,
-    mission::options::{Access, MissionOptions, Product, StepOptions},
+    mission::expression::Reading,
+    mission::flow::{Argument, Binding, Computed, Flow, Items, Repeat},
+    mission::limits::{Limits, Measure},
+    mission::options::{Access, MissionOptions, Product, StepOptions, Unit},
+    mission::test_case::{MissionTest, ScriptedAnswers, TaskPattern, TestPackage, TurnPattern},
+    mission::tree::{Pipeline, StepTree},
     policy::DecisionRecord,
-    project::agents::{AgentSetup, Grant, Preset, StreamFormat},
+    policy::parse_json,
+    policy::value::Value as PolicyValue,
+    project::agents::{AgentSetup, Grant, Preset, Price, StreamFormat},
+    project::format_mission,
     project::package_paths::find as find_package_paths,
     project::settings::CharterText,
     project::work_packages::PackageFile,

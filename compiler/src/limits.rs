@@ -13,8 +13,16 @@ pub(crate) const YAML_NODES: usize = 1_000_000;
 pub(crate) const YAML_TEXT_BYTES: usize = 64 * MIB;
 /// Of one text or list that a policy builds.
 pub(crate) const VALUE_BYTES: usize = 16 * MIB;
-/// About a second of one evaluation.
-pub(crate) const FUEL: usize = 50_000_000;
+/// A second or two of one evaluation.
+pub(crate) const FUEL: usize = 100_000_000;
+/// Of groups and calls inside each other.
+pub(crate) const STEP_NESTING: usize = 16;
+/// Of a mission that uses others, with a copy of their steps for each `uses`.
+pub(crate) const STEPS_WITH_CALLS: usize = 20_000;
+/// The default of `max_items`.
+pub(crate) const ITEMS: usize = 100;
+/// Of a type that an answer or an input has.
+pub(crate) const TYPE_PARTS: usize = 10_000;
 const MISTAKES: usize = kittyc_grammar::MAX_MISTAKES;
 
 /// Lists only so many mistakes, but never lets warnings crowd out the error that refuses a file.

@@ -13,6 +13,8 @@ pub struct Source {
     text: String,
     had_mark: bool,
     line_starts: OnceLock<Vec<usize>>,
+    /// Set if the text is a value in another file, as a mission's `policy` is. Its spans are then that file's.
+    host: Option<(Arc<Source>, Placement)>,
 }
 
 impl Source {
@@ -36,6 +38,18 @@ impl Source {
             text,
             had_mark,
             line_starts: OnceLock::new(),
+            host: None,
+        })
+    }
+
+    /// A value of this file as a source of its own.
+    pub(crate) fn embedded(self: &Arc<Self>, value: &str, placement: Placement) -> Arc<Source> {
+        Arc::new(Source {
+            path: self.path.clone(),
+            text: value.to_owned(),
+            had_mark: false,
+            line_starts: OnceLock::new(),
+            host: Some((self.clone(), placement)),
         })
     }
 
@@ -66,6 +80,9 @@ impl Source {
     }
 
     pub fn span(self: &Arc<Self>, range: Range<usize>) -> Span {
+        if let Some((host, placement)) = &self.host {
+            return host.span(placement.range(&range));
+        }
         let start = self.text.floor_char_boundary(range.start);
         Span {
             source: self.clone(),
@@ -151,4 +168,34 @@ impl Span {
 pub struct Mention {
     pub at: Span,
     pub definition: Span,
+}
+
+/// Maps offsets in a scalar's value to offsets in the file, across quotes, escapes, folding and indentation.
+pub(crate) struct Placement {
+    /// The value's offset and the file's, wherever the distance between them changes.
+    pub jumps: Vec<(usize, usize)>,
+    pub end: usize,
+}
+
+impl Placement {
+    pub fn identity() -> Self {
+        Placement {
+            jumps: vec![(0, 0)],
+            end: usize::MAX,
+        }
+    }
+
+    pub fn range(&self, range: &Range<usize>) -> Range<usize> {
+        let place = |offset: usize| {
+            let (from, to) =
+                self.jumps[self.jumps.partition_point(|(from, _)| *from <= offset) - 1];
+            (to + offset - from).min(self.end)
+        };
+        let start = place(range.start);
+        start..if range.is_empty() {
+            start
+        } else {
+            place(range.end - 1) + 1
+        }
+    }
 }

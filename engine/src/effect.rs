@@ -1,7 +1,9 @@
 //! What comes out of the engine: events to record, and then effects to carry out.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use jiff::Timestamp;
 use kittyc_compiler::{DecisionRecord, Diagnostic, Product};
 
 use crate::event::{Event, Usage};
@@ -14,6 +16,8 @@ use crate::{Actor, Answer, Error, Failure, LaneName, Question, RecordedFailure, 
 pub struct Transition {
     pub events: Vec<(Actor, Event)>,
     pub effects: Vec<Effect>,
+    /// For a tick that had nothing to do: when to give the next one, even if nothing happens until then.
+    pub wake_at: Option<Timestamp>,
 }
 
 impl Transition {
@@ -40,6 +44,8 @@ pub enum Effect {
 pub struct Job {
     pub task: TaskId,
     pub work: Arc<Work>,
+    /// It is part of a step with `always`, so the first Ctrl-C does not stop it.
+    pub is_cleanup: bool,
 }
 
 /// When an open attempt that no kittyc is driving gets its end recorded.
@@ -82,6 +88,11 @@ pub enum Work {
         attempt: Arc<Attempt>,
         output: Output,
     },
+    /// Ask the attempt's agent, in the same conversation, for an answer that fits its type.
+    Mend {
+        attempt: Arc<Attempt>,
+        request: MendRequest,
+    },
     HoldRetrospective(RetrospectiveRequest),
     /// Write down what a term means, for every run from now on. The answer's value is the definition.
     SettleTerm {
@@ -93,6 +104,15 @@ pub enum Work {
         attempt: u32,
         closing: Closing,
     },
+}
+
+#[derive(Debug)]
+pub struct MendRequest {
+    pub conversation_id: String,
+    /// What is wrong with the last answer.
+    pub mismatch: String,
+    /// Counted from 1 in each attempt.
+    pub number: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -136,8 +156,12 @@ pub struct Attempt {
     /// `sh` for a command. None for a hand-out that no agent has taken.
     pub agent: Option<String>,
     pub is_handed_out: bool,
-    /// The step's own `env`, filled in.
+    /// The step's `env`, filled in, after the variables for its item and round.
     pub env: Vec<(String, String)>,
+    pub stdin: Option<String>,
+    pub cwd: Option<String>,
+    /// The dollars that its agent may still spend, if a limit bounds them.
+    pub budget: Option<f64>,
     /// Why the task is being done again, if it is.
     pub feedback: Option<Arc<RecordedFailure>>,
 }
@@ -162,6 +186,8 @@ pub struct Output {
     pub is_cut: bool,
     pub usage: Option<Usage>,
     pub conversation_id: Option<String>,
+    /// Its agent can be started again in that conversation.
+    pub can_resume: bool,
 }
 
 #[derive(Debug)]
@@ -186,6 +212,39 @@ pub enum Notice {
     Skipped {
         task: TaskId,
         why: String,
+    },
+    /// A group, a list or a loop has begun.
+    Opened {
+        task: Task,
+        attempt: u32,
+    },
+    /// A `for_each` has nothing to go through.
+    NoItems {
+        task: TaskId,
+    },
+    Tolerated {
+        task: TaskId,
+    },
+    Stopped {
+        task: TaskId,
+        reason: String,
+    },
+    /// The next attempt starts after this wait.
+    Waiting {
+        task: TaskId,
+        wait: Duration,
+    },
+    Mending {
+        task: TaskId,
+        mismatch: String,
+    },
+    /// The task is handed out under a limit on cost or tokens, which it cannot be held to.
+    CostUnknown {
+        task: TaskId,
+    },
+    /// A clean-up has undone this task, so it is done again.
+    Redoing {
+        task: TaskId,
     },
     SentBack {
         by: TaskId,

@@ -1,10 +1,10 @@
 //! The names of things in a run, each with a type of its own.
 
 use std::borrow::Borrow;
-use std::fmt::{self, Write};
+use std::fmt;
 use std::sync::Arc;
 
-use kittyc_compiler::Mission;
+use kittyc_compiler::Program;
 use serde::{Deserialize, Serialize};
 
 macro_rules! text_ids {
@@ -43,7 +43,7 @@ macro_rules! text_ids {
 text_ids! {
     /// A step's `id` in the mission file.
     StepId;
-    /// What tells the items of a `for_each` step apart: a work package's id.
+    /// What tells the items of a `for_each` step apart: a work package's id, a short item itself, or its position.
     ItemKey;
     /// A task's path as logs and people spell it, such as `review[WP01]`. No two tasks of a run share one.
     TaskId;
@@ -63,30 +63,28 @@ pub enum Segment {
 }
 
 impl StepId {
-    /// The ids of a mission's steps, in dependency order.
-    pub fn in_order(mission: &Mission) -> Vec<StepId> {
-        let steps = mission.order.iter().map(|at| &mission.steps[*at]);
-        steps.map(|step| step.id.as_str().into()).collect()
+    /// The ids of the steps at the top of a mission, in dependency order.
+    pub fn in_order(program: &Program) -> Vec<StepId> {
+        StepId::of_steps(program, &program.tree.top_in_order)
+    }
+
+    pub(crate) fn of_steps(program: &Program, steps: &[usize]) -> Vec<StepId> {
+        steps
+            .iter()
+            .map(|at| program.mission.steps[*at].id.as_str().into())
+            .collect()
     }
 }
 
 impl TaskId {
-    /// Spells a path. A step's id may be any text, even `review[WP01]`, and always names that step.
-    /// So a longer path whose spelling is a step's id gets a `'` added until it is not.
-    pub fn of_path(path: &[Segment], is_step_id: impl Fn(&str) -> bool) -> TaskId {
-        if let [Segment::Step(step)] = path {
-            return TaskId(step.0.clone());
-        }
-        let mut text = String::new();
-        for segment in path {
-            // Writing to a string cannot fail.
-            let _ = match segment {
-                Segment::Step(step) if text.is_empty() => write!(text, "{step}"),
-                Segment::Step(step) => write!(text, "/{}", escaped(step.as_str(), "/[#")),
-                Segment::Item(item) => write!(text, "[{}]", escaped(item.as_str(), "[]")),
-                Segment::Round(round) => write!(text, "#{round}"),
-            };
-        }
+    /// Spells the path of a task in this one. A step's id may be any text, even `review[WP01]`, and always
+    /// names that step. So a longer path whose spelling is a step's id gets a `'` added until it is not.
+    pub fn child(&self, segment: &Segment, is_step_id: impl Fn(&str) -> bool) -> TaskId {
+        let mut text = match segment {
+            Segment::Step(step) => format!("{self}/{}", escaped(step.as_str(), "/[#")),
+            Segment::Item(item) => format!("{self}[{}]", escaped(item.as_str(), "[]")),
+            Segment::Round(round) => format!("{self}#{round}"),
+        };
         while is_step_id(&text) {
             text.push('\'');
         }
@@ -117,7 +115,12 @@ mod tests {
     }
 
     fn spelt(path: &[Segment], step_ids: &[&str]) -> String {
-        TaskId::of_path(path, |text| step_ids.contains(&text)).to_string()
+        let [Segment::Step(first), inner @ ..] = path else {
+            panic!("a path starts with a step");
+        };
+        let child =
+            |parent: TaskId, segment| parent.child(segment, |text| step_ids.contains(&text));
+        inner.iter().fold(first.as_str().into(), child).to_string()
     }
 
     #[test]

@@ -1,7 +1,9 @@
 //! What goes into the engine.
 
+use jiff::Timestamp;
 use kittyc_compiler::{Program, Target};
 
+use crate::event::Usage;
 use crate::event::glossary::ScopeRef;
 use crate::facts::{ConflictType, ModeSignals, Severity, Strictness};
 use crate::policy::Recorder;
@@ -11,6 +13,7 @@ pub struct Input<'a> {
     pub trigger: &'a Trigger,
     /// The world as it is at that moment.
     pub world: &'a dyn World,
+    pub now: Timestamp,
 }
 
 /// What has just happened.
@@ -24,6 +27,8 @@ pub enum Trigger {
         /// The decisions that were made for the job, and that no lane row holds.
         decisions: Recorder,
     },
+    /// What an agent that is still at work has used in this call so far.
+    Progress { task: TaskId, usage: Usage },
     /// `question` may be left out if only one is open.
     Answer {
         question: Option<String>,
@@ -33,9 +38,9 @@ pub enum Trigger {
     Report(Report),
     /// An agent asks for a step that nobody holds.
     Claim { agent: String },
-    /// Start nothing more, and let the jobs end by themselves.
+    /// Start nothing more but clean-ups, and let the jobs end by themselves. The second time, start no clean-up either.
     Drain,
-    /// Start nothing more, and stop the jobs.
+    /// Like `Drain`, and stop the jobs. Only the second time stops those of clean-ups.
     Interrupt,
 
     // A run is taken up again with these, in this order. Each waits for the jobs of the one before.

@@ -17,8 +17,10 @@ mod effect;
 mod error;
 pub mod event;
 pub mod facts;
+mod halt;
 mod ids;
 mod input;
+mod limits;
 mod next;
 pub mod policy;
 mod question;
@@ -28,12 +30,16 @@ mod schedule;
 mod state;
 mod status;
 mod task;
+pub mod testing;
+mod used;
 mod world;
 
 pub use actor::{Actor, ActorType};
-pub use decide::{accepted_inputs, chosen_sense, decide, first_needed_step, term_settled};
+pub use decide::{
+    accepted_inputs, chosen_sense, decide, first_needed_step, is_stopped_by, term_settled,
+};
 pub use effect::{
-    Attempt, AttemptEnd, Closing, Effect, Job, LaneMove, MoveOccasion, Notice, Output,
+    Attempt, AttemptEnd, Closing, Effect, Job, LaneMove, MendRequest, MoveOccasion, Notice, Output,
     PreparePurpose, Prompt, RetrospectiveRequest, TermsPurpose, Transition, Work,
 };
 pub use error::{Error, Result};
@@ -42,10 +48,14 @@ pub use input::{
     Change, Input, Outcome, Report, ReportedResult, ResumeRequest, SeenTerm, TermCheck,
     TermConflict, Trigger,
 };
-pub use question::{Answer, AnswerEffect, AnswerMode, Question, QuestionKind, StoredQuestion};
+pub use limits::has_limits;
+pub use question::{
+    Answer, AnswerEffect, AnswerMode, LimitReached, Question, QuestionKind, StoredQuestion,
+};
 pub use run::{Divergence, Ending, Rejection, Run, RunState};
-pub use schedule::{Schedule, Task};
+pub use schedule::{Instance, Role, Schedule, Task};
 pub use state::{Session, State};
 pub use status::{RerunReason, Stop, TaskStatus, stop_for_agent, stops, task_status};
-pub use task::{Failure, FailureKind, RecordedFailure, TaskRecord, TaskState};
+pub use task::{Body, Contents, Failure, FailureKind, RecordedFailure, TaskRecord, TaskState};
+pub use used::Used;
 pub use world::{MissionPlace, PackageLane, Packages, ProductState, Remains, World};

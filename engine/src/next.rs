@@ -2,11 +2,16 @@
 
 use std::sync::Arc;
 
-use kittyc_compiler::{ForEachGroup, Mission, NodeKind, Program, Step};
+use jiff::Timestamp;
+use kittyc_compiler::{Mission, Pipeline, Program, Step};
 
+use crate::halt::{self, Halts};
 use crate::retry::{self, AfterFailure};
-use crate::schedule::items_of;
-use crate::{PreparePurpose, QuestionId, RecordedFailure, State, Task, Work};
+use crate::schedule::has_packages;
+use crate::{
+    FailureKind, PreparePurpose, QuestionId, QuestionKind, RecordedFailure, Role, State, Task,
+    TaskId, TaskState, Work,
+};
 
 pub enum Next<'a> {
     Begin(&'a Task),
@@ -14,79 +19,183 @@ pub enum Next<'a> {
         task: &'a Task,
         name: &'a str,
     },
-    /// Find the work packages of this group.
-    Expand(&'a ForEachGroup),
-    /// A `for_each` step has been through all its items.
-    EndForEach(&'a Task),
+    /// Find the work packages of this task's pipeline.
+    Expand(&'a Task, &'a Pipeline),
+    /// All the tasks in this one have finished.
+    Close(&'a Task),
+    /// The task is skipped, since that `stop` step has been reached.
+    SkipAfterStop {
+        task: &'a Task,
+        stop: &'a TaskId,
+    },
     /// A task has failed, and its work goes back to the step at this position.
     SendBack {
         sender: &'a Task,
         target: usize,
     },
+    Tolerate(&'a Task),
+    /// The group fails, because of this failure in it.
+    FailGroup(&'a Task, &'a Arc<RecordedFailure>),
+    ReleaseCleanUp(&'a Task),
+    RewindCleanUp(&'a Task),
+    /// This audit was rejected, and the clean-ups are done.
+    EndByRejection(&'a TaskId),
     Complete,
-    /// Nothing can start until a job ends, a question is answered or a person steps in.
-    Wait,
+    /// Nothing can start until a job ends, a question is answered, a person steps in or this time comes.
+    Wait(Option<Timestamp>),
 }
 
-pub fn next<'a>(program: &'a Program, state: &'a State) -> Next<'a> {
-    let run = state.run();
-    if run.ending.is_some()
-        || state.is_draining()
-        || stopping_failures(program, state).next().is_some()
-    {
-        return Next::Wait;
+pub fn next<'a>(program: &'a Program, state: &'a State, now: Timestamp) -> Next<'a> {
+    if state.run().ending.is_some() || state.has_given_up(program) {
+        return Next::Wait(None);
     }
-    // A task that is tried again needs nothing here: it is among the ready tasks below.
-    for (sender, _, after) in failed_tasks(program, state) {
-        if let AfterFailure::SendBack(target) = after {
-            // A reset must not pull the ground from under a task that is at work.
-            let is_quiet = run.open_attempt_count() == 0 && !state.has_jobs();
-            return if is_quiet {
-                Next::SendBack { sender, target }
-            } else {
-                Next::Wait
-            };
-        }
+    let halts = Halts::of(program, state);
+    if let Some(next) = deal_with_failures(program, state, &halts, now) {
+        return next;
     }
-    if state.schedule().is_all_finished() {
-        return if state.has_jobs() {
-            Next::Wait
-        } else {
-            Next::Complete
+    let is_halted = halts.of_whole_run().next().is_some();
+    if is_halted && halts.are_cleanups_done() {
+        let mut failures = halts.of_whole_run().filter_map(|halt| halt.failure);
+        return match failures.find(|failure| failure.kind == FailureKind::Rejection) {
+            Some(rejection) if !state.has_jobs() => Next::EndByRejection(&rejection.task),
+            _ => Next::Wait(None),
         };
     }
-    if state.jobs().any(|(_, work)| holds_the_queue(work)) {
-        return Next::Wait;
+    if state.schedule().is_all_finished() && !state.has_jobs() {
+        return Next::Complete;
     }
+    if state.jobs().any(|(_, work)| holds_the_queue(work)) {
+        return Next::Wait(None);
+    }
+    first_ready(program, state, &halts, now)
+}
 
-    let mut free_slots = free_slots(&program.mission, state);
+/// A task that is tried again needs nothing here: it is among the ready tasks.
+fn deal_with_failures<'a>(
+    program: &'a Program,
+    state: &'a State,
+    halts: &Halts<'a>,
+    now: Timestamp,
+) -> Option<Next<'a>> {
+    let mut failed = halt::failed_tasks(program, state);
+    if let Some((task, ..)) = failed.find(|(task, _, after)| {
+        *after == AfterFailure::Tolerate && state.job_of(&task.id).is_none()
+    }) {
+        return Some(Next::Tolerate(task));
+    }
+    if let Some(cleanup) = halts.cleanup_to_release() {
+        return Some(Next::ReleaseCleanUp(cleanup));
+    }
+    if let Some((group, failure)) = halts.group_to_fail() {
+        return Some(Next::FailGroup(group, failure));
+    }
+    if let Some(cleanup) = halts.cleanup_to_rewind() {
+        return Some(Next::RewindCleanUp(cleanup));
+    }
+    for (sender, _, after) in halt::failed_tasks(program, state) {
+        let AfterFailure::SendBack(target) = after else {
+            continue;
+        };
+        if halts.hold_back(sender) || must_wait(program, state, sender, now).is_some() {
+            continue;
+        }
+        if let Some(stop) = halt::stopped_by(program, state, sender) {
+            return Some(Next::SkipAfterStop { task: sender, stop });
+        }
+        // A reset must not pull the ground from under a task that is at work.
+        let is_quiet = state.run().open_attempt_count() == 0 && !state.has_jobs();
+        return Some(if is_quiet {
+            Next::SendBack { sender, target }
+        } else {
+            Next::Wait(None)
+        });
+    }
+    None
+}
+
+fn first_ready<'a>(
+    program: &'a Program,
+    state: &'a State,
+    halts: &Halts,
+    now: Timestamp,
+) -> Next<'a> {
+    let run = state.run();
+    let is_halted = halts.of_whole_run().next().is_some();
+    let is_at_limit = run
+        .questions()
+        .any(|question| matches!(question.kind, QuestionKind::Limit(_)));
+    if is_at_limit && !is_halted {
+        return Next::Wait(None);
+    }
+    let mut free_slots = free_slots(&program.mission, state, is_halted);
+    let mut wake_at: Option<Timestamp> = None;
     for task in state.schedule().ready() {
         if free_slots == 0 {
             break;
         }
-        if is_occupied(&program.mission, state, task) {
+        if is_occupied(&program.mission, state, task)
+            || halts.hold_back(task)
+            || waits_for_undone(program, state, task)
+        {
             continue;
         }
-        if retry::awaits_rerun(&program.mission.steps[task.step], run.task(&task.id)) {
+        if let Some(stop) = halt::stopped_by(program, state, task) {
+            return Next::SkipAfterStop { task, stop };
+        }
+        if halt::is_held_as_once(program, state, task) {
             // It keeps its slot, so that the declared order holds after a crash too.
             free_slots -= 1;
-            continue;
+        } else if let Some(time) = must_wait(program, state, task, now) {
+            wake_at = Some(wake_at.map_or(time, |earlier| earlier.min(time)));
+        } else if !retry::is_held_by_provider(run.task(&task.id)) {
+            return first_action(program, state, task);
         }
-        return first_action(program, state, task);
     }
-    Next::Wait
+    // Whoever holds a hand-out is kept waiting for no backoff. Their report takes the wait up again.
+    let has_hand_out = run.open_attempts().any(|issued| issued.handed_out);
+    Next::Wait(wake_at.filter(|_| state.has_jobs() || !has_hand_out))
+}
+
+/// When the task's wait before its next attempt ends, if that is still to come.
+fn must_wait(program: &Program, state: &State, task: &Task, now: Timestamp) -> Option<Timestamp> {
+    retry::not_before(program, state, task).filter(|time| *time > now)
+}
+
+/// Whether the task depends, directly or not, on one that a clean-up has undone.
+fn waits_for_undone(program: &Program, state: &State, task: &Task) -> bool {
+    let schedule = state.schedule();
+    let mut undone = state
+        .run()
+        .undone
+        .iter()
+        .filter_map(|id| schedule.task(id.as_str()));
+    undone.any(|undone| {
+        let beside = schedule
+            .with_parents(task)
+            .find(|around| around.parent == undone.parent);
+        beside.is_some_and(|beside| {
+            !beside.is_cleanup(program)
+                && program.tree.upstream_of(beside.step).contains(&undone.step)
+        })
+    })
 }
 
 fn first_action<'a>(program: &'a Program, state: &State, task: &'a Task) -> Next<'a> {
     let mission = &program.mission;
     let run = state.run();
-    if let NodeKind::ForEach(group) = &program.body.nodes[task.step].kind {
-        if items_of(program, run, group).is_none() {
-            return Next::Expand(group);
-        }
-        if task.item().is_none() {
-            return Next::EndForEach(task);
-        }
+    let record = run.task(&task.id);
+    if let Some(pipeline) = &program.tree.nodes[task.step].pipeline
+        && task.role == Role::Packages
+    {
+        return if has_packages(program, run, task.parent.as_ref(), pipeline) {
+            Next::Close(task)
+        } else {
+            Next::Expand(task, pipeline)
+        };
+    }
+    // A group that has failed starts over.
+    if task.has_body(record) && matches!(record.state, TaskState::Pending) {
+        return Next::Close(task);
     }
     match inputs_needed_first(mission, &mission.steps[task.step])
         .find(|name| !run.has_input(mission, name))
@@ -94,28 +203,6 @@ fn first_action<'a>(program: &'a Program, state: &State, task: &'a Task) -> Next
         Some(name) => Next::AskForInput { task, name },
         None => Next::Begin(task),
     }
-}
-
-fn failed_tasks<'a>(
-    program: &'a Program,
-    state: &'a State,
-) -> impl Iterator<Item = (&'a Task, &'a Arc<RecordedFailure>, AfterFailure)> {
-    state.run().failures().filter_map(|failure| {
-        let task = state.schedule().task(failure.task.as_str())?;
-        let step = &program.mission.steps[task.step];
-        let after = retry::after_failure(step, state.run().task(&task.id), failure);
-        Some((task, failure, after))
-    })
-}
-
-/// The failures that stop the run until a person gives `resume`.
-pub fn stopping_failures<'a>(
-    program: &'a Program,
-    state: &'a State,
-) -> impl Iterator<Item = (&'a Task, &'a Arc<RecordedFailure>)> {
-    failed_tasks(program, state)
-        .filter(|(.., after)| *after == AfterFailure::StopRun)
-        .map(|(task, failure, _)| (task, failure))
 }
 
 /// No other task begins during one of these jobs, so that tasks ask and start in their declared order.
@@ -133,13 +220,18 @@ fn holds_the_queue(work: &Work) -> bool {
 }
 
 /// An open attempt takes a slot, and so do a job outside an attempt and an open question.
-fn free_slots(mission: &Mission, state: &State) -> usize {
+/// In a halt, neither a question nor a hand-out may keep the clean-ups waiting.
+fn free_slots(mission: &Mission, state: &State, is_halted: bool) -> usize {
     let run = state.run();
     let other_jobs = state
         .jobs()
         .filter(|(task, _)| run.task(task).state.open_attempt().is_none())
         .count();
-    let taken = run.open_attempt_count() + other_jobs + run.questions().len();
+    let taken = if is_halted {
+        state.jobs().count()
+    } else {
+        run.open_attempt_count() + other_jobs + run.questions().len()
+    };
     run.jobs
         .unwrap_or(mission.max_parallel)
         .saturating_sub(taken)

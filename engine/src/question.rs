@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use kittyc_compiler::Measure;
 use serde::{Deserialize, Serialize};
 
 use crate::{Actor, QuestionId, TaskId};
@@ -34,6 +35,19 @@ pub enum QuestionKind {
     ChangedText,
     /// Whether to run the retrospective or skip it.
     Retrospective,
+    /// It takes a new limit.
+    Limit(LimitReached),
+}
+
+/// Logs store this.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LimitReached {
+    pub measure: Measure,
+    /// The step or group whose limit it is. None for the run's.
+    pub scope: Option<TaskId>,
+    /// Both are in the units of `Measure`.
+    pub limit: u64,
+    pub used: u64,
 }
 
 /// What an answer to an audit does. Logs store this.
@@ -43,12 +57,17 @@ pub enum AnswerEffect {
     Approves,
     SendsBack,
     EndsRun,
+    /// The audit fails, and the run goes on to a branch or to its clean-ups.
+    Fails,
     Waits,
 }
 
 impl AnswerEffect {
     pub fn is_rejection(self) -> bool {
-        matches!(self, AnswerEffect::SendsBack | AnswerEffect::EndsRun)
+        matches!(
+            self,
+            AnswerEffect::SendsBack | AnswerEffect::EndsRun | AnswerEffect::Fails
+        )
     }
 }
 
@@ -87,6 +106,10 @@ impl QuestionId {
         format!("checkpoint:{task}").as_str().into()
     }
 
+    pub fn of_limit(measure: Measure) -> QuestionId {
+        format!("limit:{}", measure.name()).as_str().into()
+    }
+
     pub fn of_retrospective() -> QuestionId {
         RETROSPECTIVE_ID.into()
     }
@@ -95,6 +118,12 @@ impl QuestionId {
     pub fn is_named_by(&self, name: &str) -> bool {
         let without_prefix = self.as_str().split_once(':').map(|(_, rest)| rest);
         self.as_str() == name || without_prefix == Some(name)
+    }
+
+    /// Whether it is about an audit in a group, of which a person has given only the id.
+    pub fn is_loosely_named_by(&self, name: &str) -> bool {
+        let id = name.strip_prefix("audit:").unwrap_or(name);
+        self.as_str().starts_with("audit:") && self.as_str().ends_with(&format!("/{id}"))
     }
 
     /// The term in the id of a question about one.
@@ -119,6 +148,7 @@ impl Question {
                 answers.iter().map(|(word, _)| word.as_str()).collect()
             }
             QuestionKind::Term { senses, .. } => senses.iter().map(String::as_str).collect(),
+            QuestionKind::Limit(_) => vec![],
             QuestionKind::ChangedText => vec!["continue"],
             QuestionKind::Retrospective => vec!["run", Question::SKIP_RETROSPECTIVE],
         }
@@ -154,7 +184,7 @@ impl Question {
     }
 }
 
-/// A question in format 1, where every kind has the same fields.
+/// A question as a log has it, where every kind has the same fields.
 #[derive(Serialize, Deserialize)]
 pub struct StoredQuestion {
     pub decision_id: QuestionId,
@@ -168,6 +198,8 @@ pub struct StoredQuestion {
     pub effects: BTreeMap<String, AnswerEffect>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub wants_note: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<LimitReached>,
 }
 
 impl From<StoredQuestion> for Question {
@@ -176,6 +208,8 @@ impl From<StoredQuestion> for Question {
         let options = stored.options;
         let kind = if let Some(name) = stored.input_key {
             QuestionKind::Input { name, options }
+        } else if let Some(reached) = stored.limit {
+            QuestionKind::Limit(reached)
         } else if !stored.effects.is_empty() {
             let with_effect = |word: String| Some((word.clone(), *stored.effects.get(&word)?));
             QuestionKind::Approval {
@@ -213,6 +247,7 @@ impl From<Question> for StoredQuestion {
             details: None,
             input_key: None,
             effects: BTreeMap::new(),
+            limit: None,
         };
         match question.kind {
             QuestionKind::Input { name, .. } => stored.input_key = Some(name),
@@ -220,6 +255,7 @@ impl From<Question> for StoredQuestion {
                 stored.details = details;
                 stored.effects = answers.into_iter().collect();
             }
+            QuestionKind::Limit(reached) => stored.limit = Some(reached),
             QuestionKind::Term { .. } | QuestionKind::ChangedText | QuestionKind::Retrospective => {
             }
         }

@@ -1,15 +1,15 @@
 //! All that the engine decides from: the run, its schedule, and what is going on in this process.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use kittyc_compiler::Program;
-use rustc_hash::FxBuildHasher;
+use kittyc_compiler::{Limits, PolicyValue, Program};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use crate::event::Recorded;
-use crate::run::Touched;
-use crate::{Actor, Effect, Notice, QuestionKind, Run, Schedule, TaskId, Trigger, Work};
+use crate::event::{Recorded, Usage};
+use crate::{Actor, Effect, Notice, QuestionKind, Result, Run, Schedule, TaskId, Trigger, Work};
 
 /// What holds for one stretch of a run, from a command's start to its end.
 #[derive(Clone)]
@@ -21,6 +21,26 @@ pub struct Session {
     pub host: String,
     /// The reason of `--skip-retrospective`.
     pub skip_retrospective: Option<String>,
+    /// The project's, which hold where the mission sets none.
+    pub default_limits: Limits,
+    /// How many times faster than written the waits between attempts pass. It is 1 outside of tests.
+    pub clock_speed: u32,
+    /// Record what every step gives, read or not, as a mission's test needs it.
+    pub keeps_every_output: bool,
+}
+
+impl Session {
+    pub fn new(actor: Actor, slug: &str, host: &str) -> Session {
+        Session {
+            actor,
+            slug: slug.to_owned(),
+            host: host.to_owned(),
+            skip_retrospective: None,
+            default_limits: Limits::default(),
+            clock_speed: 1,
+            keeps_every_output: false,
+        }
+    }
 }
 
 /// The run and its schedule come from the log. The rest is lost in a crash, and nothing depends on it afterwards.
@@ -32,8 +52,15 @@ pub struct State {
     jobs: IndexMap<TaskId, Arc<Work>, FxBuildHasher>,
     /// The recommended inputs that have been asked for or warned of.
     inputs_offered: BTreeSet<String>,
-    is_draining: bool,
-    is_interrupted: bool,
+    /// What the agents that are at work have used so far.
+    progress: FxHashMap<TaskId, Usage>,
+    /// The tasks whose jobs have been told to end early.
+    cancelled: FxHashSet<TaskId>,
+    /// Values that have been read from the log's JSON, each by the id of its event and its name there.
+    /// Without this, each item of a list would read the whole list again.
+    values: RefCell<FxHashMap<(String, String), PolicyValue>>,
+    errors: u32,
+    interrupts: u32,
 }
 
 impl State {
@@ -44,21 +71,18 @@ impl State {
             session,
             jobs: IndexMap::default(),
             inputs_offered: BTreeSet::new(),
-            is_draining: false,
-            is_interrupted: false,
+            progress: FxHashMap::default(),
+            cancelled: FxHashSet::default(),
+            values: RefCell::default(),
+            errors: 0,
+            interrupts: 0,
         }
     }
 
     /// Folds the run's next event, be it one that this process decided on or another's.
     pub fn apply(&mut self, program: &Program, recorded: &Recorded) {
-        match self.run.apply(recorded) {
-            Touched::Everything => self.schedule = Schedule::new(program, &self.run),
-            Touched::Tasks(tasks) => {
-                for task in &tasks {
-                    self.schedule.set_finished(task, self.run.is_finished(task));
-                }
-            }
-        }
+        let touched = self.run.apply(recorded);
+        self.schedule.update(program, &self.run, &touched);
     }
 
     /// Takes a run that has been folded anew, and keeps the jobs.
@@ -72,12 +96,14 @@ impl State {
         match trigger {
             Trigger::Finished { task, .. } => {
                 self.jobs.shift_remove(task);
+                self.progress.remove(task);
+                self.cancelled.remove(task);
             }
-            Trigger::Drain => self.is_draining = true,
-            Trigger::Interrupt => {
-                self.is_draining = true;
-                self.is_interrupted = true;
+            Trigger::Progress { task, usage } => {
+                self.progress.insert(task.clone(), *usage);
             }
+            Trigger::Drain => self.errors += 1,
+            Trigger::Interrupt => self.interrupts += 1,
             _ => {}
         }
         for effect in effects {
@@ -89,6 +115,9 @@ impl State {
                         self.inputs_offered.insert(name.clone());
                     }
                     self.jobs.insert(job.task.clone(), job.work.clone());
+                }
+                Effect::CancelJob(task) => {
+                    self.cancelled.insert(task.clone());
                 }
                 Effect::Tell(Notice::InputNotGiven { name, .. }) => {
                     self.inputs_offered.insert(name.clone());
@@ -110,12 +139,46 @@ impl State {
         !self.jobs.is_empty()
     }
 
+    /// Nothing starts any more but clean-ups.
     pub fn is_draining(&self) -> bool {
-        self.is_draining
+        self.errors > 0 || self.interrupts > 0
+    }
+
+    /// Whether nothing at all will start. A second error or Ctrl-C gives the clean-ups up too.
+    pub fn has_given_up(&self, program: &Program) -> bool {
+        self.errors > 1 || self.interrupts > 1 || (self.is_draining() && !program.tree.has_cleanups)
+    }
+
+    pub fn interrupts(&self) -> u32 {
+        self.interrupts
     }
 
     pub fn is_interrupted(&self) -> bool {
-        self.is_interrupted
+        self.interrupts > 0
+    }
+
+    pub(crate) fn is_cancelled(&self, task: &TaskId) -> bool {
+        self.cancelled.contains(task)
+    }
+
+    pub(crate) fn progress(&self) -> impl Iterator<Item = (&TaskId, &Usage)> {
+        self.progress.iter()
+    }
+
+    /// A value of an event. It is read only the first time that it is wanted.
+    pub(crate) fn value(
+        &self,
+        event_id: &str,
+        name: &str,
+        read: impl FnOnce() -> Result<PolicyValue>,
+    ) -> Result<PolicyValue> {
+        let key = (event_id.to_owned(), name.to_owned());
+        if let Some(known) = self.values.borrow().get(&key) {
+            return Ok(known.clone());
+        }
+        let value = read()?;
+        self.values.borrow_mut().insert(key, value.clone());
+        Ok(value)
     }
 
     pub(crate) fn job_of(&self, task: &TaskId) -> Option<&Work> {

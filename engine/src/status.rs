@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use kittyc_compiler::{Action, Program};
 
+use crate::event::flow::Stopped;
 use crate::event::{Issued, StepResult};
-use crate::next::{Next, next, stopping_failures};
+use crate::halt::{self, stopping_failures};
+use crate::next::{Next, next};
+use crate::retry::Rules;
 use crate::{
-    Ending, FailureKind, ItemKey, Question, RecordedFailure, Remains, State, TaskId, TaskState,
-    World, retry,
+    Ending, FailureKind, ItemKey, Question, RecordedFailure, Remains, State, Task, TaskId,
+    TaskState, World, retry,
 };
 
 /// One thing that a run waits for.
@@ -18,6 +22,10 @@ pub enum Stop {
     Interrupted,
     /// An audit has ended the run.
     Rejected(Arc<RecordedFailure>),
+    /// A `stop: failed` has ended the run.
+    Stopped(Arc<Stopped>),
+    /// The provider of this task's agent has refused it again and again.
+    RateLimited(TaskId),
     /// A task has no attempt left.
     Failed {
         failure: Arc<RecordedFailure>,
@@ -57,16 +65,28 @@ pub enum RerunReason {
 pub fn stops(program: &Program, state: &State, world: &dyn World, is_live: bool) -> Vec<Stop> {
     let run = state.run();
     let mut stops = match &run.ending {
-        Some(Ending::Completed) => return vec![Stop::Completed],
-        Some(Ending::Rejected(failure)) => vec![Stop::Rejected(failure.clone())],
+        Some(Ending::Completed(_)) => return vec![Stop::Completed],
+        Some(Ending::Stopped(stopped)) => vec![Stop::Stopped(stopped.clone())],
+        Some(Ending::Rejected(failure)) => {
+            // A clean-up that has failed since is not hidden.
+            let mut stops = vec![Stop::Rejected(failure.clone())];
+            let of_cleanups = stopping_failures(program, state)
+                .filter(|(task, _)| halt::is_in_cleanup(program, state, task));
+            stops.extend(
+                of_cleanups.filter_map(|(task, failure)| failed(program, state, task, failure)),
+            );
+            stops
+        }
         None => stops_of_unfinished(program, state, world, is_live),
     };
     if state.is_interrupted() {
         stops.insert(0, Stop::Interrupted);
     }
     if stops.is_empty() {
-        let next_task = match next(program, state) {
-            Next::Begin(task) | Next::AskForInput { task, .. } => Some(task.id.clone()),
+        let next_task = match next(program, state, Timestamp::MAX) {
+            Next::Begin(task) | Next::AskForInput { task, .. } | Next::ReleaseCleanUp(task) => {
+                Some(task.id.clone())
+            }
             _ => None,
         };
         stops.push(Stop::Ready(next_task));
@@ -83,15 +103,13 @@ fn stops_of_unfinished(
     let run = state.run();
     let mut stops = Vec::new();
     for (task, failure) in stopping_failures(program, state) {
-        let step = &program.mission.steps[task.step];
-        stops.push(Stop::Failed {
-            failure: failure.clone(),
-            is_retrospective: matches!(step.action, Action::Retrospective),
-            needs_rerun: retry::awaits_rerun(step, run.task(&task.id)),
-        });
+        stops.extend(failed(program, state, task, failure));
     }
     for task in state.schedule().ready() {
-        if is_held_as_once(program, state, &task.id) {
+        if retry::is_held_by_provider(run.task(&task.id)) {
+            stops.push(Stop::RateLimited(task.id.clone()));
+        }
+        if halt::is_held_as_once(program, state, task) {
             stops.push(Stop::NeedsRerun {
                 task: task.id.clone(),
                 reason: RerunReason::MayHaveActed,
@@ -126,20 +144,28 @@ fn stops_of_unfinished(
     stops
 }
 
+/// None for a rejection, which ends the run once the clean-ups are done.
+fn failed(
+    program: &Program,
+    state: &State,
+    task: &Task,
+    failure: &Arc<RecordedFailure>,
+) -> Option<Stop> {
+    (failure.kind != FailureKind::Rejection).then(|| Stop::Failed {
+        failure: failure.clone(),
+        is_retrospective: matches!(
+            program.mission.steps[task.step].action,
+            Action::Retrospective
+        ),
+        needs_rerun: Rules::of(program, task).awaits_rerun(state.run().task(&task.id)),
+    })
+}
+
 /// In the schedule's order, since tasks that move work packages start in the order in which those moves end.
 pub(crate) fn open_attempts_in_order(state: &State) -> Vec<&Arc<Issued>> {
     let mut attempts: Vec<_> = state.run().open_attempts().collect();
-    attempts.sort_by_key(|issued| state.schedule().position(&issued.step_id));
+    attempts.sort_by_key(|issued| state.schedule().rank(&issued.step_id));
     attempts
-}
-
-fn is_held_as_once(program: &Program, state: &State, id: &TaskId) -> bool {
-    let record = state.run().task(id);
-    let Some(task) = state.schedule().task(id.as_str()) else {
-        return false;
-    };
-    record.state.open_attempt().is_none()
-        && retry::awaits_rerun(&program.mission.steps[task.step], record)
 }
 
 fn hand_out(state: &State, issued: &Arc<Issued>) -> Stop {
@@ -147,7 +173,7 @@ fn hand_out(state: &State, issued: &Arc<Issued>) -> Stop {
     let feedback = state.run().task(&issued.step_id).feedback.clone();
     Stop::HandedOut {
         issued: issued.clone(),
-        package: task.and_then(|task| task.item().cloned()),
+        package: task.and_then(|task| task.package.clone()),
         failed_check: feedback
             .filter(|failure| failure.kind == FailureKind::Work(StepResult::CheckFailed)),
     }
@@ -174,6 +200,8 @@ pub fn stop_for_agent<'s>(stops: &'s [Stop], agent: Option<&str>) -> &'s Stop {
         Stop::Completed
         | Stop::Interrupted
         | Stop::Rejected(_)
+        | Stop::Stopped(_)
+        | Stop::RateLimited(_)
         | Stop::Failed { .. }
         | Stop::NeedsRerun { .. } => Concern::RunHasStopped,
     };
@@ -193,7 +221,14 @@ pub enum TaskStatus {
         why: String,
     },
     Failed(Arc<RecordedFailure>),
+    /// It has failed, and the run has gone on.
+    Tolerated(Arc<RecordedFailure>),
+    /// It has failed, and is tried again at this time.
+    BacksOff(Arc<RecordedFailure>, Timestamp),
     NeedsSetup(Arc<RecordedFailure>),
+    RateLimited,
+    /// It is a group, a list or a loop that has begun, and these tasks in it are unfinished.
+    InProgress(Vec<TaskId>),
     HandedOut {
         agent: Option<String>,
     },
@@ -217,7 +252,17 @@ pub fn task_status(program: &Program, state: &State, id: &TaskId) -> TaskStatus 
             attempts: record.attempts,
         },
         TaskState::Skipped { why } => TaskStatus::Skipped { why: why.clone() },
-        TaskState::Failed(failure) => TaskStatus::Failed(failure.clone()),
+        TaskState::Failed(failure) => {
+            let task = state
+                .schedule()
+                .task(id.as_str())
+                .filter(|_| failure.is_handled);
+            match task.and_then(|task| retry::not_before(program, state, task)) {
+                Some(time) => TaskStatus::BacksOff(failure.clone(), time),
+                None => TaskStatus::Failed(failure.clone()),
+            }
+        }
+        TaskState::Tolerated(failure) => TaskStatus::Tolerated(failure.clone()),
         TaskState::NeedsSetup(failure) => TaskStatus::NeedsSetup(failure.clone()),
         TaskState::HandedOut(issued) => TaskStatus::HandedOut {
             agent: issued.agent_id.clone(),
@@ -233,13 +278,23 @@ fn why_pending(program: &Program, state: &State, id: &TaskId) -> TaskStatus {
     let run = state.run();
     let questions: Vec<Question> = run.questions_holding(id).cloned().collect();
     let unfinished_needs: Vec<TaskId> = state.schedule().waits_for(id).cloned().collect();
+    let children = run.task(id).children().iter();
+    let unfinished_children: Vec<TaskId> = children
+        .filter(|child| !run.is_finished(child))
+        .cloned()
+        .collect();
+    let task = state.schedule().task(id.as_str());
     if !questions.is_empty() {
         TaskStatus::WaitsForAnswers(questions)
     } else if run.ending.is_some() {
         TaskStatus::RunHasEnded
     } else if !unfinished_needs.is_empty() {
         TaskStatus::WaitsForTasks(unfinished_needs)
-    } else if is_held_as_once(program, state, id) {
+    } else if !unfinished_children.is_empty() {
+        TaskStatus::InProgress(unfinished_children)
+    } else if run.task(id).rate_limits > 0 {
+        TaskStatus::RateLimited
+    } else if task.is_some_and(|task| halt::is_held_as_once(program, state, task)) {
         TaskStatus::WaitsForRerun
     } else if let Some((failed, _)) = stopping_failures(program, state).next() {
         TaskStatus::StoppedBy(failed.id.clone())

@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use kittyc_compiler::{Code, DecisionRecord};
+use serde_json::{Map, Value};
 
-use crate::event::{Advice, Completed, Fault, Issued, StepResult};
-use crate::{Actor, Error, TaskId};
+use crate::event::flow::{ListItem, Stopped};
+use crate::event::{Advice, Completed, Fault, Issued, Item, StepResult};
+use crate::{Actor, Error, TaskId, Used};
 
 #[derive(Clone, Debug)]
 pub enum TaskState {
-    /// It has not started, or is to be done again. It may be waiting for an answer.
+    /// It has not started, or is to be done again. It may be waiting for an answer, or for the tasks in it.
     Pending,
     Running(Arc<Issued>),
     /// An agent that kittyc did not start is to do it, and report with `next`.
@@ -25,6 +28,8 @@ pub enum TaskState {
     Failed(Arc<RecordedFailure>),
     /// It cannot be tried until a person has put something right.
     NeedsSetup(Arc<RecordedFailure>),
+    /// It has failed for good, and the run has gone on.
+    Tolerated(Arc<RecordedFailure>),
 }
 
 /// What an event means for one task.
@@ -35,7 +40,9 @@ pub(crate) enum TaskEvent {
     Skipped { why: String },
     Failed(Arc<RecordedFailure>),
     LackedSetup(Arc<RecordedFailure>),
+    Tolerated(Arc<RecordedFailure>),
     Interrupted,
+    Opened,
     Asked,
     Resumed,
     Reset,
@@ -56,7 +63,8 @@ impl TaskState {
             (_, TaskEvent::Skipped { why }) => Skipped { why },
             (_, TaskEvent::Failed(failure)) => Failed(failure),
             (_, TaskEvent::LackedSetup(failure)) => NeedsSetup(failure),
-            (_, TaskEvent::Interrupted | TaskEvent::Reset) => Pending,
+            (_, TaskEvent::Tolerated(failure)) => Tolerated(failure),
+            (_, TaskEvent::Interrupted | TaskEvent::Opened | TaskEvent::Reset) => Pending,
             // It is being tried again, and must not look failed while it waits for the answer.
             (Failed(_), TaskEvent::Asked) => Pending,
             (NeedsSetup(_), TaskEvent::Resumed) => Pending,
@@ -66,7 +74,10 @@ impl TaskState {
 
     /// Whether the tasks that depend on it may start.
     pub fn is_finished(&self) -> bool {
-        matches!(self, TaskState::Done { .. } | TaskState::Skipped { .. })
+        matches!(
+            self,
+            TaskState::Done { .. } | TaskState::Skipped { .. } | TaskState::Tolerated(_)
+        )
     }
 
     /// The attempt that has begun and not ended.
@@ -110,6 +121,38 @@ pub struct TaskRecord {
     pub last_end_event: Option<String>,
     /// The latest record of each decision that was made for it.
     pub decisions: Vec<Arc<DecisionRecord>>,
+    /// The group, list or loop that it is in.
+    pub parent: Option<TaskId>,
+    /// Set once a group, list or loop has begun.
+    pub body: Option<Box<Body>>,
+    /// It has been started, and no clean-up has undone it since.
+    pub has_started: bool,
+    /// When its latest attempt began, or ended if it has.
+    pub changed_at: Timestamp,
+    /// How many attempts in a row its agent's provider has refused.
+    pub rate_limits: u32,
+    /// By itself and by the tasks in it, over all attempts.
+    pub used: Used,
+}
+
+/// The tasks in a task.
+#[derive(Clone, Debug)]
+pub struct Body {
+    pub children: Vec<TaskId>,
+    pub contents: Contents,
+    /// The id of the event that began it.
+    pub event_id: String,
+    /// Set if it is a called mission that has reached a `stop`.
+    pub stopped: Option<Arc<Stopped>>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Contents {
+    /// The steps of a group, or of a called mission with the values of its `with`.
+    Steps(Map<String, Value>),
+    Items(Arc<[ListItem]>),
+    Packages(Arc<[Item]>),
+    Rounds,
 }
 
 impl TaskRecord {
@@ -126,7 +169,25 @@ impl TaskRecord {
         blocked_text_hash: None,
         last_end_event: None,
         decisions: Vec::new(),
+        parent: None,
+        body: None,
+        has_started: false,
+        changed_at: Timestamp::UNIX_EPOCH,
+        rate_limits: 0,
+        used: Used::NOTHING,
     };
+
+    pub fn children(&self) -> &[TaskId] {
+        self.body.as_ref().map_or(&[], |body| &body.children)
+    }
+
+    /// The work packages that it goes through, once it has looked for them.
+    pub fn packages(&self) -> Option<&[Item]> {
+        match &self.body.as_ref()?.contents {
+            Contents::Packages(packages) => Some(packages),
+            _ => None,
+        }
+    }
 
     /// For a task whose work has failed. The failure added to `work_failures`, so only `resume` can have made it zero.
     pub fn was_resumed_since_failure(&self) -> bool {
@@ -154,7 +215,7 @@ pub struct Reply {
 }
 
 /// A failure as the log has it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct RecordedFailure {
     pub task: TaskId,
     pub attempt: u32,
@@ -162,6 +223,31 @@ pub struct RecordedFailure {
     /// It follows "the step".
     pub cause: String,
     pub advice: Option<Advice>,
+    /// The end of what the attempt printed, if an expression reads it. For an audit, the note.
+    pub output: Option<String>,
+    /// It does not stop the run, so `resume` has nothing to do about it.
+    pub is_handled: bool,
+    pub is_over_limit: bool,
+}
+
+impl RecordedFailure {
+    pub(crate) fn new(
+        task: TaskId,
+        attempt: u32,
+        kind: FailureKind,
+        cause: String,
+    ) -> RecordedFailure {
+        RecordedFailure {
+            task,
+            attempt,
+            kind,
+            cause,
+            advice: None,
+            output: None,
+            is_handled: false,
+            is_over_limit: false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -187,6 +273,10 @@ pub struct Failure {
     pub advice: Option<Advice>,
     /// If the review gate ran out of time, the identity of its scope.
     pub timed_out_scope: Option<String>,
+    /// Something was too long or too large for the task to start.
+    pub is_over_limit: bool,
+    /// The agent stopped by itself, at the budget that it was given.
+    pub is_over_budget: bool,
 }
 
 impl Failure {
@@ -199,6 +289,17 @@ impl Failure {
             failed_midway: false,
             advice: None,
             timed_out_scope: None,
+            is_over_limit: false,
+            is_over_budget: false,
+        }
+    }
+
+    /// `advice` is the way out.
+    pub(crate) fn over_limit(cause: String, advice: String) -> Failure {
+        Failure {
+            advice: Some(Advice::Text(advice)),
+            is_over_limit: true,
+            ..Failure::new(StepResult::Failed, cause, String::new())
         }
     }
 
@@ -216,9 +317,9 @@ impl Failure {
         )
     }
 
-    /// Makes it one that only a person can mend. The first release reads the result `interrupted`
+    /// Makes it one that is not the work's fault. The first release reads the result `interrupted`
     /// as an attempt that does not count, which is what this is.
-    pub fn needing_person(self, fault: Fault) -> Failure {
+    pub fn not_counting(self, fault: Fault) -> Failure {
         Failure {
             result: StepResult::Interrupted,
             fault: Some(fault),
@@ -228,6 +329,9 @@ impl Failure {
 
     pub fn is_interruption(&self) -> bool {
         self.result == StepResult::Interrupted
-            && !matches!(self.fault, Some(Fault::Setup | Fault::Gate))
+            && !matches!(
+                self.fault,
+                Some(Fault::Setup | Fault::Gate | Fault::RateLimit)
+            )
     }
 }

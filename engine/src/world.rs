@@ -1,9 +1,10 @@
 //! What the engine may look up about the world outside a run's own events.
 
-use kittyc_compiler::{Diagnostic, Product, Tree};
+use kittyc_compiler::{Diagnostic, Expression, Product, Tree};
 
+use crate::event::{Issued, Usage};
 use crate::facts::{DocumentFacts, LoggedRow, WorkPackage};
-use crate::{ItemKey, LaneName, Result, TaskId};
+use crate::{Failure, ItemKey, LaneName, Result, Task, TaskId};
 
 /// Quick questions that change nothing. A real run answers them from the disk, and a simulation from
 /// memory. Anything that is slow, or has an effect, is a `Job`.
@@ -30,6 +31,26 @@ pub trait World: Tree {
 
     /// Whether this checkout has the prompt of an attempt. Prompts are not committed.
     fn has_prompt(&self, task: &TaskId, attempt: u32) -> bool;
+
+    /// What the agent of an attempt that lost its kittyc had used, as far as its output is left to tell.
+    fn usage_left_by(
+        &self,
+        _step: usize,
+        _issued: &Issued,
+        _chosen: Option<&str>,
+    ) -> Option<Usage> {
+        None
+    }
+
+    /// A mission's test may say what a group or a call gives, or that it fails. Its steps then do not run.
+    fn stand_in(&self, _task: &Task) -> Option<Result<String, Failure>> {
+        None
+    }
+
+    /// A mission's test may take a check for granted that it has nothing to judge by.
+    fn excuses(&self, _task: &Task, _unmet: &Expression) -> bool {
+        false
+    }
 }
 
 pub struct MissionPlace {

@@ -172,6 +172,35 @@ pub enum ExprKind {
     Let(Box<Binding>, Box<Expr>),
 }
 
+/// Other programs match on `ExprKind` and `Operator`, so neither can gain a variant. Newer syntax is a
+/// `Call` with one of these names, which no function can have.
+#[doc(hidden)]
+pub mod symbols {
+    pub const MULTIPLY: &str = "*";
+    pub const DIVIDE: &str = "/";
+    pub const REMAINDER: &str = "%";
+    /// Its one argument is the number's digits, as text.
+    pub const DECIMAL: &str = ".";
+}
+
+impl ExprKind {
+    pub(crate) fn symbol_call(symbol: &str, span: Span, operands: Vec<Expr>) -> ExprKind {
+        let argument = |value| Argument {
+            label: None,
+            lambda: None,
+            value,
+        };
+        ExprKind::Call {
+            name: Name {
+                text: symbol.to_owned(),
+                span,
+            },
+            arguments: operands.into_iter().map(argument).collect(),
+            optional: false,
+        }
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Argument {
     pub label: Option<Name>,

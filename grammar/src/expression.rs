@@ -2,7 +2,7 @@
 
 use std::iter::Peekable;
 
-use crate::ast::{Argument, Arm, Binding, Expr, ExprKind, Name, Operator, Pattern, Span};
+use crate::ast::{Argument, Arm, Binding, Expr, ExprKind, Name, Operator, Pattern, Span, symbols};
 use crate::node::{Node, Rule};
 use crate::type_name::type_name;
 use crate::{MAX_NESTING, SyntaxError, literal};
@@ -17,6 +17,7 @@ enum Level {
     Comparison,
     OrElse,
     Sum,
+    Product,
 }
 
 fn operator(written: &str) -> (Level, Option<Operator>) {
@@ -27,6 +28,7 @@ fn operator(written: &str) -> (Level, Option<Operator>) {
         "??" => (Level::OrElse, Some(Operator::OrElse)),
         "+" => (Level::Sum, Some(Operator::Add)),
         "-" => (Level::Sum, Some(Operator::Subtract)),
+        symbols::MULTIPLY | symbols::DIVIDE | symbols::REMAINDER => (Level::Product, None),
         "==" => comparison(Operator::Equal),
         "!=" => comparison(Operator::NotEqual),
         "<" => comparison(Operator::Less),
@@ -89,6 +91,10 @@ impl Builder {
             left = match (operator, &mut left.kind) {
                 (Some(operator), _) => {
                     self.node(ExprKind::Binary(operator, left.into(), right.into()), span)?
+                }
+                (None, _) if level == Level::Product => {
+                    let call = ExprKind::symbol_call(token.text(), token.span(), vec![left, right]);
+                    self.node(call, span)?
                 }
                 (None, ExprKind::And(terms) | ExprKind::Or(terms)) if previous == level => {
                     terms.push(right);
@@ -251,10 +257,11 @@ impl Builder {
             let first = parts.next().expect("a pattern is not empty");
             Ok(match first.rule() {
                 Rule::name => Pattern::Named(first.name(), parts.next().map(|name| name.name())),
-                _ => Pattern::Literal(Expr {
-                    kind: constant(&first)?,
-                    span: first.span(),
+                Rule::negate => Pattern::Literal(Expr {
+                    kind: ExprKind::Negate(Box::new(literal_of(&pattern.part(Rule::number))?)),
+                    span: pattern.span(),
                 }),
+                _ => Pattern::Literal(literal_of(&first)?),
             })
         };
         Ok(Arm {
@@ -272,6 +279,13 @@ impl Builder {
             value: self.inner(node)?,
         })
     }
+}
+
+fn literal_of(token: &Node) -> Built {
+    Ok(Expr {
+        kind: constant(token)?,
+        span: token.span(),
+    })
 }
 
 fn constant(token: &Node) -> Built<ExprKind> {

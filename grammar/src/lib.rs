@@ -14,6 +14,8 @@ mod type_name;
 
 pub use format::{format, tokens};
 pub use literal::duration_millis;
+#[doc(hidden)]
+pub use parse::parse_type;
 pub use parse::{parse, parse_embedded, parse_expression};
 pub use syntax_error::SyntaxError;
 

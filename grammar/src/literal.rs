@@ -1,7 +1,7 @@
 //! The values of numbers, durations and quoted text.
 
 use crate::SyntaxError;
-use crate::ast::{ExprKind, Span};
+use crate::ast::{Expr, ExprKind, Span, symbols};
 
 const UNITS: [(&str, i64); 5] = [
     ("ms", 1),
@@ -32,6 +32,16 @@ pub(crate) fn number(text: &str, span: Span) -> Result<ExprKind, SyntaxError> {
         let too_large =
             |_| SyntaxError::new("this number is too large", span, "numbers have 64 bits");
         return digits.parse().map(ExprKind::Int).map_err(too_large);
+    }
+    if digits
+        .bytes()
+        .all(|byte| byte.is_ascii_digit() || byte == b'.')
+    {
+        let digits = Expr {
+            kind: ExprKind::Text(digits),
+            span: span.clone(),
+        };
+        return Ok(ExprKind::symbol_call(symbols::DECIMAL, span, vec![digits]));
     }
     duration_millis(&digits)
         .map(ExprKind::Millis)

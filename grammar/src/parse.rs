@@ -2,10 +2,11 @@
 
 use pest::Parser;
 
-use crate::ast::{Expr, Item, ItemKind, Name, Rules};
+use crate::ast::{Expr, Item, ItemKind, Name, Rules, TypeName};
 use crate::expression::expression;
 use crate::node::{Grammar, Node, Rule, nodes};
 use crate::reader::{Part, Reader, declared_name};
+use crate::type_name::type_name;
 use crate::{MAX_BYTES, SyntaxError};
 
 /// Every item that could be read, and an error for each item or rule that could not.
@@ -66,6 +67,15 @@ pub fn parse_expression(text: &str) -> Result<Expr, SyntaxError> {
         return Err(SyntaxError::too_long(0));
     }
     enter(Rule::expression_entry, text, 0).map(|(expr, _)| expr)
+}
+
+/// Text that is one type and nothing else, such as `[Text]`.
+#[doc(hidden)]
+pub fn parse_type(text: &str) -> Result<TypeName, SyntaxError> {
+    let pairs = Grammar::parse(Rule::type_entry, text)
+        .map_err(|error| SyntaxError::from_pest(&error, text, 0))?;
+    let parts: Vec<Node> = nodes(pairs, 0).collect();
+    Ok(type_name(&parts[0]))
 }
 
 /// The expression that starts at `offset` and is closed by `}}`, and the offset after that.

@@ -51,6 +51,31 @@ pub enum StepEnd<'a> {
 /// Something that was decided or done, which is worth one line. The observer chooses the words.
 #[doc(hidden)]
 pub enum Remark<'a> {
+    /// A `for_each` has nothing to go through.
+    NoItems {
+        task: &'a TaskId,
+    },
+    /// The run goes on although the task has failed.
+    Tolerated {
+        task: &'a TaskId,
+    },
+    Stopped {
+        task: &'a TaskId,
+        reason: &'a str,
+    },
+    /// The task's next attempt starts after this wait.
+    Waiting {
+        task: &'a TaskId,
+        wait: Duration,
+    },
+    Mending {
+        task: &'a TaskId,
+        mismatch: &'a str,
+    },
+    /// A clean-up has undone the task, so it is done again.
+    Redoing {
+        task: &'a TaskId,
+    },
     SentBack {
         by: &'a TaskId,
         to: &'a [TaskId],

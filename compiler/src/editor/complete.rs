@@ -95,11 +95,39 @@ impl Compiler {
             true if before.is_empty() => Some(names(KEYWORDS.split(' '))),
             true => probes
                 .find_map(|probe| Some(self.in_policy(probe)).filter(|found| !found.is_empty())),
+            false if self.starts_declaration(path, word.start, before) => {
+                Some(names(KEYWORDS.split(' ')))
+            }
             false => probes.find_map(|probe| {
                 Some(self.in_yaml(probe, word.start)).filter(|found| !found.is_empty())
             }),
         };
         Some((source.span(word), found?))
+    }
+
+    /// Whether the cursor starts a line of a mission's `policy` block, outside of any declaration.
+    fn starts_declaration(&self, path: &Path, cursor: usize, before: &str) -> bool {
+        let Some(source) = self.source(path).value else {
+            return false;
+        };
+        let above = &source.text()[..cursor - before.len()];
+        let lines_of_block: Vec<&str> = above
+            .lines()
+            .rev()
+            .take_while(|line| line.is_empty() || line.starts_with(' '))
+            .collect();
+        let is_in_block = above
+            .lines()
+            .rev()
+            .nth(lines_of_block.len())
+            .is_some_and(|header| header.starts_with("policy: |"));
+        let count = |bracket| {
+            lines_of_block
+                .iter()
+                .map(|line| line.matches(bracket).count())
+                .sum::<usize>()
+        };
+        is_in_block && !before.is_empty() && before.trim().is_empty() && count('{') == count('}')
     }
 
     fn in_policy(&self, probe: Arc<Source>) -> Vec<Completion> {
@@ -149,7 +177,7 @@ impl Compiler {
             );
             return offered(&diagnostics);
         }
-        let compiled = queries::compile(&self.db, &Document::read(probe));
+        let compiled = queries::compile(&self.db, &Document::read(probe, Dialect::Mission));
         // Any name makes an input in `requires_inputs`, so nothing is reported there.
         let inputs: Vec<&str> = compiled
             .mission

@@ -7,9 +7,11 @@ mod schema;
 use std::path::Path;
 
 pub use complete::Completion;
+use kittyc_grammar::ast::Item;
 pub use schema::mission_schema;
 
 use crate::mission::document;
+use crate::policy::check::Module;
 use crate::project::{
     Db, FileKind, discovery, doctrine, doctrine_graph, glossaries, queries, settings,
 };
@@ -52,6 +54,7 @@ fn key_at(node: &Node, shape: Shape, offset: usize) -> Option<(&Node, &Node, &'s
             .iter()
             .find_map(|(_, value)| key_at(value, *each, offset)),
         Shape::TextOr(other) => key_at(node, *other, offset),
+        Shape::Recursive(_, shape) => key_at(node, shape(), offset),
         Shape::Block(block) => node.entries().iter().find_map(|(key, value)| {
             if (key.range.start..=key.range.end).contains(&offset) {
                 Some((key, node, block))
@@ -72,12 +75,25 @@ impl Compiler {
                 path.ends_with(discovery::MISSION_FILE)
                     || path.ends_with(discovery::SIDECAR_FILE)
                     || self.missions().iter().any(|known| known == path)
+                    || self.is_called(path)
             }
             FileKind::Doctrine | FileKind::Record | FileKind::Profile | FileKind::WorkPackage => {
                 is_in(".kittify") || is_in("kitty-specs")
             }
             _ => true,
         }
+    }
+
+    /// Whether one of the project's missions uses this YAML file.
+    fn is_called(&self, path: &Path) -> bool {
+        let is_yaml = path
+            .extension()
+            .is_some_and(|ending| ending == "yaml" || ending == "yml");
+        is_yaml
+            && self.missions().iter().any(|mission| {
+                let compiled = queries::mission(&self.db, self.db.file(mission));
+                compiled.used.values().any(|used| used.path() == path)
+            })
     }
 
     /// Those of `check` that are in this file, or in a template that it uses.
@@ -144,6 +160,7 @@ impl Compiler {
             return Some((
                 at.clone(),
                 self.about_step(path, definition)
+                    .or_else(|| self.about_mission(definition))
                     .unwrap_or_else(|| declaration(definition)),
             ));
         }
@@ -164,66 +181,90 @@ impl Compiler {
 
     fn step_ids(&self, path: &Path) -> Vec<Span> {
         let file = queries::document(&self.db, self.db.file(path));
-        let mission = file.syntax();
-        let steps = mission.steps.items().chain(mission.audit_steps.items());
-        steps.map(|step| file.span(step.id.range())).collect()
+        let steps = file.syntax().all_steps();
+        steps
+            .iter()
+            .map(|step| file.span(step.syntax.id.range()))
+            .collect()
     }
 
     fn about_step(&self, path: &Path, id: &Span) -> Option<String> {
-        let mission = (FileKind::of(path) == FileKind::Mission).then(|| {
-            queries::mission(&self.db, self.db.file(path))
-                .mission
-                .as_ref()
-        })??;
-        let at = self.step_ids(path).iter().position(|known| known == id)?;
-        let step = &mission.steps[at];
-        let place = mission
-            .order
+        if FileKind::of(path) != FileKind::Mission {
+            return None;
+        }
+        let compiled = queries::mission(&self.db, self.db.file(path));
+        let mission = compiled.mission.as_ref()?;
+        let at = compiled
+            .options
+            .steps
             .iter()
-            .position(|step| *step == at)
-            .map_or("It can never start".to_owned(), |place| {
-                format!("Step {} of {}", place + 1, mission.steps.len())
-            });
+            .position(|step| step.id_span.as_ref() == Some(id))?;
+        let (step, options) = (&mission.steps[at], &compiled.options.steps[at]);
+        let beside = || {
+            mission
+                .order
+                .iter()
+                .filter(|other| compiled.options.steps[**other].parent == options.parent)
+        };
+        let mut place = format!(
+            "Step {} of {}",
+            beside().position(|other| *other == at)? + 1,
+            beside().count()
+        );
+        if let Some(parent) = options.parent {
+            place += &format!(" in `{}`", mission.steps[parent].id);
+        }
         let needs = crate::listed(
             step.depends_on
                 .iter()
                 .map(|needed| &mission.steps[*needed].id),
             "and",
         );
-        Some(format!(
+        let mut text = format!(
             "{}\n\n{place}. Depends on: {needs}.",
             indented(&format!("{}: {}", step.id, step.title))
+        );
+        if let Some(ty) = &options.flow.returns {
+            text += &format!(" Returns `{}`.", ty.name);
+        }
+        if let Some(items) = &options.flow.items {
+            text += &format!(" Each `item` is `{}`.", items.item_type.name);
+        }
+        Some(text)
+    }
+
+    /// The key and description of a mission that a `uses` names, with its inputs.
+    fn about_mission(&self, key: &Span) -> Option<String> {
+        if FileKind::of(key.path()) != FileKind::Mission {
+            return None;
+        }
+        let document = queries::document(&self.db, self.db.file(key.path()));
+        if document.key_span != *key {
+            return None;
+        }
+        let inputs = document
+            .syntax()
+            .inputs
+            .items()
+            .filter_map(|input| input.name.as_str());
+        let description = document.header().description.as_str().unwrap_or_default();
+        let heading = format!("mission {}\n{description}", document.key);
+        Some(format!(
+            "{}\n\nInputs: {}.",
+            indented(heading.trim_end()),
+            crate::listed(inputs, "and")
         ))
     }
 
     pub fn symbols(&self, path: &Path) -> Vec<Symbol> {
-        let symbol = |span: Span, detail: &str, is_type| Symbol {
-            name: span.text().trim_matches(['"', '\'']).to_owned(),
-            detail: detail.to_owned(),
-            is_type,
-            span,
-        };
         let mut symbols = Vec::new();
         if FileKind::of(path) == FileKind::Policy {
-            let module = queries::module(&self.db, self.db.file(path));
-            for span in module
-                .items
-                .iter()
-                .map(|item| module.source.span(item.name.span.clone()))
-            {
-                let keyword = module.source.line_before(span.range.start).1.trim();
-                symbols.push(symbol(
-                    span,
-                    keyword,
-                    ["enum", "type", "union"].contains(&keyword),
-                ));
-            }
+            symbols = declarations(queries::module(&self.db, self.db.file(path)));
         } else if let Some(source) = self.source(path).value {
             let root = yaml::parse(&source, 0..source.text().len(), &mut vec![]);
             for (list, name, detail) in [
                 ("inputs", "name", "description"),
-                ("steps", "id", "title"),
-                ("audit_steps", "id", "title"),
+                ("tests", "name", "ends"),
                 ("states", "name", "display_name"),
                 ("terms", "surface", "status"),
             ] {
@@ -236,9 +277,47 @@ impl Compiler {
                 }));
             }
         }
+        if FileKind::of(path) == FileKind::Mission {
+            let document = queries::document(&self.db, self.db.file(path));
+            for step in document.syntax().all_steps().iter().map(|step| step.syntax) {
+                symbols.push(symbol(
+                    document.span(step.id.range()),
+                    step.title.as_str().unwrap_or_default(),
+                    false,
+                ));
+            }
+            symbols.extend(
+                document
+                    .policy_block()
+                    .into_iter()
+                    .flat_map(|block| declarations(&Module::parse(block))),
+            );
+            symbols.sort_by_key(|symbol| symbol.span.range.start);
+        }
         symbols.retain(|symbol| !symbol.name.trim().is_empty());
         symbols
     }
+}
+
+fn symbol(span: Span, detail: &str, is_type: bool) -> Symbol {
+    Symbol {
+        name: span.text().trim_matches(['"', '\'']).to_owned(),
+        detail: detail.to_owned(),
+        is_type,
+        span,
+    }
+}
+
+fn declarations(module: &Module) -> Vec<Symbol> {
+    let declaration = |item: &Item| {
+        let keyword = module.source.line_before(item.name.span.start).1.trim();
+        symbol(
+            module.source.span(item.name.span.clone()),
+            keyword,
+            ["enum", "type", "union"].contains(&keyword),
+        )
+    };
+    module.items.iter().map(declaration).collect()
 }
 
 fn indented(code: &str) -> String {

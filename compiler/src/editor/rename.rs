@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::mission::document::Document;
 use crate::project::{Db, FileKind, queries};
+use crate::yaml::Dialect;
 use crate::{Code, Compiler, Diagnostic, Source, Span, spelling, yaml};
 
 impl Compiler {
@@ -58,8 +59,11 @@ impl Compiler {
                 .rev()
                 .filter(|(span, _)| span.path() == path)
                 .for_each(|(span, new)| text.replace_range(span.range.clone(), new));
-            let after =
-                queries::compile(&self.db, &Document::read(Source::new(path, text))).diagnostics;
+            let after = queries::compile(
+                &self.db,
+                &Document::read(Source::new(path, text), Dialect::Mission),
+            )
+            .diagnostics;
             match after
                 .iter()
                 .filter(is_tried)

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::mission::shapes::SHORTHAND;
+use crate::mission::shapes::{SHORTHAND, STEP};
 use crate::yaml::shape::Shape;
 
 pub fn mission_schema() -> Value {
@@ -13,13 +13,16 @@ pub fn mission_schema() -> Value {
     }
     // A top-level key may be there only to hold an anchor.
     root["additionalProperties"] = true.into();
+    root["definitions"] = json!({"step": schema(STEP)});
     root
 }
 
 fn schema(shape: Shape) -> Value {
     let scalar = ["string", "number", "boolean"];
     match shape {
-        Shape::Any => json!({}),
+        Shape::Any | Shape::Typed(_) => json!({}),
+        Shape::Recursive(name, _) => json!({"$ref": format!("#/definitions/{name}")}),
+        Shape::Amount => json!({"type": ["number", "string"], "minimum": 0}),
         Shape::Text | Shape::Verbatim | Shape::Ulid => json!({"type": scalar}),
         Shape::NonEmpty => json!({"type": scalar, "minLength": 1}),
         Shape::Bool => json!({"enum": [true, false, "yes", "no", "on", "off"]}),
@@ -34,7 +37,7 @@ fn schema(shape: Shape) -> Value {
         Shape::OneOf(words) => json!({"enum": words}),
         Shape::List(each) | Shape::NonEmptyList(each) => {
             let list = json!({"type": "array", "items": schema(*each), "minItems": u8::from(matches!(shape, Shape::NonEmptyList(_)))});
-            if matches!(each, Shape::Block(_)) {
+            if matches!(each, Shape::Block(_) | Shape::Recursive(..)) {
                 list
             } else {
                 json!({"anyOf": [list, schema(*each)]})

@@ -41,11 +41,11 @@ pub fn dialect(root: &Node) -> (Shape, bool) {
 }
 
 impl Document {
-    pub fn read(source: Arc<Source>) -> Document {
+    pub fn read(source: Arc<Source>, keys: Dialect) -> Document {
         let mut diagnostics = Vec::new();
         let written = yaml::parse(&source, 0..source.text().len(), &mut diagnostics);
         let (shape, has_steps) = dialect(&written);
-        let root = yaml::validate(&source, &written, shape, Dialect::Mission, &mut diagnostics);
+        let root = yaml::validate(&source, &written, shape, keys, &mut diagnostics);
         let named = match root.key("mission") {
             _ if !has_steps => None,
             Some(_) => Some(root.get("mission").get("key")),
@@ -80,6 +80,15 @@ impl Document {
     /// Also true for the copy of a built-in mission that a run keeps in its log.
     pub fn is_built_in(&self) -> bool {
         BUILT_IN_KEYS.contains(&self.key.as_str())
+    }
+
+    /// The text of the mission's own `policy`, whose spans are places in this file.
+    pub fn policy_block(&self) -> Option<Arc<Source>> {
+        let block = self.syntax().policy.non_blank()?;
+        Some(
+            self.source
+                .embedded(block.as_str(), block.placement(self.source.text())),
+        )
     }
 
     pub fn based_on(&self) -> Option<&str> {

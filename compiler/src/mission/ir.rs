@@ -15,12 +15,13 @@ pub struct Mission {
     pub max_parallel: usize,
     /// Those declared, then those that only `requires_inputs` names.
     pub inputs: Vec<Input>,
-    /// As declared, audits last. Steps refer to each other by their position here.
+    /// As declared, audits last, and then the steps of groups and of called missions. Steps refer to each other by their position here.
     pub steps: Vec<Step>,
+    /// Each step after those that it depends on, and a group's steps straight after the group.
     pub order: Vec<usize>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Input {
     pub name: String,
     #[serde(rename = "type")]

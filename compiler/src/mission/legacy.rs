@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::expression::{Compiling, Place};
-use super::shapes::INPUT;
+use super::compiling::Compiling;
+use super::scope::Place;
+use super::shapes::PLAIN_INPUT_TYPES;
 use crate::policy::check::Found;
 use crate::yaml::Node;
 use crate::yaml::shape::Shape::{self, *};
@@ -42,6 +43,16 @@ const TRANSITION: Shape = closed!("a transition":
     optional("unless", TEXTS, "Guards of which none may hold."),
     optional("before", TEXTS, ""),
     optional("after", TEXTS, ""),
+);
+
+const INPUT: Shape = closed!("an input":
+    required("name", NonEmpty, ""),
+    optional("type", OneOf(PLAIN_INPUT_TYPES), ""),
+    optional("required", Bool, ""),
+    optional("recommended", Bool, ""),
+    optional("description", Text, ""),
+    optional("options", List(&Verbatim), ""),
+    optional("default", Verbatim, ""),
 );
 
 const OUTPUT: Shape = closed!("an output":

@@ -1,9 +1,15 @@
 //! The parts of a checked mission that stand beside the structs of `ir`. Other programs can build
 //! those structs, so a new field in one of them would break such a program.
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::answer::ValueType;
+use super::expression::Reading;
+use super::flow::{Computed, Flow};
 use super::ir::Mission;
+use super::limits::Limits;
+use super::test_case::MissionTest;
 use crate::{Code, Diagnostic, Span};
 
 /// What an agent may do. Each level includes those before it.
@@ -38,6 +44,24 @@ pub struct MissionOptions {
     pub recommended_inputs: Vec<String>,
     /// One for each of the mission's steps, in the same order.
     pub steps: Vec<StepOptions>,
+    /// The mission itself, and then one for each `uses`.
+    pub units: Vec<Unit>,
+    /// The inputs whose values are JSON, with their types.
+    pub input_types: IndexMap<String, ValueType>,
+    pub limits: Limits,
+    /// The mission's result, with its type.
+    pub output: Option<(Computed, ValueType)>,
+    pub tests: Vec<MissionTest>,
+    /// The first release would run it as another mission, or not at all.
+    pub needs_format_2: bool,
+}
+
+/// A mission file in one place of a program. A mission that is used twice has two.
+#[derive(Clone, Debug)]
+pub struct Unit {
+    pub key: String,
+    /// Each input by the name that the file gives it, with where its value comes from.
+    pub inputs: IndexMap<String, Reading>,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -45,6 +69,19 @@ pub struct StepOptions {
     pub access: Option<Access>,
     pub model: Option<String>,
     pub produces: Vec<Product>,
+    #[serde(flatten)]
+    pub flow: Flow,
+    /// The ids from the top of the mission down to the step, such as `fix/edit`.
+    #[serde(skip)]
+    pub full_id: String,
+    /// The group or `uses` step that it is in.
+    #[serde(skip)]
+    pub parent: Option<usize>,
+    /// The position in `MissionOptions::units` of the file that it is written in.
+    #[serde(skip)]
+    pub unit: usize,
+    #[serde(skip)]
+    pub id_span: Option<Span>,
     /// A team's command template has taken the place of the step's own prompt.
     #[serde(skip)]
     pub has_team_template: bool,
@@ -78,6 +115,11 @@ impl StepOptions {
 }
 
 impl MissionOptions {
+    /// A step, and then the groups and calls around it from the inside out.
+    pub fn with_parents(&self, step: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(step), |step| self.steps[*step].parent)
+    }
+
     /// An error for each step that asks for more than the project allows.
     pub fn exceeding(&self, mission: &Mission, max_access: Option<Access>) -> Vec<Diagnostic> {
         let Some(most) = max_access else {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::document::Document;
 use super::ir::{Contract, Profile};
 use crate::{Diagnostic, Source, Span};
 
@@ -24,6 +25,9 @@ pub trait Resources {
     /// None if the file is absent, or cannot be read. The latter is added to `diagnostics`.
     fn read(&self, path: &Path, diagnostics: &mut Vec<Diagnostic>) -> Option<Arc<Source>>;
 
+    /// The mission that a `uses` names, which is written at `at`.
+    fn called_mission(&self, at: &Span, name: &str) -> Result<&Document, Box<Diagnostic>>;
+
     /// The name under which a run keeps a file that its mission uses.
     fn frozen_name(&self, resource: Resource) -> String;
 
@@ -32,10 +36,21 @@ pub trait Resources {
 }
 
 pub enum Resource<'a> {
-    Profile { id: &'a str },
-    Contract { id: &'a str },
-    PromptTemplate { mission: &'a Path, name: &'a str },
-    CommandTemplate { file_name: &'a str },
+    Profile {
+        id: &'a str,
+    },
+    Contract {
+        id: &'a str,
+    },
+    PromptTemplate {
+        mission: &'a Path,
+        name: &'a str,
+    },
+    /// `key` is set in a program of several missions, so that each finds only its own.
+    CommandTemplate {
+        key: Option<&'a str>,
+        file_name: &'a str,
+    },
 }
 
 #[derive(Default)]

@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use crate::yaml::Node;
 use crate::yaml::syntax::{Entries, Field, List, Text, Unchecked, syntax};
 
 syntax! {
@@ -14,6 +15,25 @@ syntax! {
         audit_steps: List<'d, StepSyntax<'d>>,
         inputs: List<'d, InputSyntax<'d>>,
         glossary: GlossarySyntax<'d>,
+        policy: Text<'d>,
+        output: &'d Node,
+        returns: &'d Node,
+        env: Entries<'d, Text<'d>>,
+        shell: &'d Node,
+        limits: &'d Node,
+        tests: List<'d, TestSyntax<'d>>,
+    }
+
+    pub struct TestSyntax<'d> {
+        name: Text<'d>,
+        inputs: Entries<'d, &'d Node>,
+        answers: Entries<'d, &'d Node>,
+        fails: List<'d, &'d Node>,
+        order: List<'d, Text<'d>>,
+        files: List<'d, Text<'d>>,
+        work_packages: List<'d, &'d Node>,
+        expect: List<'d, Text<'d>>,
+        ends: Text<'d>,
     }
 
     /// The `mission` block. A file without one has these keys at its top level.
@@ -33,12 +53,12 @@ syntax! {
 
     pub struct InputSyntax<'d> {
         name: Text<'d>,
-        kind as "type": Text<'d>,
+        kind as "type": &'d Node,
         required: bool,
         recommended: bool,
         description: Text<'d>,
         options: List<'d, Text<'d>>,
-        default: Text<'d>,
+        default: &'d Node,
     }
 
     /// An entry of `steps` or of `audit_steps`.
@@ -66,7 +86,7 @@ syntax! {
         verify: Text<'d>,
         timeout: Duration,
         once: bool,
-        for_each: Text<'d>,
+        for_each: &'d Node,
         lanes: LanesSyntax<'d>,
         glossary_check: Text<'d>,
         glossary_check_strictness: Text<'d>,
@@ -79,6 +99,24 @@ syntax! {
         model: Text<'d>,
         audit: AuditSyntax<'d>,
         significance: SignificanceSyntax<'d>,
+        steps: List<'d, StepSyntax<'d>>,
+        audit_steps: List<'d, StepSyntax<'d>>,
+        output: &'d Node,
+        uses: Text<'d>,
+        with: Entries<'d, &'d Node>,
+        stop: Text<'d>,
+        returns: &'d Node,
+        max_items: i64,
+        until: Text<'d>,
+        rounds: i64,
+        on_failure: Text<'d>,
+        always: bool,
+        undoes: Text<'d>,
+        backoff: Duration,
+        stdin: Text<'d>,
+        cwd: Text<'d>,
+        shell: &'d Node,
+        limits: &'d Node,
     }
 
     pub struct LanesSyntax<'d> {
@@ -116,9 +154,88 @@ impl<'d> StepSyntax<'d> {
     }
 
     /// The keys that say who does the step, of which it may have only one.
-    pub fn bindings(&self) -> [Field<'d, Unchecked>; 3] {
-        [self.profile(), self.contract_ref, self.run].map(Field::untyped)
+    pub fn bindings(&self) -> [Field<'d, Unchecked>; 6] {
+        [
+            self.profile().untyped(),
+            self.contract_ref.untyped(),
+            self.run.untyped(),
+            self.steps.untyped(),
+            self.uses.untyped(),
+            self.stop.untyped(),
+        ]
     }
+
+    /// Whether other steps do its work: it is a group, or uses a mission.
+    pub fn has_body(&self) -> bool {
+        self.steps.is_set() || self.uses.is_set()
+    }
+
+    pub fn is_for_each_package(&self) -> bool {
+        self.for_each.value().and_then(Node::text).map(str::trim) == Some("work_packages")
+    }
+
+    /// The value of `for_each`, unless that is `work_packages`.
+    pub fn list(&self) -> Option<&'d Node> {
+        let list = self
+            .for_each
+            .value()
+            .filter(|_| !self.is_for_each_package());
+        list.filter(|list| list.is_set() || list.is_list())
+    }
+
+    pub fn has_items(&self) -> bool {
+        self.is_for_each_package() || self.list().is_some()
+    }
+
+    pub fn is_loop(&self) -> bool {
+        self.until.is_set()
+    }
+
+    pub fn is_always(&self) -> bool {
+        self.always.value() == Some(true)
+    }
+}
+
+impl<'d> MissionSyntax<'d> {
+    /// Every step of the file: the top level's, and then those of each group.
+    pub fn all_steps(&self) -> Vec<PlacedStep<'d>> {
+        let mut all = Vec::from_iter(placed(self.steps, self.audit_steps, None));
+        let mut next = 0;
+        while let Some(group) = all.get(next).map(|step| step.syntax) {
+            if group.steps.is_set() {
+                all.extend(placed(group.steps, group.audit_steps, Some(next)));
+            }
+            next += 1;
+        }
+        all
+    }
+}
+
+pub struct PlacedStep<'d> {
+    pub syntax: StepSyntax<'d>,
+    /// The position of the group that it is in.
+    pub group: Option<usize>,
+    pub is_audit: bool,
+}
+
+type Steps<'d> = Field<'d, List<'d, StepSyntax<'d>>>;
+
+fn placed<'d>(
+    steps: Steps<'d>,
+    audits: Steps<'d>,
+    group: Option<usize>,
+) -> impl Iterator<Item = PlacedStep<'d>> {
+    let place = move |is_audit| {
+        move |syntax| PlacedStep {
+            syntax,
+            group,
+            is_audit,
+        }
+    };
+    steps
+        .items()
+        .map(place(false))
+        .chain(audits.items().map(place(true)))
 }
 
 #[cfg(test)]

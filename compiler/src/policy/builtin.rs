@@ -27,6 +27,15 @@ pub enum Builtin {
     Distinct,
     Sum,
     Join,
+    /// `glob` with a pattern that is known only at run time.
+    ComputedGlob,
+    Multiply,
+    /// Division of whole numbers, which drops the fraction.
+    DivideWhole,
+    Divide,
+    Remainder,
+    /// It changes no value. It tells the prover that a number need not be whole.
+    AsDecimal,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,17 +45,19 @@ pub enum Iteration {
     Count,
     Filter,
     Map,
+    FlatMap,
     Find,
     MaxBy,
     MinBy,
 }
 
-pub const ITERATIONS: [(&str, Iteration); 8] = [
+pub const ITERATIONS: [(&str, Iteration); 9] = [
     ("any", Iteration::Any),
     ("all", Iteration::All),
     ("count", Iteration::Count),
     ("filter", Iteration::Filter),
     ("map", Iteration::Map),
+    ("flat_map", Iteration::FlatMap),
     ("find", Iteration::Find),
     ("max_by", Iteration::MaxBy),
     ("min_by", Iteration::MinBy),
@@ -78,8 +89,8 @@ const BUILTINS: [(&str, Builtin); 23] = [
     ("join", Builtin::Join),
 ];
 
-/// These take a pattern or a decision, which the checker must see written out.
-pub const SPECIAL: [&str; 4] = ["matches", "glob", "rule_of", "text"];
+/// The checker treats these itself, since they take a pattern, a decision or a value of any type.
+pub const SPECIAL: [&str; 5] = ["matches", "glob", "rule_of", "text", "json"];
 
 pub fn names<'n>() -> impl Iterator<Item = &'n str> {
     BUILTINS
@@ -113,9 +124,14 @@ impl Builtin {
             (IsEmpty, Some(_)) => (vec![list], Type::Bool),
             (First | Last, element) => (vec![list], element.unwrap_or(Type::Error).optional()),
             (Sorted | Distinct, _) => (vec![list.clone()], list),
+            (Sum, Some(Type::Decimal)) => (vec![list], Type::Decimal),
             (Sum, _) => (vec![Type::Int.list()], Type::Int),
             (Join, _) => (vec![Type::Text.list(), Type::Text], Type::Text),
-            (Contains | StartsWith | EndsWith, _) => texts(2, Type::Bool),
+            (Contains | StartsWith | EndsWith | ComputedGlob, _) => texts(2, Type::Bool),
+            (Multiply | DivideWhole | Divide | Remainder, _) => {
+                (vec![first.clone(); 2], first.clone())
+            }
+            (AsDecimal, _) => (vec![Type::Decimal], Type::Decimal),
             (Exists | IsFile | IsEmpty, _) => texts(1, Type::Bool),
             (Length, _) => texts(1, Type::Int),
             (Lower | Upper | Trim, _) => texts(1, Type::Text),

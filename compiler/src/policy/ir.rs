@@ -1,14 +1,14 @@
 //! The checked form of a policy. Names are positions, patterns are compiled, and the four kinds of decision are
 //! three: the first match, all failures, and pairs.
 
-use std::sync::{Arc, OnceLock};
-
-use regex::bytes::Regex;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use kittyc_grammar::ast::{Form, Operator};
 use rustc_hash::FxHashMap;
 
 use super::builtin::{Builtin, Iteration};
+use super::pattern::Pattern;
 use super::types::{Field, Type, TypeDef};
 use super::value::Value;
 use crate::{Mention, Source, Span};
@@ -25,6 +25,8 @@ pub struct Policy {
     pub(crate) names: FxHashMap<String, Declared>,
     /// The standard library's own names, including those that a project's declaration hides.
     pub(crate) library_names: FxHashMap<String, Declared>,
+    /// The `policy` blocks of a mission and of those that it calls.
+    pub(crate) blocks: Vec<MissionBlock>,
     pub(crate) mentions: Vec<Mention>,
     /// Each with the name in its `override`.
     pub(crate) overridden: FxHashMap<Symbol, Span>,
@@ -32,6 +34,16 @@ pub struct Policy {
     pub(crate) with_mistakes: Vec<Symbol>,
     /// Without errors. Nothing else may be evaluated.
     pub(crate) sound: bool,
+}
+
+/// The declarations that only one mission sees. They hide the project's of the same name.
+#[derive(Debug)]
+pub struct MissionBlock {
+    /// The mission's file.
+    pub path: PathBuf,
+    /// That file as a log names it.
+    pub logged_name: String,
+    pub names: FxHashMap<String, Declared>,
 }
 
 #[derive(Clone, Debug)]
@@ -164,6 +176,8 @@ pub enum Expr {
     Matches(Box<Expr>, Pattern),
     /// The values as text, joined.
     Show(Vec<(Expr, Type)>),
+    /// The value as JSON text.
+    Json(Box<Expr>, Type),
 }
 
 impl Expr {
@@ -179,6 +193,7 @@ impl Expr {
             Expr::Field(one, _)
             | Expr::Not(one)
             | Expr::IsVariant(one, _)
+            | Expr::Json(one, _)
             | Expr::Matches(one, _) => visit(one),
             Expr::Binary(_, two) | Expr::Let(two) => two.iter().for_each(visit),
             Expr::List(many)
@@ -206,44 +221,6 @@ impl Expr {
     }
 }
 
-#[derive(Clone, Debug)]
-pub struct Pattern {
-    pub regex: Arc<str>,
-    compiled: Arc<OnceLock<Option<Regex>>>,
-}
-
-impl Pattern {
-    pub fn checked(regex: &str) -> Result<Pattern, regex::Error> {
-        let compiled = OnceLock::from(Some(Regex::new(regex)?));
-        Ok(Pattern {
-            regex: regex.into(),
-            compiled: compiled.into(),
-        })
-    }
-
-    /// For the standard library, whose patterns a test checks. Compiling them all would double the
-    /// time that every command takes to start.
-    pub fn compiled_on_use(regex: &str) -> Pattern {
-        Pattern {
-            regex: regex.into(),
-            compiled: Arc::default(),
-        }
-    }
-
-    pub fn is_match(&self, text: &str) -> bool {
-        let compiled = self.compiled.get_or_init(|| Regex::new(&self.regex).ok());
-        compiled
-            .as_ref()
-            .is_some_and(|regex| regex.is_match(text.as_bytes()))
-    }
-}
-
-impl PartialEq for Pattern {
-    fn eq(&self, other: &Self) -> bool {
-        self.regex == other.regex
-    }
-}
-
 impl Decision {
     pub fn is_first_match(&self) -> bool {
         matches!(self.form, Form::Precedence | Form::Classify)
@@ -253,6 +230,16 @@ impl Decision {
 impl Policy {
     pub(crate) fn symbol(&self, name: &str) -> Option<Symbol> {
         self.names.get(name).map(|declared| declared.symbol)
+    }
+
+    pub(crate) fn block_of(&self, mission: &Path) -> Option<&MissionBlock> {
+        self.blocks.iter().find(|block| block.path == mission)
+    }
+
+    /// What a name means in this file: its own `policy` block comes first, if it has one.
+    pub(crate) fn declared_in(&self, file: &Path, name: &str) -> Option<&Declared> {
+        let own = self.block_of(file).and_then(|block| block.names.get(name));
+        own.or_else(|| self.names.get(name))
     }
 
     /// The standard library's type of that name, even if the project has one too.

@@ -1,13 +1,15 @@
 //! The policy language: its checker, its IR, and the evaluator that gives the IR meaning.
 //! Nothing here knows what any policy is about.
 
-mod builtin;
+pub(crate) mod builtin;
 pub(crate) mod check;
 mod eval;
 pub(crate) mod ir;
 mod json;
+mod pattern;
 pub(crate) mod prove;
 mod record;
+mod schema;
 mod testing;
 mod trace;
 pub(crate) mod types;
@@ -16,6 +18,7 @@ mod verdict;
 
 pub use eval::{NoTree, Tree};
 pub use ir::Policy;
+pub use json::parse_json;
 pub use record::DecisionRecord;
 pub use testing::TestResult;
 pub use trace::RuleTrace;

@@ -1,5 +1,7 @@
 //! Runs `test` blocks.
 
+use std::path::Path;
+
 use kittyc_grammar::ast::Operator;
 
 use super::eval::{Decided, Env, Evaluated, Evaluator, Fault, Tree};
@@ -19,12 +21,29 @@ pub struct TestResult {
 
 impl Policy {
     pub fn run_tests(&self, tree: &dyn Tree) -> Vec<TestResult> {
+        self.run_some(self.tests.iter(), tree)
+    }
+
+    /// Only the tests in one file, such as those of a mission's `policy` block.
+    #[doc(hidden)]
+    pub fn run_tests_in(&self, file: &Path, tree: &dyn Tree) -> Vec<TestResult> {
+        self.run_some(
+            self.tests.iter().filter(|test| test.span.path() == file),
+            tree,
+        )
+    }
+
+    fn run_some<'t>(
+        &self,
+        tests: impl Iterator<Item = &'t Test>,
+        tree: &dyn Tree,
+    ) -> Vec<TestResult> {
         let run = |test: &Test| TestResult {
             name: test.name.clone(),
             span: test.span.clone(),
             failures: self.failures(test, &Evaluator::new(self, tree)),
         };
-        self.tests.iter().map(run).collect()
+        tests.map(run).collect()
     }
 
     /// The values of a test's `let`s are its parameters.

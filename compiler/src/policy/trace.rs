@@ -30,7 +30,7 @@ impl Call<'_> {
             rule: rule.name.text().to_owned(),
             fired,
             why,
-            source: Origin::of(&rule.name),
+            source: self.policy.origin(&rule.name),
             span: span.clone(),
         };
         let decision = self.declared();

@@ -8,6 +8,7 @@ use crate::Span;
 pub enum Type {
     Bool,
     Int,
+    Decimal,
     Text,
     NonBlank,
     Time,
@@ -24,9 +25,10 @@ pub enum Type {
     Error,
 }
 
-pub const PRIMITIVES: [(&str, Type); 6] = [
+pub const PRIMITIVES: [(&str, Type); 7] = [
     ("Bool", Type::Bool),
     ("Int", Type::Int),
+    ("Decimal", Type::Decimal),
     ("Text", Type::Text),
     ("NonBlank", Type::NonBlank),
     ("Time", Type::Time),
@@ -98,6 +100,10 @@ impl Type {
         matches!(self, Type::Optional(_))
     }
 
+    pub fn is_number(&self) -> bool {
+        matches!(self, Type::Int | Type::Decimal)
+    }
+
     /// The type without its `?`.
     pub fn present(&self) -> &Type {
         if let Type::Optional(inner) = self {
@@ -135,9 +141,8 @@ impl Type {
 
     pub fn fits(&self, wanted: &Type) -> bool {
         match (self, wanted) {
-            (Type::Error | Type::Never, _) | (_, Type::Error) | (Type::NonBlank, Type::Text) => {
-                true
-            }
+            (Type::Error | Type::Never, _) | (_, Type::Error) => true,
+            (Type::NonBlank, Type::Text) | (Type::Int, Type::Decimal) => true,
             (_, Type::Optional(inner)) => self.present().fits(inner),
             (Type::List(have), Type::List(want)) => have.fits(want),
             (Type::Variant(union, _), Type::Named(id)) => union == id,

@@ -1,13 +1,18 @@
 //! Values at run time. They carry no names: the checker has turned those into positions.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
+use rust_decimal::Decimal;
+
 /// An optional is its value or `None`, with no wrapper.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Value {
     None,
     Bool(bool),
     Int(i64),
+    /// Never a number that an `Int` can hold, so that equal numbers are equal values.
+    Decimal(Decimal),
     Text(Arc<str>),
     Time(jiff::Timestamp),
     Millis(i64),
@@ -17,7 +22,56 @@ pub enum Value {
     Record(u32, Arc<[Value]>),
 }
 
+/// Only values of one type are ever compared, and `none` comes before the rest.
+impl Ord for Value {
+    fn cmp(&self, other: &Value) -> Ordering {
+        use Value::*;
+        match (self, other) {
+            (Int(a), Int(b)) | (Millis(a), Millis(b)) => a.cmp(b),
+            (Bool(a), Bool(b)) => a.cmp(b),
+            (Text(a), Text(b)) => a.cmp(b),
+            (Time(a), Time(b)) => a.cmp(b),
+            (Enum(a), Enum(b)) => a.cmp(b),
+            (List(a), List(b)) => a.cmp(b),
+            (Record(a, a_fields), Record(b, b_fields)) => (a, a_fields).cmp(&(b, b_fields)),
+            (None, _) | (_, None) => (*self != None).cmp(&(*other != None)),
+            _ => self.as_decimal().cmp(&other.as_decimal()),
+        }
+    }
+}
+
+impl PartialOrd for Value {
+    fn partial_cmp(&self, other: &Value) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
 impl Value {
+    pub fn number(number: Decimal) -> Value {
+        match i64::try_from(number) {
+            Ok(whole) if number.is_integer() => Value::Int(whole),
+            _ => Value::Decimal(number.normalize()),
+        }
+    }
+
+    /// Reads `1.5` or `15e-1`. None if it has more digits than a `Decimal` holds.
+    pub fn parse_number(text: &str) -> Option<Value> {
+        let number = if text.contains(['e', 'E']) {
+            Decimal::from_scientific(text)
+        } else {
+            Decimal::from_str_exact(text)
+        };
+        number.ok().map(Value::number)
+    }
+
+    pub fn as_decimal(&self) -> Option<Decimal> {
+        match self {
+            Value::Int(whole) => Some(Decimal::from(*whole)),
+            Value::Decimal(number) => Some(*number),
+            _ => None,
+        }
+    }
+
     pub fn text(text: &str) -> Value {
         Value::Text(text.into())
     }

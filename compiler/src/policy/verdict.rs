@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::eval::{Answers, Arguments, Broken, Decided, Env, Evaluated, Evaluator, Fault, Tree};
-use super::ir::{Decision, Expr, Policy, Rule, Subject, Symbol};
+use super::ir::{Decision, Declared, Expr, Policy, Rule, Subject, Symbol};
 use super::types::{Type, names, position};
 use super::value::Value;
 use crate::{Code, Diagnostic, Span, listed};
@@ -56,9 +56,15 @@ pub struct Origin {
     pub line: usize,
 }
 
-impl Origin {
-    pub(crate) fn of(span: &Span) -> Origin {
+impl Policy {
+    pub(crate) fn origin(&self, span: &Span) -> Origin {
         let path = span.path();
+        if let Some(block) = self.block_of(path) {
+            return Origin {
+                file: block.logged_name.clone(),
+                line: span.line(),
+            };
+        }
         let root = path
             .ancestors()
             .find(|folder| folder.ends_with(".kittify"))
@@ -70,6 +76,20 @@ impl Origin {
             file: file.to_string_lossy().into_owned(),
             line: span.line(),
         }
+    }
+}
+
+impl Verdict {
+    /// Where the rule that answered is written, or those that were broken.
+    fn origins(&self) -> impl Iterator<Item = &Origin> {
+        let chosen = match &self.outcome {
+            Outcome::Chosen(choice) => Some(&choice.source),
+            Outcome::Checked { .. } => None,
+        };
+        let broken = self.outcome.violations().iter();
+        chosen
+            .into_iter()
+            .chain(broken.map(|violation| &violation.source))
     }
 }
 
@@ -129,6 +149,18 @@ impl Policy {
     /// Prepares a recorded decision to be made again, by the library if the library made it.
     #[doc(hidden)]
     pub fn call_again(&self, verdict: &Verdict) -> Result<Call<'_>, Box<Diagnostic>> {
+        for block in &self.blocks {
+            if let Some(Declared {
+                symbol: Symbol::Decision(decision),
+                ..
+            }) = block.names.get(&verdict.decision)
+                && verdict
+                    .origins()
+                    .all(|origin| origin.file == block.logged_name)
+            {
+                return self.call_decision(*decision, &verdict.input);
+            }
+        }
         let by_library = matches!(&verdict.outcome, Outcome::Chosen(choice) if choice.source.file.starts_with(crate::STDLIB_ROOT));
         if by_library {
             self.call_library(&verdict.decision, &verdict.input)
@@ -280,7 +312,7 @@ impl Call<'_> {
                 _ => (Json::Null, None),
             };
             let because = because(rule, &locals)?;
-            let source = Origin::of(&rule.name);
+            let source = self.policy.origin(&rule.name);
             Ok(Violation {
                 rule: rule.name.text().to_owned(),
                 subject,
@@ -294,7 +326,7 @@ impl Call<'_> {
                 value: self.policy.write(&value, &self.declared().result),
                 rule: rule.name.text().to_owned(),
                 because: because(rule, &[])?,
-                source: Origin::of(&rule.name),
+                source: self.policy.origin(&rule.name),
             }),
             Decided::Broken(broken) => Outcome::Checked {
                 violations: broken

@@ -23,7 +23,14 @@ pub const ENTRY: Shape = TextOr(&closed!("an agent":
     optional("model", Verbatim, "The model, for steps that name none. It needs `preset`."),
     optional("env", Dictionary(&Verbatim), "Environment variables for the agent."),
     optional("stream", STREAM, "The form of its standard output. `text` by default."),
+    optional("price", PRICE, "What the agent costs, for `usd` limits. It takes the place of a cost that the agent reports."),
 ));
+
+const PRICE: Shape = closed!("`price`":
+    optional("input", Amount, "Dollars for a million input tokens."),
+    optional("output", Amount, "Dollars for a million output tokens."),
+    optional("call", Amount, "Dollars for each call. `{call: 0}` is free."),
+);
 
 const GRANT: Shape = closed!("a level of access":
     optional("args", WORDS, ""),
@@ -36,6 +43,9 @@ const PRESETS: Shape = Dictionary(&closed!("a preset":
     optional("args", WORDS, ""),
     required("stream", STREAM, ""),
     required("model_flag", Verbatim, ""),
+    required("resume", WORDS, ""),
+    optional("schema", WORDS, ""),
+    optional("budget", WORDS, ""),
     required("access", Dictionary(&GRANT), ""),
     required("install", Text, ""),
     required("log_in", Text, ""),
@@ -79,12 +89,50 @@ pub struct AgentSetup {
     pub stream: StreamFormat,
     /// None for a plain command, whose access kittyc cannot enforce.
     pub preset: Option<Arc<Preset>>,
+    pub price: Option<Price>,
+}
+
+/// In dollars.
+#[derive(Clone, Copy, Debug)]
+pub struct Price {
+    pub million_input_tokens: f64,
+    pub million_output_tokens: f64,
+    pub call: f64,
+}
+
+impl Price {
+    fn read(price: &Node) -> Option<Price> {
+        let dollars = |key| {
+            price
+                .get(key)
+                .text()
+                .and_then(|text| text.parse().ok())
+                .unwrap_or(0.0)
+        };
+        price.is_set().then(|| Price {
+            million_input_tokens: dollars("input"),
+            million_output_tokens: dollars("output"),
+            call: dollars("call"),
+        })
+    }
+
+    pub fn of_call(self, input_tokens: u64, output_tokens: u64) -> f64 {
+        let for_tokens = input_tokens as f64 * self.million_input_tokens
+            + output_tokens as f64 * self.million_output_tokens;
+        self.call + for_tokens / 1e6
+    }
 }
 
 /// What kittyc knows about a real agent's program.
 #[derive(Debug)]
 pub struct Preset {
     pub model_flag: String,
+    /// The arguments that go on with the conversation `{id}`.
+    pub resume: Vec<String>,
+    /// The arguments that give it the schema of its answer, as `{schema}` or in the file `{schema_file}`. It may have none.
+    pub schema: Vec<String>,
+    /// The arguments that stop it once it has spent `{usd}`. It may have none.
+    pub budget: Vec<String>,
     pub grants: BTreeMap<Access, Grant>,
     /// The command that installs it.
     pub install: String,
@@ -104,6 +152,17 @@ pub struct Grant {
 pub type Agents = IndexMap<String, AgentSetup>;
 
 impl AgentSetup {
+    /// Whether kittyc can tell what a call has cost. A price for tokens is of no use if no stream counts them.
+    pub fn has_known_cost(&self) -> bool {
+        match (self.price, self.stream) {
+            (Some(price), StreamFormat::Text) => {
+                price.million_input_tokens == 0.0 && price.million_output_tokens == 0.0
+            }
+            (Some(_), _) | (None, StreamFormat::Claude | StreamFormat::Opencode) => true,
+            (None, _) => false,
+        }
+    }
+
     pub(crate) fn basics(&self) -> Agent {
         let stream = match self.stream {
             StreamFormat::Claude => Stream::Claude,
@@ -136,6 +195,9 @@ pub fn presets(db: &dyn Db, out: &mut Vec<Diagnostic>) -> Agents {
         };
         let preset = Preset {
             model_flag: entry.get("model_flag").string(),
+            resume: words(entry.get("resume")),
+            schema: words(entry.get("schema")),
+            budget: words(entry.get("budget")),
             grants: Access::ALL.map(grant).into(),
             install: entry.get("install").string(),
             log_in: entry.get("log_in").string(),
@@ -251,6 +313,7 @@ fn plain_command(name: &Node, entry: &Node) -> AgentSetup {
         model: None,
         stream,
         preset: None,
+        price: Price::read(entry.get("price")),
     }
 }
 
@@ -268,6 +331,7 @@ fn extending(preset: &AgentSetup, name: &Node, entry: &Node) -> AgentSetup {
     }
     agent.args.extend(words(entry.get("args")));
     agent.env = variables(entry.get("env"));
+    agent.price = Price::read(entry.get("price"));
     agent.model = entry.get("model").non_blank().map(str::to_owned);
     agent
 }

@@ -1,11 +1,13 @@
 //! The salsa database. Files and folders become inputs when a query first asks for them.
 
+use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 use salsa::Setter;
+use serde::{Deserialize, Serialize};
 
 use crate::files::{Content, Files, is_absent, load};
 use crate::{Code, Diagnostic, STDLIB_ROOT, Source};
@@ -14,6 +16,15 @@ use crate::{Code, Diagnostic, STDLIB_ROOT, Source};
 pub struct Environment {
     pub root: PathBuf,
     pub variables: std::collections::HashMap<String, String>,
+}
+
+/// What a run stores beside its files. Logs hold this, so its fields are a format.
+#[derive(Default, Serialize, Deserialize)]
+pub struct StoredRun {
+    /// False for a run in format 1, which stores nothing of this.
+    pub has_flow_keys: bool,
+    /// For each stored mission, the stored file that each of its `uses` names.
+    pub calls: BTreeMap<String, BTreeMap<String, String>>,
 }
 
 #[salsa::input]
@@ -31,8 +42,8 @@ pub struct Folder {
 #[salsa::db]
 pub trait Db: salsa::Database {
     fn environment(&self) -> &Environment;
-    /// Whether the files are those that a run keeps in its log.
-    fn is_stored_run(&self) -> bool;
+    /// Set if the files are those that a run keeps in its log.
+    fn stored_run(&self) -> Option<&StoredRun>;
     fn file(&self, path: &Path) -> File;
     fn folder(&self, path: &Path) -> Folder;
 }
@@ -41,7 +52,7 @@ pub trait Db: salsa::Database {
 pub struct Database {
     storage: salsa::Storage<Self>,
     environment: Environment,
-    pub is_stored_run: bool,
+    pub stored_run: Option<StoredRun>,
     world: Arc<dyn Files>,
     files: Mutex<FxHashMap<PathBuf, File>>,
     folders: Mutex<FxHashMap<PathBuf, Folder>>,
@@ -60,8 +71,8 @@ impl Db for Database {
         &self.environment
     }
 
-    fn is_stored_run(&self) -> bool {
-        self.is_stored_run
+    fn stored_run(&self) -> Option<&StoredRun> {
+        self.stored_run.as_ref()
     }
 
     fn file(&self, path: &Path) -> File {
@@ -89,7 +100,7 @@ impl Database {
         Database {
             storage,
             environment,
-            is_stored_run: false,
+            stored_run: None,
             world,
             files: Mutex::default(),
             folders: Mutex::default(),

@@ -13,7 +13,7 @@ use crate::mission::resources::TemplateFolder;
 use crate::yaml;
 use crate::yaml::shape::Shape::{self, *};
 use crate::yaml::shape::{optional, partial, required};
-use crate::{Code, Diagnostic, Label, STDLIB_ROOT, listed};
+use crate::{Code, Diagnostic, Label, STDLIB_ROOT, Span, listed};
 
 pub const MISSION_FILE: &str = "mission.yaml";
 pub const SIDECAR_FILE: &str = "mission-runtime.yaml";
@@ -286,6 +286,40 @@ pub fn find<'d>(db: &'d dyn Db, key: &str, out: &mut Vec<Diagnostic>) -> Option<
         out.push(warning);
     }
     Some(selected)
+}
+
+fn is_written_as_path(name: &str) -> bool {
+    name.contains('/') || name.starts_with('.') || name.ends_with(".yaml") || name.ends_with(".yml")
+}
+
+/// The mission file that a `uses` in the file `caller` names: by its key, or else by a path from that file.
+pub fn called_by(db: &dyn Db, caller: &Path, name: &str) -> Option<PathBuf> {
+    if !is_written_as_path(name)
+        && let Some(found) = find(db, name, &mut vec![])
+    {
+        return Some(found.path.clone());
+    }
+    let path = normalize(&caller.parent()?.join(name));
+    mission_in(db, &path).or_else(|| Some(preferred(db, &path)).filter(|file| exists(db, file)))
+}
+
+pub fn unknown_callee(db: &dyn Db, at: &Span, name: &str) -> Diagnostic {
+    if is_written_as_path(name) {
+        return Diagnostic::new(
+            Code::FileUnreadable,
+            format!("there is no mission at `{name}`"),
+        )
+        .at(at.clone(), "")
+        .help("the path starts at the folder of this file");
+    }
+    let keys: BTreeSet<&str> = documents(db).map(|(_, file)| file.key.as_str()).collect();
+    Diagnostic::new(Code::KeyUnknown, format!("no mission has the key `{name}`"))
+        .at(at.clone(), "")
+        .suggest(name, keys.iter().copied())
+        .help(format!(
+            "the keys are {}; a path starts with `./`",
+            listed(&keys, "and")
+        ))
 }
 
 fn unknown_key(db: &dyn Db, key: &str) -> Diagnostic {

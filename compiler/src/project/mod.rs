@@ -5,8 +5,10 @@ mod database;
 pub(crate) mod discovery;
 pub(crate) mod doctrine;
 pub(crate) mod doctrine_graph;
+mod format;
 pub(crate) mod glossaries;
 mod ignored;
+mod mission_policy;
 pub(crate) mod package_paths;
 mod program;
 pub(crate) mod queries;
@@ -21,6 +23,7 @@ use std::sync::Arc;
 pub(crate) use database::Db;
 use database::read;
 pub use database::{Environment, normalize};
+pub use format::{format_mission, format_policy};
 pub use program::{Frozen, Program};
 use serde::{Deserialize, Serialize};
 
@@ -30,7 +33,7 @@ use self::queries::POLICY_FOLDER;
 use self::settings::{CHARTER_FILE, CONFIG_FILE, SETTINGS_FILE, Settings};
 use self::work_packages::PackageFile;
 use crate::mission::document::BUILT_IN_KEYS;
-use crate::policy::check::syntax_error;
+use crate::mission::shapes;
 use crate::{Checked, Code, Diagnostic, Doctrine, Files, Glossary, Policy, Source, WorkPackage};
 
 /// A mission as a user names it. Logs store this.
@@ -240,6 +243,44 @@ impl Compiler {
         }
     }
 
+    /// Whether the mission has keys that a run in format 1 ignores.
+    #[doc(hidden)]
+    pub fn has_flow_keys(&self, target: &Target) -> bool {
+        let path = self.locate(target, &mut vec![]);
+        path.is_some_and(|path| {
+            let document = queries::document(&self.db, self.db.file(&path));
+            shapes::has_flow_keys(&document.root)
+        })
+    }
+
+    /// Whether the mission has `tests`, or a `policy` block, which may hold some. It need not be valid.
+    #[doc(hidden)]
+    pub fn may_have_tests(&self, path: &Path) -> bool {
+        let document = queries::document(&self.db, self.db.file(path));
+        let has_policy_tests = document
+            .syntax()
+            .policy
+            .as_str()
+            .is_some_and(|policy| policy.contains("test "));
+        document.syntax().tests.is_set() || has_policy_tests
+    }
+
+    /// The project's missions that have a `policy` block: those that it can reach, or those under a folder.
+    #[doc(hidden)]
+    pub fn missions_with_policy(&self, folder: Option<&Path>) -> Vec<PathBuf> {
+        let mut missions =
+            folder.map_or_else(|| self.missions(), |folder| self.missions_under(folder));
+        missions.retain(|path| {
+            let is_own = folder.is_some() || path.starts_with(self.root());
+            is_own
+                && queries::document(&self.db, self.db.file(path))
+                    .syntax()
+                    .policy
+                    .is_set()
+        });
+        missions
+    }
+
     /// Everything that would stop this file from being used: its own mistakes, and those of what it needs.
     pub fn check(&self, target: &Target) -> Vec<Diagnostic> {
         let db = &self.db;
@@ -422,23 +463,6 @@ fn no_file(path: &Path) -> Diagnostic {
     absent
         .help("name a file, a folder that holds a `mission.yaml`, or a mission's key")
         .detail("file", path)
-}
-
-/// A file keeps the line endings that it was saved with.
-pub fn format_policy(source: &Arc<Source>) -> Checked<String> {
-    match kittyc_grammar::format(source.text()) {
-        Ok(formatted) if source.text().contains("\r\n") => {
-            Checked::new(Some(formatted.replace('\n', "\r\n")), vec![])
-        }
-        Ok(formatted) => Checked::new(Some(formatted), vec![]),
-        Err(errors) => Checked::new(
-            None,
-            errors
-                .into_iter()
-                .map(|e| syntax_error(source.span(e.span.clone()), e))
-                .collect(),
-        ),
-    }
 }
 
 /// The name and text of each file of the standard library.

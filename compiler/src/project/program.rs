@@ -6,10 +6,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use super::database::{Database, Db, Environment, children, normalize};
-use super::queries;
-use crate::{Block, Checked, Code, Diagnostic, Files, Mission, MissionOptions, Policy};
+use super::database::{Database, Db, Environment, StoredRun, children, normalize};
+use super::queries::{self, POLICY_FOLDER};
+use crate::mission::calls::Calls;
+use crate::mission::lower::Used;
+use crate::policy::check::Found;
+use crate::{Checked, Code, Diagnostic, Files, Input, Mission, MissionOptions, Policy, StepTree};
+
+/// The name under which a run in format 2 keeps its `StoredRun` among its files.
+const STORED_RUN_FILE: &str = ".kittify/run.json";
 
 /// A mission and the policy that it runs under. Only the compiler builds one, and only without errors.
 #[derive(Clone)]
@@ -23,7 +30,7 @@ pub struct Program {
     pub options: Arc<MissionOptions>,
     /// The steps as a tree.
     #[doc(hidden)]
-    pub body: Arc<Block>,
+    pub tree: Arc<StepTree>,
 }
 
 /// The files that a program was compiled from, laid out as a project of their own. Logs store this.
@@ -46,6 +53,24 @@ pub fn frozen_entry(db: &dyn Db, path: &Path) -> String {
             Path::new(".kittify/missions").join(PathBuf::from_iter(tail))
         });
     inside.to_string_lossy().into_owned()
+}
+
+/// The files of the called missions, by the names that a run keeps them under.
+pub fn name_called_files(db: &dyn Db, calls: &Calls, found: &mut Found) -> Used {
+    let mut files = Used::new();
+    for mission in calls.documents() {
+        let name = frozen_entry(db, mission.source.path());
+        if let Some(other) = files.insert(name.clone(), mission.source.clone()) {
+            let message = format!(
+                "a run would store this mission and `{}` both as `{name}`",
+                other.path().display()
+            );
+            let clash =
+                Diagnostic::new(Code::CallInvalid, message).at(mission.key_span.clone(), "");
+            found.report(clash.help("rename the folder of one, or move it into the project"));
+        }
+    }
+    files
 }
 
 pub fn link(db: &dyn Db, path: &Path, mut diagnostics: Vec<Diagnostic>) -> Checked<Program> {
@@ -82,15 +107,24 @@ pub fn link(db: &dyn Db, path: &Path, mut diagnostics: Vec<Diagnostic>) -> Check
             .iter()
             .map(|(name, source)| (name.clone(), source)),
     );
-    let frozen = Frozen {
+    let mut frozen = Frozen {
         entry: frozen_entry(db, path),
         files: files.map(|(name, s)| (name, s.text().to_owned())).collect(),
     };
+    if compiled.options.needs_format_2 {
+        let stored = StoredRun {
+            has_flow_keys: true,
+            calls: compiled.calls.clone(),
+        };
+        frozen
+            .files
+            .insert(STORED_RUN_FILE.to_owned(), json!(stored).to_string());
+    }
     Checked::new(
         Some(Program {
-            body: Arc::new(Block::of(&mission)),
+            tree: Arc::new(StepTree::of(&mission, &compiled.options)),
             mission,
-            policy: policy.clone(),
+            policy: compiled.policy.clone(),
             path: path.to_owned(),
             frozen,
             options: compiled.options.clone(),
@@ -115,7 +149,45 @@ impl Files for FrozenFiles {
 }
 
 impl Frozen {
+    /// Whether the first release would misread this mission, and so must refuse a log that holds it.
+    #[doc(hidden)]
+    pub fn needs_format_2(&self) -> bool {
+        self.files.contains_key(STORED_RUN_FILE)
+    }
+
     pub fn compile(&self, root: &Path) -> Checked<Program> {
+        link(
+            &self.database(root),
+            &normalize(&root.join(&self.entry)),
+            vec![],
+        )
+    }
+
+    /// The mission's own `policy` blocks, linked with another policy of the project than the stored one.
+    /// None if there are none, or they do not fit it.
+    #[doc(hidden)]
+    pub fn policy_under(&self, root: &Path, of_project: &Policy) -> Option<Arc<Policy>> {
+        let mut frozen = self.clone();
+        frozen
+            .files
+            .retain(|name, _| !name.starts_with(POLICY_FOLDER));
+        for (at, source) in of_project
+            .sources
+            .iter()
+            .filter(|source| !source.is_builtin())
+            .enumerate()
+        {
+            frozen.files.insert(
+                format!("{POLICY_FOLDER}/{at:06}.kitty"),
+                source.text().to_owned(),
+            );
+        }
+        let db = frozen.database(root);
+        let policy = &queries::mission(&db, db.file(&normalize(&root.join(&self.entry)))).policy;
+        (policy.sound && !policy.blocks.is_empty()).then(|| policy.clone())
+    }
+
+    fn database(&self, root: &Path) -> Database {
         let files = self
             .files
             .iter()
@@ -129,8 +201,12 @@ impl Frozen {
             environment,
             Default::default(),
         );
-        db.is_stored_run = true;
-        link(&db, &normalize(&root.join(&self.entry)), vec![])
+        let stored = self
+            .files
+            .get(STORED_RUN_FILE)
+            .and_then(|text| serde_json::from_str(text).ok());
+        db.stored_run = Some(stored.unwrap_or_default());
+        db
     }
 }
 
@@ -154,27 +230,68 @@ impl Program {
         now != before
     }
 
+    /// A step as `kittyc compile` prints it.
+    #[doc(hidden)]
+    pub fn step_json(&self, at: usize) -> serde_json::Value {
+        let options = &self.options.steps[at];
+        let mut json = json!(self.mission.steps[at]);
+        json["options"] = json!(options);
+        if let Some(binding) = &options.flow.binding {
+            json["action"] = json!(binding);
+        }
+        if let Some(undone) = options.flow.undoes {
+            json["options"]["undoes"] = undone.into();
+        }
+        if let Some(parent) = options.parent {
+            json["parent"] = parent.into();
+        }
+        json
+    }
+
+    /// The value in its standard spelling, or what it should have been.
+    #[doc(hidden)]
+    pub fn accept_input(&self, input: &Input, text: &str) -> Result<String, String> {
+        let Some(ty) = self.options.input_types.get(&input.name) else {
+            return input.accept(text);
+        };
+        match ty.parse(&self.policy, text, "it") {
+            Ok(value) => Ok(ty.json_text(&self.policy, &value)),
+            Err(mismatch) => Err(format!("JSON of the type `{}` ({mismatch})", ty.name)),
+        }
+    }
+
     fn meaning(&self) -> indexmap::IndexMap<String, serde_json::Value> {
         let mission = &self.mission;
-        let id = |step: &usize| &mission.steps[*step].id;
+        let id = |step: &usize| &self.options.steps[*step].full_id;
         let mut parts = indexmap::IndexMap::new();
-        for (step, options) in mission.steps.iter().zip(&self.options.steps) {
+        for (at, (step, options)) in mission.steps.iter().zip(&self.options.steps).enumerate() {
             // By id, so that a new step does not make every later one look changed.
-            let mut json = serde_json::json!(step);
+            let mut json = self.step_json(at);
             json["depends_on"] = step
                 .depends_on
                 .iter()
                 .map(|needed| id(needed).as_str())
                 .collect();
             json["rework"] = step.rework.as_ref().map(|back| id(back).as_str()).into();
-            json["options"] = serde_json::json!(options);
-            parts.insert(step_part(&step.id), json);
+            if options.flow.undoes.is_some() {
+                json["options"]["undoes"] = json!(options.flow.undoes.as_ref().map(id));
+            }
+            if options.parent.is_some() {
+                json["parent"] = json!(options.parent.as_ref().map(id));
+            }
+            parts.insert(step_part(id(&at)), json);
         }
         parts.insert(
             "the order of the steps".to_owned(),
             mission.order.iter().map(|step| id(step).as_str()).collect(),
         );
-        parts.insert("the inputs".to_owned(), serde_json::json!(mission.inputs));
+        parts.insert("the inputs".to_owned(), json!(mission.inputs));
+        parts.insert(
+            "the types of the inputs".to_owned(),
+            json!(self.options.input_types),
+        );
+        parts.insert("`limits`".to_owned(), json!(self.options.limits));
+        parts.insert("`output`".to_owned(), json!(self.options.output));
         parts.insert("`max_parallel`".to_owned(), mission.max_parallel.into());
         parts.insert("the policy".to_owned(), self.own_policy());
         parts

@@ -1,15 +1,20 @@
 //! The queries from a file's text to its checked form. `check`, `run` and the editor all come through these.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::database::{Db, File, files_under, text, unreadable_folders};
+use super::mission_policy;
+use super::program::{self, frozen_entry};
 use super::resources::ProjectResources;
+use crate::mission::calls::Calls;
 use crate::mission::document::Document;
-use crate::mission::lower::Used;
+use crate::mission::lower::{Context, Used};
 use crate::mission::options::MissionOptions;
 use crate::mission::{legacy, lower};
 use crate::policy::check::{self, Found, Module};
+use crate::yaml::Dialect;
 use crate::{Code, Diagnostic, Mention, Mission, Policy, STDLIB_ROOT, Source};
 
 pub const POLICY_FOLDER: &str = ".kittify/policy";
@@ -67,7 +72,7 @@ pub fn lone_policy(db: &dyn Db, file: File) -> (Arc<Policy>, Vec<Diagnostic>) {
 #[salsa::tracked(no_eq)]
 pub fn document(db: &dyn Db, file: File) -> Document {
     let (source, reasons) = text_or_reason(db, file);
-    let document = Document::read(source);
+    let document = Document::read(source, mission_dialect(db));
     if reasons.is_empty() {
         document
     } else {
@@ -78,11 +83,22 @@ pub fn document(db: &dyn Db, file: File) -> Document {
     }
 }
 
+fn mission_dialect(db: &dyn Db) -> Dialect {
+    match db.stored_run() {
+        Some(stored) if !stored.has_flow_keys => Dialect::Format1Mission,
+        _ => Dialect::Mission,
+    }
+}
+
 pub struct Compiled {
     /// None for the dialects that do not run. With errors, it is fit only for an editor.
     pub mission: Option<Arc<Mission>>,
     pub options: Arc<MissionOptions>,
+    /// The project's, with the `policy` blocks of the mission and of those that it uses.
+    pub policy: Arc<Policy>,
     pub used: Used,
+    /// As `StoredRun::calls`.
+    pub calls: BTreeMap<String, BTreeMap<String, String>>,
     pub diagnostics: Vec<Diagnostic>,
     pub mentions: Vec<Mention>,
 }
@@ -93,16 +109,37 @@ pub fn mission(db: &dyn Db, file: File) -> Compiled {
 }
 
 pub fn compile(db: &dyn Db, document: &Document) -> Compiled {
-    let policy = &policy(db).0;
+    let resources = ProjectResources(db);
     let mut found = Found {
         diagnostics: document.diagnostics.clone(),
         ..Found::default()
     };
-    let lowered = document
-        .has_steps
-        .then(|| lower::lower(&ProjectResources(db), document, policy, &mut found));
-    if !document.has_steps {
-        legacy::check(&document.source, &document.root, policy, &mut found);
+    let calls = Calls::gather(&resources, document, &mut found);
+    let policy = mission_policy::link(db, &calls, &mut found);
+    let mut lowered = None;
+    if document.has_steps {
+        let context = Context {
+            resources: &resources,
+            calls: &calls,
+            policy: &policy,
+        };
+        lowered = Some(lower::lower(context, document, &mut found));
+    } else {
+        legacy::check(&document.source, &document.root, &policy, &mut found);
+    }
+    let mut stored_calls: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
+    if let Some(lowered) = &mut lowered {
+        lowered
+            .used
+            .extend(program::name_called_files(db, &calls, &mut found));
+        for (caller, name, callee) in calls.edges() {
+            let [caller, callee] =
+                [caller, callee].map(|mission| frozen_entry(db, mission.source.path()));
+            stored_calls
+                .entry(caller)
+                .or_default()
+                .insert(name.to_owned(), callee);
+        }
     }
     let Found {
         mut diagnostics,
@@ -111,8 +148,13 @@ pub fn compile(db: &dyn Db, document: &Document) -> Compiled {
     } = found;
     // A value that aliases repeat is wrong once.
     let mut seen = rustc_hash::FxHashSet::default();
-    diagnostics
-        .retain(|d| seen.insert((d.message.clone(), d.span().map(|span| span.range.clone()))));
+    diagnostics.retain(|d| {
+        seen.insert((
+            d.message.clone(),
+            d.span()
+                .map(|span| (span.path().to_owned(), span.range.clone())),
+        ))
+    });
     diagnostics.sort_by_key(|d| (rank(d.code), d.span().map(|span| span.range.start)));
     for diagnostic in &mut diagnostics {
         diagnostic
@@ -138,7 +180,9 @@ pub fn compile(db: &dyn Db, document: &Document) -> Compiled {
     Compiled {
         mission,
         options: Arc::new(options),
+        policy,
         used,
+        calls: stored_calls,
         diagnostics,
         mentions,
     }

@@ -7,7 +7,8 @@ use indexmap::IndexMap;
 
 use super::database::{self, Db, normalize};
 use super::program::frozen_entry;
-use super::{discovery, doctrine};
+use super::{discovery, doctrine, queries};
+use crate::mission::document::Document;
 use crate::mission::ir::Profile;
 use crate::mission::resources::{Contracts, Resource, Resources, TemplateFolder};
 use crate::{Diagnostic, Source, Span};
@@ -44,6 +45,23 @@ impl Resources for ProjectResources<'_> {
         database::read(self.0, path, diagnostics)
     }
 
+    fn called_mission(&self, at: &Span, name: &str) -> Result<&Document, Box<Diagnostic>> {
+        let db = self.0;
+        let path = match db.stored_run() {
+            Some(stored) => {
+                let calls = stored.calls.get(&frozen_entry(db, at.path()));
+                calls
+                    .and_then(|calls| calls.get(name))
+                    .map(|file| db.environment().root.join(file))
+            }
+            None => discovery::called_by(db, at.path(), name),
+        };
+        match path {
+            Some(path) => Ok(queries::document(db, db.file(&path))),
+            None => Err(discovery::unknown_callee(db, at, name).into()),
+        }
+    }
+
     fn frozen_name(&self, resource: Resource) -> String {
         match resource {
             Resource::Profile { id } => doctrine::frozen_name(doctrine::PROFILES, id),
@@ -52,13 +70,19 @@ impl Resources for ProjectResources<'_> {
                 let beside = Path::new(&frozen_entry(self.0, mission)).with_file_name(name);
                 normalize(&beside).to_string_lossy().into_owned()
             }
-            Resource::CommandTemplate { file_name } => {
+            Resource::CommandTemplate {
+                key: Some(key),
+                file_name,
+            } if !key.contains('/') && key != ".." => {
+                format!(".kittify/overrides/missions/{key}/command-templates/{file_name}")
+            }
+            Resource::CommandTemplate { file_name, .. } => {
                 format!(".kittify/command-templates/{file_name}")
             }
         }
     }
 
     fn is_stored_run(&self) -> bool {
-        self.0.is_stored_run()
+        self.0.stored_run().is_some()
     }
 }

@@ -8,11 +8,11 @@ use indexmap::IndexMap;
 use super::agents::{self, Agent, AgentSetup, Agents};
 use super::database::{Db, normalize, read};
 use super::ignored::Ignored;
-use crate::mission::shapes::{ACCESS, STRICTNESS};
+use crate::mission::shapes::{ACCESS, LIMITS, STRICTNESS};
 use crate::yaml::shape::Shape::{self, *};
 use crate::yaml::shape::{TEXTS, closed, optional, partial, required};
 use crate::yaml::{self, Dialect, Kind, Node, Style};
-use crate::{Access, Code, Diagnostic, Source};
+use crate::{Access, Code, Diagnostic, Limits, Source};
 
 pub const CONFIG_FILE: &str = ".kittify/config.yaml";
 pub const SETTINGS_FILE: &str = ".kittify/kittyc.yaml";
@@ -46,6 +46,7 @@ pub const CONFIG: Shape = partial!("the configuration":
 pub const SETTINGS: Shape = closed!("`kittyc.yaml`":
     optional("agents", Dictionary(&agents::ENTRY), "The agent for each profile, for `default`, and for `finder`."),
     optional("max_access", ACCESS, "The most that a step may ask for, and the access of a step that declares none."),
+    optional("limits", LIMITS, "The limits of each run, where its mission sets none of that name."),
     optional("check", closed!("`check`":
         optional("ignore_paths", TEXTS, "Globs, from the project's root, of files whose mistakes are not reported."),
         optional("ignore_codes", TEXTS, "Codes that are not reported."),
@@ -80,6 +81,8 @@ pub struct Settings {
     pub agent_setups: Agents,
     #[doc(hidden)]
     pub max_access: Option<Access>,
+    #[doc(hidden)]
+    pub limits: Limits,
     #[doc(hidden)]
     pub charter_text: Option<CharterText>,
     pub(crate) ignored: Ignored,
@@ -253,6 +256,7 @@ fn add_own_settings(settings: &mut Settings, source: &Arc<Source>, out: &mut Vec
         });
     }
     settings.max_access = own.get("max_access").text().and_then(Access::parse);
+    settings.limits = Limits::read(Some(own.get("limits")));
     settings.ignored = Ignored::read(source, own.get("check"), out);
     settings.files_to_github = own.get("findings").get("file_to").text() == Some("github");
 

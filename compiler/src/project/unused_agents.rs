@@ -72,7 +72,9 @@ fn is_used_as_profile(db: &dyn Db, name: &str) -> bool {
         .chain(discovery::mission_in(db, &db.environment().root))
         .any(|path| {
             let mission = queries::document(db, db.file(&path)).syntax();
-            let mut steps = mission.steps.items();
-            steps.any(|step| step.profile().as_str() == Some(name))
+            mission
+                .all_steps()
+                .iter()
+                .any(|step| step.syntax.profile().as_str() == Some(name))
         })
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub(crate) use parse::{after_front_matter, parse};
 pub(crate) use read::{read, read_front_matter};
-pub(crate) use scalar::{Placement, boolean, mistaken_for};
+pub(crate) use scalar::{boolean, mistaken_for};
 pub(crate) use validate::{Dialect, describe, is_ulid, validate};
 
 #[derive(Clone, Debug)]
@@ -85,6 +85,18 @@ impl Node {
             .iter()
             .find(|(key, _)| key.text() == Some(name))
             .map_or(&ABSENT, |(_, value)| value)
+    }
+
+    pub fn is_list(&self) -> bool {
+        matches!(self.kind, Kind::List(_))
+    }
+
+    pub fn is_mapping(&self) -> bool {
+        matches!(self.kind, Kind::Map(_))
+    }
+
+    pub fn is_scalar(&self) -> bool {
+        matches!(self.kind, Kind::Scalar(..))
     }
 
     pub fn is_null(&self) -> bool {

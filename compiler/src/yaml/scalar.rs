@@ -1,8 +1,7 @@
 //! What a scalar means, and where each character of its value stands in the file.
 
-use std::ops::Range;
-
 use super::{Kind, Node, Style};
+use crate::source::Placement;
 
 pub fn boolean(text: &str) -> Option<bool> {
     match text {
@@ -60,22 +59,8 @@ pub fn mistaken_for(text: &str) -> Option<&'static str> {
     }
 }
 
-/// Maps offsets in a scalar's value to offsets in the file, across quotes, escapes, folding and indentation.
-pub struct Placement {
-    /// The value's offset and the file's, wherever the distance between them changes.
-    jumps: Vec<(usize, usize)>,
-    end: usize,
-}
-
 impl Placement {
-    pub fn identity() -> Self {
-        Placement {
-            jumps: vec![(0, 0)],
-            end: usize::MAX,
-        }
-    }
-
-    pub fn of(node: &Node, file: &str) -> Self {
+    pub(crate) fn of(node: &Node, file: &str) -> Self {
         let mut placement = Placement {
             jumps: vec![(0, node.range.start)],
             end: node.range.end,
@@ -107,20 +92,6 @@ impl Placement {
             rest = rest.get(length..).unwrap_or("");
         }
         placement
-    }
-
-    pub fn range(&self, range: &Range<usize>) -> Range<usize> {
-        let place = |offset: usize| {
-            let (from, to) =
-                self.jumps[self.jumps.partition_point(|(from, _)| *from <= offset) - 1];
-            (to + offset - from).min(self.end)
-        };
-        let start = place(range.start);
-        start..if range.is_empty() {
-            start
-        } else {
-            place(range.end - 1) + 1
-        }
     }
 }
 

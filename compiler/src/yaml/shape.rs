@@ -1,5 +1,7 @@
 //! Shapes: what each kind of file may hold, as data. The checker, the JSON Schema and the editor all read these.
 
+use super::Node;
+
 #[derive(Clone, Copy)]
 pub enum Shape {
     Any,
@@ -13,6 +15,8 @@ pub enum Shape {
     Score,
     /// From 0 to 1.
     Fraction,
+    /// A number that is not negative, such as a price.
+    Amount,
     Duration,
     Ulid,
     OneOf(&'static [&'static str]),
@@ -23,6 +27,10 @@ pub enum Shape {
     Block(&'static Block),
     /// A name, or what it would name.
     TextOr(&'static Shape),
+    /// A value whose shape depends on its type, so a later pass checks it. The text describes it.
+    Typed(&'static str),
+    /// A shape that holds itself, with the name that it has in the JSON Schema.
+    Recursive(&'static str, fn() -> Shape),
 }
 
 pub const TEXTS: Shape = Shape::List(&Shape::Text);
@@ -43,6 +51,7 @@ pub enum Others {
     Questioned(&'static [(&'static [Field], &'static str)]),
 }
 
+#[derive(Clone, Copy)]
 pub struct Field {
     pub name: &'static str,
     pub shape: Shape,
@@ -55,6 +64,9 @@ pub struct Field {
     /// It came after the first release, when a mission could have a key of that name for its own use.
     /// So a key that is nearly this one, or a value of another shape, gets only a warning.
     pub is_recent: bool,
+    /// Set for a recent key that changes how a run goes. It tells a value that is meant for kittyc, in which a
+    /// mistake is an error, from one that a mission keeps there for its own use, which is ignored with a warning.
+    pub is_meant: Option<fn(&Node) -> bool>,
 }
 
 impl Field {
@@ -66,6 +78,13 @@ impl Field {
         Field {
             is_recent: true,
             ..self
+        }
+    }
+
+    pub const fn meant_if(self, is_meant: fn(&Node) -> bool) -> Field {
+        Field {
+            is_meant: Some(is_meant),
+            ..self.recent()
         }
     }
 
@@ -86,6 +105,7 @@ pub const fn required(name: &'static str, shape: Shape, doc: &'static str) -> Fi
         synonyms: &[],
         is_watched: false,
         is_recent: false,
+        is_meant: None,
     }
 }
 

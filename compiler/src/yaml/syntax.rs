@@ -4,7 +4,8 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::time::Duration;
 
-use super::{Node, Placement};
+use super::{Kind, Node, Style};
+use crate::source::Placement;
 
 /// A type that a validated node can be read as.
 pub trait Syntax<'d>: Sized {
@@ -136,6 +137,11 @@ impl<'d> Text<'d> {
         self.value
     }
 
+    /// Whether it is written after `|` or `>`.
+    pub fn is_block(self) -> bool {
+        matches!(self.node.kind, Kind::Scalar(_, Style::Block))
+    }
+
     pub fn is_blank(self) -> bool {
         self.value.trim().is_empty()
     }
@@ -171,6 +177,13 @@ impl<'d, T> Syntax<'d> for List<'d, T> {
 impl<'d, T> Syntax<'d> for Entries<'d, T> {
     fn read(node: &'d Node) -> Option<Self> {
         Some(Entries(node.entries(), PhantomData))
+    }
+}
+
+/// For a value that only its type gives a shape.
+impl<'d> Syntax<'d> for &'d Node {
+    fn read(node: &'d Node) -> Option<Self> {
+        (!node.is_invalid()).then_some(node)
     }
 }
 

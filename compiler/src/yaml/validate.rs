@@ -11,6 +11,8 @@ use crate::{Code, Diagnostic, Source, limits, listed, spelling};
 pub enum Dialect {
     /// Missions have a code for each kind of mistake, and are also read by YAML 1.1 tools.
     Mission,
+    /// The mission of a run in format 1. It goes on without the keys that it did not know then.
+    Format1Mission,
     Other(Code),
 }
 
@@ -101,7 +103,8 @@ impl Validator<'_> {
 
     fn value(&mut self, node: &Node, shape: Shape) -> Node {
         let kind = match (shape, &node.kind) {
-            (Shape::Any, _) | (_, Kind::Invalid) => node.kind.clone(),
+            (Shape::Any | Shape::Typed(_), _) | (_, Kind::Invalid) => node.kind.clone(),
+            (Shape::Recursive(_, shape), _) => self.value(node, shape()).kind,
             (Shape::Block(block), Kind::Map(_)) => self.block(node, block),
             (Shape::TextOr(other), Kind::Map(_)) => self.value(node, *other).kind,
             (Shape::Dictionary(each), Kind::Map(entries)) => {
@@ -137,7 +140,7 @@ impl Validator<'_> {
                 Kind::List(items.iter().enumerate().filter_map(item).collect())
             }
             (Shape::List(each) | Shape::NonEmptyList(each), Kind::Scalar(..))
-                if !matches!(each, Shape::Block(_)) =>
+                if !matches!(each, Shape::Block(_) | Shape::Recursive(..)) =>
             {
                 Kind::List(Arc::new([self.value(node, *each)]))
             }
@@ -221,6 +224,9 @@ impl Validator<'_> {
             else {
                 continue;
             };
+            if !value.is_null() && self.is_for_own_use(field, key, value) {
+                continue;
+            }
             if field.required || !value.is_null() {
                 let spelt = if field.name == name {
                     key.kind.clone()
@@ -229,7 +235,7 @@ impl Validator<'_> {
                 };
                 let reported = self.out.len();
                 let cleaned = self.inside(Turn::Field(field.name), value, field.shape);
-                if field.is_recent {
+                if field.is_recent && field.is_meant.is_none() {
                     self.out[reported..]
                         .iter_mut()
                         .filter(|mistake| mistake.is_error())
@@ -256,6 +262,32 @@ impl Validator<'_> {
             );
         }
         Kind::Map(entries.into())
+    }
+
+    /// Whether a recent key holds something that is not meant for kittyc. That is reported, unless it holds an anchor.
+    fn is_for_own_use(&mut self, field: &Field, key: &Node, value: &Node) -> bool {
+        let Some(is_meant) = field.is_meant else {
+            return false;
+        };
+        if self.dialect == Dialect::Format1Mission {
+            return true;
+        }
+        if is_meant(value) {
+            return false;
+        }
+        if !value.holds_anchor {
+            let message = format!("`{}` must be {}", field.name, describe(field.shape));
+            let foreign = self
+                .problem(Code::FieldUnknown, message, key, "")
+                .note("kittyc ignores it")
+                .help(format!(
+                    "{} If the key is your own, start its name with `x-`",
+                    field.doc
+                ))
+                .detail("field", self.path_to(Some(field.name)));
+            self.report(foreign);
+        }
+        true
     }
 
     fn missing(&mut self, node: &Node, block: &Block, missing: &[&Field]) {
@@ -400,6 +432,9 @@ fn accepts(shape: Shape, node: &Node, text: &str) -> bool {
         Shape::Fraction => text
             .parse()
             .is_ok_and(|number: f64| (0.0..=1.0).contains(&number)),
+        Shape::Amount => text
+            .parse()
+            .is_ok_and(|number: f64| (0.0..=1e9).contains(&number)),
         Shape::Duration => node.millis().is_some_and(|millis| millis > 0),
         Shape::Ulid => is_ulid(text),
         Shape::OneOf(words) => words.contains(&text),
@@ -416,10 +451,14 @@ pub fn describe(shape: Shape) -> String {
     match shape {
         Shape::Any | Shape::Text | Shape::NonEmpty | Shape::Verbatim => "text".to_owned(),
         Shape::Bool => "`true` or `false`".to_owned(),
+        Shape::Integer(least, i64::MAX) => format!("a whole number, {least} or more"),
         Shape::Integer(least, most) => format!("a whole number from {least} to {most}"),
         Shape::Score => describe(Shape::Integer(0, 3)),
         Shape::Fraction => "a number from 0 to 1".to_owned(),
         Shape::Duration => "a duration above zero, with its unit, such as `30s`".to_owned(),
+        Shape::Amount => "a number of dollars, such as `2.50`".to_owned(),
+        Shape::Typed(description) => description.to_owned(),
+        Shape::Recursive(_, shape) => describe(shape()),
         Shape::Ulid => "a ULID".to_owned(),
         Shape::OneOf(words) => listed(words, "or"),
         Shape::List(_) | Shape::NonEmptyList(_) => "a list".to_owned(),

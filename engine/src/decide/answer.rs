@@ -2,6 +2,7 @@
 
 use kittyc_compiler::{Code, Diagnostic, listed};
 
+use super::limits;
 use super::turn::Turn;
 use crate::event::glossary::{Resolved, SenseUpdated};
 use crate::event::{Answered, Event};
@@ -32,17 +33,22 @@ pub fn on_answer(turn: &mut Turn, name: Option<&str>, answer: &Answer) -> Result
             );
             return Ok(());
         }
-        QuestionKind::Approval { .. } if !answer.actor.is_person() => {
+        QuestionKind::Approval { .. } | QuestionKind::Limit(_) if !answer.actor.is_person() => {
+            let what = match question.kind {
+                QuestionKind::Limit(_) => "a limit",
+                _ => "an audit",
+            };
             return Err(invalid(
-                format!("`{id}` is an audit, which an agent cannot answer"),
+                format!("`{id}` is {what}, which an agent cannot answer"),
                 format!(
                     "a person must give `kittyc answer {id} VALUE`, without `--agent` and not from inside a step"
                 ),
             ));
         }
         QuestionKind::Input { name, .. } if let Some(input) = turn.program.mission.input(name) => {
-            input.accept(&answer.value)
+            turn.program.accept_input(input, &answer.value)
         }
+        QuestionKind::Limit(reached) => limits::accept(reached, &answer.value),
         _ => offered_option(question, &answer.value),
     };
     let value = value.map_err(|wanted| {
@@ -87,10 +93,18 @@ impl Run {
                 "`kittyc status` shows what the run waits for",
             ));
         }
-        let meant: Vec<&Question> = self
+        let mut meant: Vec<&Question> = self
             .questions()
             .filter(|question| name.is_none_or(|name| question.id.is_named_by(name)))
             .collect();
+        if meant.is_empty()
+            && let Some(name) = name
+        {
+            meant.extend(
+                self.questions()
+                    .filter(|question| question.id.is_loosely_named_by(name)),
+            );
+        }
         let message = match (&meant[..], name) {
             ([only], _) => return Ok(only),
             ([], Some(name)) => format!("`{name}` is not waiting for an answer"),

@@ -2,35 +2,57 @@
 //! `enter`, `prepare`, `issue`, `check`, `move_to_done_lane`, and then `succeed` or `fail`.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use kittyc_compiler::{Action, Brief, Input, Step};
+use kittyc_compiler::{Action, Brief, Measure, PolicyValue, Step};
 
 use super::lanes::Entry;
 use super::turn::Turn;
-use super::{expression, glossary, lanes, products, verdict};
+use super::{
+    body, environment, expression, glossary, lanes, limits, products, typed_answer, values, verdict,
+};
 use crate::event::{Completed, Event, Fault, Issued, StepResult};
+use crate::limits::has_limits;
+use crate::retry::{self, AfterFailure, Failures, Rules};
 use crate::{
-    Attempt, AttemptEnd, Effect, Failure, MoveOccasion, Notice, Output, PreparePurpose, Prompt,
-    Result, Task, Work,
+    Attempt, AttemptEnd, Effect, Failure, FailureKind, MoveOccasion, Notice, Output,
+    PreparePurpose, Prompt, Result, Role, Task, Work,
 };
 
 /// How much of the end of a failure's details is kept for the next attempt.
 const FEEDBACK_BYTES: usize = 16 << 10;
 
+/// How many of the broken rules' reasons go into the log. The next attempt is told all of them.
+const MOST_REASONS_LOGGED: usize = 5;
+
+/// The task's next attempt, with nothing filled in yet.
+pub fn new(turn: &Turn, task: &Task, agent: Option<String>) -> Attempt {
+    let is_for_agent =
+        task.role == Role::Work && matches!(turn.step(task).action, Action::Agent(_));
+    Attempt {
+        task: task.clone(),
+        number: turn.next_attempt(task),
+        is_handed_out: is_for_agent && agent.is_none(),
+        agent,
+        env: vec![],
+        stdin: None,
+        cwd: None,
+        budget: None,
+        // The steps of a group that is done again are told why.
+        feedback: turn
+            .with_parents(task)
+            .find_map(|around| turn.task_record(around).feedback.clone()),
+    }
+}
+
 /// Chooses who does the attempt, and takes its work package through the step's first lanes.
 pub fn enter(turn: &mut Turn, task: &Task) -> Result<()> {
     let agent = match turn.step(task).action {
-        Action::Shell { .. } => Some("sh".to_owned()),
+        _ if task.role != Role::Work => None,
+        Action::Shell { .. } => Some(Issued::COMMAND.to_owned()),
         _ => turn.world.agent_for(task.step, turn.run.agent.as_deref())?,
     };
-    let attempt = Arc::new(Attempt {
-        task: task.clone(),
-        number: turn.next_attempt(task),
-        is_handed_out: agent.is_none(),
-        agent,
-        env: vec![],
-        feedback: turn.task_record(task).feedback.clone(),
-    });
+    let attempt = Arc::new(new(turn, task, agent));
     match lanes::entry(turn, task)? {
         Entry::Moves(moves) if moves.is_empty() => prepare(turn, &attempt),
         Entry::Moves(moves) => {
@@ -50,11 +72,14 @@ pub fn enter(turn: &mut Turn, task: &Task) -> Result<()> {
 }
 
 /// Fills in the step's texts. That comes after the moves, so that they see the package's new lane.
-pub fn prepare(turn: &mut Turn, attempt: &Attempt) -> Result<()> {
-    if !turn.may_start_work() {
+pub fn prepare(turn: &mut Turn, attempt: &Arc<Attempt>) -> Result<()> {
+    if !turn.may_start_work(&attempt.task) {
         return Ok(());
     }
-    start_preparing(turn, attempt.clone(), PreparePurpose::Start)
+    if attempt.task.role != Role::Work {
+        return body::open(turn, attempt);
+    }
+    start_preparing(turn, Attempt::clone(attempt), PreparePurpose::Start)
 }
 
 pub fn start_preparing(
@@ -63,7 +88,12 @@ pub fn start_preparing(
     purpose: PreparePurpose,
 ) -> Result<()> {
     let task = attempt.task.clone();
-    attempt.env = render_env(turn, &task)?;
+    environment::fill_in(turn, &mut attempt)?;
+    if !attempt.is_handed_out
+        && let Some(refusal) = environment::refusal(turn, &attempt)
+    {
+        return fail(turn, &Arc::new(attempt), &Output::default(), refusal);
+    }
     let prompt = match &turn.step(&task).action {
         Action::Agent(brief) => Some(render_prompt(turn, &task, brief)?),
         _ => None,
@@ -80,20 +110,16 @@ pub fn start_preparing(
     Ok(())
 }
 
-pub fn render_env(turn: &mut Turn, task: &Task) -> Result<Vec<(String, String)>> {
-    let mut env = Vec::new();
-    for (name, template) in &turn.step(task).env {
-        env.push((name.clone(), expression::render(turn, task, template)?));
-    }
-    Ok(env)
-}
-
 fn render_prompt(turn: &mut Turn, task: &Task, brief: &Brief) -> Result<Prompt> {
     let step = turn.step(task);
+    let inputs = values::inputs_of(turn, Some(task))?;
     let instructions = match &brief.prompt {
         // In Spec Kitty's templates, `$ARGUMENTS` stands for what the user asked for.
         Some(prompt) if turn.program.options.steps[task.step].has_team_template => {
-            let goal = turn.run.inputs.get("goal").map_or("", String::as_str);
+            let goal = inputs
+                .iter()
+                .find(|(name, _)| name == "goal")
+                .map_or("", |(_, goal)| goal);
             expression::render(turn, task, prompt)?.replace("$ARGUMENTS", goal)
         }
         Some(prompt) => expression::render(turn, task, prompt)?,
@@ -102,14 +128,6 @@ fn render_prompt(turn: &mut Turn, task: &Task, brief: &Brief) -> Result<Prompt> 
             format!("{}\n\n{}", step.title, description.unwrap_or_default())
         }
     };
-    let mut inputs = Vec::new();
-    for input in &turn.program.mission.inputs {
-        if input.name != Input::SLUG
-            && let Some(text) = expression::input_text(turn, input)
-        {
-            inputs.push((input.name.clone(), text.clone()));
-        }
-    }
     Ok(Prompt {
         instructions,
         expected_output: expression::render_optional(turn, task, brief.expected_output.as_ref())?,
@@ -120,9 +138,11 @@ fn render_prompt(turn: &mut Turn, task: &Task, brief: &Brief) -> Result<Prompt> 
 
 /// Records the start. From here on the step may have had its effect.
 pub fn issue(turn: &mut Turn, attempt: &Arc<Attempt>) -> Result<()> {
-    if !turn.may_start_work() {
+    // Another task may have used up a limit while this one moved its work package.
+    if !turn.may_start_work(&attempt.task) || limits::ask_if_in_the_way(turn, &attempt.task) {
         return Ok(());
     }
+    let is_agent = matches!(turn.step(&attempt.task).action, Action::Agent(_));
     turn.record(Event::NextStepIssued(Issued {
         step_id: attempt.task.id.clone(),
         attempt: attempt.number,
@@ -130,53 +150,118 @@ pub fn issue(turn: &mut Turn, attempt: &Arc<Attempt>) -> Result<()> {
         handed_out: attempt.is_handed_out,
         host: turn.state.session.host.clone(),
         raci: turn.step(&attempt.task).raci.clone(),
+        is_agent_named_sh: is_agent && attempt.agent.as_deref() == Some(Issued::COMMAND),
     }));
     if !attempt.is_handed_out {
         turn.start(&attempt.task.id, Work::Execute(attempt.clone()));
+    } else if attempt.budget.is_some()
+        || turn.budget().left(&attempt.task, Measure::Tokens).is_some()
+    {
+        turn.tell(Notice::CostUnknown {
+            task: attempt.task.id.clone(),
+        });
     }
     Ok(())
 }
 
-/// The work itself went well. Evaluates `ensures`, and starts `verify`.
-pub fn check(turn: &mut Turn, attempt: &Arc<Attempt>, output: &Output) -> Result<()> {
-    if let Some(failure) = first_unmet_check(turn, &attempt.task, output)? {
+/// The step's command or agent has ended. `mends` is how often the agent has been asked to mend its answer.
+pub fn on_executed(
+    turn: &mut Turn,
+    attempt: &Arc<Attempt>,
+    output: &Output,
+    failure: Option<&Failure>,
+    mends: u32,
+) -> Result<()> {
+    if let Some(failure) = failure {
+        let at_limit = limits::as_stop_at_limit(turn, &attempt.task, output.usage, failure);
+        let mut failure = at_limit.unwrap_or_else(|| failure.clone());
+        // The work itself was done before the first request to mend its answer.
+        failure.failed_midway |= mends > 0;
         return fail(turn, attempt, output, failure);
     }
-    if turn.step(&attempt.task).verify.is_none() {
-        return move_to_done_lane(turn, attempt, output);
+    if !output.is_cut
+        && output.can_resume
+        && let Err(mismatch) = typed_answer::read(turn, &attempt.task, output)
+        && typed_answer::ask_to_mend(turn, attempt, output, &mismatch, mends)
+    {
+        return Ok(());
     }
-    let verify = Work::Verify {
-        attempt: attempt.clone(),
-        output: output.clone(),
+    check(turn, attempt, output)
+}
+
+/// The work itself went well. Checks the answer's type and `ensures`, and starts `verify`.
+pub fn check(turn: &mut Turn, attempt: &Arc<Attempt>, output: &Output) -> Result<()> {
+    let task = &attempt.task;
+    if output.is_cut && (turn.step(task).is_output_read() || turn.flow(task).returns.is_some()) {
+        let cause = "printed more than the limit of 1 MiB that an expression can read".to_owned();
+        return fail(
+            turn,
+            attempt,
+            output,
+            Failure::new(StepResult::OutputTooLarge, cause, String::new()),
+        );
+    }
+    let (value, message) = match typed_answer::read(turn, task, output) {
+        Ok(answer) => answer,
+        Err(mismatch) => {
+            let ty = turn.flow(task).returns.as_ref().map_or("", |ty| &ty.name);
+            let cause = format!("gave an answer that is no `{ty}`: {mismatch}");
+            return fail(
+                turn,
+                attempt,
+                output,
+                Failure::new(StepResult::CheckFailed, cause, output.message.clone()),
+            );
+        }
     };
-    turn.start(&attempt.task.id, verify);
+    if let Some(failure) = first_unmet_check(turn, task, output, &value)? {
+        return fail(turn, attempt, output, failure);
+    }
+    let output = Output {
+        message,
+        ..output.clone()
+    };
+    if turn.step(task).verify.is_none() {
+        return move_to_done_lane(turn, attempt, &output);
+    }
+    turn.start(
+        &task.id,
+        Work::Verify {
+            attempt: attempt.clone(),
+            output,
+        },
+    );
     Ok(())
 }
 
-fn first_unmet_check(turn: &mut Turn, task: &Task, output: &Output) -> Result<Option<Failure>> {
-    let step = turn.step(task);
-    if output.is_cut && step.is_output_read() {
-        let cause = "printed more than the limit of 1 MiB that an expression can read".to_owned();
-        return Ok(Some(Failure::new(
-            StepResult::OutputTooLarge,
-            cause,
-            String::new(),
-        )));
-    }
-    for ensures in &step.ensures {
-        match expression::holds_of_output(turn, task, ensures, &output.message) {
-            Ok(true) => {}
-            Ok(false) => {
-                let cause = format!("does not meet `ensures: {}`", ensures.text);
-                let mut failure =
-                    Failure::new(StepResult::CheckFailed, cause, output.message.clone());
-                if verdict::is_read_by(ensures) {
-                    verdict::explain(turn, task, &output.message, &mut failure)?;
-                }
-                return Ok(Some(failure));
-            }
+fn first_unmet_check(
+    turn: &mut Turn,
+    task: &Task,
+    output: &Output,
+    value: &PolicyValue,
+) -> Result<Option<Failure>> {
+    for ensures in &turn.step(task).ensures {
+        let reasons = match expression::objections(turn, task, ensures, value) {
+            Ok(None) => continue,
+            Ok(Some(_)) if turn.world.excuses(task, ensures) => continue,
+            Ok(Some(reasons)) => reasons,
             Err(error) => return Ok(Some(Failure::of_error(StepResult::CheckFailed, &error))),
+        };
+        let mut cause = format!("does not meet `ensures: {}`", ensures.text);
+        let mut details = output.message.clone();
+        let (logged, others) = reasons.split_at(reasons.len().min(MOST_REASONS_LOGGED));
+        if !logged.is_empty() {
+            cause += &format!(": {}", logged.join("; "));
         }
+        if !others.is_empty() {
+            cause += &format!("; and {} more", others.len());
+            details += &format!("\n{}", others.join("\n"));
+        }
+        let mut failure = Failure::new(StepResult::CheckFailed, cause, details);
+        if verdict::is_read_by(ensures) {
+            verdict::explain(turn, task, &output.message, &mut failure)?;
+        }
+        return Ok(Some(failure));
     }
     Ok(None)
 }
@@ -218,7 +303,7 @@ pub fn on_move_refused(
 pub fn succeed(turn: &mut Turn, attempt: &Arc<Attempt>, output: &Output) -> Result<()> {
     let task = &attempt.task;
     let mut completed = completed(attempt, output, StepResult::Success);
-    if turn.step(task).keeps_output {
+    if turn.keeps_output(task) {
         completed.output = Some(output.message.clone());
     }
     turn.record(Event::NextStepAutoCompleted(completed));
@@ -227,6 +312,9 @@ pub fn succeed(turn: &mut Turn, attempt: &Arc<Attempt>, output: &Output) -> Resu
         failure: None,
         last_output: tail(&output.message),
     })));
+    if task.role != Role::Work {
+        return Ok(());
+    }
     products::warn_of_missing(turn, task)?;
     verdict::warn_if_missing(turn, task, &output.message)
 }
@@ -238,17 +326,26 @@ pub fn fail(
     output: &Output,
     failure: Failure,
 ) -> Result<()> {
-    let step = turn.step(&attempt.task);
+    let task = &attempt.task;
+    let step = turn.step(task);
+    let last_output = tail(&failure.details);
+    let keeps_failure = turn.state.session.keeps_every_output
+        || turn
+            .with_parents(task)
+            .any(|around| turn.flow(around).keeps_failure);
     turn.record(Event::NextStepAutoCompleted(Completed {
         cause: Some(failure.cause.clone()),
+        output: keeps_failure.then(|| last_output.clone()),
         fault: failure.fault,
         failed_midway: failure.failed_midway,
         advice: failure.advice.clone(),
         timed_out_scope: failure.timed_out_scope.clone(),
+        is_handled: is_handled(turn, task, &failure),
+        is_over_limit: failure.is_over_limit,
         ..completed(attempt, output, failure.result)
     }));
+    let wait = wait_after(turn, task, &failure);
     let stays_in_lane = keeps_package_in_lane(step, &failure);
-    let last_output = tail(&failure.details);
     // Only an output that an expression reads may go into the log.
     let comments = step.is_output_read().then(|| last_output.clone());
     turn.effect(Effect::Ended(Box::new(AttemptEnd {
@@ -256,6 +353,12 @@ pub fn fail(
         failure: Some(failure),
         last_output,
     })));
+    if let Some(wait) = wait {
+        turn.tell(Notice::Waiting {
+            task: task.id.clone(),
+            wait,
+        });
+    }
     if !stays_in_lane && let Some(back) = lanes::move_after_failure(turn, &attempt.task) {
         let work = Work::Move {
             attempt: attempt.clone(),
@@ -267,6 +370,39 @@ pub fn fail(
     Ok(())
 }
 
+/// None for an attempt that does not count.
+fn kind_of(failure: &Failure) -> Option<FailureKind> {
+    match (failure.result, failure.fault) {
+        (StepResult::Interrupted, _) => None,
+        (_, Some(Fault::Agent)) => Some(FailureKind::AgentBrokeOff),
+        (result, _) => Some(FailureKind::Work(result)),
+    }
+}
+
+/// Whether the run will go on by itself. In a run that the first release can take up, no failure is marked so,
+/// since its `resume` starts every count of failures over.
+fn is_handled(turn: &Turn, task: &Task, failure: &Failure) -> bool {
+    let is_marked = turn.program.options.needs_format_2 || has_limits(turn.program, turn.state);
+    is_marked
+        && kind_of(failure)
+            .is_some_and(|kind| !retry::would_stop_run(turn.program, turn.state, task, kind))
+}
+
+/// How long the next attempt waits, if it does.
+fn wait_after(turn: &Turn, task: &Task, failure: &Failure) -> Option<Duration> {
+    let rules = Rules::of(turn.program, task);
+    let record = turn.task_record(task);
+    if failure.fault == Some(Fault::RateLimit) {
+        return rules.rate_limit_wait(record.rate_limits + 1);
+    }
+    let kind = kind_of(failure)?;
+    let failures = Failures::of(record).with_one_more(kind);
+    match rules.after(failures, kind) {
+        AfterFailure::TryAgain | AfterFailure::SendBack(_) => rules.backoff(failures),
+        AfterFailure::Tolerate | AfterFailure::GiveUp => None,
+    }
+}
+
 /// Whether the package stays where it is after this failure, and does not go to `lanes.failed`.
 fn keeps_package_in_lane(step: &Step, failure: &Failure) -> bool {
     if failure.is_interruption() {
@@ -274,7 +410,7 @@ fn keeps_package_in_lane(step: &Step, failure: &Failure) -> bool {
     }
     match failure.fault {
         None => false,
-        Some(Fault::Setup | Fault::Gate) => true,
+        Some(Fault::Setup | Fault::Gate | Fault::RateLimit) => true,
         // An agent's step with `rework` is a review. A reviewer that broke off has not judged the package.
         Some(Fault::Agent) => step.rework.is_some(),
     }

@@ -6,7 +6,8 @@ use super::expression;
 use super::turn::Turn;
 use crate::event::Event;
 use crate::facts::{AuditAnswer, AuditBand, AuditEffect, Stakes};
-use crate::{AnswerEffect, Notice, Question, QuestionId, QuestionKind, Result, Task, retry};
+use crate::retry::{self, AfterFailure, Failures, Rules};
+use crate::{AnswerEffect, FailureKind, Notice, Question, QuestionId, QuestionKind, Result, Task};
 
 pub fn open(turn: &mut Turn, task: &Task, significance: Option<&Significance>) -> Result<()> {
     let step = turn.step(task);
@@ -24,12 +25,11 @@ pub fn open(turn: &mut Turn, task: &Task, significance: Option<&Significance>) -
         });
         return Ok(());
     }
-    let can_send_back = retry::can_send_back(step, turn.task_record(task));
+    let rejection = effect_of_rejection(turn, task);
     let with_effect = |answer: AuditAnswer| {
         let effect = match answer.effect {
             AuditEffect::Approves => AnswerEffect::Approves,
-            AuditEffect::Rejects if can_send_back => AnswerEffect::SendsBack,
-            AuditEffect::Rejects => AnswerEffect::EndsRun,
+            AuditEffect::Rejects => rejection,
             AuditEffect::Waits => AnswerEffect::Waits,
         };
         (answer.word, effect)
@@ -45,4 +45,18 @@ pub fn open(turn: &mut Turn, task: &Task, significance: Option<&Significance>) -
     };
     turn.record(Event::DecisionInputRequested(question));
     Ok(())
+}
+
+fn effect_of_rejection(turn: &Turn, task: &Task) -> AnswerEffect {
+    let kind = FailureKind::Rejection;
+    let failures = Failures::of(turn.task_record(task)).with_one_more(kind);
+    if let AfterFailure::SendBack(_) = Rules::of(turn.program, task).after(failures, kind) {
+        AnswerEffect::SendsBack
+    } else if retry::would_stop_run(turn.program, turn.state, task, kind)
+        && !turn.program.tree.has_cleanups
+    {
+        AnswerEffect::EndsRun
+    } else {
+        AnswerEffect::Fails
+    }
 }

@@ -1,11 +1,14 @@
 //! What happens when a task's turn comes: it is skipped, asked about, or sets out on an attempt.
 
-use kittyc_compiler::Action;
+use kittyc_compiler::{Action, Binding};
 
 use super::turn::Turn;
-use super::{attempt, audit, expression, glossary, inputs, lanes, products, retrospective};
+use super::{
+    attempt, audit, body, expression, glossary, inputs, lanes, limits, products, retrospective,
+    values,
+};
 use crate::event::{Completed, Event, StepResult};
-use crate::{Notice, Result, Task, TermCheck, TermsPurpose, Work};
+use crate::{Instance, Notice, Result, Role, Task, TaskState, TermCheck, TermsPurpose, Work};
 
 pub fn begin(turn: &mut Turn, task: &Task) -> Result<()> {
     let step = turn.step(task);
@@ -28,6 +31,13 @@ pub fn begin(turn: &mut Turn, task: &Task) -> Result<()> {
         inputs::ask_for(turn, task, name);
         return Ok(());
     }
+    if task.role != Role::Work {
+        return attempt::enter(turn, task);
+    }
+    if let Some(Binding::Stop { is_failure }) = turn.flow(task).binding {
+        body::stop(turn, task, is_failure);
+        return Ok(());
+    }
     if let Some(name) = inputs::recommended_and_missing(turn, task) {
         // The task begins again afterwards.
         inputs::offer(turn, task, name);
@@ -36,13 +46,18 @@ pub fn begin(turn: &mut Turn, task: &Task) -> Result<()> {
     match &step.action {
         Action::Approval { significance } => audit::open(turn, task, significance.as_ref()),
         Action::Retrospective => retrospective::request(turn, task),
+        _ if limits::ask_if_in_the_way(turn, task) => Ok(()),
         Action::Shell { .. } => attempt::enter(turn, task),
         Action::Agent(_) => check_terms(turn, task),
     }
 }
 
 fn reason_to_skip(turn: &mut Turn, task: &Task) -> Result<Option<String>> {
+    if let Some(why) = nothing_to_undo(turn, task) {
+        return Ok(Some(why));
+    }
     if let Some(when) = &turn.step(task).when
+        && evaluates_when(turn, task)
         && !expression::holds(turn, task, when)?
     {
         return Ok(Some(format!("`{}` is false", when.text)));
@@ -51,6 +66,37 @@ fn reason_to_skip(turn: &mut Turn, task: &Task) -> Result<Option<String>> {
         return Ok(Some(why));
     }
     lanes::reason_to_skip(turn, task)
+}
+
+/// A step's `when` is evaluated once, unless it is about the work package or reads the item.
+fn evaluates_when(turn: &Turn, task: &Task) -> bool {
+    let is_filtered = turn
+        .flow(task)
+        .items
+        .as_ref()
+        .is_some_and(|items| items.is_filtered);
+    match task.instance {
+        Instance::Whole => !is_filtered,
+        Instance::Item(_) => is_filtered,
+        Instance::Package => true,
+        Instance::Round(_) => false,
+    }
+}
+
+fn nothing_to_undo(turn: &Turn, task: &Task) -> Option<String> {
+    let step = turn
+        .flow(task)
+        .undoes
+        .filter(|_| task.instance == Instance::Whole)?;
+    let undone = values::seen_from(turn, Some(task), step).ok()?;
+    let record = turn.task_record(undone);
+    let has_started = record.has_started || matches!(record.state, TaskState::Done { .. });
+    (!has_started).then(|| {
+        format!(
+            "`{}` has not started, so there is nothing to undo",
+            undone.id
+        )
+    })
 }
 
 /// A `once` step that succeeded on a dropped side of a fork has had its effect, so it counts as done here too.
@@ -89,7 +135,7 @@ fn check_terms(turn: &mut Turn, task: &Task) -> Result<()> {
 }
 
 pub fn on_terms_checked(turn: &mut Turn, task: &Task, check: Option<&TermCheck>) -> Result<()> {
-    if !turn.may_start_work() {
+    if !turn.may_start_work(task) {
         return Ok(());
     }
     if let Some(check) = check

@@ -2,32 +2,78 @@
 
 use std::sync::Arc;
 
-use kittyc_compiler::{Code, Diagnostic, Expression, Fact, Input, InputKind};
+use kittyc_compiler::{
+    Code, Computed, DecisionRecord, Expression, Fact, Input, PolicyValue, Program, Reading,
+    ValueType,
+};
 use serde_json::{Value, json};
 
 use super::turn::Turn;
-use crate::{Result, StepId, Task, TaskId, TaskState, facts};
+use super::values;
+use crate::event::Event;
+use crate::{Ending, Error, Instance, Result, State, Task, World, facts};
 
-/// Evaluates a `when`, or an `ensures` that does not read `output`.
-pub fn holds(turn: &mut Turn, task: &Task, condition: &Expression) -> Result<bool> {
-    holds_of_output(turn, task, condition, "")
+const TRUE: PolicyValue = PolicyValue::Bool(true);
+
+/// Who evaluates an expression.
+#[derive(Clone, Copy)]
+struct Reader<'r> {
+    /// None at the end of the run.
+    task: Option<&'r Task>,
+    /// What `output` stands for.
+    output: &'r PolicyValue,
 }
 
-pub fn holds_of_output(
+impl<'r> Reader<'r> {
+    fn of(task: Option<&'r Task>) -> Reader<'r> {
+        Reader {
+            task,
+            output: &PolicyValue::None,
+        }
+    }
+}
+
+/// Evaluates a condition that does not read `output`.
+pub fn holds(turn: &mut Turn, task: &Task, condition: &Expression) -> Result<bool> {
+    Ok(evaluate(turn, Reader::of(Some(task)), condition)?.0 == TRUE)
+}
+
+/// None if the condition holds of this output. Otherwise the `because` of each rule that it found broken.
+pub fn objections(
     turn: &mut Turn,
     task: &Task,
     condition: &Expression,
-    output: &str,
-) -> Result<bool> {
-    Ok(evaluate(turn, task, condition, output)? == true)
+    output: &PolicyValue,
+) -> Result<Option<Vec<String>>> {
+    let (value, records) = evaluate(
+        turn,
+        Reader {
+            task: Some(task),
+            output,
+        },
+        condition,
+    )?;
+    if value == TRUE {
+        return Ok(None);
+    }
+    let mut reasons = Vec::new();
+    for verdict in records.iter().flat_map(|record| record.verdicts()) {
+        for broken in verdict.outcome.violations() {
+            reasons.push(
+                broken
+                    .because
+                    .clone()
+                    .unwrap_or_else(|| format!("the rule `{}` is broken", broken.rule)),
+            );
+        }
+    }
+    Ok(Some(reasons))
 }
 
 /// Fills in the `${{ }}` of a text.
 pub fn render(turn: &mut Turn, task: &Task, template: &Expression) -> Result<String> {
-    match evaluate(turn, task, template, "")? {
-        Value::String(text) => Ok(text),
-        _ => Ok(String::new()),
-    }
+    let (text, _) = evaluate(turn, Reader::of(Some(task)), template)?;
+    Ok(text.as_text().to_owned())
 }
 
 pub fn render_optional(
@@ -40,93 +86,179 @@ pub fn render_optional(
         .transpose()
 }
 
-fn evaluate(turn: &mut Turn, task: &Task, expression: &Expression, output: &str) -> Result<Value> {
-    let mut given = Vec::new();
-    for fact in expression.facts() {
-        given.push(match fact {
-            Fact::OwnOutput => output.into(),
-            Fact::Input(name) => input_value(turn, name),
-            Fact::Output(step) => step_output(turn, &seen_from(turn, task, *step), expression)?,
-            Fact::State(step) => json!(turn.run.step_state(&seen_from(turn, task, *step))),
-            Fact::Attempts(step) => json!(turn.run.task(&seen_from(turn, task, *step)).attempts),
-            Fact::WorkPackage => json!(task.item().map(|id| turn.world.package(id)).transpose()?),
-            Fact::WorkPackages => json!(turn.world.packages()?.all),
-            Fact::Events => json!(turn.world.logged_rows()?),
-            Fact::Mission => json!(mission_facts(turn)),
-        });
+/// The JSON of a `with`, a `for_each` or an `output`.
+pub fn compute_json(turn: &mut Turn, task: Option<&Task>, computed: &Computed) -> Result<Value> {
+    computed.to_json(&mut |expression| {
+        let (value, _) = evaluate(turn, Reader::of(task), expression)?;
+        Ok(expression.to_json(&turn.program.policy, &value))
+    })
+}
+
+/// Like `compute_json`, as a value of the type that is wanted. That can ask more than the checker knows, such
+/// as text that is not blank.
+pub fn compute(
+    turn: &mut Turn,
+    task: Option<&Task>,
+    computed: &Computed,
+    ty: &ValueType,
+) -> Result<PolicyValue> {
+    let json = compute_json(turn, task, computed)?;
+    ty.read(&turn.program.policy, &json, "the value")
+        .map_err(|mismatch| {
+            Error::new(
+                Code::PolicyEvaluationFailed,
+                mismatch,
+                format!("give it a value of the type `{}`", ty.name),
+            )
+        })
+}
+
+/// Evaluates a test's `expect`. If it does not hold, returns each thing that it read, with its value.
+pub(crate) fn check_expectation(
+    program: &Program,
+    state: &State,
+    world: &dyn World,
+    condition: &Expression,
+) -> Result<Option<Vec<(Reading, String)>>> {
+    let turn = Turn::new(program, state, world, Default::default());
+    let mut output = PolicyValue::None;
+    if let (Some(Ending::Completed(Some(json))), Some((_, ty))) =
+        (&state.run().ending, &program.options.output)
+    {
+        output = ty
+            .read(&program.policy, json, "the output")
+            .unwrap_or(output);
     }
-    let (value, records) = expression.evaluate_for_log(&turn.program.policy, &given, turn.world)?;
+    let arguments = gather(
+        &turn,
+        Reader {
+            task: None,
+            output: &output,
+        },
+        condition,
+    )?;
+    let (value, _) = condition.evaluate_for_log(&program.policy, &arguments, world)?;
+    let shown = arguments
+        .iter()
+        .enumerate()
+        .map(|(at, value)| condition.show_argument(&program.policy, at, value));
+    Ok((value != TRUE).then(|| condition.readings().cloned().zip(shown).collect()))
+}
+
+fn evaluate(
+    turn: &mut Turn,
+    reader: Reader,
+    expression: &Expression,
+) -> Result<(PolicyValue, Vec<Arc<DecisionRecord>>)> {
+    let arguments = gather(turn, reader, expression)?;
+    let (value, records) =
+        expression.evaluate_for_log(&turn.program.policy, &arguments, turn.world)?;
     let records: Vec<_> = records.into_iter().map(Arc::new).collect();
-    turn.record_decisions(&task.id, &records);
-    Ok(value)
+    match reader.task {
+        Some(task) => turn.record_decisions(&task.id, &records),
+        None => {
+            for record in &records {
+                turn.record(Event::PolicyDecided {
+                    step_id: None,
+                    record: record.clone(),
+                });
+            }
+        }
+    }
+    Ok((value, records))
 }
 
-/// The task that a step's id means to another task. Within a `for_each` group, it is the one for the same item.
-pub fn seen_from(turn: &Turn, task: &Task, step: usize) -> TaskId {
-    let group_of = |step: usize| {
-        let for_each = turn.program.mission.steps[step].for_each.as_ref();
-        for_each.map(|for_each| for_each.group)
+fn gather(turn: &Turn, reader: Reader, expression: &Expression) -> Result<Vec<PolicyValue>> {
+    let mut arguments = Vec::new();
+    for (at, reading) in expression.readings().enumerate() {
+        let from_json =
+            |json: Value| Ok(expression.argument_from_json(&turn.program.policy, at, &json)?);
+        arguments.push(
+            read(turn, reader, reading, from_json).map_err(|error| placed(error, expression))?,
+        );
+    }
+    Ok(arguments)
+}
+
+/// `from_json` reads JSON as the type that the expression has for this.
+fn read(
+    turn: &Turn,
+    reader: Reader,
+    reading: &Reading,
+    from_json: impl Fn(Value) -> Result<PolicyValue>,
+) -> Result<PolicyValue> {
+    const NONE: Result<PolicyValue> = Ok(PolicyValue::None);
+    let task_of = |step: &usize| values::seen_from(turn, reader.task, *step).ok();
+    let round_of = |step: &usize| {
+        values::turn_around(turn, reader.task, *step, |instance| {
+            matches!(instance, Instance::Round(_))
+        })
     };
-    let id = turn.program.mission.steps[step].id.as_str();
-    match task.item() {
-        Some(item) if group_of(step) == group_of(task.step) => {
-            turn.run.item_task_id(&StepId::from(id), item)
+    let count = |count: usize| Ok(PolicyValue::Int(count as i64));
+    match reading {
+        Reading::Fact(Fact::OwnOutput) => Ok(reader.output.clone()),
+        Reading::Fact(Fact::Input(name)) => values::input(turn, name),
+        Reading::Fact(Fact::Output(step)) => {
+            task_of(step).map_or(NONE, |task| values::output_of(turn, task))
         }
-        _ => id.into(),
+        Reading::Fact(Fact::State(step)) => {
+            from_json(json!(values::state_of(turn, reader.task, *step)))
+        }
+        Reading::Fact(Fact::Attempts(step)) => {
+            count(task_of(step).map_or(0, |task| turn.task_record(task).attempts as usize))
+        }
+        Reading::Fact(Fact::WorkPackage) => {
+            let package = reader.task.and_then(|task| task.package.as_ref());
+            from_json(json!(package.map(|id| turn.world.package(id)).transpose()?))
+        }
+        Reading::Fact(Fact::WorkPackages) => from_json(json!(turn.world.packages()?.all)),
+        Reading::Fact(Fact::Events) => from_json(json!(turn.world.logged_rows()?)),
+        Reading::Fact(Fact::Mission) => from_json(json!(mission_facts(turn, reader.task)?)),
+        Reading::Item(step) => {
+            let task = values::turn_around(turn, reader.task, *step, |instance| {
+                matches!(instance, Instance::Item(_))
+            });
+            task.map_or(NONE, |task| values::item_of(turn, task))
+        }
+        Reading::Round(step) => match round_of(step).map(|round| round.instance) {
+            Some(Instance::Round(round)) => count(round as usize),
+            // A loop's own description is read before its first round.
+            _ => count(1),
+        },
+        Reading::Previous(step) => {
+            round_of(step).map_or(NONE, |round| values::previous_of(turn, round))
+        }
+        Reading::Rounds(step) => {
+            count(task_of(step).map_or(0, |task| turn.task_record(task).children().len()))
+        }
+        Reading::Failure(step) => from_json(json!(
+            task_of(step).and_then(|task| values::failure_of(turn, &task.id))
+        )),
+        Reading::Argument { call, name } => values::argument(turn, reader.task, *call, name),
     }
 }
 
-/// The input's value as text, if it has one.
-pub fn input_text<'a>(turn: &Turn<'a>, input: &'a Input) -> Option<&'a String> {
-    if let Some(given) = turn.run.inputs.get(&input.name) {
-        Some(given)
-    } else if input.name == Input::SLUG {
-        Some(&turn.state.session.slug)
-    } else {
-        input.default.as_ref()
-    }
-}
-
-fn input_value(turn: &Turn, name: &str) -> Value {
-    let Some(input) = turn.program.mission.input(name) else {
-        return Value::Null;
-    };
-    match (input_text(turn, input), input.kind) {
-        (None, _) => Value::Null,
-        (Some(text), InputKind::String) => json!(text),
-        (Some(text), InputKind::Boolean | InputKind::Integer) => {
-            text.parse().unwrap_or_else(|_| json!(text))
+/// Gives an error that has no place that of the expression which met it.
+fn placed(mut error: Error, expression: &Expression) -> Error {
+    for diagnostic in &mut error.0 {
+        if diagnostic.code == Code::PolicyEvaluationFailed && diagnostic.labels.is_empty() {
+            *diagnostic = diagnostic.clone().at(expression.span.clone(), "");
         }
     }
+    error
 }
 
-fn step_output(turn: &Turn, id: &TaskId, reader: &Expression) -> Result<Value> {
-    match &turn.run.task(id).state {
-        TaskState::Done {
-            output: Some(output),
-        } => Ok(json!(output)),
-        TaskState::Done { output: None } => {
-            let message = format!("the output of `{id}` was not kept, as nothing read it then");
-            let lost = Diagnostic::new(Code::PolicyEvaluationFailed, message)
-                .at(reader.span.clone(), "")
-                .help(format!("`kittyc resume --rerun {id}` runs it again"));
-            Err(lost.into())
-        }
-        _ => Ok(Value::Null),
-    }
-}
-
-fn mission_facts(turn: &Turn) -> facts::Mission {
-    let mission = &turn.program.mission;
+fn mission_facts(turn: &Turn, task: Option<&Task>) -> Result<facts::Mission> {
+    let unit = task.map_or(0, |task| turn.program.options.steps[task.step].unit);
     let place = turn.world.mission_place();
-    let names = mission.inputs.iter().map(|input| input.name.clone());
-    facts::Mission {
-        key: mission.key.clone(),
+    let given = values::inputs_of(turn, task)?
+        .into_iter()
+        .map(|(name, _)| name);
+    Ok(facts::Mission {
+        key: turn.program.options.units[unit].key.clone(),
         slug: turn.state.session.slug.clone(),
         dir: place.dir,
-        inputs: names
-            .filter(|name| turn.run.has_input(mission, name))
-            .collect(),
+        inputs: given.chain([Input::SLUG.to_owned()]).collect(),
         change_mode: place.change_mode,
-    }
+    })
 }

@@ -1,10 +1,10 @@
 //! The glossary gate before an agent's step: which text is checked, and what is recorded and asked afterwards.
 
 use indexmap::IndexSet;
-use kittyc_compiler::{Action, Code, Input};
+use kittyc_compiler::{Action, Code};
 
-use super::expression;
 use super::turn::Turn;
+use super::{expression, values};
 use crate::event::Event;
 use crate::event::glossary::{
     Blocked, Checkpoint, Clarification, ConflictRef, Evaluated, Observed,
@@ -51,9 +51,9 @@ pub fn text_to_check(turn: &mut Turn, task: &Task) -> Result<Option<String>> {
             parts.extend(expression::render_optional(turn, task, template.as_ref())?);
         }
     }
-    for input in &turn.program.mission.inputs {
-        if input.name != Input::SLUG && (is_checked("inputs") || is_checked(&input.name)) {
-            parts.extend(expression::input_text(turn, input).cloned());
+    for (name, value) in values::inputs_of(turn, Some(task))? {
+        if is_checked("inputs") || is_checked(&name) {
+            parts.push(value);
         }
     }
     Ok(Some(parts.join("\n\n")))

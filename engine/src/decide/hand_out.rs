@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use kittyc_compiler::{Code, limits, listed};
 
-use super::attempt;
 use super::turn::Turn;
+use super::{attempt, environment};
 use crate::event::{Event, Issued, StepResult};
 use crate::status::open_attempts_in_order;
-use crate::{Attempt, Error, Failure, Output, PreparePurpose, Report, ReportedResult, Result};
+use crate::{
+    Attempt, Error, Failure, Instance, Output, PreparePurpose, Report, ReportedResult, Result,
+};
 
 const HOW_TO_LOOK: &str = "`kittyc next` shows what is out";
 
@@ -32,7 +34,7 @@ pub fn on_report(turn: &mut Turn, report: &Report) -> Result<()> {
     };
     let mut attempt = attempt_of(turn, issued)?;
     attempt.agent = Some(report.agent.clone());
-    attempt.env = attempt::render_env(turn, &attempt.task)?;
+    environment::fill_in(turn, &mut attempt)?;
     let attempt = Arc::new(attempt);
     let message = report.note.clone().unwrap_or_default();
     let output = Output {
@@ -64,6 +66,7 @@ fn reported_on<'a>(turn: &Turn<'a>, report: &Report) -> Result<Option<&'a Issued
         (Some(name), _) => out
             .iter()
             .find(|issued| issued.step_id.as_str() == name)
+            .or_else(|| only_one_of_step(turn, &out, name))
             .ok_or_else(|| {
                 not_held(
                     format!("`{name}` is not handed out, so this report is stale"),
@@ -94,15 +97,27 @@ fn reported_on<'a>(turn: &Turn<'a>, report: &Report) -> Result<Option<&'a Issued
     Ok(Some(issued))
 }
 
+/// A step in a group may be named by its id alone. An item or a round may not, since a late report could then
+/// be taken for the next one's.
+fn only_one_of_step<'o, 'a>(
+    turn: &Turn,
+    out: &'o [&'a Issued],
+    id: &str,
+) -> Option<&'o &'a Issued> {
+    let task = turn.state.schedule().task_named(turn.program, id)?;
+    let is_repeated = turn
+        .with_parents(task)
+        .any(|around| around.instance != Instance::Whole);
+    out.iter()
+        .find(|issued| issued.step_id == task.id && !is_repeated)
+}
+
 fn attempt_of(turn: &Turn, issued: &Issued) -> Result<Attempt> {
     let task = turn.task(&issued.step_id)?;
     Ok(Attempt {
-        task: task.clone(),
         number: issued.attempt,
-        agent: issued.agent_id.clone(),
         is_handed_out: true,
-        env: vec![],
-        feedback: turn.task_record(task).feedback.clone(),
+        ..attempt::new(turn, task, issued.agent_id.clone())
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kittyc_compiler::{Action, Code, Diagnostic, Fact, Mission, listed};
+use kittyc_compiler::{Action, Code, Diagnostic, Fact, Program, listed};
 
 use super::turn::Turn;
 use crate::event::{Answered, Event};
@@ -10,9 +10,10 @@ use crate::{Answer, Error, Notice, Question, QuestionId, QuestionKind, Result, T
 
 /// The given values in their standard spelling, or an error for each that the mission cannot take.
 pub fn accepted_inputs(
-    mission: &Mission,
+    program: &Program,
     given: &[(String, String)],
 ) -> Result<BTreeMap<String, String>> {
+    let mission = &program.mission;
     let mut accepted = BTreeMap::new();
     let mut problems = Vec::new();
     for (name, value) in given {
@@ -25,7 +26,7 @@ pub fn accepted_inputs(
             problems.push(unknown);
             continue;
         };
-        match input.accept(value) {
+        match program.accept_input(input, value) {
             Ok(value) if accepted.get(name).is_some_and(|first| *first != value) => {
                 problems
                     .push(invalid(format!("`{name}` is given two values")).help("give it once"));
@@ -56,14 +57,25 @@ pub fn ask_for(turn: &mut Turn, task: &Task, name: &str) {
 fn question_for(turn: &Turn, task: &Task, name: &str) -> Question {
     let input = turn.program.mission.input(name);
     let description = input.and_then(|input| input.description.clone());
+    let mut text = description
+        .unwrap_or_else(|| format!("What is `{name}`? The step `{}` needs it.", task.id));
+    let options = input.map_or(vec![], |input| input.options.clone());
+    if let Some(ty) = turn
+        .program
+        .options
+        .input_types
+        .get(name)
+        .filter(|_| options.is_empty())
+    {
+        text += &format!(" (JSON of the type `{}`)", ty.name);
+    }
     Question {
         id: QuestionId::of_input(name),
         task: task.id.clone(),
-        text: description
-            .unwrap_or_else(|| format!("What is `{name}`? The step `{}` needs it.", task.id)),
+        text,
         kind: QuestionKind::Input {
             name: name.to_owned(),
-            options: input.map_or(vec![], |input| input.options.clone()),
+            options,
         },
     }
 }
@@ -113,7 +125,7 @@ pub fn on_offered(turn: &mut Turn, question: &Question, answer: Option<&Answer>)
         });
         return Ok(());
     };
-    match input.accept(&answer.value) {
+    match turn.program.accept_input(input, &answer.value) {
         Ok(value) => {
             turn.record(Event::DecisionInputRequested(question.clone()));
             let answered = Answered {

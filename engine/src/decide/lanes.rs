@@ -1,13 +1,16 @@
 //! `for_each` steps: finding the work packages, and choosing the moves that take each through its lanes.
 
-use kittyc_compiler::{Code, Diagnostic, ForEach, ForEachGroup};
+use std::sync::Arc;
+
+use kittyc_compiler::{Code, Diagnostic, ForEach, Pipeline};
 
 use super::turn::Turn;
+use super::{attempt, body};
 use crate::event::{Event, Item, StepResult};
 use crate::facts::{
     HandedInAgain, LaneEdge, Permission, StepEntry, StepNeeded, StepReopens, WorkPackage,
 };
-use crate::{Failure, ItemKey, LaneMove, LaneName, Notice, Result, Task};
+use crate::{Failure, Instance, ItemKey, LaneMove, LaneName, Notice, Output, Result, Task};
 
 /// How a task takes up its work package.
 pub enum Entry {
@@ -15,7 +18,8 @@ pub enum Entry {
     Refused(Failure),
 }
 
-pub fn expand(turn: &mut Turn, group: &ForEachGroup) -> Result<()> {
+/// `task` is that of one of the pipeline's steps.
+pub fn expand(turn: &mut Turn, task: &Task, pipeline: &Pipeline) -> Result<()> {
     let packages = turn.world.packages()?;
     for warning in packages.warnings {
         turn.tell(Notice::Warning(Box::new(warning)));
@@ -29,22 +33,42 @@ pub fn expand(turn: &mut Turn, group: &ForEachGroup) -> Result<()> {
             .collect(),
     };
     let steps = &turn.program.mission.steps;
+    let ids: Vec<_> = pipeline
+        .steps()
+        .map(|step| turn.run.step_task_id(task.parent.as_ref(), &steps[step].id))
+        .collect();
+    for id in &ids {
+        if let Err(too_many) = body::check_count(turn, turn.task(id)?, packages.all.len()) {
+            return attempt::fail(
+                turn,
+                &Arc::new(attempt::new(turn, task, None)),
+                &Output::default(),
+                too_many,
+            );
+        }
+    }
+    if packages.all.is_empty() {
+        turn.tell(Notice::NoItems {
+            task: task.id.clone(),
+        });
+    }
     turn.record(Event::StepsExpanded {
-        steps: group
-            .steps()
-            .map(|step| steps[step].id.as_str().into())
-            .collect(),
+        steps: ids,
         items: packages.all.iter().map(item).collect(),
     });
     Ok(())
 }
 
-/// The task's work package, and its step's `lanes`. None if it is no `for_each` task.
+/// The task's work package, and its step's `lanes`. None unless it is the step's own task for that package.
 fn package_and_lanes<'a, 't>(
     turn: &Turn<'a>,
     task: &'t Task,
 ) -> Option<(&'t ItemKey, &'a ForEach)> {
-    task.item().zip(turn.step(task).for_each.as_ref())
+    let package = task
+        .package
+        .as_ref()
+        .filter(|_| task.instance == Instance::Package);
+    package.zip(turn.step(task).for_each.as_ref())
 }
 
 fn unforced(to: &str) -> LaneMove {

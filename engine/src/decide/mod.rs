@@ -4,29 +4,36 @@ mod answer;
 mod attempt;
 mod audit;
 mod begin;
+mod body;
+mod environment;
 mod expression;
 mod glossary;
 mod hand_out;
 mod inputs;
 mod lanes;
+mod limits;
 mod products;
 mod resume;
 mod retrospective;
 mod rework;
 mod turn;
+mod typed_answer;
+mod values;
 mod verdict;
 
 use kittyc_compiler::{Code, Diagnostic, Program};
 
 pub use self::answer::{chosen_sense, term_settled};
+pub(crate) use self::expression::check_expectation;
 pub use self::inputs::accepted_inputs;
 pub use self::products::first_needed_step;
 use self::turn::Turn;
+pub use self::turn::is_stopped_by;
 use crate::event::Event;
 use crate::next::{Next, next};
 use crate::{
-    Effect, Error, Input, MoveOccasion, Outcome, PreparePurpose, Result, State, Task, TaskId,
-    TermsPurpose, Transition, Trigger, Work,
+    Effect, Error, Input, MoveOccasion, Notice, Outcome, PreparePurpose, Result, State, Task,
+    TaskId, TermsPurpose, Transition, Trigger, Work,
 };
 
 /// What a run records and does because of one input. The same arguments always give the same answer.
@@ -34,7 +41,7 @@ use crate::{
 /// The caller records the events and gives them to `State::apply`, calls `State::advance`, and then
 /// carries out the effects.
 pub fn decide(program: &Program, state: &State, input: Input) -> Transition {
-    let mut turn = Turn::new(program, state, input.world);
+    let mut turn = Turn::new(program, state, input.world, input.now);
     if let Err(error) = on_trigger(&mut turn, input.trigger) {
         turn.effect(Effect::Fail(error));
     }
@@ -63,8 +70,14 @@ fn on_trigger(turn: &mut Turn, trigger: &Trigger) -> Result<()> {
         Trigger::Drain => Ok(()),
         Trigger::Interrupt => {
             for (task, _) in turn.state.jobs() {
-                turn.effect(Effect::CancelJob(task.clone()));
+                if is_stopped_by(turn.state.interrupts() + 1, turn.is_in_cleanup(task)) {
+                    turn.effect(Effect::CancelJob(task.clone()));
+                }
             }
+            Ok(())
+        }
+        Trigger::Progress { task, usage } => {
+            limits::stop_agents_past_them(turn, Some((task, *usage)));
             Ok(())
         }
         Trigger::TakeBackOutdated { earlier } => resume::take_back_outdated(turn, earlier.as_ref()),
@@ -78,17 +91,62 @@ fn on_trigger(turn: &mut Turn, trigger: &Trigger) -> Result<()> {
 }
 
 fn on_tick(turn: &mut Turn) -> Result<()> {
-    match next(turn.program, turn.state) {
+    limits::stop_agents_past_them(turn, None);
+    match next(turn.program, turn.state, turn.now) {
         Next::Begin(task) => begin::begin(turn, task)?,
         Next::AskForInput { task, name } => inputs::ask_for(turn, task, name),
-        Next::Expand(group) => lanes::expand(turn, group)?,
-        Next::EndForEach(task) => turn.complete_without_work(task),
+        Next::Expand(task, pipeline) => lanes::expand(turn, task, pipeline)?,
+        Next::Close(task) => body::close(turn, task)?,
+        Next::SkipAfterStop { task, stop } => {
+            turn.skip(task, format!("`{stop}` has stopped the mission"))
+        }
         Next::SendBack { sender, target } => on_send_back(turn, sender, target)?,
-        Next::Complete => turn.record(Event::MissionRunCompleted {
-            mission_type: turn.program.mission.key.clone(),
+        Next::Tolerate(task) => {
+            turn.record(Event::FailureTolerated {
+                step_id: task.id.clone(),
+            });
+            turn.tell(Notice::Tolerated {
+                task: task.id.clone(),
+            });
+        }
+        Next::FailGroup(group, failure) => body::fail_because_of(turn, group, failure)?,
+        Next::ReleaseCleanUp(task) => turn.record(Event::CleanUpReleased {
+            step_id: task.id.clone(),
         }),
-        Next::Wait => {}
+        Next::RewindCleanUp(task) => rework::rewind_cleanup(turn, task)?,
+        Next::EndByRejection(audit) => turn.record(Event::MissionRunEnded {
+            step_id: audit.clone(),
+        }),
+        Next::Complete => complete(turn)?,
+        Next::Wait(until) => {
+            turn.wake_at(until);
+            turn.wake_at(turn.budget().deadline());
+        }
     }
+    Ok(())
+}
+
+fn complete(turn: &mut Turn) -> Result<()> {
+    if let Some(stopped) = turn
+        .run
+        .stopped
+        .as_ref()
+        .filter(|stopped| stopped.is_failure)
+    {
+        turn.record(Event::MissionRunEnded {
+            step_id: stopped.step_id.clone(),
+        });
+        return Ok(());
+    }
+    let mut output = None;
+    if let Some((computed, ty)) = &turn.program.options.output {
+        let value = expression::compute(turn, None, computed, ty)?;
+        output = Some(ty.write(&turn.program.policy, &value));
+    }
+    turn.record(Event::MissionRunCompleted {
+        mission_type: turn.program.mission.key.clone(),
+        output,
+    });
     Ok(())
 }
 
@@ -148,10 +206,12 @@ fn on_finished(turn: &mut Turn, id: &TaskId, outcome: &Outcome) -> Result<()> {
             PreparePurpose::Start => attempt::issue(turn, attempt),
             PreparePurpose::RewritePrompt => Ok(()),
         },
-        (Work::Execute(attempt), Outcome::Executed { output, failure }) => match failure {
-            None => attempt::check(turn, attempt, output),
-            Some(failure) => attempt::fail(turn, attempt, output, failure.clone()),
-        },
+        (Work::Execute(attempt), Outcome::Executed { output, failure }) => {
+            attempt::on_executed(turn, attempt, output, failure.as_ref(), 0)
+        }
+        (Work::Mend { attempt, request }, Outcome::Executed { output, failure }) => {
+            attempt::on_executed(turn, attempt, output, failure.as_ref(), request.number)
+        }
         (Work::Verify { attempt, output }, Outcome::Done) => {
             attempt::move_to_done_lane(turn, attempt, output)
         }

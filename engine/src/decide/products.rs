@@ -2,11 +2,11 @@
 
 use kittyc_compiler::{Fact, Mission, Product, Program, listed};
 
-use super::expression;
 use super::turn::Turn;
+use super::{expression, values};
 use crate::facts::DocumentFacts;
 use crate::policy::Recorder;
-use crate::{Notice, ProductState, Result, Task, World};
+use crate::{Instance, Notice, ProductState, Result, Task, World};
 
 /// Asks `document_written`.
 type IsWritten<'a> = &'a mut dyn FnMut(&DocumentFacts) -> Result<bool>;
@@ -15,7 +15,7 @@ type IsWritten<'a> = &'a mut dyn FnMut(&DocumentFacts) -> Result<bool>;
 /// rerun is done whatever the folder holds.
 pub fn reason_to_skip(turn: &mut Turn, task: &Task) -> Result<Option<String>> {
     let program = turn.program;
-    if products_of(program, task.step).is_empty() || turn.task_record(task).is_repeat() {
+    if products_of(program, task.step).is_empty() || is_repeat(turn, task) {
         return Ok(None);
     }
     let world = turn.world;
@@ -27,11 +27,19 @@ pub fn reason_to_skip(turn: &mut Turn, task: &Task) -> Result<Option<String>> {
         written.retain(|step| *step == task.step);
     }
     for step in written {
-        if !breaks_ensures(turn, step) {
+        if !breaks_ensures(turn, task, step) {
             return Ok(Some(already_written(products_of(program, step))));
         }
     }
     Ok(None)
+}
+
+/// Another item or an earlier round may have written the documents.
+fn is_repeat(turn: &Turn, task: &Task) -> bool {
+    turn.with_parents(task).any(|around| {
+        turn.task_record(around).is_repeat()
+            || !matches!(around.instance, Instance::Whole | Instance::Round(1))
+    })
 }
 
 pub fn warn_of_missing(turn: &mut Turn, task: &Task) -> Result<()> {
@@ -55,7 +63,7 @@ pub fn first_needed_step(program: &Program, world: &dyn World) -> Result<Option<
     let mut is_written =
         |facts: &DocumentFacts| Ok(recorder.ask(&program.policy, world, facts)?.value);
     let mut has_skipped = false;
-    for &at in &program.mission.order {
+    for &at in &program.tree.top_in_order {
         let is_producer = !products_of(program, at).is_empty();
         if is_producer && !written_steps(program, world, at, &mut is_written)?.is_empty() {
             has_skipped = true;
@@ -130,9 +138,9 @@ fn has_any_producer_started(turn: &Turn) -> bool {
 
 /// Whether what is in the folder fails a check of the step. A check that cannot be evaluated yet is left
 /// to report its error when it is due.
-fn breaks_ensures(turn: &mut Turn, step: usize) -> bool {
+fn breaks_ensures(turn: &mut Turn, reader: &Task, step: usize) -> bool {
     let declared = &turn.program.mission.steps[step];
-    let Some(task) = turn.state.schedule().task(&declared.id) else {
+    let Ok(task) = values::seen_from(turn, Some(reader), step) else {
         return false;
     };
     declared

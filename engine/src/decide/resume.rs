@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use kittyc_compiler::{Code, DecisionRecord, Outcome, Program, Verdict};
 
-use super::expression::input_text;
 use super::turn::Turn;
-use super::{accepted_inputs, glossary, retrospective, rework};
+use super::values::input_text;
+use super::{accepted_inputs, body, glossary, limits, retrospective, rework};
 use crate::event::{Changed, Completed, Event, Issued, Resumed, StepResult, Successor};
 use crate::facts::ModeSignals;
-use crate::{Change, Closing, Error, Notice, Remains, Result, ResumeRequest, StepId, TaskId, Work};
+use crate::{
+    Change, Closing, Error, Notice, Remains, Result, ResumeRequest, Role, StepId, TaskId, Work,
+    retry,
+};
 
 /// Ends a hand-out that has the old prompt, and what a crash left of a step that is gone.
 pub fn take_back_outdated(turn: &mut Turn, earlier: Option<&Program>) -> Result<()> {
@@ -17,7 +20,7 @@ pub fn take_back_outdated(turn: &mut Turn, earlier: Option<&Program>) -> Result<
         let is_outdated = match turn.state.schedule().task(issued.step_id.as_str()) {
             None => true,
             Some(task) => {
-                let step_id = &turn.step(task).id;
+                let step_id = &turn.program.options.steps[task.step].full_id;
                 issued.handed_out
                     && earlier.is_none_or(|earlier| turn.program.step_differs(earlier, step_id))
             }
@@ -42,11 +45,29 @@ pub fn adopt(turn: &mut Turn, change: &Change) -> Result<()> {
     }
     let changed = Changed {
         source: Arc::new(turn.program.frozen.clone()),
-        steps: StepId::in_order(mission),
+        steps: StepId::in_order(turn.program),
         stdlib: change.stdlib.clone(),
         taken_over_by,
     };
     turn.record_by(&turn.state.session.actor, Event::MissionRunChanged(changed));
+    for group in turn
+        .state
+        .schedule()
+        .tasks()
+        .filter(|task| task.role == Role::Group)
+    {
+        let record = turn.task_record(group);
+        let steps = body::steps_in(turn, group);
+        let ids = steps
+            .iter()
+            .map(|step| turn.run.step_task_id(Some(&group.id), step.as_str()));
+        if group.has_body(record) && !ids.eq(record.children().iter().cloned()) {
+            turn.record(Event::GroupChanged {
+                step_id: group.id.clone(),
+                steps,
+            });
+        }
+    }
     if change.stdlib != turn.run.stdlib {
         turn.tell(Notice::StandardLibraryChanged);
     }
@@ -56,7 +77,7 @@ pub fn adopt(turn: &mut Turn, change: &Change) -> Result<()> {
 /// Takes the inputs and flags of a `resume`, and gives failed tasks their attempts again.
 pub fn on_resume(turn: &mut Turn, request: &ResumeRequest) -> Result<()> {
     let mission = &turn.program.mission;
-    let mut inputs = accepted_inputs(mission, &request.inputs)?;
+    let mut inputs = accepted_inputs(turn.program, &request.inputs)?;
     for input in &mission.inputs {
         // A default counts as a value, since earlier steps may have used it.
         if let Some(first) = input_text(turn, input)
@@ -79,7 +100,12 @@ pub fn on_resume(turn: &mut Turn, request: &ResumeRequest) -> Result<()> {
         jobs: request.jobs.filter(|jobs| Some(*jobs) != turn.run.jobs),
     };
     let has_news = !resumed.inputs.is_empty() || resumed.agent.is_some() || resumed.jobs.is_some();
-    if has_news || turn.run.needs_resume() {
+    let is_held = turn
+        .run
+        .rate_limited
+        .iter()
+        .any(|id| retry::is_held_by_provider(turn.run.task(id)));
+    if has_news || is_held || turn.run.needs_resume() {
         turn.record_by(&turn.state.session.actor, Event::MissionRunResumed(resumed));
     }
     Ok(())
@@ -91,7 +117,7 @@ pub fn recover(turn: &mut Turn, rerun: &[String]) -> Result<()> {
     for issued in turn.run.open_attempts() {
         let is_rerun = resets
             .iter()
-            .any(|reset| reset.steps.contains(&issued.step_id));
+            .any(|reset| rework::reaches(turn, reset, &issued.step_id));
         let task = turn.state.schedule().task(issued.step_id.as_str());
         let is_once = task.is_some_and(|task| turn.step(task).once);
         // A `once` step is better finished than cut off. Of a hand-out, only its `verify` can be left.
@@ -136,7 +162,13 @@ pub fn close_attempt(turn: &mut Turn, id: &TaskId, closing: Closing) -> Result<(
     } else {
         "lost its kittyc"
     };
+    let task = turn.state.schedule().task(id.as_str());
     turn.record(Event::NextStepAutoCompleted(Completed {
+        was_abandoned: true,
+        usage: task.and_then(|task| {
+            turn.world
+                .usage_left_by(task.step, issued, turn.run.agent.as_deref())
+        }),
         agent_id: issued.agent_id.clone(),
         cause: Some(cause.to_owned()),
         ..Completed::new(id.clone(), issued.attempt, StepResult::Interrupted)
@@ -183,6 +215,7 @@ pub fn on_open(turn: &mut Turn, signals: &ModeSignals, stdlib: &str) -> Result<(
         |now: &DecisionRecord| last.is_some_and(|last| is_same_mode(&last.first, &now.first));
     let mode = turn.ask_for_run(&signals, is_logged)?.value;
     retrospective::withdraw_if_moot(turn, mode);
+    limits::withdraw_moot_questions(turn);
     glossary::review_open_questions(turn)
 }
 

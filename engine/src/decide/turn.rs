@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use kittyc_compiler::{Code, DecisionRecord, Program, Step};
+use jiff::Timestamp;
+use kittyc_compiler::{Code, DecisionRecord, Flow, Program, Step};
 
 use crate::event::{Completed, Event, StepResult};
+use crate::halt::is_in_cleanup;
+use crate::limits::Budget;
 use crate::policy::{Decided, Facts, Recorder};
 use crate::{
     Actor, Effect, Error, Job, Notice, Result, Run, State, Task, TaskId, TaskRecord, Transition,
@@ -17,16 +20,23 @@ pub struct Turn<'a> {
     pub state: &'a State,
     pub run: &'a Run,
     pub world: &'a dyn World,
+    pub now: Timestamp,
     transition: Transition,
 }
 
 impl<'a> Turn<'a> {
-    pub fn new(program: &'a Program, state: &'a State, world: &'a dyn World) -> Turn<'a> {
+    pub fn new(
+        program: &'a Program,
+        state: &'a State,
+        world: &'a dyn World,
+        now: Timestamp,
+    ) -> Turn<'a> {
         Turn {
             program,
             state,
             run: state.run(),
             world,
+            now,
             transition: Transition::default(),
         }
     }
@@ -44,6 +54,41 @@ impl<'a> Turn<'a> {
 
     pub fn step(&self, task: &Task) -> &'a Step {
         &self.program.mission.steps[task.step]
+    }
+
+    pub fn flow(&self, task: &Task) -> &'a Flow {
+        &self.program.options.steps[task.step].flow
+    }
+
+    /// A task, and then those that it is in from the inside out.
+    pub fn with_parents<'t>(&self, task: &'t Task) -> impl Iterator<Item = &'t Task> + use<'t, 'a>
+    where
+        'a: 't,
+    {
+        self.state.schedule().with_parents(task)
+    }
+
+    pub fn budget(&self) -> Budget<'a> {
+        Budget {
+            program: self.program,
+            state: self.state,
+            now: self.now,
+            latest: None,
+        }
+    }
+
+    pub fn is_in_cleanup(&self, id: &TaskId) -> bool {
+        let task = self.state.schedule().task(id.as_str());
+        task.is_some_and(|task| is_in_cleanup(self.program, self.state, task))
+    }
+
+    /// Whether the log is to hold what the task gives.
+    pub fn keeps_output(&self, task: &Task) -> bool {
+        self.step(task).keeps_output || self.state.session.keeps_every_output
+    }
+
+    pub fn wake_at(&mut self, time: Option<Timestamp>) {
+        self.transition.wake_at = self.transition.wake_at.into_iter().chain(time).min();
     }
 
     pub fn task_record(&self, task: &Task) -> &'a TaskRecord {
@@ -132,11 +177,13 @@ impl<'a> Turn<'a> {
 
     /// After an interrupt, an attempt's later phases are stopped as they start, so that it still ends in the log.
     pub fn start(&mut self, task: &TaskId, work: Work) {
+        let is_cleanup = self.is_in_cleanup(task);
         self.effect(Effect::Start(Job {
             task: task.clone(),
             work: Arc::new(work),
+            is_cleanup,
         }));
-        if self.state.is_interrupted() {
+        if is_stopped_by(self.state.interrupts(), is_cleanup) {
             self.effect(Effect::CancelJob(task.clone()));
         }
     }
@@ -159,7 +206,7 @@ impl<'a> Turn<'a> {
             self.next_attempt(task),
             StepResult::Success,
         );
-        if self.step(task).keeps_output {
+        if self.keeps_output(task) {
             completed.output = Some(String::new());
         }
         self.record(Event::NextStepAutoCompleted(completed));
@@ -170,7 +217,13 @@ impl<'a> Turn<'a> {
     }
 
     /// Whether a task that has begun, and has no attempt in the log yet, may go on to start one.
-    pub fn may_start_work(&self) -> bool {
-        !self.state.is_draining() && self.run.ending.is_none()
+    pub fn may_start_work(&self, task: &Task) -> bool {
+        let may_clean_up = self.is_in_cleanup(&task.id) && !self.state.has_given_up(self.program);
+        self.run.ending.is_none() && (!self.state.is_draining() || may_clean_up)
     }
+}
+
+/// Whether a job is stopped once Ctrl-C has been pressed so many times.
+pub fn is_stopped_by(interrupts: u32, is_cleanup: bool) -> bool {
+    interrupts > u32::from(is_cleanup)
 }

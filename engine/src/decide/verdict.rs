@@ -29,7 +29,7 @@ pub fn explain(turn: &mut Turn, task: &Task, message: &str, failure: &mut Failur
         "did not end with APPROVED or REJECTED"
     };
     failure.cause = format!("{what_happened}, so it {}", failure.cause);
-    if let Some(package) = task.item()
+    if let Some(package) = &task.package
         && let Some(for_each) = &turn.step(task).for_each
         && let Some(goal) = &for_each.done
     {

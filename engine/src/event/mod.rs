@@ -1,9 +1,11 @@
-//! The events of a run. They serialise as format 1, and logs keep them for good: add to these types, and
+//! The events of a run. Logs keep them for good: add to these types, and
 //! change nothing that is there. Where Spec Kitty has a name for an event, these have that name and its fields.
 
+pub mod flow;
 pub mod glossary;
 
 use std::collections::BTreeMap;
+use std::ops::Not;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -11,7 +13,7 @@ use kittyc_compiler::{DecisionRecord, Frozen, Target};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Actor, ItemKey, LaneName, Question, QuestionId, StepId, TaskId};
+use crate::{Actor, ItemKey, LaneName, Question, QuestionId, QuestionKind, StepId, TaskId};
 
 /// An event in its place in a log.
 #[derive(Clone, Debug)]
@@ -38,6 +40,13 @@ pub enum Event {
     },
     MissionRunCompleted {
         mission_type: String,
+        /// The mission's `output`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        output: Option<Value>,
+    },
+    /// The run has ended for good, by the rejection of this audit or by this `stop: failed`.
+    MissionRunEnded {
+        step_id: TaskId,
     },
     /// From here on the run is decided by the standard library with this hash.
     StandardLibraryChanged {
@@ -55,9 +64,34 @@ pub enum Event {
     },
     /// These `for_each` steps go through these work packages.
     StepsExpanded {
-        steps: Vec<StepId>,
+        steps: Vec<TaskId>,
         items: Arc<[Item]>,
     },
+    GroupOpened(flow::GroupOpened),
+    /// An edit of the mission has given an open group other steps.
+    GroupChanged {
+        step_id: TaskId,
+        steps: Vec<StepId>,
+    },
+    ItemsListed {
+        step_id: TaskId,
+        items: Arc<[flow::ListItem]>,
+    },
+    /// Round 1 starts the loop over, if it has had rounds before.
+    RoundStarted {
+        step_id: TaskId,
+        round: u32,
+    },
+    /// The run goes on although this task has failed.
+    FailureTolerated {
+        step_id: TaskId,
+    },
+    MissionStopped(Arc<flow::Stopped>),
+    /// This `always` task goes ahead, although some of what it depends on has not finished.
+    CleanUpReleased {
+        step_id: TaskId,
+    },
+    AnswerRefused(flow::AnswerRefused),
     StepsReset(Reset),
     DecisionInputRequested(Question),
     DecisionInputAnswered(Answered),
@@ -89,6 +123,29 @@ impl Event {
     /// Whether this kittyc has an event of that name.
     pub fn is_known(name: &str) -> bool {
         <Event as strum::VariantNames>::VARIANTS.contains(&name)
+    }
+
+    /// The oldest format that can hold it. A reader of format 1 skips what it does not know, and refuses a
+    /// row of format 2. So an event is of format 2 if skipping it, or a part of it, would give another run.
+    pub fn format(&self) -> u64 {
+        let needs_format_2 = match self {
+            Event::MissionRunStarted(started) => started.source.needs_format_2(),
+            Event::MissionRunChanged(changed) => changed.source.needs_format_2(),
+            Event::DecisionInputRequested(question) => {
+                matches!(question.kind, QuestionKind::Limit(_))
+            }
+            Event::MissionRunEnded { .. }
+            | Event::GroupOpened(_)
+            | Event::GroupChanged { .. }
+            | Event::ItemsListed { .. }
+            | Event::RoundStarted { .. }
+            | Event::FailureTolerated { .. }
+            | Event::MissionStopped(_)
+            | Event::CleanUpReleased { .. }
+            | Event::AnswerRefused(_) => true,
+            _ => false,
+        };
+        if needs_format_2 { 2 } else { 1 }
     }
 }
 
@@ -143,6 +200,18 @@ pub struct Issued {
     pub host: String,
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub raci: Value,
+    /// Set where `agent_id` is that of a command, and yet names an agent.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub is_agent_named_sh: bool,
+}
+
+impl Issued {
+    /// The `agent_id` of a command.
+    pub const COMMAND: &str = "sh";
+
+    pub fn is_agent_call(&self) -> bool {
+        self.agent_id.as_deref() != Some(Issued::COMMAND) || self.is_agent_named_sh
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -153,12 +222,13 @@ pub struct Completed {
     pub result: StepResult,
     /// In kittyc's own words. What the step printed stays out of the log.
     pub cause: Option<String>,
-    /// Only if some expression reads it.
+    /// Only if some expression reads it. It is JSON if the step has a type. After a failure it is the end of what
+    /// the attempt printed, if some expression reads the step's `failure`.
     pub output: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<Fault>,
     /// Its agent had used tools before it failed, so some of the work may be done.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "Not::not")]
     pub failed_midway: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub advice: Option<Advice>,
@@ -169,6 +239,15 @@ pub struct Completed {
     pub usage: Option<Usage>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conversation_id: Option<String>,
+    /// This failure does not stop the run: another attempt follows, or `on_failure` or a group deals with it.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub is_handled: bool,
+    /// The task failed before it started, since something was too long or too large.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub is_over_limit: bool,
+    /// A later kittyc has recorded this, so nobody knows when the attempt ended.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub was_abandoned: bool,
 }
 
 impl Completed {
@@ -186,6 +265,9 @@ impl Completed {
             timed_out_scope: None,
             usage: None,
             conversation_id: None,
+            is_handled: false,
+            is_over_limit: false,
+            was_abandoned: false,
         }
     }
 }
@@ -216,6 +298,8 @@ pub enum Fault {
     Setup,
     /// Like `Setup`, but the work is done, and it is the review gate that cannot judge it.
     Gate,
+    /// The provider refused the agent for now. The attempt does not count, and is made again after a wait.
+    RateLimit,
 }
 
 /// What a person can do about a failure.
@@ -245,7 +329,7 @@ pub struct Item {
     pub depends_on: Vec<ItemKey>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Reset {
     /// The task that sends the work back. None for `--rerun`.
     pub sent_by: Option<TaskId>,
@@ -256,10 +340,16 @@ pub struct Reset {
     /// These keep their count of failures, which is what bounds a loop of reworks.
     pub counting: Vec<TaskId>,
     /// `for_each` steps that must look for their work packages again.
-    pub collapse: Vec<StepId>,
+    pub collapse: Vec<TaskId>,
     /// For each of `back_to` that has a work package, the id of that package's latest move.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub last_moves: BTreeMap<TaskId, String>,
+    /// The groups, lists and loops around `back_to`. They are unfinished again, and keep what is in them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reopen: Vec<TaskId>,
+    /// Those of `steps` that a clean-up has undone. Nothing that depends on one starts before it is done again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub undone: Vec<TaskId>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

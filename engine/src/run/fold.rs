@@ -4,24 +4,24 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::{Divergence, Ending, OpenQuestion, Rejection, Run};
-use crate::event::{
-    Answered, Changed, Completed, Event, Fault, Issued, Recorded, Reset, Resumed, StepResult,
-};
-use crate::task::{Redo, Reply, TaskEvent};
-use crate::{
-    AnswerEffect, FailureKind, Question, QuestionKind, RecordedFailure, TaskId, TaskRecord,
-    TaskState,
-};
+use super::{Divergence, Ending, Run};
+use crate::event::{Changed, Event, Recorded, Resumed};
+use crate::task::TaskEvent;
+use crate::{Contents, FailureKind, Question, QuestionKind, TaskId, TaskRecord, TaskState, Used};
 
 /// What an event may have changed for the schedule.
-pub(crate) enum Touched {
-    /// These tasks may have finished, or be unfinished again.
-    Tasks(Vec<TaskId>),
-    /// The run has other tasks than before.
-    Everything,
+#[derive(Default)]
+pub(crate) struct Touched {
+    /// These tasks may have finished, be unfinished again, or have been released.
+    pub tasks: Vec<TaskId>,
+    /// These have other tasks in them than before.
+    pub bodies: Vec<TaskId>,
+    /// This loop has one more round.
+    pub new_round: Option<TaskId>,
+    /// Any task may be new or gone.
+    pub everything: bool,
 }
 
 impl Run {
@@ -62,7 +62,12 @@ impl Run {
             agent: started.agent.clone(),
             jobs: started.jobs,
             mode_decision: None,
-            items: BTreeMap::new(),
+            stopped: None,
+            used: Used::NOTHING,
+            raised_limits: BTreeMap::new(),
+            released_cleanups: IndexSet::default(),
+            undone: IndexSet::default(),
+            rate_limited: IndexSet::default(),
             ending: None,
             rejections: vec![],
             overruled_rejections: vec![],
@@ -76,43 +81,86 @@ impl Run {
     }
 
     pub(crate) fn apply(&mut self, recorded: &Recorded) -> Touched {
-        let mut touched = Vec::new();
+        let mut touched = Touched::default();
         match &recorded.event {
             Event::MissionRunChanged(changed) => {
                 self.change_mission(changed);
-                return Touched::Everything;
+                touched.everything = true;
             }
             Event::StepsExpanded { steps, items } => {
                 for step in steps {
-                    self.items.insert(step.clone(), items.clone());
+                    self.open_packages(step, items, &recorded.id);
                 }
-                return Touched::Everything;
+                touched.everything = true;
             }
-            Event::StepsReset(reset) => {
-                self.reset(reset);
-                if !reset.collapse.is_empty() {
-                    return Touched::Everything;
+            Event::GroupOpened(opened) => {
+                self.open_group(opened, &recorded.id);
+                touched.bodies.push(opened.step_id.clone());
+            }
+            Event::GroupChanged { step_id, steps } => {
+                self.change_group(step_id, steps);
+                touched.everything = true;
+            }
+            Event::ItemsListed { step_id, items } => {
+                self.open_list(step_id, items, &recorded.id);
+                touched.bodies.push(step_id.clone());
+            }
+            Event::RoundStarted { step_id, round: 1 } => {
+                self.open(step_id, Contents::Rounds, &recorded.id);
+                self.add_round(step_id, 1);
+                touched.bodies.push(step_id.clone());
+            }
+            Event::RoundStarted { step_id, round } => {
+                self.add_round(step_id, *round);
+                touched.new_round = Some(step_id.clone());
+            }
+            Event::FailureTolerated { step_id } => {
+                if let Some(failure) = self.task(step_id).state.failure().cloned() {
+                    self.finish(step_id, TaskEvent::Tolerated(failure));
                 }
-                touched.clone_from(&reset.steps);
+                touched.tasks.push(step_id.clone());
             }
+            Event::MissionStopped(stopped) => {
+                self.stop(stopped);
+                touched.tasks.push(stopped.step_id.clone());
+            }
+            Event::CleanUpReleased { step_id } => {
+                self.released_cleanups.insert(step_id.clone());
+                touched.tasks.push(step_id.clone());
+            }
+            Event::AnswerRefused(refused) => self.add_use(&refused.step_id, |used| {
+                used.add_call(refused.usage);
+                used.agent_calls += 1;
+            }),
+            Event::StepsReset(reset) => self.reset(reset, &mut touched),
             Event::MissionRunResumed(resumed) => self.resume(resumed),
-            Event::MissionRunCompleted { .. } => self.ending = Some(Ending::Completed),
+            Event::MissionRunCompleted { output, .. } => {
+                self.ending = Some(Ending::Completed(output.clone()))
+            }
+            Event::MissionRunEnded { step_id } => {
+                let rejection = self
+                    .task(step_id)
+                    .state
+                    .failure()
+                    .cloned()
+                    .map(Ending::Rejected);
+                self.ending = rejection.or(self.stopped.clone().map(Ending::Stopped));
+            }
             Event::StandardLibraryChanged { stdlib } => self.stdlib.clone_from(stdlib),
             Event::NextStepIssued(issued) => {
-                self.start_attempt(issued);
-                touched.push(issued.step_id.clone());
+                self.start_attempt(issued, recorded.at);
+                touched.tasks.push(issued.step_id.clone());
             }
             Event::NextStepClaimed { step_id, agent_id } => {
                 let agent = agent_id.clone();
                 self.transition(step_id, TaskEvent::Claimed { agent });
             }
             Event::NextStepAutoCompleted(completed) => {
-                self.end_attempt(completed, &recorded.id);
-                touched.push(completed.step_id.clone());
+                self.end_attempt(completed, recorded, &mut touched)
             }
             Event::StepSkipped { step_id, why } => {
                 self.finish(step_id, TaskEvent::Skipped { why: why.clone() });
-                touched.push(step_id.clone());
+                touched.tasks.push(step_id.clone());
             }
             Event::DecisionInputRequested(question) => self.ask(question.clone()),
             Event::GlossaryClarificationRequested(asked) => self.ask(Question {
@@ -127,7 +175,7 @@ impl Run {
             Event::DecisionInputAnswered(answered) => {
                 if let Some(question) = self.question(&answered.decision_id).cloned() {
                     self.answer(&question, answered, recorded);
-                    touched.push(question.task);
+                    touched.tasks.push(question.task);
                 }
             }
             Event::DecisionInputWithdrawn { decision_id } => {
@@ -169,15 +217,15 @@ impl Run {
             | Event::GlossarySenseUpdated(_)
             | Event::Unknown {} => {}
         }
-        Touched::Tasks(touched)
+        touched
     }
 
-    fn task_mut(&mut self, id: &TaskId) -> &mut TaskRecord {
+    pub(super) fn task_mut(&mut self, id: &TaskId) -> &mut TaskRecord {
         self.tasks.entry(id.clone()).or_insert(TaskRecord::NEW)
     }
 
     /// The only place where a task's state changes, so that the lists of active and failed tasks stay true.
-    fn transition(&mut self, id: &TaskId, event: TaskEvent) -> &mut TaskRecord {
+    pub(super) fn transition(&mut self, id: &TaskId, event: TaskEvent) -> &mut TaskRecord {
         let task = self.tasks.entry(id.clone()).or_insert(TaskRecord::NEW);
         task.state = std::mem::replace(&mut task.state, TaskState::Pending).after(event);
         set_membership(&mut self.active, id, task.state.open_attempt().is_some());
@@ -185,132 +233,21 @@ impl Run {
         task
     }
 
-    fn start_attempt(&mut self, issued: &Issued) {
-        let task = self.transition(&issued.step_id, TaskEvent::Issued(Arc::new(issued.clone())));
-        task.attempts = issued.attempt;
-        task.may_have_acted = true;
-        task.blocked_text_hash = None;
-    }
-
-    fn end_attempt(&mut self, completed: &Completed, event_id: &str) {
-        let id = &completed.step_id;
-        let task = self.task_mut(id);
-        task.attempts = completed.attempt;
-        task.last_end_event = Some(event_id.to_owned());
-        let failure = |kind| {
-            Arc::new(RecordedFailure {
-                task: id.clone(),
-                attempt: completed.attempt,
-                kind,
-                cause: completed.cause.clone().unwrap_or_default(),
-                advice: completed.advice.clone(),
-            })
-        };
-        match (completed.result, completed.fault) {
-            (StepResult::Success, _) => {
-                let output = completed.output.clone();
-                self.finish(id, TaskEvent::Succeeded { output });
-            }
-            (_, Some(Fault::Setup | Fault::Gate)) => {
-                let task = self.transition(id, TaskEvent::LackedSetup(failure(FailureKind::Setup)));
-                // This attempt does not count, so its number is used again.
-                task.attempts = completed.attempt.saturating_sub(1);
-            }
-            (StepResult::Interrupted, _) => {
-                self.transition(id, TaskEvent::Interrupted);
-            }
-            (_, Some(Fault::Agent)) => self.fail(failure(FailureKind::AgentBrokeOff)),
-            (result, None) => self.fail(failure(FailureKind::Work(result))),
-        }
-        if had_no_effect(completed) {
-            self.task_mut(id).may_have_acted = false;
-        }
-    }
-
-    fn finish(&mut self, id: &TaskId, event: TaskEvent) {
+    pub(super) fn finish(&mut self, id: &TaskId, event: TaskEvent) {
+        self.undone.shift_remove(id);
+        self.rate_limited.shift_remove(id);
         let task = self.transition(id, event);
         task.feedback = None;
         task.redo = None;
         task.done_on_other_side = None;
     }
 
-    fn fail(&mut self, failure: Arc<RecordedFailure>) {
-        let task = self.transition(&failure.task, TaskEvent::Failed(failure.clone()));
-        if failure.kind == FailureKind::AgentBrokeOff {
-            task.agent_failures += 1;
-        } else {
-            task.work_failures += 1;
-        }
-        task.feedback = Some(failure);
-        task.reply = None;
-    }
-
-    fn ask(&mut self, question: Question) {
-        self.transition(&question.task, TaskEvent::Asked);
-        let mut also_holds = Vec::new();
-        if let Some(earlier) = self.questions.get(&question.id) {
-            also_holds.clone_from(&earlier.also_holds);
-            also_holds.push(earlier.question.task.clone());
-        }
-        self.questions.insert(
-            question.id.clone(),
-            OpenQuestion {
-                question,
-                also_holds,
-            },
-        );
-    }
-
-    fn answer(&mut self, question: &Question, answered: &Answered, recorded: &Recorded) {
-        match (&question.kind, question.effect_of(&answered.answer)) {
-            (_, Some(AnswerEffect::Waits)) => return,
-            (_, Some(AnswerEffect::Approves)) => {
-                self.task_mut(&question.task).attempts += 1;
-                let output = Some(answered.note.clone().unwrap_or_default());
-                self.finish(&question.task, TaskEvent::Succeeded { output });
-            }
-            (_, Some(effect @ (AnswerEffect::SendsBack | AnswerEffect::EndsRun))) => {
-                let rejection = Rejection {
-                    event_id: recorded.id.clone(),
-                    audit: question.task.clone(),
-                    by: recorded.actor.clone(),
-                    note: answered.note.clone(),
-                };
-                self.reject(rejection, effect);
-            }
-            (QuestionKind::Input { name, .. }, None) => {
-                self.inputs.insert(name.clone(), answered.answer.clone());
-            }
-            (_, None) => {
-                self.task_mut(&question.task).reply = Some(Box::new(Reply {
-                    actor: recorded.actor.clone(),
-                    answer: answered.answer.clone(),
-                    note: answered.note.clone(),
-                }));
-            }
-        }
-        self.questions.shift_remove(&question.id);
-    }
-
-    fn reject(&mut self, rejection: Rejection, effect: AnswerEffect) {
-        let audit = self.task_mut(&rejection.audit);
-        audit.attempts += 1;
-        let failure = Arc::new(RecordedFailure {
-            task: rejection.audit.clone(),
-            attempt: audit.attempts,
-            kind: FailureKind::Rejection,
-            cause: rejection.cause(),
-            advice: None,
-        });
-        if effect == AnswerEffect::EndsRun {
-            self.ending = Some(Ending::Rejected(failure.clone()));
-        }
-        self.fail(failure);
-        self.rejections.push(rejection);
-    }
-
     fn resume(&mut self, resumed: &Resumed) {
-        for failure in self.failures().cloned().collect::<Vec<_>>() {
+        for id in std::mem::take(&mut self.rate_limited) {
+            self.task_mut(&id).rate_limits = 0;
+        }
+        let stopping = self.failures().filter(|failure| !failure.is_handled);
+        for failure in stopping.cloned().collect::<Vec<_>>() {
             let task = self.transition(&failure.task, TaskEvent::Resumed);
             // Rejections are never forgiven, or `resume` would make a loop of reworks endless.
             if matches!(
@@ -334,47 +271,6 @@ impl Run {
         }
     }
 
-    fn reset(&mut self, reset: &Reset) {
-        // A task that is rerun is still told what it would have been told.
-        let feedback_for = |id| {
-            self.task(reset.sent_by.as_ref().unwrap_or(id))
-                .feedback
-                .clone()
-        };
-        let feedback: Vec<_> = reset.back_to.iter().map(feedback_for).collect();
-        let keeps_count: IndexSet<&TaskId, FxBuildHasher> = reset.counting.iter().collect();
-        for id in &reset.steps {
-            self.questions.retain(|_, open| open.question.task != *id);
-            let task = self.transition(id, TaskEvent::Reset);
-            *task = TaskRecord {
-                attempts: task.attempts,
-                may_have_acted: task.may_have_acted,
-                work_failures: if keeps_count.contains(id) {
-                    task.work_failures
-                } else {
-                    0
-                },
-                decisions: std::mem::take(&mut task.decisions),
-                ..TaskRecord::NEW
-            };
-        }
-        let is_rerun = reset.sent_by.is_none();
-        for (id, feedback) in reset.back_to.iter().zip(feedback) {
-            let task = self.task_mut(id);
-            task.feedback = feedback;
-            task.redo = Some(Redo {
-                last_move: reset.last_moves.get(id).cloned(),
-            });
-            // Only a person's `--rerun` of this very task lets a `once` step act again.
-            if is_rerun {
-                task.may_have_acted = false;
-            }
-        }
-        for step in &reset.collapse {
-            self.items.remove(step);
-        }
-    }
-
     fn change_mission(&mut self, changed: &Changed) {
         self.source = changed.source.clone();
         self.steps = changed.steps.iter().cloned().collect();
@@ -389,16 +285,19 @@ impl Run {
         for task in self.tasks.values_mut() {
             task.blocked_text_hash = None;
         }
-        let mut gone: IndexSet<TaskId, FxBuildHasher> =
-            self.active.union(&self.failed).cloned().collect();
-        for step in &self.steps {
-            gone.swap_remove(step.as_str());
-            for item_task in self.item_tasks(step) {
-                gone.swap_remove(&item_task);
-            }
-        }
-        for id in gone {
+        let known: FxHashSet<TaskId> = self.all_tasks().into_iter().collect();
+        let gone = self
+            .active
+            .union(&self.failed)
+            .filter(|id| !known.contains(*id));
+        for id in gone.cloned().collect::<Vec<_>>() {
             self.transition(&id, TaskEvent::Reset);
+        }
+        // The edit may have taken away what dealt with a failure.
+        for id in self.failed.clone() {
+            if let TaskState::Failed(failure) = &mut self.task_mut(&id).state {
+                Arc::make_mut(failure).is_handled = false;
+            }
         }
     }
 
@@ -418,31 +317,6 @@ impl Run {
                 self.overruled_rejections.push(rejection.clone());
             }
         }
-    }
-}
-
-impl Rejection {
-    /// It follows "the audit".
-    pub fn cause(&self) -> String {
-        match &self.note {
-            Some(note) => format!("was rejected by {}: {note}", self.by.actor_id),
-            None => format!("was rejected by {}", self.by.actor_id),
-        }
-    }
-}
-
-/// Whether an attempt is trusted to have changed nothing, so that a `once` step may be started again.
-fn had_no_effect(completed: &Completed) -> bool {
-    if completed.failed_midway {
-        return false;
-    }
-    match completed.fault {
-        // The work could not begin.
-        Some(Fault::Setup) => true,
-        // The work is done, and only the review gate is stuck.
-        Some(Fault::Gate) => false,
-        // A step that says of itself that it failed is believed.
-        Some(Fault::Agent) | None => completed.result == StepResult::Failed,
     }
 }
 

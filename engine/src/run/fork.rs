@@ -25,7 +25,7 @@ impl Divergence {
                     let has_succeeded = completed.result == StepResult::Success;
                     worked_on.insert(&completed.step_id, has_succeeded.then_some(completed));
                     let has_failed = !has_succeeded && completed.result != StepResult::Interrupted;
-                    if has_failed && let Some(item) = run.item_of(&completed.step_id) {
+                    if has_failed && let Some(item) = run.package_of(&completed.step_id) {
                         divergence
                             .failed_items
                             .push((completed.step_id.clone(), item));

@@ -1,22 +1,27 @@
 //! The state of a run, as its events give it. It needs no mission, so `status` compiles none.
 
+mod attempts;
+mod bodies;
 mod fold;
 mod fork;
+mod questions;
+mod reset;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
-use kittyc_compiler::{DecisionRecord, Frozen, Input, Mission, Outcome, Target};
+use kittyc_compiler::{DecisionRecord, Frozen, Input, Measure, Mission, Outcome, Target};
 use rustc_hash::FxBuildHasher;
 
 pub(crate) use self::fold::Touched;
-use crate::event::{Completed, Issued, Item, Started};
+use crate::event::flow::Stopped;
+use crate::event::{Completed, Issued, Started};
 use crate::facts::{Mode, StepState};
 use crate::policy::from_word;
 use crate::{
     Actor, FailureKind, ItemKey, Question, QuestionId, RecordedFailure, Segment, StepId, TaskId,
-    TaskRecord, TaskState,
+    TaskRecord, TaskState, Used,
 };
 
 #[derive(Clone, Debug)]
@@ -28,15 +33,24 @@ pub struct Run {
     pub source: Arc<Frozen>,
     /// The hash of the standard library that it last went on with.
     pub stdlib: String,
-    /// In dependency order.
+    /// Those at the top, in dependency order.
     pub steps: IndexSet<StepId, FxBuildHasher>,
     pub inputs: BTreeMap<String, String>,
     /// The agent of `--agent`.
     pub agent: Option<String>,
     pub jobs: Option<usize>,
     pub mode_decision: Option<Arc<DecisionRecord>>,
-    /// The work packages that each `for_each` step goes through, once it has looked for them.
-    pub items: BTreeMap<StepId, Arc<[Item]>>,
+    /// Set once the run's own mission has reached a `stop`.
+    pub stopped: Option<Arc<Stopped>>,
+    pub used: Used,
+    /// The limits that a person has given, by the task that each is for. None stands for the run.
+    pub raised_limits: BTreeMap<(Option<TaskId>, Measure), u64>,
+    /// The `always` tasks that have been let go ahead of what they depend on.
+    pub released_cleanups: IndexSet<TaskId, FxBuildHasher>,
+    /// The tasks that a clean-up has undone, and that are yet to be done again.
+    pub undone: IndexSet<TaskId, FxBuildHasher>,
+    /// The tasks whose last attempt their agent's provider has refused.
+    pub rate_limited: IndexSet<TaskId, FxBuildHasher>,
     pub ending: Option<Ending>,
     /// Every rejection of an audit, oldest first.
     pub rejections: Vec<Rejection>,
@@ -62,8 +76,11 @@ struct OpenQuestion {
 
 #[derive(Clone, Debug)]
 pub enum Ending {
-    Completed,
+    /// With the mission's `output`, if it has one.
+    Completed(Option<serde_json::Value>),
     Rejected(Arc<RecordedFailure>),
+    /// By a `stop: failed`.
+    Stopped(Arc<Stopped>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -110,32 +127,55 @@ impl Run {
         self.task(id).state.is_finished()
     }
 
-    pub fn task_id(&self, path: &[Segment]) -> TaskId {
-        TaskId::of_path(path, |text| self.steps.contains(text))
+    /// The id of a task in another.
+    pub fn child_id(&self, parent: &TaskId, segment: &Segment) -> TaskId {
+        parent.child(segment, |text| self.steps.contains(text))
     }
 
-    /// The id of a `for_each` step's task for one item.
-    pub fn item_task_id(&self, step: &StepId, item: &ItemKey) -> TaskId {
-        self.task_id(&[Segment::Step(step.clone()), Segment::Item(item.clone())])
+    /// The id of a step's task in a group, or at the top.
+    pub fn step_task_id(&self, group: Option<&TaskId>, step: &str) -> TaskId {
+        match group {
+            Some(group) => self.child_id(group, &Segment::Step(step.into())),
+            None => step.into(),
+        }
     }
 
-    /// The item that a task is for, if it is one of a `for_each` step.
-    fn item_of(&self, task: &TaskId) -> Option<ItemKey> {
-        self.items.iter().find_map(|(step, items)| {
-            let item = items
-                .iter()
-                .find(|item| self.item_task_id(step, &item.id) == *task)?;
-            Some(item.id.clone())
-        })
+    /// A task, and then those that it is in from the inside out.
+    pub fn with_parents<'r>(&'r self, id: &'r TaskId) -> impl Iterator<Item = &'r TaskId> {
+        std::iter::successors(Some(id), |id| self.task(id).parent.as_ref())
     }
 
-    /// The tasks of a `for_each` step, one for each item. Any other step has none.
-    pub fn item_tasks(&self, step: &StepId) -> Vec<TaskId> {
-        let items = self.items.get(step).map_or(&[][..], |items| items);
-        items
+    /// Whether a task is this one or is in it. Every task is in the run, for which None stands.
+    pub fn is_within(&self, id: &TaskId, scope: Option<&TaskId>) -> bool {
+        scope.is_none_or(|scope| self.with_parents(id).any(|around| around == scope))
+    }
+
+    /// Every task that the log knows of, each followed by those in it.
+    pub fn all_tasks(&self) -> Vec<TaskId> {
+        let mut unvisited: Vec<TaskId> = self
+            .steps
             .iter()
-            .map(|item| self.item_task_id(step, &item.id))
-            .collect()
+            .rev()
+            .map(|step| step.as_str().into())
+            .collect();
+        let mut all = Vec::new();
+        while let Some(id) = unvisited.pop() {
+            unvisited.extend(self.task(&id).children().iter().rev().cloned());
+            all.push(id);
+        }
+        all
+    }
+
+    /// The work package that a task is for, if it is one of a `for_each: work_packages` step.
+    fn package_of(&self, id: &TaskId) -> Option<ItemKey> {
+        let step = self.task(self.task(id).parent.as_ref()?);
+        let at = step.children().iter().position(|child| child == id)?;
+        Some(step.packages()?[at].id.clone())
+    }
+
+    /// What a task has used, or the run for None.
+    pub fn used_by(&self, scope: Option<&TaskId>) -> &Used {
+        scope.map_or(&self.used, |id| &self.task(id).used)
     }
 
     /// The attempts that have begun and not ended.
@@ -159,7 +199,7 @@ impl Run {
     /// Whether a task has failed in a way that `resume` tries again. A rejection only sends work back.
     pub fn needs_resume(&self) -> bool {
         self.failures()
-            .any(|failure| failure.kind != FailureKind::Rejection)
+            .any(|failure| failure.kind != FailureKind::Rejection && !failure.is_handled)
     }
 
     pub fn questions(&self) -> impl ExactSizeIterator<Item = &Question> {
@@ -180,26 +220,39 @@ impl Run {
 
     /// Whether an answer could move the run on now.
     pub fn can_use_answers(&self) -> bool {
-        self.ending.is_none() && self.failed.is_empty()
+        self.ending.is_none() && self.failures().all(|failure| failure.is_handled)
     }
 
+    /// An unfinished group, list or loop shows what the tasks in it are doing.
     pub fn step_state(&self, id: &TaskId) -> StepState {
         match self.task(id).state {
             TaskState::Running(_) => StepState::Running,
             TaskState::HandedOut(_) => StepState::Waiting,
             TaskState::NeedsSetup(_) => StepState::Failed,
             _ if self.questions_holding(id).next().is_some() => StepState::Waiting,
-            TaskState::Pending => StepState::Pending,
+            TaskState::Pending => self.state_within(id).unwrap_or(StepState::Pending),
             TaskState::Done { .. } => StepState::Done,
             TaskState::Skipped { .. } => StepState::Skipped,
-            TaskState::Failed(_) => StepState::Failed,
+            TaskState::Failed(_) | TaskState::Tolerated(_) => StepState::Failed,
         }
+    }
+
+    fn state_within(&self, id: &TaskId) -> Option<StepState> {
+        let unfinished = self
+            .task(id)
+            .children()
+            .iter()
+            .filter(|child| !self.is_finished(child));
+        unfinished
+            .map(|child| self.step_state(child))
+            .find(|state| *state != StepState::Pending)
     }
 
     /// `is_live` says whether a kittyc is driving it.
     pub fn state(&self, is_live: bool) -> RunState {
         match &self.ending {
-            Some(Ending::Completed) => RunState::Completed,
+            Some(Ending::Completed(_)) => RunState::Completed,
+            Some(Ending::Stopped(_)) => RunState::Failed,
             Some(Ending::Rejected(_)) => RunState::Rejected,
             None if is_live => RunState::Running,
             None if self.open_attempts().any(|issued| !issued.handed_out) => RunState::Crashed,

@@ -37,7 +37,7 @@ impl Disk {
             target: Target::Key("random".to_owned()),
             source: Arc::new(mission.program.frozen.clone()),
             stdlib: String::new(),
-            steps: StepId::in_order(&mission.program.mission),
+            steps: StepId::in_order(&mission.program),
             inputs: [].into(),
             agent: None,
             jobs: None,
@@ -69,12 +69,7 @@ impl Disk {
     fn fresh_state(&self, mission: &RandomMission) -> State {
         let run =
             Run::replay(self.log.iter().map(|recorded| &**recorded), &[]).expect("a started run");
-        let session = Session {
-            actor: user(),
-            slug: "demo".to_owned(),
-            host: "here".to_owned(),
-            skip_retrospective: None,
-        };
+        let session = Session::new(user(), "demo", "here");
         State::new(&mission.program, run, session)
     }
 }
@@ -246,6 +241,7 @@ impl<'m> Host<'m> {
             Input {
                 trigger: &trigger,
                 world: &self.world(),
+                now: Default::default(),
             },
         );
         let has_moved = !transition.is_empty();
@@ -312,7 +308,8 @@ impl<'m> Host<'m> {
     fn move_package(&mut self, attempt: &Attempt, moves: &[LaneMove]) -> Outcome {
         let package = attempt
             .task
-            .item()
+            .package
+            .as_ref()
             .expect("a task with a package")
             .to_string();
         for LaneMove { to, is_forced } in moves {

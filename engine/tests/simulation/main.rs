@@ -36,7 +36,7 @@ fn a_run_that_crashes_after_any_event_resumes_and_repeats_nothing() {
             let mut resumed = Host::new(&mission, disk, rng.fork());
             let ending = resumed.run_to_the_end();
             crashes += 1;
-            if matches!(ending, Ending::Completed) {
+            if matches!(ending, Ending::Completed(_)) {
                 completed += 1;
             }
         }

@@ -2,11 +2,19 @@
 
 use std::io::IsTerminal;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
+use std::time::{Duration, Instant};
 
+use kittyc_engine::is_stopped_by;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
-static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
+use crate::threads::locked;
+
+/// A signal often comes twice at once, to the process and to its group. That is one Ctrl-C.
+const SAME_PRESS: Duration = Duration::from_millis(200);
+
+/// It is raised by each signal, and lowered when that has been counted.
+static SIGNALLED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
     let flag = Arc::new(AtomicBool::new(false));
     // `nohup` takes the terminal away, and must keep its effect.
     let hangup = std::io::stderr().is_terminal().then_some(SIGHUP);
@@ -19,9 +27,17 @@ static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
     flag
 });
 
-/// From the first call on, Ctrl-C only raises this flag.
-pub fn is_interrupted() -> bool {
-    INTERRUPTED.load(Ordering::Relaxed)
+/// How often Ctrl-C has been pressed. From the first call on, it does nothing else.
+pub fn interrupts() -> u32 {
+    static COUNTED: Mutex<(u32, Option<Instant>)> = Mutex::new((0, None));
+    let (count, last_press) = &mut *locked(&COUNTED);
+    if SIGNALLED.swap(false, Ordering::Relaxed)
+        && last_press.is_none_or(|last| last.elapsed() > SAME_PRESS)
+    {
+        *count += 1;
+        *last_press = Some(Instant::now());
+    }
+    *count
 }
 
 /// Undoes what the parent has blocked or ignored. Call it before any thread starts.
@@ -40,14 +56,19 @@ pub enum StopSignal {
     CtrlC,
     /// In a run each job has its own, which the engine can have raised. Ctrl-C stops the job too, without
     /// waiting for the loop, which may be waiting for the log's lock.
-    Job(Arc<AtomicBool>),
+    Job {
+        flag: Arc<AtomicBool>,
+        is_cleanup: bool,
+    },
 }
 
 impl StopSignal {
     pub fn is_raised(&self) -> bool {
         match self {
-            StopSignal::CtrlC => is_interrupted(),
-            StopSignal::Job(flag) => flag.load(Ordering::Relaxed) || is_interrupted(),
+            StopSignal::CtrlC => interrupts() > 0,
+            StopSignal::Job { flag, is_cleanup } => {
+                flag.load(Ordering::Relaxed) || is_stopped_by(interrupts(), *is_cleanup)
+            }
         }
     }
 }

@@ -114,6 +114,16 @@ pub fn shell(script: &str) -> Command {
     command
 }
 
+/// `words` are a program and its flags, or none for `sh -c`.
+pub fn shell_of(words: &[String], script: &str) -> Command {
+    let Some((program, flags)) = words.split_first() else {
+        return shell(script);
+    };
+    let mut command = Command::new(program);
+    command.args(flags).arg(script);
+    command
+}
+
 /// Time since it was started. Tests speed it up with `KITTYC_CLOCK_SPEED`.
 #[derive(Clone, Copy)]
 pub struct Stopwatch {
@@ -141,7 +151,7 @@ impl Stopwatch {
     }
 }
 
-/// Runs a child in the project's root. When this returns, no process of its group is alive.
+/// Runs a child in the project's root, unless its command has another folder. When this returns, no process of its group is alive.
 pub fn run(site: &Site, child: Child) -> Result<Finished> {
     supervise(site, child, None)
 }
@@ -163,7 +173,10 @@ fn supervise(site: &Site, mut child: Child, mut agent: Option<AgentWatch>) -> Re
         .transpose()?;
     let (out, kept_out) = output_file(&stdout).or_fail("write", &stdout)?;
     let (err, kept_err) = output_file(&stderr).or_fail("write", &stderr)?;
-    child.command.current_dir(site.root).process_group(0);
+    if child.command.get_current_dir().is_none() {
+        child.command.current_dir(site.root);
+    }
+    child.command.process_group(0);
     child
         .command
         .stdin(input.map_or(Stdio::null(), Stdio::from))

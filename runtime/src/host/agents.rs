@@ -2,7 +2,8 @@
 
 use indexmap::{IndexMap, IndexSet};
 use kittyc_compiler::{
-    Access, Action, AgentSetup, Code, Diagnostic, Mission, Program, Settings, listed,
+    Access, Action, AgentSetup, Code, Diagnostic, Limits, Measure, Mission, Program, Settings,
+    StepOptions, StreamFormat, listed,
 };
 use kittyc_engine::Run;
 use serde::Serialize;
@@ -56,6 +57,62 @@ pub fn check_access(settings: &Settings, program: &Program) -> Result<()> {
     } else {
         Err(Error(errors))
     }
+}
+
+/// Refuses a `usd` limit over an agent whose cost cannot be known. `agent` is the run's `--agent`.
+pub fn check_prices(settings: &Settings, program: &Program, agent: Option<&str>) -> Result<()> {
+    let bounds_cost = |limits: &Limits| limits.get(Measure::Usd).is_some();
+    let is_bounded = |step: usize| {
+        let mut flows = program
+            .options
+            .with_parents(step)
+            .map(|around| &program.options.steps[around].flow);
+        bounds_cost(&settings.limits)
+            || bounds_cost(&program.options.limits)
+            || flows.any(|flow| {
+                bounds_cost(&flow.limits) || flow.callee_limits().is_some_and(bounds_cost)
+            })
+    };
+    let mut errors = IndexMap::new();
+    for &step in program
+        .mission
+        .order
+        .iter()
+        .filter(|step| is_bounded(**step))
+    {
+        let invocation = AgentChoice::new(settings, program, agent)?.invocation(step);
+        if let Some(Invocation { agent, .. }) =
+            invocation.filter(|invocation| !invocation.agent.has_known_cost())
+        {
+            errors
+                .entry(&agent.name)
+                .or_insert_with(|| price_missing(agent, &program.options.steps[step]));
+        }
+    }
+    if errors.is_empty() {
+        Ok(())
+    } else {
+        Err(Error(errors.into_values().collect()))
+    }
+}
+
+fn price_missing(agent: &AgentSetup, step: &StepOptions) -> Diagnostic {
+    let price = match agent.stream {
+        StreamFormat::Text => "`price: {call: DOLLARS}`, since it reports no tokens either",
+        _ => "`price: {input: DOLLARS, output: DOLLARS}`, each for a million tokens",
+    };
+    let message = format!(
+        "a `usd` limit cannot be kept, as the agent `{}` reports no cost",
+        agent.name
+    );
+    let mut error = Diagnostic::new(Code::PriceMissing, message)
+        .help(format!("give its entry under `agents` in `.kittify/kittyc.yaml` a {price}; `{{call: 0}}` is free"))
+        .detail("agent", &agent.name)
+        .detail("step_id", &step.full_id);
+    if let Some(span) = &step.id_span {
+        error = error.at(span.clone(), "it does this step");
+    }
+    error
 }
 
 /// The agent steps in order. The observer is warned of all that would stop or weaken a run.
@@ -123,7 +180,7 @@ impl<'a> AgentChoice<'a> {
         let invocation = self.invocation(step);
         let agent = invocation.as_ref().map(|invocation| invocation.agent);
         Assignment {
-            step_id: self.program.mission.steps[step].id.clone(),
+            step_id: self.program.options.steps[step].full_id.clone(),
             agent: agent.map(|agent| agent.name.clone()),
             access: self.access(step),
             access_enforced: self.access(step).is_some()
@@ -231,7 +288,10 @@ impl<'a> AgentChoice<'a> {
 /// Says what the steps that are left may do, and warns of what would stop or weaken them.
 pub fn announce(context: &Context, program: &Program, run: &Run) {
     let mut left = program.mission.order.clone();
-    left.retain(|step| !run.is_finished(&program.mission.steps[*step].id.as_str().into()));
+    left.retain(|step| {
+        let outermost = program.options.with_parents(*step).last().unwrap_or(*step);
+        !run.is_finished(&program.mission.steps[outermost].id.as_str().into())
+    });
     if run.ending.is_some() || left.is_empty() {
         return;
     }

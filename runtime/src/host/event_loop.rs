@@ -11,6 +11,7 @@ use std::sync::{Arc, mpsc};
 use std::thread::Scope;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use kittyc_compiler::Program;
 use kittyc_engine::policy::Recorder;
 use kittyc_engine::{
@@ -20,10 +21,10 @@ use kittyc_engine::{
 use super::workbench::Workbench;
 use super::{jobs, notices};
 use crate::error::OrFail;
-use crate::exec::signals::{StopSignal, is_interrupted};
+use crate::exec::signals::{StopSignal, interrupts};
 use crate::store::{Journal, ReadMark, Unread};
 use crate::threads::locked;
-use crate::{Error, Result, history};
+use crate::{Error, Result, clock, history};
 
 /// How soon the loop notices Ctrl-C while it waits for a job.
 const SIGNAL_POLL: Duration = Duration::from_millis(10);
@@ -82,6 +83,7 @@ pub fn run(
             until,
             queue: VecDeque::from([first]),
             stop_flags: HashMap::new(),
+            wake_at: None,
             first_error: None,
         };
         event_loop.run();
@@ -103,6 +105,8 @@ struct Loop<'scope, 'env, 'a> {
     /// The inputs that the engine has yet to be given.
     queue: VecDeque<Trigger>,
     stop_flags: HashMap<TaskId, Arc<AtomicBool>>,
+    /// When the engine wants its next tick, as at the end of a `backoff`.
+    wake_at: Option<Timestamp>,
     first_error: Option<Error>,
 }
 
@@ -114,7 +118,7 @@ impl Loop<'_, '_, '_> {
             }
             if let Some(trigger) = self.queue.pop_front() {
                 self.turn(&trigger);
-            } else if self.folded.state.has_jobs() {
+            } else if self.folded.state.has_jobs() || self.wake_at.is_some() {
                 self.wait();
             } else {
                 return;
@@ -125,9 +129,7 @@ impl Loop<'_, '_, '_> {
     /// Before a request has started any job, Ctrl-C keeps its usual meaning and ends kittyc.
     fn has_new_interrupt(&self) -> bool {
         let state = &self.folded.state;
-        (self.until == Until::RunStops || state.has_jobs())
-            && is_interrupted()
-            && !state.is_interrupted()
+        (self.until == Until::RunStops || state.has_jobs()) && interrupts() > state.interrupts()
     }
 
     fn turn(&mut self, trigger: &Trigger) {
@@ -136,11 +138,13 @@ impl Loop<'_, '_, '_> {
             Transition::default()
         });
         let was_idle_tick = matches!(trigger, Trigger::Tick) && transition.is_empty();
+        self.wake_at = transition.wake_at;
         self.folded.state.advance(trigger, &transition.effects);
         for effect in transition.effects {
             self.carry_out(effect);
         }
-        let may_start_more = self.until == Until::RunStops && !self.folded.state.is_draining();
+        let may_start_more = self.until == Until::RunStops
+            && !self.folded.state.has_given_up(&self.workbench.program);
         if may_start_more && !was_idle_tick && self.queue.is_empty() {
             self.queue.push_back(Trigger::Tick);
         }
@@ -157,13 +161,25 @@ impl Loop<'_, '_, '_> {
             return Ok(decide(
                 program,
                 &self.folded.state,
-                Input { trigger, world },
+                Input {
+                    trigger,
+                    world,
+                    now: clock::now(),
+                },
             ));
         }
         let transition = journal.append(|journal, batch| {
             self.folded.catch_up(program, journal)?;
             let world = &workbench.world(journal);
-            let transition = decide(program, &self.folded.state, Input { trigger, world });
+            let transition = decide(
+                program,
+                &self.folded.state,
+                Input {
+                    trigger,
+                    world,
+                    now: clock::now(),
+                },
+            );
             for (actor, event) in &transition.events {
                 batch.event(actor, event);
             }
@@ -201,13 +217,22 @@ impl Loop<'_, '_, '_> {
         let task = job.task.clone();
         // Writing one small file takes less time than starting a thread.
         let is_instant = matches!(*job.work, Work::Prepare { prompt: None, .. });
+        let for_progress = kittyc_engine::has_limits(&workbench.program, &self.folded.state)
+            .then(|| self.sender.clone());
         let perform = move || {
-            jobs::perform(
-                workbench,
-                &job,
-                chosen_agent.as_deref(),
-                StopSignal::Job(flag),
-            )
+            let stop = StopSignal::Job {
+                flag,
+                is_cleanup: job.is_cleanup,
+            };
+            let on_usage = |usage| {
+                if let Some(sender) = &for_progress {
+                    let _ = sender.send(Ok(Trigger::Progress {
+                        task: job.task.clone(),
+                        usage,
+                    }));
+                }
+            };
+            jobs::perform(workbench, &job, chosen_agent.as_deref(), stop, &on_usage)
         };
         if is_instant {
             self.queue.push_back(perform());
@@ -228,12 +253,16 @@ impl Loop<'_, '_, '_> {
         }
     }
 
-    /// Returns once there is an input: a job's report, Ctrl-C, or an event from another process.
+    /// Returns once there is an input: a job's report, Ctrl-C, the end of a wait, or an event from another process.
     fn wait(&mut self) {
         let mut last_look = Instant::now();
         while !self.has_new_interrupt() {
             if let Ok(report) = self.receiver.recv_timeout(SIGNAL_POLL) {
                 self.receive(report);
+                return;
+            }
+            if self.wake_at.is_some_and(|time| clock::now() >= time) {
+                self.queue.push_back(Trigger::Tick);
                 return;
             }
             if self.until == Until::RunStops && last_look.elapsed() >= LOG_POLL {
@@ -277,12 +306,10 @@ impl Loop<'_, '_, '_> {
         }
     }
 
-    /// The first error is the command's result. The jobs that are running may still end and be recorded.
+    /// The first error is the command's result. The jobs that are running may still end and be recorded,
+    /// and the clean-ups still run.
     fn fail(&mut self, error: Error) {
-        if self.first_error.is_some() {
-            return;
-        }
-        self.first_error = Some(error);
+        self.first_error.get_or_insert(error);
         if self.until == Until::RunStops {
             self.queue.push_front(Trigger::Drain);
         }

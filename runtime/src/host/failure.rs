@@ -40,8 +40,10 @@ pub fn of_agent(problem: Problem, exit: &Exit, transcript: &Transcript) -> Failu
     let mut failure = Failure::new(result, problem.cause, problem.details);
     failure.advice = problem.advice.map(Advice::Text);
     failure.failed_midway = transcript.has_used_tools();
+    failure.is_over_budget = transcript.is_out_of_budget;
     match problem.kind {
-        ProblemKind::NotReady => failure.needing_person(Fault::Setup),
+        ProblemKind::NotReady => failure.not_counting(Fault::Setup),
+        ProblemKind::RateLimited => failure.not_counting(Fault::RateLimit),
         ProblemKind::BrokeOff => Failure {
             fault: Some(Fault::Agent),
             ..failure
@@ -81,7 +83,7 @@ pub fn of_move(
         } else {
             help.map(Advice::Text)
         };
-        return failure.needing_person(fault_if_stuck);
+        return failure.not_counting(fault_if_stuck);
     }
     if gate.is_unexplained() {
         let advice = "make the tests run, or correct `review.command` in `.kittify/kittyc.yaml`";

@@ -1,29 +1,20 @@
 //! Does the jobs that the engine starts. Each reports one outcome.
 
-use std::path::Path;
-use std::process::Command;
-use std::time::Duration;
-
-use kittyc_compiler::{Action, Code, StreamFormat};
-use kittyc_engine::event::StepResult;
+use kittyc_compiler::Action;
+use kittyc_engine::event::{StepResult, Usage};
 use kittyc_engine::{
-    Actor, Answer, AnswerMode, Attempt, Failure, Job, LaneMove, MoveOccasion, Outcome, Output,
+    Actor, Answer, AnswerMode, Attempt, Failure, Job, LaneMove, MoveOccasion, Outcome,
     PreparePurpose, Prompt, RetrospectiveRequest, TaskId, Trigger, Work,
 };
 
-use super::agents::AgentChoice;
-use super::workbench::{AttemptNotes, Workbench};
+use super::commands::Worker;
+use super::workbench::Workbench;
 use super::{failure, products, prompt};
-use crate::exec::agent::{StreamReader, Transcript};
 use crate::exec::signals::StopSignal;
-use crate::exec::supervisor::{self, Child, Stopwatch};
+use crate::exec::supervisor;
 use crate::notice::Remark;
 use crate::store::attempt_files::{COMMAND_FILE, PROMPT_FILE};
-use crate::threads::locked;
-use crate::{
-    Context, Error, Lane, MoveRequest, Notice, Result, encoding, files, gate, glossary,
-    retrospective,
-};
+use crate::{Lane, MoveRequest, Result, encoding, files, gate, glossary, retrospective};
 
 /// Does a job, and returns its report. Every decision that was asked for it goes with that, so none is lost.
 pub fn perform(
@@ -31,6 +22,7 @@ pub fn perform(
     job: &Job,
     chosen_agent: Option<&str>,
     stop: StopSignal,
+    on_usage: &dyn Fn(Usage),
 ) -> Trigger {
     let mut context = workbench.context.recording();
     context.stop = stop;
@@ -38,6 +30,7 @@ pub fn perform(
         workbench,
         context,
         chosen_agent,
+        on_usage,
     };
     let outcome = worker.work(&job.task, &job.work);
     Trigger::Finished {
@@ -45,13 +38,6 @@ pub fn perform(
         outcome: outcome.map_err(Into::into),
         decisions: worker.context.decisions(),
     }
-}
-
-struct Worker<'w, 'a> {
-    workbench: &'w Workbench<'a>,
-    context: Context<'a>,
-    /// The run's `--agent`.
-    chosen_agent: Option<&'w str>,
 }
 
 impl Worker<'_, '_> {
@@ -96,6 +82,7 @@ impl Worker<'_, '_> {
                 purpose,
             } => self.prepare(attempt, prompt.as_ref(), *purpose),
             Work::Execute(attempt) => self.execute(attempt),
+            Work::Mend { attempt, request } => self.mend(attempt, request),
             Work::Verify { attempt, .. } => self.verify(attempt),
             Work::HoldRetrospective(request) => self.hold_retrospective(task, request),
             Work::SettleTerm { question, answer } => {
@@ -145,134 +132,13 @@ impl Worker<'_, '_> {
         Ok(Outcome::Done)
     }
 
-    fn execute(&self, attempt: &Attempt) -> Result<Outcome> {
-        let step = self.workbench.step(&attempt.task);
-        self.start_stopwatch(attempt);
-        self.context.observer.notice(Notice::Started {
-            id: attempt.task.id.as_str(),
-            title: &step.title,
-            attempt: attempt.number,
-        });
-        let folder = self.workbench.folder_of(attempt);
-        let (transcript, failure) = match &step.action {
-            Action::Shell { command } => self.run_command(attempt, &folder, command)?,
-            _ => self.run_agent(attempt, &folder)?,
-        };
-        if let Some(notes) = locked(&self.workbench.attempt_notes).get_mut(&attempt.task.id) {
-            notes.calls = transcript.calls.into_values().collect();
-        }
-        let output = Output {
-            message: transcript.message,
-            is_cut: transcript.is_cut,
-            usage: transcript.usage,
-            conversation_id: transcript.conversation_id,
-        };
-        Ok(Outcome::Executed { output, failure })
-    }
-
-    fn run_command(
-        &self,
-        attempt: &Attempt,
-        folder: &Path,
-        script: &str,
-    ) -> Result<(Transcript, Option<Failure>)> {
-        let child = self.child(attempt, supervisor::shell(script), folder, "step");
-        let finished = supervisor::run(&self.context.site(), child)?;
-        let transcript = StreamReader::new(StreamFormat::Text).finish(&finished.stdout);
-        Ok((transcript, failure::of_command(&finished)))
-    }
-
-    fn run_agent(&self, attempt: &Attempt, folder: &Path) -> Result<(Transcript, Option<Failure>)> {
-        let site = self.context.site();
-        let task = attempt.task.id.as_str();
-        let choice = AgentChoice::new(
-            &self.context.settings,
-            &self.workbench.program,
-            self.chosen_agent,
-        )?;
-        let Some(invocation) = choice.invocation(attempt.task.step) else {
-            let message = format!("no agent is there for the step `{task}`");
-            return Err(Error::new(
-                Code::AgentUnknown,
-                message,
-                "name one with `--agent`",
-            ));
-        };
-        let prompt = folder.join(PROMPT_FILE);
-        let mut child = self.child(attempt, invocation.command(&site, folder)?, folder, "step");
-        child.input = Some(&prompt);
-        let turn = invocation.run(&site, child)?;
-        self.context
-            .warn_of_all(invocation.refusal_warning(&site, task, &turn.transcript));
-        let failure = turn
-            .problem
-            .map(|problem| failure::of_agent(problem, &turn.finished.exit, &turn.transcript));
-        Ok((turn.transcript, failure))
-    }
-
-    fn verify(&self, attempt: &Attempt) -> Result<Outcome> {
-        self.start_stopwatch(attempt);
-        let script = self
-            .workbench
-            .step(&attempt.task)
-            .verify
-            .as_deref()
-            .unwrap_or_default();
-        let folder = self.workbench.folder_of(attempt);
-        let child = self.child(attempt, supervisor::shell(script), &folder, "verify");
-        let finished = supervisor::run(&self.context.site(), child)?;
-        Ok(failure::of_verify(&finished).map_or(Outcome::Done, Outcome::Failed))
-    }
-
-    /// An attempt is timed from its first job that a person would call its work.
-    fn start_stopwatch(&self, attempt: &Attempt) {
-        let notes = AttemptNotes {
-            stopwatch: Stopwatch::start(&self.context.site()),
-            calls: vec![],
-        };
-        locked(&self.workbench.attempt_notes)
-            .entry(attempt.task.id.clone())
-            .or_insert(notes);
-    }
-
-    /// A command of the attempt, with its environment and its time limit.
-    fn child<'c>(
-        &self,
-        attempt: &'c Attempt,
-        mut command: Command,
-        folder: &'c Path,
-        name: &'c str,
-    ) -> Child<'c> {
-        let step = self.workbench.step(&attempt.task);
-        let package = attempt.task.item().map_or("", |package| package.as_str());
-        let feedback = prompt::feedback(self.workbench, attempt).unwrap_or_default();
-        command
-            .env(
-                "KITTYC_MISSION_DIR",
-                self.workbench.folder.documents(self.context.project),
-            )
-            .env("KITTYC_STEP", &step.id)
-            .env("KITTYC_ATTEMPT", attempt.number.to_string())
-            .env("KITTYC_WORK_PACKAGE", package)
-            .env("KITTYC_FEEDBACK", feedback.replace('\0', ""))
-            .envs(attempt.env.iter().cloned());
-        Child {
-            id: attempt.task.id.as_str(),
-            command,
-            input: None,
-            folder,
-            name,
-            timeout: step.timeout_ms.map(Duration::from_millis),
-        }
-    }
-
     fn move_package(
         &self,
         attempt: &Attempt,
         moves: &[LaneMove],
         occasion: &MoveOccasion,
     ) -> Result<Outcome> {
-        let Some(package) = attempt.task.item() else {
+        let Some(package) = &attempt.task.package else {
             return Ok(Outcome::Done);
         };
         let has_succeeded = matches!(occasion, MoveOccasion::Success(_));

@@ -1,9 +1,11 @@
 //! Carries out what the engine decides for a run.
 //!
-//! `event_loop` is the one loop, `world` answers the engine's questions, and `jobs` does the work.
+//! `event_loop` is the one loop, `world` answers the engine's questions, and `jobs` does the work,
+//! with `commands` for the jobs that start a process.
 
 pub(crate) mod agents;
 mod asking;
+mod commands;
 mod event_loop;
 mod failure;
 mod jobs;

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use kittyc_compiler::{Code, Diagnostic, Product, listed};
 use kittyc_engine::event::StepResult;
-use kittyc_engine::{AttemptEnd, Notice as Told, QuestionId, Run, TaskId};
+use kittyc_engine::{AttemptEnd, Notice as Told, QuestionId, Role, Run, TaskId};
 
-use super::workbench::Workbench;
+use super::workbench::{AttemptNotes, Workbench};
 use crate::encoding::{excerpt, quoted};
+use crate::exec::supervisor::Stopwatch;
 use crate::notice::Remark;
 use crate::store::attempt_files::{FAILURE_FILE, TRACE_FILE, Trace};
 use crate::threads::locked;
@@ -22,6 +23,22 @@ pub fn tell(workbench: &Workbench, notice: &Told) {
             id: task.as_str(),
             why,
         }),
+        Told::Opened { task, attempt } => {
+            let notes = AttemptNotes::new(Stopwatch::start(&context.site()));
+            locked(&workbench.attempt_notes).insert(task.id.clone(), notes);
+            context.observer.notice(Notice::Started {
+                id: task.id.as_str(),
+                title: &workbench.step(task).title,
+                attempt: *attempt,
+            });
+        }
+        Told::NoItems { task } => context.remark(Remark::NoItems { task }),
+        Told::Tolerated { task } => context.remark(Remark::Tolerated { task }),
+        Told::Stopped { task, reason } => context.remark(Remark::Stopped { task, reason }),
+        Told::Waiting { task, wait } => context.remark(Remark::Waiting { task, wait: *wait }),
+        Told::Mending { task, mismatch } => context.remark(Remark::Mending { task, mismatch }),
+        Told::Redoing { task } => context.remark(Remark::Redoing { task }),
+        Told::CostUnknown { task } => context.warn(&cost_unknown(task)),
         Told::SentBack { by, to } => context.remark(Remark::SentBack { by, to }),
         Told::AuditPassedUnasked { audit, band } => {
             context.remark(Remark::AuditPassedUnasked { audit, band: *band })
@@ -74,7 +91,10 @@ pub fn attempt_ended(workbench: &Workbench, run: &Run, end: &AttemptEnd) -> Resu
         trace.cause.clone_from(&failure.cause);
         trace.error.clone_from(&end.last_output);
     }
-    files::write_scratch_json(&folder.join(TRACE_FILE), &trace)?;
+    // The tasks in a group have left their own traces.
+    if task.role == Role::Work {
+        files::write_scratch_json(&folder.join(TRACE_FILE), &trace)?;
+    }
     workbench.context.observer.notice(Notice::Ended {
         id: task.id.as_str(),
         elapsed,
@@ -106,6 +126,14 @@ fn input_not_given(task: &TaskId, name: &str) -> Diagnostic {
     Diagnostic::new(Code::InputNotGiven, message)
         .help(format!("add `--input {}=TEXT`", quoted(name)))
         .detail("input", name)
+}
+
+fn cost_unknown(task: &TaskId) -> Diagnostic {
+    let message =
+        format!("`{task}` is handed out, so it counts as a call with no cost and no tokens");
+    Diagnostic::new(Code::AgentSettingUnenforced, message)
+        .help("only `agent_calls` bounds such steps; with `--agent`, kittyc starts the agent and sees what it uses")
+        .detail("step_id", task)
 }
 
 fn how_to_rerun(slug: &str, task: &TaskId) -> String {

@@ -56,6 +56,7 @@ pub fn write(
         ("Tests", test_command(workbench, task)?),
         ("What the review gate found", gate_findings(workbench, task)),
         ("Expected output", parts.expected_output.clone()),
+        ("Your answer", answer_format(workbench, attempt)),
         ("What is checked afterwards", checks(workbench, task)),
         (
             "Why this is being done again",
@@ -94,7 +95,7 @@ pub fn feedback(workbench: &Workbench, attempt: &Attempt) -> Option<String> {
         );
     }
     // The log has the review too if a person sent the package back, or if this is another clone.
-    if let Some(package) = attempt.task.item()
+    if let Some(package) = &attempt.task.package
         && let Some(review) =
             lanes::open_review(locked(&workbench.journal).lanes(), package.as_str())
         && !parts.iter().any(|told| told.contains(&review))
@@ -102,6 +103,30 @@ pub fn feedback(workbench: &Workbench, attempt: &Attempt) -> Option<String> {
         parts.push(format!("Its last review: {review}"));
     }
     (!parts.is_empty()).then(|| parts.join("\n"))
+}
+
+fn answer_format(workbench: &Workbench, attempt: &Attempt) -> Option<String> {
+    let schema = workbench.answer_schema(&attempt.task)?;
+    let place = if attempt.is_handed_out {
+        "Give your answer in `--note`"
+    } else {
+        "End your last message with your answer"
+    };
+    Some(format!(
+        "{place}, as one JSON value that fits this schema. A program reads it.\n\n{}",
+        fenced(&schema.to_string())
+    ))
+}
+
+/// What an agent is told in the same conversation when its answer does not fit its type.
+pub fn mend_request(workbench: &Workbench, task: &Task, mismatch: &str) -> String {
+    let schema = workbench.answer_schema(task).unwrap_or_default();
+    format!(
+        "Your answer could not be used:\n\n{}\n\nDo not do the work again, and change nothing. Reply with the corrected \
+         answer alone, as one JSON value that fits this schema:\n\n{}\n",
+        fenced(mismatch),
+        fenced(&schema.to_string())
+    )
 }
 
 fn contract_steps(contract: &Contract) -> String {
@@ -137,8 +162,9 @@ fn charter(context: &Context) -> Option<String> {
 fn doctrine(workbench: &Workbench, task: &Task, brief: &Brief) -> String {
     let profile = brief.profile.as_ref().map(|profile| profile.id.as_str());
     let doctrine = &workbench.doctrine;
+    let options = &workbench.program.options;
     let in_scope = doctrine.scope(
-        &workbench.program.mission.key,
+        &options.units[options.steps[task.step].unit].key,
         &workbench.step(task).id,
         profile,
     );
@@ -183,7 +209,7 @@ fn test_command(workbench: &Workbench, task: &Task) -> Result<Option<String>> {
         return Ok(None);
     }
     let mut targets = review.targets.clone();
-    if let Some(id) = task.item() {
+    if let Some(id) = &task.package {
         let package = workbench
             .moves()
             .with_board(id.as_str(), |board| board.package(id.as_str()))?;
@@ -206,7 +232,10 @@ fn test_command(workbench: &Workbench, task: &Task) -> Result<Option<String>> {
 
 fn gate_findings(workbench: &Workbench, task: &Task) -> Option<String> {
     let project = workbench.context.project;
-    let findings = lanes::gate_findings(locked(&workbench.journal).lanes(), task.item()?.as_str())?;
+    let findings = lanes::gate_findings(
+        locked(&workbench.journal).lanes(),
+        task.package.as_ref()?.as_str(),
+    )?;
     let mut text = findings.summary();
     // The messages stay out of the log, so another clone has only the names.
     if let Some(folder) = &findings.output_dir {
@@ -229,6 +258,12 @@ fn mission_section(workbench: &Workbench, attempt: &Attempt) -> String {
         "This is the step `{}` of \"{}\". The mission's folder is `{folder}`.",
         attempt.task.id, workbench.program.mission.name
     );
+    if let Some(cwd) = &attempt.cwd {
+        text += &format!(
+            " That path starts at the project's root. Work in this folder:\n\n{}\n\n",
+            fenced(cwd)
+        );
+    }
     match options.access.or(workbench.context.settings.max_access) {
         Some(Access::Read) => text += " You may read files, and must not change any.",
         Some(Access::Edit) => text += " You may read and edit files. Commands may be refused.",

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use kittyc_compiler::{Doctrine, Program, Step};
+use kittyc_compiler::{Doctrine, Flow, Program, Step};
+use kittyc_engine::event::Usage;
 use kittyc_engine::{Actor, Attempt, Task, TaskId};
 
 use crate::exec::agent::ToolCall;
@@ -48,6 +49,18 @@ pub struct Workbench<'a> {
 pub(super) struct AttemptNotes {
     pub stopwatch: Stopwatch,
     pub calls: Vec<ToolCall>,
+    /// What its agent's last call said that it had used.
+    pub reported_usage: Option<Usage>,
+}
+
+impl AttemptNotes {
+    pub fn new(stopwatch: Stopwatch) -> AttemptNotes {
+        AttemptNotes {
+            stopwatch,
+            calls: vec![],
+            reported_usage: None,
+        }
+    }
 }
 
 impl<'a> Workbench<'a> {
@@ -77,6 +90,16 @@ impl<'a> Workbench<'a> {
 
     pub(super) fn step(&self, task: &Task) -> &Step {
         &self.program.mission.steps[task.step]
+    }
+
+    pub(super) fn flow(&self, task: &Task) -> &Flow {
+        &self.program.options.steps[task.step].flow
+    }
+
+    /// The JSON Schema of the task's `returns`.
+    pub(super) fn answer_schema(&self, task: &Task) -> Option<serde_json::Value> {
+        let ty = self.flow(task).returns.as_ref()?;
+        Some(ty.schema(&self.program.policy))
     }
 
     pub(super) fn folder_of(&self, attempt: &Attempt) -> PathBuf {

@@ -1,6 +1,7 @@
 //! Answers the engine's questions from the disk.
 
 use kittyc_compiler::{Product, Program, Tree};
+use kittyc_engine::event::{Issued, Usage};
 use kittyc_engine::facts::{LoggedRow, WorkPackage};
 use kittyc_engine::{
     ItemKey, MissionPlace, PackageLane, Packages, ProductState, Remains, Result, TaskId, World,
@@ -9,11 +10,12 @@ use kittyc_engine::{
 use super::agents::AgentChoice;
 use super::products;
 use super::workbench::{Options, Workbench};
+use crate::exec::agent::{StreamReader, usage_of_call};
 use crate::exec::supervisor;
 use crate::lanes::{Board, PackageFiles};
 use crate::raw_json::lenient;
 use crate::store::Journal;
-use crate::store::attempt_files::PROMPT_FILE;
+use crate::store::attempt_files::{PROMPT_FILE, call_name};
 use crate::store::row::{self, Class, Row};
 use crate::threads::locked;
 use crate::{Context, Project};
@@ -163,6 +165,31 @@ impl World for DiskWorld<'_, '_> {
             .folder(task, attempt)
             .join(PROMPT_FILE)
             .exists()
+    }
+
+    fn usage_left_by(&self, step: usize, issued: &Issued, chosen: Option<&str>) -> Option<Usage> {
+        let choice = AgentChoice::new(
+            &self.workbench.context.settings,
+            &self.workbench.program,
+            chosen,
+        )
+        .ok()?;
+        let agent = choice
+            .invocation(step)
+            .filter(|_| !issued.handed_out)?
+            .agent;
+        let folder = self
+            .workbench
+            .attempts
+            .folder(&issued.step_id, issued.attempt);
+        let outputs = (0..).map(|call| folder.join(format!("{}.stdout", call_name(call))));
+        let mut reported: Vec<Option<Usage>> = outputs
+            .take_while(|output| output.exists())
+            .map(|output| StreamReader::new(agent.stream).finish(&output).usage)
+            .collect();
+        // The log has the calls before the last already.
+        let last = reported.pop().flatten();
+        usage_of_call(agent, last, reported.pop().flatten())
     }
 }
 

@@ -11,6 +11,14 @@ use crate::notice::Remark::{self, *};
 impl Display for Remark<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         match self {
+            NoItems { task } => write!(out, "`{task}` has no items"),
+            Tolerated { task } => write!(out, "the run goes on without `{task}`"),
+            Stopped { task, reason } => write!(out, "`{task}` stops the mission: {reason}"),
+            Waiting { task, wait } => write!(out, "`{task}` is tried again in {wait:?}"),
+            Mending { task, mismatch } => {
+                write!(out, "`{task}` is asked to mend its answer: {mismatch}")
+            }
+            Redoing { task } => write!(out, "`{task}` is done again"),
             SentBack { by, to } => {
                 write!(out, "`{by}` sends the work back to {}", listed(*to, "and"))
             }

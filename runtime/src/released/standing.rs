@@ -94,6 +94,12 @@ impl Stop {
                 .help("the run has ended for good; start a new one")
                 .detail("step_id", &failure.task),
             },
+            Typed::Stopped(stopped) => Stop::Refused {
+                step: stopped.step_id.to_string(),
+                cause: Diagnostic::new(Code::MissionStopped, &stopped.reason)
+                    .detail("step_id", &stopped.step_id),
+            },
+            Typed::RateLimited(task) => Stop::Ready(Some(task.to_string())),
             Typed::Failed {
                 failure,
                 is_retrospective,

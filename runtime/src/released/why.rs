@@ -24,7 +24,10 @@ pub fn why(project: &Project, folder: &MissionFolder, subject: Option<&str>) -> 
 
 fn sentence(finding: &Finding) -> String {
     match finding {
-        Finding::RunEnded(Ending::Completed) => "The run is complete.".to_owned(),
+        Finding::RunEnded(Ending::Completed(_)) => "The run is complete.".to_owned(),
+        Finding::RunEnded(Ending::Stopped(by)) => {
+            format!("`{}` has ended the run: {}.", by.step_id, by.reason)
+        }
         Finding::RunEnded(Ending::Rejected(by)) => {
             format!("The run has ended for good: `{}` {}.", by.task, by.cause)
         }
@@ -59,7 +62,7 @@ fn predicate(status: &TaskStatus) -> String {
     match status {
         Done { attempts } => format!("is done, after {}", counted(*attempts as usize, "attempt")),
         Skipped { why } => format!("was skipped, because {why}"),
-        Failed(last) | NeedsSetup(last) => {
+        Failed(last) | Tolerated(last) | BacksOff(last, _) | NeedsSetup(last) => {
             format!("failed: attempt {} {}", last.attempt, last.cause)
         }
         HandedOut { agent: Some(agent) } => format!("waits for `{agent}` to report on it"),
@@ -71,6 +74,8 @@ fn predicate(status: &TaskStatus) -> String {
             "has not started, because it waits for {}",
             listed(needs, "and")
         ),
+        InProgress(tasks) => format!("has begun, and waits for {}", listed(tasks, "and")),
+        RateLimited => "waits for its agent's provider".into(),
         WaitsForRerun => {
             "is a `once` step that may have had its effect, so it waits for `resume --rerun`".into()
         }

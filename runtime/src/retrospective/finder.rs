@@ -130,7 +130,7 @@ pub fn find(
         access: Some(Access::Read),
         model: finder.model.as_deref(),
     };
-    let mut command = invocation.command(&context.site(), folder)?;
+    let mut command = invocation.command(&context.site(), folder, &Default::default())?;
     command.env("KITTYC_STEP", ID);
     let timeout = Some(bounds.finder_time.into());
     let turn = invocation.run(
@@ -143,6 +143,7 @@ pub fn find(
             name: ID,
             timeout,
         },
+        &|_| {},
     )?;
     let finished = &turn.finished;
     let failure = turn.problem.map(|problem| problem.cause);

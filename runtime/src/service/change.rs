@@ -9,7 +9,7 @@ use crate::encoding::quoted;
 use crate::error::checked;
 use crate::history::frozen_program;
 use crate::notice::Remark;
-use crate::{Error, Notice, Result};
+use crate::{Error, Notice, Project, Result};
 
 pub enum Chosen {
     /// What the run has.
@@ -36,6 +36,7 @@ pub fn choose_program(
     };
     let edit = match present {
         Ok(present) if present.frozen == *run.source => return Ok(Chosen::Frozen(present)),
+        _ if !resume.accept_changes && has_only_gained_keys(project, run) => return frozen(),
         Ok(present) => {
             let earlier = frozen_program(project, run).ok();
             if !resume.accept_changes
@@ -70,6 +71,19 @@ pub fn choose_program(
         .help(edit.how_to_accept(slug));
     caller.observer.notice(Notice::Warning(&outdated));
     frozen()
+}
+
+/// Whether the run began in format 1, with keys of its own that kittyc has given a meaning since. None of its files
+/// has been edited, so it goes on as it began.
+fn has_only_gained_keys(project: &Project, run: &Run) -> bool {
+    let compiler = project.compiler();
+    let is_unedited = |(name, stored): (&String, &String)| {
+        let present = compiler.source(&project.root.join(name)).value;
+        present.is_none_or(|present| present.text() == stored)
+    };
+    !run.source.needs_format_2()
+        && compiler.has_flow_keys(&run.target)
+        && run.source.files.iter().all(is_unedited)
 }
 
 /// A run needs no mission file, so one that has been deleted is no change.
@@ -151,14 +165,19 @@ fn check_fit(edited: &Program, run: &Run) -> Result<()> {
         let message = format!("the key is now `{}`, which is another mission", mission.key);
         return Err(Error::new(Code::SlugTaken, message, "start a new run"));
     }
-    for item_task in run.steps.iter().flat_map(|step| run.item_tasks(step)) {
-        if mission
+    let inner_tasks = run
+        .all_tasks()
+        .into_iter()
+        .filter(|id| run.task(id).parent.is_some());
+    for item_task in inner_tasks {
+        if edited
+            .options
             .steps
             .iter()
-            .any(|step| step.id == item_task.as_str())
+            .any(|step| step.parent.is_none() && step.full_id == item_task.as_str())
         {
             let message =
-                format!("this run already uses `{item_task}` for a work package's turn at a step");
+                format!("this run already uses `{item_task}` as the name of a task in another");
             return Err(Error::new(
                 Code::DuplicateId,
                 message,
@@ -168,6 +187,6 @@ fn check_fit(edited: &Program, run: &Run) -> Result<()> {
     }
     let mut given: Vec<_> = run.inputs.clone().into_iter().collect();
     given.retain(|(name, _)| mission.input(name).is_some());
-    accepted_inputs(mission, &given)?;
+    accepted_inputs(edited, &given)?;
     Ok(())
 }

@@ -71,15 +71,11 @@ pub(super) fn stdlib_hash() -> String {
 }
 
 pub(super) fn session(actor: &Actor, folder: &MissionFolder) -> Session {
-    Session {
-        actor: actor.clone(),
-        slug: folder.slug.clone(),
-        host: rustix::system::uname()
-            .nodename()
-            .to_string_lossy()
-            .into_owned(),
-        skip_retrospective: None,
-    }
+    Session::new(
+        actor.clone(),
+        &folder.slug,
+        &rustix::system::uname().nodename().to_string_lossy(),
+    )
 }
 
 /// A host for a request that starts no step. It needs neither the driver's lock nor the project's settings.
@@ -134,6 +130,8 @@ impl<'a> Driver<'a> {
         context.warn_of_all(journal.take_write_warnings());
         let session = Session {
             skip_retrospective: options.skip_retrospective.clone(),
+            default_limits: context.settings.limits.clone(),
+            clock_speed: context.site().clock_speed,
             ..session(&caller.actor, &folder)
         };
         let mut workbench = Workbench::new(

@@ -27,7 +27,9 @@ pub use self::replay::{Replay, Replayed, replay};
 pub use self::resume::Resume;
 pub use self::select::{all_missions, select_run};
 pub use self::start::{Start, dry_run};
-pub use self::status::{MissionStatus, RunStatus, StepStatus, status, statuses};
+pub use self::status::{
+    MissionStatus, RunStatus, StepDetails, StepStatus, UsageTotals, status, statuses,
+};
 pub use self::view::{RunView, view};
 pub use self::why::{Explained, Explanation, Finding, LastMove, explain};
 pub use crate::host::agents::{Assignment, assignments};

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use kittyc_compiler::{
-    Call, DecisionRecord, Diagnostic, Outcome, Policy, Tree, Verdict, Violation, counted,
+    Call, DecisionRecord, Diagnostic, Frozen, Outcome, Policy, Tree, Verdict, Violation, counted,
 };
 use rustc_hash::FxHashSet;
 use serde::Serialize;
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::raw_json::lenient;
 use crate::store::row::{self, BadRow, Class, Row};
-use crate::store::{self, FORMAT, Journal};
+use crate::store::{self, FORMATS, Journal};
 use crate::threads::{self, locked};
 use crate::{Lane, MissionFolder, Project};
 
@@ -187,6 +187,7 @@ fn replay_mission(folder: &MissionFolder, foreign_moves: &ForeignMoves) -> Repla
     let mut mission = MissionReplay {
         slug: &folder.slug,
         foreign_moves,
+        own_policy: None,
         seen: FxHashSet::default(),
         replay: Replay::default(),
     };
@@ -212,16 +213,24 @@ fn replay_mission(folder: &MissionFolder, foreign_moves: &ForeignMoves) -> Repla
 struct MissionReplay<'a> {
     slug: &'a str,
     foreign_moves: &'a ForeignMoves<'a>,
+    /// Today's policy with the run's own `policy` blocks, if its mission has any.
+    own_policy: Option<Arc<Policy>>,
     /// The ids of the rows so far, since a merge may repeat one.
     seen: FxHashSet<String>,
     replay: Replay,
 }
 
 lenient!(Versioned { kittyc_format });
+lenient!(WithSource { source });
 
 impl MissionReplay<'_> {
     fn visit(&mut self, row: &Row) -> Result<(), BadRow> {
         let class = row.class();
+        if row.event_type.is_text("MissionRunStarted")
+            || row.event_type.is_text("MissionRunChanged")
+        {
+            self.take_mission_from(row);
+        }
         let is_decision = class == Class::Typed && row.event_type.is_text("PolicyDecided");
         if !is_decision && !matches!(class, Class::Lane | Class::Retrospective) {
             return Ok(());
@@ -256,6 +265,16 @@ impl MissionReplay<'_> {
         Ok(())
     }
 
+    /// A mission's own rules are part of its run, so they are replayed as they were, under today's project policy.
+    fn take_mission_from(&mut self, row: &Row) {
+        let WithSource { source } = row.payload.parse().unwrap_or_default();
+        let Some(source) = source.parse::<Frozen>().filter(Frozen::needs_format_2) else {
+            return;
+        };
+        self.own_policy =
+            source.policy_under(&self.foreign_moves.project.root, self.foreign_moves.policy);
+    }
+
     fn check_record(&mut self, event_id: &str, record: &DecisionRecord) {
         for verdict in record.verdicts() {
             self.check_verdict(event_id, &verdict);
@@ -277,7 +296,10 @@ impl MissionReplay<'_> {
 
     fn check_verdict(&mut self, event_id: &str, verdict: &Verdict) {
         let now = redecide(
-            self.foreign_moves.policy.call_again(verdict),
+            self.own_policy
+                .as_deref()
+                .unwrap_or(self.foreign_moves.policy)
+                .call_again(verdict),
             &RecordedTree::of(verdict),
         );
         self.compare(
@@ -324,7 +346,10 @@ impl MissionReplay<'_> {
 
 fn decision_record(row: &Row) -> Result<DecisionRecord, BadRow> {
     let Versioned { kittyc_format } = row.payload.parse().unwrap_or_default();
-    if kittyc_format.parse() != Some(FORMAT) {
+    if !kittyc_format
+        .parse()
+        .is_some_and(|format| FORMATS.contains(&format))
+    {
         return Err(BadRow::NewerFormat(kittyc_format.json().to_owned()));
     }
     row.payload

@@ -6,7 +6,7 @@ use kittyc_engine::{Change, ResumeRequest, Trigger};
 use super::change::{Chosen, choose_program};
 use super::driver::{Caller, Driver, DriverLock, stdlib_hash};
 use super::fork;
-use crate::host::agents::{check_access, named_agent};
+use crate::host::agents::{check_access, check_prices, named_agent};
 use crate::host::{Host, Options};
 use crate::store::{Journal, LostRuns};
 use crate::threads::locked;
@@ -97,6 +97,14 @@ impl<'a> Driver<'a> {
 
         let mut host = locked(&driver.host);
         check_access(&host.workbench.context.settings, &host.workbench.program)?;
+        if !host.workbench.options.hands_out {
+            let agent = resume.agent.as_deref().or(run.agent.as_deref());
+            check_prices(
+                &host.workbench.context.settings,
+                &host.workbench.program,
+                agent,
+            )?;
+        }
         if is_edited {
             let earlier = history::frozen_program(caller.project, &run).ok();
             host.handle(Trigger::TakeBackOutdated { earlier })?;

@@ -12,7 +12,7 @@ use super::select;
 use crate::context::accept;
 use crate::error::checked;
 use crate::host::Options;
-use crate::host::agents::{check_access, named_agent};
+use crate::host::agents::{check_access, check_prices, named_agent};
 use crate::store::folder::is_number;
 use crate::store::{Journal, LostRuns};
 use crate::{Error, MissionFolder, Notice, Observer, Project, Result, clock, files, history};
@@ -26,7 +26,7 @@ pub struct Start {
 
 /// The program that `run` would execute. Nothing is run or written.
 pub fn dry_run(project: &Project, observer: &dyn Observer, start: &Start) -> Result<Program> {
-    let (program, _) = prepare(project, observer, start)?;
+    let (program, _) = prepare(project, observer, start, &Options::default())?;
     Ok(program)
 }
 
@@ -34,7 +34,7 @@ impl<'a> Driver<'a> {
     #[doc(hidden)]
     pub fn start_as(caller: &Caller<'a>, start: &Start, options: Options) -> Result<Driver<'a>> {
         let project = caller.project;
-        let (program, named_folder) = prepare(project, caller.observer, start)?;
+        let (program, named_folder) = prepare(project, caller.observer, start, &options)?;
         let failed =
             |error: Error| as_start_failure(error, &program.mission.key, start.slug.as_deref());
         let (folder, mission_id) = match named_folder {
@@ -63,8 +63,8 @@ impl<'a> Driver<'a> {
             target: start.target.clone(),
             source: Arc::new(program.frozen.clone()),
             stdlib: stdlib_hash(),
-            steps: StepId::in_order(mission),
-            inputs: accepted_inputs(mission, &start.resume.inputs)?,
+            steps: StepId::in_order(&program),
+            inputs: accepted_inputs(&program, &start.resume.inputs)?,
             agent: start.resume.agent.clone(),
             jobs: start.resume.jobs,
         };
@@ -88,14 +88,18 @@ fn prepare(
     project: &Project,
     observer: &dyn Observer,
     start: &Start,
+    options: &Options,
 ) -> Result<(Program, Option<MissionFolder>)> {
     let compiler = project.compiler();
     let program = accept(observer, compiler.compile(&start.target))?;
-    accepted_inputs(&program.mission, &start.resume.inputs)?;
+    accepted_inputs(&program, &start.resume.inputs)?;
     let settings = checked(compiler.settings())?;
     check_access(&settings, &program)?;
     if let Some(name) = &start.resume.agent {
         named_agent(&settings, name)?;
+    }
+    if !options.hands_out {
+        check_prices(&settings, &program, start.resume.agent.as_deref())?;
     }
     let Some(slug) = &start.slug else {
         return Ok((program, None));

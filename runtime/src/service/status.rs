@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use indexmap::IndexMap;
-use kittyc_compiler::{Diagnostic, Files, find_package_paths};
-use kittyc_engine::facts::StepState;
+use kittyc_compiler::{Diagnostic, Files, Measure, find_package_paths};
 use kittyc_engine::policy::word;
-use kittyc_engine::{Run, TaskId};
+use kittyc_engine::{Run, TaskId, Used};
 use serde::Serialize;
 
 use super::check::read_run;
@@ -25,6 +24,14 @@ pub struct MissionStatus {
     /// The packages that have a file and no lane, which `work_packages` and `summary` leave out.
     #[doc(hidden)]
     pub work_packages_without_lane: Vec<String>,
+    /// `RunStatus` and `StepStatus` are released and cannot grow, so these stand beside them.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub run_usage: UsageTotals,
+    /// One for each of `steps`, in the same order.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub step_details: Vec<StepDetails>,
     /// A damaged run does not hide the lanes.
     #[serde(skip)]
     pub diagnostics: Vec<Diagnostic>,
@@ -42,6 +49,39 @@ pub struct RunStatus {
 pub struct StepStatus {
     pub state: String,
     pub attempts: u32,
+}
+
+pub struct StepDetails {
+    /// The group, list or loop that it is in.
+    pub parent: Option<TaskId>,
+    /// How many of those it is in.
+    pub depth: usize,
+    pub usage: UsageTotals,
+}
+
+/// What a run or a step has used.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct UsageTotals {
+    pub usd: f64,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub agent_calls: u64,
+    /// The calls that `usd` does not cover.
+    pub calls_without_cost: u64,
+    pub time_ms: u64,
+}
+
+impl From<&Used> for UsageTotals {
+    fn from(used: &Used) -> UsageTotals {
+        UsageTotals {
+            usd: Measure::to_dollars(used.amount(Measure::Usd)),
+            input_tokens: used.input_tokens,
+            output_tokens: used.output_tokens,
+            agent_calls: used.agent_calls,
+            calls_without_cost: used.calls_without_cost,
+            time_ms: used.amount(Measure::Time),
+        }
+    }
 }
 
 impl MissionStatus {
@@ -66,6 +106,8 @@ pub fn status(project: &Project, folder: &MissionFolder) -> Result<MissionStatus
         work_packages: lanes::logged_states(journal.lanes()),
         summary: IndexMap::new(),
         work_packages_without_lane: vec![],
+        run_usage: UsageTotals::default(),
+        step_details: vec![],
         diagnostics: vec![],
     };
     status.add_unlogged_packages(project, &journal);
@@ -77,7 +119,7 @@ pub fn status(project: &Project, folder: &MissionFolder) -> Result<MissionStatus
         status
             .diagnostics
             .extend(history::overruled_rejections(&journal, &run));
-        status.steps = steps(&run);
+        status.add_steps(&run);
         status.run = Some(RunStatus {
             state: run
                 .state(files::is_locked(&folder.driver_lock(project)))
@@ -91,6 +133,24 @@ pub fn status(project: &Project, folder: &MissionFolder) -> Result<MissionStatus
 }
 
 impl MissionStatus {
+    /// Each step, followed by the tasks in it.
+    fn add_steps(&mut self, run: &Run) {
+        self.run_usage = UsageTotals::from(&run.used);
+        for id in run.all_tasks() {
+            let task = run.task(&id);
+            let status = StepStatus {
+                state: word(run.step_state(&id)),
+                attempts: task.attempts,
+            };
+            self.steps.insert(id.to_string(), status);
+            self.step_details.push(StepDetails {
+                parent: task.parent.clone(),
+                depth: run.with_parents(&id).count() - 1,
+                usage: UsageTotals::from(&task.used),
+            });
+        }
+    }
+
     fn add_unlogged_packages(&mut self, project: &Project, journal: &Journal) {
         // Reading the packages' files is slow, and they add nothing unless the log lacks one of them.
         let list = |folder: &Path| Disk.list(folder).unwrap_or_default();
@@ -118,37 +178,4 @@ impl MissionStatus {
         }
         self.work_packages_without_lane.sort();
     }
-}
-
-/// Each step, followed by its task for each work package.
-fn steps(run: &Run) -> IndexMap<String, StepStatus> {
-    let mut steps = IndexMap::new();
-    let mut add = |id: &TaskId, state: StepState| {
-        steps.insert(
-            id.to_string(),
-            StepStatus {
-                state: word(state),
-                attempts: run.task(id).attempts,
-            },
-        );
-    };
-    for step in &run.steps {
-        let id = TaskId::from(step.as_str());
-        let item_tasks = run.item_tasks(step);
-        // A `for_each` step shows what its items are doing.
-        let busy = item_tasks
-            .iter()
-            .map(|task| run.step_state(task))
-            .find(|state| {
-                matches!(
-                    state,
-                    StepState::Running | StepState::Waiting | StepState::Failed
-                )
-            });
-        add(&id, busy.unwrap_or(run.step_state(&id)));
-        for task in &item_tasks {
-            add(task, run.step_state(task));
-        }
-    }
-    steps
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use kittyc_compiler::Target;
 use kittyc_engine::event::Issued;
-use kittyc_engine::{Actor, RecordedFailure, Stop};
+use kittyc_engine::{Actor, Ending, RecordedFailure, Stop};
 
 use super::driver::{Caller, host_without_driver_lock};
+use super::status::UsageTotals;
 use crate::error::checked;
 use crate::host::{self, Host};
 use crate::store::Journal;
@@ -27,6 +28,9 @@ pub struct RunView {
     pub lanes: Vec<Lane>,
     /// The most pressing first. There is always one.
     pub stops: Vec<Stop>,
+    pub usage: UsageTotals,
+    /// The mission's `output`, once it has completed.
+    pub output: Option<serde_json::Value>,
     attempts: AttemptFolders,
 }
 
@@ -43,6 +47,11 @@ impl RunView {
             origin: Some(run.source.entry.clone()),
             lanes: lanes_in(&locked(&host.workbench.journal)),
             stops,
+            usage: UsageTotals::from(&run.used),
+            output: match &run.ending {
+                Some(Ending::Completed(output)) => output.clone(),
+                _ => None,
+            },
             attempts: host.workbench.attempts.clone(),
         }
     }
@@ -107,6 +116,8 @@ fn view_before_start(project: &Project, journal: Journal) -> Result<RunView> {
         origin: None,
         lanes,
         stops: vec![Stop::Ready(first_step)],
+        usage: UsageTotals::default(),
+        output: None,
         attempts: AttemptFolders::of(project, ""),
         folder,
     })

@@ -8,7 +8,7 @@ use kittyc_compiler::{
     Code, DecisionRecord, Diagnostic, Frozen, Outcome, Policy, Program, RuleTrace, Verdict, listed,
 };
 use kittyc_engine::event::Event;
-use kittyc_engine::{Actor, Ending, Run, State, TaskId, TaskState, TaskStatus, task_status};
+use kittyc_engine::{Actor, Ending, Role, Run, State, TaskId, TaskState, TaskStatus, task_status};
 
 use super::driver::session;
 use super::replay::{RecordedTree, effective_answer};
@@ -118,7 +118,10 @@ impl Inquiry<'_> {
         if let Some((program, state)) = &self.run {
             findings.extend(state.run().ending.clone().map(Finding::RunEnded));
             for task in state.schedule().tasks() {
-                let is_due = state.schedule().waits_for(&task.id).next().is_none();
+                // The tasks in a group speak for it.
+                let mut children = state.run().task(&task.id).children().iter();
+                let is_due = state.schedule().waits_for(&task.id).next().is_none()
+                    && children.all(|child| state.run().is_finished(child));
                 if is_due && !self.is_done(task.id.as_str()) {
                     findings.push(Finding::Task(
                         task.id.clone(),
@@ -150,13 +153,28 @@ impl Inquiry<'_> {
         let question = self.run().and_then(|run| run.question(&subject.into()));
         let subject = question.map_or(subject, |question| question.task.as_str());
         if let Some((program, state)) = &self.run
-            && let Some(task) = state.schedule().task(subject)
+            && let Some(task) = state.schedule().task_named(program, subject)
         {
-            made.retain(|made| made.subject.as_deref() == Some(subject));
-            return Ok(vec![Finding::Task(
-                task.id.clone(),
-                task_status(program, state, &task.id),
-            )]);
+            let run = state.run();
+            // A group is told of with the tasks in it. A work package has decisions of its own, under its id.
+            let mut tasks = vec![task.id.clone()];
+            if task.role != Role::Packages {
+                tasks.extend(
+                    run.all_tasks()
+                        .into_iter()
+                        .filter(|id| *id != task.id && run.is_within(id, Some(&task.id))),
+                );
+            }
+            let ids: HashSet<&str> = tasks.iter().map(TaskId::as_str).collect();
+            made.retain(|made| {
+                made.subject
+                    .as_deref()
+                    .is_some_and(|subject| ids.contains(subject))
+            });
+            return Ok(tasks
+                .iter()
+                .map(|id| Finding::Task(id.clone(), task_status(program, state, id)))
+                .collect());
         }
         if self.board.has(subject) {
             made.retain(|made| made.subject.as_deref() == Some(subject));

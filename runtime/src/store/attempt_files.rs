@@ -16,6 +16,17 @@ pub const COMMAND_FILE: &str = "command";
 pub const FAILURE_FILE: &str = "failure.txt";
 pub const TRACE_FILE: &str = "trace.json";
 
+/// A command's `stdin`.
+pub const STDIN_FILE: &str = "stdin";
+
+/// The name of the files that hold a call's output. The work is call 0, and each request to mend an answer one more.
+pub fn call_name(number: u32) -> String {
+    match number {
+        0 => "step".to_owned(),
+        _ => format!("mend-{number}"),
+    }
+}
+
 /// What an attempt leaves for the retrospective.
 #[derive(Serialize, Deserialize)]
 pub struct Trace {

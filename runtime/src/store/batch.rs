@@ -5,7 +5,7 @@ use kittyc_engine::event::{Event, Recorded};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{FORMAT, row};
+use super::row;
 use crate::clock;
 
 /// Whatever part of the rows a crash lets through must make sense alone.
@@ -82,7 +82,7 @@ impl Batch {
                 run_id: self.run_id.as_deref(),
                 prev: self.prev.as_deref(),
                 actor,
-                kittyc_format: FORMAT,
+                kittyc_format: event.format(),
             },
             schema_version: "5.0.0",
             timestamp: clock::timestamp(),

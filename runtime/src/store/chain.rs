@@ -5,7 +5,7 @@ use kittyc_engine::Actor;
 use kittyc_engine::event::{Event, Recorded};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::FORMAT;
+use super::FORMATS;
 use super::row::{BadRow, Row};
 use crate::raw_json::lenient;
 
@@ -59,7 +59,11 @@ impl Chain {
         if !envelope.kittyc_format.is_set() {
             return Ok(());
         }
-        if envelope.kittyc_format.parse() != Some(FORMAT) {
+        if !envelope
+            .kittyc_format
+            .parse()
+            .is_some_and(|format| FORMATS.contains(&format))
+        {
             return Err(BadRow::NewerFormat(
                 envelope.kittyc_format.json().to_owned(),
             ));

@@ -18,5 +18,7 @@ pub(crate) use self::journal::{Journal, ReadMark, Unread};
 pub(crate) use self::lane_rows::{LaneRows, MoveRow};
 pub(crate) use self::write_ahead::{LostRuns, has_copies, lost_folders};
 
-/// The version that kittyc's own rows carry as `payload.kittyc_format`.
+/// The `kittyc_format` of lane rows, retrospective rows and records.
 pub(crate) const FORMAT: u64 = 1;
+/// The versions that a run's events carry as `payload.kittyc_format`. Each row has the oldest that can hold it.
+pub(crate) const FORMATS: std::ops::RangeInclusive<u64> = 1..=2;

@@ -8,7 +8,7 @@ use std::path::Path;
 use kittyc_compiler::{Code, Diagnostic, Verdict, limits};
 use serde::{Deserialize, Serialize};
 
-use super::FORMAT;
+use super::FORMATS;
 use crate::error::OrFail;
 use crate::raw_json::{Raw, lenient};
 use crate::{Error, Result};
@@ -233,7 +233,10 @@ impl BadRow {
             ),
             BadRow::NewerFormat(format) => (
                 Code::LogFormatUnknown,
-                format!("in format {format}, and this kittyc reads format {FORMAT}"),
+                format!(
+                    "in format {format}, and this kittyc reads up to format {}",
+                    FORMATS.end()
+                ),
                 UPGRADE,
             ),
             BadRow::Unrecognized => (

@@ -7,12 +7,13 @@ use super::Lowering;
 use crate::mission::expression::Expression;
 use crate::mission::ir::{Brief, Contract, ContractStep, Profile, StepGlossary};
 use crate::mission::resources::Resource;
+use crate::mission::scope::{Moment, Position};
 use crate::policy::check::Found;
-use crate::yaml::Placement;
+use crate::source::Placement;
 use crate::yaml::syntax::Text;
 use crate::{Code, Diagnostic, Label, Mention, Source, Span};
 
-impl Lowering<'_> {
+impl<'a> Lowering<'a> {
     pub(super) fn brief(&mut self, at: usize) -> Brief {
         let syntax = self.syntax(at);
         let profile = self.profile(at);
@@ -82,7 +83,7 @@ impl Lowering<'_> {
     fn profile(&mut self, at: usize) -> Option<Profile> {
         let name = self.syntax(at).profile().non_blank()?;
         let id = name.as_str();
-        let profiles = self.resources.profiles();
+        let profiles = self.context.resources.profiles();
         if let Some((profile, definition)) = profiles.get(id) {
             self.note_use(name, Resource::Profile { id }, definition);
             return Some(profile.clone());
@@ -104,7 +105,7 @@ impl Lowering<'_> {
     pub(super) fn contract_ref(&mut self, at: usize) -> Option<Contract> {
         let name = self.syntax(at).contract_ref.non_blank()?;
         let id = name.as_str();
-        let contracts = self.resources.contracts();
+        let contracts = self.context.resources.contracts();
         if let Some((contract, definition)) = contracts.valid.get(id) {
             self.note_use(name, Resource::Contract { id }, definition);
             return Some(contract.clone());
@@ -141,15 +142,16 @@ impl Lowering<'_> {
     }
 
     fn keep(&mut self, resource: Resource, source: &Arc<Source>) {
-        self.used
-            .insert(self.resources.frozen_name(resource), source.clone());
+        self.assembly
+            .used
+            .insert(self.context.resources.frozen_name(resource), source.clone());
     }
 
     fn prompt_template(&mut self, at: usize) -> Option<Expression> {
         let written = self.syntax(at).prompt_template.non_blank()?;
         let name = written.as_str();
         let mission = self.document.source.path();
-        let paths = self.resources.prompt_paths(mission, name);
+        let paths = self.context.resources.prompt_paths(mission, name);
         let prompt = self.prompt_file(at, &paths, Resource::PromptTemplate { mission, name });
         if prompt.is_none() {
             let message = format!("there is no file `{name}`");
@@ -171,10 +173,22 @@ impl Lowering<'_> {
             .collect()
     }
 
+    fn command_template_resource<'r>(&self, file_name: &'r str) -> Resource<'r>
+    where
+        'a: 'r,
+    {
+        let key = self
+            .context
+            .calls
+            .has_calls()
+            .then_some(self.document.key.as_str());
+        Resource::CommandTemplate { key, file_name }
+    }
+
     fn command_template(&mut self, at: usize) -> Option<Expression> {
         let file_name = &format!("{}.md", self.id(at));
         let paths = self.command_template_paths(file_name);
-        self.prompt_file(at, &paths, Resource::CommandTemplate { file_name })
+        self.prompt_file(at, &paths, self.command_template_resource(file_name))
     }
 
     /// In a built-in mission or a copy of one, a team's template replaces the step's own prompt.
@@ -190,17 +204,17 @@ impl Lowering<'_> {
         let source = self
             .command_template_paths(file_name)
             .iter()
-            .find_map(|path| self.resources.read(path, &mut unreadable));
+            .find_map(|path| self.context.resources.read(path, &mut unreadable));
         for problem in unreadable {
             let ignored = problem.recoded(Code::SettingIgnored);
             self.report(ignored.note("the step keeps its own prompt"));
         }
         let source = source.filter(|source| !source.text().trim().is_empty())?;
-        self.keep(Resource::CommandTemplate { file_name }, &source);
+        self.keep(self.command_template_resource(file_name), &source);
         self.steps_with_team_template.insert(at);
 
         let mut found = Found::default();
-        let mut compiling = self.compiling(&source, at);
+        let mut compiling = self.compiler_of(&source, Position::Step(at, Moment::Working));
         compiling.found = &mut found;
         let template = compiling.template(source.text(), Placement::identity());
         let Some(mut mistake) = found.diagnostics.into_iter().find(Diagnostic::is_error) else {
@@ -222,13 +236,15 @@ impl Lowering<'_> {
         paths: &[PathBuf],
         resource: Resource,
     ) -> Option<Expression> {
-        let source = paths
-            .iter()
-            .find_map(|path| self.resources.read(path, &mut self.found.diagnostics))?;
+        let source = paths.iter().find_map(|path| {
+            self.context
+                .resources
+                .read(path, &mut self.found.diagnostics)
+        })?;
         self.keep(resource, &source);
         let reported_before = self.found.diagnostics.len();
         let template = self
-            .compiling(&source, at)
+            .compiler_of(&source, Position::Step(at, Moment::Working))
             .template(source.text(), Placement::identity());
         for mistake in &mut self.found.diagnostics[reported_before..] {
             mistake.labels.push(Label {

@@ -1,22 +1,43 @@
 //! Checks the resolved steps of a mission and lowers them to the IR.
+//!
+//! The steps of groups and of called missions join the one list of steps. A called mission is lowered
+//! anew for each `uses`, so each copy has its own place in the tree and its own inputs.
 
+mod assembly;
 mod brief;
+mod call;
+mod command;
+mod condition;
+mod flow;
 mod idle_keys;
+mod inputs;
 mod step;
 mod step_options;
+mod task_pattern;
+mod test_cases;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
 
-use super::document::{Document, folder_name};
-use super::expression::{Compiling, Expression, Fact, Place};
-use super::ir::{Mission, Step};
+use self::assembly::Assembly;
+use self::command::Inherited;
+use super::answer::ValueType;
+use super::calls::Calls;
+use super::compiling::Compiling;
+use super::document::Document;
+use super::expression::Expression;
+use super::flow::Computed;
+use super::ir::Mission;
+use super::limits::Limits;
 use super::options::MissionOptions;
-use super::resolve::{Resolved, resolve};
+use super::resolve::Resolved;
 use super::resources::{Resources, TemplateFolder};
+use super::scope::{InMission, Moment, Place, Position, StepTypes};
+use super::shapes;
 use super::syntax::StepSyntax;
 use crate::policy::check::Found;
 use crate::yaml::syntax::{Field, Text};
@@ -31,94 +52,86 @@ pub struct Lowered {
     pub used: Used,
 }
 
-/// Its methods take the position of the step that they lower.
+/// What all the files of one program are lowered with.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub resources: &'a dyn Resources,
+    pub calls: &'a Calls<'a>,
+    pub policy: &'a Policy,
+}
+
+/// Lowers one file. Its methods take the place in that file of the step that they lower.
 struct Lowering<'a> {
-    resources: &'a dyn Resources,
+    context: Context<'a>,
     document: &'a Document,
-    policy: &'a Policy,
     resolved: &'a Resolved<'a>,
+    /// The position in `MissionOptions::units`.
+    unit: usize,
+    assembly: &'a mut Assembly,
     found: &'a mut Found,
-    used: Used,
+    steps_by_group: FxHashMap<Option<usize>, Vec<usize>>,
+    types: Vec<StepTypes>,
     template_folders: Vec<TemplateFolder>,
     steps_with_team_template: BTreeSet<usize>,
 }
 
-pub fn lower(
-    resources: &dyn Resources,
-    document: &Document,
-    policy: &Policy,
-    found: &mut Found,
-) -> Lowered {
-    let resolved = resolve(document, found);
-    let mut lowering = Lowering {
-        resources,
-        document,
-        policy,
-        resolved: &resolved,
-        found,
-        used: Used::new(),
-        template_folders: resources.template_folders(&document.key, document.based_on()),
-        steps_with_team_template: BTreeSet::new(),
-    };
-    let mut steps: Vec<Step> = (0..resolved.graph.steps.len())
-        .map(|at| lowering.step(at))
-        .collect();
-    keep_outputs_that_are_read(&mut steps);
-    let options = MissionOptions {
-        based_on: document.based_on().map(str::to_owned),
-        recommended_inputs: recommended_inputs(document),
-        steps: steps
-            .iter()
-            .enumerate()
-            .map(|(at, step)| lowering.step_options(at, &step.action))
-            .collect(),
-    };
-    let used = lowering.used;
-
-    let header = document.header();
-    let name = header.name.non_blank().map(|name| name.as_str().to_owned());
-    let version = header.version.non_blank().map_or("1.0.0", Text::as_str);
-    let inputs = resolved.inputs.into_values();
-    let mission = Mission {
-        key: document.key.clone(),
-        name: name.unwrap_or_else(|| folder_name(&document.source)),
-        version: version.to_owned(),
-        description: header.description.owned().unwrap_or_default(),
-        max_parallel: header.max_parallel.value().map_or(1, |most| most as usize),
-        inputs: inputs.map(|declared| declared.input).collect(),
-        steps,
-        order: resolved.graph.order,
-    };
-    Lowered {
-        mission,
-        options,
-        used,
-    }
-}
-
-fn recommended_inputs(document: &Document) -> Vec<String> {
-    let inputs = document.syntax().inputs.items();
-    inputs
-        .filter(|input| input.recommended.value() == Some(true))
-        .filter_map(|input| input.name.owned())
-        .collect()
-}
-
-fn keep_outputs_that_are_read(steps: &mut [Step]) {
-    let mut read = Vec::new();
-    for expression in steps.iter().flat_map(step::expressions) {
-        for fact in expression.facts() {
-            if let Fact::Output(step) = fact {
-                read.push(*step);
-            }
-        }
-    }
-    for step in read {
-        steps[step].keeps_output = true;
-    }
+pub fn lower(context: Context, document: &Document, found: &mut Found) -> Lowered {
+    let mut assembly = Assembly::default();
+    let resolved = assembly.add_file(context.policy, document, None, found);
+    let mut lowering = Lowering::new(context, &resolved, &mut assembly, found);
+    let output = lowering.whole_file(Inherited::default());
+    let tests = lowering.tests(output.as_ref().map(|(_, ty)| &ty.ty));
+    assembly.options.tests = tests;
+    assembly.options.output = output;
+    assembly.options.limits = Limits::read(document.syntax().limits.value());
+    assembly.options.needs_format_2 = shapes::has_flow_keys(&document.root);
+    assembly.finish(document)
 }
 
 impl<'a> Lowering<'a> {
+    /// `resolved` is the file that was last added to the assembly.
+    fn new(
+        context: Context<'a>,
+        resolved: &'a Resolved<'a>,
+        assembly: &'a mut Assembly,
+        found: &'a mut Found,
+    ) -> Self {
+        let document = resolved.graph.document;
+        Lowering {
+            context,
+            document,
+            resolved,
+            unit: assembly.options.units.len() - 1,
+            assembly,
+            found,
+            steps_by_group: resolved.graph.by_group(),
+            types: vec![StepTypes::default(); resolved.graph.steps.len()],
+            template_folders: context
+                .resources
+                .template_folders(&document.key, document.based_on()),
+            steps_with_team_template: BTreeSet::new(),
+        }
+    }
+
+    /// Lowers every step, and returns the mission's `output` if it has one.
+    fn whole_file(&mut self, from_caller: Inherited) -> Option<(Computed, ValueType)> {
+        let syntax = self.document.syntax();
+        self.declare_output_types();
+        let inherited = self.mission_settings(from_caller);
+        self.steps_of(None, &inherited);
+        let declared = syntax
+            .returns
+            .value()
+            .map(|written| self.compiler_at(Position::Start).type_name(written));
+        self.output(Position::End, syntax.output, syntax.returns, declared)
+    }
+
+    fn steps_of(&mut self, group: Option<usize>, inherited: &Inherited) {
+        for at in self.steps_by_group.remove(&group).unwrap_or_default() {
+            self.step(at, inherited);
+        }
+    }
+
     fn syntax(&self, at: usize) -> &'a StepSyntax<'a> {
         &self.resolved.graph.steps[at]
     }
@@ -127,25 +140,48 @@ impl<'a> Lowering<'a> {
         self.resolved.graph.id(at)
     }
 
-    /// A compiler for an expression of the step that is evaluated before the step runs.
-    fn compiling<'s>(&'s mut self, source: &'s Arc<Source>, at: usize) -> Compiling<'s> {
+    fn scope_of(&self, at: usize, moment: Moment) -> InMission<'_> {
+        InMission {
+            resolved: self.resolved,
+            types: &self.types,
+            position: Position::Step(at, moment),
+        }
+    }
+
+    /// A compiler for expressions in `source`, which is the mission's file or a template.
+    fn compiler_of<'s>(
+        &'s mut self,
+        source: &'s Arc<Source>,
+        position: Position<'s>,
+    ) -> Compiling<'s> {
+        let mission = InMission {
+            resolved: self.resolved,
+            types: &self.types,
+            position,
+        };
         let place = Place {
-            step: Some((at, self.resolved)),
-            afterwards: false,
+            mission: Some(mission),
             is_built_in: self.document.is_built_in() && Arc::ptr_eq(source, &self.document.source),
         };
         Compiling {
             source,
-            policy: self.policy,
+            policy: self.context.policy,
             place,
             found: self.found,
         }
     }
 
+    fn compiler_at<'s>(&'s mut self, position: Position<'s>) -> Compiling<'s> {
+        self.compiler_of(&self.document.source, position)
+    }
+
+    fn compiler(&mut self, at: usize, moment: Moment) -> Compiling<'_> {
+        self.compiler_at(Position::Step(at, moment))
+    }
+
     /// Text of the mission file that may hold `${{ }}`.
     fn template(&mut self, at: usize, text: Option<Text>) -> Option<Expression> {
-        let source = &self.document.source;
-        self.compiling(source, at).scalar_template(text?)
+        self.compiler(at, Moment::Working).scalar_template(text?)
     }
 
     fn problem(&self, at: usize, code: Code, message: String, range: Range<usize>) -> Diagnostic {

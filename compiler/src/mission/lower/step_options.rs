@@ -50,7 +50,7 @@ impl Lowering<'_> {
         let access = self.syntax(at).access;
         // To ignore a mistake here would leave the agent with more access than was meant.
         // Only a run that has stored the mission goes on as it began.
-        if access.is_invalid() && !self.resources.is_stored_run() {
+        if access.is_invalid() && !self.context.resources.is_stored_run() {
             self.refuse_ignored_value(access.range());
         }
         Access::parse(access.as_str()?)
@@ -72,8 +72,8 @@ impl Lowering<'_> {
 
     fn products(&mut self, at: usize) -> Vec<Product> {
         let syntax = self.syntax(at);
-        if syntax.for_each.is_set() {
-            let why = "a `for_each` step is skipped by its package's lane";
+        if syntax.has_items() {
+            let why = "it cannot tell which item has been done; a work package's lane does that";
             self.report_idle_key(at, Code::FieldNoEffect, syntax.produces, why);
             return vec![];
         }

@@ -2,8 +2,7 @@
 
 use std::cell::RefCell;
 
-use petgraph::unionfind::UnionFind;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::graph::{Dependencies, cycle_path};
 use crate::mission::document::Document;
@@ -19,18 +18,22 @@ const MOST_SUGGESTIONS: usize = 100;
 
 /// Steps refer to each other by their position in `steps`.
 pub struct StepGraph<'d> {
-    document: &'d Document,
-    /// The entries of `steps`, then those of `audit_steps`.
+    pub document: &'d Document,
+    /// The entries of `steps`, then those of `audit_steps`, then those of each group.
     pub steps: Vec<StepSyntax<'d>>,
-    first_audit: usize,
+    /// The group that each step is in. A step depends only on others of its group.
+    pub parents: Vec<Option<usize>>,
+    audits: Vec<bool>,
+    /// The steps with `stop: completed`.
+    early_ends: Vec<usize>,
     positions: FxHashMap<&'d str, usize>,
     pub needs: Vec<Vec<Need<'d>>>,
     dependencies: Dependencies,
     /// For the steps that have been asked about, whether each other step depends on them.
     dependents: RefCell<FxHashMap<usize, Vec<bool>>>,
-    /// For a `for_each` step, the first of those linked to it.
-    pub groups: Vec<Option<usize>>,
-    pub order: Vec<usize>,
+    /// For a `for_each: work_packages` step, the first of those linked to it.
+    pub pipelines: Vec<Option<usize>>,
+    order: Vec<usize>,
     /// Every edge that the author meant is there, so it is fair to complain about what is not upstream.
     pub has_every_edge: bool,
 }
@@ -38,24 +41,25 @@ pub struct StepGraph<'d> {
 /// A dependency, with the item of `depends_on` that names it.
 pub struct Need<'d> {
     pub step: usize,
-    name: Text<'d>,
+    pub(super) name: Text<'d>,
 }
 
 impl<'d> StepGraph<'d> {
-    pub fn build(document: &'d Document, found: &mut Found) -> Self {
-        let mission = document.syntax();
-        let mut steps: Vec<StepSyntax> = mission.steps.items().collect();
-        let first_audit = steps.len();
-        steps.extend(mission.audit_steps.items());
+    /// A called mission needs no retrospective, since its caller's serves both.
+    pub fn build(document: &'d Document, is_called: bool, found: &mut Found) -> Self {
+        let placed = document.syntax().all_steps();
+        let ends_early = |step: &usize| placed[*step].syntax.stop.as_str() == Some("completed");
         let mut graph = StepGraph {
             document,
-            steps,
-            first_audit,
+            steps: placed.iter().map(|step| step.syntax).collect(),
+            parents: placed.iter().map(|step| step.group).collect(),
+            audits: placed.iter().map(|step| step.is_audit).collect(),
+            early_ends: (0..placed.len()).filter(ends_early).collect(),
             positions: FxHashMap::default(),
             needs: vec![],
             dependencies: Dependencies::new(0, []),
             dependents: RefCell::default(),
-            groups: vec![],
+            pipelines: vec![],
             order: vec![],
             has_every_edge: true,
         };
@@ -69,12 +73,12 @@ impl<'d> StepGraph<'d> {
             && found.mistake_count() == mistakes_before
             && !graph.steps.iter().any(|step| step.depends_on.is_invalid());
 
-        if has_distinct_ids && has_no_cycle {
+        if has_distinct_ids && has_no_cycle && !is_called {
             found.diagnostics.extend(graph.misplaced_retrospective());
         }
-        graph.find_groups();
+        graph.find_pipelines();
         if graph.has_every_edge {
-            graph.check_groups(found);
+            graph.check_pipelines(found);
         }
         graph
     }
@@ -89,7 +93,65 @@ impl<'d> StepGraph<'d> {
     }
 
     pub fn is_audit(&self, step: usize) -> bool {
-        step >= self.first_audit
+        self.audits[step]
+    }
+
+    pub fn is_retrospective(&self, step: usize) -> bool {
+        self.id(step) == RETROSPECTIVE && !self.is_audit(step) && self.parents[step].is_none()
+    }
+
+    pub fn is_done_by_agent(&self, step: usize) -> bool {
+        let syntax = &self.steps[step];
+        if self.is_audit(step) {
+            return syntax
+                .audit
+                .value()
+                .and_then(|audit| audit.enforcement.as_str())
+                == Some("advisory");
+        }
+        !(syntax.run.is_set()
+            || syntax.has_body()
+            || syntax.stop.is_set()
+            || self.is_retrospective(step))
+    }
+
+    /// The steps of each group in dependency order, with those at the top under `None`. Steps in a cycle come last.
+    pub fn by_group(&self) -> FxHashMap<Option<usize>, Vec<usize>> {
+        let ordered: FxHashSet<usize> = self.order.iter().copied().collect();
+        let stuck = (0..self.steps.len()).filter(|step| !ordered.contains(step));
+        let mut groups: FxHashMap<_, Vec<usize>> = FxHashMap::default();
+        for step in self.order.iter().copied().chain(stuck) {
+            groups.entry(self.parents[step]).or_default().push(step);
+        }
+        groups
+    }
+
+    /// A step, and then the groups around it from the inside out.
+    pub fn with_groups(&self, step: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(step), |step| self.parents[*step])
+    }
+
+    /// For two steps, themselves or the groups around them that stand side by side.
+    fn side_by_side(&self, one: usize, other: usize) -> Option<(usize, usize)> {
+        self.with_groups(one).find_map(|one| {
+            let other = self
+                .with_groups(other)
+                .find(|other| self.parents[*other] == self.parents[one])?;
+            Some((one, other))
+        })
+    }
+
+    /// Whether one step has surely ended when another starts, in whatever groups they are.
+    fn comes_before(&self, earlier: usize, later: usize) -> bool {
+        self.side_by_side(earlier, later)
+            .is_some_and(|(earlier, later)| self.is_upstream(earlier, later))
+    }
+
+    /// Whether a `stop: completed` may end the mission before this step has ended.
+    pub fn may_stop_before(&self, step: usize) -> bool {
+        self.early_ends
+            .iter()
+            .any(|stop| !self.comes_before(step, *stop))
     }
 
     fn index_ids(&mut self, found: &mut Found) {
@@ -117,11 +179,15 @@ impl<'d> StepGraph<'d> {
 
     /// Resolves every `depends_on`, orders the steps, and reports cycles.
     fn link_dependencies(&mut self, found: &mut Found) {
-        self.needs = self
-            .steps
-            .iter()
+        self.needs = (0..self.steps.len())
             .map(|step| self.needs_of(step, found))
             .collect();
+        let mut across_groups = Vec::new();
+        for (step, needs) in self.needs.iter_mut().enumerate() {
+            let elsewhere =
+                needs.extract_if(.., |need| self.parents[need.step] != self.parents[step]);
+            across_groups.extend(elsewhere.map(|need| (step, need)));
+        }
         let edges = self
             .needs
             .iter()
@@ -134,14 +200,42 @@ impl<'d> StepGraph<'d> {
                 found.diagnostics.push(self.cycle(&cycle));
             }
         }
+        // Such a dependency does no harm if the groups' own say the same.
+        for (step, need) in across_groups {
+            if !self.comes_before(need.step, step) {
+                found.report(self.dependency_across_groups(step, &need));
+            }
+        }
     }
 
-    fn needs_of(&self, step: &StepSyntax<'d>, found: &mut Found) -> Vec<Need<'d>> {
+    fn dependency_across_groups(&self, step: usize, need: &Need) -> Diagnostic {
+        let help = match self.side_by_side(step, need.step) {
+            Some((waiting, awaited)) if waiting != awaited => {
+                format!(
+                    "let `{}` depend on `{}`",
+                    self.id(waiting),
+                    self.id(awaited)
+                )
+            }
+            _ => "a group starts before its steps and ends after them, so remove this".to_owned(),
+        };
+        let message = format!(
+            "`{}` and `{}` are not in the same group",
+            self.id(step),
+            self.id(need.step)
+        );
+        Diagnostic::new(Code::DependencyUnknown, message)
+            .at(self.document.span(need.name.range()), "")
+            .detail("step_id", self.id(need.step))
+            .help(help)
+    }
+
+    fn needs_of(&self, step: usize, found: &mut Found) -> Vec<Need<'d>> {
         let mut needs = Vec::new();
-        for name in step.depends_on.items() {
+        for name in self.steps[step].depends_on.items() {
             let at = self.document.span(name.range());
-            if let Some(step) = self.resolve(name.as_str(), at, Code::DependencyUnknown, found) {
-                needs.push(Need { step, name });
+            if let Some(needed) = self.resolve(name.as_str(), at, Code::DependencyUnknown, found) {
+                needs.push(Need { step: needed, name });
             }
         }
         needs.sort_by_key(|need| need.step);
@@ -220,7 +314,10 @@ impl<'d> StepGraph<'d> {
     }
 
     fn misplaced_retrospective(&self) -> Option<Diagnostic> {
-        let last = *self.order.iter().rfind(|step| !self.is_audit(**step))?;
+        let last = *self
+            .order
+            .iter()
+            .rfind(|step| !self.is_audit(**step) && self.parents[**step].is_none())?;
         let id = self.id(last);
         if id == RETROSPECTIVE {
             return None;
@@ -236,6 +333,9 @@ impl<'d> StepGraph<'d> {
             Some(retrospective) if self.is_audit(retrospective) => {
                 missing.help("move `retrospective` from `audit_steps` to `steps`")
             }
+            Some(retrospective) if self.parents[retrospective].is_some() => {
+                missing.help("move `retrospective` out of its group")
+            }
             Some(retrospective) if self.is_upstream(retrospective, last) => missing
                 .at(self.id_span(retrospective), "it waits for this")
                 .help("no step may depend on `retrospective`"),
@@ -248,61 +348,5 @@ impl<'d> StepGraph<'d> {
         Some(missing.help(format!(
             "end `steps` with `- {{id: retrospective, title: Retrospective, depends_on: [{id}]}}`"
         )))
-    }
-
-    fn for_each_steps(&self) -> Vec<usize> {
-        (0..self.steps.len())
-            .filter(|step| self.steps[*step].for_each.is_set())
-            .collect()
-    }
-
-    /// `for_each` steps that depend directly on each other form a group.
-    fn find_groups(&mut self) {
-        let members = self.for_each_steps();
-        let mut linked = UnionFind::new(self.steps.len());
-        for &step in &members {
-            for need in &self.needs[step] {
-                if self.steps[need.step].for_each.is_set() {
-                    linked.union(step, need.step);
-                }
-            }
-        }
-        let mut first_members = FxHashMap::default();
-        self.groups = vec![None; self.steps.len()];
-        for step in members {
-            let first = *first_members.entry(linked.find(step)).or_insert(step);
-            self.groups[step] = Some(first);
-        }
-    }
-
-    /// A group starts as one, so no plain step can stand between two of its members.
-    fn check_groups(&self, found: &mut Found) {
-        let members = self.for_each_steps();
-        for &step in &members {
-            for need in &self.needs[step] {
-                if self.groups[need.step].is_some() {
-                    continue;
-                }
-                let earlier_member = members.iter().find(|member| {
-                    self.groups[**member] == self.groups[step]
-                        && self.is_upstream(**member, need.step)
-                });
-                let Some(&earlier_member) = earlier_member else {
-                    continue;
-                };
-                let between = self.id(need.step);
-                let message = format!(
-                    "`{}` goes through each work package with `{}`, but `{between}` waits for all of them",
-                    self.id(step),
-                    self.id(earlier_member)
-                );
-                let stuck = Diagnostic::new(Code::DependencyCycle, message)
-                    .at(self.document.span(need.name.range()), "")
-                    .help(format!(
-                        "give `{between}` a `for_each` too, or remove this dependency"
-                    ));
-                found.report(stuck);
-            }
-        }
     }
 }

@@ -1,10 +1,11 @@
 //! Checks calls of functions, decisions and built-ins.
 
-use kittyc_grammar::ast::{self, Argument, ExprKind, Name, Operator};
+use kittyc_grammar::ast::{self, Argument, ExprKind, Name, Operator, symbols};
 
 use super::{Body, Typed};
 use crate::policy::builtin::{self, Builtin, ITERATIONS, Iteration};
-use crate::policy::ir::{Expr, Pattern, Symbol};
+use crate::policy::ir::{Expr, Symbol};
+use crate::policy::pattern::Pattern;
 use crate::policy::types::{Field, Type, names, position};
 use crate::{Code, counted, listed};
 
@@ -16,6 +17,13 @@ impl Body<'_> {
         optional: bool,
         hint: Option<&Type>,
     ) -> Typed {
+        match (name.text.as_str(), arguments) {
+            (symbols::DECIMAL, [digits]) => return self.decimal(&digits.value),
+            (symbols::MULTIPLY | symbols::DIVIDE | symbols::REMAINDER, [left, right]) => {
+                return self.product(name, &left.value, &right.value);
+            }
+            _ => {}
+        }
         let Some(first) = arguments.first().filter(|_| optional) else {
             return self.apply(name, None, arguments, hint);
         };
@@ -255,6 +263,14 @@ impl Body<'_> {
                     .map(|(given, ty)| self.argument(given, first.take(), ty));
                 Typed::new(Expr::Builtin(builtin, values.collect()), result)
             }
+            ("glob", _, _, [pattern]) if !matches!(pattern.value.kind, ExprKind::Text(_)) => {
+                let text = self.argument(receiver, Some(first), &Type::Text);
+                let pattern = self.argument(pattern, None, &Type::Text);
+                Typed::new(
+                    Expr::Builtin(Builtin::ComputedGlob, vec![text, pattern]),
+                    Type::Bool,
+                )
+            }
             ("matches" | "glob", _, _, [pattern]) => {
                 let text = self.argument(receiver, Some(first), &Type::Text);
                 let pattern = self.pattern(&pattern.value, name.text == "glob");
@@ -264,6 +280,7 @@ impl Body<'_> {
             }
             ("matches" | "glob", ..) => self.wrong_count(name, "text and a pattern"),
             ("text", _, _, []) => Typed::new(Expr::Show(vec![(first.expr, first.ty)]), Type::Text),
+            ("json", _, _, []) => Typed::new(Expr::Json(first.expr.into(), first.ty), Type::Text),
             ("rule_of", _, _, []) => match first.expr {
                 Expr::Decide(id, values) if self.policy.decisions[id].is_first_match() => {
                     Typed::new(Expr::RuleOf(id, values), Type::Text)
@@ -303,6 +320,12 @@ impl Body<'_> {
         let mut mapped = Type::Error;
         let body = |lambda: &Argument| {
             self.with_local(lambda.lambda.as_ref(), element.clone(), |this| {
+                if how == Iteration::FlatMap {
+                    let typed = this.infer(&lambda.value, hint);
+                    this.require(&typed.ty, &Type::Error.list(), &lambda.value.span);
+                    mapped = typed.ty.element().cloned().unwrap_or(Type::Error);
+                    return typed.expr;
+                }
                 if how != Iteration::Map && !orders {
                     return this.expect(&lambda.value, &Type::Bool);
                 }
@@ -326,7 +349,7 @@ impl Body<'_> {
             Iteration::Any | Iteration::All => Type::Bool,
             Iteration::Count => Type::Int,
             Iteration::Filter => element.list(),
-            Iteration::Map => mapped.list(),
+            Iteration::Map | Iteration::FlatMap => mapped.list(),
             Iteration::Find | Iteration::MaxBy | Iteration::MinBy => element.optional(),
         };
         Typed::new(Expr::Iterate(how, Box::new(list), bodies), ty)
@@ -337,7 +360,8 @@ impl Body<'_> {
             ExprKind::Text(pattern) if self.source.is_builtin() && !is_glob => {
                 Ok(Pattern::compiled_on_use(pattern))
             }
-            ExprKind::Text(pattern) => compile(pattern, is_glob),
+            ExprKind::Text(pattern) if is_glob => Pattern::glob(pattern),
+            ExprKind::Text(pattern) => Pattern::regex(pattern),
             _ => Err("it must be written out here, so that it can be checked".to_owned()),
         };
         let invalid = |cause: String| {
@@ -357,16 +381,4 @@ impl Body<'_> {
         };
         compiled.map_err(invalid).ok()
     }
-}
-
-fn compile(pattern: &str, is_glob: bool) -> Result<Pattern, String> {
-    let glob = is_glob.then(|| {
-        globset::GlobBuilder::new(pattern)
-            .literal_separator(true)
-            .build()
-    });
-    let glob = glob.transpose().map_err(|error| error.kind().to_string())?;
-    // A glob's regex is over bytes, where `?` would take half a letter and `**` stop at a line break.
-    let glob = glob.map(|glob| format!("(?s){}", glob.regex().replace("[^/]", "(?u:[^/])")));
-    Pattern::checked(glob.as_deref().unwrap_or(pattern)).map_err(|error| error.to_string())
 }

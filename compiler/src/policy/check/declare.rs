@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use kittyc_grammar::ast::{self, Item, ItemKind, Name};
+use rustc_hash::FxHashMap;
 
 use super::reserved::{RESERVED_FUNCTIONS, RESERVED_NAMES, RESERVED_PRIMITIVES};
 use super::{Body, Found, Module};
@@ -87,8 +88,7 @@ impl<'m> Linker<'m> {
             ItemKind::Function { .. } => Symbol::Function(policy.functions.len()),
             ItemKind::Decision { .. } => Symbol::Decision(policy.decisions.len()),
             ItemKind::Broken => {
-                policy
-                    .names
+                names_for(policy, source)
                     .entry(item.name.text.clone())
                     .or_insert(Declared {
                         symbol: Symbol::Broken,
@@ -105,12 +105,12 @@ impl<'m> Linker<'m> {
         if let Some(clash) = clash(policy, next, &name) {
             self.found.report(clash);
         } else {
-            if source.is_builtin() {
+            if source.is_builtin() && policy.block_of(source.path()).is_none() {
                 policy
                     .library_names
                     .insert(item.name.text.clone(), declared.clone());
             }
-            policy.names.insert(item.name.text.clone(), declared);
+            names_for(policy, source).insert(item.name.text.clone(), declared);
         }
         self.found.mentions.push(Mention {
             at: name.clone(),
@@ -323,7 +323,7 @@ impl<'m> Linker<'m> {
                     (Symbol::Constant(_), true) | (Symbol::Function(_), false)
                 )
             };
-            let problem = match self.policy.names.get(name) {
+            let problem = match self.policy.declared_in(source.path(), name) {
                 Some(Declared {
                     symbol: Symbol::Broken,
                     ..
@@ -369,6 +369,18 @@ impl<'m> Linker<'m> {
     }
 }
 
+/// Where the names that a source declares belong: with its mission if it is a `policy` block, else with the project.
+fn names_for<'p>(policy: &'p mut Policy, source: &Source) -> &'p mut FxHashMap<String, Declared> {
+    match policy
+        .blocks
+        .iter_mut()
+        .find(|block| block.path == source.path())
+    {
+        Some(block) => &mut block.names,
+        None => &mut policy.names,
+    }
+}
+
 /// A project's type may share a name with a built-in one: each side sees its own, and mixing them is a type error.
 fn clash(policy: &Policy, symbol: Symbol, name: &Span) -> Option<Diagnostic> {
     let is_builtin = match symbol {
@@ -383,7 +395,10 @@ fn clash(policy: &Policy, symbol: Symbol, name: &Span) -> Option<Diagnostic> {
         );
         return Some(taken.at(name.clone(), "").help("choose another name"));
     }
-    let first = policy.names.get(name.text())?;
+    let first = match policy.block_of(name.path()) {
+        Some(block) => block.names.get(name.text())?,
+        None => policy.names.get(name.text())?,
+    };
     let hides_library_name = first.name.source.is_builtin() && !name.source.is_builtin();
     if hides_library_name && !RESERVED_NAMES.contains(&name.text()) {
         return None;
@@ -444,7 +459,7 @@ impl Body<'_> {
     }
 
     pub(super) fn distinct<'n>(&mut self, what: &str, names: impl Iterator<Item = &'n Name>) {
-        let mut seen = rustc_hash::FxHashMap::default();
+        let mut seen = FxHashMap::default();
         for name in names {
             self.mention(name, &self.span(&name.span));
             if let Some(first) = seen.insert(&name.text, &name.span) {

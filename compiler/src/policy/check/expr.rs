@@ -25,7 +25,7 @@ impl Body<'_> {
         typed.expr
     }
 
-    pub(super) fn require(&mut self, found: &Type, wanted: &Type, at: &ast::Span) {
+    pub fn require(&mut self, found: &Type, wanted: &Type, at: &ast::Span) {
         if !found.fits(wanted) {
             self.report(self.mismatch(found, wanted, at));
         }
@@ -72,7 +72,7 @@ impl Body<'_> {
             (one, Type::List(element)) if one.fits(element) && **element != Type::Error => {
                 "for a list of one, put it in `[...]`".to_owned()
             }
-            (Type::Int | Type::Bool, Type::Text) => {
+            (Type::Int | Type::Decimal | Type::Bool, Type::Text) => {
                 "`text(...)` turns a value into text".to_owned()
             }
             _ => format!("use {}", self.policy.describe(wanted.present())),
@@ -104,18 +104,7 @@ impl Body<'_> {
                 Expr::Not(Box::new(self.expect(inner, &Type::Bool))),
                 Type::Bool,
             ),
-            ExprKind::Negate(inner) if let ExprKind::Millis(millis) = inner.kind => {
-                literal(Value::Millis(-millis), Type::Duration)
-            }
-            ExprKind::Negate(inner) => match self.expect(inner, &Type::Int) {
-                Expr::Literal(Value::Int(number)) if number >= 0 => {
-                    literal(Value::Int(-number), Type::Int)
-                }
-                other => Typed::new(
-                    Expr::binary(Operator::Subtract, Expr::Literal(Value::Int(0)), other),
-                    Type::Int,
-                ),
-            },
+            ExprKind::Negate(inner) => self.negation(inner),
             ExprKind::And(terms) => Typed::new(Expr::And(self.terms(terms, true)), Type::Bool),
             ExprKind::Or(terms) => Typed::new(Expr::Or(self.terms(terms, false)), Type::Bool),
             ExprKind::Binary(operator, left, right) => self.binary(*operator, left, right, hint),

@@ -1,6 +1,6 @@
 //! Checks that a `match` covers every case, and lowers it to a list of conditions.
 
-use kittyc_grammar::ast::{self, Arm, Operator, Pattern};
+use kittyc_grammar::ast::{self, Arm, ExprKind, Operator, Pattern};
 
 use super::record::narrowed;
 use super::{Body, Typed};
@@ -38,6 +38,15 @@ impl Body<'_> {
         hint: Option<&Type>,
     ) -> Typed {
         let Typed { expr: value, ty } = self.infer(subject, None);
+        for pattern in arms.iter().flat_map(|arm| &arm.patterns) {
+            if let Pattern::Literal(ast::Expr {
+                kind: ExprKind::Text(text),
+                span,
+            }) = pattern
+            {
+                self.note_equality(&value, &Expr::Literal(Value::text(text)), span);
+            }
+        }
         if matches!(value, Expr::Parameter(_) | Expr::Local(_)) {
             return self.arms(&value, &ty, &subject.span, arms, hint);
         }

@@ -14,14 +14,16 @@ mod rules;
 mod tests;
 
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
 use kittyc_grammar::{SyntaxError, ast};
 
 pub(super) use self::order::expressions;
-use super::ir::{Expr, Policy};
+use super::ir::{Expr, MissionBlock, Policy};
 use super::types::Type;
-use crate::yaml::Placement;
+use super::value::Value;
+use crate::source::Placement;
 use crate::{Code, Diagnostic, Mention, STDLIB_ROOT, Source, Span};
 
 /// One policy file, parsed.
@@ -74,7 +76,16 @@ pub(crate) fn syntax_error(at: Span, error: SyntaxError) -> Diagnostic {
 
 /// The standard library's modules come first.
 pub(crate) fn check(modules: &[&Module]) -> (Policy, Vec<Diagnostic>) {
+    check_with_blocks(modules, vec![])
+}
+
+/// Like `check`, where the modules of these missions' files are seen by those missions alone.
+pub(crate) fn check_with_blocks(
+    modules: &[&Module],
+    blocks: Vec<MissionBlock>,
+) -> (Policy, Vec<Diagnostic>) {
     let mut linker = declare::Linker::new(modules);
+    linker.policy.blocks = blocks;
     linker.declare();
     linker.define();
     let declare::Linker {
@@ -117,13 +128,25 @@ impl Found {
 pub(crate) trait Surroundings {
     /// Whether the expression is part of a built-in mission, which sees none of a project's names.
     fn is_built_in(&self) -> bool;
+    /// The mission whose `policy` block the expression sees, which may stand in another file.
+    fn mission_file(&self) -> Option<&Path>;
     fn names(&self) -> Vec<&'static str>;
     /// How many names make a whole path that starts with this one: 2 for `inputs.channel`.
     fn path_length(&self, root: &str) -> Option<usize>;
     /// The parameter that a path stands for. Reports a path that is wrong or too short.
-    fn resolve(&mut self, path: &[(&str, Span)], found: &mut Found) -> Option<(usize, Type)>;
+    fn resolve(&mut self, path: &[(&str, Span)], found: &mut Found) -> Option<Resolution>;
     /// A warning if the function takes a name as text, and nothing here has this one.
     fn unknown_name(&self, function: &str, text: &str, at: Span) -> Option<Diagnostic>;
+    /// A warning if it is probably a mistake to ask whether `subject` equals this literal.
+    fn doubtful_equality(&self, subject: &Expr, literal: &Value, at: Span) -> Option<Diagnostic>;
+}
+
+/// What a path of the surroundings stands for.
+pub(crate) struct Resolution {
+    pub parameter: usize,
+    pub ty: Type,
+    /// It is optional, and a condition around the expression has shown that it is not `none`.
+    pub is_present: bool,
 }
 
 struct Local {
@@ -162,7 +185,7 @@ impl Typed {
         ty: Type::Error,
     };
 
-    fn new(expr: Expr, ty: Type) -> Typed {
+    pub fn new(expr: Expr, ty: Type) -> Typed {
         Typed { expr, ty }
     }
 }
@@ -182,6 +205,10 @@ impl<'a> Body<'a> {
             awaited: vec![],
             tags: vec![],
         }
+    }
+
+    pub fn placed(self, placement: Placement) -> Self {
+        Body { placement, ..self }
     }
 
     pub fn within(self, placement: Placement, surroundings: &'a mut dyn Surroundings) -> Self {

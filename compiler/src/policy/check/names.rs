@@ -1,11 +1,13 @@
 //! Resolves the names of types and values.
 
+use std::path::Path;
+
 use kittyc_grammar::ast::{self, ExprKind, Name, TypeName};
 
 use super::reserved::RESERVED_SCOPE_NAMES;
 use super::{Body, Typed};
-use crate::policy::ir::{Declared, Expr, Symbol};
-use crate::policy::types::{PRIMITIVES, Sort, Type};
+use crate::policy::ir::{Declared, Expr, MissionBlock, Symbol};
+use crate::policy::types::{PRIMITIVES, Sort, Type, TypeDef};
 use crate::policy::value::Value;
 use crate::{Code, listed};
 
@@ -16,25 +18,47 @@ impl<'a> Body<'a> {
             Some(surroundings) => surroundings.is_built_in(),
             None => self.source.is_builtin(),
         };
+        let own = self.own_block().and_then(|block| block.names.get(name));
         if is_library {
-            self.policy.library_names.get(name)
+            own.or_else(|| self.policy.library_names.get(name))
         } else {
-            self.policy.names.get(name)
+            own.or_else(|| self.policy.names.get(name))
         }
+    }
+
+    fn file(&self) -> &Path {
+        let mission = self
+            .surroundings
+            .as_ref()
+            .and_then(|around| around.mission_file());
+        mission.unwrap_or(self.source.path())
+    }
+
+    fn own_block(&self) -> Option<&'a MissionBlock> {
+        self.policy.block_of(self.file())
+    }
+
+    fn symbol(&self, name: &str) -> Option<Symbol> {
+        let declared = self.policy.declared_in(self.file(), name);
+        declared.map(|declared| declared.symbol)
+    }
+
+    /// A type of another mission's `policy` block can be a value's type here, but has no name.
+    fn can_name(&self, ty: &TypeDef) -> bool {
+        ty.name.path() == self.file() || self.policy.block_of(ty.name.path()).is_none()
     }
 
     pub(super) fn names_of(
         &self,
         sort: fn(Symbol) -> bool,
     ) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.policy
-            .names
-            .iter()
+        let own = self.own_block().into_iter().flat_map(|block| &block.names);
+        own.chain(&self.policy.names)
             .filter(move |(_, declared)| sort(declared.symbol))
             .map(|(name, _)| name.as_str())
     }
 
-    pub(super) fn named_type(&mut self, written: &TypeName) -> Type {
+    pub fn named_type(&mut self, written: &TypeName) -> Type {
         let name = match written {
             TypeName::List(element) => return self.named_type(element).list(),
             TypeName::Optional(inner) => return self.named_type(inner).optional(),
@@ -51,7 +75,7 @@ impl<'a> Body<'a> {
         if let Some(id) = self.type_named(name) {
             return Type::Named(id);
         }
-        if self.policy.symbol(&name.text) != Some(Symbol::Broken) {
+        if self.symbol(&name.text) != Some(Symbol::Broken) {
             let primitives = PRIMITIVES.map(|(name, _)| name);
             let unknown = self.problem(
                 Code::PolicyNameUnknown,
@@ -96,11 +120,17 @@ impl<'a> Body<'a> {
 
     /// Whether the project's own policy has a constant or an enum's variant of this name.
     fn is_project_value(&self, name: &str) -> bool {
-        let is_constant = self.policy.names.get(name).is_some_and(|declared| {
-            matches!(declared.symbol, Symbol::Constant(_)) && !declared.name.source.is_builtin()
-        });
+        let is_constant = self
+            .policy
+            .declared_in(self.file(), name)
+            .is_some_and(|declared| {
+                matches!(declared.symbol, Symbol::Constant(_)) && !declared.name.source.is_builtin()
+            });
         let is_variant = self.policy.types.iter().any(|ty| {
-            ty.sort == Sort::Enum && !ty.name.source.is_builtin() && ty.variant(name).is_some()
+            ty.sort == Sort::Enum
+                && !ty.name.source.is_builtin()
+                && self.can_name(ty)
+                && ty.variant(name).is_some()
         });
         is_constant || is_variant
     }
@@ -114,8 +144,7 @@ impl<'a> Body<'a> {
         match &expr.kind {
             ExprKind::Name(name) => {
                 let around = self.path_length_around(&name.text);
-                let is_constant =
-                    matches!(self.policy.symbol(&name.text), Some(Symbol::Constant(_)));
+                let is_constant = matches!(self.symbol(&name.text), Some(Symbol::Constant(_)));
                 !self.is_local(&name.text) && around.is_none() && !is_constant
             }
             ExprKind::List(items) => items.iter().all(|item| self.needs_hint(item)),
@@ -178,16 +207,19 @@ impl<'a> Body<'a> {
             types
                 .iter()
                 .enumerate()
-                .filter(|(_, ty)| ty.sort == Sort::Enum)
+                .filter(|(_, ty)| ty.sort == Sort::Enum && self.can_name(ty))
         };
         let mut owners: Vec<_> = enums()
             .filter(|(_, ty)| ty.variant(&name.text).is_some())
             .collect();
-        let is_near = |(_, ty): &(usize, &crate::policy::types::TypeDef)| {
-            ty.name.source.is_builtin() == self.source.is_builtin()
-        };
+        let is_near =
+            |(_, ty): &(usize, &TypeDef)| ty.name.source.is_builtin() == self.source.is_builtin();
         if owners.iter().any(is_near) {
             owners.retain(is_near);
+        }
+        let is_own = |(_, ty): &(usize, &TypeDef)| ty.name.path() == self.file();
+        if self.own_block().is_some() && owners.iter().any(is_own) {
+            owners.retain(is_own);
         }
         let problem = match (owners.as_slice(), hinted) {
             _ if hint.map(Type::present) == Some(&Type::Error) => return Typed::POISON,
@@ -236,7 +268,7 @@ impl<'a> Body<'a> {
 
     fn is_callable(&self, name: &Name) -> bool {
         matches!(
-            self.policy.symbol(&name.text),
+            self.symbol(&name.text),
             Some(Symbol::Function(_) | Symbol::Decision(_))
         )
     }
@@ -327,8 +359,13 @@ impl<'a> Body<'a> {
             .surroundings
             .as_mut()
             .and_then(|around| around.resolve(path, self.found));
-        resolved.map_or(Typed::POISON, |(parameter, ty)| {
-            Typed::new(Expr::Parameter(parameter), ty)
-        })
+        let Some(resolved) = resolved else {
+            return Typed::POISON;
+        };
+        let parameter = Expr::Parameter(resolved.parameter);
+        if resolved.is_present {
+            self.present.push(parameter.clone());
+        }
+        Typed::new(parameter, resolved.ty)
     }
 }

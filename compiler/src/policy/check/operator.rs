@@ -1,11 +1,13 @@
 //! Types the binary operators.
 
-use kittyc_grammar::ast::{self, Operator};
+use kittyc_grammar::ast::{self, ExprKind, Name, Operator, symbols};
 
 use super::{Body, Typed};
 use crate::Code;
+use crate::policy::builtin::Builtin;
 use crate::policy::ir::Expr;
 use crate::policy::types::{Sort, Type};
+use crate::policy::value::Value;
 
 impl Body<'_> {
     pub(super) fn binary(
@@ -20,8 +22,12 @@ impl Body<'_> {
             Operator::OrElse => self.or_else(left, right, hint),
             Operator::Add | Operator::Subtract => self.arithmetic(operator, left, right, hint),
             _ => {
-                let (a, b, _) = self.comparison(operator, left, right);
-                (a, b, Type::Bool)
+                let (a, b, shared) = self.comparison(operator, left, right);
+                if shared == Type::Decimal {
+                    (as_decimal(a), as_decimal(b), Type::Bool)
+                } else {
+                    (a, b, Type::Bool)
+                }
             }
         };
         Typed::new(Expr::binary(operator, a, b), ty)
@@ -54,6 +60,9 @@ impl Body<'_> {
                 leader
             };
             self.require_order(&shared, &unordered.span);
+        }
+        if matches!(operator, Operator::Equal | Operator::NotEqual) {
+            self.note_equality(&first.expr, &second.expr, &follower.span);
         }
         if swapped {
             (second.expr, first.expr, shared)
@@ -107,6 +116,11 @@ impl Body<'_> {
             None => Some(self.mismatch(&list.ty, &Type::Error.list(), &right.span)),
         };
         self.found.diagnostics.extend(problem);
+        if let (ExprKind::List(written), Expr::Literal(values)) = (&right.kind, &list.expr) {
+            for (written, value) in written.iter().zip(values.items()) {
+                self.note_equality(&item.expr, &Expr::Literal(value.clone()), &written.span);
+            }
+        }
         (item.expr, list.expr, Type::Bool)
     }
 
@@ -156,6 +170,7 @@ impl Body<'_> {
                 (both.clone(), both)
             }
             (Type::Text | Type::List(_), _) if adds => (ty.clone(), ty),
+            (Type::Int, Type::Decimal) | (Type::Decimal, _) => (Type::Decimal, Type::Decimal),
             (Type::Int | Type::Duration | Type::Error, _) => (ty.clone(), ty),
             _ => {
                 let verb = if adds { "added to" } else { "subtracted from" };
@@ -169,5 +184,91 @@ impl Body<'_> {
         };
         self.require(&second.ty, &wanted, &right.span);
         (first.expr, second.expr, result)
+    }
+
+    /// `*`, `/` or `%`.
+    pub(super) fn product(&mut self, symbol: &Name, left: &ast::Expr, right: &ast::Expr) -> Typed {
+        let first = self.infer(left, None);
+        let second = self.infer(right, None);
+        self.require(&first.ty, first.ty.present(), &left.span);
+        self.require(&second.ty, second.ty.present(), &right.span);
+        let symbol_text = symbol.text.as_str();
+        let ty = match (symbol_text, first.ty.present(), second.ty.present()) {
+            (_, Type::Error, _) | (_, _, Type::Error) => return Typed::POISON,
+            (_, Type::Int, Type::Int) => Type::Int,
+            (_, a, b) if a.is_number() && b.is_number() => Type::Decimal,
+            (symbols::MULTIPLY | symbols::DIVIDE, Type::Duration, Type::Int)
+            | (symbols::MULTIPLY, Type::Int, Type::Duration) => Type::Duration,
+            (_, a, b) => {
+                let message = format!(
+                    "`{symbol_text}` cannot take `{}` and `{}`",
+                    self.show(a),
+                    self.show(b)
+                );
+                let problem = self.problem(Code::PolicyTypeMismatch, message, &symbol.span);
+                return self.report(problem.help(
+                    "it takes numbers; a duration can be multiplied or divided by an `Int`",
+                ));
+            }
+        };
+        let builtin = match symbol_text {
+            symbols::MULTIPLY => Builtin::Multiply,
+            symbols::REMAINDER => Builtin::Remainder,
+            _ if ty == Type::Decimal => Builtin::Divide,
+            _ => Builtin::DivideWhole,
+        };
+        Typed::new(Expr::Builtin(builtin, vec![first.expr, second.expr]), ty)
+    }
+
+    pub(super) fn decimal(&mut self, digits: &ast::Expr) -> Typed {
+        if let ExprKind::Text(text) = &digits.kind
+            && let Some(number) = Value::parse_number(text)
+        {
+            return Typed::new(Expr::Literal(number), Type::Decimal);
+        }
+        let long = self.problem(
+            Code::PolicySyntax,
+            "this number is too long".to_owned(),
+            &digits.span,
+        );
+        self.report(long.help("a `Decimal` has up to 28 digits"))
+    }
+
+    pub(super) fn negation(&mut self, inner: &ast::Expr) -> Typed {
+        let Typed { expr, ty } = self.infer(inner, None);
+        if !matches!(ty, Type::Decimal | Type::Duration) && !ty.fits(&Type::Int) {
+            return self.report(self.mismatch(&ty, &Type::Int, &inner.span));
+        }
+        let negated = match expr {
+            Expr::Literal(Value::Int(number)) if number >= 0 => Expr::Literal(Value::Int(-number)),
+            Expr::Literal(Value::Decimal(number)) => Expr::Literal(Value::number(-number)),
+            Expr::Literal(Value::Millis(millis)) => Expr::Literal(Value::Millis(-millis)),
+            _ if ty == Type::Duration => {
+                Expr::binary(Operator::Subtract, Expr::Literal(Value::Millis(0)), expr)
+            }
+            _ => Expr::binary(Operator::Subtract, Expr::Literal(Value::Int(0)), expr),
+        };
+        Typed::new(negated, ty)
+    }
+
+    /// Lets the surroundings judge a test of one of their values against a literal, which is written at `at`.
+    pub(super) fn note_equality(&mut self, subject: &Expr, other: &Expr, at: &ast::Span) {
+        let literal = match other {
+            Expr::Literal(value) => value,
+            Expr::Constant(id) => &self.policy.constants[*id].value,
+            _ => return,
+        };
+        if let Some(around) = &self.surroundings
+            && let Some(warning) = around.doubtful_equality(subject, literal, self.span(at))
+        {
+            self.found.report(warning);
+        }
+    }
+}
+
+fn as_decimal(number: Expr) -> Expr {
+    match number {
+        Expr::Literal(_) => number,
+        _ => Expr::Builtin(Builtin::AsDecimal, vec![number]),
     }
 }

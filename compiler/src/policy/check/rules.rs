@@ -87,7 +87,8 @@ impl Linker<'_> {
 
     fn decision(&mut self, source: &Arc<Source>, name: &Name) -> Option<usize> {
         let at = source.span(name.span.clone());
-        match self.policy.symbol(&name.text) {
+        let declared = self.policy.declared_in(source.path(), &name.text);
+        match declared.map(|declared| declared.symbol) {
             Some(Symbol::Decision(id)) => {
                 self.found.mentions.push(Mention {
                     at,

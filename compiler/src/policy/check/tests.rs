@@ -78,8 +78,20 @@ impl Surroundings for LaterScope {
         self.names().contains(&root).then_some(1)
     }
 
-    fn resolve(&mut self, _: &[(&str, Span)], _: &mut Found) -> Option<(usize, Type)> {
-        Some((0, Type::Int))
+    fn resolve(&mut self, _: &[(&str, Span)], _: &mut Found) -> Option<Resolution> {
+        Some(Resolution {
+            parameter: 0,
+            ty: Type::Int,
+            is_present: false,
+        })
+    }
+
+    fn mission_file(&self) -> Option<&Path> {
+        None
+    }
+
+    fn doubtful_equality(&self, _: &Expr, _: &Value, _: Span) -> Option<Diagnostic> {
+        None
     }
 
     fn unknown_name(&self, _: &str, _: &str, _: Span) -> Option<Diagnostic> {

@@ -2,12 +2,15 @@
 
 use std::path::{Component, Path};
 
+use kittyc_grammar::ast::Operator;
 use rustc_hash::FxHashSet;
 
+use super::arithmetic::{add_or_subtract, multiply_or_divide};
 use super::{Arguments, Env, Evaluated, Evaluator, Fault};
 use crate::limits::VALUE_BYTES;
 use crate::policy::builtin::{Builtin, Iteration};
 use crate::policy::ir::Expr;
+use crate::policy::pattern::Pattern;
 use crate::policy::value::Value;
 
 pub(super) fn fits(bytes: usize) -> Evaluated<()> {
@@ -25,11 +28,6 @@ fn count(amount: usize) -> Evaluated<Value> {
         .map_err(|_| Fault::Overflow)
 }
 
-fn texts<'t>(parts: impl Iterator<Item = &'t str> + Clone) -> Evaluated<Value> {
-    fits(parts.clone().count() * size_of::<Value>())?;
-    Ok(Value::List(parts.map(Value::text).collect()))
-}
-
 /// `1.7` and `70` do not hold 7. Digits too many for a number are no number.
 fn whole_numbers(text: &str) -> Value {
     let runs = text
@@ -42,6 +40,30 @@ fn whole_numbers(text: &str) -> Value {
     )
 }
 
+/// The fuel for reading a built-in's arguments. What it builds is paid for afterwards.
+fn cost(builtin: Builtin, first: &Value, second: &Value) -> usize {
+    use Builtin::*;
+    let bytes = first.as_text().len();
+    let other_bytes = second.as_text().len();
+    let items = first.items().len();
+    let reading = match builtin {
+        First | Last | IsEmpty | AsDecimal => 0,
+        Length | Count => bytes / 16,
+        StartsWith | EndsWith => bytes.min(other_bytes) / 16,
+        Multiply | DivideWhole | Divide | Remainder => 8,
+        Contains if items > 0 => first.weight(),
+        Lower | Upper | Trim if first.as_text().is_ascii() => bytes / 16,
+        Contains | Replace | Split | Lines | Trim | Join => (bytes + other_bytes) / 8 + items,
+        Lower | Upper | Numbers | Exists | IsFile | ComputedGlob => (bytes + other_bytes) / 2,
+        // What is stripped is paid for a character at a time.
+        Strip | StripEnd => bytes / 16,
+        Sum => items * 2,
+        Distinct => first.weight() * 2,
+        Sorted => first.weight() * (items.max(2).ilog2() as usize),
+    };
+    4 + reading
+}
+
 impl Evaluator<'_> {
     pub(super) fn builtin(&self, builtin: Builtin, arguments: &[Value]) -> Evaluated<Value> {
         let argument = |at: usize| arguments.get(at).unwrap_or(&Value::None);
@@ -49,19 +71,7 @@ impl Evaluator<'_> {
         let other = argument(1).as_text();
         let items = argument(0).items();
         let is_list = matches!(argument(0), Value::List(_));
-        let compares_items = is_list
-            && matches!(
-                builtin,
-                Builtin::Contains | Builtin::Sorted | Builtin::Distinct
-            );
-        self.spend(
-            4 + text.len() / 16
-                + if compares_items {
-                    argument(0).weight()
-                } else {
-                    items.len()
-                },
-        )?;
+        self.spend(cost(builtin, argument(0), argument(1)))?;
         Ok(match builtin {
             Builtin::Contains if is_list => Value::Bool(items.contains(argument(1))),
             Builtin::Contains => Value::Bool(text.contains(other)),
@@ -72,11 +82,16 @@ impl Evaluator<'_> {
             Builtin::Lower => Value::text(&text.to_lowercase()),
             Builtin::Upper => Value::text(&text.to_uppercase()),
             Builtin::Trim => Value::text(text.trim()),
-            Builtin::Strip => Value::text(text.trim_matches(|c| other.contains(c))),
-            Builtin::StripEnd => Value::text(text.trim_end_matches(|c| other.contains(c))),
+            Builtin::Strip | Builtin::StripEnd => self.strip(builtin, text, other)?,
+            Builtin::ComputedGlob => Value::Bool(self.is_match(&self.glob(other)?, text)?),
+            Builtin::Multiply | Builtin::DivideWhole | Builtin::Divide | Builtin::Remainder => {
+                multiply_or_divide(builtin, argument(0), argument(1))?
+            }
+            Builtin::AsDecimal => argument(0).clone(),
             Builtin::Replace => match text.matches(other).count() {
                 0 => argument(0).clone(),
                 found => {
+                    self.spend(found)?;
                     fits(
                         found
                             .saturating_mul(argument(2).as_text().len())
@@ -85,8 +100,8 @@ impl Evaluator<'_> {
                     self.built(Value::text(&text.replace(other, argument(2).as_text())))?
                 }
             },
-            Builtin::Split => self.built(texts(text.split(other))?)?,
-            Builtin::Lines => self.built(texts(text.lines())?)?,
+            Builtin::Split => self.pieces(text.split(other))?,
+            Builtin::Lines => self.pieces(text.lines())?,
             Builtin::Numbers => self.built(whole_numbers(text))?,
             Builtin::Exists | Builtin::IsFile => Value::Bool(self.look(builtin, text)?),
             Builtin::First => items.first().cloned().unwrap_or(Value::None),
@@ -106,16 +121,9 @@ impl Evaluator<'_> {
                         .collect(),
                 )
             }
-            Builtin::Sum => {
-                let add = |sum: i64, item: &Value| {
-                    if let Value::Int(n) = item {
-                        sum.checked_add(*n)
-                    } else {
-                        None
-                    }
-                };
-                Value::Int(items.iter().try_fold(0, add).ok_or(Fault::Overflow)?)
-            }
+            Builtin::Sum => items.iter().try_fold(Value::Int(0), |sum, item| {
+                add_or_subtract(Operator::Add, &sum, item)
+            })?,
             Builtin::Join => {
                 fits(
                     items
@@ -132,6 +140,40 @@ impl Evaluator<'_> {
                 ))?
             }
         })
+    }
+
+    fn pieces<'t>(&self, pieces: impl Iterator<Item = &'t str> + Clone) -> Evaluated<Value> {
+        let count = pieces.clone().count();
+        fits(count * size_of::<Value>())?;
+        self.spend(count * 2)?;
+        self.built(Value::List(pieces.map(Value::text).collect()))
+    }
+
+    fn strip(&self, builtin: Builtin, text: &str, unwanted: &str) -> Evaluated<Value> {
+        let cost_of_a_look = 1 + unwanted.len() / 32;
+        let mut paid = Ok(());
+        let mut is_unwanted = |character: char| {
+            paid = paid.and_then(|()| self.spend(cost_of_a_look));
+            paid.is_ok() && unwanted.contains(character)
+        };
+        let mut stripped = text.trim_end_matches(&mut is_unwanted);
+        if builtin == Builtin::Strip {
+            stripped = stripped.trim_start_matches(&mut is_unwanted);
+        }
+        paid.map(|()| Value::text(stripped))
+    }
+
+    fn glob(&self, glob: &str) -> Evaluated<Pattern> {
+        if let Some(known) = self.globs.borrow().get(glob) {
+            return Ok(known.clone());
+        }
+        // Compiling takes as long as thousands of other operations, and each pattern keeps its memory.
+        self.spend(glob.len().saturating_mul(200).saturating_add(10_000))?;
+        let pattern = Pattern::glob(glob).map_err(|_| Fault::InvalidGlob)?;
+        self.globs
+            .borrow_mut()
+            .insert(glob.to_owned(), pattern.clone());
+        Ok(pattern)
     }
 
     /// The tree is asked once about a path, so an evaluation and its record agree.
@@ -173,8 +215,14 @@ impl Evaluator<'_> {
                 Iteration::Map => {
                     kept.push(self.built(env.with(item, |env| self.owned(body, env))?)?)
                 }
+                Iteration::FlatMap => {
+                    let more = self.built(env.with(item, |env| self.owned(body, env))?)?;
+                    fits((kept.len() + more.items().len()) * size_of::<Value>())?;
+                    kept.extend_from_slice(more.items());
+                }
                 Iteration::MaxBy | Iteration::MinBy => {
                     let key = env.with(item, |env| self.values(bodies, env))?;
+                    self.spend(key.iter().map(Value::weight).sum())?;
                     let beats = |held: &Arguments| {
                         if how == Iteration::MaxBy {
                             key > *held
@@ -192,7 +240,7 @@ impl Evaluator<'_> {
         Ok(match how {
             Iteration::Any | Iteration::All => Value::Bool(how == Iteration::All),
             Iteration::Count => count(kept.len())?,
-            Iteration::Filter | Iteration::Map => Value::List(kept.into()),
+            Iteration::Filter | Iteration::Map | Iteration::FlatMap => Value::List(kept.into()),
             Iteration::Find | Iteration::MaxBy | Iteration::MinBy => {
                 best.map_or(Value::None, |(_, item)| item.clone())
             }

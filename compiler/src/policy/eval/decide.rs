@@ -61,6 +61,7 @@ impl<'p> Evaluator<'p> {
 
     #[inline]
     pub(super) fn applies(&self, rule: &Rule, env: Env) -> Evaluated<bool> {
+        self.spend(1)?;
         for clause in &rule.when {
             if !self.holds(&clause.expr, env)? {
                 return Ok(false);

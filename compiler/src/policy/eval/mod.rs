@@ -7,6 +7,7 @@
     clippy::indexing_slicing
 )]
 
+mod arithmetic;
 mod builtin;
 mod decide;
 mod pairs;
@@ -16,13 +17,13 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::mem::discriminant;
 
-use jiff::SignedDuration;
 use kittyc_grammar::ast::Operator;
 use smallvec::SmallVec;
 
 pub(crate) use decide::{Broken, Decided};
 
 use super::ir::{Expr, Policy};
+use super::pattern::Pattern;
 use super::value::Value;
 use crate::limits::FUEL;
 use crate::{Code, Diagnostic};
@@ -49,6 +50,9 @@ impl Tree for NoTree {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Fault {
     Overflow,
+    DivisionByZero,
+    /// A computed pattern of `glob` is not one.
+    InvalidGlob,
     TooLarge,
     OutOfFuel,
     NoAnswer,
@@ -107,6 +111,8 @@ pub(crate) struct Evaluator<'p> {
     policy: &'p Policy,
     tree: &'p dyn Tree,
     fuel: Cell<usize>,
+    /// The computed patterns of `glob`, so that a loop compiles each once.
+    globs: RefCell<BTreeMap<String, Pattern>>,
     pub answers: RefCell<Answers>,
     /// While this is `Some`, each decision called from outside any other is noted with its arguments.
     pub calls: RefCell<Option<Vec<(usize, Arguments)>>>,
@@ -118,6 +124,7 @@ impl<'p> Evaluator<'p> {
             policy,
             tree,
             fuel: Cell::new(FUEL),
+            globs: RefCell::default(),
             answers: RefCell::default(),
             calls: RefCell::default(),
         }
@@ -146,6 +153,12 @@ impl<'p> Evaluator<'p> {
         self.spend(value.weight()).map(|()| value)
     }
 
+    /// A list can hold one long text many times over, so its size is checked before it is written out.
+    fn pay_for_writing(&self, value: &Value) -> Evaluated<()> {
+        builtin::fits(value.weight().saturating_mul(8))?;
+        self.spend(value.weight().saturating_mul(8))
+    }
+
     /// Most conditions compare two leaves, which needs no call.
     #[inline(always)]
     pub fn holds(&self, expr: &Expr, env: Env) -> Evaluated<bool> {
@@ -160,6 +173,7 @@ impl<'p> Evaluator<'p> {
     }
 
     fn test(&self, expr: &Expr, env: Env) -> Evaluated<bool> {
+        self.spend(1)?;
         match expr {
             Expr::Not(inner) => self.holds(inner, env).map(|holds| !holds),
             Expr::And(terms) | Expr::Or(terms) => {
@@ -182,21 +196,26 @@ impl<'p> Evaluator<'p> {
             Expr::IsVariant(of, variant) => Ok(self.value(of, env)?.variant() == Some(*variant)),
             Expr::Matches(text, pattern) => {
                 let text = self.value(text, env)?;
-                self.spend(4 * text.weight())
-                    .map(|()| pattern.is_match(text.as_text()))
+                self.is_match(pattern, text.as_text())
             }
             _ => Ok(*self.value(expr, env)? == Value::Bool(true)),
         }
     }
 
+    fn is_match(&self, pattern: &Pattern, text: &str) -> Evaluated<bool> {
+        self.spend(pattern.cost(text))?;
+        Ok(pattern.is_match(text))
+    }
+
     #[inline(always)]
     fn compare(&self, operator: Operator, left: &Value, right: &Value) -> Evaluated<bool> {
         let is_membership = matches!(operator, Operator::In | Operator::NotIn);
-        match left.weight() {
-            weight if is_membership => self.spend(weight.saturating_mul(right.items().len()))?,
-            1 => {}
-            weight => self.spend(weight)?,
-        }
+        let comparisons = if is_membership {
+            right.items().len().max(1)
+        } else {
+            1
+        };
+        self.spend(left.weight().saturating_mul(comparisons))?;
         Ok(match operator {
             Operator::Equal => are_equal(left, right),
             Operator::NotEqual => !are_equal(left, right),
@@ -243,9 +262,14 @@ impl<'p> Evaluator<'p> {
     where
         'p: 'a,
     {
+        self.spend(1)?;
         match expr {
             Expr::Parameter(_) | Expr::Constant(_) => Err(Fault::Unchecked),
-            Expr::Local(level) => env.local(*level).map(Cow::Borrowed).ok_or(Fault::Unchecked),
+            Expr::Local(level) => {
+                // The search for a local passes over those inside it.
+                self.spend(env.innermost.map_or(0, |local| local.level / 8))?;
+                env.local(*level).map(Cow::Borrowed).ok_or(Fault::Unchecked)
+            }
             Expr::Field(of, positions) => match self.value(of, env)? {
                 Cow::Borrowed(record) => field(record, positions).map(Cow::Borrowed),
                 Cow::Owned(record) => field(&record, positions).cloned().map(Cow::Owned),
@@ -298,6 +322,7 @@ impl<'p> Evaluator<'p> {
     }
 
     fn values(&self, exprs: &[Expr], env: Env) -> Evaluated<Arguments> {
+        self.spend(exprs.len())?;
         exprs.iter().map(|expr| self.owned(expr, env)).collect()
     }
 
@@ -312,7 +337,7 @@ impl<'p> Evaluator<'p> {
             )),
             Expr::Binary(operator, sides) if is_arithmetic(*operator) => {
                 let [left, right] = &**sides;
-                self.built(arithmetic(
+                self.built(arithmetic::add_or_subtract(
                     *operator,
                     &*self.value(left, env)?,
                     &*self.value(right, env)?,
@@ -337,10 +362,19 @@ impl<'p> Evaluator<'p> {
             Expr::Show(parts) => {
                 let mut shown = String::new();
                 for (part, ty) in parts {
-                    shown += &self.policy.show(&*self.value(part, env)?, ty);
+                    let value = self.value(part, env)?;
+                    self.pay_for_writing(&value)?;
+                    shown += &self.policy.show(&value, ty);
                     builtin::fits(shown.len())?;
                 }
                 self.built(Value::text(&shown))
+            }
+            Expr::Json(of, ty) => {
+                let value = self.value(of, env)?;
+                self.pay_for_writing(&value)?;
+                let json = self.policy.json_text(&value, ty);
+                builtin::fits(json.len())?;
+                self.built(Value::text(&json))
             }
             _ => self.holds(expr, env).map(Value::Bool),
         }
@@ -374,38 +408,6 @@ fn field<'v>(of: &'v Value, positions: &[u32]) -> Evaluated<&'v Value> {
         .ok_or(Fault::Unchecked)
 }
 
-fn arithmetic(operator: Operator, left: &Value, right: &Value) -> Evaluated<Value> {
-    let combine = if operator == Operator::Add {
-        i64::checked_add
-    } else {
-        i64::checked_sub
-    };
-    let result = match (left, right) {
-        (Value::Int(a), Value::Int(b)) => combine(*a, *b).map(Value::Int),
-        (Value::Millis(a), Value::Millis(b)) => combine(*a, *b).map(Value::Millis),
-        (Value::Time(time), Value::Millis(millis)) => combine(0, *millis)
-            .and_then(|millis| time.checked_add(SignedDuration::from_millis(millis)).ok())
-            .map(Value::Time),
-        (Value::Time(a), Value::Time(b)) => a
-            .duration_since(*b)
-            .as_millis()
-            .try_into()
-            .ok()
-            .map(Value::Millis),
-        (Value::Text(a), Value::Text(b)) => {
-            builtin::fits(a.len() + b.len())?;
-            Some(Value::text(&format!("{a}{b}")))
-        }
-        _ => {
-            builtin::fits((left.items().len() + right.items().len()) * size_of::<Value>())?;
-            Some(Value::List(
-                left.items().iter().chain(right.items()).cloned().collect(),
-            ))
-        }
-    };
-    result.ok_or(Fault::Overflow)
-}
-
 impl Fault {
     /// `what` is what was being evaluated.
     pub fn diagnostic(self, policy: &Policy, what: &str, at: &crate::Span) -> Diagnostic {
@@ -413,7 +415,12 @@ impl Fault {
         let (cause, help) = match self {
             Fault::Overflow => (
                 "a number or a time went out of range",
-                "numbers have 64 bits",
+                "an `Int` has 64 bits, and a `Decimal` 28 digits",
+            ),
+            Fault::DivisionByZero => ("it divides by zero", "test the divisor with `if` first"),
+            Fault::InvalidGlob => (
+                "the pattern that `glob` was given is not valid",
+                "a `[` or `{` must be closed, or have `\\` before it",
             ),
             Fault::TooLarge => (
                 "it built a value of more than 16 MiB",

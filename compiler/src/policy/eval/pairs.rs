@@ -77,6 +77,7 @@ impl<'p> Evaluator<'p> {
         let mut groups: FxHashMap<Arguments, Members> = FxHashMap::default();
         for (at, item) in members {
             let key = env.with(item, |env| env.with(item, |env| self.values(key, env)))?;
+            self.spend(8 + key.iter().map(Value::weight).sum::<usize>())?;
             groups.entry(key).or_default().push((at, item));
         }
         Ok(groups)

@@ -1,6 +1,7 @@
 //! Proves that a decision answers every input, that each rule can fire, and that each invariant holds. A refutation
 //! is always an input that the evaluator has confirmed. With neither, it says so.
 
+mod decimals;
 mod diagram;
 mod symbolic;
 mod witness;

@@ -10,6 +10,7 @@ use indexmap::{IndexMap, IndexSet};
 use kittyc_grammar::ast::Operator;
 use rustc_hash::FxBuildHasher;
 
+use super::decimals;
 use super::diagram::{ALL, Diagram, EMPTY, Set, TooHard};
 use crate::policy::builtin::{Builtin, Iteration};
 use crate::policy::ir::{Decision, Expr, Policy};
@@ -279,14 +280,16 @@ impl<'p> Symbolic<'p> {
             }
             (Leaf::Exactly(value), Leaf::Unknown(at))
             | (Leaf::Unknown(at), Leaf::Exactly(value)) => {
-                match (value, number(value)) {
+                match (value, self.place_of(value, *at)) {
                     (Value::None, _) => EMPTY,
                     (_, Some(number)) => {
                         self.sets
                             .between(self.unknowns[*at].variable, number, number)
                     }
-                    // The variable of a record is its variant.
-                    (Value::Record(..), _) => self.guess(format!("#{at} == {value:?}"))?,
+                    // The variable of a record is its variant, and that of a number has no place for this one.
+                    (Value::Record(..) | Value::Int(_) | Value::Decimal(_), _) => {
+                        self.guess(format!("#{at} == {value:?}"))?
+                    }
                     _ => {
                         // Counted from 1, so that 0 is a value that no literal has.
                         let position = self.literals.insert_full(value.clone()).0 as i128 + 1;
@@ -298,16 +301,50 @@ impl<'p> Symbolic<'p> {
         })
     }
 
+    /// The value of an unknown's variable that stands for this value alone, if it has an order.
+    /// Times have none, since they are finer than a variable is.
+    fn place_of(&self, value: &Value, unknown: usize) -> Option<i128> {
+        match value {
+            _ if self.unknowns[unknown].ty == Type::Decimal => {
+                decimals::place_of(value.as_decimal()?)
+            }
+            Value::Int(number) | Value::Millis(number) => Some((*number).into()),
+            Value::Enum(variant) => Some((*variant).into()),
+            _ => None,
+        }
+    }
+
+    /// An unknown that was taken for a whole number gets a second variable, on the finer scale.
+    fn as_decimal(&mut self, number: &Cases) -> Known<Cases> {
+        let mut cases = Vec::new();
+        for (set, leaf) in number.iter() {
+            match leaf {
+                Leaf::Unknown(at) if self.unknowns[*at].ty != Type::Decimal => {
+                    let finer = self.unknown(format!("decimal #{at}"), &Type::Decimal)?;
+                    self.within(*set, &finer, &mut cases)?;
+                }
+                _ => cases.push((*set, leaf.clone())),
+            }
+        }
+        self.merged(cases)
+    }
+
     fn less(&mut self, a: &Leaf, b: &Leaf) -> Known<Set> {
         Ok(match (a, b) {
             (Leaf::Exactly(a), Leaf::Exactly(b)) => Set::from(a < b),
             _ if a == b => EMPTY,
-            (Leaf::Unknown(at), Leaf::Exactly(value)) if let Some(bound) = number(value) => self
-                .sets
-                .between(self.unknowns[*at].variable, i128::MIN, bound - 1),
-            (Leaf::Exactly(value), Leaf::Unknown(at)) if let Some(bound) = number(value) => self
-                .sets
-                .between(self.unknowns[*at].variable, bound + 1, i128::MAX),
+            (Leaf::Unknown(at), Leaf::Exactly(value))
+                if let Some(bound) = self.place_of(value, *at) =>
+            {
+                self.sets
+                    .between(self.unknowns[*at].variable, i128::MIN, bound - 1)
+            }
+            (Leaf::Exactly(value), Leaf::Unknown(at))
+                if let Some(bound) = self.place_of(value, *at) =>
+            {
+                self.sets
+                    .between(self.unknowns[*at].variable, bound + 1, i128::MAX)
+            }
             _ => self.guess(format!("{a:?} < {b:?}"))?,
         })
     }
@@ -373,6 +410,10 @@ impl<'p> Symbolic<'p> {
                 cases.extend(present(&first));
                 self.is(&first, Value::None)
                     .and_then(|absent| self.within(absent, &second, &mut cases))?;
+            }
+            Expr::Builtin(Builtin::AsDecimal, number) => {
+                let number = self.value(&number[0], scope)?;
+                return self.as_decimal(&number);
             }
             Expr::Binary(Operator::Add | Operator::Subtract, _) => return self.opaque(expr, scope),
             Expr::Not(_) | Expr::And(_) | Expr::Or(_) | Expr::Binary(..) | Expr::IsVariant(..) => {
@@ -472,6 +513,7 @@ impl<'p> Symbolic<'p> {
                 "show{:?}",
                 parts.iter().map(|(_, ty)| ty).collect::<Vec<_>>()
             ),
+            Expr::Json(_, ty) => format!("json{ty:?}"),
             Expr::Record(number, _) | Expr::IsVariant(_, number) => {
                 format!("{:?}{number}", std::mem::discriminant(expr))
             }
@@ -535,13 +577,4 @@ fn present(cases: &Cases) -> impl Iterator<Item = (Set, Leaf)> {
         .iter()
         .filter(|(_, leaf)| *leaf != Leaf::Exactly(Value::None))
         .cloned()
-}
-
-/// Times are compared as unknowns, since they are finer than a variable is.
-fn number(value: &Value) -> Option<i128> {
-    match value {
-        Value::Int(number) | Value::Millis(number) => Some((*number).into()),
-        Value::Enum(variant) => Some((*variant).into()),
-        _ => None,
-    }
 }

@@ -3,6 +3,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::decimals;
 use super::diagram::{ALL, Set};
 use super::symbolic::{Symbolic, field_key};
 use crate::policy::ir::{Decision, Expr, Policy};
@@ -217,6 +218,13 @@ impl Search<'_> {
                     Value::Millis(number)
                 }
             }
+            Type::Decimal => match number {
+                Some(place) => decimals::number_at(place),
+                None => {
+                    let any = self.pick(self.numbers.len());
+                    Value::Int(self.numbers[any])
+                }
+            },
             // A literal of another type may have that position.
             wanted
                 if let Some(literal) =
@@ -270,7 +278,8 @@ fn fits(policy: &Policy, value: &Value, ty: &Type) -> bool {
                 && (*variant as usize) < policy.types[*id].variants.len()
         }
         (Value::Time(_), Type::Time)
-        | (Value::Int(_), Type::Int)
+        | (Value::Int(_), Type::Int | Type::Decimal)
+        | (Value::Decimal(_), Type::Decimal)
         | (Value::Bool(_), Type::Bool)
         | (Value::Millis(_), Type::Duration) => true,
         _ => false,

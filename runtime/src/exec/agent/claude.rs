@@ -18,8 +18,9 @@ lenient!(Line {
     usage,
     total_cost_usd,
     permission_denials,
+    structured_output,
 });
-lenient!(Message { content: Vec<Block<'a>> });
+lenient!(Message { id, usage, content: Vec<Block<'a>> });
 lenient!(Notice {
     r#type,
     subtype,
@@ -58,7 +59,14 @@ pub fn read(text: &str, emit: Emit) -> Option<()> {
         (role @ ("assistant" | "user"), _) => {
             // A subagent's words are not the agent's own.
             let is_own = role == "assistant" && !line.parent_tool_use_id.is_set();
-            for block in line.message?.content? {
+            let message = line.message?;
+            if let Some(usage) = read_usage(message.usage) {
+                emit(AgentEvent::MessageUsage {
+                    id: event::call_id(message.id),
+                    usage,
+                });
+            }
+            for block in message.content? {
                 read_block(&block, is_own, emit);
             }
         }
@@ -114,20 +122,31 @@ fn error_text(content: Raw) -> String {
     crate::encoding::excerpt(&texts.join("\n"))
 }
 
+fn read_usage(usage: Raw) -> Option<Usage> {
+    let tokens: Tokens = usage.parse()?;
+    Some(Usage {
+        input_tokens: event::token_sum([
+            tokens.input_tokens,
+            tokens.cache_creation_input_tokens,
+            tokens.cache_read_input_tokens,
+        ]),
+        output_tokens: event::token_sum([tokens.output_tokens]),
+        usd: None,
+    })
+}
+
 fn read_result(line: &Line, emit: Emit) {
     if let Some(id) = line.session_id.string() {
         emit(AgentEvent::Conversation(id));
     }
-    if let Some(tokens) = line.usage.parse::<Tokens>() {
+    if let Some(usage) = read_usage(line.usage) {
         emit(AgentEvent::TotalUsage(Usage {
-            input_tokens: event::token_sum([
-                tokens.input_tokens,
-                tokens.cache_creation_input_tokens,
-                tokens.cache_read_input_tokens,
-            ]),
-            output_tokens: event::token_sum([tokens.output_tokens]),
             usd: line.total_cost_usd.parse(),
+            ..usage
         }));
+    }
+    if line.subtype.is_text("error_max_budget_usd") {
+        emit(AgentEvent::OutOfBudget);
     }
     for denial in line
         .permission_denials
@@ -139,7 +158,11 @@ fn read_result(line: &Line, emit: Emit) {
             reason: "permission was denied".to_owned(),
         });
     }
-    if line.result.is_set() {
+    if line.structured_output.is_set() {
+        emit(AgentEvent::Message(
+            line.structured_output.json().to_owned(),
+        ));
+    } else if line.result.is_set() {
         emit(AgentEvent::Message(event::message_text(line.result)));
     }
     // A failure of the model's API comes as `subtype: "success"` with `is_error: true`.

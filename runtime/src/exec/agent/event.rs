@@ -36,6 +36,13 @@ pub enum AgentEvent {
     TotalUsage(Usage),
     /// What one request to the model has used.
     AddedUsage(Usage),
+    /// Like `AddedUsage`, for a request that may be told of more than once.
+    MessageUsage {
+        id: String,
+        usage: Usage,
+    },
+    /// The agent has stopped at the budget that it was given.
+    OutOfBudget,
     /// A request to the model failed, and the agent is trying it again.
     Retrying(AgentError),
     /// It stands unless the turn goes on to succeed.
@@ -53,6 +60,8 @@ pub type Emit<'a> = &'a mut dyn FnMut(AgentEvent);
 pub struct AgentError {
     pub message: String,
     pub needs_login: bool,
+    /// The provider refuses for now, for its rate limit or a quota.
+    pub is_rate_limit: bool,
 }
 
 impl AgentError {
@@ -60,6 +69,7 @@ impl AgentError {
     pub fn new(message: String, status: Option<u16>) -> AgentError {
         let needs_login = status.map_or_else(|| asks_for_login(&message), |status| status == 401);
         AgentError {
+            is_rate_limit: status == Some(429) || tells_of_rate_limit(&message),
             message,
             needs_login,
         }
@@ -70,6 +80,14 @@ impl AgentError {
 pub fn asks_for_login(message: &str) -> bool {
     static WORDS: LazyLock<Regex> = LazyLock::new(|| {
         let words = r"(?i-u)\b401\b|unauthorized|unauthenticated|not logged in|/login|(log|sign) in again|invalid api key|api key (is )?(not valid|missing)|missing environment variable|auth method";
+        Regex::new(words).expect("the pattern is valid")
+    });
+    WORDS.is_match(message)
+}
+
+pub fn tells_of_rate_limit(message: &str) -> bool {
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| {
+        let words = r"(?i-u)\b429\b|too many requests|rate[ _-]?limit|\bquota\b|insufficient_quota|resource[ _]exhausted|usage limit|hit your (\w+ )?limit|credit balance is too low";
         Regex::new(words).expect("the pattern is valid")
     });
     WORDS.is_match(message)

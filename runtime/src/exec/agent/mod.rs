@@ -3,6 +3,7 @@
 
 mod claude;
 mod codex;
+mod cost;
 mod event;
 mod gemini;
 mod opencode;
@@ -15,8 +16,10 @@ use std::path::Path;
 use std::process::Command;
 
 use indexmap::IndexSet;
-use kittyc_compiler::{Access, AgentSetup, Code, Diagnostic, listed};
+use kittyc_compiler::{Access, AgentSetup, Code, Diagnostic, Preset, listed};
 
+pub use self::cost::usage_of_call;
+use self::event::Usage;
 pub use self::problem::{Problem, ProblemKind, advice_on_installing};
 pub use self::stream::StreamReader;
 pub use self::transcript::{ToolCall, Transcript};
@@ -35,6 +38,17 @@ pub struct Invocation<'a> {
     pub model: Option<&'a str>,
 }
 
+/// What one call asks of an agent, besides its prompt. Only a preset has flags for these.
+#[derive(Default)]
+pub struct CallOptions<'a> {
+    /// The conversation to go on with.
+    pub conversation_id: Option<&'a str>,
+    /// The JSON Schema of the answer.
+    pub schema: Option<&'a serde_json::Value>,
+    /// The dollars that it may spend.
+    pub budget: Option<f64>,
+}
+
 pub struct Turn {
     pub finished: Finished,
     pub transcript: Transcript,
@@ -43,10 +57,19 @@ pub struct Turn {
 
 impl Invocation<'_> {
     /// `folder` is the child's own, and gets any file that the agent's flags name.
-    pub fn command(&self, site: &Site, folder: &Path) -> Result<Command> {
+    pub fn command(&self, site: &Site, folder: &Path, options: &CallOptions) -> Result<Command> {
         let agent = self.agent;
         let mut command = Command::new(agent.command.first().map_or("", String::as_str));
-        command.args(agent.command.iter().skip(1));
+        // codex reads its prompt from `-`, which must come after the conversation that it resumes.
+        let ends_with_dash = options.conversation_id.is_some()
+            && agent.command.last().is_some_and(|last| last == "-");
+        command.args(
+            agent
+                .command
+                .iter()
+                .take(agent.command.len() - usize::from(ends_with_dash))
+                .skip(1),
+        );
         // opencode takes its folder from this variable, which would still name the caller's.
         command.env("PWD", site.root);
         command.envs(agent.env.iter().cloned());
@@ -70,21 +93,68 @@ impl Invocation<'_> {
             if let Some(model) = self.model {
                 command.args([&preset.model_flag, model]);
             }
+            command.args(self.flags_for(preset, folder, options)?);
         }
         command.args(&agent.args);
+        if let Some((preset, id)) = agent.preset.as_ref().zip(options.conversation_id) {
+            command.args(filled_in(&preset.resume, "{id}", id));
+            command.args(ends_with_dash.then_some("-"));
+        }
         Ok(command)
     }
 
+    fn flags_for(
+        &self,
+        preset: &Preset,
+        folder: &Path,
+        options: &CallOptions,
+    ) -> Result<Vec<String>> {
+        /// A longer one might not fit an argument. The prompt has the schema in any case.
+        const SCHEMA_BYTES: usize = 64 << 10;
+        let mut flags = Vec::new();
+        // The providers take a schema only if its top is an object.
+        let schema = options
+            .schema
+            .filter(|schema| schema["type"] == "object")
+            .map(ToString::to_string);
+        if let Some(schema) =
+            schema.filter(|schema| !preset.schema.is_empty() && schema.len() <= SCHEMA_BYTES)
+        {
+            let file = folder.join("schema.json");
+            files::write_scratch(&file, &schema)?;
+            flags = filled_in(
+                &filled_in(&preset.schema, "{schema_file}", &file.to_string_lossy()),
+                "{schema}",
+                &schema,
+            );
+        }
+        // With a `price`, the agent's own idea of its cost does not count.
+        if let Some(budget) = options.budget.filter(|_| self.agent.price.is_none()) {
+            flags.extend(filled_in(&preset.budget, "{usd}", &budget.to_string()));
+        }
+        Ok(flags)
+    }
+
     /// Runs a child whose command came from `command`, and reads its stream as it comes.
-    pub fn run(&self, site: &Site, child: Child) -> Result<Turn> {
+    /// `on_usage` is told whenever the stream shows that it has used more.
+    pub fn run(&self, site: &Site, child: Child, on_usage: &dyn Fn(Usage)) -> Result<Turn> {
         let id = child.id;
         let mut reader = StreamReader::new(self.agent.stream);
         let mut shown = String::new();
+        let mut told = None;
         let mut follow = |stdout: &Path| {
             reader.look(stdout);
             if reader.transcript.activity != shown {
                 shown.clone_from(&reader.transcript.activity);
                 site.observer.activity(id, &without_root(site, &shown));
+            }
+            if let Some(usage) = reader
+                .transcript
+                .usage_midway()
+                .filter(|usage| told != Some(*usage))
+            {
+                told = Some(usage);
+                on_usage(usage);
             }
             if reader.transcript.refused_logins > MOST_REFUSED_LOGINS {
                 return ControlFlow::Break(());
@@ -128,6 +198,18 @@ impl Invocation<'_> {
             .detail("calls", calls);
         Some(warning)
     }
+}
+
+/// The arguments, with the value for each that is this placeholder.
+fn filled_in(arguments: &[String], placeholder: &str, value: &str) -> Vec<String> {
+    let fill = |argument: &String| {
+        if argument == placeholder {
+            value.to_owned()
+        } else {
+            argument.clone()
+        }
+    };
+    arguments.iter().map(fill).collect()
 }
 
 /// Agents give paths in full, and a person wants them from the project's root.

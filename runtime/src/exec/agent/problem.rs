@@ -2,7 +2,7 @@
 
 use kittyc_compiler::{AgentSetup, StreamFormat};
 
-use super::event::asks_for_login;
+use super::event::{asks_for_login, tells_of_rate_limit};
 use super::transcript::{Transcript, Unfinished};
 use super::{Invocation, missing_program, without_root};
 use crate::exec::Site;
@@ -27,6 +27,8 @@ pub struct Problem {
 pub enum ProblemKind {
     /// The agent cannot work until a person does something, so trying again is of no use.
     NotReady,
+    /// Its provider refuses for now, so it is worth trying again later.
+    RateLimited,
     /// The agent broke off, so its answer says nothing about the work.
     BrokeOff,
     /// A plain command exited with a failure, which is its way to say no.
@@ -67,6 +69,18 @@ pub fn find(
             was_cut_off: false,
         });
     }
+    if is_rate_limited(agent, finished, transcript, &details) {
+        return Some(Problem {
+            kind: ProblemKind::RateLimited,
+            cause: format!(
+                "must wait, as the provider of the agent `{}` has reached a rate limit or a quota",
+                agent.name
+            ),
+            advice: None,
+            details,
+            was_cut_off: false,
+        });
+    }
     let exited_by_itself = match finished.exit {
         // A shell reports a signal this way. But gemini exits with an HTTP status, which can look the same.
         Exit::Code(129..=192) => matches!(unfinished, Some(Unfinished::Error(_))),
@@ -90,6 +104,25 @@ pub fn find(
         details,
         was_cut_off: !exited_by_itself,
     })
+}
+
+fn is_rate_limited(
+    agent: &AgentSetup,
+    finished: &Finished,
+    transcript: &Transcript,
+    details: &str,
+) -> bool {
+    match (transcript.unfinished(), &finished.exit) {
+        _ if agent.stream == StreamFormat::Text => false,
+        (_, Exit::Interrupted) => false,
+        (Some(Unfinished::Error(error)), _) => error.is_rate_limit,
+        // The agent was still trying again by itself.
+        (_, Exit::TimedOut) => transcript.is_rate_limited,
+        (Some(Unfinished::CutShort), Exit::Code(1..)) => {
+            transcript.is_rate_limited || tells_of_rate_limit(details)
+        }
+        _ => false,
+    }
 }
 
 /// The cause and the advice.

@@ -30,6 +30,11 @@ pub struct Transcript {
     pub refused_logins: u32,
     /// Whether the output had any event at all.
     pub has_events: bool,
+    /// The agent is waiting out its provider's rate limit.
+    pub is_rate_limited: bool,
+    pub is_out_of_budget: bool,
+    /// The id of the latest request that `usage` counts.
+    counted_message: String,
     error: Option<AgentError>,
     has_ended: bool,
     last_call: Option<LastCall>,
@@ -88,6 +93,11 @@ impl Transcript {
         })
     }
 
+    /// What it has used, while it has more to do. Once it has said its last, stopping it would save nothing.
+    pub fn usage_midway(&self) -> Option<Usage> {
+        self.usage.filter(|_| !self.has_ended)
+    }
+
     /// A call that was refused does not count, since it did nothing. A plain command shows no calls.
     pub fn has_used_tools(&self) -> bool {
         self.calls.keys().any(|id| !self.refusals.contains_key(id))
@@ -109,7 +119,15 @@ impl Transcript {
             AgentEvent::ToolRefused { id, reason } => self.refuse_call(id, reason),
             AgentEvent::TotalUsage(usage) => self.usage = Some(usage),
             AgentEvent::AddedUsage(added) => self.add_usage(added),
+            AgentEvent::MessageUsage { id, usage } => {
+                if id != self.counted_message {
+                    self.counted_message = id;
+                    self.add_usage(usage);
+                }
+            }
+            AgentEvent::OutOfBudget => self.is_out_of_budget = true,
             AgentEvent::Retrying(error) => {
+                self.is_rate_limited = error.is_rate_limit;
                 self.refused_logins = if error.needs_login {
                     self.refused_logins + 1
                 } else {
@@ -138,6 +156,7 @@ impl Transcript {
         self.message.clear();
         self.is_cut = false;
         self.refused_logins = 0;
+        self.is_rate_limited = false;
     }
 
     fn add_to_message(&mut self, text: &str) {

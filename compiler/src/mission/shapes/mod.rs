@@ -1,7 +1,13 @@
 //! The keys of a mission file.
 
+mod flow;
+mod testing;
+
+pub use self::flow::LIMITS;
+use self::flow::{AUDIT_FLOW, MISSION_FLOW, STEP_FLOW};
 use super::document::BUILT_IN_KEYS;
 use super::legacy;
+use crate::yaml::Node;
 use crate::yaml::shape::Shape::{self, *};
 use crate::yaml::shape::{Block, Field, Others, TEXTS, closed, optional, required};
 
@@ -167,8 +173,8 @@ const WORK_STEP: &[Field] = &[
     ),
     optional(
         "for_each",
-        OneOf(&["work_packages"]),
-        "Do the step for each work package, in dependency order.",
+        Typed("`work_packages`, or an expression that gives a list"),
+        "Do the step for each `item` of a list. `work_packages` goes through those in dependency order.",
     ),
     optional(
         "lanes",
@@ -269,7 +275,7 @@ const AUDIT: &[Field] = &[
 
 pub const STEP: Shape = Shape::Block(&Block {
     noun: "a step",
-    fields: &[COMMON_STEP, WORK_STEP, AGENT_STEP],
+    fields: &[COMMON_STEP, WORK_STEP, AGENT_STEP, STEP_FLOW],
     others: Others::Questioned(&[
         (AUDIT, "to an entry of `audit_steps`"),
         (
@@ -277,30 +283,29 @@ pub const STEP: Shape = Shape::Block(&Block {
             "under `audit`, in an entry of `audit_steps`",
         ),
         (&[MAX_PARALLEL], "under `mission`"),
-        (
-            &[optional("steps", Any, ""), optional("audit_steps", Any, "")],
-            "at the top level, with no indentation",
-        ),
     ]),
 });
 
 pub const AUDIT_STEP: Shape = Shape::Block(&Block {
     noun: "an audit step",
-    fields: &[COMMON_STEP, AUDIT, AGENT_STEP],
+    fields: &[COMMON_STEP, AUDIT, AGENT_STEP, AUDIT_FLOW],
     others: Others::Questioned(&[
         (WORK_STEP, "to an entry of `steps`"),
         (AUDIT_REQUIRED, "under `audit`"),
     ]),
 });
 
-pub const INPUT: Shape = closed!("an input":
+/// The types of an input that are no types of the policy language.
+pub const PLAIN_INPUT_TYPES: &[&str] = &["string", "path", "url", "boolean", "integer"];
+
+const INPUT: Shape = closed!("an input":
     required("name", NonEmpty, "It is `inputs.NAME` in expressions."),
-    optional("type", OneOf(&["string", "path", "url", "boolean", "integer"]), "`string` by default."),
+    optional("type", Typed("a type"), "`string` (the default), `path`, `url`, `boolean`, `integer`, or any type of the policy language, given as JSON."),
     optional("required", Bool, "`true` asks for it before the first step. `false` lets it stay `none`."),
     optional("recommended", Bool, "With `required: false`: ask for it on a terminal, and otherwise warn that it is missing."),
     optional("description", Text, "The question that asks for it."),
     optional("options", List(&Verbatim), "The only values allowed."),
-    optional("default", Verbatim, "Its value if `--input` gives none."),
+    optional("default", Typed("a value of the input's type"), "Its value if `--input` gives none."),
 );
 
 const GLOSSARY: Shape = closed!("`glossary`":
@@ -331,7 +336,7 @@ const BASED_ON: &[Field] = &[optional(
 const CONTENT: &[Field] = &[
     required(
         "steps",
-        NonEmptyList(&STEP),
+        NonEmptyList(&Recursive("step", || STEP)),
         "A list of steps, of which the last is `retrospective`.",
     ),
     optional(
@@ -375,6 +380,7 @@ pub const MISSION: Shape = Shape::Block(&Block {
     fields: &[
         &[required("mission", HEADER, "Its key, name and version.")],
         CONTENT,
+        MISSION_FLOW,
         &[GLOSSARY_SETTING],
         legacy::TOLERATED_HEADER,
         legacy::TOLERATED,
@@ -400,7 +406,22 @@ pub const SHORTHAND: Shape = Shape::Block(&Block {
         SETTINGS,
         BASED_ON,
         CONTENT,
+        MISSION_FLOW,
         legacy::TOLERATED,
     ],
     others: Others::Questioned(&STEP_KEYS),
 });
+
+/// Whether a validated mission has a key that a reader of format 1 would ignore, and so run another mission.
+pub fn has_flow_keys(root: &Node) -> bool {
+    let has_any = |node: &Node, fields: &[Field]| {
+        let mut changing_a_run = fields.iter().filter(|field| field.name != "tests");
+        changing_a_run.any(|field| node.key(field.name).is_some())
+    };
+    let mut entries = root
+        .get("steps")
+        .items()
+        .iter()
+        .chain(root.get("audit_steps").items());
+    has_any(root, MISSION_FLOW) || entries.any(|step| has_any(step, STEP_FLOW))
+}

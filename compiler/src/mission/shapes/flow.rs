@@ -1,0 +1,230 @@
+//! The keys for typed answers, flow and limits.
+//!
+//! A mission may have had one of these keys for its own use before kittyc gave it a meaning. So each has a
+//! test that tells whether a value is meant for kittyc.
+
+use super::testing::{TEST, are_tests};
+use super::{AUDIT_STEP, STEP};
+use crate::spelling;
+use crate::yaml::Node;
+use crate::yaml::shape::Shape::{self, *};
+use crate::yaml::shape::{Field, closed, optional};
+
+pub const LIMITS: Shape = closed!("`limits`":
+    optional("usd", Amount, "The most that agents may cost, in dollars."),
+    optional("tokens", Integer(0, i64::MAX), "The most tokens that agents may read and write."),
+    optional("agent_calls", Integer(0, i64::MAX), "How often an agent may be started or asked to mend its answer."),
+    optional("time", Duration, "How long steps may be at work, such as `4h`. Pauses do not count."),
+);
+
+const LIMITS_FIELD: Field = optional(
+    "limits",
+    LIMITS,
+    "Bounds on `usd`, `tokens`, `agent_calls` and `time`. At one of them the run pauses.",
+)
+.meant_if(are_limits);
+
+const RETURNS: Field = optional(
+    "returns",
+    Typed("a type, such as `Int` or `\"[Text]\"`"),
+    "The type of `output`. A command or an agent answers with JSON, which kittyc validates.",
+)
+.meant_if(is_type);
+
+const SHELL: Field = optional(
+    "shell",
+    NonEmptyList(&Verbatim),
+    "The program and flags in place of `sh -c`, such as `bash -euo pipefail -c`.",
+)
+.meant_if(is_no_mapping);
+
+const ON_FAILURE: Field = optional(
+    "on_failure",
+    OneOf(&["continue"]),
+    "With `continue`, the run goes on if this fails, and its `output` is optional.",
+)
+.meant_if(is_nearly_continue);
+
+const ALWAYS: Field = optional(
+    "always",
+    Bool,
+    "Run it after a failure, a rejection, a `stop` or Ctrl-C too.",
+)
+.meant_if(Node::is_scalar);
+
+pub const AUDIT_FLOW: &[Field] = &[ON_FAILURE, LIMITS_FIELD, RETURNS];
+
+pub const STEP_FLOW: &[Field] = &[
+    optional(
+        "steps",
+        NonEmptyList(&Recursive("step", || STEP)),
+        "Makes the step a group of these steps.",
+    ),
+    optional(
+        "audit_steps",
+        List(&AUDIT_STEP),
+        "The approvals and advisory reviews of a group.",
+    ),
+    optional(
+        "output",
+        Typed("an expression"),
+        "What a group gives, such as `steps.test.output`.",
+    )
+    .meant_if(is_expression),
+    optional(
+        "uses",
+        Verbatim,
+        "Another mission to run here: its key, or a path from this file.",
+    )
+    .meant_if(Node::is_scalar),
+    optional(
+        "with",
+        Dictionary(&Typed("a value of the input's type")),
+        "The inputs of the mission that `uses` names.",
+    )
+    .meant_if(Node::is_mapping),
+    optional(
+        "stop",
+        OneOf(&["completed", "failed"]),
+        "Ends the mission here, with the title as the reason.",
+    )
+    .meant_if(Node::is_scalar),
+    RETURNS,
+    optional(
+        "max_items",
+        Integer(1, 100_000),
+        "The longest list that `for_each` accepts. 100 by default.",
+    )
+    .meant_if(Node::is_scalar),
+    optional(
+        "until",
+        Verbatim,
+        "Repeat the step until this holds. It sees this round's `output`.",
+    )
+    .meant_if(Node::is_scalar),
+    optional(
+        "rounds",
+        Integer(1, 100_000),
+        "The most times that `until` repeats the step.",
+    )
+    .meant_if(Node::is_scalar),
+    ON_FAILURE,
+    ALWAYS,
+    optional(
+        "undoes",
+        Verbatim,
+        "With `always`: the step that this one cleans up after.",
+    )
+    .meant_if(Node::is_scalar),
+    optional(
+        "backoff",
+        Duration,
+        "The wait before the second attempt. It doubles each time.",
+    )
+    .meant_if(Node::is_scalar),
+    optional(
+        "stdin",
+        Verbatim,
+        "Text for the command's standard input. It may hold `${{ expressions }}`.",
+    )
+    .meant_if(Node::is_scalar),
+    optional(
+        "cwd",
+        Verbatim,
+        "The folder that the step works in, from the project's root.",
+    )
+    .meant_if(Node::is_scalar),
+    SHELL,
+    LIMITS_FIELD,
+];
+
+pub const MISSION_FLOW: &[Field] = &[
+    optional(
+        "policy",
+        Verbatim,
+        "Declarations in the policy language that only this mission sees.",
+    )
+    .meant_if(is_policy),
+    optional(
+        "output",
+        Typed("an expression"),
+        "The mission's result, such as `steps.last.output`.",
+    )
+    .meant_if(is_expression),
+    RETURNS,
+    optional(
+        "env",
+        Dictionary(&Verbatim),
+        "Environment variables for every step.",
+    )
+    .meant_if(Node::is_mapping),
+    SHELL,
+    LIMITS_FIELD,
+    optional(
+        "tests",
+        List(&TEST),
+        "Runs that `kittyc test` plays with made-up answers.",
+    )
+    .meant_if(are_tests),
+];
+
+fn is_no_mapping(value: &Node) -> bool {
+    !value.is_mapping()
+}
+
+fn is_nearly(written: &str, names: &[&str]) -> bool {
+    names.contains(&written)
+        || written == spelling::HOLE
+        || spelling::nearest(written, names.iter().copied()).is_some()
+}
+
+fn is_nearly_continue(value: &Node) -> bool {
+    value
+        .text()
+        .is_some_and(|word| is_nearly(word, &["continue"]))
+}
+
+fn are_limits(value: &Node) -> bool {
+    let names = ["usd", "tokens", "agent_calls", "time"];
+    let mut keys = value.entries().iter().filter_map(|(key, _)| key.text());
+    keys.any(|key| is_nearly(key, &names))
+}
+
+/// Not a sentence or a file's name. YAML reads an unquoted `[Text]` as a list.
+fn is_type(value: &Node) -> bool {
+    match value.items() {
+        [element] => is_type(element),
+        _ => value
+            .text()
+            .is_some_and(|text| !text.trim().contains([' ', '.', '/'])),
+    }
+}
+
+/// Not a word, a sentence or a file's name.
+fn is_expression(value: &Node) -> bool {
+    let Some(text) = value.text() else {
+        let mut parts = value
+            .items()
+            .iter()
+            .chain(value.entries().iter().map(|(_, part)| part));
+        return parts.any(is_expression);
+    };
+    let reads_the_run = ["steps.", "inputs.", spelling::HOLE]
+        .iter()
+        .any(|name| text.contains(name));
+    let first_word = text
+        .split(|c: char| !c.is_alphanumeric())
+        .next()
+        .unwrap_or_default();
+    let is_short_value = ["item", "round", "previous", "true", "false"].contains(&first_word)
+        || text.parse::<f64>().is_ok();
+    reads_the_run || is_short_value || text.contains(['(', '[', '{', '"'])
+}
+
+/// Not a word, a sentence or a file's name.
+fn is_policy(value: &Node) -> bool {
+    let has_code = |text: &str| {
+        text.contains(['{', '=', '(']) || text.contains(spelling::HOLE) || text.starts_with("//")
+    };
+    value.text().is_some_and(has_code)
+}

@@ -1,0 +1,62 @@
+//! A checked entry of a mission's `tests`. The engine plays it.
+
+use super::expression::Expression;
+use crate::Span;
+
+#[derive(Clone, Debug)]
+pub struct MissionTest {
+    pub name: String,
+    pub span: Span,
+    /// As `--input` would give them.
+    pub inputs: Vec<(String, String)>,
+    pub answers: Vec<ScriptedAnswers>,
+    pub failures: Vec<ScriptedFailure>,
+    pub order: Vec<TaskPattern>,
+    /// None if the test says nothing of files.
+    pub files: Option<Vec<String>>,
+    pub work_packages: Vec<TestPackage>,
+    pub expect: Vec<Expression>,
+    /// The word that `status` has for the run's state.
+    pub ends: String,
+    pub ends_span: Span,
+}
+
+/// The tasks that a key such as `edit`, `edit[a.rs]` or `fix#2/edit` names.
+#[derive(Clone, Debug)]
+pub struct TaskPattern {
+    pub step: usize,
+    /// For the step or the groups around it, the one item or round that is meant.
+    pub turns: Vec<(usize, TurnPattern)>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TurnPattern {
+    /// The item as its task's name has it, or its position from 1.
+    Item(String),
+    Round(u32),
+}
+
+#[derive(Clone, Debug)]
+pub struct ScriptedAnswers {
+    pub tasks: TaskPattern,
+    /// What the step prints, or the word that an audit is given.
+    pub answers: Vec<String>,
+    /// Each answer serves one time. Otherwise there is one, for every time.
+    pub is_sequence: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct ScriptedFailure {
+    pub tasks: TaskPattern,
+    /// None for every attempt.
+    pub attempt: Option<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct TestPackage {
+    pub id: String,
+    pub title: String,
+    pub lane: String,
+    pub dependencies: Vec<String>,
+}

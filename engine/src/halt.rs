@@ -1,0 +1,259 @@
+//! Halts: parts of a run in which nothing starts any more but clean-ups.
+//!
+//! A task that has failed for good halts the nearest group around it that deals with failures, or else the
+//! whole run. Ctrl-C halts the whole run too. An `always` step in a halt is released once nothing that it
+//! depends on is still going on. When the halt is over, as after `resume`, such a clean-up is rewound.
+
+use std::sync::Arc;
+
+use kittyc_compiler::{Action, Program};
+
+use crate::retry::{self, AfterFailure, Failures, Rules};
+use crate::{RecordedFailure, State, Task, TaskId};
+
+pub struct Halt<'a> {
+    /// None for the whole run.
+    pub scope: Option<&'a Task>,
+    /// The task that cannot go on. None after Ctrl-C or an error.
+    culprit: Option<&'a Task>,
+    pub failure: Option<&'a Arc<RecordedFailure>>,
+}
+
+pub struct Halts<'a> {
+    program: &'a Program,
+    state: &'a State,
+    all: Vec<Halt<'a>>,
+}
+
+/// Each task that has failed and is not finished, with what comes of that.
+pub fn failed_tasks<'a>(
+    program: &'a Program,
+    state: &'a State,
+) -> impl Iterator<Item = (&'a Task, &'a Arc<RecordedFailure>, AfterFailure)> {
+    state.run().failures().filter_map(|failure| {
+        let task = state.schedule().task(failure.task.as_str())?;
+        let failures = Failures::of(state.run().task(&task.id));
+        Some((
+            task,
+            failure,
+            Rules::of(program, task).after(failures, failure.kind),
+        ))
+    })
+}
+
+/// The failures that stop the run until a person gives `resume`.
+pub fn stopping_failures<'a>(
+    program: &'a Program,
+    state: &'a State,
+) -> impl Iterator<Item = (&'a Task, &'a Arc<RecordedFailure>)> {
+    failed_tasks(program, state)
+        .filter(|(task, failure, after)| {
+            *after == AfterFailure::GiveUp
+                && retry::catcher(program, state, task, failure.kind).is_none()
+        })
+        .map(|(task, failure, _)| (task, failure))
+}
+
+/// Whether a task is a clean-up, or is in one.
+pub fn is_in_cleanup(program: &Program, state: &State, task: &Task) -> bool {
+    program.tree.has_cleanups
+        && state
+            .schedule()
+            .with_parents(task)
+            .any(|around| around.is_cleanup(program))
+}
+
+/// Whether a `once` step waits for `--rerun`, and is not at work.
+pub fn is_held_as_once(program: &Program, state: &State, task: &Task) -> bool {
+    let record = state.run().task(&task.id);
+    record.state.open_attempt().is_none()
+        && Rules::of(program, task).awaits_rerun(record)
+        && stopped_by(program, state, task).is_none()
+}
+
+/// The `stop` step because of which this task is skipped. Clean-ups and the retrospective still run.
+pub fn stopped_by<'s>(program: &Program, state: &'s State, task: &'s Task) -> Option<&'s TaskId> {
+    if matches!(
+        program.mission.steps[task.step].action,
+        Action::Retrospective
+    ) {
+        return None;
+    }
+    let run = state.run();
+    let stopped = run.stops_around(&task.id).find(|stopped| {
+        let mut inside = state
+            .schedule()
+            .with_parents(task)
+            .take_while(|around| Some(&around.id) != stopped.call.as_ref());
+        !inside.any(|around| {
+            around.is_cleanup(program) && !run.is_within(&stopped.step_id, Some(&around.id))
+        })
+    });
+    stopped.map(|stopped| &stopped.step_id)
+}
+
+impl<'a> Halts<'a> {
+    pub fn of(program: &'a Program, state: &'a State) -> Halts<'a> {
+        let mut halts = Halts {
+            program,
+            state,
+            all: vec![],
+        };
+        for (task, failure, after) in failed_tasks(program, state) {
+            if after == AfterFailure::GiveUp {
+                halts.all.push(Halt {
+                    scope: retry::catcher(program, state, task, failure.kind),
+                    culprit: Some(task),
+                    failure: Some(failure),
+                });
+            }
+        }
+        if state.is_draining() {
+            halts.add(None, None);
+        }
+        if program.tree.has_cleanups {
+            halts.add_those_for_cleanups();
+        }
+        halts
+    }
+
+    fn add(&mut self, scope: Option<&'a Task>, culprit: Option<&'a Task>) {
+        self.all.push(Halt {
+            scope,
+            culprit,
+            failure: None,
+        });
+    }
+
+    fn add_those_for_cleanups(&mut self) {
+        // Tasks start in their order, so one that has been started is among the first that are ready.
+        const LOOK_AHEAD: usize = 64;
+        let (run, schedule) = (self.state.run(), self.state.schedule());
+        let slots = run.jobs.unwrap_or(self.program.mission.max_parallel);
+        for task in schedule.ready().take(slots.saturating_add(LOOK_AHEAD)) {
+            if is_held_as_once(self.program, self.state, task) {
+                self.add(None, Some(task));
+            }
+        }
+        // A clean-up that a crash has cut short is finished before anything is done again.
+        for cleanup in schedule.unfinished_cleanups() {
+            if run.released_cleanups.contains(&cleanup.id) {
+                self.add(schedule.with_parents(cleanup).nth(1), None);
+            }
+        }
+    }
+
+    pub fn of_whole_run(&self) -> impl Iterator<Item = &Halt<'a>> {
+        self.all.iter().filter(|halt| halt.scope.is_none())
+    }
+
+    /// Whether the halt keeps a task from starting, given the task and those around it.
+    fn reaches<'t>(&self, halt: &Halt, with_parents: impl Iterator<Item = &'t Task>) -> bool {
+        let run = self.state.run();
+        for task in with_parents {
+            if halt.scope.is_some_and(|scope| scope.id == task.id) {
+                return true;
+            }
+            let holds_culprit = halt
+                .culprit
+                .is_some_and(|culprit| run.is_within(&culprit.id, Some(&task.id)));
+            if task.is_cleanup(self.program) && !holds_culprit {
+                return false;
+            }
+        }
+        halt.scope.is_none()
+    }
+
+    pub fn hold_back(&self, task: &Task) -> bool {
+        let schedule = self.state.schedule();
+        self.all.iter().any(|halt| {
+            let is_its_scope = halt.scope.is_some_and(|scope| scope.id == task.id);
+            !is_its_scope && self.reaches(halt, schedule.with_parents(task))
+        })
+    }
+
+    /// Whether the steps beside a clean-up can no longer start.
+    fn surround(&self, cleanup: &Task) -> bool {
+        let schedule = self.state.schedule();
+        self.all
+            .iter()
+            .any(|halt| self.reaches(halt, schedule.with_parents(cleanup).skip(1)))
+    }
+
+    /// The tasks that are at work, and the clean-ups that are yet to be done in a halt.
+    fn going_on(&self) -> Vec<&'a Task> {
+        let (run, schedule) = (self.state.run(), self.state.schedule());
+        let at_work = run
+            .open_attempts()
+            .map(|issued| &issued.step_id)
+            .chain(self.state.jobs().map(|(id, _)| id));
+        let mut tasks: Vec<&Task> = at_work
+            .filter_map(|id| schedule.task(id.as_str()))
+            .collect();
+        tasks.extend(self.cleanups_to_do());
+        tasks
+    }
+
+    fn cleanups_to_do(&self) -> impl Iterator<Item = &'a Task> {
+        let unfinished = self.state.schedule().unfinished_cleanups();
+        unfinished.filter(|cleanup| self.surround(cleanup) && !self.hold_back(cleanup))
+    }
+
+    pub fn are_cleanups_done(&self) -> bool {
+        self.cleanups_to_do().next().is_none()
+    }
+
+    /// A clean-up that still waits for steps, none of which is going on or can start.
+    pub fn cleanup_to_release(&self) -> Option<&'a Task> {
+        if self.all.is_empty() {
+            return None;
+        }
+        let (run, schedule) = (self.state.run(), self.state.schedule());
+        let going_on = self.going_on();
+        self.cleanups_to_do().find(|cleanup| {
+            if run.released_cleanups.contains(&cleanup.id)
+                || schedule.waits_for(&cleanup.id).next().is_none()
+            {
+                return false;
+            }
+            let upstream = self.program.tree.upstream_of(cleanup.step);
+            let is_awaited =
+                |task: &Task| task.parent == cleanup.parent && upstream.contains(&task.step);
+            !going_on
+                .iter()
+                .any(|task| schedule.with_parents(task).any(is_awaited))
+        })
+    }
+
+    /// A clean-up that went ahead in a halt which is now over.
+    pub fn cleanup_to_rewind(&self) -> Option<&'a Task> {
+        let released = self.state.run().released_cleanups.iter();
+        let mut tasks = released.filter_map(|id| self.state.schedule().task(id.as_str()));
+        tasks.find(|cleanup| !self.surround(cleanup) && !self.is_at_work(cleanup.parent.as_ref()))
+    }
+
+    /// Whether a clean-up in this group is at work.
+    fn is_at_work(&self, group: Option<&TaskId>) -> bool {
+        let is_in_group = |task: &Task| self.state.run().is_within(&task.id, group);
+        self.going_on()
+            .into_iter()
+            .any(|task| is_in_group(task) && is_in_cleanup(self.program, self.state, task))
+    }
+
+    /// A group in which a task has failed and all else has come to rest, with that failure.
+    pub fn group_to_fail(&self) -> Option<(&'a Task, &'a Arc<RecordedFailure>)> {
+        let mut caught = self
+            .all
+            .iter()
+            .filter_map(|halt| halt.scope.zip(halt.failure))
+            .peekable();
+        caught.peek()?;
+        let going_on = self.going_on();
+        let run = self.state.run();
+        caught.find(|(group, _)| {
+            !going_on
+                .iter()
+                .any(|task| task.id != group.id && run.is_within(&task.id, Some(&group.id)))
+        })
+    }
+}

@@ -1,0 +1,131 @@
+//! What a test says that each task gives.
+
+use std::cell::RefCell;
+
+use kittyc_compiler::{Code, Diagnostic, MissionTest, Program, TaskPattern, TurnPattern, counted};
+
+use crate::event::StepResult;
+use crate::{Contents, Failure, Instance, Result, State, Task};
+
+pub struct Script<'t> {
+    program: &'t Program,
+    test: &'t MissionTest,
+    /// For each of the test's answers, how many of its `each` have been given.
+    given: RefCell<Vec<usize>>,
+}
+
+impl<'t> Script<'t> {
+    pub fn new(program: &'t Program, test: &'t MissionTest) -> Script<'t> {
+        Script {
+            program,
+            test,
+            given: RefCell::new(vec![0; test.answers.len()]),
+        }
+    }
+
+    /// The failure of the attempt with this number, if the test has it fail.
+    pub fn failure(&self, state: &State, task: &Task, attempt: u32) -> Option<Failure> {
+        let mut failures = self.test.failures.iter();
+        failures
+            .any(|failure| {
+                failure.attempt.is_none_or(|only| only == attempt)
+                    && names(&failure.tasks, state, task)
+            })
+            .then(|| {
+                Failure::new(
+                    StepResult::Failed,
+                    "fails, as the test says".to_owned(),
+                    String::new(),
+                )
+            })
+    }
+
+    /// The position of the answers that name the task most narrowly.
+    fn answers_for(&self, state: &State, task: &Task) -> Option<usize> {
+        let naming = self
+            .test
+            .answers
+            .iter()
+            .enumerate()
+            .filter(|(_, answers)| names(&answers.tasks, state, task));
+        naming
+            .max_by_key(|(_, answers)| answers.tasks.turns.len())
+            .map(|(at, _)| at)
+    }
+
+    pub fn has_answer(&self, state: &State, task: &Task) -> bool {
+        self.answers_for(state, task).is_some()
+    }
+
+    /// The task's answer for this time, if the test gives it any.
+    pub fn take_answer(&self, state: &State, task: &Task) -> Result<Option<String>> {
+        let Some(at) = self.answers_for(state, task) else {
+            return Ok(None);
+        };
+        let scripted = &self.test.answers[at];
+        let given = &mut self.given.borrow_mut()[at];
+        let Some(answer) = scripted.answers.get(*given) else {
+            let message = format!("`{}` runs, and the test has no answer left for it", task.id);
+            let used_up = Diagnostic::new(Code::TestFailed, message)
+                .at(
+                    scripted.tasks.span.clone(),
+                    format!("this has {}", counted(*given, "answer")),
+                )
+                .help("add one to its `each`");
+            return Err(used_up.into());
+        };
+        if scripted.is_sequence {
+            *given += 1;
+        }
+        Ok(Some(answer.clone()))
+    }
+
+    /// What a task prints if the test gives it no answer.
+    pub fn emptiest_answer(&self, task: &Task) -> String {
+        let policy = &self.program.policy;
+        match &self.program.options.steps[task.step].flow.returns {
+            Some(ty) => ty.json_text(policy, &ty.emptiest_value(policy)),
+            None => String::new(),
+        }
+    }
+
+    /// The task's place in `order`. One that is not named there comes first.
+    pub fn place_in_order(&self, state: &State, task: &Task) -> Option<usize> {
+        self.test
+            .order
+            .iter()
+            .position(|pattern| names(pattern, state, task))
+    }
+}
+
+fn names(pattern: &TaskPattern, state: &State, task: &Task) -> bool {
+    let has_turn = |(step, turn): &(usize, TurnPattern)| {
+        let mut around = state.schedule().with_parents(task);
+        around.any(|around| around.step == *step && is_turn(turn, state, around))
+    };
+    pattern.step == task.step && pattern.turns.iter().all(has_turn)
+}
+
+fn is_turn(turn: &TurnPattern, state: &State, task: &Task) -> bool {
+    match (turn, task.instance) {
+        (TurnPattern::Round(wanted), Instance::Round(round)) => *wanted == round,
+        (TurnPattern::Item(wanted), Instance::Package) => task
+            .package
+            .as_ref()
+            .is_some_and(|package| package.as_str() == wanted),
+        (TurnPattern::Item(wanted), Instance::Item(at)) => {
+            let list = task
+                .parent
+                .as_ref()
+                .and_then(|list| state.run().task(list).body.as_ref());
+            let Some(Contents::Items(items)) = list.map(|list| &list.contents) else {
+                return false;
+            };
+            let item = &items[at];
+            // In a list of numbers, a number is the item and not its position.
+            let is_its_position = !item.value.is_number() && wanted.parse() == Ok(at + 1);
+            item.key.as_str() == wanted || item.value == wanted.as_str() || is_its_position
+        }
+        _ => false,
+    }
+}

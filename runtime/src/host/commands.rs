@@ -1,0 +1,269 @@
+//! The jobs that start a process: a step's command, its agent, and its `verify`.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use kittyc_compiler::{Action, Code, Expression, StreamFormat};
+use kittyc_engine::event::{Advice, StepResult, Usage};
+use kittyc_engine::{Attempt, Failure, MendRequest, Outcome, Output};
+
+use super::agents::AgentChoice;
+use super::workbench::{AttemptNotes, Workbench};
+use super::{failure, prompt};
+use crate::exec::agent::{CallOptions, Invocation, StreamReader, usage_of_call};
+use crate::exec::supervisor::{self, Child, Stopwatch};
+use crate::store::attempt_files::{PROMPT_FILE, STDIN_FILE, call_name};
+use crate::threads::locked;
+use crate::{Context, Error, Notice, Result, files};
+
+/// What one job works with.
+pub struct Worker<'w, 'a> {
+    pub workbench: &'w Workbench<'a>,
+    pub context: Context<'a>,
+    /// The run's `--agent`.
+    pub chosen_agent: Option<&'w str>,
+    /// It is told what an agent has used so far, while that is at work.
+    pub on_usage: &'w dyn Fn(Usage),
+}
+
+impl Worker<'_, '_> {
+    pub fn execute(&self, attempt: &Attempt) -> Result<Outcome> {
+        let step = self.workbench.step(&attempt.task);
+        self.start_stopwatch(attempt);
+        self.context.observer.notice(Notice::Started {
+            id: attempt.task.id.as_str(),
+            title: &step.title,
+            attempt: attempt.number,
+        });
+        if let Err(failure) = self.working_folder(attempt) {
+            return Ok(Outcome::Executed {
+                output: Output::default(),
+                failure: Some(*failure),
+            });
+        }
+        match &step.action {
+            Action::Shell { command } => self.run_command(attempt, command),
+            _ => self.call_agent(attempt, None),
+        }
+    }
+
+    pub fn mend(&self, attempt: &Attempt, request: &MendRequest) -> Result<Outcome> {
+        self.call_agent(attempt, Some(request))
+    }
+
+    fn run_command(&self, attempt: &Attempt, script: &str) -> Result<Outcome> {
+        let folder = self.workbench.folder_of(attempt);
+        let name = call_name(0);
+        let mut child = self.child(attempt, self.shell(attempt, script), &folder, &name);
+        let input = folder.join(STDIN_FILE);
+        if let Some(text) = &attempt.stdin {
+            files::write_scratch(&input, text)?;
+            child.input = Some(&input);
+        }
+        let finished = supervisor::run(&self.context.site(), child)?;
+        let transcript = StreamReader::new(StreamFormat::Text).finish(&finished.stdout);
+        let output = Output {
+            message: transcript.message,
+            is_cut: transcript.is_cut,
+            ..Output::default()
+        };
+        Ok(Outcome::Executed {
+            output,
+            failure: failure::of_command(&finished),
+        })
+    }
+
+    fn invocation(&self, attempt: &Attempt) -> Result<Invocation<'_>> {
+        let choice = AgentChoice::new(
+            &self.context.settings,
+            &self.workbench.program,
+            self.chosen_agent,
+        )?;
+        choice.invocation(attempt.task.step).ok_or_else(|| {
+            let message = format!("no agent is there for the step `{}`", attempt.task.id);
+            Error::new(Code::AgentUnknown, message, "name one with `--agent`")
+        })
+    }
+
+    /// The call that does the work, or one that asks for its answer to be mended.
+    fn call_agent(&self, attempt: &Attempt, mend: Option<&MendRequest>) -> Result<Outcome> {
+        let site = self.context.site();
+        let task = &attempt.task;
+        let invocation = self.invocation(attempt)?;
+        let folder = self.workbench.folder_of(attempt);
+        let name = call_name(mend.map_or(0, |mend| mend.number));
+        let mut prompt = folder.join(PROMPT_FILE);
+        if let Some(mend) = mend {
+            prompt = folder.join(format!("{name}.md"));
+            files::write_scratch(
+                &prompt,
+                prompt::mend_request(self.workbench, task, &mend.mismatch),
+            )?;
+        }
+        let schema = self.workbench.answer_schema(task);
+        let options = CallOptions {
+            conversation_id: mend.map(|mend| mend.conversation_id.as_str()),
+            schema: schema.as_ref(),
+            budget: attempt.budget,
+        };
+        let mut child = self.child(
+            attempt,
+            invocation.command(&site, &folder, &options)?,
+            &folder,
+            &name,
+        );
+        child.input = Some(&prompt);
+        let earlier = locked(&self.workbench.attempt_notes)
+            .get(&task.id)
+            .and_then(|notes| notes.reported_usage);
+        let of_this_call = |reported| usage_of_call(invocation.agent, reported, earlier);
+        let on_usage = |reported| {
+            if let Some(usage) = of_this_call(Some(reported)) {
+                (self.on_usage)(usage);
+            }
+        };
+        let turn = invocation.run(&site, child, &on_usage)?;
+        let transcript = turn.transcript;
+        self.context
+            .warn_of_all(invocation.refusal_warning(&site, task.id.as_str(), &transcript));
+        let failure = turn
+            .problem
+            .map(|problem| failure::of_agent(problem, &turn.finished.exit, &transcript));
+        if let Some(notes) = locked(&self.workbench.attempt_notes).get_mut(&task.id) {
+            notes.calls.extend(transcript.calls.into_values());
+            notes.reported_usage = transcript.usage;
+        }
+        let output = Output {
+            message: transcript.message,
+            is_cut: transcript.is_cut,
+            usage: of_this_call(transcript.usage),
+            // The id comes from the agent's output, and must not be taken for a flag.
+            can_resume: invocation.agent.preset.is_some()
+                && transcript
+                    .conversation_id
+                    .as_ref()
+                    .is_some_and(|id| !id.starts_with('-')),
+            conversation_id: transcript.conversation_id,
+        };
+        Ok(Outcome::Executed { output, failure })
+    }
+
+    pub fn verify(&self, attempt: &Attempt) -> Result<Outcome> {
+        self.start_stopwatch(attempt);
+        if let Err(failure) = self.working_folder(attempt) {
+            return Ok(Outcome::Failed(Failure {
+                result: StepResult::CheckFailed,
+                ..*failure
+            }));
+        }
+        let script = self
+            .workbench
+            .step(&attempt.task)
+            .verify
+            .as_deref()
+            .unwrap_or_default();
+        let folder = self.workbench.folder_of(attempt);
+        let child = self.child(attempt, self.shell(attempt, script), &folder, "verify");
+        let finished = supervisor::run(&self.context.site(), child)?;
+        Ok(failure::of_verify(&finished).map_or(Outcome::Done, Outcome::Failed))
+    }
+
+    /// An attempt is timed from its first job that a person would call its work.
+    pub fn start_stopwatch(&self, attempt: &Attempt) {
+        locked(&self.workbench.attempt_notes)
+            .entry(attempt.task.id.clone())
+            .or_insert_with(|| AttemptNotes::new(Stopwatch::start(&self.context.site())));
+    }
+
+    fn shell(&self, attempt: &Attempt, script: &str) -> Command {
+        supervisor::shell_of(&self.workbench.flow(&attempt.task).shell, script)
+    }
+
+    /// The folder that `cwd` names, if the step has one. An item or an answer in it cannot lead out of the project.
+    fn working_folder(&self, attempt: &Attempt) -> Result<Option<PathBuf>, Box<Failure>> {
+        let Some(cwd) = &attempt.cwd else {
+            return Ok(None);
+        };
+        let refusal = |problem: &str, advice: &str| {
+            Box::new(Failure {
+                advice: Some(Advice::Text(advice.to_owned())),
+                ..Failure::new(
+                    StepResult::Failed,
+                    format!("cannot start: its `cwd`, `{cwd}`, {problem}"),
+                    String::new(),
+                )
+            })
+        };
+        let root = &self.context.project.root;
+        let Some(folder) = root
+            .join(cwd)
+            .canonicalize()
+            .ok()
+            .filter(|folder| folder.is_dir())
+        else {
+            return Err(refusal(
+                "is no folder",
+                "make the folder, or correct `cwd`, which starts at the project's root",
+            ));
+        };
+        let is_computed = !self
+            .workbench
+            .flow(&attempt.task)
+            .cwd
+            .as_ref()
+            .is_some_and(Expression::is_verbatim);
+        if is_computed
+            && !root
+                .canonicalize()
+                .is_ok_and(|root| folder.starts_with(root))
+        {
+            return Err(refusal(
+                "is outside the project",
+                "if that is meant, pass the folder in `env` and `cd` to it",
+            ));
+        }
+        Ok(Some(folder))
+    }
+
+    /// A command of the attempt, with its environment, its folder and its time limit.
+    fn child<'c>(
+        &self,
+        attempt: &'c Attempt,
+        mut command: Command,
+        folder: &'c Path,
+        name: &'c str,
+    ) -> Child<'c> {
+        let step = self.workbench.step(&attempt.task);
+        let package = attempt
+            .task
+            .package
+            .as_ref()
+            .map_or("", |package| package.as_str());
+        let feedback = prompt::feedback(self.workbench, attempt).unwrap_or_default();
+        if let Ok(Some(folder)) = self.working_folder(attempt) {
+            command.env("PWD", &folder).current_dir(folder);
+        }
+        command
+            .env(
+                "KITTYC_MISSION_DIR",
+                self.workbench.folder.documents(self.context.project),
+            )
+            .env("KITTYC_STEP", &step.id)
+            .env("KITTYC_ATTEMPT", attempt.number.to_string())
+            .env("KITTYC_WORK_PACKAGE", package)
+            .env("KITTYC_FEEDBACK", feedback.replace('\0', ""))
+            // A kittyc that a step has started must not hand that step's own on.
+            .env_remove("KITTYC_ITEM")
+            .env_remove("KITTYC_ROUND")
+            .envs(attempt.env.iter().cloned());
+        Child {
+            id: attempt.task.id.as_str(),
+            command,
+            input: None,
+            folder,
+            name,
+            timeout: step.timeout_ms.map(Duration::from_millis),
+        }
+    }
+}

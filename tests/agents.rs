@@ -218,10 +218,9 @@ fn an_agent_that_is_not_ready_uses_no_attempt_and_resume_goes_on() {
     let project = playing("codex", &recording("codex", "logged-out"), &[&step]);
     project.expect(REFUSED, RUN);
     assert_eq!(project.read("calls").lines().count(), 1);
-    assert_eq!(
-        project.steps()["work"],
-        json!({"state": "failed", "attempts": 0})
-    );
+    let work = &project.steps()["work"];
+    assert_eq!(work["state"], "failed");
+    assert_eq!(work["attempts"], 0);
 
     project.write(
         ".kittify/kittyc.yaml",

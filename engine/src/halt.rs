@@ -209,20 +209,26 @@ impl<'a> Halts<'a> {
             return None;
         }
         let (run, schedule) = (self.state.run(), self.state.schedule());
-        let going_on = self.going_on();
         self.cleanups_to_do().find(|cleanup| {
-            if run.released_cleanups.contains(&cleanup.id)
-                || schedule.waits_for(&cleanup.id).next().is_none()
-            {
-                return false;
-            }
-            let upstream = self.program.tree.upstream_of(cleanup.step);
-            let is_awaited =
-                |task: &Task| task.parent == cleanup.parent && upstream.contains(&task.step);
-            !going_on
-                .iter()
-                .any(|task| schedule.with_parents(task).any(is_awaited))
+            !run.released_cleanups.contains(&cleanup.id)
+                && schedule.waits_for(&cleanup.id).next().is_some()
+                && !self.is_upstream_going_on(cleanup)
         })
+    }
+
+    /// Whether this is a released clean-up that must wait again, since one before it is being tried again.
+    pub fn must_follow_a_cleanup(&self, task: &Task) -> bool {
+        self.state.run().released_cleanups.contains(&task.id) && self.is_upstream_going_on(task)
+    }
+
+    fn is_upstream_going_on(&self, cleanup: &Task) -> bool {
+        let upstream = self.program.tree.upstream_of(cleanup.step);
+        let is_upstream =
+            |task: &Task| task.parent == cleanup.parent && upstream.contains(&task.step);
+        let schedule = self.state.schedule();
+        self.going_on()
+            .iter()
+            .any(|task| schedule.with_parents(task).any(is_upstream))
     }
 
     /// A clean-up that went ahead in a halt which is now over.

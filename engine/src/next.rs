@@ -135,6 +135,7 @@ fn first_ready<'a>(
         }
         if is_occupied(&program.mission, state, task)
             || halts.hold_back(task)
+            || halts.must_follow_a_cleanup(task)
             || waits_for_undone(program, state, task)
         {
             continue;

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
+use jiff::Timestamp;
 use kittyc_compiler::Target;
 use kittyc_engine::event::{Event, Fault, Recorded, Started, StepResult};
 use kittyc_engine::facts::{LaneEdge, ModeSignals, Permission};
 use kittyc_engine::policy::Recorder;
 use kittyc_engine::{
     Actor, Answer, AnswerMode, Attempt, Effect, Ending, Failure, Input, Job, LaneMove, Outcome,
-    Output, Question, QuestionKind, Report, ReportedResult, ResumeRequest, Run, Session, State,
-    StepId, Stop, Trigger, Work, decide, stops,
+    Output, Question, QuestionKind, Report, ReportedResult, ResumeRequest, Run, Schedule, Session,
+    State, StepId, Stop, Trigger, Work, decide, is_stopped_by, stops,
 };
 
 use crate::missions::RandomMission;
@@ -18,18 +19,20 @@ use crate::model::Model;
 use crate::world::{LaneHistory, Memory};
 
 /// Far more commands than any run needs. A run that is not over by then does not get on.
-const MOST_COMMANDS: usize = 500;
+const MOST_COMMANDS: usize = 2000;
 
 /// What survives a crash.
 #[derive(Clone)]
-pub struct Disk {
+pub struct Disk<M> {
     log: Vec<Arc<Recorded>>,
     lanes: LaneHistory,
-    model: Model,
+    model: M,
+    /// It moves only when the run waits for it.
+    now: Timestamp,
 }
 
-impl Disk {
-    pub fn new(mission: &RandomMission) -> Disk {
+impl<M: Model> Disk<M> {
+    pub fn new(mission: &RandomMission, model: M) -> Disk<M> {
         let started = Started {
             mission_type: "random".to_owned(),
             mission_id: "id".to_owned(),
@@ -45,7 +48,8 @@ impl Disk {
         let mut disk = Disk {
             log: vec![],
             lanes: LaneHistory::new(),
-            model: Model::default(),
+            model,
+            now: Timestamp::UNIX_EPOCH,
         };
         disk.append(user(), &Event::MissionRunStarted(Arc::new(started)));
         disk
@@ -58,7 +62,7 @@ impl Disk {
             id: self.log.len().to_string(),
             run_id: "run".to_owned(),
             prev: self.log.last().map(|last| last.id.clone()),
-            at: Default::default(),
+            at: self.now,
             actor,
             event: serde_json::from_str(&row).expect("an event reads back"),
         });
@@ -78,18 +82,19 @@ fn user() -> Actor {
     Actor::person("tester")
 }
 
-pub struct Host<'m> {
+pub struct Host<'m, M> {
     mission: &'m RandomMission,
-    disk: Disk,
+    disk: Disk<M>,
     state: State,
     jobs: Vec<Job>,
     rng: Rng,
+    wake_at: Option<Timestamp>,
     /// The disk after each event and each move, if they are being kept.
-    snapshots: Option<Vec<Disk>>,
+    snapshots: Option<Vec<Disk<M>>>,
 }
 
-impl<'m> Host<'m> {
-    pub fn new(mission: &'m RandomMission, disk: Disk, rng: Rng) -> Host<'m> {
+impl<'m, M: Model> Host<'m, M> {
+    pub fn new(mission: &'m RandomMission, disk: Disk<M>, rng: Rng) -> Host<'m, M> {
         let state = disk.fresh_state(mission);
         Host {
             mission,
@@ -97,6 +102,7 @@ impl<'m> Host<'m> {
             state,
             jobs: vec![],
             rng,
+            wake_at: None,
             snapshots: None,
         }
     }
@@ -105,7 +111,7 @@ impl<'m> Host<'m> {
         self.snapshots = Some(vec![self.disk.clone()]);
     }
 
-    pub fn into_snapshots(self) -> Vec<Disk> {
+    pub fn into_snapshots(self) -> Vec<Disk<M>> {
         self.snapshots.unwrap_or_default()
     }
 
@@ -152,6 +158,11 @@ impl<'m> Host<'m> {
                 Stop::Question(question) => self.answer(&question),
                 Stop::HandedOut { issued, .. } => self.report(issued.step_id.as_str()),
                 Stop::NeedsRerun { task, .. } => rerun.push(task.to_string()),
+                Stop::Failed { .. } if !self.state.has_given_up(&self.mission.program) => {
+                    if let Err(violation) = self.disk.model.check_at_rest() {
+                        self.fail_test(&violation);
+                    }
+                }
                 Stop::Failed { .. } | Stop::Interrupted => {}
                 stop => self.fail_test(&format!(
                     "the run stopped with nothing to wait for: {stop:?}"
@@ -183,7 +194,9 @@ impl<'m> Host<'m> {
         loop {
             while self.step(Trigger::Tick) {}
             if self.jobs.is_empty() {
-                return;
+                let Some(time) = self.wake_at else { return };
+                self.disk.now = time;
+                continue;
             }
             if self.rng.u8(0..50) == 0 {
                 self.step(Trigger::Interrupt);
@@ -194,13 +207,14 @@ impl<'m> Host<'m> {
 
     fn answer(&mut self, question: &Question) {
         let value = match question.kind {
-            QuestionKind::Approval { .. } if self.rng.u8(0..6) == 0 => "reject",
-            QuestionKind::Approval { .. } => "approve",
-            _ => "stable",
+            QuestionKind::Approval { .. } if self.rng.u8(0..6) == 0 => "reject".to_owned(),
+            QuestionKind::Approval { .. } => "approve".to_owned(),
+            QuestionKind::Limit(_) => (self.state.run().used.agent_calls + 5).to_string(),
+            _ => "stable".to_owned(),
         };
         let answer = Answer {
             actor: user(),
-            value: value.to_owned(),
+            value,
             note: None,
             mode: AnswerMode::Async,
         };
@@ -241,10 +255,11 @@ impl<'m> Host<'m> {
             Input {
                 trigger: &trigger,
                 world: &self.world(),
-                now: Default::default(),
+                now: self.disk.now,
             },
         );
         let has_moved = !transition.is_empty();
+        self.wake_at = transition.wake_at;
         for (actor, event) in transition.events {
             let recorded = self.disk.append(actor, &event);
             if let Err(violation) = self.disk.model.observe(self.mission, &event) {
@@ -252,6 +267,9 @@ impl<'m> Host<'m> {
             }
             self.state.apply(program, &recorded);
             self.take_snapshot();
+        }
+        if has_moved {
+            self.check_schedule();
         }
         self.state.advance(&trigger, &transition.effects);
         for effect in transition.effects {
@@ -264,12 +282,25 @@ impl<'m> Host<'m> {
         has_moved
     }
 
+    /// The schedule is kept up event by event, and must be what a new process would work out.
+    fn check_schedule(&self) {
+        let ready =
+            |schedule: &Schedule| Vec::from_iter(schedule.ready().map(|task| task.id.clone()));
+        let kept_up = ready(self.state.schedule());
+        let fresh = ready(&Schedule::new(&self.mission.program, self.state.run()));
+        if kept_up != fresh {
+            self.fail_test(&format!(
+                "{kept_up:?} are ready, and after a crash {fresh:?} would be"
+            ));
+        }
+    }
+
     fn finish_a_job(&mut self) {
         let job = self.jobs.swap_remove(self.rng.usize(0..self.jobs.len()));
         let outcome = match &*job.work {
             Work::Execute(_) => Outcome::Executed {
                 output: Output::default(),
-                failure: self.random_failure(),
+                failure: self.random_failure(&job),
             },
             Work::Verify { .. } if self.rng.u8(0..8) == 0 => {
                 Outcome::Failed(failure(StepResult::CheckFailed))
@@ -289,8 +320,8 @@ impl<'m> Host<'m> {
         });
     }
 
-    fn random_failure(&mut self) -> Option<Failure> {
-        if self.state.is_interrupted() {
+    fn random_failure(&mut self, job: &Job) -> Option<Failure> {
+        if is_stopped_by(self.state.interrupts(), job.is_cleanup) {
             return Some(failure(StepResult::Interrupted));
         }
         match self.rng.u8(0..24) {

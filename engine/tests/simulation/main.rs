@@ -6,12 +6,17 @@
 mod host;
 mod missions;
 mod model;
+mod nested;
+mod nested_model;
 mod world;
 
 use fastrand::Rng;
 use kittyc_engine::Ending;
 
 use crate::host::{Disk, Host};
+use crate::missions::RandomMission;
+use crate::model::{FlatModel, Model};
+use crate::nested_model::NestedModel;
 
 #[allow(
     clippy::disallowed_methods,
@@ -23,16 +28,29 @@ fn seeds() -> u64 {
 
 #[test]
 fn a_run_that_crashes_after_any_event_resumes_and_repeats_nothing() {
+    crash_and_resume(1000, |rng| (missions::random(rng), FlatModel::default()));
+}
+
+#[test]
+fn groups_calls_lists_loops_and_cleanups_nest_and_survive_a_crash_after_any_event() {
+    crash_and_resume(12, |rng| {
+        let (mission, outlines) = nested::random(rng);
+        (mission, NestedModel::new(outlines))
+    });
+}
+
+/// Where a run has more events than `most_crashes`, the crashes come after some that are drawn from them.
+fn crash_and_resume<M: Model>(most_crashes: usize, draw: impl Fn(&mut Rng) -> (RandomMission, M)) {
     let mut crashes = 0;
     let mut completed = 0;
     for seed in 0..seeds() {
         let mut rng = Rng::with_seed(seed);
-        let mission = missions::random(&mut rng);
-        let mut undisturbed = Host::new(&mission, Disk::new(&mission), rng.fork());
+        let (mission, model) = draw(&mut rng);
+        let mut undisturbed = Host::new(&mission, Disk::new(&mission, model), rng.fork());
         undisturbed.keep_snapshots();
         undisturbed.run_to_the_end();
 
-        for disk in undisturbed.into_snapshots() {
+        for disk in rng.choose_multiple(undisturbed.into_snapshots(), most_crashes) {
             let mut resumed = Host::new(&mission, disk, rng.fork());
             let ending = resumed.run_to_the_end();
             crashes += 1;
@@ -41,7 +59,7 @@ fn a_run_that_crashes_after_any_event_resumes_and_repeats_nothing() {
             }
         }
     }
-    // The rest were rejected. If most were, the later parts of a mission would go untested.
+    // The rest were rejected or stopped. If most were, the later parts of a mission would go untested.
     assert!(
         completed > crashes / 2,
         "only {completed} of {crashes} runs completed"
@@ -52,7 +70,11 @@ fn a_run_that_crashes_after_any_event_resumes_and_repeats_nothing() {
 fn the_same_inputs_give_the_same_log() {
     let mission = missions::random(&mut Rng::with_seed(1));
     let log = || {
-        let mut host = Host::new(&mission, Disk::new(&mission), Rng::with_seed(2));
+        let mut host = Host::new(
+            &mission,
+            Disk::new(&mission, FlatModel::default()),
+            Rng::with_seed(2),
+        );
         host.run_to_the_end();
         host.log_as_text()
     };

@@ -1,14 +1,45 @@
 //! Seeded random missions, with every kind of step that the engine schedules.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 use kittyc_compiler::{Frozen, Program};
 use serde_json::{Value, json};
 
 pub struct RandomMission {
     pub program: Program,
-    /// The mission file, for the message of a failed test.
+    /// The mission's files, for the message of a failed test.
     pub text: String,
     pub packages: Vec<Package>,
+}
+
+impl RandomMission {
+    pub fn compile(files: BTreeMap<String, String>, packages: Vec<Package>) -> RandomMission {
+        let text: String = files
+            .iter()
+            .filter(|(name, _)| name.ends_with(".yaml"))
+            .map(|(name, text)| {
+                format!("{name}: {}\n", text.split_whitespace().collect::<String>())
+            })
+            .collect();
+        let source = Frozen {
+            entry: "random/mission.yaml".to_owned(),
+            files,
+        };
+        let compiled = source.compile("/project".as_ref());
+        let Some(program) = compiled.value else {
+            let messages = compiled
+                .diagnostics
+                .iter()
+                .map(|diagnostic| &diagnostic.message);
+            panic!("{:#?}\n{text}", Vec::from_iter(messages));
+        };
+        RandomMission {
+            program,
+            text,
+            packages,
+        }
+    }
 }
 
 pub struct Package {
@@ -41,20 +72,8 @@ pub fn random(rng: &mut Rng) -> RandomMission {
     steps.push(json!({"id": "retrospective", "title": "Look back", "depends_on": earlier}));
 
     let file = json!({"max_parallel": rng.usize(1..4), "steps": steps, "audit_steps": audits});
-    let text = format!("{file:#}");
-    let source = Frozen {
-        entry: "random/mission.yaml".to_owned(),
-        files: [("random/mission.yaml".to_owned(), text.clone())].into(),
-    };
-    let compiled = source.compile("/project".as_ref());
-    let Some(program) = compiled.value else {
-        panic!("{:#?}\n{text}", compiled.diagnostics);
-    };
-    RandomMission {
-        program,
-        text,
-        packages: packages(rng),
-    }
+    let files = [("random/mission.yaml".to_owned(), format!("{file:#}"))];
+    RandomMission::compile(files.into(), packages(rng))
 }
 
 fn common_keys(rng: &mut Rng, id: &str, needs: &[String]) -> Value {

@@ -7,8 +7,18 @@ use kittyc_engine::event::{Event, StepResult};
 
 use crate::missions::RandomMission;
 
+/// Judges a log, event by event.
+pub trait Model: Clone {
+    fn observe(&mut self, mission: &RandomMission, event: &Event) -> Result<(), Violation>;
+
+    /// The run has stopped at a failure, and all its clean-ups have had their turn.
+    fn check_at_rest(&self) -> Result<(), Violation> {
+        Ok(())
+    }
+}
+
 #[derive(Clone, Default)]
-pub struct Model {
+pub struct FlatModel {
     finished: BTreeSet<String>,
     running: BTreeSet<String>,
     /// The `once` tasks that may have had their effect since a person last asked for them.
@@ -20,8 +30,8 @@ pub struct Model {
 /// A broken rule, in words.
 pub type Violation = String;
 
-impl Model {
-    pub fn observe(&mut self, mission: &RandomMission, event: &Event) -> Result<(), Violation> {
+impl Model for FlatModel {
+    fn observe(&mut self, mission: &RandomMission, event: &Event) -> Result<(), Violation> {
         match event {
             Event::NextStepIssued(issued) => self.start(mission, issued.step_id.as_str())?,
             Event::NextStepAutoCompleted(completed) => {
@@ -62,7 +72,9 @@ impl Model {
         }
         Ok(())
     }
+}
 
+impl FlatModel {
     fn start(&mut self, mission: &RandomMission, task: &str) -> Result<(), Violation> {
         self.check_due(mission, task)?;
         if !self.running.insert(task.to_owned()) {

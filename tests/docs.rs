@@ -10,7 +10,7 @@ use std::path::Path;
 use kittyc_compiler::Code;
 use regex::Regex;
 
-use crate::project::{Project, REPOSITORY};
+use crate::project::{PAUSED, Project, REPOSITORY};
 
 /// Returns the output of the last command.
 fn follow(page: &str, name: &str) -> String {
@@ -97,6 +97,29 @@ fn every_code_has_a_page_whose_example_causes_it() {
     }
 }
 
+/// An example, a file that its run writes, and what that holds.
+const RESULTS: &[(&str, &str, &str)] = &[
+    (
+        "release-notes",
+        "NOTES.md",
+        "# Release notes\n\n- Add an example\n",
+    ),
+    ("fix-issue", "greet.sh", "Hello"),
+    ("review-panel", "findings.json", "SQL injection"),
+    (
+        "backlog",
+        "done.txt",
+        "A visitor can log in\nA member can log out\n",
+    ),
+    (
+        "upgrade-dependencies",
+        "versions.txt",
+        "parser 1.9\nlogger 1.4\n",
+    ),
+    ("upgrade-dependencies", "UPGRADES.md", "Upgraded: logger\n"),
+    ("release", "PUBLISHED.md", "The greeting"),
+];
+
 #[test]
 fn every_example_checks_passes_its_tests_and_runs() {
     for example in fs::read_dir(Path::new(REPOSITORY).join("examples")).unwrap() {
@@ -109,13 +132,19 @@ fn every_example_checks_passes_its_tests_and_runs() {
         );
         project.expect(
             0,
-            "kittyc check --deny-warnings && kittyc fmt --check && kittyc test && kittyc run .",
+            "kittyc check --deny-warnings && kittyc fmt --check && kittyc test",
         );
-        if example.ends_with("release-notes") {
+        if example.ends_with("release") {
+            project.expect(PAUSED, "kittyc run .");
+            project.expect(0, "kittyc answer audit:approval approve && kittyc resume");
+        } else {
+            project.expect(0, "kittyc run .");
+        }
+        for (_, file, text) in RESULTS.iter().filter(|(name, ..)| example.ends_with(name)) {
             assert!(
-                project
-                    .read("NOTES.md")
-                    .starts_with("# Release notes\n\n- Add an example\n")
+                project.read(file).contains(text),
+                "`{file}` holds {}",
+                project.read(file)
             );
         }
     }

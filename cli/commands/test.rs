@@ -21,7 +21,8 @@ pub struct Args {
 /// The tests that have been run.
 #[derive(Default)]
 struct Results {
-    tests: Vec<TestResult>,
+    /// Each with the key of its mission, if it is a mission's.
+    tests: Vec<(Option<String>, TestResult)>,
     /// For each mission whose tests all ran, its key and the steps that none of them reached.
     unreached: Vec<(String, Vec<String>)>,
 }
@@ -80,9 +81,13 @@ fn test_project(console: &Console, args: &Args, results: &mut Results) -> Result
     let is_chosen = |test: &TestResult| {
         (with_stdlib || !test.span.source.is_builtin()) && test.name.contains(filter)
     };
-    results
-        .tests
-        .extend(policy.run_tests(&project).into_iter().filter(is_chosen));
+    results.tests.extend(
+        policy
+            .run_tests(&project)
+            .into_iter()
+            .filter(is_chosen)
+            .map(|test| (None, test)),
+    );
     let built_in = BUILT_IN_KEYS
         .iter()
         .filter(|_| with_stdlib)
@@ -112,12 +117,8 @@ fn missions_with_tests(compiler: &Compiler) -> Vec<PathBuf> {
 
 impl Results {
     fn add_mission(&mut self, project: &Project, program: &Program, filter: &str) {
-        let of_its_policy = program
-            .policy
-            .run_tests_in(&program.path, project)
-            .into_iter();
-        self.tests
-            .extend(of_its_policy.filter(|test| test.name.contains(filter)));
+        let mut tests = program.policy.run_tests_in(&program.path, project);
+        tests.retain(|test| test.name.contains(filter));
         let mut reached = BTreeSet::new();
         for test in program
             .options
@@ -127,12 +128,15 @@ impl Results {
         {
             let played = play(program, test);
             reached.extend(played.reached);
-            self.tests.push(TestResult {
+            tests.push(TestResult {
                 name: test.name.clone(),
                 span: test.span.clone(),
                 failures: played.failures,
             });
         }
+        let key = &program.mission.key;
+        self.tests
+            .extend(tests.into_iter().map(|test| (Some(key.clone()), test)));
         if !filter.is_empty() || program.options.tests.is_empty() {
             return;
         }
@@ -147,19 +151,22 @@ impl Results {
             .map(|at| program.mission.steps[*at].id.clone())
             .collect();
         if !unreached.is_empty() {
-            self.unreached
-                .push((program.mission.key.clone(), unreached));
+            self.unreached.push((key.clone(), unreached));
         }
     }
 
     fn report(self, console: &Console) {
         let mut rows = Vec::new();
-        for test in &self.tests {
+        for (key, test) in &self.tests {
             let has_passed = test.failures.is_empty();
             let verdict = if has_passed { "ok" } else { "FAILED" };
-            console.say(format!("{verdict:6} {}", test.name));
+            console.say(match key {
+                Some(key) => format!("{verdict:6} {key}: {}", test.name),
+                None => format!("{verdict:6} {}", test.name),
+            });
             rows.push(json!({
                 "name": test.name,
+                "mission_key": key,
                 "passed": has_passed,
                 "file": test.span.path(),
                 "line": test.span.line(),
@@ -168,7 +175,7 @@ impl Results {
         let passed = self
             .tests
             .iter()
-            .filter(|test| test.failures.is_empty())
+            .filter(|(_, test)| test.failures.is_empty())
             .count();
         let failed = self.tests.len() - passed;
         let unreached = self
@@ -176,7 +183,7 @@ impl Results {
             .iter()
             .map(|(key, steps)| json!({"mission_key": key, "steps": steps}));
         console.add(json!({"passed": passed, "failed": failed, "tests": rows, "unreached": Vec::from_iter(unreached)}));
-        console.report(self.tests.into_iter().flat_map(|test| test.failures));
+        console.report(self.tests.into_iter().flat_map(|(_, test)| test.failures));
         for (key, steps) in &self.unreached {
             console.say(format!(
                 "No test of `{key}` reaches {}.",

@@ -66,6 +66,9 @@ pub fn flow_notes(program: &Program, at: usize) -> Vec<String> {
             flow.max_items.unwrap_or_default()
         ));
     }
+    if let Some(most) = flow.max_parallel {
+        notes.push(format!("{most} at a time"));
+    }
     if let Some(repeat) = &flow.repeat {
         notes.push(format!(
             "until {}, up to {} rounds",

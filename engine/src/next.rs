@@ -9,8 +9,8 @@ use crate::halt::{self, Halts};
 use crate::retry::{self, AfterFailure};
 use crate::schedule::has_packages;
 use crate::{
-    FailureKind, PreparePurpose, QuestionId, QuestionKind, RecordedFailure, Role, State, Task,
-    TaskId, TaskState, Work,
+    FailureKind, Instance, PreparePurpose, QuestionId, QuestionKind, RecordedFailure, Role, State,
+    Task, TaskId, TaskState, Work,
 };
 
 pub enum Next<'a> {
@@ -127,11 +127,18 @@ fn first_ready<'a>(
     if is_at_limit && !is_halted {
         return Next::Wait(None);
     }
-    let mut free_slots = free_slots(&program.mission, state, is_halted);
+    let mut free_slots = run
+        .jobs
+        .unwrap_or(program.mission.max_parallel)
+        .saturating_sub(slot_holders(state, is_halted).len());
     let mut wake_at: Option<Timestamp> = None;
-    for task in state.schedule().ready() {
-        if free_slots == 0 {
-            break;
+    let mut ready = state.schedule().ready();
+    while free_slots > 0
+        && let Some(task) = ready.next()
+    {
+        if let Some(full) = full_task_around(program, state, task, is_halted) {
+            ready.leave(full);
+            continue;
         }
         if is_occupied(&program.mission, state, task)
             || halts.hold_back(task)
@@ -220,22 +227,42 @@ fn holds_the_queue(work: &Work) -> bool {
     )
 }
 
-/// An open attempt takes a slot, and so do a job outside an attempt and an open question.
+/// A task for each slot that is taken: by an open attempt, a job outside an attempt, or an open question.
 /// In a halt, neither a question nor a hand-out may keep the clean-ups waiting.
-fn free_slots(mission: &Mission, state: &State, is_halted: bool) -> usize {
+fn slot_holders(state: &State, is_halted: bool) -> Vec<&TaskId> {
     let run = state.run();
-    let other_jobs = state
-        .jobs()
-        .filter(|(task, _)| run.task(task).state.open_attempt().is_none())
-        .count();
-    let taken = if is_halted {
-        state.jobs().count()
-    } else {
-        run.open_attempt_count() + other_jobs + run.questions().len()
+    let mut holders: Vec<&TaskId> = state.jobs().map(|(task, _)| task).collect();
+    if !is_halted {
+        holders.retain(|task| run.task(task).state.open_attempt().is_none());
+        holders.extend(run.open_attempts().map(|issued| &issued.step_id));
+        holders.extend(run.questions().map(|question| &question.task));
+    }
+    holders
+}
+
+/// A list, group or call around this task in which as many are at work as its own `max_parallel` allows.
+fn full_task_around<'s>(
+    program: &Program,
+    state: &'s State,
+    task: &'s Task,
+    is_halted: bool,
+) -> Option<&'s Task> {
+    let is_full = |around: &&Task| {
+        let flow = &program.options.steps[around.step].flow;
+        let of_step = flow
+            .max_parallel
+            .filter(|_| around.instance == Instance::Whole);
+        let of_callee = flow
+            .callee_max_parallel()
+            .filter(|_| around.role == Role::Group);
+        let Some(most) = of_step.into_iter().chain(of_callee).min() else {
+            return false;
+        };
+        let mut holders = slot_holders(state, is_halted);
+        holders.retain(|holder| state.run().is_within(holder, Some(&around.id)));
+        holders.len() >= most
     };
-    run.jobs
-        .unwrap_or(mission.max_parallel)
-        .saturating_sub(taken)
+    state.schedule().with_parents(task).skip(1).find(is_full)
 }
 
 /// Whether the task is at work already, or waits for an answer.

@@ -24,6 +24,9 @@ pub struct Flow {
     /// With `for_each: work_packages`, there is no bound unless `max_items` gives one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_items: Option<usize>,
+    /// How many steps may be at work in it at once, over all its items.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_parallel: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repeat: Option<Repeat>,
     #[serde(skip_serializing_if = "Not::not")]
@@ -59,8 +62,9 @@ pub enum Binding {
         key: String,
         with: IndexMap<String, Argument>,
         output: Option<Computed>,
-        /// The called mission's own.
+        /// This and `max_parallel` are the called mission's own.
         limits: Limits,
+        max_parallel: Option<usize>,
     },
     Stop {
         is_failure: bool,
@@ -168,6 +172,13 @@ impl Flow {
     pub fn callee_limits(&self) -> Option<&Limits> {
         match &self.binding {
             Some(Binding::Uses { limits, .. }) => Some(limits),
+            _ => None,
+        }
+    }
+
+    pub fn callee_max_parallel(&self) -> Option<usize> {
+        match &self.binding {
+            Some(Binding::Uses { max_parallel, .. }) => *max_parallel,
             _ => None,
         }
     }

@@ -107,6 +107,7 @@ syntax! {
         stop: Text<'d>,
         returns: &'d Node,
         max_items: i64,
+        max_parallel: i64,
         until: Text<'d>,
         rounds: i64,
         on_failure: Text<'d>,

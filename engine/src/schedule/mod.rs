@@ -4,7 +4,7 @@
 mod plan;
 mod task;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, btree_map};
 use std::sync::Arc;
 
 use kittyc_compiler::{Pipeline, Program};
@@ -261,8 +261,11 @@ impl Schedule {
     }
 
     /// The unfinished tasks that have nothing left to wait for, including those that have started.
-    pub fn ready(&self) -> impl Iterator<Item = &Task> {
-        self.ready.values().map(|at| &self.entries[*at].task)
+    pub fn ready(&self) -> Ready<'_> {
+        Ready {
+            schedule: self,
+            rest: self.ready.range::<Rank, _>(..),
+        }
     }
 
     pub(crate) fn unfinished_cleanups(&self) -> impl Iterator<Item = &Task> {
@@ -311,6 +314,34 @@ impl Schedule {
             }
         }
         self.in_order(reached.into_iter())
+    }
+}
+
+/// The ready tasks, in the order of preference.
+pub struct Ready<'s> {
+    schedule: &'s Schedule,
+    rest: btree_map::Range<'s, Rank, usize>,
+}
+
+impl Ready<'_> {
+    /// Passes over the remaining tasks in this one, without looking at each.
+    pub(crate) fn leave(&mut self, around: &Task) {
+        // The tasks of work packages rank beside their step, and not under it.
+        if around.role != Role::Packages
+            && let Some(rank) = self.schedule.rank(&around.id)
+        {
+            let after_all_in_it: Rank = rank.iter().copied().chain([u32::MAX]).collect();
+            self.rest = self.schedule.ready.range(after_all_in_it..);
+        }
+    }
+}
+
+impl<'s> Iterator for Ready<'s> {
+    type Item = &'s Task;
+
+    fn next(&mut self) -> Option<&'s Task> {
+        let (_, at) = self.rest.next()?;
+        Some(&self.schedule.entries[*at].task)
     }
 }
 

@@ -18,6 +18,7 @@ pub struct Outline {
     pub is_cleanup: bool,
     pub undoes: Option<String>,
     pub most_rounds: u32,
+    pub runs_one_at_a_time: bool,
 }
 
 pub type Outlines = BTreeMap<String, Outline>;
@@ -165,6 +166,10 @@ impl Builder<'_> {
         let outline = self.outlines.get_mut(id).expect("an outline");
         if rng.u8(0..3) == 0 {
             step["for_each"] = json!(rng.choice([r#"["a"]"#, r#"["a", "b"]"#, r#"["a", "a"]"#]));
+        }
+        if step["for_each"].is_string() && rng.u8(0..3) == 0 {
+            step["max_parallel"] = json!(1);
+            outline.runs_one_at_a_time = true;
         }
         let is_once = step["once"] == true;
         if rng.u8(0..3) == 0 && !is_once {

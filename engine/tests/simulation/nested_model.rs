@@ -96,6 +96,17 @@ impl NestedModel {
 
     fn check_due(&self, task: &str, place: &Place) -> Result<(), Violation> {
         let outline = self.outline(place);
+        let whole = place.sibling(place.step);
+        if outline.runs_one_at_a_time
+            && self
+                .running
+                .iter()
+                .filter(|other| is_inside(other, &whole))
+                .count()
+                > 1
+        {
+            return Err(format!("`{task}` started beside another in `{whole}`"));
+        }
         if outline.is_cleanup {
             for step in &outline.upstream {
                 let awaited = place.sibling(step);

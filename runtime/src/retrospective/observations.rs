@@ -73,8 +73,10 @@ impl Observations {
                 }
                 Event::DecisionInputAnswered(answered)
                     if let Some(question) = questions.get(&answered.decision_id)
-                        && question.effect_of(&answered.answer)
-                            == Some(AnswerEffect::SendsBack) =>
+                        && matches!(
+                            question.effect_of(&answered.answer),
+                            Some(AnswerEffect::SendsBack | AnswerEffect::Fails)
+                        ) =>
                 {
                     let why = answered.note.as_deref().unwrap_or("no note");
                     let note = format!("rejected by {}: {why}", recorded.actor.actor_id);

@@ -136,3 +136,15 @@ audit_steps:
     audit: {trigger_mode: manual, enforcement: blocking}
     rework: plan
     attempts: 5
+
+tests:
+  - name: nobody is asked to sign off by default
+    expect: ['steps["spec-sign-off"].state == skipped', 'steps["plan-sign-off"].state == skipped']
+  - name: a rejected plan is written again
+    inputs: {sign_off: true}
+    answers:
+      plan-sign-off: {each: [reject, approve]}
+    expect: [steps.plan.attempts == 2]
+  - name: a refusal at the end fails the run
+    answers: {review: REJECTED}
+    ends: failed

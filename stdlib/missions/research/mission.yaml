@@ -190,3 +190,15 @@ audit_steps:
     audit: {trigger_mode: manual, enforcement: blocking}
     rework: methodology
     attempts: 5
+
+tests:
+  - name: nobody is asked to sign off by default
+    expect: ['steps["spec-sign-off"].state == skipped', 'steps["plan-sign-off"].state == skipped']
+  - name: a rejected method is written again
+    inputs: {sign_off: true}
+    answers:
+      plan-sign-off: {each: [reject, approve]}
+    expect: [steps.methodology.attempts == 2]
+  - name: a refusal at the end fails the run
+    answers: {accept: REJECTED}
+    ends: failed

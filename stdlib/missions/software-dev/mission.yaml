@@ -258,3 +258,22 @@ audit_steps:
     audit: {trigger_mode: manual, enforcement: blocking}
     rework: plan
     attempts: 5
+
+tests:
+  - name: a package that the review refuses is built again
+    work_packages: [WP01, {id: WP02, dependencies: [WP01]}]
+    answers:
+      review: {each: [REJECTED, APPROVED, APPROVED]}
+    expect: ['all_wp_status("approved")', steps.accept.state == done]
+  - name: nothing is accepted while a review refuses
+    work_packages: [WP01]
+    answers: {review: REJECTED}
+    expect: [steps.accept.state == pending]
+    ends: failed
+  - name: a rejected specification is written again before the plan
+    inputs: {sign_off: true}
+    work_packages: [WP01]
+    answers:
+      spec-sign-off: {each: [reject, approve]}
+      review: APPROVED
+    expect: [steps.specify.attempts == 2, steps.plan.attempts == 1]

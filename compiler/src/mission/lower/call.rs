@@ -47,6 +47,11 @@ impl Lowering<'_> {
             with: self.arguments(at, name, &callee),
             output: output.map(|(output, _)| output),
             limits: Limits::read(document.syntax().limits.value()),
+            max_parallel: document
+                .header()
+                .max_parallel
+                .value()
+                .map(|most| most as usize),
         })
     }
 

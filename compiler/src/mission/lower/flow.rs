@@ -69,6 +69,7 @@ impl Lowering<'_> {
             binding,
             returns: None,
             max_items: self.max_items(at, items.as_ref()),
+            max_parallel: syntax.max_parallel.value().map(|most| most as usize),
             items,
             repeat: if is_stop { None } else { self.repeat(at) },
             continues_on_failure: syntax.on_failure.is_set() && !is_stop,

@@ -83,6 +83,11 @@ impl Lowering<'_> {
                 "it needs `for_each`",
             ),
             (
+                syntax.max_parallel.untyped(),
+                syntax.has_items() || syntax.has_body(),
+                "it needs `for_each`, `steps` or `uses`",
+            ),
+            (
                 syntax.rounds.untyped(),
                 syntax.is_loop(),
                 "it needs `until`; `until: round == 3` repeats a step three times",

@@ -96,6 +96,7 @@ pub const STEP_FLOW: &[Field] = &[
         "The longest list that `for_each` accepts. 100 by default.",
     )
     .meant_if(Node::is_scalar),
+    optional("max_parallel", Integer(1, 1024), "How many of its items, or of the steps in it, may run at once. The run's own bound holds too.").meant_if(Node::is_scalar),
     optional(
         "until",
         Verbatim,

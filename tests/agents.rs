@@ -4,15 +4,15 @@ use serde_json::{Value, json};
 
 use crate::project::{DONE, MISTAKE, PAUSED, Project, REFUSED, REPOSITORY, RUN};
 
-const AGENTS: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
+pub const AGENTS: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
 const STEP: &str = "id: work, agent_profile: generic-agent";
 
-fn recording(agent: &str, name: &str) -> String {
+pub fn recording(agent: &str, name: &str) -> String {
     std::fs::read_to_string(format!("{REPOSITORY}/tests/streams/{agent}/{name}.jsonl")).unwrap()
 }
 
 /// The preset's program is a script that notes how it was called, and prints the stream.
-fn playing(agent: &str, stream: &str, steps: &[&str]) -> Project {
+pub fn playing(agent: &str, stream: &str, steps: &[&str]) -> Project {
     let script = "echo \"$*\" \"$OPENCODE_PERMISSION\" >> calls; cat stream";
     Project::with_steps(steps, "")
         .file("agent.sh", script)

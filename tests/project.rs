@@ -16,6 +16,7 @@ pub const DONE: i32 = 0;
 pub const MISTAKE: i32 = 2;
 pub const PAUSED: i32 = 3;
 pub const REFUSED: i32 = 4;
+pub const INTERRUPTED: i32 = 130;
 
 pub const LOG: &str = "kitty-specs/demo/status.events.jsonl";
 pub const RUN: &str = "kittyc run mission.yaml --mission demo";
@@ -40,6 +41,13 @@ impl Project {
             _scratch: scratch,
             root,
         }
+    }
+
+    /// With the files of a folder of this repository.
+    pub fn copy_of(folder: &str) -> Project {
+        let project = Project::new();
+        project.expect(DONE, &format!("cp -R '{REPOSITORY}/{folder}'/. ."));
+        project
     }
 
     /// With a `mission.yaml` of these steps and a retrospective. `rest` follows at the top level.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use crate::lanes::{lane, with_packages};
-use crate::project::{LOG, Project, REPOSITORY, RUN};
+use crate::project::{LOG, Project, RUN};
 use crate::retrospective::{edge, with_proposals};
 
 /// Kills the command at a seeded moment of its usual duration, then lets `finish` show what is left.
@@ -76,6 +76,25 @@ fn a_killed_run_repeats_no_finished_or_once_step() {
             },
         );
         project.expect(0, "kittyc replay --check >/dev/null; sort -u ran; kittyc status; kittyc retrospect summary | head -n 4")
+    });
+}
+
+#[test]
+fn a_run_killed_in_an_item_or_a_round_ends_with_the_same_result() {
+    const RUN_IT: &str = "run . --mission demo --input issue=Wrong --jobs 2";
+    kill_at_random(&Project::copy_of("tests/fix-issue"), RUN_IT, |project| {
+        project.expect(0, &format!("kittyc {RUN_IT}"));
+        let steps = project.steps();
+        let states = steps
+            .as_object()
+            .unwrap()
+            .iter()
+            .map(|(id, step)| format!("{id} {}\n", step["state"]));
+        String::from_iter(states)
+            + &project.expect(
+                0,
+                "kittyc replay --check >/dev/null && cat db.state *.linted",
+            )
     });
 }
 
@@ -346,11 +365,7 @@ fn merged_clones_fork_one_run_and_keep_the_others() {
 /// `tests/stored/format-1` was written by version 0.1.0. Never write it again: add a folder for a new format.
 #[test]
 fn a_project_stored_by_the_first_release_opens_and_goes_on() {
-    let project = Project::new();
-    project.expect(
-        0,
-        &format!("cp -R '{REPOSITORY}/tests/stored/format-1'/. ."),
-    );
+    let project = Project::copy_of("tests/stored/format-1");
     insta::assert_snapshot!(project.expect(0, "kittyc check && kittyc status && kittyc glossary list && kittyc retrospect summary && kittyc replay --check"));
     project.expect(0, "kittyc answer approve && kittyc resume");
 }

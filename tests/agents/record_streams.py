@@ -21,6 +21,7 @@ RECORDINGS: dict[str, tuple[str, list[Action]]] = {
     "empty": ("read", [["say", ""]]),
     "logged-out": ("read", [["status", 401]]),
     "error": ("read", [["status", 400]]),
+    "rate-limited": ("read", [["status", 429]]),
 }
 
 

@@ -4,8 +4,8 @@ A script is a list of scenes: `{"when": [TEXT, ...], "do": [ACTION, ...]}`. The 
 in the request is played. Its first action answers a request that holds no tool result, its second a request that
 holds one, and so on.
 
-The actions are `["write", PATH, TEXT]`, `["read", PATH]`, `["shell", COMMAND]`, `["say", TEXT]` and
-`["status", CODE]`. Every answer uses 100 tokens of input and 20 of output.
+The actions are `["write", PATH, TEXT]`, `["read", PATH]`, `["shell", COMMAND]`, `["say", TEXT]`,
+`["answer", JSON]` and `["status", CODE]`. Every answer uses 100 tokens of input and 20 of output.
 """
 
 import json
@@ -196,6 +196,11 @@ class Handler(BaseHTTPRequestHandler):
                 events = list(api.events(ROUTING, None))
             case ["say", text]:
                 events = list(api.events(text, None))
+            # claude takes a typed answer as the input of a tool. The others take it as text.
+            case ["answer", value] if "StructuredOutput" in api.tools:
+                events = list(api.events("", ToolCall("StructuredOutput", value)))
+            case ["answer", value]:
+                events = list(api.events(json.dumps(value), None))
             case action:
                 events = list(api.events(PREAMBLE, api.call(action, self.server.root)))
         if self.path.endswith(":generateContent"):

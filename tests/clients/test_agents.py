@@ -150,3 +150,68 @@ def test_an_interrupt_ends_the_agents_commands(project, agent):
         ps -e -o args= | grep -c '^sleep 987' || true
     """
     assert in_sandbox(project, agent, script, interrupt).endswith("kittyc exited with 130\n0\n")
+
+
+def run_status(project):
+    return project.json("status --mission demo")["missions"][0]
+
+
+def with_fix_issue(project):
+    project.sh(f"cp -R {shlex.quote(str(project.repository))}/tests/fix-issue/. . && git add . && git commit -qm Start")
+
+
+def triage(**changes):
+    return ["answer", {"kind": "bug", "files": ["a.txt"], "reason": "It is wrong"} | changes]
+
+
+FIX_IN_TWO_ROUNDS = [
+    in_step("fix[a.txt]#1/edit", ["shell", "echo 1 > a.txt"], DONE),
+    in_step("fix[a.txt]#2/edit", ["shell", "echo 2 > a.txt"], DONE),
+]
+# `triage` names no access, and gemini starts only in a folder that it trusts.
+FIX_ISSUE = f"GEMINI_CLI_TRUST_WORKSPACE=true kittyc run . --input issue=Wrong {RUN}"
+
+
+def test_a_typed_answer_leads_through_a_list_a_loop_and_a_call(project, agent):
+    with_fix_issue(project)
+
+    in_sandbox(project, agent, [*FIX_IN_TWO_ROUNDS, in_step("triage", triage(), DONE)], f"{FIX_ISSUE} --agent {agent}")
+
+    status = run_status(project)
+    assert status["run"]["state"] == "completed"
+    assert status["run"]["usage"]["agent_calls"] == 3
+    assert status["run"]["usage"]["usd"] > 0
+    assert (project.root / "a.txt.linted").read_text() == "2\n"
+    assert (project.root / "db.state").read_text() == "stop\n"
+
+
+def test_a_wrong_answer_is_mended_in_the_same_conversation(project, agent):
+    with_fix_issue(project)
+    # The schema cannot say that a reason is not blank, so only kittyc finds this mistake.
+    script = [
+        {"when": ["could not be used", "Classify this issue"], "do": [triage(kind="question")] * 2 + [DONE]},
+        in_step("triage", triage(reason=" "), DONE),
+    ]
+
+    said = in_sandbox(project, agent, script, f"{FIX_ISSUE} --agent {agent}")
+
+    assert "`reason`" in said
+    steps = run_status(project)["steps"]
+    assert steps["triage"]["attempts"] == 1
+    assert steps["triage"]["usage"]["agent_calls"] == 2
+    assert steps["fix"]["state"] == "skipped"
+    answered_requests = sum("count" not in line[:80].lower() for line in requests(project).splitlines())
+    assert 200 <= steps["triage"]["usage"]["input_tokens"] <= 100 * answered_requests
+
+
+def test_an_agent_that_passes_a_limit_is_stopped_or_is_the_last(project, agent):
+    one_step(project, access="shell", for_each=[1, 2], limits={"tokens": 150})
+    script = [{"do": [["shell", "true"], ["shell", "true"], ["shell", "sleep 3"], DONE]}]
+
+    said = in_sandbox(project, agent, script, f"kittyc run . --agent {agent} {RUN}", 3)
+
+    assert "limit:tokens" in said
+    steps = run_status(project)["steps"]
+    assert steps["work[2]"]["usage"]["agent_calls"] == 0
+    reports_as_it_goes = agent in ("claude", "opencode")
+    assert (steps["work[1]"]["state"] == "done") != reports_as_it_goes

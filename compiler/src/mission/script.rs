@@ -24,6 +24,17 @@ pub fn is_posix(shell: &[String]) -> bool {
     SHELLS.contains(&program)
 }
 
+/// Whether this is a POSIX shell with options such as `-euo pipefail`, and with neither `-c` nor a file to run.
+pub fn has_only_options(shell: &[String]) -> bool {
+    let is_option = |word: &str| word.starts_with(['-', '+']);
+    let names_an_option = |before: &str| is_option(before) && before.ends_with(['o', 'O']);
+    is_posix(shell)
+        && !has_flag(shell.iter().map(String::as_str), 'c')
+        && shell
+            .windows(2)
+            .all(|pair| is_option(&pair[1]) || names_an_option(&pair[0]))
+}
+
 /// Whether one of these words is a group of short flags with this letter, such as `-eu` for `e`.
 pub fn has_flag<'w>(words: impl IntoIterator<Item = &'w str>, letter: char) -> bool {
     words

@@ -41,7 +41,12 @@ impl Lowering<'_> {
             .add_file(self.context.policy, document, Some(site), self.found);
         let output = Lowering::new(self.context, &callee, self.assembly, self.found)
             .whole_file(settings.clone());
-        self.take_output_type(at, &callee, output.as_ref().map(|(_, ty)| &ty.ty));
+        self.take_output_type(
+            at,
+            name.as_str(),
+            &callee,
+            output.as_ref().map(|(_, ty)| &ty.ty),
+        );
         Some(Binding::Uses {
             key: document.key.clone(),
             with: self.arguments(at, name, &callee),
@@ -55,7 +60,7 @@ impl Lowering<'_> {
         })
     }
 
-    fn take_output_type(&mut self, at: usize, callee: &Resolved, given: Option<&Type>) {
+    fn take_output_type(&mut self, at: usize, name: &str, callee: &Resolved, given: Option<&Type>) {
         let policy = self.context.policy;
         let document = callee.graph.document;
         let has_broken_output = given.is_none() && document.syntax().output.is_set();
@@ -71,13 +76,12 @@ impl Lowering<'_> {
         let message = match given {
             Some(given) if policy.converts(given, &wanted) => return,
             Some(given) => format!(
-                "`{}` gives `{}`, not `{}`",
-                document.key,
+                "`{name}` gives `{}`, not `{}`",
                 given.show(&policy.types),
                 wanted.show(&policy.types)
             ),
             None if has_broken_output => return,
-            None => format!("`{}` has no `output`", document.key),
+            None => format!("`{name}` has no `output`"),
         };
         let mismatch = self.problem(
             at,
@@ -96,7 +100,7 @@ impl Lowering<'_> {
         name: Text,
         callee: &Resolved,
     ) -> IndexMap<String, Argument> {
-        let key = &callee.graph.document.key;
+        let key = name.as_str();
         let names = || {
             callee
                 .inputs

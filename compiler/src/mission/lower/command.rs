@@ -116,9 +116,7 @@ impl Lowering<'_> {
             ));
             return None;
         }
-        let lacks_flag = words.len() == 1
-            || (script::is_posix(&words)
-                && !script::has_flag(words.iter().map(String::as_str), 'c'));
+        let lacks_flag = words.len() == 1 || script::has_only_options(&words);
         Some(
             words
                 .into_iter()

@@ -177,6 +177,19 @@ impl Surroundings for Scope<'_> {
         names
     }
 
+    fn where_known(&self, name: &str) -> Option<&'static str> {
+        match name {
+            "item" => Some("only a step with `for_each`, and the steps in it, have an `item`"),
+            "round" | "previous" => {
+                Some("only a step with `until`, and the steps in it, have this")
+            }
+            "output" => Some(
+                "a step reads its own `output` in `ensures` and `until`; write `steps.ID.output` for another's",
+            ),
+            _ => None,
+        }
+    }
+
     fn path_length(&self, root: &str) -> Option<usize> {
         self.names().contains(&root).then_some(match root {
             "steps" => 3,

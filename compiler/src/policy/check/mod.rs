@@ -131,6 +131,8 @@ pub(crate) trait Surroundings {
     /// The mission whose `policy` block the expression sees, which may stand in another file.
     fn mission_file(&self) -> Option<&Path>;
     fn names(&self) -> Vec<&'static str>;
+    /// Where a name has a value, if that is only in other parts of the surroundings.
+    fn where_known(&self, name: &str) -> Option<&'static str>;
     /// How many names make a whole path that starts with this one: 2 for `inputs.channel`.
     fn path_length(&self, root: &str) -> Option<usize>;
     /// The parameter that a path stands for. Reports a path that is wrong or too short.

@@ -101,7 +101,13 @@ impl<'a> Body<'a> {
                 ..
             }) => *id,
             Some(_) => return None,
-            None => self.policy.builtin_type(&name.text).definition()?,
+            None => {
+                let id = self.policy.builtin_type(&name.text).definition()?;
+                if !self.can_name(&self.policy.types[id]) {
+                    return None;
+                }
+                id
+            }
         };
         self.mention(name, &self.policy.types[id].name);
         Some(id)
@@ -238,8 +244,12 @@ impl<'a> Body<'a> {
                 let variants = enums()
                     .flat_map(|(_, ty)| ty.variant_names())
                     .filter(|_| hint.is_none());
+                let elsewhere = self
+                    .surroundings
+                    .as_ref()
+                    .and_then(|around| around.where_known(&name.text));
                 self.unknown_value(name, variants)
-                    .help("text goes in quotes")
+                    .help(elsewhere.unwrap_or("text goes in quotes"))
             }
             (several, _) => {
                 let choices = listed(

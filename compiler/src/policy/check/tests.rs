@@ -74,6 +74,10 @@ impl Surroundings for LaterScope {
         vec!["item", "round", "previous"]
     }
 
+    fn where_known(&self, _: &str) -> Option<&'static str> {
+        None
+    }
+
     fn path_length(&self, root: &str) -> Option<usize> {
         self.names().contains(&root).then_some(1)
     }

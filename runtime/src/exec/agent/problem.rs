@@ -60,15 +60,7 @@ pub fn find(
         }
         _ => supervisor::last_lines(&[&finished.stderr]),
     };
-    if let Some((cause, advice)) = why_not_ready(site, agent, finished, transcript, &details) {
-        return Some(Problem {
-            kind: ProblemKind::NotReady,
-            cause,
-            advice: Some(advice),
-            details,
-            was_cut_off: false,
-        });
-    }
+    // This comes first, since gemini's advice for a rate limit is to log in another way.
     if is_rate_limited(agent, finished, transcript, &details) {
         return Some(Problem {
             kind: ProblemKind::RateLimited,
@@ -77,6 +69,15 @@ pub fn find(
                 agent.name
             ),
             advice: None,
+            details,
+            was_cut_off: false,
+        });
+    }
+    if let Some((cause, advice)) = why_not_ready(site, agent, finished, transcript, &details) {
+        return Some(Problem {
+            kind: ProblemKind::NotReady,
+            cause,
+            advice: Some(advice),
             details,
             was_cut_off: false,
         });

@@ -78,6 +78,24 @@ def run(new: New) -> Iterator[Row]:
     yield growth("3,000 steps that run `true`", new, shell_steps, 3000, command, runs=1)
 
 
+def flow(new: New) -> Iterator[Row]:
+    def log_bytes(project: Scratch) -> int:
+        return next(project.root.glob("kitty-specs/*/status.events.jsonl")).stat().st_size
+
+    project = new()
+    projects.mission_tests(project.root, 1)
+    yield "`check`, 7 steps with types, a loop, a call and a test", str(project.cost("kittyc check mission.yaml", 99)), "", ""
+    for name, make in (("items", projects.items), ("rounds", projects.rounds)):
+        both = new(), new()
+        make(both[0].root, 1_000)
+        make(both[1].root, 10_000)
+        small, large = costs(both, "kittyc run mission.yaml --mode autonomous --json", runs=3)
+        log_ratio = log_bytes(both[1]) / log_bytes(both[0])
+        ratios = f"{large.seconds / small.seconds:.1f} times the time, {log_ratio:.1f} times the log"
+        yield f"10,000 {name} of `echo`", str(large), f"A tenth of it: {small}", ratios
+    yield growth("1,000 tests of that 7-step mission", new, projects.mission_tests, 1_000, "kittyc test")
+
+
 def packages(new: New) -> Iterator[Row]:
     def cpu_seconds(count: int) -> float:
         project = new()
@@ -187,7 +205,7 @@ def editor(new: New) -> Iterator[Row]:
 
 GROUPS = {
     group.__name__: group
-    for group in [check, run, packages, decisions, status, glossary, summary, streams, editor]
+    for group in [check, run, flow, packages, decisions, status, glossary, summary, streams, editor]
 }
 PARSER = argparse.ArgumentParser(prog="bench/run", description=__doc__)
 PARSER.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS)

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import shutil
 import subprocess
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -197,3 +198,42 @@ def agent_stream(root: Path, agent: str, megabytes: int, added_lines: int) -> in
     )
     mission(root, 2)
     return size
+
+
+def repeating(root: Path, keys: str) -> None:
+    """A mission whose one step prints a number and is repeated as `keys` say. The next step reads its output."""
+    text = f"""\
+key: repeat
+steps:
+  - {{id: list, title: List, run: cat items.json, returns: "[Int]"}}
+  - {{id: work, title: Work, depends_on: list, run: echo 1, returns: Int, {keys}}}
+  - {{id: read, title: Read, depends_on: work, stdin: "${{{{ steps.work.output }}}}", run: cat}}
+  - {{id: retrospective, title: Retrospective, depends_on: read}}
+"""
+    write(root / "mission.yaml", text)
+
+
+def items(root: Path, count: int) -> None:
+    write(root / "items.json", json.dumps(list(range(count))))
+    repeating(root, f"for_each: steps.list.output, max_items: {count}")
+
+
+def rounds(root: Path, count: int) -> None:
+    write(root / "items.json", "[]")
+    repeating(root, f"until: round == {count}, rounds: {count}")
+
+
+def mission_tests(root: Path, count: int) -> None:
+    """The mission of `tests/fix-issue`, with tests that each take two files through two rounds."""
+    shutil.copytree(Path(__file__).parents[1] / "tests/fix-issue", root, dirs_exist_ok=True)
+    text = (root / "mission.yaml").read_text().partition("tests:")[0] + "tests:\n"
+    for number in range(count):
+        text += f"""\
+  - name: test {number}
+    inputs: {{issue: Issue {number}}}
+    answers:
+      triage: {{kind: bug, files: [a{number}.rs, b{number}.rs], reason: It fails}}
+      test: {{each: [{{failing: 1}}, {{failing: 0}}, {{failing: 2}}, {{failing: 0}}]}}
+    expect: [steps.lint.state == done, steps.tidy.state == done]
+"""
+    write(root / "mission.yaml", text)

@@ -246,10 +246,9 @@ fn an_agent_that_is_not_ready_uses_no_attempt_and_resume_goes_on() {
         "agents: {default: {command: echo done}}",
     );
     project.expect(DONE, "kittyc resume");
-    assert_eq!(
-        project.steps()["work"],
-        json!({"state": "done", "attempts": 1})
-    );
+    let work = &project.steps()["work"];
+    assert_eq!(work["state"], "done");
+    assert_eq!(work["attempts"], 1);
 }
 
 /// The agent makes the tool calls of a finished turn, and then the turn ends as the other recording does.

@@ -302,12 +302,13 @@ fn the_schema_and_the_checker_agree_on_keys() {
             ),
         );
         let report = project.json(2, "check mission.yaml");
-        let refused = report["errors"]
-            .as_array()
-            .unwrap()
+        // A key that is newer than the first release only earns a warning.
+        let said = ["errors", "warnings"]
             .iter()
-            .filter(|error| error["code"] == "MISSION_FIELD_INVALID");
-        let refused: Vec<&str> = refused
+            .flat_map(|kind| report[kind].as_array().unwrap());
+        let refused =
+            said.filter(|mistake| mistake["message"].as_str().unwrap().contains("has no key"));
+        let mut refused: Vec<&str> = refused
             .map(|error| {
                 error["details"]["field"]
                     .as_str()
@@ -317,6 +318,7 @@ fn the_schema_and_the_checker_agree_on_keys() {
                     .unwrap()
             })
             .collect();
+        refused.sort_unstable();
         assert_eq!(
             all.iter()
                 .filter(|key| !keys(list).contains(key))

@@ -520,3 +520,28 @@ steps:
     assert_eq!(ran(&project), ["WP01 1", "WP01 2", "WP02 1", "WP02 2"]);
     assert_eq!(crate::lanes::lane(&project, "WP01"), "for_review");
 }
+
+#[test]
+fn an_audit_can_ask_about_each_item() {
+    let project = mission(&format!(
+        "
+output: steps.look.output
+steps:
+  - {{id: retrospective, title: Retrospective, depends_on: look}}
+audit_steps:
+  - {{id: look, title: Good?, for_each: [a, b], on_failure: continue, {AUDIT}}}"
+    ));
+    project.expect(PAUSED, RUN);
+
+    project.expect(
+        PAUSED,
+        "kittyc answer 'audit:look[a]' reject --note Late && kittyc resume",
+    );
+    project.expect(DONE, "kittyc answer 'audit:look[b]' approve --note Fine");
+
+    assert_eq!(
+        project.json(DONE, "resume")["output"],
+        json!(["Late", "Fine"])
+    );
+    assert_eq!(project.steps()["look[a]"]["state"], "failed");
+}

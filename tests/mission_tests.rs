@@ -117,3 +117,21 @@ fn every_built_in_mission_has_tests_that_reach_all_its_steps() {
     }
     assert_eq!(report["unreached"], json!([]));
 }
+
+#[test]
+fn a_mission_that_is_only_called_is_checked_and_tested_with_no_retrospective() {
+    let called = "steps: [{id: lint, title: Lint, run: make}]\ntests: [{name: it fails, fails: [lint], ends: failed}]";
+    let project = Project::with_steps(&["id: a, uses: ./called.yaml", "id: b, uses: shared"], "")
+        .file("called.yaml", called)
+        .file(".kittify/missions/shared/mission.yaml", called);
+
+    project.expect(
+        DONE,
+        "kittyc check --deny-warnings && kittyc check called.yaml",
+    );
+    assert_eq!(project.json(DONE, "test")["passed"], 2);
+    assert_eq!(
+        project.json(MISTAKE, "run shared")["error_code"],
+        "MISSION_RETROSPECTIVE_MISSING"
+    );
+}

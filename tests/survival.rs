@@ -362,6 +362,24 @@ fn merged_clones_fork_one_run_and_keep_the_others() {
     );
 }
 
+/// Of its runs, one has completed, one waits at a limit in mid-round, and one has failed and cleaned up.
+#[test]
+fn a_project_stored_in_format_2_opens_and_goes_on() {
+    let project = Project::copy_of("tests/stored/format-2");
+    let said = project.expect(
+        0,
+        "kittyc check && kittyc status && kittyc status --mission paused && kittyc replay --check",
+    );
+    insta::assert_snapshot!(said);
+
+    project.expect(
+        0,
+        "kittyc answer --mission paused 10 && kittyc resume --mission paused",
+    );
+    project.expect(0, "kittyc resume --mission failed");
+    assert_eq!(project.read("b.txt.linted"), "2\n");
+}
+
 /// `tests/stored/format-1` was written by version 0.1.0. Never write it again: add a folder for a new format.
 #[test]
 fn a_project_stored_by_the_first_release_opens_and_goes_on() {

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use kittyc_compiler::{BUILT_IN_KEYS, Code, Compiler, Program, Target, TestResult, listed};
+use kittyc_compiler::{BUILT_IN_KEYS, Code, Program, Target, TestResult, listed};
 use kittyc_engine::testing::play;
 use kittyc_runtime::{Error, Project, Result};
 use serde_json::json;
@@ -36,7 +36,7 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     {
         Some(path) => {
             let (project, target) = target::resolve(console, path)?;
-            let program = super::accept(console, project.compiler().compile(&target))?;
+            let program = super::accept(console, project.compiler().compile_for_tests(&target))?;
             results.add_mission(&project, &program, "");
         }
         None => test_project(console, &args, &mut results)?,
@@ -74,7 +74,7 @@ fn test_project(console: &Console, args: &Args, results: &mut Results) -> Result
     let compiler = project.compiler();
     let policy = super::accept(console, compiler.policy())?;
     let filter = args.filter.as_deref().unwrap_or("");
-    let missions = missions_with_tests(&compiler);
+    let missions = compiler.missions_with_tests();
     // A project's `extend` may rightly change what the built-in tests expect.
     let with_stdlib =
         args.stdlib || (compiler.policy_files(None).is_empty() && missions.is_empty());
@@ -94,7 +94,7 @@ fn test_project(console: &Console, args: &Args, results: &mut Results) -> Result
         .map(|key| Target::Key((*key).to_owned()));
     for target in built_in.chain(missions.into_iter().map(Target::Path)) {
         // Warnings are for `check`, and one broken mission does not hide the others' results.
-        let compiled = compiler.compile(&target);
+        let compiled = compiler.compile_for_tests(&target);
         match compiled.value {
             Some(program) => results.add_mission(&project, &program, filter),
             None => console.report(
@@ -106,13 +106,6 @@ fn test_project(console: &Console, args: &Args, results: &mut Results) -> Result
         }
     }
     Ok(())
-}
-
-/// Those in the user's home or an organisation's packs are not this project's to test.
-fn missions_with_tests(compiler: &Compiler) -> Vec<PathBuf> {
-    let mut missions = compiler.missions();
-    missions.retain(|path| path.starts_with(compiler.root()) && compiler.may_have_tests(path));
-    missions
 }
 
 impl Results {

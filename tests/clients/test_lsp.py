@@ -212,3 +212,92 @@ def test_no_input_ends_the_server(project):
     stream = b"noise\r\n" + b"".join(b"Content-Length: %d\r\n\r\n%s" % (len(body), body) for body in bodies)
     served = subprocess.run([BINARY, "lsp"], input=stream, capture_output=True, check=True)
     assert served.stdout.count(b"-32700") == 5 and b'"id":7,"result"' in served.stdout
+
+
+CALLED = """inputs: [{name: paths, type: "[Text]"}]
+steps:
+  - {id: check, title: Check, run: make}
+"""
+TYPED = """policy: |
+  enum Kind { bug, question }
+  /// What was found.
+  type Triage { kind: Kind, files: [Text] }
+steps:
+  - {id: triage, title: Triage, run: make, returns: Triage}
+  - id: group
+    title: Group
+    depends_on: triage
+    for_each: steps.triage.output.files
+    steps:
+      - id: lint
+        title: Lint
+        uses: ./lint.yaml
+        with:
+          paths: ${{ [item] }}
+  - {id: retrospective, title: Retrospective}
+"""
+
+
+@pytest.fixture
+def typed(client, project):
+    project.write("lint.yaml", CALLED)
+    return Buffer(client, project, MISSION_FILE, TYPED)
+
+
+@pytest.mark.parametrize(
+    ("after", "line", "wanted"),
+    [
+        ("title: Group", "    when: steps.triage.output.", "files"),
+        ("title: Group", "    when: steps.triage.output.kind == ", "question"),
+        ("title: Group", "    returns: Tr", "Triage"),
+        ("title: Group", "    on_failure: ", "continue"),
+        ("title: Group", "    undoes: ", "triage"),
+        ("title: Group", "    limits: {ag", "agent_calls"),
+        ("title: Lint", "        unt", "until"),
+        ("title: Lint", "        when: it", "item"),
+        ("with:", "          pa", "paths"),
+        ("question }", "  fn f(found: Tri", "Triage"),
+        ("question }", "  fn f(found: Triage) -> Kind = found.", "kind"),
+    ],
+)
+async def test_completion_of_types_and_flow(client, typed, after, line, wanted):
+    text = TYPED.replace("          paths: ${{ [item] }}\n", "")
+    typed.type(text.replace(f"{after}\n", f"{after}\n{line}\n"))
+    items = await client.text_document_completion_async(lsp.CompletionParams(**typed.after(f"{after}\n{line}")))
+    assert wanted in [item.label for item in items]
+
+
+async def test_hover_and_definition_lead_into_a_policy_block_and_a_called_mission(client, typed):
+    async def definition(text):
+        found = await client.text_document_definition_async(lsp.DefinitionParams(**typed.after(text)))
+        return Path(found.uri).name, found.range.start.line
+
+    async def hover(text):
+        return (await client.text_document_hover_async(lsp.HoverParams(**typed.after(text)))).contents.value
+
+    await typed.shows()
+    assert await definition("returns: Tri") == ("mission.yaml", 3)
+    assert await definition("output.fil") == ("mission.yaml", 3)
+    assert await definition("kind: Ki") == ("mission.yaml", 1)
+    assert await definition("uses: ./li") == ("lint.yaml", 0)
+    assert await definition("  pat") == ("lint.yaml", 0)
+    assert "What was found." in await hover("returns: Tri")
+    assert "paths" in await hover("uses: ./li")
+    assert "each `item`" in await hover("for_ea")
+
+
+async def test_a_called_mission_counts_as_it_is_typed(client, project, typed):
+    await typed.shows()
+    called = Buffer(client, project, "lint.yaml", CALLED)
+    called.type(CALLED.replace("paths", "files"))
+    await typed.shows("MISSION_CALL_INVALID")
+    called.type(CALLED.replace("title:", "titel:"))
+    await called.shows("MISSION_FIELD_INVALID")
+    called.type(CALLED)
+    await called.shows()
+
+
+async def test_formatting_of_a_policy_block(client, typed):
+    typed.type(TYPED.replace("{ bug, question }", "{bug,question}"))
+    params = lsp.DocumentFormattingParams(typed.id, lsp.FormattingOptions(2, True))
+    assert typed.edited(await client.text_document_formatting_async(params)) == TYPED

@@ -156,3 +156,25 @@ def test_every_json_field_of_the_release_is_still_printed(tmp_path, released_bin
         if lost:
             missing[script] = sorted(lost)
     assert missing == {}
+
+
+def test_the_release_refuses_a_run_that_it_would_misread_and_opens_the_others(tmp_path, released_bin):
+    project = with_mission(tmp_path.resolve())
+    project.write("loop.yaml", MISSION.replace("once: true", "until: round == 2, rounds: 2"))
+    project.sh("kittyc run mission.yaml --mission demo", 3)
+    project.sh("kittyc run loop.yaml --mission looping", 3)
+
+    released = f"{released_bin}/kittyc"
+    assert printed(project, f"{released} next --mission demo --json")["step_id"] == "draft"
+    assert printed(project, f"{released} resume --mission looping --json")["result"] == "error"
+    assert (project.root / "ran").read_text().split() == ["prepare"] * 3
+
+
+def test_a_run_of_the_release_goes_on_without_keys_that_it_ignored(tmp_path, released_bin):
+    project = with_mission(tmp_path.resolve())
+    project.write("mission.yaml", MISSION.replace("scribe-sally", "scribe-sally, returns: Int, until: done"))
+    project.sh(f"{released_bin}/kittyc run mission.yaml --mission demo", 3)
+
+    said = printed(project, "rm broken-WP02; kittyc next --agent one --result success --note Prose --json")
+
+    assert said["decision_id"] == "audit:sign-off"

@@ -84,18 +84,6 @@ impl Compiler {
         }
     }
 
-    /// Whether one of the project's missions uses this YAML file.
-    fn is_called(&self, path: &Path) -> bool {
-        let is_yaml = path
-            .extension()
-            .is_some_and(|ending| ending == "yaml" || ending == "yml");
-        is_yaml
-            && self.missions().iter().any(|mission| {
-                let compiled = queries::mission(&self.db, self.db.file(mission));
-                compiled.used.values().any(|used| used.path() == path)
-            })
-    }
-
     /// Those of `check` that are in this file, or in a template that it uses.
     pub fn diagnostics_in(&self, path: &Path) -> Vec<Diagnostic> {
         let mut diagnostics = self.check(&Target::Path(path.to_owned()));

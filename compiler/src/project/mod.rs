@@ -195,12 +195,42 @@ impl Compiler {
     /// The mistakes in a mission file, and its steps that ask for more than `max_access`.
     fn mission_mistakes(&self, path: &Path) -> Vec<Diagnostic> {
         let compiled = queries::mission(&self.db, self.db.file(path));
-        let mut mistakes = compiled.diagnostics.clone();
+        let mut mistakes = self.mistakes_unless_run(path);
         if let Some(mission) = &compiled.mission {
             let max_access = settings::settings(&self.db).0.max_access;
             mistakes.extend(compiled.options.exceeding(mission, max_access));
         }
         mistakes
+    }
+
+    /// A mission that is called needs no retrospective, until it is run by itself.
+    fn mistakes_unless_run(&self, path: &Path) -> Vec<Diagnostic> {
+        let mut mistakes = queries::mission(&self.db, self.db.file(path))
+            .diagnostics
+            .clone();
+        mistakes
+            .retain(|mistake| mistake.code != Code::RetrospectiveMissing || !self.is_called(path));
+        mistakes
+    }
+
+    /// Whether one of the project's missions uses this file.
+    pub(crate) fn is_called(&self, path: &Path) -> bool {
+        self.missions()
+            .iter()
+            .any(|mission| self.called_by(mission).iter().any(|called| called == path))
+    }
+
+    fn called_by(&self, mission: &Path) -> &[PathBuf] {
+        &queries::mission(&self.db, self.db.file(mission)).called
+    }
+
+    /// These missions, and those that they use.
+    fn with_called(&self, missions: Vec<PathBuf>) -> Vec<PathBuf> {
+        let mut all = indexmap::IndexSet::<PathBuf>::from_iter(missions.clone());
+        for mission in &missions {
+            all.extend(self.called_by(mission).iter().cloned());
+        }
+        all.into_iter().collect()
     }
 
     /// The mission file that a target names.
@@ -237,10 +267,27 @@ impl Compiler {
 
     pub fn compile(&self, target: &Target) -> Checked<Program> {
         let mut diagnostics = self.settings_mistakes();
-        match self.locate(target, &mut diagnostics) {
-            Some(path) => program::link(&self.db, &path, diagnostics),
-            None => Checked::new(None, diagnostics),
-        }
+        let Some(path) = self.locate(target, &mut diagnostics) else {
+            return Checked::new(None, diagnostics);
+        };
+        diagnostics.extend(
+            queries::mission(&self.db, self.db.file(&path))
+                .diagnostics
+                .iter()
+                .cloned(),
+        );
+        program::link(&self.db, &path, diagnostics)
+    }
+
+    /// Like `compile`, but it also takes a mission that can only be called.
+    #[doc(hidden)]
+    pub fn compile_for_tests(&self, target: &Target) -> Checked<Program> {
+        let mut diagnostics = self.settings_mistakes();
+        let Some(path) = self.locate(target, &mut diagnostics) else {
+            return Checked::new(None, diagnostics);
+        };
+        diagnostics.extend(self.mistakes_unless_run(&path));
+        program::link(&self.db, &path, diagnostics)
     }
 
     /// Whether the mission has keys that a run in format 1 ignores.
@@ -253,25 +300,28 @@ impl Compiler {
         })
     }
 
-    /// Whether the mission has `tests`, or a `policy` block, which may hold some. It need not be valid.
+    /// The missions in the project's folder that have `tests`, or may have some in their `policy`. They need not be valid.
     #[doc(hidden)]
-    pub fn may_have_tests(&self, path: &Path) -> bool {
-        let document = queries::document(&self.db, self.db.file(path));
-        let has_policy_tests = document
-            .syntax()
-            .policy
-            .as_str()
-            .is_some_and(|policy| policy.contains("test "));
-        document.syntax().tests.is_set() || has_policy_tests
+    pub fn missions_with_tests(&self) -> Vec<PathBuf> {
+        let mut missions = self.with_called(self.missions());
+        missions.retain(|path| {
+            let syntax = queries::document(&self.db, self.db.file(path)).syntax();
+            let has_policy_tests = syntax
+                .policy
+                .as_str()
+                .is_some_and(|policy| policy.contains("test "));
+            path.starts_with(self.root()) && (syntax.tests.is_set() || has_policy_tests)
+        });
+        missions
     }
 
     /// The project's missions that have a `policy` block: those that it can reach, or those under a folder.
     #[doc(hidden)]
     pub fn missions_with_policy(&self, folder: Option<&Path>) -> Vec<PathBuf> {
-        let mut missions =
-            folder.map_or_else(|| self.missions(), |folder| self.missions_under(folder));
+        let found = folder.map_or_else(|| self.missions(), |folder| self.missions_under(folder));
+        let mut missions = self.with_called(found);
         missions.retain(|path| {
-            let is_own = folder.is_some() || path.starts_with(self.root());
+            let is_own = path.starts_with(folder.unwrap_or(self.root()));
             is_own
                 && queries::document(&self.db, self.db.file(path))
                     .syntax()

@@ -73,18 +73,13 @@ pub fn name_called_files(db: &dyn Db, calls: &Calls, found: &mut Found) -> Used 
     files
 }
 
+/// `diagnostics` are those of the mission and of what was read to find it.
 pub fn link(db: &dyn Db, path: &Path, mut diagnostics: Vec<Diagnostic>) -> Checked<Program> {
     let file = db.file(path);
     let document = queries::document(db, file);
     let compiled = queries::mission(db, file);
     let (policy, policy_diagnostics) = queries::policy(db);
-    diagnostics.extend(
-        compiled
-            .diagnostics
-            .iter()
-            .chain(policy_diagnostics)
-            .cloned(),
-    );
+    diagnostics.extend(policy_diagnostics.iter().cloned());
     let Some(mission) = compiled.mission.clone() else {
         let older = Diagnostic::new(
             Code::NotRunnable,
@@ -156,11 +151,10 @@ impl Frozen {
     }
 
     pub fn compile(&self, root: &Path) -> Checked<Program> {
-        link(
-            &self.database(root),
-            &normalize(&root.join(&self.entry)),
-            vec![],
-        )
+        let db = self.database(root);
+        let path = normalize(&root.join(&self.entry));
+        let mistakes = queries::mission(&db, db.file(&path)).diagnostics.clone();
+        link(&db, &path, mistakes)
     }
 
     /// The mission's own `policy` blocks, linked with another policy of the project than the stored one.

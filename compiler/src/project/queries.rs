@@ -97,6 +97,8 @@ pub struct Compiled {
     /// The project's, with the `policy` blocks of the mission and of those that it uses.
     pub policy: Arc<Policy>,
     pub used: Used,
+    /// The files of the missions that it uses, directly or not.
+    pub called: Vec<PathBuf>,
     /// As `StoredRun::calls`.
     pub calls: BTreeMap<String, BTreeMap<String, String>>,
     pub diagnostics: Vec<Diagnostic>,
@@ -182,6 +184,11 @@ pub fn compile(db: &dyn Db, document: &Document) -> Compiled {
         options: Arc::new(options),
         policy,
         used,
+        called: calls
+            .documents()
+            .skip(1)
+            .map(|called| called.source.path().to_owned())
+            .collect(),
         calls: stored_calls,
         diagnostics,
         mentions,

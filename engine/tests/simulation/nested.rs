@@ -72,6 +72,7 @@ impl Builder<'_> {
                     if self.rng.bool() {
                         step["on_failure"] = json!("continue");
                     }
+                    self.add_flow(&id, &mut step);
                     audits.push(step);
                     earlier.push(id);
                     continue;

@@ -52,7 +52,43 @@ const ALWAYS: Field = optional(
 )
 .meant_if(Node::is_scalar);
 
-pub const AUDIT_FLOW: &[Field] = &[ON_FAILURE, LIMITS_FIELD, RETURNS];
+/// For steps and audits alike.
+pub const COMMON_FLOW: &[Field] = &[
+    RETURNS,
+    optional(
+        "max_items",
+        Integer(1, 100_000),
+        "The longest list that `for_each` accepts. 100 by default.",
+    )
+    .meant_if(Node::is_scalar),
+    optional(
+        "max_parallel",
+        Integer(1, 1024),
+        "How many of its items or steps may run at once.",
+    )
+    .meant_if(Node::is_scalar),
+    optional(
+        "until",
+        Verbatim,
+        "Repeat the step until this holds. It sees this round's `output`.",
+    )
+    .meant_if(Node::is_scalar),
+    optional(
+        "rounds",
+        Integer(1, 100_000),
+        "The most times that `until` repeats the step.",
+    )
+    .meant_if(Node::is_scalar),
+    ON_FAILURE,
+    ALWAYS,
+    optional(
+        "undoes",
+        Verbatim,
+        "With `always`: the step that this one cleans up after.",
+    )
+    .meant_if(Node::is_scalar),
+    LIMITS_FIELD,
+];
 
 pub const STEP_FLOW: &[Field] = &[
     optional(
@@ -89,34 +125,6 @@ pub const STEP_FLOW: &[Field] = &[
         "Ends the mission here, with the title as the reason.",
     )
     .meant_if(Node::is_scalar),
-    RETURNS,
-    optional(
-        "max_items",
-        Integer(1, 100_000),
-        "The longest list that `for_each` accepts. 100 by default.",
-    )
-    .meant_if(Node::is_scalar),
-    optional("max_parallel", Integer(1, 1024), "How many of its items, or of the steps in it, may run at once. The run's own bound holds too.").meant_if(Node::is_scalar),
-    optional(
-        "until",
-        Verbatim,
-        "Repeat the step until this holds. It sees this round's `output`.",
-    )
-    .meant_if(Node::is_scalar),
-    optional(
-        "rounds",
-        Integer(1, 100_000),
-        "The most times that `until` repeats the step.",
-    )
-    .meant_if(Node::is_scalar),
-    ON_FAILURE,
-    ALWAYS,
-    optional(
-        "undoes",
-        Verbatim,
-        "With `always`: the step that this one cleans up after.",
-    )
-    .meant_if(Node::is_scalar),
     optional(
         "backoff",
         Duration,
@@ -136,7 +144,6 @@ pub const STEP_FLOW: &[Field] = &[
     )
     .meant_if(Node::is_scalar),
     SHELL,
-    LIMITS_FIELD,
 ];
 
 pub const MISSION_FLOW: &[Field] = &[

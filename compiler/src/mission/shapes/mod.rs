@@ -4,7 +4,7 @@ mod flow;
 mod testing;
 
 pub use self::flow::LIMITS;
-use self::flow::{AUDIT_FLOW, MISSION_FLOW, STEP_FLOW};
+use self::flow::{COMMON_FLOW, MISSION_FLOW, STEP_FLOW};
 use super::document::BUILT_IN_KEYS;
 use super::legacy;
 use crate::yaml::Node;
@@ -171,11 +171,7 @@ const WORK_STEP: &[Field] = &[
         Bool,
         "Never repeat the step after a crash or a rework, unless `--rerun` says so.",
     ),
-    optional(
-        "for_each",
-        Typed("`work_packages`, or an expression that gives a list"),
-        "Do the step for each `item` of a list. `work_packages` goes through those in dependency order.",
-    ),
+    FOR_EACH,
     optional(
         "lanes",
         LANE_MOVES,
@@ -273,22 +269,27 @@ const AUDIT: &[Field] = &[
     ),
 ];
 
+const FOR_EACH: Field = optional(
+    "for_each",
+    Typed("`work_packages`, or an expression that gives a list"),
+    "Do the step for each `item` of a list. `work_packages` goes through those in dependency order.",
+);
+
 pub const STEP: Shape = Shape::Block(&Block {
     noun: "a step",
-    fields: &[COMMON_STEP, WORK_STEP, AGENT_STEP, STEP_FLOW],
+    fields: &[COMMON_STEP, WORK_STEP, AGENT_STEP, STEP_FLOW, COMMON_FLOW],
     others: Others::Questioned(&[
         (AUDIT, "to an entry of `audit_steps`"),
         (
             AUDIT_REQUIRED,
             "under `audit`, in an entry of `audit_steps`",
         ),
-        (&[MAX_PARALLEL], "under `mission`"),
     ]),
 });
 
 pub const AUDIT_STEP: Shape = Shape::Block(&Block {
     noun: "an audit step",
-    fields: &[COMMON_STEP, AUDIT, AGENT_STEP, AUDIT_FLOW],
+    fields: &[COMMON_STEP, AUDIT, AGENT_STEP, &[FOR_EACH], COMMON_FLOW],
     others: Others::Questioned(&[
         (WORK_STEP, "to an entry of `steps`"),
         (AUDIT_REQUIRED, "under `audit`"),
@@ -423,5 +424,6 @@ pub fn has_flow_keys(root: &Node) -> bool {
         .items()
         .iter()
         .chain(root.get("audit_steps").items());
-    has_any(root, MISSION_FLOW) || entries.any(|step| has_any(step, STEP_FLOW))
+    has_any(root, MISSION_FLOW)
+        || entries.any(|step| has_any(step, STEP_FLOW) || has_any(step, COMMON_FLOW))
 }

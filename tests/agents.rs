@@ -1,6 +1,6 @@
 //! Agents, played from the streams that `agents/record_streams.py` recorded. No real agent is started.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::project::{DONE, MISTAKE, PAUSED, Project, REFUSED, REPOSITORY, RUN};
 

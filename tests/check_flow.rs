@@ -142,14 +142,15 @@ fn calls_that_multiply_are_refused_before_they_are_copied() {
 
 #[test]
 fn a_mission_that_had_these_keys_for_its_own_use_still_runs() {
-    let step = "id: a, run: 'true', output: report.md, returns: a short report, on_failure: notify the team";
+    let step = "id: a, run: touch ran, output: report.md, returns: a short report, on_failure: notify the team, shell: true, until: friday, stop: true, always: be polite, backoff: exponential, steps: [read, write]";
     let project = Project::with_steps(
         &[step],
-        "policy: see the handbook\ntests: [tests/unit]\nlimits: none agreed",
+        "policy: no pushes (ever)\ntests: [tests/unit]\nlimits: none agreed",
     );
 
     project.expect(DONE, "kittyc run mission.yaml --mission demo");
 
+    assert!(project.has("ran"));
     assert!(
         project
             .rows()

@@ -427,7 +427,8 @@ steps:
     project.wait_for("pid");
     kittyc.kill().and_then(|()| kittyc.wait()).unwrap();
 
-    project.sh("timeout 0.5 kittyc resume");
+    let said = project.sh("timeout 1 kittyc resume").text;
+    assert!(said.contains("`flaky` is tried again in 35"), "{said}");
     assert_eq!(ran(&project), ["flaky"]);
 
     project.expect(REFUSED, "KITTYC_CLOCK_SPEED=1000000 kittyc resume");
@@ -544,4 +545,200 @@ audit_steps:
         json!(["Late", "Fine"])
     );
     assert_eq!(project.steps()["look[a]"]["state"], "failed");
+}
+
+#[test]
+fn a_rework_cleans_up_before_it_starts_a_step_again() {
+    let project = mission(
+        "
+steps:
+  - {id: build, title: Build, run: note build}
+  - {id: start, title: Start, depends_on: build, run: note start}
+  - {id: test, title: Test, depends_on: start, run: test $KITTYC_ATTEMPT = 2, rework: build}
+  - {id: stop, title: Stop, depends_on: test, always: true, undoes: start, run: note stop}
+  - {id: retrospective, title: Retrospective}",
+    );
+
+    project.expect(DONE, RUN);
+
+    assert_eq!(
+        ran(&project),
+        ["build", "start", "stop", "build", "start", "stop"]
+    );
+}
+
+#[test]
+fn resume_gets_past_a_clean_up_that_failed_because_its_step_did() {
+    let project = mission(
+        "
+steps:
+  - {id: start, title: Start, run: test -e mended && touch database}
+  - {id: stop, title: Stop, depends_on: start, always: true, undoes: start, run: rm database}
+  - {id: retrospective, title: Retrospective}",
+    );
+    project.expect(REFUSED, RUN);
+
+    project.expect(DONE, "touch mended && kittyc resume");
+}
+
+#[test]
+fn a_rerun_after_a_crash_in_a_clean_up_does_again_what_that_undid() {
+    let project = mission("
+steps:
+  - {id: start, title: Start, run: touch database}
+  - {id: test, title: Test, depends_on: start, run: test -e database}
+  - {id: stop, title: Stop, depends_on: test, always: true, undoes: start, run: 'rm database && { test -e pid || { echo $$ > pid && sleep 60; }; }'}
+  - {id: retrospective, title: Retrospective}");
+    project.crash_in_step("run mission.yaml --mission demo");
+
+    project.expect(DONE, "kittyc resume --rerun test");
+}
+
+#[test]
+fn every_item_of_a_clean_up_runs_although_one_fails() {
+    let project = mission("
+steps:
+  - {id: work, title: Work, run: 'false'}
+  - {id: stop, title: Stop, depends_on: work, always: true, for_each: [a, b, c], run: note $KITTYC_ITEM && test $KITTYC_ITEM != a}
+  - {id: retrospective, title: Retrospective}");
+
+    project.expect(REFUSED, RUN);
+
+    assert_eq!(ran(&project), ["a", "b", "c"]);
+}
+
+#[test]
+fn a_rejection_is_final_while_its_clean_up_is_still_to_come() {
+    let project = with_server(
+        &format!(
+            "steps: [{{id: a, title: A, run: 'true'}}], audit_steps: [{{id: look, title: Good?, {AUDIT}}}]"
+        ),
+        "",
+    );
+    project.expect(PAUSED, RUN);
+    project.sh("kittyc answer reject");
+
+    let refusal = project.json(REFUSED, "resume --mission demo --rerun look");
+
+    assert_eq!(refusal["error_code"], "AUDIT_REJECTED");
+}
+
+#[test]
+fn a_once_item_is_known_again_in_a_list_that_has_changed() {
+    let project = mission(r#"
+max_parallel: 4
+steps:
+  - {id: list, title: List, run: cat items, returns: "[Text]"}
+  - {id: publish, title: Publish, depends_on: list, for_each: steps.list.output, once: true, run: note "$KITTYC_ITEM"}
+  - {id: check, title: Check, depends_on: publish, run: 'false'}
+  - {id: retrospective, title: Retrospective}"#)
+    .file("items", r#"["a", "b!"]"#);
+    project.expect(REFUSED, RUN);
+
+    project.write("items", r#"["new!", "b!", "a"]"#);
+    project.expect(PAUSED, "rm ran && kittyc resume --rerun list");
+
+    assert_eq!(ran(&project), ["new!"]);
+}
+
+#[test]
+fn a_loop_that_is_given_more_rounds_goes_on_where_it_was() {
+    let looping = |rounds: u32| {
+        format!(
+            "key: demo\nsteps:\n  - {{id: a, title: A, until: round == 3, rounds: {rounds}, run: echo $KITTYC_ROUND >> ran}}\n  - {{id: retrospective, title: R}}"
+        )
+    };
+    let project = Project::new().autonomous().file("mission.yaml", looping(2));
+    project.expect(REFUSED, RUN);
+
+    project.write("mission.yaml", looping(5));
+    project.expect(DONE, "kittyc resume --accept-changes");
+
+    assert_eq!(ran(&project), ["1", "2", "3"]);
+}
+
+#[test]
+fn a_list_that_is_edited_after_it_began_says_how_to_take_the_new_items() {
+    let project = Project::with_steps(
+        &["id: a, for_each: [good, bad], run: test $KITTYC_ITEM != bad"],
+        "",
+    );
+    project.expect(REFUSED, RUN);
+    project.write(
+        "mission.yaml",
+        project
+            .read("mission.yaml")
+            .replace("[good, bad]", "[good, better]"),
+    );
+
+    let said = project.expect(REFUSED, "kittyc resume --accept-changes");
+
+    assert!(
+        said.contains("`--rerun a` starts it over with the new ones"),
+        "{said}"
+    );
+    project.expect(DONE, "kittyc resume --rerun a");
+}
+
+#[test]
+fn a_list_whose_items_were_all_at_work_is_not_skipped_by_a_stop() {
+    let steps = [
+        "id: slow, for_each: [a], run: sleep 0.3",
+        "id: quick, run: 'true'",
+        "id: enough, depends_on: quick, stop: completed",
+    ];
+    let project = Project::with_steps(&steps, "max_parallel: 2");
+
+    project.expect(DONE, RUN);
+
+    assert_eq!(project.steps()["slow"]["state"], "done");
+}
+
+#[test]
+fn an_expression_that_fails_for_one_item_fails_only_that_item() {
+    let step = r#"id: a, for_each: [5, 0], env: {SHARE: "${{ 10 / item }}"}, run: echo $SHARE, on_failure: continue"#;
+    let project = Project::with_steps(&[step], "output: steps.a.output");
+
+    assert_eq!(
+        project.json(DONE, "run mission.yaml")["output"],
+        json!(["2", null])
+    );
+}
+
+#[test]
+fn the_lines_of_a_file_are_the_same_items_however_it_was_saved() {
+    let steps = [
+        "id: list, run: cat list.txt",
+        "id: each, depends_on: list, for_each: steps.list.output.lines(), run: printf $KITTYC_ITEM",
+    ];
+    let project = Project::with_steps(&steps, "output: steps.each.output")
+        .file("list.txt", "\u{feff}a\r\nb\r\n");
+
+    assert_eq!(
+        project.json(DONE, "run mission.yaml")["output"],
+        json!(["a", "b"])
+    );
+}
+
+#[test]
+fn an_agent_in_the_project_is_found_from_any_cwd_and_is_told_only_its_own_item() {
+    let step = r#"id: a, cwd: web, for_each: inputs.pages, agent_profile: generic-agent, prompt: "Write ${{ item }}.""#;
+    let project = Project::with_steps(
+        &[step],
+        r#"inputs: [{name: pages, type: "[Text]", default: [home, shop]}]"#,
+    )
+    .file("web/index.html", "")
+    .file("agent", "#!/bin/sh\ncat > $KITTYC_ITEM")
+    .file(
+        ".kittify/kittyc.yaml",
+        "agents: {default: {command: [./agent]}}",
+    );
+
+    project.expect(DONE, &format!("chmod +x agent && {RUN}"));
+
+    let prompt = project.read("web/home");
+    assert!(
+        prompt.contains("Write home.") && !prompt.contains("shop"),
+        "{prompt}"
+    );
 }

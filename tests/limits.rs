@@ -54,7 +54,7 @@ fn a_limit_on_a_step_counts_only_that_step() {
     let said = project.expect(PAUSED, RUN);
 
     assert!(
-        said.contains("`work` has used 2 of its limit `agent_calls: 2`"),
+        said.contains("`work` has reached its limit `agent_calls: 2`"),
         "{said}"
     );
     assert_eq!(usage(&project)["agent_calls"], 3);
@@ -184,4 +184,26 @@ fn a_rate_limit_is_waited_out_then_pauses_and_uses_no_attempt() {
         project.expect(DONE, "kittyc resume");
         assert_eq!(project.steps()["work"]["attempts"], 1, "{agent}");
     }
+}
+
+#[test]
+fn calls_side_by_side_count_with_their_price_before_they_end() {
+    let project = priced(
+        Project::with_steps(&[THREE_CALLS], "limits: {usd: 0.1}\nmax_parallel: 3"),
+        "",
+    );
+
+    project.expect(PAUSED, RUN);
+
+    assert_eq!(project.read("calls"), "a\n");
+}
+
+#[test]
+fn a_limit_in_the_way_of_a_mend_pauses_the_run() {
+    let step = "id: work, agent_profile: generic-agent, returns: Int, limits: {agent_calls: 1}";
+    let project = playing("codex", &recording("codex", "finished"), &[step]);
+
+    let paused = project.json(PAUSED, "run mission.yaml");
+
+    assert_eq!(paused["next"]["decision_id"], "limit:agent_calls");
 }

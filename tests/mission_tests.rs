@@ -135,3 +135,36 @@ fn a_mission_that_is_only_called_is_checked_and_tested_with_no_retrospective() {
         "MISSION_RETROSPECTIVE_MISSING"
     );
 }
+
+#[test]
+fn a_test_that_names_an_item_which_is_not_there_fails() {
+    let step = "id: review, for_each: [security, style], run: make, on_failure: continue";
+    let project = Project::with_steps(&[step], "tests: [{name: a, fails: ['review[securty]']}]");
+
+    let said = project.expect(REFUSED, "kittyc test");
+
+    assert!(
+        said.contains("`review` has no item `securty` in this run"),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_test_can_fail_the_retrospective() {
+    let project = Project::with_steps(
+        &["id: a, run: make"],
+        "tests: [{name: a, fails: [retrospective], ends: failed}]",
+    );
+
+    project.expect(DONE, "kittyc test");
+}
+
+#[test]
+fn a_mission_that_cannot_be_read_fails_the_tests() {
+    let project = Project::with_steps(&["id: a, run: make"], "tests: [{name: a, fails: [a[1]]}]");
+
+    assert_eq!(
+        project.json(MISTAKE, "test")["error_code"],
+        "MISSION_YAML_MALFORMED"
+    );
+}

@@ -362,7 +362,7 @@ fn merged_clones_fork_one_run_and_keep_the_others() {
     );
 }
 
-/// Of its runs, one has completed, one waits at a limit in mid-round, and one has failed and cleaned up.
+/// Its runs have completed, paused at a limit in mid-round, failed and cleaned up, and reached a `stop`.
 #[test]
 fn a_project_stored_in_format_2_opens_and_goes_on() {
     let project = Project::copy_of("tests/stored/format-2");

@@ -123,7 +123,12 @@ fn an_agent_is_asked_twice_to_mend_its_answer_and_then_the_attempt_fails() {
 #[test]
 fn a_step_that_is_handed_out_answers_with_its_note() {
     let project = answering("agent_profile: generic-agent, attempts: 2");
-    project.expect(PAUSED, RUN);
+    assert!(
+        project
+            .expect(PAUSED, RUN)
+            .contains("--result success --note JSON")
+    );
+    project.expect(MISTAKE, "kittyc next --agent ada --result success");
 
     let again = project.json(
         DONE,

@@ -124,6 +124,7 @@ impl NextFields {
                 issued,
                 package,
                 failed_check,
+                ..
             } => {
                 self.set_step(&issued.step_id);
                 self.wp_id = package.as_ref().map(ToString::to_string);

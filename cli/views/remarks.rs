@@ -2,6 +2,7 @@
 
 use kittyc_compiler::{counted, listed, show_millis};
 use kittyc_engine::policy::word;
+use kittyc_runtime::quoted;
 use kittyc_runtime::service::{Remark, RetrospectiveCounts};
 
 use super::stops::answer_command;
@@ -26,6 +27,12 @@ pub fn line(remark: &Remark) -> String {
         }
         Remark::Redoing { task } => {
             format!("`{task}` is done again first, since a clean-up has undone it")
+        }
+        Remark::KeepsItsItems { task } => {
+            let name = quoted(task.as_str());
+            format!(
+                "`{task}` keeps the items that it began with; `--rerun {name}` starts it over with the new ones"
+            )
         }
         Remark::SentBack { by, to } => {
             format!("`{by}` sends the work back to {}", listed(*to, "and"))

@@ -75,7 +75,7 @@ pub fn error(view: &RunView, stop: &Stop) -> Option<Diagnostic> {
         } => {
             let code = match failure.kind {
                 FailureKind::Work(StepResult::OutputTooLarge) => Code::LimitExceeded,
-                _ if failure.is_over_limit => Code::StepLimitExceeded,
+                _ if failure.is_too_large => Code::StepLimitExceeded,
                 _ if *is_retrospective => Code::CompletionBlocked,
                 _ => Code::StepFailed,
             };
@@ -169,7 +169,11 @@ pub fn say_pauses(console: &Console, view: &RunView) {
                 ));
                 console.say_command(&rerun_command(slug, task));
             }
-            Stop::HandedOut { issued, .. } => say_hand_out(console, view, issued),
+            Stop::HandedOut {
+                issued,
+                needs_answer,
+                ..
+            } => say_hand_out(console, view, issued, *needs_answer),
             Stop::Question(question) => say_question(console, slug, &question.into()),
         }
     }
@@ -200,7 +204,7 @@ fn say_ready(console: &Console, view: &RunView, next_task: Option<&TaskId>) {
     }
 }
 
-fn say_hand_out(console: &Console, view: &RunView, issued: &Issued) {
+fn say_hand_out(console: &Console, view: &RunView, issued: &Issued, needs_answer: bool) {
     let agent = issued.agent_id.as_deref();
     console.say(format!(
         "Paused: `{}` waits for {}. Its prompt is in\n  {}\nWhen it is done:",
@@ -213,6 +217,7 @@ fn say_hand_out(console: &Console, view: &RunView, issued: &Issued) {
         &issued.step_id,
         issued.attempt,
         agent,
+        needs_answer,
     ));
 }
 

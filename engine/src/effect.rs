@@ -162,6 +162,8 @@ pub struct Attempt {
     pub cwd: Option<String>,
     /// The dollars that its agent may still spend, if a limit bounds them.
     pub budget: Option<f64>,
+    /// The dollars that each call of its agent costs, whatever it uses.
+    pub price_of_call: f64,
     /// Why the task is being done again, if it is.
     pub feedback: Option<Arc<RecordedFailure>>,
 }
@@ -212,6 +214,10 @@ pub enum Notice {
     Skipped {
         task: TaskId,
         why: String,
+    },
+    /// An edit would give this list other items than those that it has begun with.
+    KeepsItsItems {
+        task: TaskId,
     },
     /// A group, a list or a loop has begun.
     Opened {

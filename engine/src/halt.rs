@@ -1,20 +1,21 @@
 //! Halts: parts of a run in which nothing starts any more but clean-ups.
 //!
 //! A task that has failed for good halts the nearest group around it that deals with failures, or else the
-//! whole run. Ctrl-C halts the whole run too. An `always` step in a halt is released once nothing that it
+//! whole run. Ctrl-C halts the whole run too, and a rework halts a group that has something to clean up.
+//! An `always` step in a halt is released once nothing that it
 //! depends on is still going on. When the halt is over, as after `resume`, such a clean-up is rewound.
 
 use std::sync::Arc;
 
-use kittyc_compiler::{Action, Program};
+use kittyc_compiler::Program;
 
 use crate::retry::{self, AfterFailure, Failures, Rules};
-use crate::{RecordedFailure, State, Task, TaskId};
+use crate::{RecordedFailure, Role, State, Task, TaskId, stop};
 
 pub struct Halt<'a> {
     /// None for the whole run.
     pub scope: Option<&'a Task>,
-    /// The task that cannot go on. None after Ctrl-C or an error.
+    /// The task that cannot go on. None after Ctrl-C or an error, and where only clean-ups are waited for.
     culprit: Option<&'a Task>,
     pub failure: Option<&'a Arc<RecordedFailure>>,
 }
@@ -68,28 +69,44 @@ pub fn is_held_as_once(program: &Program, state: &State, task: &Task) -> bool {
     let record = state.run().task(&task.id);
     record.state.open_attempt().is_none()
         && Rules::of(program, task).awaits_rerun(record)
-        && stopped_by(program, state, task).is_none()
+        && stop::stopped_by(program, state, task).is_none()
 }
 
-/// The `stop` step because of which this task is skipped. Clean-ups and the retrospective still run.
-pub fn stopped_by<'s>(program: &Program, state: &'s State, task: &'s Task) -> Option<&'s TaskId> {
-    if matches!(
-        program.mission.steps[task.step].action,
-        Action::Retrospective
-    ) {
-        return None;
-    }
-    let run = state.run();
-    let stopped = run.stops_around(&task.id).find(|stopped| {
-        let mut inside = state
-            .schedule()
-            .with_parents(task)
-            .take_while(|around| Some(&around.id) != stopped.call.as_ref());
-        !inside.any(|around| {
-            around.is_cleanup(program) && !run.is_within(&stopped.step_id, Some(&around.id))
-        })
-    });
-    stopped.map(|stopped| &stopped.step_id)
+/// The clean-ups that must run before this task sends its work back to the step `target`. What they undo has been
+/// started and is about to be reset, so it would otherwise be started twice, or be forgotten.
+pub fn cleanups_owed_before_rework<'a>(
+    program: &Program,
+    state: &'a State,
+    sender: &Task,
+    target: usize,
+) -> Vec<&'a Task> {
+    let (run, schedule) = (state.run(), state.schedule());
+    let group_of_target = program.options.steps[target].parent;
+    let group = schedule
+        .with_parents(sender)
+        .find(|around| around.role == Role::Group && Some(around.step) == group_of_target);
+    let is_reset = |task: &Task| {
+        let is_beside_target = task.parent.as_ref() == group.map(|group| &group.id);
+        is_beside_target
+            && (task.step == target || program.tree.upstream_of(task.step).contains(&target))
+    };
+    let is_owed = |cleanup: &&Task| {
+        let Some(step) = program.options.steps[cleanup.step].flow.undoes else {
+            return false;
+        };
+        let id = run.step_task_id(cleanup.parent.as_ref(), &program.mission.steps[step].id);
+        let Some(started) = schedule
+            .task(id.as_str())
+            .filter(|task| run.task(&task.id).has_started)
+        else {
+            return false;
+        };
+        let is_for_another_package = sender.package.is_some()
+            && started.package.is_some()
+            && sender.package != started.package;
+        !is_for_another_package && schedule.with_parents(started).any(is_reset)
+    };
+    schedule.unfinished_cleanups().filter(is_owed).collect()
 }
 
 impl<'a> Halts<'a> {
@@ -106,13 +123,18 @@ impl<'a> Halts<'a> {
                     culprit: Some(task),
                     failure: Some(failure),
                 });
+            } else if let AfterFailure::SendBack(target) = after {
+                for cleanup in cleanups_owed_before_rework(program, state, task, target) {
+                    halts.add(state.schedule().parent_of(cleanup), None);
+                }
             }
         }
         if state.is_draining() {
             halts.add(None, None);
         }
         if program.tree.has_cleanups {
-            halts.add_those_for_cleanups();
+            halts.add_for_held_once_steps();
+            halts.add_for_unfinished_cleanups();
         }
         halts
     }
@@ -125,7 +147,7 @@ impl<'a> Halts<'a> {
         });
     }
 
-    fn add_those_for_cleanups(&mut self) {
+    fn add_for_held_once_steps(&mut self) {
         // Tasks start in their order, so one that has been started is among the first that are ready.
         const LOOK_AHEAD: usize = 64;
         let (run, schedule) = (self.state.run(), self.state.schedule());
@@ -135,10 +157,24 @@ impl<'a> Halts<'a> {
                 self.add(None, Some(task));
             }
         }
-        // A clean-up that a crash has cut short is finished before anything is done again.
-        for cleanup in schedule.unfinished_cleanups() {
-            if run.released_cleanups.contains(&cleanup.id) {
-                self.add(schedule.with_parents(cleanup).nth(1), None);
+    }
+
+    /// A clean-up that a crash has cut short is finished before anything is done again. One that has failed is not
+    /// insisted on after `resume`, since it may fail only because the steps before it did.
+    fn add_for_unfinished_cleanups(&mut self) {
+        let (run, schedule) = (self.state.run(), self.state.schedule());
+        for id in run
+            .released_cleanups
+            .iter()
+            .filter(|id| !run.is_finished(id))
+        {
+            let mut failures = run
+                .failures()
+                .filter(|failure| run.is_within(&failure.task, Some(id)));
+            let was_resumed =
+                failures.any(|failure| Failures::of(run.task(&failure.task)).were_forgiven());
+            if !was_resumed && let Some(cleanup) = schedule.task(id.as_str()) {
+                self.add(schedule.parent_of(cleanup), None);
             }
         }
     }
@@ -173,7 +209,7 @@ impl<'a> Halts<'a> {
     }
 
     /// Whether the steps beside a clean-up can no longer start.
-    fn surround(&self, cleanup: &Task) -> bool {
+    fn is_in_halt(&self, cleanup: &Task) -> bool {
         let schedule = self.state.schedule();
         self.all
             .iter()
@@ -181,7 +217,7 @@ impl<'a> Halts<'a> {
     }
 
     /// The tasks that are at work, and the clean-ups that are yet to be done in a halt.
-    fn going_on(&self) -> Vec<&'a Task> {
+    fn active_tasks(&self) -> Vec<&'a Task> {
         let (run, schedule) = (self.state.run(), self.state.schedule());
         let at_work = run
             .open_attempts()
@@ -196,7 +232,7 @@ impl<'a> Halts<'a> {
 
     fn cleanups_to_do(&self) -> impl Iterator<Item = &'a Task> {
         let unfinished = self.state.schedule().unfinished_cleanups();
-        unfinished.filter(|cleanup| self.surround(cleanup) && !self.hold_back(cleanup))
+        unfinished.filter(|cleanup| self.is_in_halt(cleanup) && !self.hold_back(cleanup))
     }
 
     pub fn are_cleanups_done(&self) -> bool {
@@ -212,21 +248,21 @@ impl<'a> Halts<'a> {
         self.cleanups_to_do().find(|cleanup| {
             !run.released_cleanups.contains(&cleanup.id)
                 && schedule.waits_for(&cleanup.id).next().is_some()
-                && !self.is_upstream_going_on(cleanup)
+                && !self.is_upstream_active(cleanup)
         })
     }
 
     /// Whether this is a released clean-up that must wait again, since one before it is being tried again.
     pub fn must_follow_a_cleanup(&self, task: &Task) -> bool {
-        self.state.run().released_cleanups.contains(&task.id) && self.is_upstream_going_on(task)
+        self.state.run().released_cleanups.contains(&task.id) && self.is_upstream_active(task)
     }
 
-    fn is_upstream_going_on(&self, cleanup: &Task) -> bool {
+    fn is_upstream_active(&self, cleanup: &Task) -> bool {
         let upstream = self.program.tree.upstream_of(cleanup.step);
         let is_upstream =
             |task: &Task| task.parent == cleanup.parent && upstream.contains(&task.step);
         let schedule = self.state.schedule();
-        self.going_on()
+        self.active_tasks()
             .iter()
             .any(|task| schedule.with_parents(task).any(is_upstream))
     }
@@ -235,13 +271,13 @@ impl<'a> Halts<'a> {
     pub fn cleanup_to_rewind(&self) -> Option<&'a Task> {
         let released = self.state.run().released_cleanups.iter();
         let mut tasks = released.filter_map(|id| self.state.schedule().task(id.as_str()));
-        tasks.find(|cleanup| !self.surround(cleanup) && !self.is_at_work(cleanup.parent.as_ref()))
+        tasks.find(|cleanup| !self.is_in_halt(cleanup) && !self.is_at_work(cleanup.parent.as_ref()))
     }
 
     /// Whether a clean-up in this group is at work.
     fn is_at_work(&self, group: Option<&TaskId>) -> bool {
         let is_in_group = |task: &Task| self.state.run().is_within(&task.id, group);
-        self.going_on()
+        self.active_tasks()
             .into_iter()
             .any(|task| is_in_group(task) && is_in_cleanup(self.program, self.state, task))
     }
@@ -254,10 +290,10 @@ impl<'a> Halts<'a> {
             .filter_map(|halt| halt.scope.zip(halt.failure))
             .peekable();
         caught.peek()?;
-        let going_on = self.going_on();
+        let active_tasks = self.active_tasks();
         let run = self.state.run();
         caught.find(|(group, _)| {
-            !going_on
+            !active_tasks
                 .iter()
                 .any(|task| task.id != group.id && run.is_within(&task.id, Some(&group.id)))
         })

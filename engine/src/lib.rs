@@ -29,6 +29,7 @@ mod run;
 mod schedule;
 mod state;
 mod status;
+mod stop;
 mod task;
 pub mod testing;
 mod used;

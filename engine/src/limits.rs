@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kittyc_compiler::{Action, Measure, Program};
+use kittyc_compiler::{Measure, Program};
 
 use crate::event::Usage;
-use crate::{Instance, LimitReached, Role, State, Task, TaskId, TaskState, Used, Work};
+use crate::{LimitReached, State, Task, TaskId, TaskState, Used, Work};
 
 /// The limits that hold for one task, and how much of each has been used.
 pub struct Budget<'a> {
@@ -30,16 +30,9 @@ impl Budget<'_> {
         }
         let mut limits = Vec::new();
         for around in self.state.schedule().with_parents(task) {
-            let flow = &self.program.options.steps[around.step].flow;
-            let own = Some(&flow.limits).filter(|_| around.instance == Instance::Whole);
-            let of_callee = flow.callee_limits().filter(|_| around.role == Role::Group);
             for measure in Measure::ALL {
-                let lowest = own
-                    .into_iter()
-                    .chain(of_callee)
-                    .filter_map(|limits| limits.get(measure))
-                    .min();
-                limits.extend(lowest.map(|limit| self.standing(Some(&around.id), measure, limit)));
+                let limit = around.limit(self.program, measure);
+                limits.extend(limit.map(|limit| self.use_of(Some(&around.id), measure, limit)));
             }
         }
         for measure in Measure::ALL {
@@ -48,12 +41,12 @@ impl Budget<'_> {
                 .session
                 .default_limits
                 .get(measure));
-            limits.extend(limit.map(|limit| self.standing(None, measure, limit)));
+            limits.extend(limit.map(|limit| self.use_of(None, measure, limit)));
         }
         limits
     }
 
-    fn standing(&self, scope: Option<&TaskId>, measure: Measure, declared: u64) -> LimitReached {
+    fn use_of(&self, scope: Option<&TaskId>, measure: Measure, declared: u64) -> LimitReached {
         let raised = self
             .state
             .run()
@@ -103,14 +96,39 @@ impl Budget<'_> {
     /// The limit that keeps a task from starting. A command uses only time, so it may start at any other limit
     /// that has been reached and not passed.
     pub fn in_the_way(&self, task: &Task) -> Option<LimitReached> {
-        let is_agent = matches!(
-            self.program.mission.steps[task.step].action,
-            Action::Agent(_)
-        );
-        self.limits_on(task).into_iter().find(|limit| {
+        let is_agent = task.is_done_by_agent(self.program);
+        let mut limits = self.limits_on(task);
+        for limit in limits
+            .iter_mut()
+            .filter(|limit| limit.measure == Measure::Usd)
+        {
+            limit.used += self.owed_for_calls(limit.scope.as_ref());
+        }
+        limits.into_iter().find(|limit| {
             let needs_some = is_agent || limit.measure == Measure::Time;
             limit.used > limit.limit || (needs_some && limit.used == limit.limit)
         })
+    }
+
+    /// The fixed price of the calls that are at work and have reported nothing yet.
+    fn owed_for_calls(&self, scope: Option<&TaskId>) -> u64 {
+        let has_reported = |id: &TaskId| {
+            self.state
+                .progress()
+                .map(|(id, _)| id)
+                .chain(self.latest.map(|(id, _)| id))
+                .any(|other| other == id)
+        };
+        let mut owed = 0;
+        for (id, work) in self.state.jobs() {
+            if let Work::Execute(attempt) | Work::Mend { attempt, .. } = work
+                && !has_reported(id)
+                && self.state.run().is_within(id, scope)
+            {
+                owed += Measure::from_dollars(attempt.price_of_call);
+            }
+        }
+        owed
     }
 
     /// The limit that an agent at work has passed.
@@ -141,10 +159,7 @@ impl Budget<'_> {
             let (Work::Execute(attempt) | Work::Mend { attempt, .. }) = work else {
                 return None;
             };
-            let is_agent = matches!(
-                self.program.mission.steps[attempt.task.step].action,
-                Action::Agent(_)
-            );
+            let is_agent = attempt.task.is_done_by_agent(self.program);
             (is_agent && !self.state.is_cancelled(id)).then_some(&attempt.task)
         })
     }

@@ -8,9 +8,10 @@ use kittyc_compiler::{Mission, Pipeline, Program, Step};
 use crate::halt::{self, Halts};
 use crate::retry::{self, AfterFailure};
 use crate::schedule::has_packages;
+use crate::stop;
 use crate::{
-    FailureKind, Instance, PreparePurpose, QuestionId, QuestionKind, RecordedFailure, Role, State,
-    Task, TaskId, TaskState, Work,
+    FailureKind, PreparePurpose, QuestionId, QuestionKind, RecordedFailure, Role, Run, State, Task,
+    TaskId, TaskState, Work,
 };
 
 pub enum Next<'a> {
@@ -96,10 +97,13 @@ fn deal_with_failures<'a>(
         let AfterFailure::SendBack(target) = after else {
             continue;
         };
-        if halts.hold_back(sender) || must_wait(program, state, sender, now).is_some() {
+        if halts.hold_back(sender)
+            || must_wait(program, state, sender, now).is_some()
+            || !halt::cleanups_owed_before_rework(program, state, sender, target).is_empty()
+        {
             continue;
         }
-        if let Some(stop) = halt::stopped_by(program, state, sender) {
+        if let Some(stop) = stop::stopped_by(program, state, sender) {
             return Some(Next::SkipAfterStop { task: sender, stop });
         }
         // A reset must not pull the ground from under a task that is at work.
@@ -140,14 +144,21 @@ fn first_ready<'a>(
             ready.leave(full);
             continue;
         }
+        if halts.hold_back(task) {
+            if let Some(list) = list_without_cleanups_around(program, state, task) {
+                ready.leave(list);
+            }
+            continue;
+        }
         if is_occupied(&program.mission, state, task)
-            || halts.hold_back(task)
             || halts.must_follow_a_cleanup(task)
             || waits_for_undone(program, state, task)
         {
             continue;
         }
-        if let Some(stop) = halt::stopped_by(program, state, task) {
+        if let Some(stop) = stop::stopped_by(program, state, task)
+            && !stop::has_done_all_its_work(state.run(), task, stop)
+        {
             return Next::SkipAfterStop { task, stop };
         }
         if halt::is_held_as_once(program, state, task) {
@@ -159,9 +170,25 @@ fn first_ready<'a>(
             return first_action(program, state, task);
         }
     }
-    // Whoever holds a hand-out is kept waiting for no backoff. Their report takes the wait up again.
+    // An agent that has asked for a step gets it at once, and is not kept waiting for another step's backoff.
     let has_hand_out = run.open_attempts().any(|issued| issued.handed_out);
-    Next::Wait(wake_at.filter(|_| state.has_jobs() || !has_hand_out))
+    if has_hand_out && !state.has_jobs() {
+        return Next::Wait(None);
+    }
+    Next::Wait(wake_at)
+}
+
+/// The list that this task is an item of, if a halt that holds back one of its items holds back all of them.
+fn list_without_cleanups_around<'s>(
+    program: &Program,
+    state: &'s State,
+    item: &Task,
+) -> Option<&'s Task> {
+    let list = state.schedule().parent_of(item)?;
+    let has_cleanups = program
+        .tree
+        .any_within(list.step, &|step| program.options.steps[step].flow.always);
+    (list.role == Role::List && !has_cleanups).then_some(list)
 }
 
 /// When the task's wait before its next attempt ends, if that is still to come.
@@ -201,8 +228,9 @@ fn first_action<'a>(program: &'a Program, state: &State, task: &'a Task) -> Next
             Next::Expand(task, pipeline)
         };
     }
-    // A group that has failed starts over.
-    if task.has_body(record) && matches!(record.state, TaskState::Pending) {
+    // One that has failed is not closed. It begins again below.
+    let is_open = matches!(record.state, TaskState::Pending);
+    if task.has_body(record) && (is_open || has_been_given_more_rounds(program, run, task)) {
         return Next::Close(task);
     }
     match inputs_needed_first(mission, &mission.steps[task.step])
@@ -211,6 +239,17 @@ fn first_action<'a>(program: &'a Program, state: &State, task: &'a Task) -> Next
         Some(name) => Next::AskForInput { task, name },
         None => Next::Begin(task),
     }
+}
+
+/// Whether a loop whose last round went well may have another, since an edit has raised its `rounds`.
+fn has_been_given_more_rounds(program: &Program, run: &Run, task: &Task) -> bool {
+    let (Role::Loop, Some(repeat)) = (task.role, &program.options.steps[task.step].flow.repeat)
+    else {
+        return false;
+    };
+    let rounds = run.task(&task.id).children();
+    let is_done = |round| matches!(run.task(round).state, TaskState::Done { .. });
+    rounds.len() < repeat.rounds as usize && rounds.last().is_some_and(is_done)
 }
 
 /// No other task begins during one of these jobs, so that tasks ask and start in their declared order.
@@ -248,14 +287,7 @@ fn full_task_around<'s>(
     is_halted: bool,
 ) -> Option<&'s Task> {
     let is_full = |around: &&Task| {
-        let flow = &program.options.steps[around.step].flow;
-        let of_step = flow
-            .max_parallel
-            .filter(|_| around.instance == Instance::Whole);
-        let of_callee = flow
-            .callee_max_parallel()
-            .filter(|_| around.role == Role::Group);
-        let Some(most) = of_step.into_iter().chain(of_callee).min() else {
+        let Some(most) = around.max_parallel(program) else {
             return false;
         };
         let mut holders = slot_holders(state, is_halted);

@@ -50,6 +50,11 @@ impl Failures {
         }
     }
 
+    /// For a task that has failed. Only `resume` starts its counts over.
+    pub fn were_forgiven(self) -> bool {
+        self.work == 0 && self.agent == 0
+    }
+
     pub fn with_one_more(self, kind: FailureKind) -> Failures {
         match kind {
             FailureKind::AgentBrokeOff => Failures {
@@ -70,7 +75,7 @@ impl<'p> Rules<'p> {
         let step = &program.mission.steps[task.step];
         let flow = &program.options.steps[task.step].flow;
         // Each item and round has its own attempts. But work goes back for the step as a whole, or for one package.
-        let has_attempts = match step.rework {
+        let owns_attempts = match step.rework {
             None => matches!(task.role, Role::Work | Role::Group),
             Some(_) => {
                 matches!(task.instance, Instance::Whole | Instance::Package)
@@ -83,8 +88,8 @@ impl<'p> Rules<'p> {
             .and_then(|lanes| lanes.failed.as_ref());
         Rules {
             step,
-            attempts: if has_attempts { step.attempts } else { 1 },
-            rework: step.rework.filter(|_| has_attempts),
+            attempts: if owns_attempts { step.attempts } else { 1 },
+            rework: step.rework.filter(|_| owns_attempts),
             tolerates: flow.continues_on_failure && !matches!(task.instance, Instance::Round(_)),
             has_failure_lane: task.instance == Instance::Package && failure_lane.is_some(),
             backoff: flow.backoff_ms.map(Duration::from_millis),
@@ -148,8 +153,10 @@ impl<'p> Rules<'p> {
 
     /// The wait after so many refusals in a row. None if the run is to pause instead.
     pub fn rate_limit_wait(&self, refusals: u32) -> Option<Duration> {
+        if refusals > MOST_RATE_LIMIT_WAITS {
+            return None;
+        }
         doubled(self.backoff.unwrap_or(RATE_LIMIT_WAIT), refusals)
-            .filter(|_| refusals <= MOST_RATE_LIMIT_WAITS)
     }
 }
 

@@ -41,6 +41,8 @@ pub enum Stop {
     HandedOut {
         issued: Arc<Issued>,
         package: Option<ItemKey>,
+        /// The step has `returns`, so its report needs a note.
+        needs_answer: bool,
         /// The check that the last attempt did not pass.
         failed_check: Option<Arc<RecordedFailure>>,
     },
@@ -119,7 +121,7 @@ fn stops_of_unfinished(
     for issued in open_attempts_in_order(state) {
         let task = issued.step_id.clone();
         let stop = if issued.handed_out {
-            hand_out(state, issued)
+            hand_out(program, state, issued)
         } else if is_live {
             Stop::Running(task)
         } else {
@@ -168,12 +170,14 @@ pub(crate) fn open_attempts_in_order(state: &State) -> Vec<&Arc<Issued>> {
     attempts
 }
 
-fn hand_out(state: &State, issued: &Arc<Issued>) -> Stop {
+fn hand_out(program: &Program, state: &State, issued: &Arc<Issued>) -> Stop {
     let task = state.schedule().task(issued.step_id.as_str());
     let feedback = state.run().task(&issued.step_id).feedback.clone();
     Stop::HandedOut {
         issued: issued.clone(),
         package: task.and_then(|task| task.package.clone()),
+        needs_answer: task
+            .is_some_and(|task| program.options.steps[task.step].flow.returns.is_some()),
         failed_check: feedback
             .filter(|failure| failure.kind == FailureKind::Work(StepResult::CheckFailed)),
     }

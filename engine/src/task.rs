@@ -227,7 +227,7 @@ pub struct RecordedFailure {
     pub output: Option<String>,
     /// It does not stop the run, so `resume` has nothing to do about it.
     pub is_handled: bool,
-    pub is_over_limit: bool,
+    pub is_too_large: bool,
 }
 
 impl RecordedFailure {
@@ -245,7 +245,7 @@ impl RecordedFailure {
             advice: None,
             output: None,
             is_handled: false,
-            is_over_limit: false,
+            is_too_large: false,
         }
     }
 }
@@ -274,7 +274,7 @@ pub struct Failure {
     /// If the review gate ran out of time, the identity of its scope.
     pub timed_out_scope: Option<String>,
     /// Something was too long or too large for the task to start.
-    pub is_over_limit: bool,
+    pub is_too_large: bool,
     /// The agent stopped by itself, at the budget that it was given.
     pub is_over_budget: bool,
 }
@@ -289,16 +289,16 @@ impl Failure {
             failed_midway: false,
             advice: None,
             timed_out_scope: None,
-            is_over_limit: false,
+            is_too_large: false,
             is_over_budget: false,
         }
     }
 
     /// `advice` is the way out.
-    pub(crate) fn over_limit(cause: String, advice: String) -> Failure {
+    pub(crate) fn too_large(cause: String, advice: String) -> Failure {
         Failure {
             advice: Some(Advice::Text(advice)),
-            is_over_limit: true,
+            is_too_large: true,
             ..Failure::new(StepResult::Failed, cause, String::new())
         }
     }

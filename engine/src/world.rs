@@ -26,6 +26,11 @@ pub trait World: Tree {
     /// The name of the agent that does a step, or None if the step is handed out. `chosen` is `--agent`.
     fn agent_for(&self, step: usize, chosen: Option<&str>) -> Result<Option<String>>;
 
+    /// The dollars that each call of a step's agent costs, whatever it uses.
+    fn price_of_call(&self, _step: usize, _chosen: Option<&str>) -> f64 {
+        0.0
+    }
+
     /// What is left of an attempt that an earlier kittyc started.
     fn remains_of(&self, task: &TaskId, attempt: u32) -> Remains;
 

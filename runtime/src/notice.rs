@@ -76,6 +76,10 @@ pub enum Remark<'a> {
     Redoing {
         task: &'a TaskId,
     },
+    /// An edit would give this list other items than those that it has begun with.
+    KeepsItsItems {
+        task: &'a TaskId,
+    },
     SentBack {
         by: &'a TaskId,
         to: &'a [TaskId],

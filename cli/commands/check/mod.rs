@@ -39,13 +39,15 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         drafts.save()?;
         findings = scope.check(&Drafts::default());
         for edit in &edits {
+            let change = match edit.old.as_str() {
+                "" => format!("added `{}`", edit.new.trim()),
+                old => format!("`{old}` is now `{}`", edit.new),
+            };
             console.say(format!(
-                "{}:{}:{}: `{}` is now `{}`",
+                "{}:{}:{}: {change}",
                 console.path(&edit.file),
                 edit.line,
-                edit.column,
-                edit.old,
-                edit.new
+                edit.column
             ));
         }
         console.add(json!({"fixed": edits.len(), "edits": edits}));

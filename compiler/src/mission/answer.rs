@@ -3,6 +3,7 @@
 use serde::{Serialize, Serializer};
 use serde_json::Value as Json;
 
+use super::last_json::{Wanted, last_json};
 use crate::Policy;
 use crate::policy::parse_json;
 use crate::policy::types::{Sort, Type};
@@ -67,21 +68,25 @@ impl ValueType {
     /// Reads text that is one JSON value. Where that would be a string, the quotes may be left out.
     pub fn parse(&self, policy: &Policy, text: &str, whole: &str) -> Result<Value, Mismatch> {
         let text = text.trim_start_matches('\u{feff}').trim();
-        match parse_json(text) {
-            Ok(json) if json.is_string() || json.is_null() || !self.is_string(policy) => {
-                self.read(policy, &json, whole)
-            }
-            _ if self.is_string(policy) => self.read(policy, &text.into(), whole),
-            _ if text.is_empty() => Err(format!(
-                "{whole} is empty; it must be {}, as JSON",
-                self.describe(policy)
-            )),
+        let json = parse_json(text);
+        let is_quoted = json
+            .as_ref()
+            .is_ok_and(|json| json.is_string() || json.is_null());
+        if self.is_string(policy) && !is_quoted {
+            return self.read(policy, &text.into(), whole);
+        }
+        let wanted = || policy.describe(self.ty.present());
+        match json {
             Ok(json) => self.read(policy, &json, whole),
+            Err(_) if text.is_empty() => Err(format!(
+                "{whole} is empty; it must be {}, as JSON",
+                wanted()
+            )),
             Err(error) => {
                 let start: String = text.chars().take(60).collect();
-                let wanted = self.describe(policy);
                 Err(format!(
-                    "{whole} must be {wanted}, as JSON, not {start:?} ({error})"
+                    "{whole} must be {}, as JSON, not {start:?} ({error})",
+                    wanted()
                 ))
             }
         }
@@ -94,17 +99,14 @@ impl ValueType {
         message: &str,
         whole: &str,
     ) -> Result<Value, Mismatch> {
-        let json = if serde_json::from_str::<serde::de::IgnoredAny>(message).is_ok() {
-            None
-        } else {
-            last_fenced_json(message)
-                .or_else(|| last_bare_json(message, self.opening_bracket(policy)?))
+        let wanted = match self.ty.present() {
+            Type::List(_) => Wanted::List,
+            Type::Named(_) if self.is_string(policy) => Wanted::Word,
+            Type::Named(_) => Wanted::Object,
+            _ if self.is_string(policy) => Wanted::Text,
+            _ => Wanted::Word,
         };
-        self.parse(policy, json.unwrap_or(message), whole)
-    }
-
-    fn describe(&self, policy: &Policy) -> String {
-        policy.describe(self.ty.present())
+        self.parse(policy, last_json(message, wanted).unwrap_or(message), whole)
     }
 
     fn is_string(&self, policy: &Policy) -> bool {
@@ -114,75 +116,4 @@ impl ValueType {
             _ => false,
         }
     }
-
-    fn opening_bracket(&self, policy: &Policy) -> Option<char> {
-        match self.ty.present() {
-            Type::List(_) => Some('['),
-            Type::Named(_) if !self.is_string(policy) => Some('{'),
-            _ => None,
-        }
-    }
-}
-
-/// The last Markdown block that is marked as JSON, or is unmarked and holds JSON.
-fn last_fenced_json(message: &str) -> Option<&str> {
-    let mut last = None;
-    // The language of the open block, and where its text starts.
-    let mut open: Option<(&str, usize)> = None;
-    let mut offset = 0;
-    for line in message.split_inclusive('\n') {
-        let line_start = offset;
-        offset += line.len();
-        if !line.trim_start().starts_with("```") {
-            continue;
-        }
-        match open.take() {
-            None => open = Some((line.trim().trim_matches('`').trim(), offset)),
-            Some((language, start)) => {
-                let text = &message[start..line_start];
-                let is_unmarked_json = language.is_empty() && parse_json(text).is_ok();
-                if language.eq_ignore_ascii_case("json") || is_unmarked_json {
-                    last = Some(text);
-                }
-            }
-        }
-    }
-    last
-}
-
-/// The last JSON value among the prose that starts with this bracket and is no part of another.
-fn last_bare_json(message: &str, bracket: char) -> Option<&str> {
-    let mut last = None;
-    let mut rest = message;
-    while let Some(start) = rest.find(['{', '[']) {
-        rest = &rest[start..];
-        let mut values =
-            serde_json::Deserializer::from_str(rest).into_iter::<serde::de::IgnoredAny>();
-        let length = match values.next()? {
-            Ok(_) => {
-                if rest.starts_with(bracket) {
-                    last = Some(&rest[..values.byte_offset()]);
-                }
-                values.byte_offset()
-            }
-            // An object that breaks off is the answer, and an earlier one only a draft.
-            Err(error)
-                if rest.starts_with(bracket)
-                    && rest[1..].trim_start().starts_with(['"', '{'])
-                    && error.is_eof() =>
-            {
-                return Some(rest);
-            }
-            Err(error) => {
-                let earlier_lines: usize = rest
-                    .split_inclusive('\n')
-                    .take(error.line() - 1)
-                    .map(str::len)
-                    .sum();
-                earlier_lines + error.column().saturating_sub(1)
-            }
-        };
-        rest = &rest[rest.ceil_char_boundary(length.max(1))..];
-    }
-    last
 }

@@ -59,6 +59,7 @@ pub enum Binding {
     },
     /// The called mission's steps are part of the program, as this step's children.
     Uses {
+        /// As `uses` has it, so it may be a path.
         key: String,
         with: IndexMap<String, Argument>,
         output: Option<Computed>,

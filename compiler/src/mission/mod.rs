@@ -12,6 +12,7 @@ pub(crate) mod document;
 pub(crate) mod expression;
 pub(crate) mod flow;
 pub(crate) mod ir;
+mod last_json;
 pub(crate) mod legacy;
 pub(crate) mod limits;
 pub(crate) mod lower;

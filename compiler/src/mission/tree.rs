@@ -94,6 +94,15 @@ impl StepTree {
         tree
     }
 
+    /// Whether this step, or one in it at any depth, is of a kind.
+    pub fn any_within(&self, step: usize, is_of_kind: &impl Fn(usize) -> bool) -> bool {
+        is_of_kind(step)
+            || self.nodes[step]
+                .children
+                .iter()
+                .any(|child| self.any_within(*child, is_of_kind))
+    }
+
     /// The steps that a step waits for, directly or not.
     pub fn upstream_of(&self, step: usize) -> FxHashSet<usize> {
         let mut upstream = FxHashSet::default();

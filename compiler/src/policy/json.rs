@@ -75,7 +75,13 @@ impl Policy {
                 )));
             }
             (Type::Bool, _) => json.as_bool().map(Value::Bool),
-            (Type::Int, _) => json.as_i64().map(Value::Int),
+            (Type::Int, Json::Number(number)) => {
+                // JSON Schema counts `1.0` as a whole number.
+                let whole = number
+                    .as_i64()
+                    .or_else(|| number.to_string().strip_suffix(".0")?.parse().ok());
+                whole.map(Value::Int)
+            }
             (Type::Decimal, Json::Number(number)) => Value::parse_number(&number.to_string()),
             (Type::Decimal, Json::String(digits)) if is_too_long_for_json(digits) => {
                 Value::parse_number(digits)

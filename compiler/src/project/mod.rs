@@ -300,17 +300,20 @@ impl Compiler {
         })
     }
 
-    /// The missions in the project's folder that have `tests`, or may have some in their `policy`. They need not be valid.
+    /// The missions in the project's folder that have `tests`, or may have some: in their `policy`, or in YAML
+    /// that cannot be read.
     #[doc(hidden)]
     pub fn missions_with_tests(&self) -> Vec<PathBuf> {
         let mut missions = self.with_called(self.missions());
         missions.retain(|path| {
-            let syntax = queries::document(&self.db, self.db.file(path)).syntax();
+            let document = queries::document(&self.db, self.db.file(path));
+            let syntax = document.syntax();
             let has_policy_tests = syntax
                 .policy
                 .as_str()
                 .is_some_and(|policy| policy.contains("test "));
-            path.starts_with(self.root()) && (syntax.tests.is_set() || has_policy_tests)
+            path.starts_with(self.root())
+                && (syntax.tests.is_set() || has_policy_tests || document.root.is_invalid())
         });
         missions
     }

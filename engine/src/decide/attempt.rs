@@ -27,17 +27,16 @@ const MOST_REASONS_LOGGED: usize = 5;
 
 /// The task's next attempt, with nothing filled in yet.
 pub fn new(turn: &Turn, task: &Task, agent: Option<String>) -> Attempt {
-    let is_for_agent =
-        task.role == Role::Work && matches!(turn.step(task).action, Action::Agent(_));
     Attempt {
         task: task.clone(),
         number: turn.next_attempt(task),
-        is_handed_out: is_for_agent && agent.is_none(),
+        is_handed_out: task.is_done_by_agent(turn.program) && agent.is_none(),
         agent,
         env: vec![],
         stdin: None,
         cwd: None,
         budget: None,
+        price_of_call: 0.0,
         // The steps of a group that is done again are told why.
         feedback: turn
             .with_parents(task)
@@ -79,7 +78,15 @@ pub fn prepare(turn: &mut Turn, attempt: &Arc<Attempt>) -> Result<()> {
     if attempt.task.role != Role::Work {
         return body::open(turn, attempt);
     }
-    start_preparing(turn, Attempt::clone(attempt), PreparePurpose::Start)
+    let prepared = start_preparing(turn, Attempt::clone(attempt), PreparePurpose::Start);
+    // An expression that cannot be evaluated stops the run, unless the mission deals with this task's failure.
+    if let Err(error) = &prepared {
+        let failure = Failure::of_error(StepResult::Failed, error);
+        if is_handled(turn, &attempt.task, &failure) {
+            return fail(turn, attempt, &Output::default(), failure);
+        }
+    }
+    prepared
 }
 
 pub fn start_preparing(
@@ -142,7 +149,7 @@ pub fn issue(turn: &mut Turn, attempt: &Arc<Attempt>) -> Result<()> {
     if !turn.may_start_work(&attempt.task) || limits::ask_if_in_the_way(turn, &attempt.task) {
         return Ok(());
     }
-    let is_agent = matches!(turn.step(&attempt.task).action, Action::Agent(_));
+    let is_agent = attempt.task.is_done_by_agent(turn.program);
     turn.record(Event::NextStepIssued(Issued {
         step_id: attempt.task.id.clone(),
         attempt: attempt.number,
@@ -179,11 +186,11 @@ pub fn on_executed(
         failure.failed_midway |= mends > 0;
         return fail(turn, attempt, output, failure);
     }
-    if !output.is_cut
-        && output.can_resume
-        && let Err(mismatch) = typed_answer::read(turn, &attempt.task, output)
-        && typed_answer::ask_to_mend(turn, attempt, output, &mismatch, mends)
-    {
+    if let Some(request) = typed_answer::mend_request(turn, &attempt.task, output, mends) {
+        if let Some(failure) = limits::as_stop_before_mend(turn, &attempt.task, output.usage) {
+            return fail(turn, attempt, output, failure);
+        }
+        typed_answer::ask_to_mend(turn, attempt, output, request);
         return Ok(());
     }
     check(turn, attempt, output)
@@ -341,7 +348,7 @@ pub fn fail(
         advice: failure.advice.clone(),
         timed_out_scope: failure.timed_out_scope.clone(),
         is_handled: is_handled(turn, task, &failure),
-        is_over_limit: failure.is_over_limit,
+        is_too_large: failure.is_too_large,
         ..completed(attempt, output, failure.result)
     }));
     let wait = wait_after(turn, task, &failure);
@@ -379,8 +386,8 @@ fn kind_of(failure: &Failure) -> Option<FailureKind> {
     }
 }
 
-/// Whether the run will go on by itself. In a run that the first release can take up, no failure is marked so,
-/// since its `resume` starts every count of failures over.
+/// Whether the run will go on by itself. Only a log in format 2 marks such failures: `resume` leaves a marked one
+/// as it is, and in format 1 it gives every failed task its attempts again.
 fn is_handled(turn: &Turn, task: &Task, failure: &Failure) -> bool {
     let is_marked = turn.program.options.needs_format_2 || has_limits(turn.program, turn.state);
     is_marked

@@ -84,10 +84,10 @@ fn evaluates_when(turn: &Turn, task: &Task) -> bool {
 }
 
 fn nothing_to_undo(turn: &Turn, task: &Task) -> Option<String> {
-    let step = turn
-        .flow(task)
-        .undoes
-        .filter(|_| task.instance == Instance::Whole)?;
+    if task.instance != Instance::Whole {
+        return None;
+    }
+    let step = turn.flow(task).undoes?;
     let undone = values::seen_from(turn, Some(task), step).ok()?;
     let record = turn.task_record(undone);
     let has_started = record.has_started || matches!(record.state, TaskState::Done { .. });

@@ -3,22 +3,19 @@
 //! Such a task goes through the phases of an attempt too, so that it can have lanes, `ensures` and `verify`.
 //! The tasks in it take the place of its command.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use kittyc_compiler::{Binding, Code, Fact, Items, PolicyValue, limits, listed};
 use serde_json::{Map, Value};
 
 use super::turn::Turn;
-use super::{attempt, environment, expression, values};
+use super::{attempt, environment, expression, item_keys, values};
 use crate::event::flow::{GroupOpened, ListItem, Stopped};
 use crate::event::{Advice, Event, StepResult};
 use crate::{
-    Attempt, Error, Failure, ItemKey, Notice, Output, RecordedFailure, Result, Role, StepId, Task,
+    Attempt, Contents, Error, Failure, Notice, Output, RecordedFailure, Result, Role, StepId, Task,
 };
 
-/// A longer item does not stand in its task's name.
-const LONGEST_KEY: usize = 60;
 /// So that the list fits a line of the log.
 const LIST_BYTES: usize = limits::LOG_LINE_BYTES / 2;
 
@@ -122,12 +119,20 @@ fn list_items(turn: &mut Turn, task: &Task, items: &Items) -> Result<Event, Fail
             "has a list of {bytes} bytes, and the limit is {} MiB",
             LIST_BYTES / limits::MIB
         );
-        return Err(Failure::over_limit(
+        return Err(Failure::too_large(
             cause,
             "go through names or paths, and not what they stand for".to_owned(),
         ));
     }
-    let keys = keys_for(&values);
+    let has_once = turn
+        .program
+        .tree
+        .any_within(task.step, &|step| turn.program.mission.steps[step].once);
+    let keys = if has_once {
+        item_keys::by_value(&values)
+    } else {
+        item_keys::readable(&values)
+    };
     Ok(Event::ItemsListed {
         step_id: task.id.clone(),
         items: keys
@@ -138,40 +143,31 @@ fn list_items(turn: &mut Turn, task: &Task, items: &Items) -> Result<Event, Fail
     })
 }
 
+/// Whether an open list would have other items if it began now.
+pub fn has_outdated_items(turn: &mut Turn, list: &Task) -> bool {
+    let contents = turn
+        .task_record(list)
+        .body
+        .as_ref()
+        .map(|body| &body.contents);
+    let (Some(Contents::Items(listed)), Some(items)) = (contents, &turn.flow(list).items) else {
+        return false;
+    };
+    let listed = Value::from_iter(listed.iter().map(|item| item.value.clone()));
+    expression::compute_json(turn, Some(list), &items.list).is_ok_and(|now| now != listed)
+}
+
 pub fn check_count(turn: &Turn, task: &Task, count: usize) -> Result<(), Failure> {
     match turn.flow(task).max_items {
         Some(most) if count > most => {
             let cause = format!("has {count} items, and its `max_items` is {most}");
-            Err(Failure::over_limit(
+            Err(Failure::too_large(
                 cause,
                 format!("shorten the list, or give the step `max_items: {count}`"),
             ))
         }
         _ => Ok(()),
     }
-}
-
-/// The items themselves if each is a short word or number of its own, and otherwise their positions from 1.
-fn keys_for(values: &[Value]) -> Vec<ItemKey> {
-    let as_key = |value: &Value| {
-        let text = match value {
-            Value::String(text) => text.clone(),
-            Value::Number(_) | Value::Bool(_) => value.to_string(),
-            _ => return None,
-        };
-        let is_plain = text
-            .chars()
-            .all(|c| c.is_alphanumeric() || "-_./@+:= ".contains(c));
-        (is_plain && text.trim() == text && (1..=LONGEST_KEY).contains(&text.len()))
-            .then(|| ItemKey::from(text.as_str()))
-    };
-    let keys: Vec<ItemKey> = values.iter().map_while(as_key).collect();
-    if HashSet::<&ItemKey>::from_iter(&keys).len() == values.len() {
-        return keys;
-    }
-    (1..=values.len())
-        .map(|position| position.to_string().as_str().into())
-        .collect()
 }
 
 /// All the tasks in this one have finished.
@@ -214,7 +210,7 @@ fn end_round(turn: &mut Turn, attempt: &Arc<Attempt>) -> Result<()> {
             );
             Failure {
                 advice: Some(Advice::Text(
-                    "remove the cause or raise `rounds`".to_owned(),
+                    "remove the cause, or raise `rounds` and add `--accept-changes`".to_owned(),
                 )),
                 ..Failure::new(StepResult::CheckFailed, cause, reasons.join("\n"))
             }

@@ -20,7 +20,7 @@ const ALL_VARIABLES_BYTES: usize = if cfg!(target_os = "linux") {
     900 << 10
 };
 
-/// Fills in the attempt's `env`, `stdin`, `cwd` and `budget`.
+/// Fills in the attempt's `env`, `stdin`, `cwd`, `budget` and `price_of_call`.
 pub fn fill_in(turn: &mut Turn, attempt: &mut Attempt) -> Result<()> {
     let task = &attempt.task;
     let step = turn.step(task);
@@ -31,6 +31,11 @@ pub fn fill_in(turn: &mut Turn, attempt: &mut Attempt) -> Result<()> {
         .budget()
         .left(task, Measure::Usd)
         .map(Measure::to_dollars);
+    if attempt.budget.is_some() && task.is_done_by_agent(turn.program) {
+        attempt.price_of_call = turn
+            .world
+            .price_of_call(task.step, turn.run.agent.as_deref());
+    }
     attempt.env.clear();
     // A step that gets its item in another way does without a variable that could not be set.
     let has_another_way = attempt.stdin.is_some()
@@ -114,7 +119,7 @@ pub fn refusal(turn: &Turn, attempt: &Attempt) -> Option<Failure> {
         _ => "stdin",
     };
     let advice = format!("pass the value in `{other_way}`, which has room for it");
-    Some(Failure::over_limit(
+    Some(Failure::too_large(
         format!("cannot start: {}", problem?),
         advice,
     ))

@@ -190,7 +190,7 @@ fn read(
     const NONE: Result<PolicyValue> = Ok(PolicyValue::None);
     let task_of = |step: &usize| values::seen_from(turn, reader.task, *step).ok();
     let round_of = |step: &usize| {
-        values::turn_around(turn, reader.task, *step, |instance| {
+        values::item_or_round_around(turn, reader.task, *step, |instance| {
             matches!(instance, Instance::Round(_))
         })
     };
@@ -215,7 +215,7 @@ fn read(
         Reading::Fact(Fact::Events) => from_json(json!(turn.world.logged_rows()?)),
         Reading::Fact(Fact::Mission) => from_json(json!(mission_facts(turn, reader.task)?)),
         Reading::Item(step) => {
-            let task = values::turn_around(turn, reader.task, *step, |instance| {
+            let task = values::item_or_round_around(turn, reader.task, *step, |instance| {
                 matches!(instance, Instance::Item(_))
             });
             task.map_or(NONE, |task| values::item_of(turn, task))

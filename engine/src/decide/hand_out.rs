@@ -33,6 +33,20 @@ pub fn on_report(turn: &mut Turn, report: &Report) -> Result<()> {
         return Ok(());
     };
     let mut attempt = attempt_of(turn, issued)?;
+    if let Some(ty) = &turn.flow(&attempt.task).returns
+        && report.result == ReportedResult::Success
+        && report.note.is_none()
+    {
+        let message = format!(
+            "`{}` must answer with a value of the type `{}`",
+            issued.step_id, ty.name
+        );
+        return Err(Error::new(
+            Code::UsageInvalid,
+            message,
+            "give it as JSON with `--note`; the step is still out",
+        ));
+    }
     attempt.agent = Some(report.agent.clone());
     environment::fill_in(turn, &mut attempt)?;
     let attempt = Arc::new(attempt);

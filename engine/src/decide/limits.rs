@@ -8,7 +8,7 @@ use crate::limits::Budget;
 use crate::{Effect, Failure, LimitReached, Question, QuestionId, QuestionKind, Task, TaskId};
 
 /// `latest` is what an agent has just reported.
-pub fn stop_agents_past_them(turn: &mut Turn, latest: Option<(&TaskId, Usage)>) {
+pub fn stop_agents_over_limit(turn: &mut Turn, latest: Option<(&TaskId, Usage)>) {
     let budget = Budget {
         latest,
         ..turn.budget()
@@ -40,10 +40,10 @@ pub fn ask_if_in_the_way(turn: &mut Turn, task: &Task) -> bool {
     };
     let measure = reached.measure;
     let text = format!(
-        "{who} has used {} of its limit `{}: {}`. What is the new limit?",
-        measure.show(reached.used),
+        "{who} has reached its limit `{}: {}`, with {} used. What is the new limit?",
         measure.name(),
-        measure.show(reached.limit)
+        measure.show(reached.limit),
+        measure.show(reached.used)
     );
     turn.record(Event::DecisionInputRequested(Question {
         id: QuestionId::of_limit(measure),
@@ -105,13 +105,28 @@ pub fn as_stop_at_limit(
     let reached = budget.passed_by(task).or(budget
         .in_the_way(task)
         .filter(|reached| reached.measure == Measure::Usd))?;
+    Some(stop_at(&reached, failure.failed_midway))
+}
+
+/// Set if a limit keeps an agent that has done its work from being asked to mend its answer.
+pub fn as_stop_before_mend(turn: &Turn, task: &Task, usage: Option<Usage>) -> Option<Failure> {
+    let budget = Budget {
+        latest: usage.map(|usage| (&task.id, usage)),
+        ..turn.budget()
+    };
+    let has_done_work = true;
+    Some(stop_at(&budget.in_the_way(task)?, has_done_work))
+}
+
+fn stop_at(reached: &LimitReached, has_done_work: bool) -> Failure {
+    let measure = reached.measure;
     let cause = format!(
         "was stopped at the limit `{}: {}`",
-        reached.measure.name(),
-        reached.measure.show(reached.limit)
+        measure.name(),
+        measure.show(reached.limit)
     );
-    Some(Failure {
-        failed_midway: failure.failed_midway,
+    Failure {
+        failed_midway: has_done_work,
         ..Failure::new(StepResult::Interrupted, cause, String::new())
-    })
+    }
 }

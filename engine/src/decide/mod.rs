@@ -10,6 +10,7 @@ mod expression;
 mod glossary;
 mod hand_out;
 mod inputs;
+mod item_keys;
 mod lanes;
 mod limits;
 mod products;
@@ -33,7 +34,7 @@ use crate::event::Event;
 use crate::next::{Next, next};
 use crate::{
     Effect, Error, Input, MoveOccasion, Notice, Outcome, PreparePurpose, Result, State, Task,
-    TaskId, TermsPurpose, Transition, Trigger, Work,
+    TaskId, TermsPurpose, Transition, Trigger, Work, stop,
 };
 
 /// What a run records and does because of one input. The same arguments always give the same answer.
@@ -77,7 +78,7 @@ fn on_trigger(turn: &mut Turn, trigger: &Trigger) -> Result<()> {
             Ok(())
         }
         Trigger::Progress { task, usage } => {
-            limits::stop_agents_past_them(turn, Some((task, *usage)));
+            limits::stop_agents_over_limit(turn, Some((task, *usage)));
             Ok(())
         }
         Trigger::TakeBackOutdated { earlier } => resume::take_back_outdated(turn, earlier.as_ref()),
@@ -91,15 +92,13 @@ fn on_trigger(turn: &mut Turn, trigger: &Trigger) -> Result<()> {
 }
 
 fn on_tick(turn: &mut Turn) -> Result<()> {
-    limits::stop_agents_past_them(turn, None);
+    limits::stop_agents_over_limit(turn, None);
     match next(turn.program, turn.state, turn.now) {
         Next::Begin(task) => begin::begin(turn, task)?,
         Next::AskForInput { task, name } => inputs::ask_for(turn, task, name),
         Next::Expand(task, pipeline) => lanes::expand(turn, task, pipeline)?,
         Next::Close(task) => body::close(turn, task)?,
-        Next::SkipAfterStop { task, stop } => {
-            turn.skip(task, format!("`{stop}` has stopped the mission"))
-        }
+        Next::SkipAfterStop { task, stop } => turn.skip(task, stop::reason_to_skip(stop)),
         Next::SendBack { sender, target } => on_send_back(turn, sender, target)?,
         Next::Tolerate(task) => {
             turn.record(Event::FailureTolerated {

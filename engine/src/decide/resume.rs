@@ -1,6 +1,7 @@
 //! Taking a run up again: an edited mission, fresh attempts, what a crash left, and the mode.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use kittyc_compiler::{Code, DecisionRecord, Outcome, Program, Verdict};
 
@@ -65,6 +66,13 @@ pub fn adopt(turn: &mut Turn, change: &Change) -> Result<()> {
             turn.record(Event::GroupChanged {
                 step_id: group.id.clone(),
                 steps,
+            });
+        }
+    }
+    for task in turn.state.schedule().tasks() {
+        if !turn.run.is_finished(&task.id) && body::has_outdated_items(turn, task) {
+            turn.tell(Notice::KeepsItsItems {
+                task: task.id.clone(),
             });
         }
     }
@@ -214,9 +222,25 @@ pub fn on_open(turn: &mut Turn, signals: &ModeSignals, stdlib: &str) -> Result<(
     let is_logged =
         |now: &DecisionRecord| last.is_some_and(|last| is_same_mode(&last.first, &now.first));
     let mode = turn.ask_for_run(&signals, is_logged)?.value;
+    tell_of_waits(turn);
     retrospective::withdraw_if_moot(turn, mode);
     limits::withdraw_moot_questions(turn);
     glossary::review_open_questions(turn)
+}
+
+/// A run that is taken up in the middle of a `backoff` would otherwise seem to hang.
+fn tell_of_waits(turn: &mut Turn) {
+    for task in turn.state.schedule().ready() {
+        let Some(time) = retry::not_before(turn.program, turn.state, task) else {
+            continue;
+        };
+        if let Ok(seconds @ 1..) = u64::try_from(time.duration_since(turn.now).as_secs()) {
+            turn.tell(Notice::Waiting {
+                task: task.id.clone(),
+                wait: Duration::from_secs(seconds),
+            });
+        }
+    }
 }
 
 /// The other signals, such as the parent process, differ from one command to the next, and are no news.

@@ -5,7 +5,7 @@ use kittyc_compiler::{Code, Diagnostic, listed};
 use super::turn::Turn;
 use super::values::seen_from;
 use crate::event::{Event, Reset};
-use crate::{Error, Instance, Notice, Result, Role, Task, TaskId, TaskState};
+use crate::{Error, FailureKind, Instance, Notice, Result, Role, Task, TaskId, TaskState, halt};
 
 /// Why tasks are reset.
 #[derive(Clone, Copy)]
@@ -63,10 +63,24 @@ pub fn plan_reruns(turn: &Turn, names: &[String]) -> Result<Vec<Reset>> {
                     .help(format!("it has {}", listed(known, "and")));
             return Err(unknown.into());
         };
+        refuse_after_rejection(turn, task)?;
         refuse_what_is_over(turn, task)?;
         resets.push(plan_reset(turn, task, Occasion::Rerun)?);
     }
     Ok(resets)
+}
+
+/// A rejection ends the run for good, although the end is recorded only once the clean-ups are done.
+fn refuse_after_rejection(turn: &Turn, task: &Task) -> Result<()> {
+    let mut failures = halt::stopping_failures(turn.program, turn.state);
+    match failures.find(|(_, failure)| failure.kind == FailureKind::Rejection) {
+        Some((audit, rejection)) if !turn.is_in_cleanup(&task.id) => Err(Error::new(
+            Code::AuditRejected,
+            format!("the audit `{}` {}", audit.id, rejection.cause),
+            "`resume` without `--rerun` runs the clean-ups, and then the run ends for good",
+        )),
+        _ => Ok(()),
+    }
 }
 
 /// Later rounds were built on an earlier one, and a group that has failed has given up the tasks in it.
@@ -121,7 +135,7 @@ fn plan_reset(turn: &Turn, target: &Task, occasion: Occasion) -> Result<Reset> {
     let mut affected = match occasion {
         Occasion::SentBackBy(sender) => {
             reset.sent_by = Some(sender.id.clone());
-            schedule.with_begun_dependents(&back_to)
+            schedule.with_begun_dependents(turn.run, &back_to)
         }
         Occasion::Rerun => schedule.with_dependents(&back_to),
         Occasion::Rewind => schedule
@@ -142,19 +156,14 @@ fn plan_reset(turn: &Turn, target: &Task, occasion: Occasion) -> Result<Reset> {
         .map(|task| task.id.clone())
         .collect();
     reset.steps = ids(&affected);
-    let pipeline_of = |task: &Task| {
-        turn.step(task)
-            .for_each
-            .as_ref()
-            .map(|for_each| for_each.group)
-    };
+
     for task in &affected {
         if reset.sent_by.is_some() && turn.step(task).rework.is_some() {
             reset.counting.push(task.id.clone());
         }
         let holds_target = turn
             .with_parents(target)
-            .any(|around| pipeline_of(around) == pipeline_of(task));
+            .any(|around| turn.pipeline_of(around.step) == turn.pipeline_of(task.step));
         if task.role == Role::Packages && !holds_target {
             reset.collapse.push(task.id.clone());
         }
@@ -182,15 +191,14 @@ fn plan_reset(turn: &Turn, target: &Task, occasion: Occasion) -> Result<Reset> {
 /// If this task is a clean-up that has run, what it undid is done again, although the steps after that need not be.
 fn add_undone(turn: &Turn, cleanup: &Task, reset: &mut Reset) {
     let record = turn.task_record(cleanup);
-    let has_run = record.has_started
-        && !matches!(record.state, TaskState::Pending | TaskState::Skipped { .. });
-    let Some(step) = turn
-        .flow(cleanup)
-        .undoes
-        .filter(|_| has_run && cleanup.instance == Instance::Whole)
-    else {
+    // An attempt of it has ended, though perhaps by a crash, or it is a group that has begun.
+    let has_run = record.last_end_event.is_some() || record.body.is_some();
+    let Some(step) = turn.flow(cleanup).undoes else {
         return;
     };
+    if !has_run || cleanup.instance != Instance::Whole {
+        return;
+    }
     let Ok(undone) = seen_from(turn, Some(cleanup), step) else {
         return;
     };

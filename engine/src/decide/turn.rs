@@ -68,6 +68,11 @@ impl<'a> Turn<'a> {
         self.state.schedule().with_parents(task)
     }
 
+    /// The first step of the pipeline of work packages that this step is in, if it is in one.
+    pub fn pipeline_of(&self, step: usize) -> Option<usize> {
+        Some(self.program.mission.steps[step].for_each.as_ref()?.group)
+    }
+
     pub fn budget(&self) -> Budget<'a> {
         Budget {
             program: self.program,
@@ -225,5 +230,6 @@ impl<'a> Turn<'a> {
 
 /// Whether a job is stopped once Ctrl-C has been pressed so many times.
 pub fn is_stopped_by(interrupts: u32, is_cleanup: bool) -> bool {
-    interrupts > u32::from(is_cleanup)
+    let needed = if is_cleanup { 2 } else { 1 };
+    interrupts >= needed
 }

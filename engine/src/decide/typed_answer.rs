@@ -7,7 +7,6 @@ use kittyc_compiler::{Action, PolicyValue};
 use super::turn::Turn;
 use crate::event::Event;
 use crate::event::flow::AnswerRefused;
-use crate::limits::Budget;
 use crate::{Attempt, MendRequest, Notice, Output, Task, Work};
 
 /// How often in one attempt an agent is asked to mend its answer.
@@ -27,40 +26,35 @@ pub fn read(turn: &Turn, task: &Task, output: &Output) -> Result<(PolicyValue, S
     Ok((value, json))
 }
 
-/// Asks the agent to mend its answer if it can be asked again, and says whether it did.
-pub fn ask_to_mend(
-    turn: &mut Turn,
-    attempt: &Arc<Attempt>,
+/// What to ask of the agent, if its answer does not fit and it can be asked once more.
+pub fn mend_request(
+    turn: &Turn,
+    task: &Task,
     output: &Output,
-    mismatch: &str,
     mends_so_far: u32,
-) -> bool {
-    let task = &attempt.task;
-    let budget = Budget {
-        latest: output.usage.map(|usage| (&task.id, usage)),
-        ..turn.budget()
-    };
-    let Some(conversation_id) = output.conversation_id.clone().filter(|_| output.can_resume) else {
-        return false;
-    };
-    if mends_so_far == MOST_MENDS || budget.in_the_way(task).is_some() {
-        return false;
+) -> Option<MendRequest> {
+    if output.is_cut || !output.can_resume || mends_so_far == MOST_MENDS {
+        return None;
     }
+    Some(MendRequest {
+        conversation_id: output.conversation_id.clone()?,
+        mismatch: read(turn, task, output).err()?,
+        number: mends_so_far + 1,
+    })
+}
+
+pub fn ask_to_mend(turn: &mut Turn, attempt: &Arc<Attempt>, output: &Output, request: MendRequest) {
+    let task = &attempt.task;
     turn.record(Event::AnswerRefused(AnswerRefused {
         step_id: task.id.clone(),
         attempt: attempt.number,
-        mismatch: mismatch.to_owned(),
+        mismatch: request.mismatch.clone(),
         usage: output.usage,
     }));
     turn.tell(Notice::Mending {
         task: task.id.clone(),
-        mismatch: mismatch.to_owned(),
+        mismatch: request.mismatch.clone(),
     });
-    let request = MendRequest {
-        conversation_id,
-        mismatch: mismatch.to_owned(),
-        number: mends_so_far + 1,
-    };
     turn.start(
         &task.id,
         Work::Mend {
@@ -68,5 +62,4 @@ pub fn ask_to_mend(
             request,
         },
     );
-    true
 }

@@ -1,22 +1,30 @@
 //! Finds in the run what an expression reads of a step, an item, a round or an input.
 
 use kittyc_compiler::{
-    Action, Code, Diagnostic, Fact, Input, InputKind, PolicyValue, Reading, ValueType,
+    Action, Code, Diagnostic, Fact, Input, InputKind, PolicyValue, Reading, ValueType, counted,
 };
 
 use super::turn::Turn;
 use crate::facts::StepState;
 use crate::{Contents, Error, Instance, Result, Role, Segment, Task, TaskId, TaskState};
 
+/// Why a step has no task for a reader.
+pub enum Unseen<'a> {
+    /// This group around the step has not begun.
+    InUnopened(&'a Task),
+    /// An edit of the mission has taken it away.
+    Gone,
+}
+
 /// The task that a step's id means to a reader. With no reader, it is seen from the end of the run.
 ///
 /// In a list or a loop that the reader is in, it is the one for the same item or round. In one that the reader is
-/// outside of, it is the latest. The error is the group around the step, if that has not begun.
+/// outside of, it is the latest.
 pub fn seen_from<'a>(
     turn: &Turn<'a>,
     reader: Option<&Task>,
     step: usize,
-) -> Result<&'a Task, Option<&'a Task>> {
+) -> Result<&'a Task, Unseen<'a>> {
     let schedule = turn.state.schedule();
     let mut group = None;
     if let Some(parent) = turn.program.options.steps[step].parent {
@@ -26,46 +34,41 @@ pub fn seen_from<'a>(
         let shared =
             around_reader.find(|around| around.step == parent && around.role == Role::Group);
         group = Some(match shared {
-            Some(shared) => schedule.task(shared.id.as_str()).ok_or(None)?,
-            None => latest_turn(turn, seen_from(turn, reader, parent)?),
+            Some(shared) => schedule.task(shared.id.as_str()).ok_or(Unseen::Gone)?,
+            None => last_item_or_round(turn, seen_from(turn, reader, parent)?),
         });
     }
     if let Some(unopened) =
         group.filter(|group| group.role != Role::Group || !group.has_body(turn.task_record(group)))
     {
-        return Err(Some(unopened));
+        return Err(Unseen::InUnopened(unopened));
     }
     let mut id = turn.run.step_task_id(
         group.map(|group| &group.id),
         &turn.program.mission.steps[step].id,
     );
-    let pipeline_of = |step: usize| {
-        turn.program.mission.steps[step]
-            .for_each
-            .as_ref()
-            .map(|for_each| for_each.group)
-    };
     let mut around_reader = reader
         .into_iter()
         .flat_map(|reader| turn.with_parents(reader));
     if let Some(same_pipeline) = around_reader.find(|around| {
-        around.instance == Instance::Package && pipeline_of(around.step) == pipeline_of(step)
+        around.instance == Instance::Package
+            && turn.pipeline_of(around.step) == turn.pipeline_of(step)
     }) && let Some(package) = &same_pipeline.package
     {
         id = turn.run.child_id(&id, &Segment::Item(package.clone()));
     }
-    schedule.task(id.as_str()).ok_or(None)
+    schedule.task(id.as_str()).ok_or(Unseen::Gone)
 }
 
 /// The task itself, or else its last item or round.
-fn latest_turn<'a>(turn: &Turn<'a>, task: &'a Task) -> &'a Task {
+fn last_item_or_round<'a>(turn: &Turn<'a>, task: &'a Task) -> &'a Task {
     let last = turn
         .task_record(task)
         .children()
         .last()
         .filter(|_| task.role != Role::Group);
     match last.and_then(|last| turn.state.schedule().task(last.as_str())) {
-        Some(last) => latest_turn(turn, last),
+        Some(last) => last_item_or_round(turn, last),
         None => task,
     }
 }
@@ -74,7 +77,7 @@ fn latest_turn<'a>(turn: &Turn<'a>, task: &'a Task) -> &'a Task {
 pub fn state_of(turn: &Turn, reader: Option<&Task>, step: usize) -> StepState {
     match seen_from(turn, reader, step) {
         Ok(task) => turn.run.step_state(&task.id),
-        Err(Some(group)) if turn.run.is_finished(&group.id) => StepState::Skipped,
+        Err(Unseen::InUnopened(group)) if turn.run.is_finished(&group.id) => StepState::Skipped,
         Err(_) => StepState::Pending,
     }
 }
@@ -171,7 +174,7 @@ pub fn failure_of(turn: &Turn, id: &TaskId) -> Option<String> {
 }
 
 /// The task of a step's item or round that the reader is in.
-pub fn turn_around<'t, 'a: 't>(
+pub fn item_or_round_around<'t, 'a: 't>(
     turn: &Turn<'a>,
     reader: Option<&'t Task>,
     step: usize,
@@ -298,7 +301,11 @@ pub fn input(turn: &Turn, name: &str) -> Result<PolicyValue> {
 }
 
 /// Each input of the task's own mission that has a value, with that value as text. The slug is left out.
+///
+/// A task for one item gets only the length of a list. Otherwise each item's prompt would hold all the others.
 pub fn inputs_of(turn: &Turn, task: Option<&Task>) -> Result<Vec<(String, String)>> {
+    let mut around = task.into_iter().flat_map(|task| turn.with_parents(task));
+    let is_for_an_item = around.any(|around| matches!(around.instance, Instance::Item(_)));
     let unit = task.map_or(0, |task| turn.program.options.steps[task.step].unit);
     let policy = &turn.program.policy;
     let mut inputs = Vec::new();
@@ -328,9 +335,14 @@ pub fn inputs_of(turn: &Turn, task: Option<&Task>) -> Result<Vec<(String, String
             }
             _ => continue,
         };
-        if let Some(ty) = ty.filter(|_| value != PolicyValue::None) {
-            inputs.push((name.clone(), ty.plain_text(policy, &value)));
-        }
+        let text = match (&value, ty) {
+            (PolicyValue::None, _) | (_, None) => continue,
+            (PolicyValue::List(list), _) if is_for_an_item => {
+                format!("a list of {}", counted(list.len(), "item"))
+            }
+            (_, Some(ty)) => ty.plain_text(policy, &value),
+        };
+        inputs.push((name.clone(), text));
     }
     Ok(inputs)
 }

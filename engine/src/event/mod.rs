@@ -244,7 +244,7 @@ pub struct Completed {
     pub is_handled: bool,
     /// The task failed before it started, since something was too long or too large.
     #[serde(default, skip_serializing_if = "Not::not")]
-    pub is_over_limit: bool,
+    pub is_too_large: bool,
     /// A later kittyc has recorded this, so nobody knows when the attempt ended.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub was_abandoned: bool,
@@ -266,7 +266,7 @@ impl Completed {
             usage: None,
             conversation_id: None,
             is_handled: false,
-            is_over_limit: false,
+            is_too_large: false,
             was_abandoned: false,
         }
     }

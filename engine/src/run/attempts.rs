@@ -51,7 +51,7 @@ impl Run {
                 advice: completed.advice.clone(),
                 output: completed.output.clone(),
                 is_handled: completed.is_handled,
-                is_over_limit: completed.is_over_limit,
+                is_too_large: completed.is_too_large,
                 ..RecordedFailure::new(id.clone(), completed.attempt, kind, cause)
             })
         };

@@ -111,6 +111,8 @@ impl Run {
                 touched.bodies.push(step_id.clone());
             }
             Event::RoundStarted { step_id, round } => {
+                // The loop may have run out of rounds before, and have been given more.
+                self.transition(step_id, TaskEvent::Opened);
                 self.add_round(step_id, *round);
                 touched.new_round = Some(step_id.clone());
             }

@@ -242,7 +242,11 @@ impl Schedule {
 
     /// A task, and then those that it is in from the inside out.
     pub fn with_parents<'s>(&'s self, task: &'s Task) -> impl Iterator<Item = &'s Task> {
-        std::iter::successors(Some(task), |task| self.task(task.parent.as_ref()?.as_str()))
+        std::iter::successors(Some(task), |task| self.parent_of(task))
+    }
+
+    pub fn parent_of(&self, task: &Task) -> Option<&Task> {
+        self.task(task.parent.as_ref()?.as_str())
     }
 
     pub fn rank(&self, id: &TaskId) -> Option<Rank> {
@@ -295,9 +299,11 @@ impl Schedule {
 
     /// Like `with_dependents`, without those that wait for an unfinished task and so cannot have begun.
     /// Sending one work package back then costs the same however many wait behind it.
-    pub(crate) fn with_begun_dependents(&self, tasks: &[&Task]) -> Vec<&Task> {
+    pub(crate) fn with_begun_dependents(&self, run: &Run, tasks: &[&Task]) -> Vec<&Task> {
         self.reach(tasks, |entry| {
-            entry.is_finished || self.has_finished_out_of_order
+            entry.is_finished
+                || self.has_finished_out_of_order
+                || run.undone.contains(&entry.task.id)
         })
     }
 

@@ -1,6 +1,6 @@
 //! A task: a step in one place of a run.
 
-use kittyc_compiler::Program;
+use kittyc_compiler::{Action, Measure, Program};
 
 use crate::{Contents, ItemKey, TaskId, TaskRecord};
 
@@ -71,8 +71,40 @@ impl Task {
         )
     }
 
-    /// Whether it is the one task of a step with `always`, and not that of an item or a round.
+    pub fn is_done_by_agent(&self, program: &Program) -> bool {
+        self.role == Role::Work
+            && matches!(program.mission.steps[self.step].action, Action::Agent(_))
+    }
+
+    /// Whether it is a step with `always`, or one item of such a step. An item is cleaned up even if another fails.
     pub fn is_cleanup(&self, program: &Program) -> bool {
-        self.instance == Instance::Whole && program.options.steps[self.step].flow.always
+        matches!(self.instance, Instance::Whole | Instance::Item(_))
+            && program.options.steps[self.step].flow.always
+    }
+
+    /// How many steps may be at work in it, if its step or the mission that it calls says so.
+    pub fn max_parallel(&self, program: &Program) -> Option<usize> {
+        let flow = &program.options.steps[self.step].flow;
+        self.bounds(flow.max_parallel, flow.callee_max_parallel())
+            .min()
+    }
+
+    /// Its limit on one measure, if its step or the mission that it calls has one.
+    pub fn limit(&self, program: &Program, measure: Measure) -> Option<u64> {
+        let flow = &program.options.steps[self.step].flow;
+        let of_callee = flow.callee_limits().and_then(|limits| limits.get(measure));
+        self.bounds(flow.limits.get(measure), of_callee).min()
+    }
+
+    /// A step's bound holds for all its items and rounds together, and a called mission's for each call.
+    fn bounds<T>(&self, of_step: Option<T>, of_callee: Option<T>) -> impl Iterator<Item = T> {
+        let mut bounds = [None, None];
+        if self.instance == Instance::Whole {
+            bounds[0] = of_step;
+        }
+        if self.role == Role::Group {
+            bounds[1] = of_callee;
+        }
+        bounds.into_iter().flatten()
     }
 }

@@ -115,7 +115,7 @@ impl<'t> Player<'t> {
         loop {
             while self.handle(&Trigger::Tick)? {}
             if let Some(job) = self.take_job() {
-                let outcome = self.perform(&job.work)?;
+                let outcome = self.perform(&job)?;
                 self.handle(&Trigger::Finished {
                     task: job.task,
                     outcome: Ok(outcome),
@@ -126,14 +126,14 @@ impl<'t> Player<'t> {
             } else if let Some(question) = self.question_to_answer() {
                 self.answer(&question)?;
             } else {
-                return Ok(());
+                return self.setting.script.check_item_names();
             }
         }
     }
 
     /// Whether the engine had anything to record or do.
     fn handle(&mut self, trigger: &Trigger) -> Result<bool> {
-        self.setting.has_looked_in_vain.set(false);
+        self.setting.has_read_what_is_not_given.set(false);
         let input = Input {
             trigger,
             world: &self.world(),
@@ -145,8 +145,11 @@ impl<'t> Player<'t> {
         for (actor, event) in transition.events {
             self.events += 1;
             self.narrate(&event);
-            self.state
-                .apply(self.program, &recorded(self.events, self.now, actor, event));
+            let recorded = recorded(self.events, self.now, actor, event);
+            self.state.apply(self.program, &recorded);
+            if let Event::ItemsListed { step_id, .. } = &recorded.event {
+                self.setting.script.note_items(&self.state, step_id);
+            }
         }
         self.state.advance(trigger, &transition.effects);
         for effect in transition.effects {
@@ -181,8 +184,8 @@ impl<'t> Player<'t> {
         Some(self.jobs.remove(first))
     }
 
-    fn perform(&mut self, work: &Work) -> Result<Outcome> {
-        Ok(match work {
+    fn perform(&mut self, job: &Job) -> Result<Outcome> {
+        Ok(match &*job.work {
             Work::Execute(attempt) | Work::Mend { attempt, .. } => self.execute(attempt)?,
             Work::Move { attempt, moves, .. } => {
                 if let Some((package, last)) = attempt.task.package.as_ref().zip(moves.last()) {
@@ -192,10 +195,16 @@ impl<'t> Player<'t> {
             }
             Work::OfferInput(_) => Outcome::InputOffered(None),
             Work::CheckTerms { .. } => Outcome::TermsChecked(None),
-            Work::HoldRetrospective(_) => Outcome::RetrospectiveHeld {
-                failure: None,
-                error: None,
-            },
+            Work::HoldRetrospective(_) => {
+                let task = self.state.schedule().task(job.task.as_str());
+                let attempt = self.state.run().task(&job.task).attempts + 1;
+                let failure =
+                    task.and_then(|task| self.setting.script.failure(&self.state, task, attempt));
+                Outcome::RetrospectiveHeld {
+                    failure,
+                    error: None,
+                }
+            }
             Work::Prepare { .. }
             | Work::Verify { .. }
             | Work::SettleTerm { .. }

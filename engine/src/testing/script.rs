@@ -1,17 +1,20 @@
 //! What a test says that each task gives.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 
 use kittyc_compiler::{Code, Diagnostic, MissionTest, Program, TaskPattern, TurnPattern, counted};
 
 use crate::event::StepResult;
-use crate::{Contents, Failure, Instance, Result, State, Task};
+use crate::{Contents, Failure, Instance, Result, State, Task, TaskId};
 
 pub struct Script<'t> {
     program: &'t Program,
     test: &'t MissionTest,
     /// For each of the test's answers, how many of its `each` have been given.
     given: RefCell<Vec<usize>>,
+    /// The items that the test names, by their step, once that step has had a list. True if a list had the item.
+    named_items: RefCell<BTreeMap<(usize, &'t str), bool>>,
 }
 
 impl<'t> Script<'t> {
@@ -20,7 +23,68 @@ impl<'t> Script<'t> {
             program,
             test,
             given: RefCell::new(vec![0; test.answers.len()]),
+            named_items: RefCell::default(),
         }
+    }
+
+    /// Each place where the test names an item: the name as a whole, the step with the list, and the item.
+    fn item_names(&self) -> impl Iterator<Item = (&'t TaskPattern, usize, &'t str)> {
+        let test = self.test;
+        let answered = test.answers.iter().map(|answers| &answers.tasks);
+        let failing = test.failures.iter().map(|failure| &failure.tasks);
+        answered
+            .chain(failing)
+            .chain(&test.order)
+            .flat_map(|pattern| {
+                pattern
+                    .turns
+                    .iter()
+                    .filter_map(move |(step, turn)| match turn {
+                        TurnPattern::Item(item) => Some((pattern, *step, item.as_str())),
+                        TurnPattern::Round(_) => None,
+                    })
+            })
+    }
+
+    /// Takes note of which items that the test names are in this list.
+    pub fn note_items(&self, state: &State, list: &TaskId) {
+        let items = state
+            .run()
+            .task(list)
+            .children()
+            .iter()
+            .filter_map(|id| state.schedule().task(id.as_str()));
+        let step_of_list = state.schedule().task(list.as_str()).map(|list| list.step);
+        for (_, step, name) in self
+            .item_names()
+            .filter(|(_, step, _)| Some(*step) == step_of_list)
+        {
+            let wanted = TurnPattern::Item(name.to_owned());
+            let is_listed = items.clone().any(|item| is_turn(&wanted, state, item));
+            *self
+                .named_items
+                .borrow_mut()
+                .entry((step, name))
+                .or_default() |= is_listed;
+        }
+    }
+
+    /// A misspelt item would otherwise make a test pass that tests nothing.
+    pub fn check_item_names(&self) -> Result<()> {
+        for (pattern, step, name) in self.item_names() {
+            if self.named_items.borrow().get(&(step, name)) == Some(&false) {
+                let message = format!(
+                    "`{}` has no item `{name}` in this run",
+                    self.program.mission.steps[step].id
+                );
+                let unknown =
+                    Diagnostic::new(Code::TestFailed, message).at(pattern.span.clone(), "");
+                return Err(unknown
+                    .help("name an item of its list, or give its position from 1")
+                    .into());
+            }
+        }
+        Ok(())
     }
 
     /// The failure of the attempt with this number, if the test has it fail.

@@ -21,7 +21,7 @@ pub struct Setting<'t> {
     /// Each with how often it has been moved.
     packages: Vec<(WorkPackage, usize)>,
     /// The engine has asked for something that the test does not give, since it last decided.
-    pub has_looked_in_vain: Cell<bool>,
+    pub has_read_what_is_not_given: Cell<bool>,
     /// What went wrong while the engine asked for a stand-in.
     pub error: RefCell<Option<Error>>,
     /// The documents and work packages that steps have produced.
@@ -47,7 +47,7 @@ impl<'t> Setting<'t> {
             test,
             script: Script::new(program, test),
             packages: packages.map(|package| (package, 0)).collect(),
-            has_looked_in_vain: Cell::new(false),
+            has_read_what_is_not_given: Cell::new(false),
             error: RefCell::default(),
             produced: vec![],
         }
@@ -92,7 +92,7 @@ impl<'t> Setting<'t> {
             return true;
         }
         let Some(files) = &self.test.files else {
-            self.has_looked_in_vain.set(true);
+            self.has_read_what_is_not_given.set(true);
             return false;
         };
         files
@@ -126,7 +126,7 @@ impl World for TestWorld<'_, '_> {
 
     fn packages(&self) -> Result<Packages> {
         if self.setting.packages.is_empty() {
-            self.setting.has_looked_in_vain.set(true);
+            self.setting.has_read_what_is_not_given.set(true);
         }
         Ok(Packages {
             all: self
@@ -153,7 +153,7 @@ impl World for TestWorld<'_, '_> {
     }
 
     fn logged_rows(&self) -> Result<Vec<LoggedRow>> {
-        self.setting.has_looked_in_vain.set(true);
+        self.setting.has_read_what_is_not_given.set(true);
         Ok(vec![])
     }
 
@@ -200,6 +200,6 @@ impl World for TestWorld<'_, '_> {
         let reads_made_up_output = unmet.facts().any(|fact| *fact == Fact::OwnOutput)
             && is_step_of_its_own
             && !self.setting.script.has_answer(self.state, task);
-        self.setting.has_looked_in_vain.take() || reads_made_up_output
+        self.setting.has_read_what_is_not_given.take() || reads_made_up_output
     }
 }

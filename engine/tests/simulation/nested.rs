@@ -183,9 +183,9 @@ impl Builder<'_> {
         }
         if rng.u8(0..3) == 0 && !is_once {
             step["attempts"] = json!(2);
-            match rng.u8(0..3) {
+            match rng.u8(0..4) {
                 0 => step["backoff"] = json!("1m"),
-                1 => step["rework"] = json!(rng.choice(&outline.depends_on)),
+                1 | 2 => step["rework"] = json!(rng.choice(&outline.upstream)),
                 _ => {}
             }
         }

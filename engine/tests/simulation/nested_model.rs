@@ -16,6 +16,8 @@ pub struct NestedModel {
     running: BTreeSet<String>,
     /// The tasks that a clean-up is to undo: they have been started, and it has not been since.
     to_undo: BTreeSet<String>,
+    /// Those of them that have succeeded.
+    set_up: BTreeSet<String>,
     /// The tasks that a clean-up has undone, and that have not been started since.
     undone: BTreeSet<String>,
 }
@@ -57,6 +59,7 @@ impl NestedModel {
             finished: BTreeSet::new(),
             running: BTreeSet::new(),
             to_undo: BTreeSet::new(),
+            set_up: BTreeSet::new(),
             undone: BTreeSet::new(),
         }
     }
@@ -75,12 +78,16 @@ impl NestedModel {
         for place in Place::all_of(task) {
             self.check_due(task, &place)?;
         }
+        if self.set_up.contains(task) {
+            return Err(format!("`{task}` was done again with no clean-up between"));
+        }
         let place = Place::of(task);
         if let Some(step) = self.outline(&place).undoes {
             let undone = place.sibling(&step);
             if !self.to_undo.remove(&undone) && !self.undone.contains(&undone) {
                 return Err(format!("`{task}` undoes `{undone}`, which never started"));
             }
+            self.set_up.remove(&undone);
             self.undone.insert(undone);
         }
         if self
@@ -157,6 +164,8 @@ impl Model for NestedModel {
                 self.running.remove(completed.step_id.as_str());
                 if completed.result == StepResult::Success {
                     self.finished.insert(completed.step_id.to_string());
+                    self.set_up
+                        .extend(self.to_undo.get(completed.step_id.as_str()).cloned());
                 }
             }
             Event::StepSkipped { step_id, .. } | Event::FailureTolerated { step_id } => {
@@ -179,6 +188,10 @@ impl Model for NestedModel {
             Event::StepsReset(reset) => {
                 for task in &reset.steps {
                     self.start_over(task.as_str());
+                }
+                // A person's `--rerun` is taken at its word.
+                if reset.sent_by.is_none() && !reset.back_to.is_empty() {
+                    self.set_up.clear();
                 }
                 for task in &reset.reopen {
                     self.finished.remove(task.as_str());

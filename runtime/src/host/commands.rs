@@ -64,7 +64,8 @@ impl Worker<'_, '_> {
         let finished = supervisor::run(&self.context.site(), child)?;
         let transcript = StreamReader::new(StreamFormat::Text).finish(&finished.stdout);
         let output = Output {
-            message: transcript.message,
+            // A command may print a file that was saved with a byte order mark.
+            message: transcript.message.trim_start_matches('\u{feff}').to_owned(),
             is_cut: transcript.is_cut,
             ..Output::default()
         };

@@ -37,6 +37,7 @@ pub fn tell(workbench: &Workbench, notice: &Told) {
         Told::Stopped { task, reason } => context.remark(Remark::Stopped { task, reason }),
         Told::Waiting { task, wait } => context.remark(Remark::Waiting { task, wait: *wait }),
         Told::Mending { task, mismatch } => context.remark(Remark::Mending { task, mismatch }),
+        Told::KeepsItsItems { task } => context.remark(Remark::KeepsItsItems { task }),
         Told::Redoing { task } => context.remark(Remark::Redoing { task }),
         Told::CostUnknown { task } => context.warn(&cost_unknown(task)),
         Told::SentBack { by, to } => context.remark(Remark::SentBack { by, to }),

@@ -13,12 +13,19 @@ use crate::{Context, Result, files, gate, lanes};
 const CHARTER_BYTES: usize = 64 << 10;
 
 /// The command with which an agent reports on a step that was handed out. The step's prompt ends with it.
-pub fn report_command(slug: &str, task: &TaskId, attempt: u32, agent: Option<&str>) -> String {
+pub fn report_command(
+    slug: &str,
+    task: &TaskId,
+    attempt: u32,
+    agent: Option<&str>,
+    needs_answer: bool,
+) -> String {
+    let note = if needs_answer { " --note JSON" } else { "" };
     let agent = agent.map_or("NAME".to_owned(), quoted);
     let step = quoted(task.as_str());
     let separator = if step.starts_with('-') { '=' } else { ' ' };
     format!(
-        "kittyc next --mission {slug} --agent {agent} --step{separator}{step} --attempt {attempt} --result success"
+        "kittyc next --mission {slug} --agent {agent} --step{separator}{step} --attempt {attempt} --result success{note}"
     )
 }
 
@@ -287,6 +294,7 @@ fn how_to_report(workbench: &Workbench, attempt: &Attempt) -> Option<String> {
         &attempt.task.id,
         attempt.number,
         attempt.agent.as_deref(),
+        workbench.flow(&attempt.task).returns.is_some(),
     );
     Some(format!(
         "{}\n\nPut your own name after `--agent`, and your last message after `--note`. If you could not do it, or \

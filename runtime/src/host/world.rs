@@ -148,6 +148,18 @@ impl World for DiskWorld<'_, '_> {
             .map(|invocation| invocation.agent.name.clone()))
     }
 
+    fn price_of_call(&self, step: usize, chosen: Option<&str>) -> f64 {
+        let choice = AgentChoice::new(
+            &self.workbench.context.settings,
+            &self.workbench.program,
+            chosen,
+        );
+        let price = choice
+            .ok()
+            .and_then(|choice| choice.invocation(step)?.agent.price);
+        price.map_or(0.0, |price| price.call)
+    }
+
     fn remains_of(&self, task: &TaskId, attempt: u32) -> Remains {
         let folder = self.workbench.attempts.folder(task, attempt);
         if supervisor::is_alive(&folder) {

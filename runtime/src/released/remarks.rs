@@ -19,6 +19,7 @@ impl Display for Remark<'_> {
                 write!(out, "`{task}` is asked to mend its answer: {mismatch}")
             }
             Redoing { task } => write!(out, "`{task}` is done again"),
+            KeepsItsItems { task } => write!(out, "`{task}` keeps the items that it began with"),
             SentBack { by, to } => {
                 write!(out, "`{by}` sends the work back to {}", listed(*to, "and"))
             }

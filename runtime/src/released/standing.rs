@@ -138,6 +138,7 @@ impl Stop {
             Typed::HandedOut {
                 issued,
                 package,
+                needs_answer,
                 failed_check,
             } => Stop::HandedOut(HandOut {
                 step: issued.step_id.to_string(),
@@ -150,6 +151,7 @@ impl Stop {
                     &issued.step_id,
                     issued.attempt,
                     issued.agent_id.as_deref(),
+                    *needs_answer,
                 ),
                 guard_failures: failed_check
                     .iter()

@@ -217,7 +217,7 @@ fn keep_what_is_read(
                 .flat_map(Expression::readings)
                 .cloned(),
         );
-        // These are evaluated after the end of a turn, when its output can only come from the log.
+        // `until` is evaluated after the round has ended, so it reads the log as the next round's `previous` does.
         let is_checked_later = options
             .flow
             .repeat

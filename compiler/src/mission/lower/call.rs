@@ -48,7 +48,7 @@ impl Lowering<'_> {
             output.as_ref().map(|(_, ty)| &ty.ty),
         );
         Some(Binding::Uses {
-            key: document.key.clone(),
+            key: name.as_str().to_owned(),
             with: self.arguments(at, name, &callee),
             output: output.map(|(output, _)| output),
             limits: Limits::read(document.syntax().limits.value()),

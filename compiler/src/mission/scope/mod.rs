@@ -1,7 +1,7 @@
 //! The names that a mission's expressions see, and what each stands for.
 
-mod doubts;
 mod steps;
+mod warnings;
 
 use std::path::Path;
 
@@ -223,8 +223,8 @@ impl Surroundings for Scope<'_> {
         self.guard_that_never_holds(function, text, at)
     }
 
-    fn doubtful_equality(&self, subject: &Expr, literal: &Value, at: Span) -> Option<Diagnostic> {
-        self.doubtful_comparison(subject, literal, at)
+    fn warning_of_equality(&self, subject: &Expr, literal: &Value, at: Span) -> Option<Diagnostic> {
+        self.warning_of_comparison(subject, literal, at)
     }
 }
 

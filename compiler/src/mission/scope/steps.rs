@@ -58,7 +58,7 @@ impl InMission<'_> {
     }
 
     /// A step, and those of the groups around it that the expression is outside of.
-    fn ways_to(&self, step: usize) -> Vec<usize> {
+    fn step_and_outer_groups(&self, step: usize) -> Vec<usize> {
         let graph = &self.resolved.graph;
         let groups = std::iter::successors(graph.parents[step], |group| graph.parents[*group]);
         let outside = groups.take_while(|group| !self.is_within(*group, Moment::Collecting));
@@ -82,17 +82,17 @@ impl InMission<'_> {
     }
 
     pub(super) fn can_see_failed(&self, step: usize) -> bool {
-        let ways = self.ways_to(step);
+        let nested = self.step_and_outer_groups(step);
         let is_tolerated = |step: &usize| self.resolved.graph.steps[*step].on_failure.is_set();
         matches!(self.position, Position::Test(_))
-            || self.is_read_early(&ways)
-            || ways.iter().any(is_tolerated)
+            || self.is_read_early(&nested)
+            || nested.iter().any(is_tolerated)
     }
 
     /// The states that a step can be in when the expression reads it.
     pub fn possible_states(&self, step: usize) -> Vec<&'static str> {
-        let ways = self.ways_to(step);
-        if self.is_read_early(&ways) {
+        let nested = self.step_and_outer_groups(step);
+        if self.is_read_early(&nested) {
             return vec!["pending", "running", "waiting", "done", "skipped", "failed"];
         }
         let steps = &self.resolved.graph.steps;
@@ -105,7 +105,7 @@ impl InMission<'_> {
         };
         let mut states = vec!["done"];
         // The steps that are left in a group that has failed are skipped.
-        if ways.iter().any(may_be_skipped) || (ways.len() > 1 && self.can_see_failed(step)) {
+        if nested.iter().any(may_be_skipped) || (nested.len() > 1 && self.can_see_failed(step)) {
             states.push("skipped");
         }
         if self.can_see_failed(step) {
@@ -152,11 +152,11 @@ impl InMission<'_> {
             }
             ty = ty.list();
         }
-        let ways = self.ways_to(step);
+        let nested = self.step_and_outer_groups(step);
         let may_be_cut_off = matches!(self.position, Position::End) && graph.may_stop_before(step);
         if may_be_cut_off
-            || self.is_read_early(&ways)
-            || ways.iter().any(|way| self.may_lack_output(*way))
+            || self.is_read_early(&nested)
+            || nested.iter().any(|way| self.may_lack_output(*way))
         {
             ty.optional()
         } else {
@@ -165,11 +165,11 @@ impl InMission<'_> {
     }
 
     /// Why the expression cannot read a step, with the way out.
-    fn hindrance(&self, step: usize) -> Option<(String, String)> {
+    fn why_unreadable(&self, step: usize) -> Option<(String, String)> {
         let graph = &self.resolved.graph;
         let id = graph.id(step);
-        let ways = self.ways_to(step);
-        let outermost = *ways.last()?;
+        let nested = self.step_and_outer_groups(step);
+        let outermost = *nested.last()?;
         match self.position {
             Position::Test(_) => return None,
             Position::Start => {
@@ -204,7 +204,7 @@ impl InMission<'_> {
             };
             return Some((message, help));
         }
-        let fan_out = graph.id(*ways[1..]
+        let fan_out = graph.id(*nested[1..]
             .iter()
             .find(|group| self.sees_all_items(**group))?);
         let message = format!("`{id}` runs for each item of `{fan_out}`");
@@ -287,7 +287,7 @@ impl Scope<'_> {
             return self.turn_value(mission, step, name, name_at, found);
         }
         let is_completing = name == crate::spelling::HOLE && !fields.contains(&"output");
-        if !is_completing && let Some((message, help)) = mission.hindrance(step) {
+        if !is_completing && let Some((message, help)) = mission.why_unreadable(step) {
             found.report(
                 Diagnostic::new(Code::PolicyNameUnknown, message)
                     .at(at.clone(), "")

@@ -36,7 +36,7 @@ const SHELL: Field = optional(
     NonEmptyList(&Verbatim),
     "The program and flags in place of `sh -c`, such as `bash -euo pipefail -c`.",
 )
-.meant_if(is_no_mapping);
+.meant_if(is_program);
 
 const ON_FAILURE: Field = optional(
     "on_failure",
@@ -50,7 +50,7 @@ const ALWAYS: Field = optional(
     Bool,
     "Run it after a failure, a rejection, a `stop` or Ctrl-C too.",
 )
-.meant_if(Node::is_scalar);
+.meant_if(is_boolean);
 
 /// For steps and audits alike.
 pub const COMMON_FLOW: &[Field] = &[
@@ -60,25 +60,25 @@ pub const COMMON_FLOW: &[Field] = &[
         Integer(1, 100_000),
         "The longest list that `for_each` accepts. 100 by default.",
     )
-    .meant_if(Node::is_scalar),
+    .meant_if(is_amount),
     optional(
         "max_parallel",
         Integer(1, 1024),
         "How many of its items or steps may run at once.",
     )
-    .meant_if(Node::is_scalar),
+    .meant_if(is_amount),
     optional(
         "until",
         Verbatim,
         "Repeat the step until this holds. It sees this round's `output`.",
     )
-    .meant_if(Node::is_scalar),
+    .meant_if(is_condition),
     optional(
         "rounds",
         Integer(1, 100_000),
         "The most times that `until` repeats the step.",
     )
-    .meant_if(Node::is_scalar),
+    .meant_if(is_amount),
     ON_FAILURE,
     ALWAYS,
     optional(
@@ -95,7 +95,8 @@ pub const STEP_FLOW: &[Field] = &[
         "steps",
         NonEmptyList(&Recursive("step", || STEP)),
         "Makes the step a group of these steps.",
-    ),
+    )
+    .meant_if(is_no_list_of_words),
     optional(
         "audit_steps",
         List(&AUDIT_STEP),
@@ -124,13 +125,13 @@ pub const STEP_FLOW: &[Field] = &[
         OneOf(&["completed", "failed"]),
         "Ends the mission here, with the title as the reason.",
     )
-    .meant_if(Node::is_scalar),
+    .meant_if(is_nearly_an_ending),
     optional(
         "backoff",
         Duration,
         "The wait before the second attempt. It doubles each time.",
     )
-    .meant_if(Node::is_scalar),
+    .meant_if(is_amount),
     optional(
         "stdin",
         Verbatim,
@@ -176,8 +177,45 @@ pub const MISSION_FLOW: &[Field] = &[
     .meant_if(are_tests),
 ];
 
-fn is_no_mapping(value: &Node) -> bool {
-    !value.is_mapping()
+fn is_boolean(value: &Node) -> bool {
+    value.boolean().is_some()
+        || value
+            .text()
+            .is_some_and(|word| is_nearly(word, &["true", "false"]))
+}
+
+/// Other tools have `shell: true`.
+fn is_program(value: &Node) -> bool {
+    !value.is_mapping() && value.boolean().is_none()
+}
+
+/// Not a word such as `auto` or `exponential`.
+fn is_amount(value: &Node) -> bool {
+    value
+        .text()
+        .is_some_and(|text| text.contains(|c: char| c.is_ascii_digit()) || text == spelling::HOLE)
+}
+
+fn is_no_list_of_words(value: &Node) -> bool {
+    value.is_list() && (value.items().is_empty() || !value.items().iter().all(Node::is_scalar))
+}
+
+fn is_nearly_an_ending(value: &Node) -> bool {
+    value
+        .text()
+        .is_some_and(|word| is_nearly(word, &["completed", "failed"]))
+}
+
+/// Not mere words, unless one of them is a name that a loop has.
+fn is_condition(value: &Node) -> bool {
+    let Some(text) = value.text() else {
+        return false;
+    };
+    let is_prose = text.chars().all(|c| c.is_alphabetic() || c == ' ');
+    !is_prose
+        || text
+            .split(' ')
+            .any(|word| is_nearly(word, &["output", "previous", "item", "true", "false"]))
 }
 
 fn is_nearly(written: &str, names: &[&str]) -> bool {
@@ -200,11 +238,14 @@ fn are_limits(value: &Node) -> bool {
 
 /// Not a sentence or a file's name. YAML reads an unquoted `[Text]` as a list.
 fn is_type(value: &Node) -> bool {
+    let is_one_name = |text: &str| {
+        !text
+            .trim_matches(['[', ']', '?', ' '])
+            .contains([' ', '.', '/'])
+    };
     match value.items() {
         [element] => is_type(element),
-        _ => value
-            .text()
-            .is_some_and(|text| !text.trim().contains([' ', '.', '/'])),
+        _ => value.text().is_some_and(is_one_name),
     }
 }
 
@@ -232,7 +273,10 @@ fn is_expression(value: &Node) -> bool {
 /// Not a word, a sentence or a file's name.
 fn is_policy(value: &Node) -> bool {
     let has_code = |text: &str| {
-        text.contains(['{', '=', '(']) || text.contains(spelling::HOLE) || text.starts_with("//")
+        text.contains(['{', '='])
+            || text.contains("->")
+            || text.contains(spelling::HOLE)
+            || text.starts_with("//")
     };
     value.text().is_some_and(has_code)
 }

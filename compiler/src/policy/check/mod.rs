@@ -140,7 +140,7 @@ pub(crate) trait Surroundings {
     /// A warning if the function takes a name as text, and nothing here has this one.
     fn unknown_name(&self, function: &str, text: &str, at: Span) -> Option<Diagnostic>;
     /// A warning if it is probably a mistake to ask whether `subject` equals this literal.
-    fn doubtful_equality(&self, subject: &Expr, literal: &Value, at: Span) -> Option<Diagnostic>;
+    fn warning_of_equality(&self, subject: &Expr, literal: &Value, at: Span) -> Option<Diagnostic>;
 }
 
 /// What a path of the surroundings stands for.

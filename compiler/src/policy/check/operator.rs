@@ -259,7 +259,7 @@ impl Body<'_> {
             _ => return,
         };
         if let Some(around) = &self.surroundings
-            && let Some(warning) = around.doubtful_equality(subject, literal, self.span(at))
+            && let Some(warning) = around.warning_of_equality(subject, literal, self.span(at))
         {
             self.found.report(warning);
         }

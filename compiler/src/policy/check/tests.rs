@@ -94,7 +94,7 @@ impl Surroundings for LaterScope {
         None
     }
 
-    fn doubtful_equality(&self, _: &Expr, _: &Value, _: Span) -> Option<Diagnostic> {
+    fn warning_of_equality(&self, _: &Expr, _: &Value, _: Span) -> Option<Diagnostic> {
         None
     }
 

@@ -59,7 +59,13 @@ impl Invocation<'_> {
     /// `folder` is the child's own, and gets any file that the agent's flags name.
     pub fn command(&self, site: &Site, folder: &Path, options: &CallOptions) -> Result<Command> {
         let agent = self.agent;
-        let mut command = Command::new(agent.command.first().map_or("", String::as_str));
+        let program = agent.command.first().map_or("", String::as_str);
+        // A relative path starts at the project's root, whatever the step's `cwd` is.
+        let mut command = if program.contains('/') {
+            Command::new(site.root.join(program))
+        } else {
+            Command::new(program)
+        };
         // codex reads its prompt from `-`, which must come after the conversation that it resumes.
         let ends_with_dash = options.conversation_id.is_some()
             && agent.command.last().is_some_and(|last| last == "-");

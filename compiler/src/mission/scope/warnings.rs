@@ -48,7 +48,7 @@ impl Scope<'_> {
     }
 
     /// A warning if `subject` is hardly ever, or never, equal to the literal that is written at `at`.
-    pub(super) fn doubtful_comparison(
+    pub(super) fn warning_of_comparison(
         &self,
         subject: &Expr,
         literal: &Value,

@@ -84,7 +84,12 @@ def flow(new: New) -> Iterator[Row]:
 
     project = new()
     projects.mission_tests(project.root, 1)
-    yield "`check`, 7 steps with types, a loop, a call and a test", str(project.cost("kittyc check mission.yaml", 99)), "", ""
+    yield (
+        "`check`, 7 steps with types, a loop, a call and a test",
+        str(project.cost("kittyc check mission.yaml", 99)),
+        "",
+        "",
+    )
     for name, make in (("items", projects.items), ("rounds", projects.rounds)):
         both = new(), new()
         make(both[0].root, 1_000)

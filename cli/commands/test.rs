@@ -63,9 +63,9 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
 }
 
 fn names_a_mission(path: &Path) -> bool {
-    let is_yaml = path
-        .extension()
-        .is_some_and(|ending| ending == "yaml" || ending == "yml");
+    let is_yaml = path.extension().is_some_and(|ending| {
+        ending.eq_ignore_ascii_case("yaml") || ending.eq_ignore_ascii_case("yml")
+    });
     (is_yaml && path.is_file()) || path.join("mission.yaml").is_file()
 }
 

@@ -157,7 +157,9 @@ def run_status(project):
 
 
 def with_fix_issue(project):
-    project.sh(f"cp -R {shlex.quote(str(project.repository))}/tests/fix-issue/. . && git add . && git commit -qm Start")
+    project.sh(
+        f"cp -R {shlex.quote(str(project.repository))}/tests/fix-issue/. . && git add . && git commit -qm Start"
+    )
 
 
 def triage(**changes):
@@ -175,7 +177,12 @@ FIX_ISSUE = f"GEMINI_CLI_TRUST_WORKSPACE=true kittyc run . --input issue=Wrong {
 def test_a_typed_answer_leads_through_a_list_a_loop_and_a_call(project, agent):
     with_fix_issue(project)
 
-    in_sandbox(project, agent, [*FIX_IN_TWO_ROUNDS, in_step("triage", triage(), DONE)], f"{FIX_ISSUE} --agent {agent}")
+    in_sandbox(
+        project,
+        agent,
+        [*FIX_IN_TWO_ROUNDS, in_step("triage", triage(), DONE)],
+        f"{FIX_ISSUE} --agent {agent}",
+    )
 
     status = run_status(project)
     assert status["run"]["state"] == "completed"

@@ -263,7 +263,9 @@ def typed(client, project):
 async def test_completion_of_types_and_flow(client, typed, after, line, wanted):
     text = TYPED.replace("          paths: ${{ [item] }}\n", "")
     typed.type(text.replace(f"{after}\n", f"{after}\n{line}\n"))
-    items = await client.text_document_completion_async(lsp.CompletionParams(**typed.after(f"{after}\n{line}")))
+    items = await client.text_document_completion_async(
+        lsp.CompletionParams(**typed.after(f"{after}\n{line}"))
+    )
     assert wanted in [item.label for item in items]
 
 

@@ -8,6 +8,7 @@ pub(crate) mod doctrine_graph;
 mod format;
 pub(crate) mod glossaries;
 mod ignored;
+mod mission_files;
 mod mission_policy;
 pub(crate) mod package_paths;
 mod program;
@@ -28,7 +29,7 @@ pub use program::{Frozen, Program};
 use serde::{Deserialize, Serialize};
 
 use self::database::{Database, exists, files_under, subfolders};
-use self::discovery::{BUILTIN_TIER, MANIFEST_FILE};
+use self::discovery::MANIFEST_FILE;
 use self::queries::POLICY_FOLDER;
 use self::settings::{CHARTER_FILE, CONFIG_FILE, SETTINGS_FILE, Settings};
 use self::work_packages::PackageFile;
@@ -213,26 +214,6 @@ impl Compiler {
         mistakes
     }
 
-    /// Whether one of the project's missions uses this file.
-    pub(crate) fn is_called(&self, path: &Path) -> bool {
-        self.missions()
-            .iter()
-            .any(|mission| self.called_by(mission).iter().any(|called| called == path))
-    }
-
-    fn called_by(&self, mission: &Path) -> &[PathBuf] {
-        &queries::mission(&self.db, self.db.file(mission)).called
-    }
-
-    /// These missions, and those that they use.
-    fn with_called(&self, missions: Vec<PathBuf>) -> Vec<PathBuf> {
-        let mut all = indexmap::IndexSet::<PathBuf>::from_iter(missions.clone());
-        for mission in &missions {
-            all.extend(self.called_by(mission).iter().cloned());
-        }
-        all.into_iter().collect()
-    }
-
     /// The mission file that a target names.
     pub fn locate(&self, target: &Target, out: &mut Vec<Diagnostic>) -> Option<PathBuf> {
         let path = match target {
@@ -298,40 +279,6 @@ impl Compiler {
             let document = queries::document(&self.db, self.db.file(&path));
             shapes::has_flow_keys(&document.root)
         })
-    }
-
-    /// The missions in the project's folder that have `tests`, or may have some: in their `policy`, or in YAML
-    /// that cannot be read.
-    #[doc(hidden)]
-    pub fn missions_with_tests(&self) -> Vec<PathBuf> {
-        let mut missions = self.with_called(self.missions());
-        missions.retain(|path| {
-            let document = queries::document(&self.db, self.db.file(path));
-            let syntax = document.syntax();
-            let has_policy_tests = syntax
-                .policy
-                .as_str()
-                .is_some_and(|policy| policy.contains("test "));
-            path.starts_with(self.root())
-                && (syntax.tests.is_set() || has_policy_tests || document.root.is_invalid())
-        });
-        missions
-    }
-
-    /// The project's missions that have a `policy` block: those that it can reach, or those under a folder.
-    #[doc(hidden)]
-    pub fn missions_with_policy(&self, folder: Option<&Path>) -> Vec<PathBuf> {
-        let found = folder.map_or_else(|| self.missions(), |folder| self.missions_under(folder));
-        let mut missions = self.with_called(found);
-        missions.retain(|path| {
-            let is_own = path.starts_with(folder.unwrap_or(self.root()));
-            is_own
-                && queries::document(&self.db, self.db.file(path))
-                    .syntax()
-                    .policy
-                    .is_set()
-        });
-        missions
     }
 
     /// Everything that would stop this file from being used: its own mistakes, and those of what it needs.
@@ -425,31 +372,6 @@ impl Compiler {
             out.extend(self.policy().diagnostics);
         }
         out
-    }
-
-    /// Every mission file that the project can reach, except the built-in ones.
-    pub fn missions(&self) -> Vec<PathBuf> {
-        let found = discovery::candidates(&self.db)
-            .all
-            .iter()
-            .filter(|candidate| candidate.tier != BUILTIN_TIER);
-        let paths = found
-            .map(|candidate| candidate.path.clone())
-            .chain(discovery::mission_in(&self.db, self.root()));
-        paths
-            .collect::<indexmap::IndexSet<_>>()
-            .into_iter()
-            .collect()
-    }
-
-    pub fn missions_under(&self, folder: &Path) -> Vec<PathBuf> {
-        let named = |path: &PathBuf| {
-            path.ends_with(discovery::MISSION_FILE) || path.ends_with(discovery::SIDECAR_FILE)
-        };
-        files_under(&self.db, folder, ".yaml", 4)
-            .into_iter()
-            .filter(named)
-            .collect()
     }
 
     /// What is wrong in the command templates that the project has for built-in missions.

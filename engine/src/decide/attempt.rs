@@ -1,22 +1,20 @@
 //! One attempt at a command or an agent's step. The functions stand in the order of its phases:
-//! `enter`, `prepare`, `issue`, `check`, `move_to_done_lane`, and then `succeed` or `fail`.
+//! `enter`, `prepare`, `issue`, `check`, `move_to_done_lane`, and then `succeed` or `failure::fail`.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use kittyc_compiler::{Action, Brief, Measure, PolicyValue, Step};
+use kittyc_compiler::{Action, Brief, Measure, PolicyValue};
 
+use super::failure::{fail, is_handled};
 use super::lanes::Entry;
 use super::turn::Turn;
 use super::{
     body, environment, expression, glossary, lanes, limits, products, typed_answer, values, verdict,
 };
-use crate::event::{Completed, Event, Fault, Issued, StepResult};
-use crate::limits::has_limits;
-use crate::retry::{self, AfterFailure, Failures, Rules};
+use crate::event::{Completed, Event, Issued, StepResult};
 use crate::{
-    Attempt, AttemptEnd, Effect, Failure, FailureKind, MoveOccasion, Notice, Output,
-    PreparePurpose, Prompt, Result, Role, Task, Work,
+    Attempt, AttemptEnd, Effect, Failure, MoveOccasion, Notice, Output, PreparePurpose, Prompt,
+    Result, Role, Task, Work,
 };
 
 /// How much of the end of a failure's details is kept for the next attempt.
@@ -326,104 +324,7 @@ pub fn succeed(turn: &mut Turn, attempt: &Arc<Attempt>, output: &Output) -> Resu
     verdict::warn_if_missing(turn, task, &output.message)
 }
 
-/// Records the failure, and puts the work package back. Whether there is another attempt is for `retry` to say.
-pub fn fail(
-    turn: &mut Turn,
-    attempt: &Arc<Attempt>,
-    output: &Output,
-    failure: Failure,
-) -> Result<()> {
-    let task = &attempt.task;
-    let step = turn.step(task);
-    let last_output = tail(&failure.details);
-    let keeps_failure = turn.state.session.keeps_every_output
-        || turn
-            .with_parents(task)
-            .any(|around| turn.flow(around).keeps_failure);
-    turn.record(Event::NextStepAutoCompleted(Completed {
-        cause: Some(failure.cause.clone()),
-        output: keeps_failure.then(|| last_output.clone()),
-        fault: failure.fault,
-        failed_midway: failure.failed_midway,
-        advice: failure.advice.clone(),
-        timed_out_scope: failure.timed_out_scope.clone(),
-        is_handled: is_handled(turn, task, &failure),
-        is_too_large: failure.is_too_large,
-        ..completed(attempt, output, failure.result)
-    }));
-    let wait = wait_after(turn, task, &failure);
-    let stays_in_lane = keeps_package_in_lane(step, &failure);
-    // Only an output that an expression reads may go into the log.
-    let comments = step.is_output_read().then(|| last_output.clone());
-    turn.effect(Effect::Ended(Box::new(AttemptEnd {
-        attempt: attempt.clone(),
-        failure: Some(failure),
-        last_output,
-    })));
-    if let Some(wait) = wait {
-        turn.tell(Notice::Waiting {
-            task: task.id.clone(),
-            wait,
-        });
-    }
-    if !stays_in_lane && let Some(back) = lanes::move_after_failure(turn, &attempt.task) {
-        let work = Work::Move {
-            attempt: attempt.clone(),
-            moves: vec![back],
-            occasion: MoveOccasion::Failure { comments },
-        };
-        turn.start(&attempt.task.id, work);
-    }
-    Ok(())
-}
-
-/// None for an attempt that does not count.
-fn kind_of(failure: &Failure) -> Option<FailureKind> {
-    match (failure.result, failure.fault) {
-        (StepResult::Interrupted, _) => None,
-        (_, Some(Fault::Agent)) => Some(FailureKind::AgentBrokeOff),
-        (result, _) => Some(FailureKind::Work(result)),
-    }
-}
-
-/// Whether the run will go on by itself. Only a log in format 2 marks such failures: `resume` leaves a marked one
-/// as it is, and in format 1 it gives every failed task its attempts again.
-fn is_handled(turn: &Turn, task: &Task, failure: &Failure) -> bool {
-    let is_marked = turn.program.options.needs_format_2 || has_limits(turn.program, turn.state);
-    is_marked
-        && kind_of(failure)
-            .is_some_and(|kind| !retry::would_stop_run(turn.program, turn.state, task, kind))
-}
-
-/// How long the next attempt waits, if it does.
-fn wait_after(turn: &Turn, task: &Task, failure: &Failure) -> Option<Duration> {
-    let rules = Rules::of(turn.program, task);
-    let record = turn.task_record(task);
-    if failure.fault == Some(Fault::RateLimit) {
-        return rules.rate_limit_wait(record.rate_limits + 1);
-    }
-    let kind = kind_of(failure)?;
-    let failures = Failures::of(record).with_one_more(kind);
-    match rules.after(failures, kind) {
-        AfterFailure::TryAgain | AfterFailure::SendBack(_) => rules.backoff(failures),
-        AfterFailure::Tolerate | AfterFailure::GiveUp => None,
-    }
-}
-
-/// Whether the package stays where it is after this failure, and does not go to `lanes.failed`.
-fn keeps_package_in_lane(step: &Step, failure: &Failure) -> bool {
-    if failure.is_interruption() {
-        return true;
-    }
-    match failure.fault {
-        None => false,
-        Some(Fault::Setup | Fault::Gate | Fault::RateLimit) => true,
-        // An agent's step with `rework` is a review. A reviewer that broke off has not judged the package.
-        Some(Fault::Agent) => step.rework.is_some(),
-    }
-}
-
-fn completed(attempt: &Attempt, output: &Output, result: StepResult) -> Completed {
+pub fn completed(attempt: &Attempt, output: &Output, result: StepResult) -> Completed {
     Completed {
         agent_id: attempt.agent.clone(),
         usage: output.usage,
@@ -432,7 +333,7 @@ fn completed(attempt: &Attempt, output: &Output, result: StepResult) -> Complete
     }
 }
 
-fn tail(text: &str) -> String {
+pub fn tail(text: &str) -> String {
     let start = text.ceil_char_boundary(text.len().saturating_sub(FEEDBACK_BYTES));
     text[start..].to_owned()
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use kittyc_compiler::{Binding, Code, Fact, Items, PolicyValue, limits, listed};
 use serde_json::{Map, Value};
 
+use super::failure::fail;
 use super::turn::Turn;
 use super::{attempt, environment, expression, item_keys, values};
 use crate::event::flow::{GroupOpened, ListItem, Stopped};
@@ -43,7 +44,7 @@ pub fn open(turn: &mut Turn, attempt: &Arc<Attempt>) -> Result<()> {
         },
     };
     match opened {
-        Err(failure) => attempt::fail(turn, attempt, &Output::default(), failure),
+        Err(failure) => fail(turn, attempt, &Output::default(), failure),
         Ok(event) => {
             turn.tell(Notice::Opened {
                 task: task.clone(),
@@ -217,7 +218,7 @@ fn end_round(turn: &mut Turn, attempt: &Arc<Attempt>) -> Result<()> {
         }
         Err(error) => failure_of(&error),
     };
-    attempt::fail(turn, attempt, &Output::default(), failure)
+    fail(turn, attempt, &Output::default(), failure)
 }
 
 fn close_group(turn: &mut Turn, mut attempt: Attempt) -> Result<()> {
@@ -233,7 +234,7 @@ fn close_group(turn: &mut Turn, mut attempt: Attempt) -> Result<()> {
         .and_then(|body| body.stopped.as_ref());
     if let Some(stopped) = stopped.filter(|stopped| stopped.is_failure) {
         let cause = format!("was stopped by `{}`: {}", stopped.step_id, stopped.reason);
-        return attempt::fail(
+        return fail(
             turn,
             &attempt,
             &Output::default(),
@@ -245,7 +246,7 @@ fn close_group(turn: &mut Turn, mut attempt: Attempt) -> Result<()> {
     if let (Some(computed), Some(ty)) = (flow.output(), &flow.returns) {
         match expression::compute(turn, Some(&task), computed, ty) {
             Ok(value) => output.message = ty.json_text(&turn.program.policy, &value),
-            Err(error) => return attempt::fail(turn, &attempt, &output, failure_of(&error)),
+            Err(error) => return fail(turn, &attempt, &output, failure_of(&error)),
         }
     }
     output.is_cut = output.message.len() > limits::STEP_OUTPUT_BYTES;
@@ -256,7 +257,7 @@ fn close_group(turn: &mut Turn, mut attempt: Attempt) -> Result<()> {
 pub fn fail_because_of(turn: &mut Turn, group: &Task, inner: &RecordedFailure) -> Result<()> {
     let cause = format!("cannot go on, since `{}` {}", inner.task, inner.cause);
     let failure = Failure::new(StepResult::Failed, cause, String::new());
-    attempt::fail(
+    fail(
         turn,
         &Arc::new(attempt::new(turn, group, None)),
         &Output::default(),

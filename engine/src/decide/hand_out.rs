@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use kittyc_compiler::{Code, limits, listed};
 
+use super::failure::fail;
 use super::turn::Turn;
 use super::{attempt, environment};
 use crate::event::{Event, Issued, StepResult};
@@ -63,7 +64,7 @@ pub fn on_report(turn: &mut Turn, report: &Report) -> Result<()> {
     };
     let cause = format!("was reported as {word} by {}", report.agent);
     let failure = Failure::new(StepResult::Failed, cause, output.message.clone());
-    attempt::fail(turn, &attempt, &output, failure)
+    fail(turn, &attempt, &output, failure)
 }
 
 /// The hand-out that a report is about. With nothing out there is none, and the report means "go on".

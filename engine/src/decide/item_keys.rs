@@ -1,7 +1,6 @@
 //! What stands for each item of a list in the name of its task.
 
-use std::collections::{HashMap, HashSet};
-
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -15,7 +14,7 @@ const HASH_BYTES: usize = 6;
 pub fn readable(items: &[Value]) -> Vec<ItemKey> {
     let mut keys: Vec<String> = items.iter().filter_map(plain).collect();
     let are_all_plain = keys.len() == items.len();
-    let are_all_different = HashSet::<&String>::from_iter(&keys).len() == keys.len();
+    let are_all_different = FxHashSet::<&String>::from_iter(&keys).len() == keys.len();
     if !are_all_plain || !are_all_different {
         keys = (1..=items.len())
             .map(|position| position.to_string())
@@ -27,7 +26,7 @@ pub fn readable(items: &[Value]) -> Vec<ItemKey> {
 /// Keys that stay the same when the list is made again with other items around them. A `once` step needs
 /// these, since the run remembers by its name that it has acted.
 pub fn by_value(items: &[Value]) -> Vec<ItemKey> {
-    let mut counts: HashMap<String, usize> = HashMap::new();
+    let mut counts: FxHashMap<String, usize> = FxHashMap::default();
     let mut keys = Vec::new();
     for item in items {
         let key = plain(item).unwrap_or_else(|| short_hash(item));

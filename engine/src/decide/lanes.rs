@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use kittyc_compiler::{Code, Diagnostic, ForEach, Pipeline};
 
+use super::failure::fail;
 use super::turn::Turn;
 use super::{attempt, body};
 use crate::event::{Event, Item, StepResult};
@@ -39,7 +40,7 @@ pub fn expand(turn: &mut Turn, task: &Task, pipeline: &Pipeline) -> Result<()> {
         .collect();
     for id in &ids {
         if let Err(too_many) = body::check_count(turn, turn.task(id)?, packages.all.len()) {
-            return attempt::fail(
+            return fail(
                 turn,
                 &Arc::new(attempt::new(turn, task, None)),
                 &Output::default(),

@@ -7,6 +7,7 @@ mod begin;
 mod body;
 mod environment;
 mod expression;
+mod failure;
 mod glossary;
 mod hand_out;
 mod inputs;
@@ -26,6 +27,7 @@ use kittyc_compiler::{Code, Diagnostic, Program};
 
 pub use self::answer::{chosen_sense, term_settled};
 pub(crate) use self::expression::check_expectation;
+use self::failure::fail;
 pub use self::inputs::accepted_inputs;
 pub use self::products::first_needed_step;
 use self::turn::Turn;
@@ -215,7 +217,7 @@ fn on_finished(turn: &mut Turn, id: &TaskId, outcome: &Outcome) -> Result<()> {
             attempt::move_to_done_lane(turn, attempt, output)
         }
         (Work::Verify { attempt, output }, Outcome::Failed(failure)) => {
-            attempt::fail(turn, attempt, output, failure.clone())
+            fail(turn, attempt, output, failure.clone())
         }
         (Work::HoldRetrospective(_), Outcome::RetrospectiveHeld { failure, error }) => {
             retrospective::on_held(turn, turn.task(id)?, failure.as_ref(), error.as_ref())

@@ -132,6 +132,10 @@ impl NestedModel {
                 return Err(format!("`{task}` went ahead of `{}`", place.sibling(step)));
             }
         }
+        // A step that was itself undone may be done again only for the sake of a clean-up that has failed.
+        if self.undone.contains(task) {
+            return Ok(());
+        }
         // A step between another and its clean-up needs what that other step has set up.
         for cleanup in self
             .outlines
@@ -181,7 +185,8 @@ impl Model for NestedModel {
                 self.start_over(step_id.as_str())
             }
             Event::RoundStarted { step_id, round } => {
-                if *round > self.outline(&Place::of(step_id.as_str())).most_rounds {
+                let most_rounds = self.outline(&Place::of(step_id.as_str())).most_rounds;
+                if *round > most_rounds {
                     return Err(format!("`{step_id}` went on after its `until` held"));
                 }
             }

@@ -155,31 +155,25 @@ impl Loop<'_, '_, '_> {
         let workbench = self.workbench;
         let program = &workbench.program;
         let mut journal = locked(&workbench.journal);
-        // These two record nothing, and must work even when the log is locked or cannot be read.
-        if matches!(trigger, Trigger::Drain | Trigger::Interrupt) {
-            let world = &workbench.world(&journal);
-            return Ok(decide(
+        let decide_now = |state: &State, journal: &Journal| {
+            let world = &workbench.world(journal);
+            decide(
                 program,
-                &self.folded.state,
+                state,
                 Input {
                     trigger,
                     world,
                     now: clock::now(),
                 },
-            ));
+            )
+        };
+        // These two record nothing, and must work even when the log is locked or cannot be read.
+        if matches!(trigger, Trigger::Drain | Trigger::Interrupt) {
+            return Ok(decide_now(&self.folded.state, &journal));
         }
         let transition = journal.append(|journal, batch| {
             self.folded.catch_up(program, journal)?;
-            let world = &workbench.world(journal);
-            let transition = decide(
-                program,
-                &self.folded.state,
-                Input {
-                    trigger,
-                    world,
-                    now: clock::now(),
-                },
-            );
+            let transition = decide_now(&self.folded.state, journal);
             for (actor, event) in &transition.events {
                 batch.event(actor, event);
             }

@@ -277,11 +277,7 @@ fn the_schema_and_the_checker_agree_on_keys() {
     let schema = project.json(0, "schema")["schema"].take();
     let keys = |list: &str| -> Vec<String> {
         let list = &schema["properties"][list];
-        let item = &list["anyOf"].get(0).unwrap_or(list)["items"];
-        let definition = item["$ref"]
-            .as_str()
-            .and_then(|link| schema.pointer(&link[1..]));
-        definition.unwrap_or(item)["properties"]
+        list["anyOf"].get(0).unwrap_or(list)["items"]["properties"]
             .as_object()
             .unwrap()
             .keys()

@@ -742,3 +742,24 @@ fn an_agent_in_the_project_is_found_from_any_cwd_and_is_told_only_its_own_item()
         "{prompt}"
     );
 }
+
+#[test]
+fn a_rework_from_outside_a_group_waits_for_the_clean_up_in_it() {
+    let project = mission("
+max_parallel: 2
+steps:
+  - {id: build, title: Build, run: note build && test $KITTYC_ATTEMPT = 1}
+  - {id: lint, title: Lint, depends_on: build, rework: build, run: 'until test -e up; do sleep 0.01; done; note lint; exit 1'}
+  - id: group
+    title: Test
+    depends_on: build
+    steps:
+      - {id: start, title: Start, run: touch up}
+      - {id: test, title: Test, depends_on: start, run: 'until grep -q lint ran; do sleep 0.01; done; sleep 0.3'}
+      - {id: stop, title: Stop, depends_on: test, always: true, undoes: start, run: note stop}
+  - {id: retrospective, title: Retrospective}");
+
+    project.expect(REFUSED, RUN);
+
+    assert_eq!(ran(&project), ["build", "lint", "stop", "build"]);
+}

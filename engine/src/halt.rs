@@ -24,6 +24,8 @@ pub struct Halts<'a> {
     program: &'a Program,
     state: &'a State,
     all: Vec<Halt<'a>>,
+    /// The failed tasks that send their work back once some clean-ups are done.
+    waiting_senders: Vec<&'a TaskId>,
 }
 
 /// Each task that has failed and is not finished, with what comes of that.
@@ -74,7 +76,7 @@ pub fn is_held_as_once(program: &Program, state: &State, task: &Task) -> bool {
 
 /// The clean-ups that must run before this task sends its work back to the step `target`. What they undo has been
 /// started and is about to be reset, so it would otherwise be started twice, or be forgotten.
-pub fn cleanups_owed_before_rework<'a>(
+fn cleanups_owed_before_rework<'a>(
     program: &Program,
     state: &'a State,
     sender: &Task,
@@ -115,6 +117,7 @@ impl<'a> Halts<'a> {
             program,
             state,
             all: vec![],
+            waiting_senders: vec![],
         };
         for (task, failure, after) in failed_tasks(program, state) {
             if after == AfterFailure::GiveUp {
@@ -126,6 +129,7 @@ impl<'a> Halts<'a> {
             } else if let AfterFailure::SendBack(target) = after {
                 for cleanup in cleanups_owed_before_rework(program, state, task, target) {
                     halts.add(state.schedule().parent_of(cleanup), None);
+                    halts.waiting_senders.push(&task.id);
                 }
             }
         }
@@ -201,6 +205,9 @@ impl<'a> Halts<'a> {
     }
 
     pub fn hold_back(&self, task: &Task) -> bool {
+        if self.waiting_senders.contains(&&task.id) {
+            return true;
+        }
         let schedule = self.state.schedule();
         self.all.iter().any(|halt| {
             let is_its_scope = halt.scope.is_some_and(|scope| scope.id == task.id);

@@ -97,10 +97,7 @@ fn deal_with_failures<'a>(
         let AfterFailure::SendBack(target) = after else {
             continue;
         };
-        if halts.hold_back(sender)
-            || must_wait(program, state, sender, now).is_some()
-            || !halt::cleanups_owed_before_rework(program, state, sender, target).is_empty()
-        {
+        if halts.hold_back(sender) || must_wait(program, state, sender, now).is_some() {
             continue;
         }
         if let Some(stop) = stop::stopped_by(program, state, sender) {

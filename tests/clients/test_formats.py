@@ -32,3 +32,6 @@ def test_the_mission_schema_takes_real_missions_and_refuses_a_typo(project):
         jsonschema.validate(yaml.safe_load(mission.read_text()), schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"steps": [{"id": "a", "title": "A", "depend_on": []}]}, schema)
+    with pytest.raises(jsonschema.ValidationError):
+        in_group = {"id": "b", "title": "B", "depend_on": []}
+        jsonschema.validate({"steps": [{"id": "a", "title": "A", "steps": [in_group]}]}, schema)

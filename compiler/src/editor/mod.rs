@@ -54,7 +54,7 @@ fn key_at(node: &Node, shape: Shape, offset: usize) -> Option<(&Node, &Node, &'s
             .iter()
             .find_map(|(_, value)| key_at(value, *each, offset)),
         Shape::TextOr(other) => key_at(node, *other, offset),
-        Shape::Recursive(_, shape) => key_at(node, shape(), offset),
+        Shape::Step(shape) => key_at(node, shape(), offset),
         Shape::Block(block) => node.entries().iter().find_map(|(key, value)| {
             if (key.range.start..=key.range.end).contains(&offset) {
                 Some((key, node, block))

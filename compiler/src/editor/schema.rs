@@ -13,7 +13,8 @@ pub fn mission_schema() -> Value {
     }
     // A top-level key may be there only to hold an anchor.
     root["additionalProperties"] = true.into();
-    root["definitions"] = json!({"step": schema(STEP)});
+    // The steps at the top are written out, since programs read them there. Those of a group refer back to them.
+    root["properties"]["steps"]["items"] = schema(STEP);
     root
 }
 
@@ -21,7 +22,7 @@ fn schema(shape: Shape) -> Value {
     let scalar = ["string", "number", "boolean"];
     match shape {
         Shape::Any | Shape::Typed(_) => json!({}),
-        Shape::Recursive(name, _) => json!({"$ref": format!("#/definitions/{name}")}),
+        Shape::Step(_) => json!({"$ref": "#/properties/steps/items"}),
         Shape::Amount => json!({"type": ["number", "string"], "minimum": 0}),
         Shape::Text | Shape::Verbatim | Shape::Ulid => json!({"type": scalar}),
         Shape::NonEmpty => json!({"type": scalar, "minLength": 1}),
@@ -34,10 +35,10 @@ fn schema(shape: Shape) -> Value {
         }
         Shape::Fraction => json!({"type": "number", "minimum": 0, "maximum": 1}),
         Shape::Duration => json!({"type": "string", "pattern": "^([0-9]+(ms|s|m|h|d))+$"}),
-        Shape::OneOf(words) => json!({"enum": words}),
+        Shape::OneOf(words) | Shape::WordOrCode(words, _) => json!({"enum": words}),
         Shape::List(each) | Shape::NonEmptyList(each) => {
             let list = json!({"type": "array", "items": schema(*each), "minItems": u8::from(matches!(shape, Shape::NonEmptyList(_)))});
-            if matches!(each, Shape::Block(_) | Shape::Recursive(..)) {
+            if matches!(each, Shape::Block(_) | Shape::Step(_)) {
                 list
             } else {
                 json!({"anyOf": [list, schema(*each)]})
@@ -47,10 +48,12 @@ fn schema(shape: Shape) -> Value {
         Shape::TextOr(other) => json!({"anyOf": [schema(Shape::Text), schema(*other)]}),
         Shape::Block(block) => {
             let property = |field: &crate::yaml::shape::Field| {
-                let mut property = if field.required {
-                    schema(field.shape)
-                } else {
-                    json!({"anyOf": [schema(field.shape), {"type": "null"}]})
+                let mut property = match field.shape {
+                    shape if field.required => schema(shape),
+                    Shape::WordOrCode(..) => {
+                        json!({"anyOf": [schema(field.shape), {"type": ["string", "array", "null"]}]})
+                    }
+                    shape => json!({"anyOf": [schema(shape), {"type": "null"}]}),
                 };
                 property["description"] = field.doc.into();
                 (field.name.to_owned(), property)

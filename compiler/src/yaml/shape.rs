@@ -29,8 +29,10 @@ pub enum Shape {
     TextOr(&'static Shape),
     /// A value whose shape depends on its type, so a later pass checks it. The text describes it.
     Typed(&'static str),
-    /// A shape that holds itself, with the name that it has in the JSON Schema.
-    Recursive(&'static str, fn() -> Shape),
+    /// One of these words, or else code or a list that a later pass checks. The text describes it.
+    WordOrCode(&'static [&'static str], &'static str),
+    /// A mission's step. It can hold steps itself, so a function gives its shape.
+    Step(fn() -> Shape),
 }
 
 pub const TEXTS: Shape = Shape::List(&Shape::Text);

@@ -103,8 +103,10 @@ impl Validator<'_> {
 
     fn value(&mut self, node: &Node, shape: Shape) -> Node {
         let kind = match (shape, &node.kind) {
-            (Shape::Any | Shape::Typed(_), _) | (_, Kind::Invalid) => node.kind.clone(),
-            (Shape::Recursive(_, shape), _) => self.value(node, shape()).kind,
+            (Shape::Any | Shape::Typed(_) | Shape::WordOrCode(..), _) | (_, Kind::Invalid) => {
+                node.kind.clone()
+            }
+            (Shape::Step(shape), _) => self.value(node, shape()).kind,
             (Shape::Block(block), Kind::Map(_)) => self.block(node, block),
             (Shape::TextOr(other), Kind::Map(_)) => self.value(node, *other).kind,
             (Shape::Dictionary(each), Kind::Map(entries)) => {
@@ -140,7 +142,7 @@ impl Validator<'_> {
                 Kind::List(items.iter().enumerate().filter_map(item).collect())
             }
             (Shape::List(each) | Shape::NonEmptyList(each), Kind::Scalar(..))
-                if !matches!(each, Shape::Block(_) | Shape::Recursive(..)) =>
+                if !matches!(each, Shape::Block(_) | Shape::Step(_)) =>
             {
                 Kind::List(Arc::new([self.value(node, *each)]))
             }
@@ -457,8 +459,8 @@ pub fn describe(shape: Shape) -> String {
         Shape::Fraction => "a number from 0 to 1".to_owned(),
         Shape::Duration => "a duration above zero, with its unit, such as `30s`".to_owned(),
         Shape::Amount => "a number of dollars, such as `2.50`".to_owned(),
-        Shape::Typed(description) => description.to_owned(),
-        Shape::Recursive(_, shape) => describe(shape()),
+        Shape::Typed(description) | Shape::WordOrCode(_, description) => description.to_owned(),
+        Shape::Step(shape) => describe(shape()),
         Shape::Ulid => "a ULID".to_owned(),
         Shape::OneOf(words) => listed(words, "or"),
         Shape::List(_) | Shape::NonEmptyList(_) => "a list".to_owned(),

@@ -172,9 +172,13 @@ fn declared_type(written: Option<&Node>, compiling: &mut Compiling) -> Type {
                 "`type` must be {}, or a type of the policy",
                 listed(PLAIN_INPUT_TYPES, "or")
             );
+            let policy = compiling.policy;
+            let of_policy = policy.types.iter().map(|ty| ty.name.text());
+            let declared = of_policy
+                .filter(|name| policy.declared_in(compiling.source.path(), name).is_some());
             let unknown = Diagnostic::new(Code::YamlMalformed, message)
                 .at(compiling.source.span(written.range.clone()), "")
-                .suggest(word, PLAIN_INPUT_TYPES.iter().copied())
+                .suggest(word, PLAIN_INPUT_TYPES.iter().copied().chain(declared))
                 .help("use one of those, or a type such as `Decimal` or `\"[Text]\"`");
             compiling.found.report(unknown);
             Type::Error

@@ -93,7 +93,7 @@ pub const COMMON_FLOW: &[Field] = &[
 pub const STEP_FLOW: &[Field] = &[
     optional(
         "steps",
-        NonEmptyList(&Recursive("step", || STEP)),
+        NonEmptyList(&Step(|| STEP)),
         "Makes the step a group of these steps.",
     )
     .meant_if(is_no_list_of_words),

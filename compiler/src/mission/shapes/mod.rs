@@ -271,7 +271,10 @@ const AUDIT: &[Field] = &[
 
 const FOR_EACH: Field = optional(
     "for_each",
-    Typed("`work_packages`, or an expression that gives a list"),
+    WordOrCode(
+        &["work_packages"],
+        "`work_packages`, or an expression that gives a list",
+    ),
     "Do the step for each `item` of a list. `work_packages` goes through those in dependency order.",
 );
 
@@ -301,7 +304,7 @@ pub const PLAIN_INPUT_TYPES: &[&str] = &["string", "path", "url", "boolean", "in
 
 const INPUT: Shape = closed!("an input":
     required("name", NonEmpty, "It is `inputs.NAME` in expressions."),
-    optional("type", Typed("a type"), "`string` (the default), `path`, `url`, `boolean`, `integer`, or any type of the policy language, given as JSON."),
+    optional("type", WordOrCode(PLAIN_INPUT_TYPES, "a type"), "`string` (the default), `path`, `url`, `boolean`, `integer`, or any type of the policy language, given as JSON."),
     optional("required", Bool, "`true` asks for it before the first step. `false` lets it stay `none`."),
     optional("recommended", Bool, "With `required: false`: ask for it on a terminal, and otherwise warn that it is missing."),
     optional("description", Text, "The question that asks for it."),
@@ -337,7 +340,7 @@ const BASED_ON: &[Field] = &[optional(
 const CONTENT: &[Field] = &[
     required(
         "steps",
-        NonEmptyList(&Recursive("step", || STEP)),
+        NonEmptyList(&Step(|| STEP)),
         "A list of steps, of which the last is `retrospective`.",
     ),
     optional(

@@ -97,15 +97,19 @@ fn every_code_has_a_page_whose_example_causes_it() {
     }
 }
 
-/// An example, a file that its run writes, and what that holds.
+/// An example, a file that its run writes, and what that starts with.
 const RESULTS: &[(&str, &str, &str)] = &[
     (
         "release-notes",
         "NOTES.md",
         "# Release notes\n\n- Add an example\n",
     ),
-    ("fix-issue", "greet.sh", "Hello"),
-    ("review-panel", "findings.json", "SQL injection"),
+    ("fix-issue", "greet.sh", "echo \"Hello\""),
+    (
+        "review-panel",
+        "findings.json",
+        r#"[{"file":"login.py","problem":"A name with a quote breaks the query"},{"file":"login.py","problem":"SQL injection"}]"#,
+    ),
     (
         "backlog",
         "done.txt",
@@ -142,7 +146,7 @@ fn every_example_checks_passes_its_tests_and_runs() {
         }
         for (_, file, text) in RESULTS.iter().filter(|(name, ..)| example.ends_with(name)) {
             assert!(
-                project.read(file).contains(text),
+                project.read(file).starts_with(text),
                 "`{file}` holds {}",
                 project.read(file)
             );

@@ -8,7 +8,6 @@ use kittyc_compiler::{Action, Code, Expression, StreamFormat};
 use kittyc_engine::event::{Advice, StepResult, Usage};
 use kittyc_engine::{Attempt, Failure, MendRequest, Outcome, Output};
 
-use super::agents::AgentChoice;
 use super::workbench::{AttemptNotes, Workbench};
 use super::{failure, prompt};
 use crate::exec::agent::{CallOptions, Invocation, StreamReader, usage_of_call};
@@ -36,26 +35,36 @@ impl Worker<'_, '_> {
             title: &step.title,
             attempt: attempt.number,
         });
-        if let Err(failure) = self.working_folder(attempt) {
-            return Ok(Outcome::Executed {
-                output: Output::default(),
-                failure: Some(*failure),
-            });
-        }
+        let cwd = match self.working_folder(attempt) {
+            Ok(cwd) => cwd,
+            Err(failure) => {
+                return Ok(Outcome::Executed {
+                    output: Output::default(),
+                    failure: Some(*failure),
+                });
+            }
+        };
         match &step.action {
-            Action::Shell { command } => self.run_command(attempt, command),
-            _ => self.call_agent(attempt, None),
+            Action::Shell { command } => self.run_command(attempt, cwd, command),
+            _ => self.call_agent(attempt, cwd, None),
         }
     }
 
     pub fn mend(&self, attempt: &Attempt, request: &MendRequest) -> Result<Outcome> {
-        self.call_agent(attempt, Some(request))
+        // An answer can be mended from the root, if the work has taken its own folder away.
+        let cwd = self.working_folder(attempt).unwrap_or_default();
+        self.call_agent(attempt, cwd, Some(request))
     }
 
-    fn run_command(&self, attempt: &Attempt, script: &str) -> Result<Outcome> {
+    fn run_command(
+        &self,
+        attempt: &Attempt,
+        cwd: Option<PathBuf>,
+        script: &str,
+    ) -> Result<Outcome> {
         let folder = self.workbench.folder_of(attempt);
         let name = call_name(0);
-        let mut child = self.child(attempt, self.shell(attempt, script), &folder, &name);
+        let mut child = self.child(attempt, self.shell(attempt, script), cwd, &folder, &name);
         let input = folder.join(STDIN_FILE);
         if let Some(text) = &attempt.stdin {
             files::write_scratch(&input, text)?;
@@ -76,19 +85,22 @@ impl Worker<'_, '_> {
     }
 
     fn invocation(&self, attempt: &Attempt) -> Result<Invocation<'_>> {
-        let choice = AgentChoice::new(
-            &self.context.settings,
-            &self.workbench.program,
-            self.chosen_agent,
-        )?;
-        choice.invocation(attempt.task.step).ok_or_else(|| {
+        let invocation = self
+            .workbench
+            .invocation(attempt.task.step, self.chosen_agent)?;
+        invocation.ok_or_else(|| {
             let message = format!("no agent is there for the step `{}`", attempt.task.id);
             Error::new(Code::AgentUnknown, message, "name one with `--agent`")
         })
     }
 
     /// The call that does the work, or one that asks for its answer to be mended.
-    fn call_agent(&self, attempt: &Attempt, mend: Option<&MendRequest>) -> Result<Outcome> {
+    fn call_agent(
+        &self,
+        attempt: &Attempt,
+        cwd: Option<PathBuf>,
+        mend: Option<&MendRequest>,
+    ) -> Result<Outcome> {
         let site = self.context.site();
         let task = &attempt.task;
         let invocation = self.invocation(attempt)?;
@@ -111,6 +123,7 @@ impl Worker<'_, '_> {
         let mut child = self.child(
             attempt,
             invocation.command(&site, &folder, &options)?,
+            cwd,
             &folder,
             &name,
         );
@@ -152,12 +165,15 @@ impl Worker<'_, '_> {
 
     pub fn verify(&self, attempt: &Attempt) -> Result<Outcome> {
         self.start_stopwatch(attempt);
-        if let Err(failure) = self.working_folder(attempt) {
-            return Ok(Outcome::Failed(Failure {
-                result: StepResult::CheckFailed,
-                ..*failure
-            }));
-        }
+        let cwd = match self.working_folder(attempt) {
+            Ok(cwd) => cwd,
+            Err(failure) => {
+                return Ok(Outcome::Failed(Failure {
+                    result: StepResult::CheckFailed,
+                    ..*failure
+                }));
+            }
+        };
         let script = self
             .workbench
             .step(&attempt.task)
@@ -165,7 +181,7 @@ impl Worker<'_, '_> {
             .as_deref()
             .unwrap_or_default();
         let folder = self.workbench.folder_of(attempt);
-        let child = self.child(attempt, self.shell(attempt, script), &folder, "verify");
+        let child = self.child(attempt, self.shell(attempt, script), cwd, &folder, "verify");
         let finished = supervisor::run(&self.context.site(), child)?;
         Ok(failure::of_verify(&finished).map_or(Outcome::Done, Outcome::Failed))
     }
@@ -232,6 +248,7 @@ impl Worker<'_, '_> {
         &self,
         attempt: &'c Attempt,
         mut command: Command,
+        cwd: Option<PathBuf>,
         folder: &'c Path,
         name: &'c str,
     ) -> Child<'c> {
@@ -242,8 +259,8 @@ impl Worker<'_, '_> {
             .as_ref()
             .map_or("", |package| package.as_str());
         let feedback = prompt::feedback(self.workbench, attempt).unwrap_or_default();
-        if let Ok(Some(folder)) = self.working_folder(attempt) {
-            command.env("PWD", &folder).current_dir(folder);
+        if let Some(cwd) = cwd {
+            command.env("PWD", &cwd).current_dir(cwd);
         }
         command
             .env(

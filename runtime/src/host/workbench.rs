@@ -8,7 +8,8 @@ use kittyc_compiler::{Doctrine, Flow, Program, Step};
 use kittyc_engine::event::Usage;
 use kittyc_engine::{Actor, Attempt, Task, TaskId};
 
-use crate::exec::agent::ToolCall;
+use super::agents::AgentChoice;
+use crate::exec::agent::{Invocation, ToolCall};
 use crate::exec::supervisor::Stopwatch;
 use crate::gate::Mover;
 use crate::glossary::StepTerms;
@@ -16,7 +17,7 @@ use crate::lanes::PackageCache;
 use crate::moves::Moves;
 use crate::store::Journal;
 use crate::store::attempt_files::AttemptFolders;
-use crate::{Context, MissionFolder};
+use crate::{Context, MissionFolder, Result};
 
 /// What the command line says about this stretch of a run.
 #[derive(Clone, Default)]
@@ -94,6 +95,15 @@ impl<'a> Workbench<'a> {
 
     pub(super) fn flow(&self, task: &Task) -> &Flow {
         &self.program.options.steps[task.step].flow
+    }
+
+    /// How a step's agent is started, if it has one. `chosen` is `--agent`.
+    pub(super) fn invocation(
+        &self,
+        step: usize,
+        chosen: Option<&str>,
+    ) -> Result<Option<Invocation<'_>>> {
+        Ok(AgentChoice::new(&self.context.settings, &self.program, chosen)?.invocation(step))
     }
 
     /// The JSON Schema of the task's `returns`.

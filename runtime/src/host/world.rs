@@ -7,7 +7,6 @@ use kittyc_engine::{
     ItemKey, MissionPlace, PackageLane, Packages, ProductState, Remains, Result, TaskId, World,
 };
 
-use super::agents::AgentChoice;
 use super::products;
 use super::workbench::{Options, Workbench};
 use crate::exec::agent::{StreamReader, usage_of_call};
@@ -138,25 +137,13 @@ impl World for DiskWorld<'_, '_> {
         if self.workbench.options.hands_out {
             return Ok(None);
         }
-        let choice = AgentChoice::new(
-            &self.workbench.context.settings,
-            &self.workbench.program,
-            chosen,
-        )?;
-        Ok(choice
-            .invocation(step)
-            .map(|invocation| invocation.agent.name.clone()))
+        let invocation = self.workbench.invocation(step, chosen)?;
+        Ok(invocation.map(|invocation| invocation.agent.name.clone()))
     }
 
     fn price_of_call(&self, step: usize, chosen: Option<&str>) -> f64 {
-        let choice = AgentChoice::new(
-            &self.workbench.context.settings,
-            &self.workbench.program,
-            chosen,
-        );
-        let price = choice
-            .ok()
-            .and_then(|choice| choice.invocation(step)?.agent.price);
+        let invocation = self.workbench.invocation(step, chosen).ok().flatten();
+        let price = invocation.and_then(|invocation| invocation.agent.price);
         price.map_or(0.0, |price| price.call)
     }
 
@@ -180,16 +167,8 @@ impl World for DiskWorld<'_, '_> {
     }
 
     fn usage_left_by(&self, step: usize, issued: &Issued, chosen: Option<&str>) -> Option<Usage> {
-        let choice = AgentChoice::new(
-            &self.workbench.context.settings,
-            &self.workbench.program,
-            chosen,
-        )
-        .ok()?;
-        let agent = choice
-            .invocation(step)
-            .filter(|_| !issued.handed_out)?
-            .agent;
+        let invocation = self.workbench.invocation(step, chosen).ok()?;
+        let agent = invocation.filter(|_| !issued.handed_out)?.agent;
         let folder = self
             .workbench
             .attempts

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::raw_json::lenient;
 use crate::store::row::{self, BadRow, Class, Row};
-use crate::store::{self, FORMATS, Journal};
+use crate::store::{self, Journal};
 use crate::threads::{self, locked};
 use crate::{Lane, MissionFolder, Project};
 
@@ -346,12 +346,7 @@ impl MissionReplay<'_> {
 
 fn decision_record(row: &Row) -> Result<DecisionRecord, BadRow> {
     let Versioned { kittyc_format } = row.payload.parse().unwrap_or_default();
-    if !kittyc_format
-        .parse()
-        .is_some_and(|format| FORMATS.contains(&format))
-    {
-        return Err(BadRow::NewerFormat(kittyc_format.json().to_owned()));
-    }
+    row::check_format(kittyc_format)?;
     row.payload
         .parse()
         .ok_or_else(|| BadRow::Damaged("not a whole `PolicyDecided` event".to_owned()))

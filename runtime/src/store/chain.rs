@@ -5,8 +5,7 @@ use kittyc_engine::Actor;
 use kittyc_engine::event::{Event, Recorded};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::FORMATS;
-use super::row::{BadRow, Row};
+use super::row::{BadRow, Row, check_format};
 use crate::raw_json::lenient;
 
 #[derive(Default)]
@@ -59,15 +58,7 @@ impl Chain {
         if !envelope.kittyc_format.is_set() {
             return Ok(());
         }
-        if !envelope
-            .kittyc_format
-            .parse()
-            .is_some_and(|format| FORMATS.contains(&format))
-        {
-            return Err(BadRow::NewerFormat(
-                envelope.kittyc_format.json().to_owned(),
-            ));
-        }
+        check_format(envelope.kittyc_format)?;
         let (Some(run_id), Some(name)) = (envelope.run_id.string(), row.event_type.text()) else {
             return Ok(());
         };

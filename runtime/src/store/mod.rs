@@ -21,4 +21,4 @@ pub(crate) use self::write_ahead::{LostRuns, has_copies, lost_folders};
 /// The `kittyc_format` of lane rows, retrospective rows and records.
 pub(crate) const FORMAT: u64 = 1;
 /// The versions that a run's events carry as `payload.kittyc_format`. Each row has the oldest that can hold it.
-pub(crate) const FORMATS: std::ops::RangeInclusive<u64> = 1..=2;
+const FORMATS: std::ops::RangeInclusive<u64> = 1..=2;

@@ -216,6 +216,14 @@ pub fn placed(diagnostic: Diagnostic, path: &Path, line: usize) -> Diagnostic {
         .detail("line", line)
 }
 
+/// Refuses a `kittyc_format` that this kittyc cannot read.
+pub fn check_format(format: Raw) -> Result<(), BadRow> {
+    match format.parse() {
+        Some(number) if FORMATS.contains(&number) => Ok(()),
+        _ => Err(BadRow::NewerFormat(format.json().to_owned())),
+    }
+}
+
 impl BadRow {
     fn diagnostic(&self, path: &Path, number: usize) -> Diagnostic {
         const UPGRADE: &str =

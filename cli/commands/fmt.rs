@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use kittyc_compiler::{Code, Diagnostic, counted};
 use kittyc_runtime::{Result, write_atomically};
@@ -19,24 +19,23 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Result<()> {
     let compiler = super::here(console)?.compiler();
+    let files_in = |folder: Option<&Path>| {
+        [
+            compiler.policy_files(folder),
+            compiler.missions_with_policy(folder),
+        ]
+        .concat()
+    };
     let expand = |path: &PathBuf| {
         let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
         if path.is_dir() {
-            [
-                compiler.policy_files(Some(&path)),
-                compiler.missions_with_policy(Some(&path)),
-            ]
-            .concat()
+            files_in(Some(&path))
         } else {
             vec![path]
         }
     };
     let files = if args.paths.is_empty() {
-        [
-            compiler.policy_files(None),
-            compiler.missions_with_policy(None),
-        ]
-        .concat()
+        files_in(None)
     } else {
         args.paths.iter().flat_map(expand).collect()
     };

@@ -89,11 +89,7 @@ pub fn flow_notes(program: &Program, at: usize) -> Vec<String> {
     if let Some(millis) = flow.backoff_ms {
         notes.push(format!("backoff {}", show_millis(millis as i64)));
     }
-    for limits in [Some(&flow.limits), flow.callee_limits()]
-        .into_iter()
-        .flatten()
-        .filter(|limits| !limits.is_empty())
-    {
+    for limits in flow.stated_limits() {
         notes.push(format!("limits: {}", listed_limits(limits)));
     }
     notes

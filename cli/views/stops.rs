@@ -14,6 +14,9 @@ use crate::render::one_line;
 pub const RATE_LIMITED: &str =
     "keeps meeting a rate limit or a quota of its agent's provider, and has used no attempt";
 
+const ENDED_FOR_GOOD: &str =
+    "the run has ended for good; start a new one, with another `--mission` or none";
+
 pub fn resume_command(slug: &str) -> String {
     format!("kittyc resume --mission {slug}")
 }
@@ -53,7 +56,7 @@ pub fn error(view: &RunView, stop: &Stop) -> Option<Diagnostic> {
                 Code::AuditRejected,
                 format!("the audit `{}` {}", failure.task, failure.cause),
             )
-            .help("the run has ended for good; start a new one, with another `--mission` or none")
+            .help(ENDED_FOR_GOOD)
             .detail("step_id", &failure.task),
         ),
         Stop::Stopped(stopped) => Some(
@@ -64,7 +67,7 @@ pub fn error(view: &RunView, stop: &Stop) -> Option<Diagnostic> {
                     stopped.step_id, stopped.reason
                 ),
             )
-            .help("the run has ended for good; start a new one, with another `--mission` or none")
+            .help(ENDED_FOR_GOOD)
             .detail("step_id", &stopped.step_id)
             .detail("reason", &stopped.reason),
         ),

@@ -42,6 +42,15 @@ impl Source {
         })
     }
 
+    /// The line ending that new lines in this file are to have.
+    pub(crate) fn line_break(&self) -> &'static str {
+        if self.text.contains("\r\n") {
+            "\r\n"
+        } else {
+            "\n"
+        }
+    }
+
     /// A value of this file as a source of its own.
     pub(crate) fn embedded(self: &Arc<Self>, value: &str, placement: Placement) -> Arc<Source> {
         Arc::new(Source {

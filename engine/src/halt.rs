@@ -10,7 +10,7 @@ use std::sync::Arc;
 use kittyc_compiler::Program;
 
 use crate::retry::{self, AfterFailure, Failures, Rules};
-use crate::{RecordedFailure, Role, State, Task, TaskId, stop};
+use crate::{RecordedFailure, State, Task, TaskId, stop};
 
 pub struct Halt<'a> {
     /// None for the whole run.
@@ -83,22 +83,17 @@ fn cleanups_owed_before_rework<'a>(
     target: usize,
 ) -> Vec<&'a Task> {
     let (run, schedule) = (state.run(), state.schedule());
-    let group_of_target = program.options.steps[target].parent;
-    let group = schedule
-        .with_parents(sender)
-        .find(|around| around.role == Role::Group && Some(around.step) == group_of_target);
+    let group = program.options.steps[target]
+        .parent
+        .and_then(|step| schedule.group_around(sender, step));
     let is_reset = |task: &Task| {
         let is_beside_target = task.parent.as_ref() == group.map(|group| &group.id);
         is_beside_target
             && (task.step == target || program.tree.upstream_of(task.step).contains(&target))
     };
     let is_owed = |cleanup: &&Task| {
-        let Some(step) = program.options.steps[cleanup.step].flow.undoes else {
-            return false;
-        };
-        let id = run.step_task_id(cleanup.parent.as_ref(), &program.mission.steps[step].id);
         let Some(started) = schedule
-            .task(id.as_str())
+            .undone_by(program, run, cleanup)
             .filter(|task| run.task(&task.id).has_started)
         else {
             return false;

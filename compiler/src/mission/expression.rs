@@ -87,6 +87,12 @@ impl Expression {
         self.parameters.iter().map(|(reading, _)| reading)
     }
 
+    /// Whether it reads `output`, that of its own step.
+    #[doc(hidden)]
+    pub fn reads_own_output(&self) -> bool {
+        self.facts().any(|fact| *fact == Fact::OwnOutput)
+    }
+
     /// Whether it is text with no `${{ }}`.
     #[doc(hidden)]
     pub fn is_verbatim(&self) -> bool {

@@ -177,6 +177,12 @@ impl Flow {
         }
     }
 
+    /// The step's limits and the called mission's, each if it has any.
+    pub fn stated_limits(&self) -> impl Iterator<Item = &Limits> {
+        let both = [&self.limits].into_iter().chain(self.callee_limits());
+        both.filter(|limits| !limits.is_empty())
+    }
+
     pub fn callee_max_parallel(&self) -> Option<usize> {
         match &self.binding {
             Some(Binding::Uses { max_parallel, .. }) => *max_parallel,

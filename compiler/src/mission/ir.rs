@@ -4,7 +4,7 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::expression::{Expression, Fact};
+use super::expression::Expression;
 
 #[derive(Debug, Serialize)]
 pub struct Mission {
@@ -145,11 +145,6 @@ impl Mission {
 impl Step {
     /// By a later step, or by its own `ensures`.
     pub fn is_output_read(&self) -> bool {
-        self.keeps_output
-            || self
-                .ensures
-                .iter()
-                .flat_map(Expression::facts)
-                .any(|fact| *fact == Fact::OwnOutput)
+        self.keeps_output || self.ensures.iter().any(Expression::reads_own_output)
     }
 }

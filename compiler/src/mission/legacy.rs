@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::compiling::Compiling;
 use super::scope::Place;
-use super::shapes::PLAIN_INPUT_TYPES;
+use super::shapes::PLAIN_INPUT;
 use crate::policy::check::Found;
 use crate::yaml::Node;
 use crate::yaml::shape::Shape::{self, *};
@@ -45,16 +45,6 @@ const TRANSITION: Shape = closed!("a transition":
     optional("after", TEXTS, ""),
 );
 
-const INPUT: Shape = closed!("an input":
-    required("name", NonEmpty, ""),
-    optional("type", OneOf(PLAIN_INPUT_TYPES), ""),
-    optional("required", Bool, ""),
-    optional("recommended", Bool, ""),
-    optional("description", Text, ""),
-    optional("options", List(&Verbatim), ""),
-    optional("default", Verbatim, ""),
-);
-
 const OUTPUT: Shape = closed!("an output":
     required("name", NonEmpty, ""),
     required("type", OneOf(&["artifact", "report", "data"]), ""),
@@ -73,7 +63,7 @@ const MACHINE_FIELDS: &[Field] = &[
     required("states", NonEmptyList(&STATE), ""),
     required("transitions", NonEmptyList(&TRANSITION), ""),
     optional("guards", Dictionary(&GUARD), ""),
-    optional("inputs", List(&INPUT), ""),
+    optional("inputs", List(&PLAIN_INPUT), ""),
     optional("outputs", List(&OUTPUT), ""),
 ];
 

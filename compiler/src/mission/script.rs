@@ -17,7 +17,7 @@ const OPENING_WORDS: [&str; 6] = ["if", "for", "while", "until", "case", "{"];
 const CLOSING_WORDS: [&str; 4] = ["fi", "done", "esac", "}"];
 
 /// Whether `shell` reads scripts as `sh` does. An empty one is `sh -c`.
-pub fn is_posix(shell: &[String]) -> bool {
+fn is_posix(shell: &[String]) -> bool {
     let program = shell
         .first()
         .map_or("sh", |path| path.rsplit('/').next().unwrap_or(path));
@@ -29,35 +29,35 @@ pub fn has_only_options(shell: &[String]) -> bool {
     let is_option = |word: &str| word.starts_with(['-', '+']);
     let names_an_option = |before: &str| is_option(before) && before.ends_with(['o', 'O']);
     is_posix(shell)
-        && !has_flag(shell.iter().map(String::as_str), 'c')
+        && !has_flag(shell, 'c')
         && shell
             .windows(2)
             .all(|pair| is_option(&pair[1]) || names_an_option(&pair[0]))
 }
 
 /// Whether one of these words is a group of short flags with this letter, such as `-eu` for `e`.
-pub fn has_flag<'w>(words: impl IntoIterator<Item = &'w str>, letter: char) -> bool {
+fn has_flag(words: &[impl AsRef<str>], letter: char) -> bool {
     words
-        .into_iter()
+        .iter()
+        .map(AsRef::as_ref)
         .any(|word| word.starts_with('-') && !word.starts_with("--") && word.contains(letter))
+}
+
+/// Whether these words tell a shell to stop at the first command that fails.
+fn has_errexit(words: &[impl AsRef<str>]) -> bool {
+    has_flag(words, 'e') || words.iter().any(|word| word.as_ref() == "errexit")
 }
 
 /// The first command that may fail while the script goes on.
 pub fn first_unchecked_command(script: &str, shell: &[String]) -> Option<Range<usize>> {
-    let flags = shell.iter().map(String::as_str);
-    if !is_posix(shell)
-        || has_flag(flags.clone(), 'e')
-        || flags.clone().any(|flag| flag == "errexit")
-    {
+    if !is_posix(shell) || has_errexit(shell) {
         return None;
     }
     let commands = Reader::new(script).commands();
     for pair in commands.windows(2) {
         let words: Vec<&str> = pair[0].iter().map(|word| &script[word.clone()]).collect();
-        let chooses_for_itself = words[0] == "set"
-            && (has_flag(words.iter().copied(), 'e')
-                || words.contains(&"errexit")
-                || words.contains(&"+e"));
+        let chooses_for_itself =
+            words[0] == "set" && (has_errexit(&words) || words.contains(&"+e"));
         if chooses_for_itself {
             return None;
         }

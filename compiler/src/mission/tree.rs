@@ -62,10 +62,7 @@ impl StepTree {
             }
             let flow = &options.steps[step].flow;
             tree.has_cleanups |= flow.always;
-            tree.has_limits |= !flow.limits.is_empty()
-                || flow
-                    .callee_limits()
-                    .is_some_and(|limits| !limits.is_empty());
+            tree.has_limits |= flow.stated_limits().next().is_some();
         }
         tree.top = in_declared_order(&tree.top_in_order);
         for node in &mut tree.nodes {

@@ -10,10 +10,7 @@ use crate::{Checked, Source};
 /// A file keeps the line endings that it was saved with.
 pub fn format_policy(source: &Arc<Source>) -> Checked<String> {
     match kittyc_grammar::format(source.text()) {
-        Ok(formatted) if source.text().contains("\r\n") => {
-            Checked::new(Some(formatted.replace('\n', "\r\n")), vec![])
-        }
-        Ok(formatted) => Checked::new(Some(formatted), vec![]),
+        Ok(formatted) => Checked::new(Some(formatted.replace('\n', source.line_break())), vec![]),
         Err(errors) => {
             let errors = errors
                 .into_iter()
@@ -33,12 +30,9 @@ pub fn format_mission(source: &Arc<Source>) -> Checked<String> {
     let Some(block) = document.policy_block() else {
         return unchanged();
     };
-    let Checked {
-        value: Some(formatted),
-        ..
-    } = format_policy(&block)
-    else {
-        return format_policy(&block);
+    let of_block = format_policy(&block);
+    let Some(formatted) = &of_block.value else {
+        return of_block;
     };
     let code = block.text().trim();
     let start = block.text().len() - block.text().trim_start().len();
@@ -57,11 +51,6 @@ pub fn format_mission(source: &Arc<Source>) -> Checked<String> {
     if !is_literal_block || !has_the_same_lines {
         return unchanged();
     }
-    let line_break = if source.text().contains("\r\n") {
-        "\r\n"
-    } else {
-        "\n"
-    };
     let indented = |line: &str| {
         if line.is_empty() {
             String::new()
@@ -71,6 +60,6 @@ pub fn format_mission(source: &Arc<Source>) -> Checked<String> {
     };
     let lines: Vec<String> = formatted.lines().map(indented).collect();
     let mut text = source.text().to_owned();
-    text.replace_range(written.range, lines.join(line_break).trim_start());
+    text.replace_range(written.range, lines.join(source.line_break()).trim_start());
     Checked::new(Some(text), vec![])
 }

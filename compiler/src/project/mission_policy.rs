@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use kittyc_grammar::ast::{Item, ItemKind};
 
-use super::database::{Db, files_under};
+use super::database::Db;
 use super::program::frozen_entry;
-use super::queries::{self, POLICY_FOLDER};
+use super::queries;
 use crate::mission::calls::Calls;
 use crate::policy::check::{self, Found, Module};
 use crate::policy::ir::MissionBlock;
@@ -35,8 +35,7 @@ pub fn link(db: &dyn Db, calls: &Calls, found: &mut Found) -> Arc<Policy> {
         names: Default::default(),
     };
     let blocks = own_modules.iter().map(block).collect();
-    let folder = db.environment().root.join(POLICY_FOLDER);
-    let mut modules = queries::modules(db, &files_under(db, &folder, ".kitty", 8));
+    let mut modules = queries::modules(db, &queries::policy_files(db));
     modules.extend(&own_modules);
     let (policy, mistakes) = check::check_with_blocks(&modules, blocks);
     let is_known = |mistake: &Diagnostic| {

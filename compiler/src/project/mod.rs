@@ -247,27 +247,29 @@ impl Compiler {
     }
 
     pub fn compile(&self, target: &Target) -> Checked<Program> {
-        let mut diagnostics = self.settings_mistakes();
-        let Some(path) = self.locate(target, &mut diagnostics) else {
-            return Checked::new(None, diagnostics);
-        };
-        diagnostics.extend(
-            queries::mission(&self.db, self.db.file(&path))
+        self.link(target, |path| {
+            queries::mission(&self.db, self.db.file(path))
                 .diagnostics
-                .iter()
-                .cloned(),
-        );
-        program::link(&self.db, &path, diagnostics)
+                .clone()
+        })
     }
 
     /// Like `compile`, but it also takes a mission that can only be called.
     #[doc(hidden)]
     pub fn compile_for_tests(&self, target: &Target) -> Checked<Program> {
+        self.link(target, |path| self.mistakes_unless_run(path))
+    }
+
+    fn link(
+        &self,
+        target: &Target,
+        mistakes_in: impl FnOnce(&Path) -> Vec<Diagnostic>,
+    ) -> Checked<Program> {
         let mut diagnostics = self.settings_mistakes();
         let Some(path) = self.locate(target, &mut diagnostics) else {
             return Checked::new(None, diagnostics);
         };
-        diagnostics.extend(self.mistakes_unless_run(&path));
+        diagnostics.extend(mistakes_in(&path));
         program::link(&self.db, &path, diagnostics)
     }
 

@@ -56,10 +56,15 @@ pub fn link(db: &dyn Db, paths: &[PathBuf]) -> (Arc<Policy>, Vec<Diagnostic>) {
     (Arc::new(policy), diagnostics)
 }
 
+/// The files of the project's own policy.
+pub fn policy_files(db: &dyn Db) -> Vec<PathBuf> {
+    files_under(db, &db.environment().root.join(POLICY_FOLDER), ".kitty", 8)
+}
+
 #[salsa::tracked(no_eq)]
 pub fn policy(db: &dyn Db) -> (Arc<Policy>, Vec<Diagnostic>) {
     let folder = db.environment().root.join(POLICY_FOLDER);
-    let (policy, mut diagnostics) = link(db, &files_under(db, &folder, ".kitty", 8));
+    let (policy, mut diagnostics) = link(db, &policy_files(db));
     diagnostics.extend(unreadable_folders(db, &folder, 8));
     (policy, diagnostics)
 }

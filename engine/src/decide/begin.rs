@@ -5,7 +5,6 @@ use kittyc_compiler::{Action, Binding};
 use super::turn::Turn;
 use super::{
     attempt, audit, body, expression, glossary, inputs, lanes, limits, products, retrospective,
-    values,
 };
 use crate::event::{Completed, Event, StepResult};
 use crate::{Instance, Notice, Result, Role, Task, TaskState, TermCheck, TermsPurpose, Work};
@@ -84,11 +83,7 @@ fn evaluates_when(turn: &Turn, task: &Task) -> bool {
 }
 
 fn nothing_to_undo(turn: &Turn, task: &Task) -> Option<String> {
-    if task.instance != Instance::Whole {
-        return None;
-    }
-    let step = turn.flow(task).undoes?;
-    let undone = values::seen_from(turn, Some(task), step).ok()?;
+    let undone = turn.undone_by(task)?;
     let record = turn.task_record(undone);
     let has_started = record.has_started || matches!(record.state, TaskState::Done { .. });
     (!has_started).then(|| {

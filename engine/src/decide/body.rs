@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use kittyc_compiler::{Binding, Code, Fact, Items, PolicyValue, limits, listed};
+use kittyc_compiler::{Binding, Code, Items, PolicyValue, limits, listed};
 use serde_json::{Map, Value};
 
 use super::failure::fail;
@@ -191,7 +191,7 @@ fn end_round(turn: &mut Turn, attempt: &Arc<Attempt>) -> Result<()> {
     };
     let last = turn.task(last)?;
     let mut output = PolicyValue::None;
-    if repeat.until.facts().any(|fact| *fact == Fact::OwnOutput) {
+    if repeat.until.reads_own_output() {
         output = values::output_of(turn, last)?;
     }
     let round = rounds.len() as u32;

@@ -98,10 +98,7 @@ pub fn as_stop_at_limit(
     if !was_stopped && !failure.is_over_budget {
         return None;
     }
-    let budget = Budget {
-        latest: usage.map(|usage| (&task.id, usage)),
-        ..turn.budget()
-    };
+    let budget = budget_after_call(turn, task, usage);
     let reached = budget.passed_by(task).or(budget
         .in_the_way(task)
         .filter(|reached| reached.measure == Measure::Usd))?;
@@ -110,12 +107,17 @@ pub fn as_stop_at_limit(
 
 /// Set if a limit keeps an agent that has done its work from being asked to mend its answer.
 pub fn as_stop_before_mend(turn: &Turn, task: &Task, usage: Option<Usage>) -> Option<Failure> {
-    let budget = Budget {
-        latest: usage.map(|usage| (&task.id, usage)),
-        ..turn.budget()
-    };
+    let budget = budget_after_call(turn, task, usage);
     let has_done_work = true;
     Some(stop_at(&budget.in_the_way(task)?, has_done_work))
+}
+
+/// It counts what the task's agent has just used, which is not in the log yet.
+fn budget_after_call<'t>(turn: &Turn<'t>, task: &'t Task, usage: Option<Usage>) -> Budget<'t> {
+    Budget {
+        latest: usage.map(|usage| (&task.id, usage)),
+        ..turn.budget()
+    }
 }
 
 fn stop_at(reached: &LimitReached, has_done_work: bool) -> Failure {

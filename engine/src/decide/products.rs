@@ -1,6 +1,6 @@
 //! `produces`: a mission whose documents or work packages exist goes on from there.
 
-use kittyc_compiler::{Fact, Mission, Product, Program, listed};
+use kittyc_compiler::{Mission, Product, Program, listed};
 
 use super::turn::Turn;
 use super::{expression, values};
@@ -146,7 +146,7 @@ fn breaks_ensures(turn: &mut Turn, reader: &Task, step: usize) -> bool {
     declared
         .ensures
         .iter()
-        .filter(|ensures| ensures.facts().all(|fact| *fact != Fact::OwnOutput))
+        .filter(|ensures| !ensures.reads_own_output())
         .any(|ensures| matches!(expression::holds(turn, task, ensures), Ok(false)))
 }
 

@@ -193,16 +193,10 @@ fn add_undone(turn: &Turn, cleanup: &Task, reset: &mut Reset) {
     let record = turn.task_record(cleanup);
     // An attempt of it has ended, though perhaps by a crash, or it is a group that has begun.
     let has_run = record.last_end_event.is_some() || record.body.is_some();
-    let Some(step) = turn.flow(cleanup).undoes else {
+    let Some(undone) = turn.undone_by(cleanup) else {
         return;
     };
-    if !has_run || cleanup.instance != Instance::Whole {
-        return;
-    }
-    let Ok(undone) = seen_from(turn, Some(cleanup), step) else {
-        return;
-    };
-    if !turn.run.is_finished(&undone.id) {
+    if !has_run || !turn.run.is_finished(&undone.id) {
         return;
     }
     if !reset.steps.contains(&undone.id) {

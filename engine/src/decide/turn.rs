@@ -87,6 +87,12 @@ impl<'a> Turn<'a> {
         task.is_some_and(|task| is_in_cleanup(self.program, self.state, task))
     }
 
+    pub fn undone_by(&self, cleanup: &Task) -> Option<&'a Task> {
+        self.state
+            .schedule()
+            .undone_by(self.program, self.run, cleanup)
+    }
+
     /// Whether the log is to hold what the task gives.
     pub fn keeps_output(&self, task: &Task) -> bool {
         self.step(task).keeps_output || self.state.session.keeps_every_output

@@ -28,11 +28,7 @@ pub fn seen_from<'a>(
     let schedule = turn.state.schedule();
     let mut group = None;
     if let Some(parent) = turn.program.options.steps[step].parent {
-        let mut around_reader = reader
-            .into_iter()
-            .flat_map(|reader| turn.with_parents(reader));
-        let shared =
-            around_reader.find(|around| around.step == parent && around.role == Role::Group);
+        let shared = reader.and_then(|reader| schedule.group_around(reader, parent));
         group = Some(match shared {
             Some(shared) => schedule.task(shared.id.as_str()).ok_or(Unseen::Gone)?,
             None => last_item_or_round(turn, seen_from(turn, reader, parent)?),
@@ -186,19 +182,10 @@ pub fn item_or_round_around<'t, 'a: 't>(
 
 /// The value of the item that this task is for.
 pub fn item_of(turn: &Turn, task: &Task) -> Result<PolicyValue> {
-    let list = task
-        .parent
-        .as_ref()
-        .and_then(|list| turn.run.task(list).body.as_ref());
-    let (Instance::Item(at), Some(list), Some(items)) =
-        (task.instance, list, &turn.flow(task).items)
-    else {
-        return Ok(PolicyValue::None);
-    };
-    let Contents::Items(listed) = &list.contents else {
-        return Ok(PolicyValue::None);
-    };
-    read_again(turn, task, &items.item_type, &listed[at].value)
+    match (task.item(turn.run), &turn.flow(task).items) {
+        (Some(item), Some(items)) => read_again(turn, task, &items.item_type, &item.value),
+        _ => Ok(PolicyValue::None),
+    }
 }
 
 /// Reads a value that the log holds for a task. It fitted its type then.
@@ -241,10 +228,8 @@ pub fn argument(
     call: usize,
     name: &str,
 ) -> Result<PolicyValue> {
-    let mut around = reader
-        .into_iter()
-        .flat_map(|reader| turn.with_parents(reader));
-    let Some(call) = around.find(|around| around.step == call && around.role == Role::Group) else {
+    let Some(call) = reader.and_then(|reader| turn.state.schedule().group_around(reader, call))
+    else {
         return Ok(PolicyValue::None);
     };
     let (Some(body), Some(argument)) =

@@ -245,6 +245,22 @@ impl Schedule {
         std::iter::successors(Some(task), |task| self.parent_of(task))
     }
 
+    /// The task of a group or a call that this task is, or is in.
+    pub(crate) fn group_around<'s>(&'s self, task: &'s Task, step: usize) -> Option<&'s Task> {
+        let mut around = self.with_parents(task);
+        around.find(|around| around.step == step && around.role == Role::Group)
+    }
+
+    /// The task that a clean-up's `undoes` names. Only the clean-up as a whole has one, and not its items or rounds.
+    pub(crate) fn undone_by(&self, program: &Program, run: &Run, cleanup: &Task) -> Option<&Task> {
+        if cleanup.instance != Instance::Whole {
+            return None;
+        }
+        let step = program.options.steps[cleanup.step].flow.undoes?;
+        let id = run.step_task_id(cleanup.parent.as_ref(), &program.mission.steps[step].id);
+        self.task(id.as_str())
+    }
+
     pub fn parent_of(&self, task: &Task) -> Option<&Task> {
         self.task(task.parent.as_ref()?.as_str())
     }

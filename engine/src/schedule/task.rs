@@ -2,7 +2,8 @@
 
 use kittyc_compiler::{Action, Measure, Program};
 
-use crate::{Contents, ItemKey, TaskId, TaskRecord};
+use crate::event::flow::ListItem;
+use crate::{Contents, ItemKey, Run, TaskId, TaskRecord};
 
 /// A step with `for_each` has a task for each item, and one with `until` a task for each round. So
 /// `fix`, `fix[a.rs]` and `fix[a.rs]#2` are all tasks of one step, each in the one before.
@@ -69,6 +70,15 @@ impl Task {
                 | (Role::Loop, Some(Contents::Rounds))
                 | (Role::Group, Some(Contents::Steps(_)))
         )
+    }
+
+    /// The item of a list that it is for, as the log has it.
+    pub(crate) fn item<'r>(&self, run: &'r Run) -> Option<&'r ListItem> {
+        let list = run.task(self.parent.as_ref()?).body.as_ref()?;
+        match (self.instance, &list.contents) {
+            (Instance::Item(at), Contents::Items(items)) => Some(&items[at]),
+            _ => None,
+        }
     }
 
     pub fn is_done_by_agent(&self, program: &Program) -> bool {

@@ -197,9 +197,8 @@ impl<'t> Player<'t> {
             Work::CheckTerms { .. } => Outcome::TermsChecked(None),
             Work::HoldRetrospective(_) => {
                 let task = self.state.schedule().task(job.task.as_str());
-                let attempt = self.state.run().task(&job.task).attempts + 1;
                 let failure =
-                    task.and_then(|task| self.setting.script.failure(&self.state, task, attempt));
+                    task.and_then(|task| self.setting.script.next_failure(&self.state, task));
                 Outcome::RetrospectiveHeld {
                     failure,
                     error: None,
@@ -244,8 +243,7 @@ impl<'t> Player<'t> {
             self.deferred.push(question.task.clone());
             return Ok(());
         };
-        let attempt = self.state.run().task(&task.id).attempts + 1;
-        let is_to_fail = script.failure(&self.state, task, attempt).is_some();
+        let is_to_fail = script.next_failure(&self.state, task).is_some();
         let has_wanted_effect = |word: &&str| match question.effect_of(word) {
             Some(effect) if is_to_fail => effect.is_rejection(),
             effect => effect == Some(AnswerEffect::Approves),

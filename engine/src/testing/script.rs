@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use kittyc_compiler::{Code, Diagnostic, MissionTest, Program, TaskPattern, TurnPattern, counted};
 
 use crate::event::StepResult;
-use crate::{Contents, Failure, Instance, Result, State, Task, TaskId};
+use crate::{Failure, Instance, Result, State, Task, TaskId};
 
 pub struct Script<'t> {
     program: &'t Program,
@@ -104,6 +104,11 @@ impl<'t> Script<'t> {
             })
     }
 
+    /// Like `failure`, for a task whose attempt has no job to give its number.
+    pub fn next_failure(&self, state: &State, task: &Task) -> Option<Failure> {
+        self.failure(state, task, state.run().task(&task.id).attempts + 1)
+    }
+
     /// The position of the answers that name the task most narrowly.
     fn answers_for(&self, state: &State, task: &Task) -> Option<usize> {
         let naming = self
@@ -178,14 +183,9 @@ fn is_turn(turn: &TurnPattern, state: &State, task: &Task) -> bool {
             .as_ref()
             .is_some_and(|package| package.as_str() == wanted),
         (TurnPattern::Item(wanted), Instance::Item(at)) => {
-            let list = task
-                .parent
-                .as_ref()
-                .and_then(|list| state.run().task(list).body.as_ref());
-            let Some(Contents::Items(items)) = list.map(|list| &list.contents) else {
+            let Some(item) = task.item(state.run()) else {
                 return false;
             };
-            let item = &items[at];
             // In a list of numbers, a number is the item and not its position.
             let is_its_position = !item.value.is_number() && wanted.parse() == Ok(at + 1);
             item.key.as_str() == wanted || item.value == wanted.as_str() || is_its_position

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use kittyc_compiler::{Code, Expression, Fact, MissionTest, Product, Program, Tree};
+use kittyc_compiler::{Code, Expression, MissionTest, Product, Program, Tree};
 
 use super::script::Script;
 use crate::facts::{LoggedRow, WorkPackage};
@@ -182,8 +182,7 @@ impl World for TestWorld<'_, '_> {
 
     fn stand_in(&self, task: &Task) -> Option<Result<String, Failure>> {
         let script = &self.setting.script;
-        let attempt = self.state.run().task(&task.id).attempts + 1;
-        if let Some(failure) = script.failure(self.state, task, attempt) {
+        if let Some(failure) = script.next_failure(self.state, task) {
             return Some(Err(failure));
         }
         let answer = script
@@ -197,7 +196,7 @@ impl World for TestWorld<'_, '_> {
 
     fn excuses(&self, task: &Task, unmet: &Expression) -> bool {
         let is_step_of_its_own = task.role == Role::Work;
-        let reads_made_up_output = unmet.facts().any(|fact| *fact == Fact::OwnOutput)
+        let reads_made_up_output = unmet.reads_own_output()
             && is_step_of_its_own
             && !self.setting.script.has_answer(self.state, task);
         self.setting.has_read_what_is_not_given.take() || reads_made_up_output

@@ -69,9 +69,7 @@ pub fn check_prices(settings: &Settings, program: &Program, agent: Option<&str>)
             .map(|around| &program.options.steps[around].flow);
         bounds_cost(&settings.limits)
             || bounds_cost(&program.options.limits)
-            || flows.any(|flow| {
-                bounds_cost(&flow.limits) || flow.callee_limits().is_some_and(bounds_cost)
-            })
+            || flows.any(|flow| flow.stated_limits().any(bounds_cost))
     };
     let mut errors = IndexMap::new();
     for &step in program

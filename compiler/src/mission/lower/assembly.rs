@@ -222,7 +222,7 @@ fn keep_what_is_read(
             .flow
             .repeat
             .as_ref()
-            .is_some_and(|repeat| repeat.until.facts().any(|fact| *fact == Fact::OwnOutput));
+            .is_some_and(|repeat| repeat.until.reads_own_output());
         if is_checked_later {
             readings.push(Reading::Previous(at));
         }

@@ -167,13 +167,8 @@ impl Lowering<'_> {
             && script.as_str()[command.end..]
                 .trim_start_matches([' ', '\t'])
                 .starts_with('\n');
-        let line_break = if source.text().contains("\r\n") {
-            "\r\n"
-        } else {
-            "\n"
-        };
         let replacement = if has_its_own_line && script.is_block() {
-            format!("set -e{line_break}{indentation}")
+            format!("set -e{}{indentation}", source.line_break())
         } else {
             "set -e; ".to_owned()
         };

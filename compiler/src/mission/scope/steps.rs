@@ -13,7 +13,8 @@ impl InMission<'_> {
             Position::Step(step, _) => Some(step),
             _ => None,
         };
-        std::iter::successors(own, |step| self.resolved.graph.parents[*step])
+        own.into_iter()
+            .flat_map(|step| self.resolved.graph.with_groups(step))
     }
 
     /// Whether the expression is evaluated within this step, once that has got this far.
@@ -59,8 +60,7 @@ impl InMission<'_> {
 
     /// A step, and those of the groups around it that the expression is outside of.
     fn step_and_outer_groups(&self, step: usize) -> Vec<usize> {
-        let graph = &self.resolved.graph;
-        let groups = std::iter::successors(graph.parents[step], |group| graph.parents[*group]);
+        let groups = self.resolved.graph.with_groups(step).skip(1);
         let outside = groups.take_while(|group| !self.is_within(*group, Moment::Collecting));
         [step].into_iter().chain(outside).collect()
     }

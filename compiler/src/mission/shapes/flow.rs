@@ -5,6 +5,7 @@
 
 use super::testing::{TEST, are_tests};
 use super::{AUDIT_STEP, STEP};
+use crate::mission::limits::Measure;
 use crate::spelling;
 use crate::yaml::Node;
 use crate::yaml::shape::Shape::{self, *};
@@ -231,7 +232,7 @@ fn is_nearly_continue(value: &Node) -> bool {
 }
 
 fn are_limits(value: &Node) -> bool {
-    let names = ["usd", "tokens", "agent_calls", "time"];
+    let names = Measure::ALL.map(Measure::name);
     let mut keys = value.entries().iter().filter_map(|(key, _)| key.text());
     keys.any(|key| is_nearly(key, &names))
 }

@@ -302,15 +302,59 @@ pub const AUDIT_STEP: Shape = Shape::Block(&Block {
 /// The types of an input that are no types of the policy language.
 pub const PLAIN_INPUT_TYPES: &[&str] = &["string", "path", "url", "boolean", "integer"];
 
-const INPUT: Shape = closed!("an input":
-    required("name", NonEmpty, "It is `inputs.NAME` in expressions."),
-    optional("type", WordOrCode(PLAIN_INPUT_TYPES, "a type"), "`string` (the default), `path`, `url`, `boolean`, `integer`, or any type of the policy language, given as JSON."),
-    optional("required", Bool, "`true` asks for it before the first step. `false` lets it stay `none`."),
-    optional("recommended", Bool, "With `required: false`: ask for it on a terminal, and otherwise warn that it is missing."),
+const INPUT_NAME: Field = required("name", NonEmpty, "It is `inputs.NAME` in expressions.");
+
+const INPUT_DETAILS: &[Field] = &[
+    optional(
+        "required",
+        Bool,
+        "`true` asks for it before the first step. `false` lets it stay `none`.",
+    ),
+    optional(
+        "recommended",
+        Bool,
+        "With `required: false`: ask for it on a terminal, and otherwise warn that it is missing.",
+    ),
     optional("description", Text, "The question that asks for it."),
     optional("options", List(&Verbatim), "The only values allowed."),
-    optional("default", Typed("a value of the input's type"), "Its value if `--input` gives none."),
-);
+];
+
+const ABOUT_DEFAULT: &str = "Its value if `--input` gives none.";
+
+const INPUT: Shape = Shape::Block(&Block {
+    noun: "an input",
+    fields: &[
+        &[
+            INPUT_NAME,
+            optional(
+                "type",
+                WordOrCode(PLAIN_INPUT_TYPES, "a type"),
+                "`string` (the default), `path`, `url`, `boolean`, `integer`, or any type of the policy language, given as JSON.",
+            ),
+        ],
+        INPUT_DETAILS,
+        &[optional(
+            "default",
+            Typed("a value of the input's type"),
+            ABOUT_DEFAULT,
+        )],
+    ],
+    others: Others::Refused,
+});
+
+/// An input of the older dialects, which have no types of the policy language.
+pub const PLAIN_INPUT: Shape = Shape::Block(&Block {
+    noun: "an input",
+    fields: &[
+        &[
+            INPUT_NAME,
+            optional("type", OneOf(PLAIN_INPUT_TYPES), "`string` by default."),
+        ],
+        INPUT_DETAILS,
+        &[optional("default", Verbatim, ABOUT_DEFAULT)],
+    ],
+    others: Others::Refused,
+});
 
 const GLOSSARY: Shape = closed!("`glossary`":
     optional("enabled", Bool, "`false` turns the glossary gate off, except where a step turns it on."),

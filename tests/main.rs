@@ -4,6 +4,7 @@
 
 mod agents;
 mod built_in;
+mod changes;
 mod check;
 mod check_adoption;
 mod check_flow;
@@ -13,7 +14,9 @@ mod flow;
 mod gate;
 mod git_erasure;
 mod glossary;
+mod hooks;
 mod imports;
+mod judging;
 mod lanes;
 mod limits;
 mod mission_tests;
@@ -27,3 +30,4 @@ mod run;
 mod survival;
 mod test_reports;
 mod typed_answers;
+mod workspaces;

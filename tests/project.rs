@@ -206,6 +206,13 @@ impl Project {
         kittyc.kill().and_then(|()| kittyc.wait()).unwrap();
     }
 
+    /// Makes it a repository, with all that is in it committed to `main`.
+    pub fn in_git(self) -> Project {
+        self.expect(DONE, "git init -q -b main");
+        self.commit();
+        self
+    }
+
     /// Commits all that is in the project.
     #[track_caller]
     pub fn commit(&self) {

@@ -7,6 +7,7 @@ use serde_json::json;
 use crate::lanes::{lane, with_packages};
 use crate::project::{LOG, Project, RUN};
 use crate::retrospective::{edge, with_proposals};
+use crate::workspaces;
 
 /// Kills the command at a seeded moment of its usual duration, then lets `finish` show what is left.
 fn kill_at_random(template: &Project, arguments: &str, finish: impl Fn(&Project) -> String) {
@@ -41,6 +42,38 @@ fn kill_at_random(template: &Project, arguments: &str, finish: impl Fn(&Project)
             "seed {seed}"
         );
     }
+}
+
+#[test]
+fn a_killed_isolated_run_loses_no_work_and_merges_nothing_twice() {
+    // Each attempt leaves a file of its own and notes that outside git. A package adds its line to `list` once, which
+    // makes the first two conflict if they start from the same commit.
+    let implement = r#"
+        touch $wp.$$ && echo $wp.$$ >> "$KITTYC_PROJECT_ROOT/../made"
+        { grep -v '^[<=>]' list; echo $wp; } | sort -u > "$HOME.$wp" && mv "$HOME.$wp" list"#;
+    let template = workspaces::planned(&["", "", "WP01"], implement);
+    kill_at_random(&template, workspaces::SOFTWARE_DEV, |project| {
+        let has_started = project.read(LOG).contains("MissionRunStarted");
+        let go_on = if has_started {
+            "resume --mission demo"
+        } else {
+            workspaces::SOFTWARE_DEV
+        };
+        project.expect(0, &format!("kittyc {go_on}"));
+
+        project.expect(
+            0,
+            "for file in $(cat ../made); do git cat-file -e main:$file || exit; done",
+        );
+        project.expect(0, "git diff --quiet HEAD && git fsck --no-dangling");
+        workspaces::assert_tidy(project);
+        let merges = project.read(LOG).matches("WorkMerged").count();
+        let lanes = ["WP01", "WP02", "WP03"].map(|package| lane(project, package));
+        format!(
+            "{merges} {lanes:?} {}",
+            project.expect(0, "git show main:list | sort")
+        )
+    });
 }
 
 #[test]

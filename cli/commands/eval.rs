@@ -2,6 +2,7 @@ use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use kittyc_compiler::{Code, Diagnostic, Source};
+use kittyc_runtime::service::policy_of_own_run;
 use kittyc_runtime::{Error, Result};
 use serde_json::{Value, json};
 
@@ -22,7 +23,10 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Result<()> {
     let project = super::here(console)?;
-    let policy = super::accept(console, project.compiler().policy())?;
+    let policy = match policy_of_own_run(&project)? {
+        Some(of_the_run) => of_the_run,
+        None => super::accept(console, project.compiler().policy())?,
+    };
     policy.parameters(&args.decision)?;
     let call = policy.call(&args.decision, &read_input(args.input.as_deref())?)?;
     let outcome = call.outcome(&project)?;

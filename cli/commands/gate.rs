@@ -1,5 +1,5 @@
-use kittyc_runtime::service::run_gate;
-use kittyc_runtime::{Context, GateRequest, MissionFolder, Result};
+use kittyc_runtime::service::{open_context, run_gate};
+use kittyc_runtime::{GateRequest, MissionFolder, Result};
 use serde_json::json;
 
 use crate::console::Console;
@@ -26,13 +26,13 @@ pub struct Args {
 pub fn run(args: Args, console: &Console) -> Result<()> {
     let project = super::here(console)?;
     let watcher = Watcher::new(console);
-    let context = Context::open(&project, &watcher)?;
     let selector = args.selector.mission.as_deref();
     let folder = if selector.is_some() || args.wp.is_some() {
         Some(MissionFolder::select(&project, selector)?)
     } else {
         None
     };
+    let context = open_context(&project, &watcher, folder.as_ref())?;
     let request = GateRequest {
         targets: args.targets,
         skip: args.skip_pre_review_gate,

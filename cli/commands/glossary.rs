@@ -3,7 +3,8 @@ use std::sync::Arc;
 
 use kittyc_compiler::{Code, Diagnostic, Source, counted};
 use kittyc_runtime::glossary::{self, Conflict, Hints, Lexicon};
-use kittyc_runtime::{Context, Error, Project, Reply, Result, quoted, retrospective};
+use kittyc_runtime::service::open_context;
+use kittyc_runtime::{Error, Project, Reply, Result, quoted, retrospective};
 use serde_json::{Value, json};
 
 use crate::console::Console;
@@ -97,7 +98,7 @@ fn resolve(console: &Console, project: &Project, term: &str, reply: &Reply) -> R
 fn check(args: &Check, console: &Console, project: &Project) -> Result<()> {
     let lexicon = lexicon(console, project)?;
     let watcher = Watcher::new(console);
-    let context = Context::open(project, &watcher)?;
+    let context = open_context(project, &watcher, None)?;
     let hints = Hints {
         step: None,
         strictness: args.strictness.as_deref(),

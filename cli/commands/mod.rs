@@ -10,6 +10,7 @@ mod fmt;
 mod gate;
 mod glossary;
 mod graph;
+mod hook;
 mod init;
 mod lsp;
 mod move_package;
@@ -64,6 +65,8 @@ commands! {
     Move(move_package),
     /// Run the review gate alone
     Gate(gate),
+    /// Judge one tool call of an agent, read from standard input, by the `tool_call` policy
+    Hook(hook),
     /// Check, list and settle the meanings of terms
     Glossary(glossary),
     /// Learn from finished missions

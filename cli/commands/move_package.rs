@@ -1,5 +1,5 @@
-use kittyc_runtime::service::move_package;
-use kittyc_runtime::{Context, Lane, MissionFolder, MoveRequest, Result};
+use kittyc_runtime::service::{move_package, open_context};
+use kittyc_runtime::{Lane, MissionFolder, MoveRequest, Result};
 use serde_json::json;
 
 use crate::console::Console;
@@ -43,8 +43,8 @@ fn lane(typed: &str) -> Result<Lane, String> {
 pub fn run(args: Args, console: &Console) -> Result<()> {
     let project = super::here(console)?;
     let watcher = Watcher::new(console);
-    let context = Context::open(&project, &watcher)?;
     let folder = MissionFolder::select(&project, args.selector.mission.as_deref())?;
+    let context = open_context(&project, &watcher, Some(&folder))?;
     let request = MoveRequest {
         package: args.package,
         to: args.to,

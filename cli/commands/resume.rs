@@ -29,6 +29,12 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         ..args.flags.resume()
     };
     let caller = watcher.caller(&project, None);
-    let driver = Driver::resume_as(&caller, &folder, &resume, args.flags.options())?;
+    let driver = Driver::resume_as(
+        &caller,
+        &folder,
+        &resume,
+        args.flags.options(),
+        args.flags.isolate(),
+    )?;
     drive(console, &project, &watcher, &driver)
 }

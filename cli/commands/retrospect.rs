@@ -1,6 +1,7 @@
 use kittyc_compiler::counted;
 use kittyc_runtime::retrospective::{self, Ruling, RulingRequest, SynthesisRequest, with_records};
-use kittyc_runtime::{Context, Error, MissionFolder, Project, Result};
+use kittyc_runtime::service::open_context;
+use kittyc_runtime::{Error, MissionFolder, Project, Result};
 use serde_json::json;
 
 use crate::console::Console;
@@ -114,7 +115,7 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
                 only: &proposal_id,
                 applies: apply,
             };
-            let context = Context::open(project, &watcher)?;
+            let context = open_context(project, &watcher, None)?;
             let synthesis =
                 retrospective::synthesize_proposals(&context, &missions.open(project)?, &request)?;
             console.add(&synthesis);
@@ -125,7 +126,7 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
             Ok(())
         }
         Command::Calibrate { key } => {
-            let context = Context::open(project, &watcher)?;
+            let context = open_context(project, &watcher, None)?;
             let (steps, faults) = retrospective::calibrate(&context, key.as_deref())?;
             console.add(json!({"checked": steps, "violations": faults}));
             console.report(faults.iter().map(|fault| fault.diagnostic.clone()));

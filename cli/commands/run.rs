@@ -7,7 +7,7 @@ use super::run_flags::RunFlags;
 use crate::console::Console;
 use crate::target;
 use crate::views::next::NextFields;
-use crate::views::{plan, stops, usage};
+use crate::views::{plan, stops, usage, worktrees};
 use crate::watcher::Watcher;
 
 const PAUSED: u8 = 3;
@@ -42,6 +42,7 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         &watcher.caller(&project, None),
         &start,
         args.flags.options(),
+        args.flags.isolate(),
     )?;
     drive(console, &project, &watcher, &driver)
 }
@@ -85,6 +86,10 @@ pub fn drive(
     }
     console.report(errors);
     stops::say_pauses(console, &view);
+    if !view.worktrees.is_empty() {
+        console.add(json!({"worktrees": view.worktrees}));
+    }
+    worktrees::say(console, &view.worktrees);
     Ok(())
 }
 

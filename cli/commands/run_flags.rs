@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 
+use kittyc_runtime::service::Isolate;
 use kittyc_runtime::{Options, Resume};
 
 use crate::console::Console;
@@ -36,7 +37,10 @@ pub struct RunFlags {
     /// How many steps may run at once, in place of the mission's `max_parallel`
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// Adopt an edited mission or policy, keeping the finished steps
+    /// Give each step with `workspace: auto` a git worktree, and commit and merge its work
+    #[arg(long)]
+    isolate: bool,
+    /// Adopt an edited mission, policy or gate, keeping the finished steps
     #[arg(long)]
     accept_changes: bool,
     /// Go on with the text that the run has, although the files have changed
@@ -76,6 +80,14 @@ impl PolicyFlags {
 impl RunFlags {
     pub fn options(&self) -> Options {
         self.policy.options()
+    }
+
+    pub fn isolate(&self) -> Isolate {
+        if self.isolate {
+            Isolate::Yes
+        } else {
+            Isolate::AsConfigured
+        }
     }
 
     pub fn resume(&self) -> Resume {

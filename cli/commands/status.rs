@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::console::Console;
 use crate::render::table;
-use crate::views::{stops, usage};
+use crate::views::{stops, usage, worktrees};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -138,6 +138,7 @@ fn say_mission(
             console.say(format!("\n{title}\n{}", table(&rows)));
         }
     }
+    worktrees::say(console, &mission.worktrees);
     if let Some(totals) = usage::totals(&mission.run_usage) {
         console.say(format!("\n{totals}"));
     }

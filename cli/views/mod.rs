@@ -9,3 +9,4 @@ pub mod retrospective;
 pub mod stops;
 pub mod usage;
 pub mod why;
+pub mod worktrees;

@@ -102,6 +102,18 @@ impl NextFields {
                 self.set_step(task);
                 self.reason = Some(format!("`{task}` {reason}; `{command}` starts it again"));
             }
+            Stop::MergePaused {
+                task,
+                workspace,
+                obstacle,
+            } => {
+                let command = stops::resume_command(&view.folder.slug);
+                self.set_step(task);
+                self.reason = Some(format!(
+                    "{} {command}",
+                    stops::paused_merge(task, workspace, obstacle)
+                ));
+            }
             Stop::Running(task) => {
                 self.set_step(task);
                 self.reason = Some(format!("`{task}` is running"));
@@ -129,6 +141,9 @@ impl NextFields {
                 self.set_step(&issued.step_id);
                 self.wp_id = package.as_ref().map(ToString::to_string);
                 self.prompt_file = Some(view.prompt_file(issued).to_string_lossy().into_owned());
+                self.workspace_path = view
+                    .workspace_path(issued)
+                    .map(|path| path.to_string_lossy().into_owned());
                 self.attempt = Some(issued.attempt);
                 if let Some(check) = failed_check {
                     self.guard_failures

@@ -85,6 +85,22 @@ pub fn line(remark: &Remark) -> String {
         Remark::StoppingRemains { task, attempt } => {
             format!("stopping what is left of `{task}`, attempt {attempt}")
         }
+        Remark::CallRefused {
+            task,
+            call,
+            because,
+        } => format!("`{task}` was refused `{call}`: {because}"),
+        Remark::WorktreeMade { task, path } => format!("`{task}` works in {path}"),
+        Remark::WorktreeRestored { task } => format!(
+            "the worktree of `{task}` was gone, and is restored as its last attempt left it"
+        ),
+        Remark::Merged { task, target } => format!(
+            "the work of `{task}` is merged into `{}`",
+            target.unwrap_or("HEAD")
+        ),
+        Remark::NotMerged { task, why } => {
+            format!("the work of `{task}` is not merged, because {why}")
+        }
         Remark::ScopeBounded { rule, seconds } => {
             format!("the scope is bounded, by the rule `{rule}`; it has {seconds}s")
         }

@@ -1,6 +1,7 @@
 //! Where a run has stopped, in words, with the command that goes on.
 
 use kittyc_compiler::{Code, Diagnostic, listed};
+use kittyc_engine::event::workspace::{Obstacle, WorkspaceOpened};
 use kittyc_engine::event::{Advice, Issued, StepResult};
 use kittyc_engine::{FailureKind, RecordedFailure, RerunReason, Stop, TaskId};
 use kittyc_runtime::service::{RunView, report_command};
@@ -160,6 +161,17 @@ pub fn say_pauses(console: &Console, view: &RunView) {
                 ));
                 console.say_command(&resume_command(slug));
             }
+            Stop::MergePaused {
+                task,
+                workspace,
+                obstacle,
+            } => {
+                console.say(format!(
+                    "Paused: {}",
+                    paused_merge(task, workspace, obstacle)
+                ));
+                console.say_command(&resume_command(slug));
+            }
             Stop::Completed => say_completion(console, view),
             Stop::Running(task) => console.say(format!("`{task}` is running in another kittyc.")),
             // The interruption's own message says how to go on.
@@ -180,6 +192,17 @@ pub fn say_pauses(console: &Console, view: &RunView) {
             Stop::Question(question) => say_question(console, slug, &question.into()),
         }
     }
+}
+
+/// It ends by leading up to the command that goes on.
+pub fn paused_merge(task: &TaskId, workspace: &WorkspaceOpened, obstacle: &Obstacle) -> String {
+    format!(
+        "`{task}` is done and cannot be merged yet, since {}.\nIts work is kept in {}, on the branch {}.\nTo go on, {}, and then:",
+        obstacle.cause,
+        workspace.path(),
+        workspace.branch(),
+        obstacle.advice
+    )
 }
 
 fn say_completion(console: &Console, view: &RunView) {
@@ -210,11 +233,18 @@ fn say_ready(console: &Console, view: &RunView, next_task: Option<&TaskId>) {
 fn say_hand_out(console: &Console, view: &RunView, issued: &Issued, needs_answer: bool) {
     let agent = issued.agent_id.as_deref();
     console.say(format!(
-        "Paused: `{}` waits for {}. Its prompt is in\n  {}\nWhen it is done:",
+        "Paused: `{}` waits for {}. Its prompt is in\n  {}",
         issued.step_id,
         holder(agent),
         console.path(&view.prompt_file(issued))
     ));
+    if let Some(workspace) = view.workspace_path(issued) {
+        console.say(format!(
+            "It is to be done in\n  {}",
+            console.path(workspace)
+        ));
+    }
+    console.say("When it is done:");
     console.say_command(&report_command(
         &view.folder.slug,
         &issued.step_id,

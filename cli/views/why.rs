@@ -69,6 +69,13 @@ fn about_task(task: &TaskId, status: &TaskStatus) -> String {
             format!("waits for {} to report on it", holder(agent.as_deref()))
         }
         TaskStatus::Running { host } => format!("was started on `{host}` and has not ended"),
+        TaskStatus::WaitsForMerge(None) => {
+            "has done its work, and waits for that to be merged".to_owned()
+        }
+        TaskStatus::WaitsForMerge(Some(obstacle)) => format!(
+            "has done its work, which cannot be merged yet, since {}",
+            obstacle.cause
+        ),
         TaskStatus::RunHasEnded => "will never start, because the run has ended".to_owned(),
         TaskStatus::WaitsForTasks(needs) => format!(
             "has not started, because it waits for {}",

@@ -151,6 +151,13 @@ codes! {
     MissionStopped = "MISSION_STOPPED", REFUSED;
     StepLimitExceeded = "STEP_LIMIT_EXCEEDED", REFUSED;
     PriceMissing = "AGENT_PRICE_MISSING", FIXABLE;
+    WritersOverlap = "MISSION_WRITERS_OVERLAP", WARNING;
+    GitRequired = "GIT_REQUIRED", FIXABLE;
+    WorkspaceWarning = "WORKSPACE_WARNING", WARNING;
+    HookMissing = "AGENT_HOOK_MISSING", FIXABLE;
+    ToolCallRefused = "TOOL_CALL_REFUSED", FIXABLE;
+    ApprovalRefused = "APPROVAL_REFUSED", REFUSED;
+    SettingsChanged = "RUN_SETTINGS_CHANGED", WARNING;
 }
 
 const PAGES: &[&str] = &[
@@ -159,6 +166,7 @@ const PAGES: &[&str] = &[
     include_str!("../explain/policies.md"),
     include_str!("../explain/runs.md"),
     include_str!("../explain/agents.md"),
+    include_str!("../explain/governing.md"),
     include_str!("../explain/learning.md"),
 ];
 

@@ -4,11 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kittyc_compiler::{DecisionRecord, Diagnostic, Product};
+use kittyc_compiler::{Action, DecisionRecord, Diagnostic, Product, Program};
 
+use crate::event::changes::Watch;
+use crate::event::workspace::{CheckedMerge, WorkspaceOpened};
 use crate::event::{Event, Usage};
-use crate::facts::Band;
-use crate::{Actor, Answer, Error, Failure, LaneName, Question, RecordedFailure, Task, TaskId};
+use crate::facts::{Band, ChangedFile, WorkingStep};
+use crate::{
+    Actor, Answer, Error, Failure, LaneName, Question, RecordedFailure, Task, TaskId, Workspace,
+};
 
 /// The events must be on disk before any of the effects starts. A crash may let through only the first
 /// few events, so each makes sense without those after it.
@@ -57,7 +61,7 @@ pub enum Closing {
     TakeBack,
 }
 
-/// A task goes through the first six in this order, and passes over those that it has no use for.
+/// A task goes through the first eight in this order, and passes over those that it has no use for.
 /// A `Move` comes once more at the end of an attempt.
 #[derive(Debug)]
 pub enum Work {
@@ -68,6 +72,12 @@ pub enum Work {
         step: usize,
         text: String,
         purpose: TermsPurpose,
+    },
+    /// Make the attempt's worktree, or make sure that it is still there.
+    EnterWorkspace {
+        attempt: Arc<Attempt>,
+        /// If the earlier work is nowhere to be found, this task may do it again in a new worktree.
+        may_start_over: bool,
     },
     /// Move the attempt's work package, as its step starts, succeeds or fails. A move may run the tests.
     Move {
@@ -80,9 +90,18 @@ pub enum Work {
         attempt: Arc<Attempt>,
         prompt: Option<Prompt>,
         purpose: PreparePurpose,
+        /// Set if the attempt's changes are to be found afterwards.
+        watch: Option<WatchRequest>,
     },
     /// Run the step's command or agent.
     Execute(Arc<Attempt>),
+    /// Find out what the task has changed. It holds how the work ended until then.
+    FindChanges {
+        attempt: Arc<Attempt>,
+        request: ChangesRequest,
+        output: Output,
+        failure: Option<Failure>,
+    },
     /// Run the step's `verify` command.
     Verify {
         attempt: Arc<Attempt>,
@@ -92,6 +111,13 @@ pub enum Work {
     Mend {
         attempt: Arc<Attempt>,
         request: MendRequest,
+    },
+    /// Commit a worktree, merge the run's branch into it, and check the result.
+    CheckMerge(MergeRequest),
+    /// Move the run's branch to a checked result, unless it is there already, and remove the worktree.
+    LandMerge {
+        attempt: Arc<Attempt>,
+        merge: CheckedMerge,
     },
     HoldRetrospective(RetrospectiveRequest),
     /// Write down what a term means, for every run from now on. The answer's value is the definition.
@@ -104,6 +130,63 @@ pub enum Work {
         attempt: u32,
         closing: Closing,
     },
+}
+
+impl Work {
+    /// The attempt that the job is a part of, if it is one.
+    pub fn attempt(&self) -> Option<&Attempt> {
+        match self {
+            Work::EnterWorkspace { attempt, .. }
+            | Work::Move { attempt, .. }
+            | Work::Prepare { attempt, .. }
+            | Work::Execute(attempt)
+            | Work::FindChanges { attempt, .. }
+            | Work::Verify { attempt, .. }
+            | Work::Mend { attempt, .. }
+            | Work::CheckMerge(MergeRequest { attempt, .. })
+            | Work::LandMerge { attempt, .. } => Some(attempt),
+            Work::OfferInput(_)
+            | Work::CheckTerms { .. }
+            | Work::HoldRetrospective(_)
+            | Work::SettleTerm { .. }
+            | Work::StopRemains { .. } => None,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct WatchRequest {
+    /// None if the task has not worked in this tree before.
+    pub earlier: Option<Watch>,
+    /// The paths that its earlier attempts have changed. Any other change since then is someone else's.
+    pub own_paths: Vec<String>,
+    /// The last attempt's changes were never found, so every change since its start counts as the task's.
+    pub is_unfinished: bool,
+}
+
+#[derive(Debug)]
+pub struct ChangesRequest {
+    pub watch: Watch,
+    pub own_paths: Vec<String>,
+    /// The `writes` of the tasks that have worked in the same tree meanwhile.
+    pub others_writes: Vec<String>,
+    /// The merges that may have reached the tree meanwhile.
+    pub merges: Vec<CheckedMerge>,
+    pub keeps_diff: bool,
+}
+
+#[derive(Debug)]
+pub struct MergeRequest {
+    /// That of the task that waits for the merge.
+    pub attempt: Arc<Attempt>,
+    /// One for each task of the workspace whose `verify` must pass on the merged result.
+    pub to_verify: Vec<Attempt>,
+    /// The paths that the workspace's steps have changed.
+    pub changed_paths: Vec<String>,
+    /// Those of them that the `changes` policy has refused.
+    pub refused_paths: Vec<String>,
+    /// For the commit of what is left.
+    pub message: String,
 }
 
 #[derive(Debug)]
@@ -147,6 +230,8 @@ pub enum MoveOccasion {
         /// What the step said of the work, if that may go into the log.
         comments: Option<String>,
     },
+    /// The package's worktree has been merged.
+    Merged,
 }
 
 #[derive(Clone, Debug)]
@@ -166,6 +251,29 @@ pub struct Attempt {
     pub price_of_call: f64,
     /// Why the task is being done again, if it is.
     pub feedback: Option<Arc<RecordedFailure>>,
+    /// None for the project's root.
+    pub workspace: Option<Workspace>,
+    /// The step's `writes`, filled in.
+    pub writes: Option<Vec<String>>,
+}
+
+impl Attempt {
+    /// The step as the `changes` and `tool_call` policies see it.
+    pub fn working_step(&self, program: &Program) -> WorkingStep {
+        let step = &program.mission.steps[self.task.step];
+        let unit = program.options.steps[self.task.step].unit;
+        let profile = match &step.action {
+            Action::Agent(brief) => brief.profile.as_ref(),
+            _ => None,
+        };
+        WorkingStep {
+            id: step.id.clone(),
+            mission: program.options.units[unit].key.clone(),
+            profile: profile.map(|profile| profile.id.clone()),
+            work_package: self.task.package.as_ref().map(ToString::to_string),
+            writes: self.writes.clone(),
+        }
+    }
 }
 
 /// The parts of a prompt that come from the mission and its run.
@@ -177,6 +285,17 @@ pub struct Prompt {
     pub inputs: Vec<(String, String)>,
     /// The text whose terms are to be explained. None if the step has the glossary switched off.
     pub glossary_text: Option<String>,
+    /// The work that the step reviews, if it is a review.
+    pub under_review: Vec<ReviewedWork>,
+}
+
+/// What one command or agent has done.
+#[derive(Debug)]
+pub struct ReviewedWork {
+    pub task: TaskId,
+    pub attempt: u32,
+    /// None if its changes are not known.
+    pub files: Option<Vec<ChangedFile>>,
 }
 
 /// What a command or an agent gave back.
@@ -285,6 +404,20 @@ pub enum Notice {
     /// A `once` step counts as done, since it succeeded on a side of a fork that was not kept.
     DoneOnOtherSide {
         task: TaskId,
+    },
+    Merged {
+        workspace: Arc<WorkspaceOpened>,
+        target: Option<String>,
+    },
+    NotMerged {
+        workspace: Arc<WorkspaceOpened>,
+        why: String,
+    },
+    /// These were changed while a step was at work.
+    SettingsChanged(Vec<&'static str>),
+    /// The run goes on with the gate that it had, for this reason.
+    GateHeld {
+        because: String,
     },
     StandardLibraryChanged,
     Warning(Box<Diagnostic>),

@@ -16,6 +16,12 @@ decisions! {
     "step_reopens": StepReopens => bool,
     "handed_in_again": HandedInAgain => bool,
     "document_written": DocumentFacts => bool,
+    "changes": Changes => bool,
+    "tool_call": ToolCallFacts => Permission,
+    "approval": Approval => bool,
+    "merge_wanted": MergeWanted => bool,
+    "merged_lane": MergedLane => LaneName,
+    "gate_change": GateChange => Permission,
 }
 
 /// The policy's `Verdict`: the answer of every decision that lets something through or stops it.
@@ -110,6 +116,84 @@ pub struct DocumentFacts {
     pub lines: usize,
     pub placeholder_lines: usize,
     pub is_copy_of_template: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Changes {
+    pub step: WorkingStep,
+    pub files: Vec<ChangedFile>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct WorkingStep {
+    pub id: String,
+    pub mission: String,
+    pub profile: Option<String>,
+    pub work_package: Option<String>,
+    pub writes: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ChangedFile {
+    pub path: String,
+    pub status: FileStatus,
+    pub added: u64,
+    pub removed: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileStatus {
+    Added,
+    Modified,
+    Deleted,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ToolCallFacts {
+    pub call: PlannedCall,
+    pub step: WorkingStep,
+}
+
+/// The policy's `ToolCall`.
+#[derive(Serialize, Deserialize)]
+pub struct PlannedCall {
+    pub kind: ToolKind,
+    pub tool: String,
+    pub paths: Vec<String>,
+    pub command: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolKind {
+    Read,
+    Write,
+    Shell,
+    Other,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Approval {
+    pub audit: String,
+    pub approver: String,
+    pub files: Vec<ChangedFile>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct MergeWanted {
+    pub lane: LaneName,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct MergedLane {
+    pub lane: LaneName,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct GateChange {
+    pub blocking_switched_off: bool,
+    pub command_removed: bool,
 }
 
 /// An expression's `mission`.

@@ -57,6 +57,15 @@ pub fn stopping_failures<'a>(
         .map(|(task, failure, _)| (task, failure))
 }
 
+/// The tasks in the merge queue whose merge can go on, in order.
+pub fn due_merges(state: &State) -> impl Iterator<Item = &Task> {
+    let run = state.run();
+    run.merge_queue
+        .iter()
+        .filter(|id| !state.is_draining() && run.task(id).state.obstacle().is_none())
+        .filter_map(|id| state.schedule().task(id.as_str()))
+}
+
 /// Whether a task is a clean-up, or is in one.
 pub fn is_in_cleanup(program: &Program, state: &State, task: &Task) -> bool {
     program.tree.has_cleanups
@@ -70,6 +79,7 @@ pub fn is_in_cleanup(program: &Program, state: &State, task: &Task) -> bool {
 pub fn is_held_as_once(program: &Program, state: &State, task: &Task) -> bool {
     let record = state.run().task(&task.id);
     record.state.open_attempt().is_none()
+        && record.state.queued_merge().is_none()
         && Rules::of(program, task).awaits_rerun(record)
         && stop::stopped_by(program, state, task).is_none()
 }
@@ -228,6 +238,7 @@ impl<'a> Halts<'a> {
         let mut tasks: Vec<&Task> = at_work
             .filter_map(|id| schedule.task(id.as_str()))
             .collect();
+        tasks.extend(due_merges(self.state));
         tasks.extend(self.cleanups_to_do());
         tasks
     }

@@ -4,8 +4,11 @@ use jiff::Timestamp;
 use kittyc_compiler::{Program, Target};
 
 use crate::event::Usage;
+use crate::event::changes::Watch;
 use crate::event::glossary::ScopeRef;
-use crate::facts::{ConflictType, ModeSignals, Severity, Strictness};
+use crate::event::settings::ProjectSettings;
+use crate::event::workspace::{CheckedMerge, Isolation, Obstacle, WorkspaceReady};
+use crate::facts::{ChangedFile, ConflictType, ModeSignals, Severity, Strictness};
 use crate::policy::Recorder;
 use crate::{Answer, Error, Failure, Output, Result, TaskId, World};
 
@@ -43,6 +46,14 @@ pub enum Trigger {
     /// Like `Drain`, and stop the jobs. Only the second time stops those of clean-ups.
     Interrupt,
 
+    /// The project's files say this now.
+    SettingsRead {
+        settings: ProjectSettings,
+        moment: SettingsMoment,
+    },
+    /// Give steps their worktrees from now on.
+    Isolate(Isolation),
+
     // A run is taken up again with these, in this order. Each waits for the jobs of the one before.
     /// The mission has been edited: end the attempts that the edit has outdated.
     /// `earlier` is None if the old text no longer compiles.
@@ -64,6 +75,16 @@ pub enum Trigger {
     },
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum SettingsMoment {
+    /// A command takes the run up.
+    Opening,
+    /// A person takes it up with `--accept-changes`.
+    Accepting,
+    /// This process has run steps since the settings were last read.
+    AfterSteps,
+}
+
 pub enum Outcome {
     /// The job is done, and has nothing to report.
     Done,
@@ -75,16 +96,44 @@ pub enum Outcome {
         output: Output,
         failure: Option<Failure>,
     },
-    /// `verify` did not pass.
+    /// `verify` did not pass, a worktree cannot be used, or a merged result is not good.
     Failed(Failure),
+    /// The worktree is a new one.
+    WorkspaceMade(WorkspaceReady),
+    /// The attempt is prepared, and this is how its tree stands.
+    Watching(Watch),
+    ChangesFound(FoundChanges),
+    /// The tree could not be read, for this reason.
+    ChangesUnknown(Obstacle),
+    MergeChecked(CheckedMerge),
+    /// The run's branch has moved since the merged result was checked.
+    TargetMoved,
+    MergeBlocked(Obstacle),
+    /// git has refused a commit, as a hook makes it do. Either the step or a person can put that right.
+    CommitRefused {
+        failure: Failure,
+        obstacle: Obstacle,
+    },
     /// A guard or the review gate refused a move. The attempt fails this way if the move was needed.
-    MoveRefused { reason: String, failure: Failure },
+    MoveRefused {
+        reason: String,
+        failure: Failure,
+    },
     RetrospectiveHeld {
         /// Set if the `completion` policy does not let the mission end.
         failure: Option<Failure>,
         /// What kept the retrospective from being finished.
         error: Option<Error>,
     },
+}
+
+#[derive(Default)]
+pub struct FoundChanges {
+    pub watch: Watch,
+    pub files: Vec<ChangedFile>,
+    pub diff_hash: String,
+    /// Only if it was asked for.
+    pub diff: Option<String>,
 }
 
 #[derive(Clone, Debug)]

@@ -37,26 +37,31 @@ mod world;
 
 pub use actor::{Actor, ActorType};
 pub use decide::{
-    accepted_inputs, chosen_sense, decide, first_needed_step, is_stopped_by, term_settled,
+    accepted_inputs, chosen_sense, decide, first_needed_step, is_stopped_by, must_know_changes,
+    term_settled,
 };
 pub use effect::{
-    Attempt, AttemptEnd, Closing, Effect, Job, LaneMove, MendRequest, MoveOccasion, Notice, Output,
-    PreparePurpose, Prompt, RetrospectiveRequest, TermsPurpose, Transition, Work,
+    Attempt, AttemptEnd, ChangesRequest, Closing, Effect, Job, LaneMove, MendRequest, MergeRequest,
+    MoveOccasion, Notice, Output, PreparePurpose, Prompt, RetrospectiveRequest, ReviewedWork,
+    TermsPurpose, Transition, WatchRequest, Work,
 };
 pub use error::{Error, Result};
 pub use ids::{ItemKey, LaneName, QuestionId, Segment, StepId, TaskId};
 pub use input::{
-    Change, Input, Outcome, Report, ReportedResult, ResumeRequest, SeenTerm, TermCheck,
-    TermConflict, Trigger,
+    Change, FoundChanges, Input, Outcome, Report, ReportedResult, ResumeRequest, SeenTerm,
+    SettingsMoment, TermCheck, TermConflict, Trigger,
 };
 pub use limits::has_limits;
 pub use question::{
     Answer, AnswerEffect, AnswerMode, LimitReached, Question, QuestionKind, StoredQuestion,
 };
-pub use run::{Divergence, Ending, Rejection, Run, RunState};
+pub use run::{Divergence, Ending, Rejection, Run, RunState, TaskChanges, Workspace};
 pub use schedule::{Instance, Role, Schedule, Task};
 pub use state::{Session, State};
 pub use status::{RerunReason, Stop, TaskStatus, stop_for_agent, stops, task_status};
-pub use task::{Body, Contents, Failure, FailureKind, RecordedFailure, TaskRecord, TaskState};
+pub use task::{
+    Body, Contents, Failure, FailureKind, MergePhase, QueuedMerge, RecordedFailure, TaskRecord,
+    TaskState,
+};
 pub use used::Used;
-pub use world::{MissionPlace, PackageLane, Packages, ProductState, Remains, World};
+pub use world::{ChangeSource, MissionPlace, PackageLane, Packages, ProductState, Remains, World};

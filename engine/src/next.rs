@@ -22,6 +22,8 @@ pub enum Next<'a> {
     },
     /// Find the work packages of this task's pipeline.
     Expand(&'a Task, &'a Pipeline),
+    /// It is this task's turn in the merge queue.
+    Merge(&'a Task),
     /// All the tasks in this one have finished.
     Close(&'a Task),
     /// The task is skipped, since that `stop` step has been reached.
@@ -50,6 +52,10 @@ pub fn next<'a>(program: &'a Program, state: &'a State, now: Timestamp) -> Next<
     if state.run().ending.is_some() || state.has_given_up(program) {
         return Next::Wait(None);
     }
+    // A merge is the end of a step's work. So it goes ahead in a halt, and before anything new branches off.
+    if let Some(task) = next_to_merge(state) {
+        return Next::Merge(task);
+    }
     let halts = Halts::of(program, state);
     if let Some(next) = deal_with_failures(program, state, &halts, now) {
         return next;
@@ -69,6 +75,15 @@ pub fn next<'a>(program: &'a Program, state: &'a State, now: Timestamp) -> Next<
         return Next::Wait(None);
     }
     first_ready(program, state, &halts, now)
+}
+
+/// One merge is made at a time.
+fn next_to_merge(state: &State) -> Option<&Task> {
+    let is_under_way = |task| state.job_of(task).is_some();
+    if state.run().merge_queue.iter().any(is_under_way) {
+        return None;
+    }
+    halt::due_merges(state).next()
 }
 
 /// A task that is tried again needs nothing here: it is among the ready tasks.
@@ -294,10 +309,13 @@ fn full_task_around<'s>(
     state.schedule().with_parents(task).skip(1).find(is_full)
 }
 
-/// Whether the task is at work already, or waits for an answer.
+/// Whether the task is at work already, or waits for a merge or an answer.
 fn is_occupied(mission: &Mission, state: &State, task: &Task) -> bool {
     let run = state.run();
-    if run.task(&task.id).state.open_attempt().is_some() || state.job_of(&task.id).is_some() {
+    if run.task(&task.id).state.open_attempt().is_some()
+        || state.job_of(&task.id).is_some()
+        || run.merge_queue.contains(&task.id)
+    {
         return true;
     }
     let step = &mission.steps[task.step];

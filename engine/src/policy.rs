@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use kittyc_compiler::{Choice, Code, DecisionRecord, Diagnostic, Outcome, Policy, Tree, Verdict};
+use kittyc_compiler::{
+    Choice, Code, DecisionRecord, Diagnostic, Outcome, Policy, Tree, Verdict, Violation,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -104,10 +106,17 @@ impl<T> Decided<T> {
         own_words.unwrap_or_else(|| format!("the rule `{}` says so", self.rule()))
     }
 
+    /// The broken rules of a `require`.
+    pub fn violations(&self) -> &[Violation] {
+        self.verdict().outcome.violations()
+    }
+
     /// Adds to a refusal which rule made it, and where that is written.
     pub fn cite(&self, refusal: Diagnostic) -> Diagnostic {
-        let Some(Choice { rule, source, .. }) = self.choice() else {
-            return refusal;
+        let (rule, source) = match (self.choice(), self.violations().first()) {
+            (Some(Choice { rule, source, .. }), _)
+            | (None, Some(Violation { rule, source, .. })) => (rule, source),
+            (None, None) => return refusal,
         };
         let decision = &self.verdict().decision;
         refusal
@@ -118,6 +127,12 @@ impl<T> Decided<T> {
             .detail("decision", decision)
             .detail("rule", rule)
     }
+}
+
+/// A broken rule's own words, or else its name.
+pub fn reason_for(broken: &Violation) -> String {
+    let own_words = broken.because.clone();
+    own_words.unwrap_or_else(|| format!("the rule `{}` is broken", broken.rule))
 }
 
 /// The word that a policy has for a variant.

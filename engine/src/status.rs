@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use kittyc_compiler::{Action, Program};
 
 use crate::event::flow::Stopped;
+use crate::event::workspace::{Obstacle, WorkspaceOpened};
 use crate::event::{Issued, StepResult};
 use crate::halt::{self, stopping_failures};
 use crate::next::{Next, next};
@@ -37,6 +38,12 @@ pub enum Stop {
     NeedsRerun {
         task: TaskId,
         reason: RerunReason,
+    },
+    /// A task's work is done, and a person must make way for its merge.
+    MergePaused {
+        task: TaskId,
+        workspace: Arc<WorkspaceOpened>,
+        obstacle: Obstacle,
     },
     HandedOut {
         issued: Arc<Issued>,
@@ -86,9 +93,10 @@ pub fn stops(program: &Program, state: &State, world: &dyn World, is_live: bool)
     }
     if stops.is_empty() {
         let next_task = match next(program, state, Timestamp::MAX) {
-            Next::Begin(task) | Next::AskForInput { task, .. } | Next::ReleaseCleanUp(task) => {
-                Some(task.id.clone())
-            }
+            Next::Begin(task)
+            | Next::Merge(task)
+            | Next::AskForInput { task, .. }
+            | Next::ReleaseCleanUp(task) => Some(task.id.clone()),
             _ => None,
         };
         stops.push(Stop::Ready(next_task));
@@ -116,6 +124,17 @@ fn stops_of_unfinished(
                 task: task.id.clone(),
                 reason: RerunReason::MayHaveActed,
             });
+        }
+    }
+    for task in &run.merge_queue {
+        match (run.task(task).state.obstacle(), run.workspace_of(task)) {
+            (Some(obstacle), Some(workspace)) => stops.push(Stop::MergePaused {
+                task: task.clone(),
+                workspace: workspace.opened.clone(),
+                obstacle: obstacle.clone(),
+            }),
+            _ if is_live => stops.push(Stop::Running(task.clone())),
+            _ => {}
         }
     }
     for issued in open_attempts_in_order(state) {
@@ -191,6 +210,7 @@ pub fn stop_for_agent<'s>(stops: &'s [Stop], agent: Option<&str>) -> &'s Stop {
         OwnStep,
         FreeStep,
         Question,
+        PausedMerge,
         OthersWork,
     }
     let concern = |stop: &&Stop| match stop {
@@ -200,6 +220,7 @@ pub fn stop_for_agent<'s>(stops: &'s [Stop], agent: Option<&str>) -> &'s Stop {
             (Some(_), Some(_)) => Concern::OthersWork,
         },
         Stop::Question(_) => Concern::Question,
+        Stop::MergePaused { .. } => Concern::PausedMerge,
         Stop::Running(_) | Stop::Ready(_) => Concern::OthersWork,
         Stop::Completed
         | Stop::Interrupted
@@ -239,6 +260,8 @@ pub enum TaskStatus {
     Running {
         host: String,
     },
+    /// With what is in the way, if its merge is paused.
+    WaitsForMerge(Option<Obstacle>),
     WaitsForAnswers(Vec<Question>),
     RunHasEnded,
     WaitsForTasks(Vec<TaskId>),
@@ -274,6 +297,7 @@ pub fn task_status(program: &Program, state: &State, id: &TaskId) -> TaskStatus 
         TaskState::Running(issued) => TaskStatus::Running {
             host: issued.host.clone(),
         },
+        TaskState::Queued(_) => TaskStatus::WaitsForMerge(record.state.obstacle().cloned()),
         TaskState::Pending => why_pending(program, state, id),
     }
 }

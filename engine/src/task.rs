@@ -7,6 +7,7 @@ use kittyc_compiler::{Code, DecisionRecord};
 use serde_json::{Map, Value};
 
 use crate::event::flow::{ListItem, Stopped};
+use crate::event::workspace::{CheckedMerge, Obstacle};
 use crate::event::{Advice, Completed, Fault, Issued, Item, StepResult};
 use crate::{Actor, Error, TaskId, Used};
 
@@ -30,14 +31,39 @@ pub enum TaskState {
     NeedsSetup(Arc<RecordedFailure>),
     /// It has failed for good, and the run has gone on.
     Tolerated(Arc<RecordedFailure>),
+    /// Its work has ended, and it is finished once its worktree has been merged.
+    Queued(Box<QueuedMerge>),
+}
+
+#[derive(Clone, Debug)]
+pub struct QueuedMerge {
+    pub phase: MergePhase,
+    /// How often a merged result has passed its checks since the last pause.
+    pub checks: u32,
+    /// The task's state after the merge: done, or skipped.
+    pub afterwards: TaskState,
+}
+
+#[derive(Clone, Debug)]
+pub enum MergePhase {
+    Unchecked,
+    /// It may be on the run's branch already, if kittyc was stopped.
+    Checked(CheckedMerge),
+    Paused(Obstacle),
 }
 
 /// What an event means for one task.
 pub(crate) enum TaskEvent {
     Issued(Arc<Issued>),
-    Claimed { agent: String },
-    Succeeded { output: Option<String> },
-    Skipped { why: String },
+    Claimed {
+        agent: String,
+    },
+    Succeeded {
+        output: Option<String>,
+    },
+    Skipped {
+        why: String,
+    },
     Failed(Arc<RecordedFailure>),
     LackedSetup(Arc<RecordedFailure>),
     Tolerated(Arc<RecordedFailure>),
@@ -46,6 +72,10 @@ pub(crate) enum TaskEvent {
     Asked,
     Resumed,
     Reset,
+    /// It follows the event that would have finished the task.
+    Queued,
+    MergeMoved(MergePhase),
+    Dequeued,
 }
 
 impl TaskState {
@@ -68,7 +98,29 @@ impl TaskState {
             // It is being tried again, and must not look failed while it waits for the answer.
             (Failed(_), TaskEvent::Asked) => Pending,
             (NeedsSetup(_), TaskEvent::Resumed) => Pending,
-            (state, TaskEvent::Claimed { .. } | TaskEvent::Asked | TaskEvent::Resumed) => state,
+            (afterwards, TaskEvent::Queued) => Queued(Box::new(QueuedMerge {
+                phase: MergePhase::Unchecked,
+                checks: 0,
+                afterwards,
+            })),
+            (Queued(mut queued), TaskEvent::MergeMoved(phase)) => {
+                match phase {
+                    MergePhase::Checked(_) => queued.checks += 1,
+                    MergePhase::Paused(_) => queued.checks = 0,
+                    MergePhase::Unchecked => {}
+                }
+                queued.phase = phase;
+                Queued(queued)
+            }
+            (Queued(queued), TaskEvent::Dequeued) => queued.afterwards,
+            (
+                state,
+                TaskEvent::Claimed { .. }
+                | TaskEvent::Asked
+                | TaskEvent::Resumed
+                | TaskEvent::MergeMoved(_)
+                | TaskEvent::Dequeued,
+            ) => state,
         }
     }
 
@@ -84,6 +136,21 @@ impl TaskState {
     pub fn open_attempt(&self) -> Option<&Arc<Issued>> {
         match self {
             TaskState::Running(issued) | TaskState::HandedOut(issued) => Some(issued),
+            _ => None,
+        }
+    }
+
+    pub fn queued_merge(&self) -> Option<&QueuedMerge> {
+        match self {
+            TaskState::Queued(queued) => Some(queued),
+            _ => None,
+        }
+    }
+
+    /// What its merge waits for, if it is paused.
+    pub fn obstacle(&self) -> Option<&Obstacle> {
+        match &self.queued_merge()?.phase {
+            MergePhase::Paused(obstacle) => Some(obstacle),
             _ => None,
         }
     }
@@ -301,6 +368,34 @@ impl Failure {
             is_too_large: true,
             ..Failure::new(StepResult::Failed, cause, String::new())
         }
+    }
+
+    /// Only the first few reasons go into the log. The others follow the details, for the next attempt.
+    pub(crate) fn of_broken_rules(
+        mut cause: String,
+        mut details: String,
+        reasons: &[String],
+    ) -> Failure {
+        const MOST_REASONS_LOGGED: usize = 5;
+
+        let (logged, others) = reasons.split_at(reasons.len().min(MOST_REASONS_LOGGED));
+        if !logged.is_empty() {
+            cause += &format!(": {}", logged.join("; "));
+        }
+        if !others.is_empty() {
+            cause += &format!("; and {} more", others.len());
+            details += &format!("\n{}", others.join("\n"));
+        }
+        Failure::new(StepResult::CheckFailed, cause, details)
+    }
+
+    /// Something that the work needs is missing, so another attempt is of no use until a person has followed `advice`.
+    pub fn of_setup(cause: String, advice: String) -> Failure {
+        Failure {
+            advice: Some(Advice::Text(advice)),
+            ..Failure::new(StepResult::Failed, cause, String::new())
+        }
+        .not_counting(Fault::Setup)
     }
 
     /// The failure of an attempt that an error has stopped.

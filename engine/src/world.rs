@@ -2,6 +2,7 @@
 
 use kittyc_compiler::{Diagnostic, Expression, Product, Tree};
 
+use crate::event::workspace::WorkspaceOpened;
 use crate::event::{Issued, Usage};
 use crate::facts::{DocumentFacts, LoggedRow, WorkPackage};
 use crate::{Failure, ItemKey, LaneName, Result, Task, TaskId};
@@ -45,6 +46,21 @@ pub trait World: Tree {
         _chosen: Option<&str>,
     ) -> Option<Usage> {
         None
+    }
+
+    /// Whether the changes of a task can be found.
+    fn change_source(&self, _task: &Task) -> ChangeSource {
+        ChangeSource::LeftOut
+    }
+
+    /// The files of a worktree. None where the world has only one tree.
+    fn tree_of(&self, _workspace: &WorkspaceOpened) -> Option<Box<dyn Tree>> {
+        None
+    }
+
+    /// A mission's test stands for whoever may answer an audit.
+    fn has_real_approvers(&self) -> bool {
+        true
     }
 
     /// A mission's test may say what a group or a call gives, or that it fails. Its steps then do not run.
@@ -92,4 +108,38 @@ pub enum Remains {
     /// One of its processes is alive.
     Alive,
     Gone,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum ChangeSource {
+    Available,
+    /// The project is not in git, so a rule about changes cannot be checked.
+    Missing,
+    /// The run is made up, and says nothing of this task's changes. It has then made none, and is not judged.
+    LeftOut,
+}
+
+/// The tree that a task works in.
+pub(crate) enum WorkingTree<'w> {
+    Shared(&'w dyn World),
+    Own(Box<dyn Tree>),
+}
+
+impl WorkingTree<'_> {
+    fn files(&self) -> &dyn Tree {
+        match self {
+            WorkingTree::Shared(world) => *world,
+            WorkingTree::Own(tree) => &**tree,
+        }
+    }
+}
+
+impl Tree for WorkingTree<'_> {
+    fn exists(&self, path: &str) -> bool {
+        self.files().exists(path)
+    }
+
+    fn is_file(&self, path: &str) -> bool {
+        self.files().is_file(path)
+    }
 }

@@ -3,10 +3,12 @@
 use std::sync::{Arc, Mutex};
 
 use kittyc_compiler::{Checked, Diagnostic, Policy, Settings};
+use kittyc_engine::event::settings::GateSettings;
 use kittyc_engine::policy::{Decided, Facts, Recorder};
 
 use crate::error::checked;
 use crate::exec::Site;
+use crate::exec::secrets::Secrets;
 use crate::exec::signals::StopSignal;
 use crate::notice::Remark;
 use crate::threads::locked;
@@ -17,6 +19,9 @@ pub struct Context<'a> {
     pub(crate) project: &'a Project,
     pub(crate) policy: Arc<Policy>,
     pub(crate) settings: Arc<Settings>,
+    /// A run may go by other settings of the gate than those in `settings`.
+    pub(crate) gate: Arc<GateSettings>,
+    pub(crate) secrets: Arc<Secrets>,
     pub(crate) observer: &'a dyn Observer,
     pub(crate) stop: StopSignal,
     /// Every decision that is asked through this context. None where no row is written that could hold them,
@@ -39,13 +44,30 @@ impl<'a> Context<'a> {
         policy: Arc<Policy>,
         settings: Arc<Settings>,
     ) -> Context<'a> {
+        let of_agents = settings.agent_setups.values().flat_map(|agent| &agent.env);
+        let variables = project
+            .variables()
+            .chain(of_agents.map(|(name, value)| (name, value)));
         Context {
             project,
             policy,
+            gate: Arc::new(gate_settings(&settings)),
+            secrets: Arc::new(Secrets::among(variables)),
             settings,
             observer,
             stop: StopSignal::CtrlC,
             recorder: None,
+        }
+    }
+
+    /// The same, for work in a worktree.
+    pub(crate) fn at<'p>(&self, project: &'p Project) -> Context<'p>
+    where
+        'a: 'p,
+    {
+        Context {
+            project,
+            ..self.clone()
         }
     }
 
@@ -85,6 +107,8 @@ impl<'a> Context<'a> {
         let speed = self.project.variable("KITTYC_CLOCK_SPEED");
         Site {
             root: &self.project.root,
+            project_root: self.project.outer_root(),
+            secrets: self.secrets.clone(),
             ignored_folder: self.project.ignored_folder(),
             user_home: self.project.variable("HOME").unwrap_or_default(),
             clock_speed: speed
@@ -108,6 +132,17 @@ impl<'a> Context<'a> {
         for warning in warnings {
             self.warn(&warning);
         }
+    }
+}
+
+pub(crate) fn gate_settings(settings: &Settings) -> GateSettings {
+    let review = &settings.review;
+    GateSettings {
+        command: review.command.clone(),
+        report: review.report.clone(),
+        timeout_ms: review.timeout_ms,
+        targets: review.targets.clone(),
+        blocks_on_new_failures: review.blocks_on_new_failures,
     }
 }
 

@@ -79,6 +79,7 @@ fn each_decision_takes_exactly_the_facts_that_it_is_given() {
         json!({
             "from": "planned", "to": "claimed", "force": true, "reason": "r",
             "review": review, "dependencies": [package], "open_subtasks": ["T001"],
+            "package": package, "actor": "a", "built_by": "b",
         }),
     );
     assert_takes::<MoveIsReview>(policy, edge);
@@ -102,6 +103,28 @@ fn each_decision_takes_exactly_the_facts_that_it_is_given() {
     );
     assert_takes::<BaselineRun>(policy, json!({"could_not_start": true, "blocking": true}));
     assert_takes::<UnverifiedRun>(policy, json!({"blocking": true}));
+    assert_takes::<MergedResult>(
+        policy,
+        json!({"outcome": "new_failures", "blocking": true, "unreviewed_failures": 1}),
+    );
+    assert_takes::<GateChange>(
+        policy,
+        json!({"blocking_switched_off": true, "command_removed": true}),
+    );
+    assert_takes::<MergeWanted>(policy, json!({"lane": "approved"}));
+    assert_takes::<MergedLane>(policy, json!({"lane": "approved"}));
+    let step =
+        json!({"id": "i", "mission": "m", "profile": "p", "work_package": "WP01", "writes": ["w"]});
+    let file = json!({"path": "p", "status": "added", "added": 1, "removed": 2});
+    let call = json!({"kind": "shell", "tool": "t", "paths": ["p"], "command": "c"});
+    assert_takes::<Changes>(policy, json!({"step": step, "files": [file]}));
+    assert_takes::<Approval>(
+        policy,
+        json!({"audit": "a", "approver": "b", "files": [file]}),
+    );
+    assert_takes::<ToolCallFacts>(policy, json!({"call": call, "step": step}));
+    assert_takes::<BuilderSkip>(policy, json!({}));
+    assert_takes::<BuilderMove>(policy, json!({"to": "done", "force": true}));
     assert_takes::<FewerTests>(policy, json!({}));
 
     assert_takes::<StrictnessSettings>(
@@ -238,6 +261,19 @@ fn each_enum_has_exactly_the_declared_variants() {
             StepState::Done,
             StepState::Skipped,
             StepState::Failed,
+        ],
+    );
+    assert_has_variants(
+        "FileStatus",
+        &[FileStatus::Added, FileStatus::Modified, FileStatus::Deleted],
+    );
+    assert_has_variants(
+        "ToolKind",
+        &[
+            ToolKind::Read,
+            ToolKind::Write,
+            ToolKind::Shell,
+            ToolKind::Other,
         ],
     );
     assert_has_variants("Lane", &[&[Lane::Genesis][..], &Lane::BOARD].concat());

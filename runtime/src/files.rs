@@ -88,6 +88,19 @@ pub fn real_path(path: &Path) -> PathBuf {
     }
 }
 
+/// The way from a folder to a path, with `..` where it leads out. Both start at the same place.
+pub fn path_from(folder: &Path, path: &Path) -> String {
+    let mut way = PathBuf::new();
+    for above in folder.ancestors() {
+        if let Ok(below) = path.strip_prefix(above) {
+            way.extend(below);
+            break;
+        }
+        way.push("..");
+    }
+    way.to_string_lossy().into_owned()
+}
+
 /// Makes a folder ignore itself in git, so that nothing in it gets committed.
 pub fn keep_out_of_git(folder: &Path) -> Result<()> {
     let ignore = folder.join(".gitignore");

@@ -27,6 +27,8 @@ pub mod retrospective;
 pub mod service;
 mod store;
 mod threads;
+mod tool_calls;
+mod workspaces;
 
 pub use clock::timestamp;
 pub use context::Context;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use kittyc_compiler::{Code, Verdict, WorkPackage};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::gate::{self, Capture, GateReport, GateRequest, Mover};
 use crate::lanes::decisions::MoveIsReview;
@@ -52,6 +52,10 @@ impl Moves<'_, '_> {
         let request = MoveRequest {
             package: package.id.clone(),
             review: self.review_to_record(&recording, from, request)?,
+            reason: request
+                .reason
+                .as_deref()
+                .map(|reason| context.secrets.masked(reason)),
             ..request.clone()
         };
         let mut gate = None;
@@ -97,7 +101,10 @@ impl Moves<'_, '_> {
                 return Ok(None);
             }
         }
-        Ok(request.review.clone())
+        Ok(request
+            .review
+            .as_deref()
+            .map(|review| context.secrets.masked(review)))
     }
 
     /// `gate_report` is filled in if the gate has a part, whether the move is then made or not.
@@ -108,10 +115,16 @@ impl Moves<'_, '_> {
         request: &MoveRequest,
         gate_report: &mut Option<GateReport>,
     ) -> Result<()> {
+        if self.mover == Mover::Builder {
+            lanes::check_builders_move(context, request)?;
+        }
         // The guards come first, so that no tests are run for a move that they refuse.
-        let was_started = self.with_board(&package.id, |board| {
+        let (was_started, logged_baseline) = self.with_board(&package.id, |board| {
             lanes::allowed_move(context, board, request)?;
-            Ok(board.state(&package.id).was_started)
+            Ok((
+                board.state(&package.id).was_started,
+                lanes::baseline(board.rows, &package.id),
+            ))
         })?;
         let gate_request = GateRequest {
             targets: vec![],
@@ -119,11 +132,15 @@ impl Moves<'_, '_> {
             force: request.force,
             dry_run: false,
         };
+        let mut new_baseline = None;
         if request.to == Lane::InProgress && !was_started {
             match gate::capture_baseline(context, self.folder, package, &gate_request, self.mover)?
             {
-                Capture::Done => {}
-                Capture::Skipped(report) => *gate_report = Some(report),
+                Capture::Done(baseline) => new_baseline = Some(baseline),
+                Capture::Skipped(report) => {
+                    new_baseline = Some(gate::no_baseline_for_log());
+                    *gate_report = Some(report);
+                }
                 Capture::Refused(report, refusal) => {
                     *gate_report = Some(report);
                     return Err(refusal);
@@ -131,20 +148,19 @@ impl Moves<'_, '_> {
             }
         }
         if request.to == Lane::ForReview {
-            let report = gate::run(
-                context,
-                Some(self.folder),
-                Some(package),
-                &gate_request,
-                self.mover,
-            )?;
+            let subject = gate::Subject {
+                folder: Some(self.folder),
+                package: Some(package),
+                baseline: logged_baseline.as_ref(),
+            };
+            let report = gate::run(context, subject, &gate_request, self.mover)?;
             let refusal = report.refusal();
             *gate_report = Some(report);
             if let Some(refusal) = refusal {
                 return Err(refusal);
             }
         }
-        self.write(context, request, gate_report.as_ref())
+        self.write(context, request, gate_report.as_ref(), new_baseline)
     }
 
     /// Appends the move's rows. The tests and the wait for the lock may have taken minutes,
@@ -154,15 +170,17 @@ impl Moves<'_, '_> {
         context: &Context,
         request: &MoveRequest,
         gate_report: Option<&GateReport>,
+        baseline: Option<Value>,
     ) -> Result<()> {
         let extras = Extras {
+            baseline,
             gate_report: gate_report.map(|report| json!(report)),
             lane_head: lanes::lane_head(context.project, self.folder, &request.package),
             is_final_word: request.force && self.mover == Mover::Person,
         };
         locked(self.journal).append(|journal, batch| {
             let files = match self.mover {
-                Mover::Person => self.packages.all()?,
+                Mover::Person | Mover::Builder => self.packages.all()?,
                 // A run makes several moves for each package, and cannot read every file for each.
                 Mover::Run => self.packages.for_package(&request.package)?,
             };

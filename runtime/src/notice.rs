@@ -117,6 +117,29 @@ pub enum Remark<'a> {
         task: &'a TaskId,
         attempt: u32,
     },
+    /// The `tool_call` policy has refused a call of this task's agent.
+    CallRefused {
+        task: &'a str,
+        call: String,
+        because: &'a str,
+    },
+    WorktreeMade {
+        task: &'a TaskId,
+        path: &'a str,
+    },
+    /// Its folder was gone.
+    WorktreeRestored {
+        task: &'a TaskId,
+    },
+    /// `target` is None for a detached HEAD.
+    Merged {
+        task: &'a TaskId,
+        target: Option<&'a str>,
+    },
+    NotMerged {
+        task: &'a TaskId,
+        why: &'a str,
+    },
     ScopeBounded {
         rule: &'a str,
         seconds: f64,

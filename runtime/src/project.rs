@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use kittyc_compiler::{Compiler, Environment, Files, Tree, limits, normalize};
 use kittyc_engine::Actor;
+use kittyc_engine::event::workspace::WorkspaceOpened;
 
 use crate::error::OrFail;
 use crate::exec::git::Repository;
@@ -21,6 +22,8 @@ pub struct Project {
     pub(crate) home: PathBuf,
     /// `home` with every link resolved.
     real_home: PathBuf,
+    /// Set if `root` is in a worktree of kittyc's: the root of the project that it was made for.
+    outer_root: Option<PathBuf>,
     repository: Option<Repository>,
     variables: HashMap<String, String>,
 }
@@ -64,8 +67,46 @@ impl Project {
             home,
             repository: Repository::find(&real_home),
             real_home,
+            outer_root: None,
             variables,
         })
+    }
+
+    /// The same project, with its commands run in a worktree.
+    pub(crate) fn in_workspace(&self, workspace: &WorkspaceOpened) -> Project {
+        let root = self.worktree_path(workspace).join(self.path_in_checkout());
+        Project {
+            root: root.components().collect(),
+            outer_root: Some(self.root.clone()),
+            ..self.clone()
+        }
+    }
+
+    /// The project's own root, also from inside a worktree of kittyc's.
+    pub(crate) fn outer_root(&self) -> &Path {
+        self.outer_root.as_deref().unwrap_or(&self.root)
+    }
+
+    pub(crate) fn worktree_path(&self, workspace: &WorkspaceOpened) -> PathBuf {
+        self.real_home.join(workspace.path())
+    }
+
+    /// The working tree that holds `root`. None outside git.
+    pub(crate) fn checkout(&self) -> Option<Repository> {
+        Repository::find(&files::real_path(&self.root)).filter(Repository::is_initialized)
+    }
+
+    /// `root`, from the top of that working tree. It is empty unless the project is in a subfolder.
+    pub(crate) fn path_in_checkout(&self) -> PathBuf {
+        let root = files::real_path(self.outer_root());
+        let top = Repository::find(&root).map_or(root.clone(), |repository| repository.checkout);
+        root.strip_prefix(top)
+            .map(Path::to_owned)
+            .unwrap_or_default()
+    }
+
+    pub(crate) fn variables(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.variables.iter()
     }
 
     pub fn environment(&self) -> Environment {
@@ -94,6 +135,7 @@ impl Project {
     /// The path as a log or a prompt should name it.
     pub fn relative(&self, path: &Path) -> String {
         path.strip_prefix(&self.root)
+            .or(path.strip_prefix(self.outer_root()))
             .unwrap_or(path)
             .to_string_lossy()
             .into_owned()

@@ -50,6 +50,9 @@ pub enum Reading {
     Rounds(usize),
     /// Why a step failed.
     Failure(usize),
+    /// The files that a step has changed.
+    Files(usize),
+    Diff(usize),
     /// An input that a `uses` step gives to the mission that it calls.
     Argument {
         call: usize,

@@ -9,6 +9,7 @@ use serde_json::Value as Json;
 use super::answer::ValueType;
 use super::expression::Expression;
 use super::limits::Limits;
+use super::workspace::{Glob, WorkspaceMode};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Flow {
@@ -49,6 +50,17 @@ pub struct Flow {
     /// Some expression reads its `failure`, so the log holds the end of what a failed attempt printed.
     #[serde(skip_serializing_if = "Not::not")]
     pub keeps_failure: bool,
+    #[serde(skip_serializing_if = "WorkspaceMode::is_shared")]
+    pub workspace: WorkspaceMode,
+    /// Its own, or else that of the nearest group around it that has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub writes: Option<Vec<Glob>>,
+    /// Some expression reads its `files` or its `diff`.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub keeps_files: bool,
+    /// Some expression reads its `diff`, so the log holds the text.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub keeps_diff: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -203,6 +215,7 @@ impl Flow {
         all.extend(self.repeat.as_ref().map(|repeat| &repeat.until));
         all.extend(&self.stdin);
         all.extend(&self.cwd);
+        all.extend(self.writes.iter().flatten().map(|glob| &glob.values));
         all
     }
 }

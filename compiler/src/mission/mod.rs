@@ -25,4 +25,6 @@ pub(crate) mod shapes;
 pub(crate) mod syntax;
 pub(crate) mod test_case;
 pub(crate) mod tree;
+pub(crate) mod workspace;
+pub(crate) mod writers;
 mod yaml_value;

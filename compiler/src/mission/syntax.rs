@@ -28,6 +28,7 @@ syntax! {
         name: Text<'d>,
         inputs: Entries<'d, &'d Node>,
         answers: Entries<'d, &'d Node>,
+        changes: Entries<'d, &'d Node>,
         fails: List<'d, &'d Node>,
         order: List<'d, Text<'d>>,
         files: List<'d, Text<'d>>,
@@ -116,6 +117,8 @@ syntax! {
         backoff: Duration,
         stdin: Text<'d>,
         cwd: Text<'d>,
+        workspace: Text<'d>,
+        writes: List<'d, Text<'d>>,
         shell: &'d Node,
         limits: &'d Node,
     }

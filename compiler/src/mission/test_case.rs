@@ -10,6 +10,8 @@ pub struct MissionTest {
     /// As `--input` would give them.
     pub inputs: Vec<(String, String)>,
     pub answers: Vec<ScriptedAnswers>,
+    /// The paths that each of these changes.
+    pub changes: Vec<(TaskPattern, Vec<String>)>,
     pub failures: Vec<ScriptedFailure>,
     pub order: Vec<TaskPattern>,
     /// None if the test says nothing of files.

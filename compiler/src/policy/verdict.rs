@@ -165,7 +165,13 @@ impl Policy {
         if by_library {
             self.call_library(&verdict.decision, &verdict.input)
         } else {
+            // The record of a `require` does not say whose it was, where a project has one of the same name.
+            let of_library = |error| {
+                self.call_library(&verdict.decision, &verdict.input)
+                    .or(Err(error))
+            };
             self.call(&verdict.decision, &verdict.input)
+                .or_else(of_library)
         }
     }
 

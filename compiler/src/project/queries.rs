@@ -12,6 +12,7 @@ use crate::mission::calls::Calls;
 use crate::mission::document::Document;
 use crate::mission::lower::{Context, Used};
 use crate::mission::options::MissionOptions;
+use crate::mission::writers::overlapping_writers;
 use crate::mission::{legacy, lower};
 use crate::policy::check::{self, Found, Module};
 use crate::yaml::Dialect;
@@ -136,6 +137,13 @@ pub fn compile(db: &dyn Db, document: &Document) -> Compiled {
     }
     let mut stored_calls: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
     if let Some(lowered) = &mut lowered {
+        let has_errors = found.diagnostics.iter().any(Diagnostic::is_error);
+        if lowered.mission.max_parallel > 1 && !has_errors {
+            found
+                .diagnostics
+                .extend(overlapping_writers(&lowered.mission, &lowered.options));
+        }
+
         lowered
             .used
             .extend(program::name_called_files(db, &calls, &mut found));

@@ -47,6 +47,8 @@ pub const SETTINGS: Shape = closed!("`kittyc.yaml`":
     optional("agents", Dictionary(&agents::ENTRY), "The agent for each profile, for `default`, and for `finder`."),
     optional("max_access", ACCESS, "The most that a step may ask for, and the access of a step that declares none."),
     optional("limits", LIMITS, "The limits of each run, where its mission sets none of that name."),
+    optional("isolate", Bool, "Gives each step with `workspace: auto` a git worktree, as `--isolate` does."),
+    optional("workspace_setup", Verbatim, "A command that is run in each new worktree, such as `npm ci`."),
     optional("check", closed!("`check`":
         optional("ignore_paths", TEXTS, "Globs, from the project's root, of files whose mistakes are not reported."),
         optional("ignore_codes", TEXTS, "Codes that are not reported."),
@@ -85,6 +87,10 @@ pub struct Settings {
     pub limits: Limits,
     #[doc(hidden)]
     pub charter_text: Option<CharterText>,
+    #[doc(hidden)]
+    pub isolate: bool,
+    #[doc(hidden)]
+    pub workspace_setup: Option<String>,
     pub(crate) ignored: Ignored,
     /// The project's entries under `agents`, as written.
     pub(crate) agent_entries: Vec<AgentEntry>,
@@ -257,6 +263,8 @@ fn add_own_settings(settings: &mut Settings, source: &Arc<Source>, out: &mut Vec
     }
     settings.max_access = own.get("max_access").text().and_then(Access::parse);
     settings.limits = Limits::read(Some(own.get("limits")));
+    settings.isolate = own.get("isolate").boolean().unwrap_or(false);
+    settings.workspace_setup = own.get("workspace_setup").non_blank().map(str::to_owned);
     settings.ignored = Ignored::read(source, own.get("check"), out);
     settings.files_to_github = own.get("findings").get("file_to").text() == Some("github");
 

@@ -90,6 +90,12 @@ impl Field {
         }
     }
 
+    /// Whether a run in format 1 can have this value of a key that changes how a run goes. `workspace: auto` does
+    /// nothing until a run is isolated, and that has an event of format 2.
+    pub fn fits_format_1(&self, value: &Node) -> bool {
+        self.name == "workspace" && value.text() == Some("auto")
+    }
+
     pub const fn watched(self) -> Field {
         Field {
             is_watched: true,

@@ -272,7 +272,7 @@ impl Validator<'_> {
             return false;
         };
         if self.dialect == Dialect::Format1Mission {
-            return true;
+            return !field.fits_format_1(value);
         }
         if is_meant(value) {
             return false;

@@ -2,8 +2,8 @@
 
 use kittyc_compiler::{Code, Diagnostic, listed};
 
-use super::limits;
 use super::turn::Turn;
+use super::{audit, limits};
 use crate::event::glossary::{Resolved, SenseUpdated};
 use crate::event::{Answered, Event};
 use crate::{Answer, Error, Question, QuestionKind, Result, Run, Work};
@@ -62,6 +62,9 @@ pub fn on_answer(turn: &mut Turn, name: Option<&str>, answer: &Answer) -> Result
             format!("`{}` needs a reason", answer.value.trim()),
             "add `--note TEXT`",
         ));
+    }
+    if let QuestionKind::Approval { .. } = question.kind {
+        audit::check_approver(turn, turn.task(&question.task)?, &answer.actor)?;
     }
     let answered = Answered {
         decision_id: id.clone(),

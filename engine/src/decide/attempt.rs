@@ -1,5 +1,6 @@
 //! One attempt at a command or an agent's step. The functions stand in the order of its phases:
-//! `enter`, `prepare`, `issue`, `check`, `move_to_done_lane`, and then `succeed` or `failure::fail`.
+//! `enter`, `take_up_package`, `prepare`, `issue`, `end_work`, `check`, `move_to_done_lane`, and then `succeed` or
+//! `failure::fail`.
 
 use std::sync::Arc;
 
@@ -9,8 +10,10 @@ use super::failure::{fail, is_handled};
 use super::lanes::Entry;
 use super::turn::Turn;
 use super::{
-    body, environment, expression, glossary, lanes, limits, products, typed_answer, values, verdict,
+    body, changed_files, changes, environment, expression, glossary, lanes, limits, merge,
+    products, typed_answer, values, verdict,
 };
+use crate::event::changes::Watch;
 use crate::event::{Completed, Event, Issued, StepResult};
 use crate::{
     Attempt, AttemptEnd, Effect, Failure, MoveOccasion, Notice, Output, PreparePurpose, Prompt,
@@ -19,9 +22,6 @@ use crate::{
 
 /// How much of the end of a failure's details is kept for the next attempt.
 const FEEDBACK_BYTES: usize = 16 << 10;
-
-/// How many of the broken rules' reasons go into the log. The next attempt is told all of them.
-const MOST_REASONS_LOGGED: usize = 5;
 
 /// The task's next attempt, with nothing filled in yet.
 pub fn new(turn: &Turn, task: &Task, agent: Option<String>) -> Attempt {
@@ -35,6 +35,8 @@ pub fn new(turn: &Turn, task: &Task, agent: Option<String>) -> Attempt {
         cwd: None,
         budget: None,
         price_of_call: 0.0,
+        workspace: turn.workspace_of(task).cloned(),
+        writes: None,
         // The steps of a group that is done again are told why.
         feedback: turn
             .with_parents(task)
@@ -42,29 +44,50 @@ pub fn new(turn: &Turn, task: &Task, agent: Option<String>) -> Attempt {
     }
 }
 
-/// Chooses who does the attempt, and takes its work package through the step's first lanes.
+/// Chooses who does the attempt, and where.
 pub fn enter(turn: &mut Turn, task: &Task) -> Result<()> {
     let agent = match turn.step(task).action {
         _ if task.role != Role::Work => None,
         Action::Shell { .. } => Some(Issued::COMMAND.to_owned()),
         _ => turn.world.agent_for(task.step, turn.run.agent.as_deref())?,
     };
+
     let attempt = Arc::new(new(turn, task, agent));
+    let Some(workspace) = &attempt.workspace else {
+        return take_up_package(turn, &attempt);
+    };
+    let may_start_over = workspace.opened.step_id == task.id;
+    turn.start(
+        &task.id,
+        Work::EnterWorkspace {
+            attempt,
+            may_start_over,
+        },
+    );
+    Ok(())
+}
+
+/// Takes the attempt's work package through the step's first lanes.
+pub fn take_up_package(turn: &mut Turn, attempt: &Arc<Attempt>) -> Result<()> {
+    let task = &attempt.task;
+    if !turn.may_start_work(task) {
+        return Ok(());
+    }
     match lanes::entry(turn, task)? {
-        Entry::Moves(moves) if moves.is_empty() => prepare(turn, &attempt),
+        Entry::Moves(moves) if moves.is_empty() => prepare(turn, attempt),
         Entry::Moves(moves) => {
             let occasion = MoveOccasion::Start;
             turn.start(
                 &task.id,
                 Work::Move {
-                    attempt,
+                    attempt: attempt.clone(),
                     moves,
                     occasion,
                 },
             );
             Ok(())
         }
-        Entry::Refused(failure) => fail(turn, &attempt, &Output::default(), failure),
+        Entry::Refused(failure) => fail(turn, attempt, &Output::default(), failure),
     }
 }
 
@@ -99,6 +122,14 @@ pub fn start_preparing(
     {
         return fail(turn, &Arc::new(attempt), &Output::default(), refusal);
     }
+    let watch = match purpose {
+        PreparePurpose::Start => changes::watch_request(turn, &task),
+        PreparePurpose::RewritePrompt => Ok(None),
+    };
+    let watch = match watch {
+        Ok(watch) => watch,
+        Err(failure) => return fail(turn, &Arc::new(attempt), &Output::default(), *failure),
+    };
     let prompt = match &turn.step(&task).action {
         Action::Agent(brief) => Some(render_prompt(turn, &task, brief)?),
         _ => None,
@@ -110,6 +141,7 @@ pub fn start_preparing(
             attempt,
             prompt,
             purpose,
+            watch,
         },
     );
     Ok(())
@@ -138,11 +170,12 @@ fn render_prompt(turn: &mut Turn, task: &Task, brief: &Brief) -> Result<Prompt> 
         expected_output: expression::render_optional(turn, task, brief.expected_output.as_ref())?,
         inputs,
         glossary_text: glossary::text_to_check(turn, task)?,
+        under_review: changed_files::under_review(turn, task),
     })
 }
 
 /// Records the start. From here on the step may have had its effect.
-pub fn issue(turn: &mut Turn, attempt: &Arc<Attempt>) -> Result<()> {
+pub fn issue(turn: &mut Turn, attempt: &Arc<Attempt>, watch: Option<&Watch>) -> Result<()> {
     // Another task may have used up a limit while this one moved its work package.
     if !turn.may_start_work(&attempt.task) || limits::ask_if_in_the_way(turn, &attempt.task) {
         return Ok(());
@@ -156,6 +189,8 @@ pub fn issue(turn: &mut Turn, attempt: &Arc<Attempt>) -> Result<()> {
         host: turn.state.session.host.clone(),
         raci: turn.step(&attempt.task).raci.clone(),
         is_agent_named_sh: is_agent && attempt.agent.as_deref() == Some(Issued::COMMAND),
+        watch: watch.cloned(),
+        writes: attempt.writes.clone(),
     }));
     if !attempt.is_handed_out {
         turn.start(&attempt.task.id, Work::Execute(attempt.clone()));
@@ -182,16 +217,49 @@ pub fn on_executed(
         let mut failure = at_limit.unwrap_or_else(|| failure.clone());
         // The work itself was done before the first request to mend its answer.
         failure.failed_midway |= mends > 0;
-        return fail(turn, attempt, output, failure);
+        return end_work(turn, attempt, output, Some(failure));
     }
     if let Some(request) = typed_answer::mend_request(turn, &attempt.task, output, mends) {
         if let Some(failure) = limits::as_stop_before_mend(turn, &attempt.task, output.usage) {
-            return fail(turn, attempt, output, failure);
+            return end_work(turn, attempt, output, Some(failure));
         }
         typed_answer::ask_to_mend(turn, attempt, output, request);
         return Ok(());
     }
-    check(turn, attempt, output)
+    end_work(turn, attempt, output, None)
+}
+
+/// The work is over, whether it went well or not. What it has changed is found first, if the task is watched.
+pub fn end_work(
+    turn: &mut Turn,
+    attempt: &Arc<Attempt>,
+    output: &Output,
+    failure: Option<Failure>,
+) -> Result<()> {
+    if let Some(request) = changes::request(turn, &attempt.task) {
+        let work = Work::FindChanges {
+            attempt: attempt.clone(),
+            request,
+            output: output.clone(),
+            failure,
+        };
+        turn.start(&attempt.task.id, work);
+        return Ok(());
+    }
+    let refusal = changes::judge_without_files(turn, attempt)?;
+    after_work(turn, attempt, output, failure.or(refusal))
+}
+
+pub fn after_work(
+    turn: &mut Turn,
+    attempt: &Arc<Attempt>,
+    output: &Output,
+    failure: Option<Failure>,
+) -> Result<()> {
+    match failure {
+        Some(failure) => fail(turn, attempt, output, failure),
+        None => check(turn, attempt, output),
+    }
 }
 
 /// The work itself went well. Checks the answer's type and `ensures`, and starts `verify`.
@@ -252,17 +320,8 @@ fn first_unmet_check(
             Ok(Some(reasons)) => reasons,
             Err(error) => return Ok(Some(Failure::of_error(StepResult::CheckFailed, &error))),
         };
-        let mut cause = format!("does not meet `ensures: {}`", ensures.text);
-        let mut details = output.message.clone();
-        let (logged, others) = reasons.split_at(reasons.len().min(MOST_REASONS_LOGGED));
-        if !logged.is_empty() {
-            cause += &format!(": {}", logged.join("; "));
-        }
-        if !others.is_empty() {
-            cause += &format!("; and {} more", others.len());
-            details += &format!("\n{}", others.join("\n"));
-        }
-        let mut failure = Failure::new(StepResult::CheckFailed, cause, details);
+        let cause = format!("does not meet `ensures: {}`", ensures.text);
+        let mut failure = Failure::of_broken_rules(cause, output.message.clone(), &reasons);
         if verdict::is_read_by(ensures) {
             verdict::explain(turn, task, &output.message, &mut failure)?;
         }
@@ -295,6 +354,15 @@ pub fn on_move_refused(
     match occasion {
         MoveOccasion::Start => fail(turn, attempt, &Output::default(), failure.clone()),
         MoveOccasion::Success(output) => fail(turn, attempt, output, failure.clone()),
+        MoveOccasion::Merged if failure.is_interruption() => Ok(()),
+        // The work is on the branch, whichever lane its package stays in.
+        MoveOccasion::Merged => {
+            turn.tell(Notice::Refused {
+                reason: reason.to_owned(),
+            });
+            merge::finish(turn, &attempt.task);
+            Ok(())
+        }
         // The attempt has failed already.
         MoveOccasion::Failure { .. } => {
             turn.tell(Notice::Refused {
@@ -320,7 +388,10 @@ pub fn succeed(turn: &mut Turn, attempt: &Arc<Attempt>, output: &Output) -> Resu
     if task.role != Role::Work {
         return Ok(());
     }
-    products::warn_of_missing(turn, task)?;
+    // What is written in a worktree reaches the mission's folder only with the merge.
+    if attempt.workspace.is_none() {
+        products::warn_of_missing(turn, task)?;
+    }
     verdict::warn_if_missing(turn, task, &output.message)
 }
 

@@ -1,13 +1,17 @@
-//! Opens a blocking audit. Policy says which answers are on offer, and whether anyone is asked at all.
+//! Opens a blocking audit. Policy says which answers are on offer, whether anyone is asked at all, and who
+//! may answer.
 
-use kittyc_compiler::Significance;
+use kittyc_compiler::{Code, Diagnostic, Significance};
 
-use super::expression;
 use super::turn::Turn;
+use super::{changed_files, expression};
 use crate::event::Event;
-use crate::facts::{AuditAnswer, AuditBand, AuditEffect, Stakes};
+use crate::facts::{Approval, AuditAnswer, AuditBand, AuditEffect, Stakes};
+use crate::policy::reason_for;
 use crate::retry::{self, AfterFailure, Failures, Rules};
-use crate::{AnswerEffect, FailureKind, Notice, Question, QuestionId, QuestionKind, Result, Task};
+use crate::{
+    Actor, AnswerEffect, FailureKind, Notice, Question, QuestionId, QuestionKind, Result, Task,
+};
 
 pub fn open(turn: &mut Turn, task: &Task, significance: Option<&Significance>) -> Result<()> {
     let step = turn.step(task);
@@ -59,4 +63,31 @@ fn effect_of_rejection(turn: &Turn, task: &Task) -> AnswerEffect {
     } else {
         AnswerEffect::Fails
     }
+}
+
+/// Refuses an answer that the `approval` policy does not take from this person.
+pub fn check_approver(turn: &mut Turn, audit: &Task, approver: &Actor) -> Result<()> {
+    if !turn.world.has_real_approvers() {
+        return Ok(());
+    }
+    let must_be_complete = turn.program.policy.own_rules_read("approval", "files");
+    let facts = Approval {
+        audit: turn.step(audit).id.clone(),
+        approver: approver.actor_id.clone(),
+        files: changed_files::before_audit(turn, audit, must_be_complete)?,
+    };
+    let decided = turn.ask(audit, &facts)?;
+    let Some(broken) = decided.violations().first() else {
+        return Ok(());
+    };
+    let message = format!(
+        "{} may not answer the audit `{}`: {}",
+        facts.approver,
+        audit.id,
+        reason_for(broken)
+    );
+    let refusal = Diagnostic::new(Code::ApprovalRefused, message)
+        .help("the audit stays open for someone who may answer it")
+        .detail("step_id", &audit.id);
+    Err(decided.cite(refusal).into())
 }

@@ -5,6 +5,7 @@ use kittyc_compiler::{Action, Binding};
 use super::turn::Turn;
 use super::{
     attempt, audit, body, expression, glossary, inputs, lanes, limits, products, retrospective,
+    workspace,
 };
 use crate::event::{Completed, Event, StepResult};
 use crate::{Instance, Notice, Result, Role, Task, TaskState, TermCheck, TermsPurpose, Work};
@@ -28,6 +29,10 @@ pub fn begin(turn: &mut Turn, task: &Task) -> Result<()> {
         .find(|name| !turn.run.has_input(mission, name))
     {
         inputs::ask_for(turn, task, name);
+        return Ok(());
+    }
+    if workspace::open_if_due(turn, task) {
+        // The task begins again on the next tick, and then has its workspace.
         return Ok(());
     }
     if task.role != Role::Work {

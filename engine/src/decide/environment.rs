@@ -20,13 +20,19 @@ const ALL_VARIABLES_BYTES: usize = if cfg!(target_os = "linux") {
     900 << 10
 };
 
-/// Fills in the attempt's `env`, `stdin`, `cwd`, `budget` and `price_of_call`.
+/// Fills in the attempt's `env`, `stdin`, `cwd`, `writes`, `budget` and `price_of_call`.
 pub fn fill_in(turn: &mut Turn, attempt: &mut Attempt) -> Result<()> {
     let task = &attempt.task;
     let step = turn.step(task);
     let flow = turn.flow(task);
     attempt.stdin = expression::render_optional(turn, task, flow.stdin.as_ref())?;
     attempt.cwd = expression::render_optional(turn, task, flow.cwd.as_ref())?;
+    if let Some(globs) = &flow.writes {
+        let patterns = globs
+            .iter()
+            .map(|glob| expression::render_glob(turn, task, glob));
+        attempt.writes = Some(patterns.collect::<Result<_>>()?);
+    }
     attempt.budget = turn
         .budget()
         .left(task, Measure::Usd)

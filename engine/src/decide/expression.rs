@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use kittyc_compiler::{
-    Code, Computed, DecisionRecord, Expression, Fact, Input, PolicyValue, Program, Reading,
+    Code, Computed, DecisionRecord, Expression, Fact, Glob, Input, PolicyValue, Program, Reading,
     ValueType,
 };
 use serde_json::{Value, json};
 
 use super::turn::Turn;
-use super::values;
+use super::{changed_files, values};
 use crate::event::Event;
+use crate::policy::reason_for;
 use crate::{Ending, Error, Instance, Result, State, Task, World, facts};
 
 const TRUE: PolicyValue = PolicyValue::Bool(true);
@@ -58,14 +59,7 @@ pub fn objections(
     }
     let mut reasons = Vec::new();
     for verdict in records.iter().flat_map(|record| record.verdicts()) {
-        for broken in verdict.outcome.violations() {
-            reasons.push(
-                broken
-                    .because
-                    .clone()
-                    .unwrap_or_else(|| format!("the rule `{}` is broken", broken.rule)),
-            );
-        }
+        reasons.extend(verdict.outcome.violations().iter().map(reason_for));
     }
     Ok(Some(reasons))
 }
@@ -74,6 +68,12 @@ pub fn objections(
 pub fn render(turn: &mut Turn, task: &Task, template: &Expression) -> Result<String> {
     let (text, _) = evaluate(turn, Reader::of(Some(task)), template)?;
     Ok(text.as_text().to_owned())
+}
+
+/// Fills in the `${{ }}` of an entry of `writes`.
+pub fn render_glob(turn: &mut Turn, task: &Task, glob: &Glob) -> Result<String> {
+    let (values, _) = evaluate(turn, Reader::of(Some(task)), &glob.values)?;
+    Ok(glob.filled_in(&values))
 }
 
 pub fn render_optional(
@@ -151,8 +151,8 @@ fn evaluate(
     expression: &Expression,
 ) -> Result<(PolicyValue, Vec<Arc<DecisionRecord>>)> {
     let arguments = gather(turn, reader, expression)?;
-    let (value, records) =
-        expression.evaluate_for_log(&turn.program.policy, &arguments, turn.world)?;
+    let tree = turn.tree_of(reader.task);
+    let (value, records) = expression.evaluate_for_log(&turn.program.policy, &arguments, &tree)?;
     let records: Vec<_> = records.into_iter().map(Arc::new).collect();
     match reader.task {
         Some(task) => turn.record_decisions(&task.id, &records),
@@ -234,6 +234,14 @@ fn read(
         Reading::Failure(step) => from_json(json!(
             task_of(step).and_then(|task| values::failure_of(turn, &task.id))
         )),
+        Reading::Files(step) => from_json(json!(
+            task_of(step).map_or(Ok(vec![]), |task| changed_files::files_of(turn, task))?
+        )),
+        Reading::Diff(step) => {
+            from_json(json!(task_of(step).map_or(Ok(String::new()), |task| {
+                changed_files::diff_of(turn, task)
+            })?))
+        }
         Reading::Argument { call, name } => values::argument(turn, reader.task, *call, name),
     }
 }

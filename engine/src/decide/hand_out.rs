@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use kittyc_compiler::{Code, limits, listed};
 
-use super::failure::fail;
 use super::turn::Turn;
 use super::{attempt, environment};
 use crate::event::{Event, Issued, StepResult};
@@ -58,13 +57,13 @@ pub fn on_report(turn: &mut Turn, report: &Report) -> Result<()> {
         ..Output::default()
     };
     let word = match report.result {
-        ReportedResult::Success => return attempt::check(turn, &attempt, &output),
+        ReportedResult::Success => return attempt::end_work(turn, &attempt, &output, None),
         ReportedResult::Failed => "failed",
         ReportedResult::Blocked => "blocked",
     };
     let cause = format!("was reported as {word} by {}", report.agent);
     let failure = Failure::new(StepResult::Failed, cause, output.message.clone());
-    fail(turn, &attempt, &output, failure)
+    attempt::end_work(turn, &attempt, &output, Some(failure))
 }
 
 /// The hand-out that a report is about. With nothing out there is none, and the report means "go on".

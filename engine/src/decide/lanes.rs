@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kittyc_compiler::{Code, Diagnostic, ForEach, Pipeline};
+use kittyc_compiler::{Code, Diagnostic, ForEach, Pipeline, Step};
 
 use super::failure::fail;
 use super::turn::Turn;
@@ -72,7 +72,12 @@ fn package_and_lanes<'a, 't>(
     package.zip(turn.step(task).for_each.as_ref())
 }
 
-fn unforced(to: &str) -> LaneMove {
+pub fn takes_into_review(step: &Step) -> bool {
+    let mut first_lanes = step.for_each.iter().flat_map(|lanes| &lanes.start);
+    first_lanes.any(|lane| lane == "in_review")
+}
+
+pub fn unforced(to: &str) -> LaneMove {
     LaneMove {
         to: to.into(),
         is_forced: false,

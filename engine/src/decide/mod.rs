@@ -5,6 +5,8 @@ mod attempt;
 mod audit;
 mod begin;
 mod body;
+mod changed_files;
+mod changes;
 mod environment;
 mod expression;
 mod failure;
@@ -14,18 +16,22 @@ mod inputs;
 mod item_keys;
 mod lanes;
 mod limits;
+mod merge;
 mod products;
 mod resume;
 mod retrospective;
 mod rework;
+mod settings;
 mod turn;
 mod typed_answer;
 mod values;
 mod verdict;
+mod workspace;
 
 use kittyc_compiler::{Code, Diagnostic, Program};
 
 pub use self::answer::{chosen_sense, term_settled};
+pub use self::changes::must_know_changes;
 pub(crate) use self::expression::check_expectation;
 use self::failure::fail;
 pub use self::inputs::accepted_inputs;
@@ -35,8 +41,8 @@ pub use self::turn::is_stopped_by;
 use crate::event::Event;
 use crate::next::{Next, next};
 use crate::{
-    Effect, Error, Input, MoveOccasion, Notice, Outcome, PreparePurpose, Result, State, Task,
-    TaskId, TermsPurpose, Transition, Trigger, Work, stop,
+    Effect, Error, Input, MergeRequest, MoveOccasion, Notice, Outcome, Output, PreparePurpose,
+    Result, State, Task, TaskId, TermsPurpose, Transition, Trigger, Work, stop,
 };
 
 /// What a run records and does because of one input. The same arguments always give the same answer.
@@ -83,6 +89,11 @@ fn on_trigger(turn: &mut Turn, trigger: &Trigger) -> Result<()> {
             limits::stop_agents_over_limit(turn, Some((task, *usage)));
             Ok(())
         }
+        Trigger::SettingsRead { settings, moment } => settings::on_read(turn, settings, *moment),
+        Trigger::Isolate(isolation) => {
+            workspace::isolate(turn, isolation);
+            Ok(())
+        }
         Trigger::TakeBackOutdated { earlier } => resume::take_back_outdated(turn, earlier.as_ref()),
         Trigger::Adopt(change) => resume::adopt(turn, change),
         Trigger::Resume(request) => resume::on_resume(turn, request),
@@ -99,6 +110,7 @@ fn on_tick(turn: &mut Turn) -> Result<()> {
         Next::Begin(task) => begin::begin(turn, task)?,
         Next::AskForInput { task, name } => inputs::ask_for(turn, task, name),
         Next::Expand(task, pipeline) => lanes::expand(turn, task, pipeline)?,
+        Next::Merge(task) => merge::go_on(turn, task)?,
         Next::Close(task) => body::close(turn, task)?,
         Next::SkipAfterStop { task, stop } => turn.skip(task, stop::reason_to_skip(stop)),
         Next::SendBack { sender, target } => on_send_back(turn, sender, target)?,
@@ -191,6 +203,10 @@ fn on_finished(turn: &mut Turn, id: &TaskId, outcome: &Outcome) -> Result<()> {
             MoveOccasion::Start => attempt::prepare(turn, attempt),
             MoveOccasion::Success(output) => attempt::succeed(turn, attempt, output),
             MoveOccasion::Failure { .. } => Ok(()),
+            MoveOccasion::Merged => {
+                merge::finish(turn, &attempt.task);
+                Ok(())
+            }
         },
         (
             Work::Move {
@@ -204,9 +220,60 @@ fn on_finished(turn: &mut Turn, id: &TaskId, outcome: &Outcome) -> Result<()> {
             },
             Outcome::Done,
         ) => match purpose {
-            PreparePurpose::Start => attempt::issue(turn, attempt),
+            PreparePurpose::Start => attempt::issue(turn, attempt, None),
             PreparePurpose::RewritePrompt => Ok(()),
         },
+        (Work::Prepare { attempt, .. }, Outcome::Watching(watch)) => {
+            attempt::issue(turn, attempt, Some(watch))
+        }
+        (Work::Prepare { attempt, .. }, Outcome::ChangesUnknown(obstacle)) => {
+            match changes::failure_if_needed(turn, &attempt.task, obstacle) {
+                Some(failure) => fail(turn, attempt, &Output::default(), failure),
+                None => attempt::issue(turn, attempt, None),
+            }
+        }
+        (Work::EnterWorkspace { attempt, .. }, Outcome::Done) => {
+            attempt::take_up_package(turn, attempt)
+        }
+        (Work::EnterWorkspace { attempt, .. }, Outcome::WorkspaceMade(ready)) => {
+            workspace::on_made(turn, attempt, ready)
+        }
+        (Work::EnterWorkspace { attempt, .. }, Outcome::Failed(failure)) => {
+            fail(turn, attempt, &Output::default(), failure.clone())
+        }
+        (
+            Work::FindChanges {
+                attempt,
+                output,
+                failure,
+                ..
+            },
+            Outcome::ChangesFound(found),
+        ) => {
+            let refusal = changes::judge(turn, attempt, found)?;
+            attempt::after_work(
+                turn,
+                attempt,
+                output,
+                changes::with_refusal(failure.clone(), refusal),
+            )
+        }
+        (
+            Work::FindChanges {
+                attempt,
+                output,
+                failure,
+                ..
+            },
+            Outcome::ChangesUnknown(obstacle),
+        ) => {
+            let unjudged = changes::failure_after_work(turn, &attempt.task, obstacle);
+            attempt::after_work(turn, attempt, output, failure.clone().or(unjudged))
+        }
+        (
+            Work::CheckMerge(MergeRequest { attempt, .. }) | Work::LandMerge { attempt, .. },
+            outcome,
+        ) => merge::on_finished(turn, attempt, outcome),
         (Work::Execute(attempt), Outcome::Executed { output, failure }) => {
             attempt::on_executed(turn, attempt, output, failure.as_ref(), 0)
         }

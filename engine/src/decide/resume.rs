@@ -7,7 +7,7 @@ use kittyc_compiler::{Code, DecisionRecord, Outcome, Program, Verdict};
 
 use super::turn::Turn;
 use super::values::input_text;
-use super::{accepted_inputs, body, glossary, limits, retrospective, rework};
+use super::{accepted_inputs, body, glossary, limits, merge, retrospective, rework};
 use crate::event::{Changed, Completed, Event, Issued, Resumed, StepResult, Successor};
 use crate::facts::ModeSignals;
 use crate::{
@@ -223,6 +223,7 @@ pub fn on_open(turn: &mut Turn, signals: &ModeSignals, stdlib: &str) -> Result<(
         |now: &DecisionRecord| last.is_some_and(|last| is_same_mode(&last.first, &now.first));
     let mode = turn.ask_for_run(&signals, is_logged)?.value;
     tell_of_waits(turn);
+    merge::restart_paused(turn);
     retrospective::withdraw_if_moot(turn, mode);
     limits::withdraw_moot_questions(turn);
     glossary::review_open_questions(turn)

@@ -9,9 +9,10 @@ use crate::event::{Completed, Event, StepResult};
 use crate::halt::is_in_cleanup;
 use crate::limits::Budget;
 use crate::policy::{Decided, Facts, Recorder};
+use crate::world::WorkingTree;
 use crate::{
     Actor, Effect, Error, Job, Notice, Result, Run, State, Task, TaskId, TaskRecord, Transition,
-    Work, World,
+    Work, Workspace, World,
 };
 
 /// The state is as it was before this turn. The events recorded here are folded afterwards.
@@ -106,10 +107,24 @@ impl<'a> Turn<'a> {
         self.run.task(&task.id)
     }
 
+    /// The workspace that a task works in. None for the project's root.
+    pub fn workspace_of(&self, task: &Task) -> Option<&'a Workspace> {
+        self.run.workspace_of(&task.id)
+    }
+
+    /// The files that a task's expressions and decisions see.
+    pub fn tree_of(&self, task: Option<&Task>) -> WorkingTree<'a> {
+        let workspace = task.and_then(|task| self.workspace_of(task));
+        match workspace.and_then(|workspace| self.world.tree_of(&workspace.opened)) {
+            Some(own) => WorkingTree::Own(own),
+            None => WorkingTree::Shared(self.world),
+        }
+    }
+
     /// Asks a decision for a task, and records it.
     pub fn ask<F: Facts>(&mut self, task: &Task, facts: &F) -> Result<Decided<F::Answer>> {
         let mut recorder = Recorder::default();
-        let decided = recorder.ask(&self.program.policy, self.world, facts)?;
+        let decided = recorder.ask(&self.program.policy, &self.tree_of(Some(task)), facts)?;
         self.record_decisions(&task.id, recorder.records());
         Ok(decided)
     }

@@ -1,8 +1,11 @@
 //! The events of a run. Logs keep them for good: add to these types, and
 //! change nothing that is there. Where Spec Kitty has a name for an event, these have that name and its fields.
 
+pub mod changes;
 pub mod flow;
 pub mod glossary;
+pub mod settings;
+pub mod workspace;
 
 use std::collections::BTreeMap;
 use std::ops::Not;
@@ -93,6 +96,40 @@ pub enum Event {
     },
     AnswerRefused(flow::AnswerRefused),
     StepsReset(Reset),
+    StepChanged(Arc<changes::StepChanged>),
+    SettingsNoted(settings::NotedSettings),
+    /// A run that began without isolation has it from here on.
+    IsolationStarted(workspace::Isolation),
+    WorkspaceOpened(Arc<workspace::WorkspaceOpened>),
+    WorkspaceReady {
+        step_id: TaskId,
+        #[serde(flatten)]
+        ready: Arc<workspace::WorkspaceReady>,
+    },
+    /// In this and the next four, `step_id` is the task that waits for the merge.
+    MergeChecked {
+        step_id: TaskId,
+        #[serde(flatten)]
+        merge: workspace::CheckedMerge,
+    },
+    MergePaused {
+        step_id: TaskId,
+        #[serde(flatten)]
+        obstacle: workspace::Obstacle,
+    },
+    /// The merge is to be checked again, after a pause or because the run's branch has moved.
+    MergeRestarted {
+        step_id: TaskId,
+    },
+    /// The work is on the run's branch, and its worktree is gone.
+    WorkMerged {
+        step_id: TaskId,
+    },
+    /// The task has finished, and its worktree stays unmerged.
+    WorkKept {
+        step_id: TaskId,
+        why: String,
+    },
     DecisionInputRequested(Question),
     DecisionInputAnswered(Answered),
     DecisionInputWithdrawn {
@@ -129,7 +166,10 @@ impl Event {
     /// row of format 2. So an event is of format 2 if skipping it, or a part of it, would give another run.
     pub fn format(&self) -> u64 {
         let needs_format_2 = match self {
-            Event::MissionRunStarted(started) => started.source.needs_format_2(),
+            Event::MissionRunStarted(started) => {
+                started.source.needs_format_2() || started.isolation.is_some()
+            }
+            Event::SettingsNoted(noted) => noted.is_held,
             Event::MissionRunChanged(changed) => changed.source.needs_format_2(),
             Event::DecisionInputRequested(question) => {
                 matches!(question.kind, QuestionKind::Limit(_))
@@ -142,6 +182,14 @@ impl Event {
             | Event::FailureTolerated { .. }
             | Event::MissionStopped(_)
             | Event::CleanUpReleased { .. }
+            | Event::IsolationStarted(_)
+            | Event::WorkspaceOpened(_)
+            | Event::WorkspaceReady { .. }
+            | Event::MergeChecked { .. }
+            | Event::MergePaused { .. }
+            | Event::MergeRestarted { .. }
+            | Event::WorkMerged { .. }
+            | Event::WorkKept { .. }
             | Event::AnswerRefused(_) => true,
             _ => false,
         };
@@ -164,6 +212,10 @@ pub struct Started {
     pub inputs: BTreeMap<String, String>,
     pub agent: Option<String>,
     pub jobs: Option<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub isolation: Option<workspace::Isolation>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settings: Option<settings::ProjectSettings>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -203,6 +255,12 @@ pub struct Issued {
     /// Set where `agent_id` is that of a command, and yet names an agent.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub is_agent_named_sh: bool,
+    /// Set if its changes are to be found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub watch: Option<changes::Watch>,
+    /// Its `writes`, filled in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub writes: Option<Vec<String>>,
 }
 
 impl Issued {

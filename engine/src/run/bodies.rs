@@ -120,7 +120,7 @@ impl Run {
                     why: format!("`{failed}` has failed"),
                 },
             };
-            self.finish(&child, event);
+            self.finish_without_merge(&child, event);
             self.questions.retain(|_, open| open.question.task != child);
             first_failure = first_failure.or(failure);
             touched.tasks.push(child);

@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::{Divergence, Ending, Run};
+use crate::event::settings::NotedSettings;
 use crate::event::{Changed, Event, Recorded, Resumed};
 use crate::task::TaskEvent;
-use crate::{Contents, FailureKind, Question, QuestionKind, TaskId, TaskRecord, TaskState, Used};
+use crate::{
+    Contents, FailureKind, MergePhase, Question, QuestionKind, TaskId, TaskRecord, TaskState, Used,
+};
 
 /// What an event may have changed for the schedule.
 #[derive(Default)]
@@ -73,6 +76,14 @@ impl Run {
             overruled_rejections: vec![],
             glossary_versions: BTreeMap::new(),
             observed_terms: IndexSet::default(),
+            settings: started.settings.clone().map(NotedSettings::new),
+            isolation: started.isolation.clone(),
+            workspaces: IndexMap::default(),
+            workspace_ids: FxHashMap::default(),
+            once_isolated: FxHashSet::default(),
+            merge_queue: IndexSet::default(),
+            checked_merges: vec![],
+            changes: IndexMap::default(),
             tasks: IndexMap::default(),
             active: IndexSet::default(),
             failed: IndexSet::default(),
@@ -135,6 +146,40 @@ impl Run {
                 used.agent_calls += 1;
             }),
             Event::StepsReset(reset) => self.reset(reset, &mut touched),
+            Event::StepChanged(changed) => self.end_watch(changed),
+            Event::SettingsNoted(noted) => self.settings = Some(noted.clone()),
+            Event::IsolationStarted(isolation) => self.isolation = Some(isolation.clone()),
+            Event::WorkspaceOpened(opened) => self.open_workspace(opened),
+            Event::WorkspaceReady { step_id, ready } => {
+                if let Some(workspace) = self.workspaces.get_mut(step_id) {
+                    workspace.ready = Some(ready.clone());
+                }
+            }
+            Event::MergeChecked { step_id, merge } => {
+                self.checked_merges.push(merge.clone());
+                self.transition(
+                    step_id,
+                    TaskEvent::MergeMoved(MergePhase::Checked(merge.clone())),
+                );
+            }
+            Event::MergePaused { step_id, obstacle } => {
+                self.transition(
+                    step_id,
+                    TaskEvent::MergeMoved(MergePhase::Paused(obstacle.clone())),
+                );
+            }
+            Event::MergeRestarted { step_id } => {
+                self.transition(step_id, TaskEvent::MergeMoved(MergePhase::Unchecked));
+            }
+            Event::WorkMerged { step_id } => {
+                self.close_workspace(step_id);
+                self.transition(step_id, TaskEvent::Dequeued);
+                touched.tasks.push(step_id.clone());
+            }
+            Event::WorkKept { step_id, .. } => {
+                self.transition(step_id, TaskEvent::Dequeued);
+                touched.tasks.push(step_id.clone());
+            }
             Event::MissionRunResumed(resumed) => self.resume(resumed),
             Event::MissionRunCompleted { output, .. } => {
                 self.ending = Some(Ending::Completed(output.clone()))
@@ -226,16 +271,26 @@ impl Run {
         self.tasks.entry(id.clone()).or_insert(TaskRecord::NEW)
     }
 
-    /// The only place where a task's state changes, so that the lists of active and failed tasks stay true.
+    /// The only place where a task's state changes, so that the lists of active, failed and queued tasks stay true.
     pub(super) fn transition(&mut self, id: &TaskId, event: TaskEvent) -> &mut TaskRecord {
         let task = self.tasks.entry(id.clone()).or_insert(TaskRecord::NEW);
         task.state = std::mem::replace(&mut task.state, TaskState::Pending).after(event);
         set_membership(&mut self.active, id, task.state.open_attempt().is_some());
         set_membership(&mut self.failed, id, task.state.failure().is_some());
+        set_membership(
+            &mut self.merge_queue,
+            id,
+            task.state.queued_merge().is_some(),
+        );
         task
     }
 
     pub(super) fn finish(&mut self, id: &TaskId, event: TaskEvent) {
+        self.finish_without_merge(id, event);
+        self.queue_if_last(id);
+    }
+
+    pub(super) fn finish_without_merge(&mut self, id: &TaskId, event: TaskEvent) {
         self.undone.shift_remove(id);
         self.rate_limited.shift_remove(id);
         let task = self.transition(id, event);
@@ -291,6 +346,7 @@ impl Run {
         let gone = self
             .active
             .union(&self.failed)
+            .chain(&self.merge_queue)
             .filter(|id| !known.contains(*id));
         for id in gone.cloned().collect::<Vec<_>>() {
             self.transition(&id, TaskEvent::Reset);

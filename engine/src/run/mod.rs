@@ -2,20 +2,26 @@
 
 mod attempts;
 mod bodies;
+mod changes;
 mod fold;
 mod fork;
 mod questions;
 mod reset;
+mod workspaces;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 use kittyc_compiler::{DecisionRecord, Frozen, Input, Measure, Mission, Outcome, Target};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+pub use self::changes::TaskChanges;
 pub(crate) use self::fold::Touched;
+pub use self::workspaces::Workspace;
 use crate::event::flow::Stopped;
+use crate::event::settings::NotedSettings;
+use crate::event::workspace::{CheckedMerge, Isolation};
 use crate::event::{Completed, Issued, Started};
 use crate::facts::{Mode, StepState};
 use crate::policy::from_word;
@@ -59,6 +65,22 @@ pub struct Run {
     /// The version of each glossary scope that the log has announced.
     pub glossary_versions: BTreeMap<String, String>,
     pub observed_terms: IndexSet<String, FxBuildHasher>,
+    /// None for a run that an earlier kittyc started, until it goes on.
+    pub settings: Option<NotedSettings>,
+    /// None if no step gets a worktree.
+    pub isolation: Option<Isolation>,
+    /// The worktrees that have not been merged, each by the first of its tasks.
+    pub workspaces: IndexMap<TaskId, Workspace, FxBuildHasher>,
+    /// For each task that shares one of those, the first.
+    workspace_ids: FxHashMap<TaskId, TaskId>,
+    /// The tasks that have had a worktree at some time.
+    pub(crate) once_isolated: FxHashSet<TaskId>,
+    /// The tasks that wait for a merge, in the order of the queue.
+    pub merge_queue: IndexSet<TaskId, FxBuildHasher>,
+    /// Every merged result that has passed its checks, oldest first.
+    pub checked_merges: Vec<CheckedMerge>,
+    /// No reset takes a task's changes back, so they stand apart from its record.
+    pub changes: IndexMap<TaskId, TaskChanges, FxBuildHasher>,
     tasks: IndexMap<TaskId, TaskRecord, FxBuildHasher>,
     /// The tasks that are running or handed out, in the order in which they started.
     active: IndexSet<TaskId, FxBuildHasher>,
@@ -230,6 +252,8 @@ impl Run {
             TaskState::HandedOut(_) => StepState::Waiting,
             TaskState::NeedsSetup(_) => StepState::Failed,
             _ if self.questions_holding(id).next().is_some() => StepState::Waiting,
+            TaskState::Queued(_) if self.task(id).state.obstacle().is_some() => StepState::Waiting,
+            TaskState::Queued(_) => StepState::Running,
             TaskState::Pending => self.state_within(id).unwrap_or(StepState::Pending),
             TaskState::Done { .. } => StepState::Done,
             TaskState::Skipped { .. } => StepState::Skipped,

@@ -7,13 +7,15 @@ use jiff::Timestamp;
 use kittyc_compiler::{Code, Frozen, MissionTest, Program, Target, counted};
 
 use super::world::{SLUG, Setting, TestWorld};
+use crate::event::changes::Watch;
+use crate::event::workspace::CheckedMerge;
 use crate::event::{Event, Recorded, Started, StepResult};
 use crate::facts::ModeSignals;
 use crate::policy::Recorder;
 use crate::{
-    Actor, Answer, AnswerEffect, AnswerMode, Attempt, Effect, Error, Input, Job, Outcome, Output,
-    Question, QuestionKind, Result, Run, Session, State, StepId, TaskId, Trigger, Work,
-    accepted_inputs, decide,
+    Actor, Answer, AnswerEffect, AnswerMode, Attempt, Effect, Error, FoundChanges, Input, Job,
+    Outcome, Output, Question, QuestionKind, Result, Run, Session, State, StepId, TaskId, Trigger,
+    Work, accepted_inputs, decide,
 };
 
 /// Loops in loops can be bounded and still too long to wait for.
@@ -68,6 +70,8 @@ impl<'t> Player<'t> {
             inputs: accepted_inputs(program, &test.inputs)?,
             agent: None,
             jobs: None,
+            isolation: None,
+            settings: None,
         };
         let now = Timestamp::UNIX_EPOCH;
         let first = recorded(
@@ -204,7 +208,20 @@ impl<'t> Player<'t> {
                     error: None,
                 }
             }
+            Work::Prepare { watch: Some(_), .. } => Outcome::Watching(Watch::default()),
+            Work::FindChanges { attempt, .. } => Outcome::ChangesFound(FoundChanges {
+                files: self
+                    .setting
+                    .script
+                    .changes(&self.state, &attempt.task)
+                    .unwrap_or_default(),
+                diff: Some(String::new()),
+                ..FoundChanges::default()
+            }),
+            Work::CheckMerge(_) => Outcome::MergeChecked(CheckedMerge::default()),
             Work::Prepare { .. }
+            | Work::EnterWorkspace { .. }
+            | Work::LandMerge { .. }
             | Work::Verify { .. }
             | Work::SettleTerm { .. }
             | Work::StopRemains { .. } => Outcome::Done,
@@ -297,6 +314,7 @@ impl<'t> Player<'t> {
             Event::ItemsListed { step_id, items } => {
                 (step_id, format!("has {}", counted(items.len(), "item")))
             }
+            Event::WorkMerged { step_id } => (step_id, "is merged".to_owned()),
             Event::GroupOpened(opened) => (&opened.step_id, "begins".to_owned()),
             Event::MissionStopped(stopped) => (
                 &stopped.step_id,

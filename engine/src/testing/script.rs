@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use kittyc_compiler::{Code, Diagnostic, MissionTest, Program, TaskPattern, TurnPattern, counted};
 
 use crate::event::StepResult;
+use crate::facts::{ChangedFile, FileStatus};
 use crate::{Failure, Instance, Result, State, Task, TaskId};
 
 pub struct Script<'t> {
@@ -34,6 +35,7 @@ impl<'t> Script<'t> {
         let failing = test.failures.iter().map(|failure| &failure.tasks);
         answered
             .chain(failing)
+            .chain(test.changes.iter().map(|(tasks, _)| tasks))
             .chain(&test.order)
             .flat_map(|pattern| {
                 pattern
@@ -147,6 +149,23 @@ impl<'t> Script<'t> {
             *given += 1;
         }
         Ok(Some(answer.clone()))
+    }
+
+    /// The files that the task changes, if the test says. Each counts as modified in one line.
+    pub fn changes(&self, state: &State, task: &Task) -> Option<Vec<ChangedFile>> {
+        let naming = self
+            .test
+            .changes
+            .iter()
+            .filter(|(tasks, _)| names(tasks, state, task));
+        let (_, paths) = naming.max_by_key(|(tasks, _)| tasks.turns.len())?;
+        let file = |path: &String| ChangedFile {
+            path: path.clone(),
+            status: FileStatus::Modified,
+            added: 1,
+            removed: 1,
+        };
+        Some(paths.iter().map(file).collect())
     }
 
     /// What a task prints if the test gives it no answer.

@@ -7,8 +7,8 @@ use kittyc_compiler::{Code, Expression, MissionTest, Product, Program, Tree};
 use super::script::Script;
 use crate::facts::{LoggedRow, WorkPackage};
 use crate::{
-    Error, Failure, ItemKey, LaneName, MissionPlace, PackageLane, Packages, ProductState, Remains,
-    Result, Role, State, Task, TaskId, World,
+    ChangeSource, Error, Failure, ItemKey, LaneName, MissionPlace, PackageLane, Packages,
+    ProductState, Remains, Result, Role, State, Task, TaskId, World,
 };
 
 pub const SLUG: &str = "test";
@@ -178,6 +178,17 @@ impl World for TestWorld<'_, '_> {
 
     fn has_prompt(&self, _: &TaskId, _: u32) -> bool {
         true
+    }
+
+    fn change_source(&self, task: &Task) -> ChangeSource {
+        match self.setting.script.changes(self.state, task) {
+            Some(_) => ChangeSource::Available,
+            None => ChangeSource::LeftOut,
+        }
+    }
+
+    fn has_real_approvers(&self) -> bool {
+        false
     }
 
     fn stand_in(&self, task: &Task) -> Option<Result<String, Failure>> {

@@ -44,6 +44,8 @@ impl<M: Model> Disk<M> {
             inputs: [].into(),
             agent: None,
             jobs: None,
+            isolation: None,
+            settings: None,
         };
         let mut disk = Disk {
             log: vec![],

@@ -54,6 +54,8 @@ pub fn prepare_signals() {
 pub enum StopSignal {
     /// Outside a run.
     CtrlC,
+    /// For a short command that would do harm if it were cut off.
+    Never,
     /// In a run each job has its own, which the engine can have raised. Ctrl-C stops the job too, without
     /// waiting for the loop, which may be waiting for the log's lock.
     Job {
@@ -66,6 +68,7 @@ impl StopSignal {
     pub fn is_raised(&self) -> bool {
         match self {
             StopSignal::CtrlC => interrupts() > 0,
+            StopSignal::Never => false,
             StopSignal::Job { flag, is_cleanup } => {
                 flag.load(Ordering::Relaxed) || is_stopped_by(interrupts(), *is_cleanup)
             }

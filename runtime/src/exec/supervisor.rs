@@ -8,15 +8,16 @@ use std::ops::ControlFlow;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
 use super::Site;
+use super::secrets::Secrets;
 use super::strays::{self, Strays};
 use crate::error::OrFail;
-use crate::{Notice, Result, files};
+use crate::{Notice, Observer, Result, StepEnd, files};
 
 const GRACE: Duration = Duration::from_secs(5);
 /// For a process that was just started with `setsid` to leave the group.
@@ -66,6 +67,7 @@ pub struct Finished {
     pub elapsed: Duration,
     pub stdout: PathBuf,
     pub stderr: PathBuf,
+    secrets: Arc<Secrets>,
 }
 
 impl Finished {
@@ -85,8 +87,25 @@ impl Finished {
         })
     }
 
+    /// Tells the observer that what it saw start under this id has ended.
+    pub fn announce_end(&self, observer: &dyn Observer, id: &str, folder: &Path) {
+        let failure = self.failure();
+        let end = match &self.exit {
+            Exit::Interrupted => StepEnd::Interrupted,
+            _ => failure.as_deref().map_or(StepEnd::Done, StepEnd::Failed),
+        };
+        observer.notice(Notice::Ended {
+            id,
+            elapsed: self.elapsed,
+            end,
+            last_output: &self.last_output(),
+            folder,
+        });
+    }
+
     pub fn last_output(&self) -> String {
-        last_lines(&[&self.stdout, &self.stderr])
+        self.secrets
+            .masked(&last_lines(&[&self.stdout, &self.stderr]))
     }
 }
 
@@ -217,6 +236,7 @@ fn supervise(site: &Site, mut child: Child, mut agent: Option<AgentWatch>) -> Re
         elapsed,
         stdout,
         stderr,
+        secrets: site.secrets.clone(),
     })
 }
 
@@ -394,6 +414,14 @@ pub fn is_alive(folder: &Path) -> bool {
 
 fn is_holding_lock(folder: &Path) -> bool {
     files::is_locked(&folder.join(ALIVE_FILE))
+}
+
+/// Gives such a child a minute to end by itself, and then ends it.
+pub fn wait_for_orphan(site: &Site, folder: &Path) {
+    wait_until(site, Duration::from_secs(60), || !is_holding_lock(folder));
+    if is_holding_lock(folder) {
+        stop_orphan(site, folder);
+    }
 }
 
 /// Ends the group of such a child, and what an agent started outside it. Another container is out of reach.

@@ -1,11 +1,12 @@
-//! How the tests stood before work on a package started, in Spec Kitty's file.
+//! How the tests stood before work started. The log has that, so that the work cannot change it. A package's baseline
+//! is also written to Spec Kitty's file, which counts only for a package whose log has none.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use kittyc_compiler::{Files, WorkPackage};
+use kittyc_compiler::{Files, WorkPackage, limits};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::results::{Results, Status};
 use super::tests_run::TestsRun;
@@ -61,38 +62,99 @@ pub fn path(folder: &MissionFolder, package: &WorkPackage) -> PathBuf {
         .unwrap_or(own)
 }
 
-/// None if there is none that can be trusted.
-pub fn read(folder: &MissionFolder, package: &WorkPackage) -> Option<Baseline> {
-    #[derive(Deserialize)]
-    struct Stored {
-        failed: i64,
-        failures: Vec<Failure>,
-        kittyc_run: Option<EarlierRun>,
+/// A baseline as a log keeps it. Spec Kitty's file has the same fields, among others.
+#[derive(Serialize, Deserialize)]
+pub struct StoredBaseline {
+    /// -1 for a baseline that could not be taken, as Spec Kitty marks it.
+    failed: i64,
+    failures: Vec<StoredFailure>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    kittyc_run: Option<EarlierRun>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredFailure {
+    #[serde(default)]
+    test: String,
+}
+
+impl StoredBaseline {
+    /// It says that there is none, so that no file can stand in for one later.
+    pub const NONE: StoredBaseline = StoredBaseline {
+        failed: -1,
+        failures: vec![],
+        kittyc_run: None,
+    };
+
+    /// With no run, there were no tests yet. A run that failed and named no failing test tells nothing.
+    pub fn of(run: Option<&TestsRun>) -> StoredBaseline {
+        let failing = run.iter().flat_map(|run| run.results.failures());
+        let failures: Vec<_> = failing
+            .map(|case| StoredFailure {
+                test: case.name.clone(),
+            })
+            .collect();
+        StoredBaseline {
+            failed: if run.is_none_or(is_usable) {
+                failures.len() as i64
+            } else {
+                -1
+            },
+            failures,
+            kittyc_run: run.map(|run| EarlierRun {
+                scope: run.scope.clone(),
+                exit_status: run.exit_status(),
+                suites: inventory(&run.results),
+            }),
+        }
     }
-    #[derive(Deserialize)]
-    struct Failure {
-        #[serde(default)]
-        test: String,
+
+    pub fn in_file(folder: &MissionFolder, package: &WorkPackage) -> Option<StoredBaseline> {
+        let text = std::fs::read_to_string(path(folder, package)).ok()?;
+        serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()
     }
-    let text = std::fs::read_to_string(path(folder, package)).ok()?;
-    let stored: Stored = serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?;
-    // Spec Kitty marks a baseline that could not be taken with -1.
-    if stored.failed < 0 {
-        return None;
+
+    /// If the results of all tests are too large for a line of the log, it has only the names of those that failed.
+    pub fn for_log(self) -> Value {
+        let whole = json!(self);
+        if whole.to_string().len() <= limits::LOG_LINE_BYTES / 2 {
+            return whole;
+        }
+        json!(StoredBaseline {
+            kittyc_run: None,
+            ..self
+        })
     }
-    match stored.kittyc_run {
-        Some(run) => Some(Baseline::Full(run)),
-        None => Some(Baseline::Names(
-            stored
-                .failures
-                .into_iter()
-                .map(|failure| failure.test)
-                .collect(),
-        )),
+
+    /// None if it cannot be trusted.
+    pub fn usable(self) -> Option<Baseline> {
+        match self.kittyc_run {
+            _ if self.failed < 0 => None,
+            Some(run) => Some(Baseline::Full(run)),
+            None => Some(Baseline::Names(
+                self.failures
+                    .into_iter()
+                    .map(|failure| failure.test)
+                    .collect(),
+            )),
+        }
     }
 }
 
-/// With no run, there were no tests yet. A run that failed and named no failing test tells nothing.
+/// `logged` is the baseline that the log has for the work, if it has one.
+pub fn find(
+    logged: Option<&Value>,
+    package: Option<(&MissionFolder, &WorkPackage)>,
+) -> Option<Baseline> {
+    match (logged, package) {
+        (Some(logged), _) => StoredBaseline::deserialize(logged).ok()?.usable(),
+        (None, Some((folder, package))) => StoredBaseline::in_file(folder, package)?.usable(),
+        // With no work package there is no "before", and every failure is new.
+        (None, None) => Some(Baseline::Names(BTreeSet::new())),
+    }
+}
+
+/// Writes Spec Kitty's file.
 pub fn write(
     context: &Context,
     folder: &MissionFolder,
@@ -105,16 +167,7 @@ pub fn write(
         .failures()
         .map(|case| json!({"test": case.name, "error": case.message, "file": case.place}))
         .collect();
-    let earlier = run.map(|run| EarlierRun {
-        scope: run.scope.clone(),
-        exit_status: run.exit_status(),
-        suites: inventory(results),
-    });
-    let failed = if run.is_none_or(is_usable) {
-        json!(failures.len())
-    } else {
-        json!(-1)
-    };
+    let stored = StoredBaseline::of(run);
     let baseline = json!({
         "wp_id": package.id,
         "captured_at": clock::format(clock::now()),
@@ -124,10 +177,10 @@ pub fn write(
         "total": results.cases.len(),
         "passed": results.count(Status::Passed),
         "skipped": results.count(Status::Skipped),
-        "failed": failed,
+        "failed": stored.failed,
         "failures": failures,
         "source_identity": "unknown",
-        "kittyc_run": earlier,
+        "kittyc_run": stored.kittyc_run,
     });
     files::write_atomically(&path(folder, package), format!("{baseline:#}\n"))
 }

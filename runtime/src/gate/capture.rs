@@ -3,6 +3,9 @@
 use kittyc_compiler::{Code, Diagnostic, WorkPackage};
 use kittyc_engine::facts::Permission;
 
+use serde_json::Value;
+
+use super::baseline::StoredBaseline;
 use super::decisions::BaselineRun;
 use super::tests_run::{self, TestsRun};
 use super::{Gate, GateReport, GateRequest, Launch, Mover, baseline};
@@ -10,8 +13,8 @@ use crate::exec::supervisor::Exit;
 use crate::{Context, Error, MissionFolder, Result};
 
 pub enum Capture {
-    /// The baseline is there, or work may start without one.
-    Done,
+    /// With what the log is to keep. Work may also start without a baseline, and this then says so.
+    Done(Value),
     Skipped(GateReport),
     /// The policy lets no work start. The report is there to say that a person is needed.
     Refused(GateReport, Error),
@@ -24,13 +27,21 @@ pub fn capture_baseline(
     request: &GateRequest,
     mover: Mover,
 ) -> Result<Capture> {
-    if baseline::path(folder, package).exists() {
-        return Ok(Capture::Done);
+    // A person may have had Spec Kitty take it. In a run, the file may be the work of an earlier step.
+    if mover == Mover::Person && baseline::path(folder, package).exists() {
+        let in_file = StoredBaseline::in_file(folder, package);
+        return Ok(Capture::Done(
+            in_file.unwrap_or(StoredBaseline::NONE).for_log(),
+        ));
     }
-    let mut gate = Gate::new(context, Some(package), request);
+    let keep = |run: Option<&TestsRun>| {
+        baseline::write(context, folder, package, run)?;
+        Ok(Capture::Done(StoredBaseline::of(run).for_log()))
+    };
+    let mut gate = Gate::new(context, Some(package), request, mover);
     let Some(Launch { command, timeout }) = gate.assess(request)? else {
         if !gate.report.is_skipped {
-            return Ok(Capture::Done);
+            return Ok(Capture::Done(no_baseline_for_log()));
         }
         context.warn(&no_baseline(package, &gate.report.summary()));
         return Ok(Capture::Skipped(gate.report));
@@ -55,7 +66,7 @@ pub fn capture_baseline(
         run.unexplained.is_some() && run.exit_status().is_some() && !run.could_not_start();
     if present.len() < targets.len() && failed_over_targets {
         if present.is_empty() {
-            return baseline::write(context, folder, package, None).map(|()| Capture::Done);
+            return keep(None);
         }
         run = test(&present)?;
     }
@@ -65,7 +76,11 @@ pub fn capture_baseline(
         gate.report.needs_person = true;
         return Ok(Capture::Refused(gate.report, refusal));
     }
-    baseline::write(context, folder, package, Some(&run)).map(|()| Capture::Done)
+    keep(Some(&run))
+}
+
+pub fn no_baseline_for_log() -> Value {
+    StoredBaseline::NONE.for_log()
 }
 
 fn is_yet_to_come(context: &Context, target: &str) -> bool {
@@ -95,10 +110,10 @@ fn judge_unusable(
     } else {
         "if there are tests already, check `review.command` in `.kittify/kittyc.yaml`"
     };
-    if mover == Mover::Run {
+    if mover != Mover::Person {
         let verdict = context.ask(&BaselineRun {
             could_not_start: run.could_not_start(),
-            blocking: context.settings.review.blocks_on_new_failures,
+            blocking: context.gate.blocks_on_new_failures,
         })?;
         if verdict.value == Permission::Block {
             return Ok(Some(

@@ -11,11 +11,13 @@ decisions! {
     "gate_command": GateCommand => String,
     "gate_timeout": GateTime => Millis,
     "gate_skip": GateSkip => bool,
+    "builder_skip": BuilderSkip => Permission,
     "gate_outcome": TestRun => GateOutcome,
     "gate_verdict": GateResult => Permission,
     "baseline_verdict": BaselineRun => Permission,
     "unverified_verdict": UnverifiedRun => Permission,
     "fewer_tests_outcome": FewerTests => GateOutcome,
+    "merge_verdict": MergedResult => Permission,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,3 +92,13 @@ pub struct UnverifiedRun {
 
 #[derive(Serialize, Deserialize)]
 pub struct FewerTests {}
+
+#[derive(Serialize, Deserialize)]
+pub struct MergedResult {
+    pub outcome: GateOutcome,
+    pub blocking: bool,
+    pub unreviewed_failures: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct BuilderSkip {}

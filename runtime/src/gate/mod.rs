@@ -6,6 +6,7 @@ mod comparison;
 mod console;
 pub(crate) mod decisions;
 mod junit;
+mod merged;
 mod report;
 mod report_files;
 mod results;
@@ -21,12 +22,13 @@ use kittyc_engine::facts::Permission;
 use kittyc_engine::policy::word;
 
 use self::baseline::Baseline;
-pub(crate) use self::capture::{Capture, capture_baseline};
+pub(crate) use self::capture::{Capture, capture_baseline, no_baseline_for_log};
 use self::comparison::{Comparison, compare};
 use self::decisions::{
-    Budget, FewerTests, GateCommand, GateOutcome, GateResult, GateSkip, GateTime, TestRun,
-    TestScope, UnverifiedRun,
+    Budget, BuilderSkip, FewerTests, GateCommand, GateOutcome, GateResult, GateSkip, GateTime,
+    TestRun, TestScope, UnverifiedRun,
 };
+pub(crate) use self::merged::{baseline_of_workspace, judge_merged};
 pub(crate) use self::report::DETAILS_FILE;
 pub use self::report::GateReport;
 use self::report::{Assessment, RECOVERY, RunState, proposed_rule};
@@ -51,11 +53,23 @@ pub struct GateRequest {
 pub(crate) enum Mover {
     Person,
     Run,
+    /// A command that was given from within a step that built the package.
+    Builder,
+}
+
+/// What the gate judges. A work package gives it its targets.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Subject<'s> {
+    pub folder: Option<&'s MissionFolder>,
+    pub package: Option<&'s WorkPackage>,
+    /// The baseline that the log has for it.
+    pub baseline: Option<&'s serde_json::Value>,
 }
 
 struct Gate<'a> {
     context: &'a Context<'a>,
     report: GateReport,
+    mover: Mover,
 }
 
 /// The tests' command, and how long it may take.
@@ -64,41 +78,28 @@ struct Launch {
     timeout: Duration,
 }
 
-/// Runs the gate. A work package gives it its targets and its baseline.
 pub(crate) fn run(
     context: &Context,
-    folder: Option<&MissionFolder>,
-    package: Option<&WorkPackage>,
+    subject: Subject,
     request: &GateRequest,
     mover: Mover,
 ) -> Result<GateReport> {
-    let mut gate = Gate::new(context, package, request);
+    let mut gate = Gate::new(context, subject.package, request, mover);
     if let Some(launch) = gate.assess(request)? {
         gate.announce();
-        let targets = &gate.report.test_targets;
-        let run = tests_run::run(
-            context,
-            "review gate",
-            &launch.command,
-            targets,
-            launch.timeout,
-        )?;
-        let baseline = match folder.zip(package) {
-            Some((folder, package)) => baseline::read(folder, package),
-            // With no work package there is no "before", and every failure is new.
-            None => Some(Baseline::Names(BTreeSet::new())),
-        };
-        gate.judge(&run, baseline.as_ref())?;
-        if let Some(folder) = folder {
-            timeouts::note_if_candidate(folder, &gate.report)?;
-        }
+        gate.test("review gate", &launch, subject)?;
     }
-    gate.conclude(request, mover)
+    gate.conclude(request)
 }
 
 impl<'a> Gate<'a> {
-    fn new(context: &'a Context, package: Option<&WorkPackage>, request: &GateRequest) -> Gate<'a> {
-        let review = &context.settings.review;
+    fn new(
+        context: &'a Context,
+        package: Option<&WorkPackage>,
+        request: &GateRequest,
+        mover: Mover,
+    ) -> Gate<'a> {
+        let review = &context.gate;
         let given = [
             Some(&request.targets),
             package.map(|package| &package.test_scope),
@@ -110,6 +111,7 @@ impl<'a> Gate<'a> {
             .find(|targets| !targets.is_empty());
         Gate {
             context,
+            mover,
             report: GateReport::new(
                 targets.cloned().unwrap_or_default(),
                 review.blocks_on_new_failures,
@@ -120,7 +122,7 @@ impl<'a> Gate<'a> {
     /// None if nothing is to be launched. The report then says why.
     fn assess(&mut self, request: &GateRequest) -> Result<Option<Launch>> {
         let project = self.context.project;
-        let review = &self.context.settings.review;
+        let review = &self.context.gate;
         let variable = |name| project.variable(name).map(str::to_owned);
         let skip = self.context.ask(&GateSkip {
             flag: request.skip,
@@ -128,7 +130,7 @@ impl<'a> Gate<'a> {
             minimal_import: variable("SPEC_KITTY_SYNC_MINIMAL_IMPORT"),
             gate_disable: variable("SPEC_KITTY_PRE_REVIEW_GATE_DISABLE"),
         })?;
-        if skip.value {
+        if skip.value && self.may_skip()? {
             self.report.is_skipped = true;
             self.report.reason = Some(format!("skipped by {}", skip.because()));
             return Ok(None);
@@ -181,6 +183,11 @@ impl<'a> Gate<'a> {
         Ok(None)
     }
 
+    fn may_skip(&self) -> Result<bool> {
+        Ok(self.mover != Mover::Builder
+            || self.context.ask(&BuilderSkip {})?.value == Permission::Allow)
+    }
+
     fn announce(&self) {
         let Some(assessed) = &self.report.assessment else {
             return;
@@ -192,6 +199,23 @@ impl<'a> Gate<'a> {
                 Code::GateWarning,
                 format!("this scope's budget is unknown; it gets {seconds}s"),
             )),
+        }
+    }
+
+    /// Runs the tests under this name, and compares them with the subject's baseline.
+    fn test(&mut self, name: &str, launch: &Launch, subject: Subject) -> Result<()> {
+        let run = tests_run::run(
+            self.context,
+            name,
+            &launch.command,
+            &self.report.test_targets,
+            launch.timeout,
+        )?;
+        let baseline = baseline::find(subject.baseline, subject.folder.zip(subject.package));
+        self.judge(&run, baseline.as_ref())?;
+        match subject.folder {
+            Some(folder) => timeouts::note_if_candidate(folder, &self.report),
+            None => Ok(()),
         }
     }
 
@@ -309,14 +333,15 @@ impl<'a> Gate<'a> {
     }
 
     /// Asks whether the move may be made.
-    fn conclude(self, request: &GateRequest, mover: Mover) -> Result<GateReport> {
+    fn conclude(self, request: &GateRequest) -> Result<GateReport> {
         let Gate {
             context,
             mut report,
+            mover,
         } = self;
         let outcome = report.outcome;
         let blocking = report.block_enabled;
-        if mover == Mover::Run
+        if mover != Mover::Person
             && outcome == GateOutcome::UnverifiedBaseline
             && context.ask(&UnverifiedRun { blocking })?.value == Permission::Block
         {

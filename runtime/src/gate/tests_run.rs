@@ -10,7 +10,7 @@ use super::results::{Results, Status};
 use super::{console, junit};
 use crate::exec::supervisor::{self, Child, Exit, Finished};
 use crate::notice::Remark;
-use crate::{Context, Error, Notice, Result, StepEnd, clock, encoding, files};
+use crate::{Context, Error, Notice, Result, clock, encoding, files};
 
 pub struct TestsRun {
     pub finished: Finished,
@@ -59,7 +59,7 @@ pub fn run(
     let shared_report = if has_output_file {
         None
     } else {
-        context.settings.review.report.as_ref()
+        context.gate.report.as_ref()
     };
     let report = shared_report.map_or(folder.join("report.xml"), |report| root.join(report));
     let _alone = shared_report
@@ -101,21 +101,15 @@ pub fn run(
     };
     let finished = supervisor::run(&context.site(), child)?;
     let failure = finished.failure();
-    let end = if finished.exit == Exit::Interrupted {
-        StepEnd::Interrupted
-    } else {
-        failure.as_deref().map_or(StepEnd::Done, StepEnd::Failed)
-    };
-    context.observer.notice(Notice::Ended {
-        id,
-        elapsed: finished.elapsed,
-        end,
-        last_output: &finished.last_output(),
-        folder: &folder,
-    });
+    finished.announce_end(context.observer, id, &folder);
+
     let expects_report = shared_report.is_some() || has_output_file;
     let (results, unexplained) = match read_results(root, &report_files, &finished) {
-        Ok(results) => {
+        Ok(mut results) => {
+            for case in &mut results.cases {
+                context.secrets.mask(&mut case.name);
+                context.secrets.mask(&mut case.message);
+            }
             let unexplained = failure
                 .and_then(|failure| unexplained(failure, &finished, &results, expects_report));
             (results, unexplained)

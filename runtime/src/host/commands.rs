@@ -9,17 +9,21 @@ use kittyc_engine::event::{Advice, StepResult, Usage};
 use kittyc_engine::{Attempt, Failure, MendRequest, Outcome, Output};
 
 use super::workbench::{AttemptNotes, Workbench};
-use super::{failure, prompt};
+use super::{failure, hooks, prompt};
 use crate::exec::agent::{CallOptions, Invocation, StreamReader, usage_of_call};
 use crate::exec::supervisor::{self, Child, Stopwatch};
 use crate::store::attempt_files::{PROMPT_FILE, STDIN_FILE, call_name};
 use crate::threads::locked;
+use crate::tool_calls::{Judge, REFUSAL_START, SOCKET_VARIABLE};
 use crate::{Context, Error, Notice, Result, files};
 
 /// What one job works with.
 pub struct Worker<'w, 'a> {
     pub workbench: &'w Workbench<'a>,
-    pub context: Context<'a>,
+    /// At the root of the tree that the job works in.
+    pub context: Context<'w>,
+    /// The same at the project's own root.
+    pub outer: &'w Context<'w>,
     /// The run's `--agent`.
     pub chosen_agent: Option<&'w str>,
     /// It is told what an agent has used so far, while that is at work.
@@ -74,7 +78,10 @@ impl Worker<'_, '_> {
         let transcript = StreamReader::new(StreamFormat::Text).finish(&finished.stdout);
         let output = Output {
             // A command may print a file that was saved with a byte order mark.
-            message: transcript.message.trim_start_matches('\u{feff}').to_owned(),
+            message: self
+                .context
+                .secrets
+                .masked(transcript.message.trim_start_matches('\u{feff}')),
             is_cut: transcript.is_cut,
             ..Output::default()
         };
@@ -84,7 +91,7 @@ impl Worker<'_, '_> {
         })
     }
 
-    fn invocation(&self, attempt: &Attempt) -> Result<Invocation<'_>> {
+    pub fn invocation(&self, attempt: &Attempt) -> Result<Invocation<'_>> {
         let invocation = self
             .workbench
             .invocation(attempt.task.step, self.chosen_agent)?;
@@ -115,7 +122,18 @@ impl Worker<'_, '_> {
             )?;
         }
         let schema = self.workbench.answer_schema(task);
+        let agents_folder = cwd.clone().unwrap_or_else(|| site.root.to_owned());
+        let hook = match self.hook_flags(attempt, invocation.agent, &agents_folder) {
+            Ok(hook) => hook,
+            Err(failure) => {
+                return Ok(Outcome::Executed {
+                    output: Output::default(),
+                    failure: Some(*failure),
+                });
+            }
+        };
         let options = CallOptions {
+            hook: hook.as_ref(),
             conversation_id: mend.map(|mend| mend.conversation_id.as_str()),
             schema: schema.as_ref(),
             budget: attempt.budget,
@@ -137,13 +155,29 @@ impl Worker<'_, '_> {
                 (self.on_usage)(usage);
             }
         };
-        let turn = invocation.run(&site, child, &on_usage)?;
-        let transcript = turn.transcript;
-        self.context
-            .warn_of_all(invocation.refusal_warning(&site, task.id.as_str(), &transcript));
-        let failure = turn
+        let (turn, seen) = match hook {
+            None => (invocation.run(&site, child, &on_usage)?, None),
+            Some(_) => {
+                let step = attempt.working_step(&self.workbench.program);
+                let judge = Judge::new(&self.context, step, task.id.as_str(), &agents_folder);
+                let (turn, seen) = judge.serve(|socket| {
+                    child.command.env(SOCKET_VARIABLE, socket);
+                    invocation.run(&site, child, &on_usage)
+                })?;
+                (turn, Some(seen))
+            }
+        };
+        let mut transcript = turn.transcript;
+        let mut failure = turn
             .problem
             .map(|problem| failure::of_agent(problem, &turn.finished.exit, &transcript));
+        if let Some(seen) = seen.filter(|_| failure.is_none()) {
+            failure = hooks::failure_if_bypassed(invocation.agent, &transcript, &seen);
+        }
+        // The policy's refusals have been told of as they were made.
+        transcript.forget_refusals_with(REFUSAL_START);
+        self.context
+            .warn_of_all(invocation.refusal_warning(&site, task.id.as_str(), &transcript));
         if let Some(notes) = locked(&self.workbench.attempt_notes).get_mut(&task.id) {
             notes.calls.extend(transcript.calls.into_values());
             notes.reported_usage = transcript.usage;
@@ -165,10 +199,16 @@ impl Worker<'_, '_> {
 
     pub fn verify(&self, attempt: &Attempt) -> Result<Outcome> {
         self.start_stopwatch(attempt);
+        let failure = self.run_verify(attempt, &self.workbench.folder_of(attempt))?;
+        Ok(failure.map_or(Outcome::Done, Outcome::Failed))
+    }
+
+    /// None if it passes. Its output goes to `folder`.
+    pub fn run_verify(&self, attempt: &Attempt, folder: &Path) -> Result<Option<Failure>> {
         let cwd = match self.working_folder(attempt) {
             Ok(cwd) => cwd,
             Err(failure) => {
-                return Ok(Outcome::Failed(Failure {
+                return Ok(Some(Failure {
                     result: StepResult::CheckFailed,
                     ..*failure
                 }));
@@ -180,10 +220,9 @@ impl Worker<'_, '_> {
             .verify
             .as_deref()
             .unwrap_or_default();
-        let folder = self.workbench.folder_of(attempt);
-        let child = self.child(attempt, self.shell(attempt, script), cwd, &folder, "verify");
+        let child = self.child(attempt, self.shell(attempt, script), cwd, folder, "verify");
         let finished = supervisor::run(&self.context.site(), child)?;
-        Ok(failure::of_verify(&finished).map_or(Outcome::Done, Outcome::Failed))
+        Ok(failure::of_verify(&finished))
     }
 
     /// An attempt is timed from its first job that a person would call its work.
@@ -267,6 +306,7 @@ impl Worker<'_, '_> {
                 "KITTYC_MISSION_DIR",
                 self.workbench.folder.documents(self.context.project),
             )
+            .env("KITTYC_PROJECT_ROOT", &self.outer.project.root)
             .env("KITTYC_STEP", &step.id)
             .env("KITTYC_ATTEMPT", attempt.number.to_string())
             .env("KITTYC_WORK_PACKAGE", package)
@@ -274,6 +314,7 @@ impl Worker<'_, '_> {
             // A kittyc that a step has started must not hand that step's own on.
             .env_remove("KITTYC_ITEM")
             .env_remove("KITTYC_ROUND")
+            .env_remove(SOCKET_VARIABLE)
             .envs(attempt.env.iter().cloned());
         Child {
             id: attempt.task.id.as_str(),

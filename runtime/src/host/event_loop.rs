@@ -19,7 +19,7 @@ use kittyc_engine::{
 };
 
 use super::workbench::Workbench;
-use super::{jobs, notices};
+use super::{jobs, notices, settings};
 use crate::error::OrFail;
 use crate::exec::signals::{StopSignal, interrupts};
 use crate::store::{Journal, ReadMark, Unread};
@@ -197,6 +197,9 @@ impl Loop<'_, '_, '_> {
                 {
                     self.fail(error);
                 }
+                if end.attempt.task.is_done_by_agent(&self.workbench.program) {
+                    self.queue.extend(settings::after_steps(self.workbench));
+                }
             }
             Effect::Tell(notice) => notices::tell(self.workbench, &notice),
             Effect::Fail(error) => self.fail(error.into()),
@@ -210,7 +213,14 @@ impl Loop<'_, '_, '_> {
         let chosen_agent = self.folded.state.run().agent.clone();
         let task = job.task.clone();
         // Writing one small file takes less time than starting a thread.
-        let is_instant = matches!(*job.work, Work::Prepare { prompt: None, .. });
+        let is_instant = matches!(
+            *job.work,
+            Work::Prepare {
+                prompt: None,
+                watch: None,
+                ..
+            }
+        );
         let for_progress = kittyc_engine::has_limits(&workbench.program, &self.folded.state)
             .then(|| self.sender.clone());
         let perform = move || {

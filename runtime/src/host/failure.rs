@@ -61,7 +61,7 @@ pub fn of_move(
 ) -> Failure {
     let (result, fault_if_stuck) = match occasion {
         MoveOccasion::Start => (StepResult::Failed, Fault::Setup),
-        MoveOccasion::Success(_) | MoveOccasion::Failure { .. } => {
+        MoveOccasion::Success(_) | MoveOccasion::Failure { .. } | MoveOccasion::Merged => {
             (StepResult::CheckFailed, Fault::Gate)
         }
     };

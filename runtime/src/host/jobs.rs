@@ -26,9 +26,15 @@ pub fn perform(
 ) -> Trigger {
     let mut context = workbench.context.recording();
     context.stop = stop;
+    let workspace = job
+        .work
+        .attempt()
+        .and_then(|attempt| attempt.workspace.as_ref());
+    let in_workspace = workspace.map(|workspace| context.project.in_workspace(&workspace.opened));
     let worker = Worker {
         workbench,
-        context,
+        context: context.at(in_workspace.as_ref().unwrap_or(context.project)),
+        outer: &context,
         chosen_agent,
         on_usage,
     };
@@ -71,19 +77,34 @@ impl Worker<'_, '_> {
                         .check(&self.context, &brief.glossary, text, *purpose)?;
                 Ok(Outcome::TermsChecked(check))
             }
+            Work::EnterWorkspace {
+                attempt,
+                may_start_over,
+            } => self.enter_workspace(attempt, *may_start_over),
             Work::Move {
                 attempt,
                 moves,
                 occasion,
-            } => self.move_package(attempt, moves, occasion),
+            } => self.as_a_check(attempt, || self.move_package(attempt, moves, occasion)),
             Work::Prepare {
                 attempt,
                 prompt,
                 purpose,
-            } => self.prepare(attempt, prompt.as_ref(), *purpose),
+                watch,
+            } => {
+                self.prepare(attempt, prompt.as_ref(), *purpose)?;
+                Ok(watch
+                    .as_ref()
+                    .map_or(Outcome::Done, |request| self.watch(attempt, request)))
+            }
+            Work::FindChanges {
+                attempt, request, ..
+            } => self.find_changes(attempt, request),
+            Work::CheckMerge(request) => self.check_merge(request),
+            Work::LandMerge { attempt, merge } => Ok(self.land_merge(attempt, merge)),
             Work::Execute(attempt) => self.execute(attempt),
             Work::Mend { attempt, request } => self.mend(attempt, request),
-            Work::Verify { attempt, .. } => self.verify(attempt),
+            Work::Verify { attempt, .. } => self.as_a_check(attempt, || self.verify(attempt)),
             Work::HoldRetrospective(request) => self.hold_retrospective(task, request),
             Work::SettleTerm { question, answer } => {
                 let term = question.term().unwrap_or_default();
@@ -110,7 +131,7 @@ impl Worker<'_, '_> {
         attempt: &Attempt,
         parts: Option<&Prompt>,
         purpose: PreparePurpose,
-    ) -> Result<Outcome> {
+    ) -> Result<()> {
         let folder = self.workbench.folder_of(attempt);
         // A step may have run `git clean -x`.
         self.context.project.prepare_scratch()?;
@@ -129,7 +150,7 @@ impl Worker<'_, '_> {
             let produces = &self.workbench.program.options.steps[attempt.task.step].produces;
             products::back_up(&documents, produces, &folder)?;
         }
-        Ok(Outcome::Done)
+        Ok(())
     }
 
     fn move_package(
@@ -147,7 +168,7 @@ impl Worker<'_, '_> {
         }
         let comments = match occasion {
             MoveOccasion::Failure { comments } => comments.as_deref().unwrap_or_default().trim(),
-            MoveOccasion::Start | MoveOccasion::Success(_) => "",
+            MoveOccasion::Start | MoveOccasion::Success(_) | MoveOccasion::Merged => "",
         };
         let package_moves = self.workbench.moves();
         for lane_move in moves {

@@ -8,11 +8,16 @@ mod asking;
 mod commands;
 mod event_loop;
 mod failure;
+pub(crate) mod hooks;
 mod jobs;
+mod merging;
 mod notices;
 mod products;
 mod prompt;
+mod review;
+pub(crate) mod settings;
 mod workbench;
+mod working_trees;
 mod world;
 
 use std::collections::HashSet;

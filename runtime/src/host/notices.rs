@@ -11,7 +11,7 @@ use super::workbench::{AttemptNotes, Workbench};
 use crate::encoding::{excerpt, quoted};
 use crate::exec::supervisor::Stopwatch;
 use crate::notice::Remark;
-use crate::store::attempt_files::{FAILURE_FILE, TRACE_FILE, Trace};
+use crate::store::attempt_files::{FAILURE_FILE, MESSAGE_FILE, TRACE_FILE, Trace};
 use crate::threads::locked;
 use crate::{Notice, Result, StepEnd, files};
 
@@ -60,6 +60,16 @@ pub fn tell(workbench: &Workbench, notice: &Told) {
         }
         Told::VerdictMissing { task, message } => context.warn(&verdict_missing(task, message)),
         Told::DoneOnOtherSide { task } => context.warn(&done_on_other_side(slug, task)),
+        Told::Merged { workspace, target } => context.remark(Remark::Merged {
+            task: &workspace.step_id,
+            target: target.as_deref(),
+        }),
+        Told::NotMerged { workspace, why } => context.remark(Remark::NotMerged {
+            task: &workspace.step_id,
+            why,
+        }),
+        Told::SettingsChanged(parts) => context.warn(&settings_changed(parts)),
+        Told::GateHeld { because } => context.warn(&gate_held(slug, because)),
         Told::StandardLibraryChanged => context.warn(&standard_library_changed(slug)),
         Told::Warning(warning) => context.warn(warning),
     }
@@ -91,6 +101,9 @@ pub fn attempt_ended(workbench: &Workbench, run: &Run, end: &AttemptEnd) -> Resu
         trace.result = failure.result;
         trace.cause.clone_from(&failure.cause);
         trace.error.clone_from(&end.last_output);
+    }
+    if end.failure.is_none() && task.is_done_by_agent(&workbench.program) {
+        files::write_scratch(&folder.join(MESSAGE_FILE), &end.last_output)?;
     }
     // The tasks in a group have left their own traces.
     if task.role == Role::Work {
@@ -174,6 +187,25 @@ fn done_on_other_side(slug: &str, task: &TaskId) -> Diagnostic {
     Diagnostic::new(Code::DoneOnOtherSide, message)
         .help(how_to_rerun(slug, task))
         .detail("step_id", task)
+}
+
+fn settings_changed(parts: &[&str]) -> Diagnostic {
+    Diagnostic::new(
+        Code::SettingsChanged,
+        format!("{} changed while a step was at work", parts.join(" and ")),
+    )
+    .help("if that was not you, look at `git diff .kittify` before you go on")
+    .detail("changed", parts)
+}
+
+fn gate_held(slug: &str, because: &str) -> Diagnostic {
+    Diagnostic::new(
+        Code::SettingsChanged,
+        format!("the run keeps the review gate that it had, although {because}"),
+    )
+    .help(format!(
+        "if the change is meant, `kittyc resume --mission {slug} --accept-changes` adopts it"
+    ))
 }
 
 fn standard_library_changed(slug: &str) -> Diagnostic {

@@ -4,6 +4,7 @@ use kittyc_compiler::{Access, Brief, Contract, normalize};
 use kittyc_engine::{Attempt, Prompt, Task, TaskId};
 
 use super::agents::uses_gate;
+use super::review;
 use super::workbench::Workbench;
 use crate::encoding::{fenced, quoted};
 use crate::threads::locked;
@@ -61,6 +62,10 @@ pub fn write(
         ),
         ("Inputs", inputs(parts)),
         ("Tests", test_command(workbench, task)?),
+        (
+            "The work to review",
+            Some(review::section(workbench, context, &parts.under_review)?),
+        ),
         ("What the review gate found", gate_findings(workbench, task)),
         ("Expected output", parts.expected_output.clone()),
         ("Your answer", answer_format(workbench, attempt)),
@@ -208,7 +213,7 @@ fn fenced_lines(lines: impl Iterator<Item = String>) -> Option<String> {
 
 /// How the review gate runs the tests, in a mission that has one.
 fn test_command(workbench: &Workbench, task: &Task) -> Result<Option<String>> {
-    let review = &workbench.context.settings.review;
+    let review = &workbench.context.gate;
     let Some(command) = &review.command else {
         return Ok(None);
     };
@@ -275,6 +280,24 @@ fn mission_section(workbench: &Workbench, attempt: &Attempt) -> String {
         Some(Access::Read) => text += " You may read files, and must not change any.",
         Some(Access::Edit) => text += " You may read and edit files. Commands may be refused.",
         Some(Access::Shell) | None => {}
+    }
+    match attempt.writes.as_deref() {
+        None => {}
+        Some([]) => text += " Any change to a file fails this step.",
+        Some(globs) => {
+            text += &format!(
+                " Change only files that match these patterns:\n\n{}\n\n",
+                fenced(&globs.join("\n"))
+            )
+        }
+    }
+    if let Some(workspace) = &attempt.workspace {
+        let root = project.in_workspace(&workspace.opened).root;
+        text += &format!(
+            "\n\nThis step has a git worktree of its own, which stands for the project's root. Stay in it. kittyc commits \
+             and merges the work, so do not change branch, merge or push.\n\n{}",
+            fenced(&root.to_string_lossy())
+        );
     }
     if options.has_team_template && !attempt.is_handed_out {
         text += "\n\nkittyc runs this mission, and nobody is there to answer questions. It has made the folder, and it \

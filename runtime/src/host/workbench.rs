@@ -9,6 +9,7 @@ use kittyc_engine::event::Usage;
 use kittyc_engine::{Actor, Attempt, Task, TaskId};
 
 use super::agents::AgentChoice;
+use crate::exec::agent::hook::HookFlags;
 use crate::exec::agent::{Invocation, ToolCall};
 use crate::exec::supervisor::Stopwatch;
 use crate::gate::Mover;
@@ -17,6 +18,7 @@ use crate::lanes::PackageCache;
 use crate::moves::Moves;
 use crate::store::Journal;
 use crate::store::attempt_files::AttemptFolders;
+use crate::workspaces::Workspaces;
 use crate::{Context, MissionFolder, Result};
 
 /// What the command line says about this stretch of a run.
@@ -41,6 +43,9 @@ pub struct Workbench<'a> {
     pub attempts: AttemptFolders,
     pub packages: PackageCache<'a>,
     pub terms: StepTerms,
+    pub workspaces: Workspaces,
+    /// What each agent, by its name, is started with so that it asks the hook.
+    pub(super) hook_flags: Mutex<HashMap<String, HookFlags>>,
     /// Empty until the run is driven, which is when prompts are written.
     pub doctrine: Arc<Doctrine>,
     pub(super) attempt_notes: Mutex<HashMap<TaskId, AttemptNotes>>,
@@ -66,7 +71,7 @@ impl AttemptNotes {
 
 impl<'a> Workbench<'a> {
     pub fn new(
-        context: Context<'a>,
+        mut context: Context<'a>,
         actor: Actor,
         program: Program,
         options: Options,
@@ -74,12 +79,20 @@ impl<'a> Workbench<'a> {
         run_id: &str,
     ) -> Workbench<'a> {
         let folder = journal.folder.clone();
+        // The log holds the mission's text anyway, and a step may compare an output with a word of it.
+        context.secrets = Arc::new(
+            context
+                .secrets
+                .except_those_in(program.frozen.files.values()),
+        );
         Workbench {
             attempts: AttemptFolders::of(context.project, run_id),
             packages: PackageCache::new(context.project, &folder),
             terms: StepTerms::new(options.strictness.clone()),
             journal: Mutex::new(journal),
             doctrine: Arc::default(),
+            workspaces: Workspaces::new(run_id),
+            hook_flags: Mutex::default(),
             attempt_notes: Mutex::default(),
             context,
             actor,

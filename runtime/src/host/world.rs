@@ -1,10 +1,12 @@
 //! Answers the engine's questions from the disk.
 
 use kittyc_compiler::{Product, Program, Tree};
+use kittyc_engine::event::workspace::WorkspaceOpened;
 use kittyc_engine::event::{Issued, Usage};
 use kittyc_engine::facts::{LoggedRow, WorkPackage};
 use kittyc_engine::{
-    ItemKey, MissionPlace, PackageLane, Packages, ProductState, Remains, Result, TaskId, World,
+    ChangeSource, ItemKey, MissionPlace, PackageLane, Packages, ProductState, Remains, Result,
+    Task, TaskId, World,
 };
 
 use super::products;
@@ -164,6 +166,17 @@ impl World for DiskWorld<'_, '_> {
             .folder(task, attempt)
             .join(PROMPT_FILE)
             .exists()
+    }
+
+    fn change_source(&self, _: &Task) -> ChangeSource {
+        match self.workbench.workspaces.checkout(self.project()) {
+            Some(_) => ChangeSource::Available,
+            None => ChangeSource::Missing,
+        }
+    }
+
+    fn tree_of(&self, workspace: &WorkspaceOpened) -> Option<Box<dyn Tree>> {
+        Some(Box::new(self.project().in_workspace(workspace)))
     }
 
     fn usage_left_by(&self, step: usize, issued: &Issued, chosen: Option<&str>) -> Option<Usage> {

@@ -8,6 +8,7 @@ use crate::Lane;
 
 decisions! {
     "lane_move": LaneMove => Permission,
+    "builder_move": BuilderMove => Permission,
     "move_is_review": MoveIsReview => bool,
     "review_verdict": ReviewOfMove => ReviewVerdict,
     "first_lane": FirstMove => Lane,
@@ -22,6 +23,9 @@ pub struct LaneMove {
     pub review: Option<Review>,
     pub dependencies: Vec<WorkPackage>,
     pub open_subtasks: Vec<String>,
+    pub package: Option<WorkPackage>,
+    pub actor: Option<String>,
+    pub built_by: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -52,4 +56,10 @@ pub struct ReviewOfMove {
 #[derive(Serialize, Deserialize)]
 pub struct FirstMove {
     pub to: Lane,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct BuilderMove {
+    pub to: Lane,
+    pub force: bool,
 }

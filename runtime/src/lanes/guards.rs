@@ -4,8 +4,8 @@ use kittyc_compiler::{Code, Diagnostic, Verdict, WorkPackage, listed};
 use kittyc_engine::facts::Permission;
 
 use super::Board;
-use super::decisions::{FirstMove, LaneMove, Review, ReviewOfMove};
-use super::state::subtasks_done;
+use super::decisions::{BuilderMove, FirstMove, LaneMove, Review, ReviewOfMove};
+use super::state::{builders, subtasks_done};
 use crate::{Context, Error, Lane, Result};
 
 #[derive(Clone)]
@@ -72,6 +72,11 @@ pub fn allowed_move(context: &Context, board: Board, request: &MoveRequest) -> R
         review: review_of(context, request, &actor)?,
         dependencies: dependencies.collect::<Result<_>>()?,
         open_subtasks,
+        package: Some(board.facts(context.project, &package.id)?),
+        actor: Some(actor.clone()),
+        built_by: builders(board.rows, &package.id)
+            .last()
+            .map(ToString::to_string),
     };
     let mut hops = Vec::new();
     for lane_move in split_into_hops(context, wanted)? {
@@ -83,6 +88,27 @@ pub fn allowed_move(context: &Context, board: Board, request: &MoveRequest) -> R
         hops,
         subtasks_to_mark,
     })
+}
+
+/// For a move that comes from within a step that built the package.
+pub fn check_builders_move(context: &Context, request: &MoveRequest) -> Result<()> {
+    let decided = context.ask(&BuilderMove {
+        to: request.to,
+        force: request.force,
+    })?;
+    if decided.value == Permission::Allow {
+        return Ok(());
+    }
+    let message = format!(
+        "`{}` cannot move to `{}`: {}",
+        request.package,
+        request.to.name(),
+        decided.because()
+    );
+    let refused = decided.cite(Diagnostic::new(Code::MoveRefused, message));
+    Err(refused
+        .help("hand it in with `--to for_review`; a reviewer or a person takes it from there")
+        .into())
 }
 
 fn marked_subtasks<'a>(package: &'a WorkPackage, request: &'a MoveRequest) -> Result<&'a [String]> {
@@ -161,7 +187,10 @@ fn ask_guards(context: &Context, package: &str, lane_move: LaneMove) -> Result<H
         decided.because()
     );
     let refused = decided.cite(Diagnostic::new(Code::MoveRefused, message));
-    Err(refused
-        .help("to move it all the same, add `--force --reason TEXT`")
-        .into())
+    let help = if lane_move.force && lane_move.reason.is_some() {
+        "`--force` does not lift this rule"
+    } else {
+        "to move it all the same, add `--force --reason TEXT`"
+    };
+    Err(refused.help(help).into())
 }

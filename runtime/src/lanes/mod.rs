@@ -13,9 +13,11 @@ mod state;
 pub(crate) use board::Board;
 pub(crate) use disagreement::{disagreement, disagreements};
 pub use guards::MoveRequest;
-pub(crate) use guards::allowed_move;
+pub(crate) use guards::{allowed_move, check_builders_move};
 pub(crate) use package_files::{PackageCache, PackageFiles};
 pub use progress::Progress;
 pub(crate) use rows::{Extras, write_move};
 pub(crate) use spec_kitty::lane_head;
-pub(crate) use state::{PackageState, gate_findings, logged_states, open_review};
+pub(crate) use state::{
+    PackageState, baseline, builders, gate_findings, last_gate_findings, logged_states, open_review,
+};

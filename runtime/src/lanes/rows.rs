@@ -17,6 +17,8 @@ use crate::{Context, Lane, clock};
 pub struct Extras {
     /// The review gate's report, if it had a part in the move.
     pub gate_report: Option<Value>,
+    /// How the tests stood, if this move starts the work.
+    pub baseline: Option<Value>,
     /// The commit at the tip of the package's branch.
     pub lane_head: Option<String>,
     /// A person has forced the move, which settles what clones disagree about.
@@ -49,6 +51,8 @@ struct Evidence<'a> {
 
 #[derive(Serialize)]
 struct PolicyMetadata<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kittyc_baseline: Option<&'a Value>,
     kittyc_decisions: Vec<&'a Verdict>,
     /// The moves that this one is made after, so that a merge shows which it had not seen.
     kittyc_follows: Vec<String>,
@@ -146,12 +150,14 @@ pub fn write_move(
             kittyc_follows: std::mem::replace(&mut follows, vec![event_id.clone()]),
             kittyc_decisions: vec![verdict],
             kittyc_format: FORMAT,
+            kittyc_baseline: None,
             lane_head: extras.lane_head.as_deref(),
             pre_review_gate: None,
         };
         if at + 1 == allowed.hops.len() {
             policy_metadata.kittyc_decisions.extend(&other_verdicts);
             policy_metadata.pre_review_gate = extras.gate_report.as_ref();
+            policy_metadata.kittyc_baseline = extras.baseline.as_ref();
         }
         let review = lane_move.review.as_ref();
         let approval = review.filter(|review| review.verdict == ReviewVerdict::Approved);

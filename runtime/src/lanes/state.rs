@@ -99,6 +99,28 @@ pub fn open_review(rows: &LaneRows, package: &str) -> Option<String> {
     None
 }
 
+/// The baseline that was taken when work on the package started. None if kittyc did not log one.
+pub fn baseline(rows: &LaneRows, package: &str) -> Option<serde_json::Value> {
+    rows.moves_of(package)
+        .into_iter()
+        .find_map(|(_, row)| row.baseline())
+}
+
+/// Everyone who has started work on the package or handed it in, the latest last.
+pub fn builders<'r>(rows: &'r LaneRows, package: &str) -> Vec<&'r str> {
+    let moves = rows.moves_of(package).into_iter();
+    moves
+        .filter_map(|(_, row)| row.builder.as_deref())
+        .collect()
+}
+
+/// What the gate found when the package was last handed in.
+pub fn last_gate_findings(rows: &LaneRows, package: &str) -> Option<GateFindings> {
+    let moves = rows.moves_of(package);
+    let (_, handed_in) = moves.iter().rfind(|(_, row)| row.to == Lane::ForReview)?;
+    handed_in.gate_findings()
+}
+
 /// What the gate found when the package was handed in, while it is still waiting for its review.
 pub fn gate_findings(rows: &LaneRows, package: &str) -> Option<GateFindings> {
     let moves = rows.moves_of(package);
@@ -106,6 +128,5 @@ pub fn gate_findings(rows: &LaneRows, package: &str) -> Option<GateFindings> {
     if !matches!(last.to, Lane::ForReview | Lane::InReview) {
         return None;
     }
-    let (_, handed_in) = moves.iter().rfind(|(_, row)| row.to == Lane::ForReview)?;
-    handed_in.gate_findings()
+    last_gate_findings(rows, package)
 }

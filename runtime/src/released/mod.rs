@@ -10,7 +10,7 @@ use kittyc_engine::{ReportedResult, Trigger};
 
 pub use self::standing::{HandOut, Standing, Stop, look};
 pub use self::why::{Why, why};
-use crate::service::{AnswerRequest, Caller, answer_question};
+use crate::service::{AnswerRequest, Caller, Isolate, answer_question};
 use crate::threads::locked;
 use crate::{
     Driver, MissionFolder, Observer, Options, Project, Question, Reply, Result, Resume, Silent,
@@ -72,7 +72,12 @@ impl<'a> Driver<'a> {
         start: &Start,
         options: Options,
     ) -> Result<Driver<'a>> {
-        Driver::start_as(&whoever_gave_the_command(project, observer), start, options)
+        Driver::start_as(
+            &whoever_gave_the_command(project, observer),
+            start,
+            options,
+            Isolate::AsConfigured,
+        )
     }
 
     pub fn resume(
@@ -87,6 +92,7 @@ impl<'a> Driver<'a> {
             folder,
             resume,
             options,
+            Isolate::AsConfigured,
         )
     }
 

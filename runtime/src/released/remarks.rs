@@ -59,6 +59,15 @@ impl Display for Remark<'_> {
             StoppingRemains { task, attempt } => {
                 write!(out, "stopping what is left of `{task}`, attempt {attempt}")
             }
+            CallRefused {
+                task,
+                call,
+                because,
+            } => write!(out, "`{task}` was refused `{call}`: {because}"),
+            WorktreeMade { task, path } => write!(out, "`{task}` works in `{path}`"),
+            WorktreeRestored { task } => write!(out, "the worktree of `{task}` has been restored"),
+            Merged { task, .. } => write!(out, "the work of `{task}` is merged"),
+            NotMerged { task, why } => write!(out, "the work of `{task}` is not merged: {why}"),
             ScopeBounded { rule, seconds } => write!(
                 out,
                 "the scope is bounded, by the rule `{rule}`; it has {seconds}s"

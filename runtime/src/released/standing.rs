@@ -158,6 +158,11 @@ impl Stop {
                     .map(|check| format!("`{}` {}", check.task, check.cause))
                     .collect(),
             }),
+            Typed::MergePaused { task, obstacle, .. } => Stop::NeedsRerun {
+                step: task.to_string(),
+                why: format!("cannot be merged: {}", obstacle.cause),
+                command: resume,
+            },
             Typed::Question(question) => Stop::Question(question.into()),
             Typed::Running(task) => Stop::Running(task.to_string()),
             Typed::Ready(task) => Stop::Ready(task.as_ref().map(ToString::to_string)),

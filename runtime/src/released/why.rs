@@ -69,6 +69,7 @@ fn predicate(status: &TaskStatus) -> String {
         HandedOut { agent: None } => "waits for an agent to report on it".into(),
         Running { host } => format!("was started on `{host}` and has not ended"),
         WaitsForAnswers(_) => "waits for an answer".into(),
+        WaitsForMerge(_) => "waits for its work to be merged".into(),
         RunHasEnded => "will never start, because the run has ended".into(),
         WaitsForTasks(needs) => format!(
             "has not started, because it waits for {}",

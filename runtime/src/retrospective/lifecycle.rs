@@ -45,7 +45,7 @@ pub struct RetrospectiveOutcome {
 }
 
 struct Retrospective<'r, 'a> {
-    context: &'r Context<'a>,
+    context: &'r Context<'r>,
     subject: &'r Subject<'r, 'a>,
     mission_id: String,
     path: PathBuf,
@@ -57,9 +57,9 @@ struct Retrospective<'r, 'a> {
 }
 
 /// Runs the retrospective or skips it, as the request says.
-pub fn run_or_skip<'a>(
-    context: &Context<'a>,
-    subject: &Subject<'_, 'a>,
+pub fn run_or_skip(
+    context: &Context,
+    subject: &Subject,
     request: &RetrospectiveRequest,
 ) -> Result<RetrospectiveOutcome> {
     let mission_id = stored::mission_id(subject.folder)?;

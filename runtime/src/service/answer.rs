@@ -48,7 +48,9 @@ pub(crate) fn answer_in(
     let answer = Answer {
         actor: caller.actor.clone(),
         value: request.value,
-        note: request.note,
+        note: request
+            .note
+            .map(|note| host.workbench.context.secrets.masked(&note)),
         mode: AnswerMode::Async,
     };
     host.handle(Trigger::Answer {

@@ -5,14 +5,15 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use kittyc_compiler::{Code, Program};
+use kittyc_engine::event::settings::NotedSettings;
 use kittyc_engine::facts::ModeSignals;
 use kittyc_engine::policy::from_word;
-use kittyc_engine::{Actor, Run, Session, Trigger};
+use kittyc_engine::{Actor, Run, Session, SettingsMoment, Trigger};
 
 use super::view::RunView;
 use crate::error::checked;
 use crate::exec::programs;
-use crate::host::{Host, Options, Workbench, agents};
+use crate::host::{Host, Options, Workbench, agents, settings};
 use crate::store::Journal;
 use crate::threads::locked;
 use crate::{
@@ -110,6 +111,7 @@ impl<'a> Driver<'a> {
         mut journal: Journal<'a>,
         program: Program,
         options: Options,
+        moment: SettingsMoment,
     ) -> Result<Driver<'a>> {
         let project = caller.project;
         journal.restore()?;
@@ -143,10 +145,19 @@ impl<'a> Driver<'a> {
             &run.id,
         );
         workbench.doctrine = checked(compiler.doctrine())?;
+        let settings = settings::read(&compiler, &workbench.context.settings);
+        let is_news = run.settings != Some(NotedSettings::new(settings.clone()));
+        let mut host = Host::new(workbench, run, session);
+        if is_news {
+            host.handle(Trigger::SettingsRead { settings, moment })?;
+        }
+        if let Some(noted) = &host.state().run().settings {
+            host.workbench.context.gate = Arc::new(noted.gate_in_force().clone());
+        }
         Ok(Driver {
             project,
             folder,
-            host: Mutex::new(Host::new(workbench, run, session)),
+            host: Mutex::new(host),
             _lock: lock,
         })
     }
@@ -180,7 +191,19 @@ fn drive(host: &mut Host, agent: Option<&str>) -> Result<()> {
         signals,
         stdlib: stdlib_hash(),
     })?;
-    host.drive()?;
+    let was_over = host.state().run().ending.is_some();
+    let driven = host.drive();
+    if !was_over && let Some(trigger) = settings::after_steps(&host.workbench) {
+        driven.and(host.handle(trigger))?;
+    } else {
+        driven?;
+    }
+    let run = host.state().run();
+    if run.ending.is_some() {
+        host.workbench
+            .workspaces
+            .drop_snapshots(host.workbench.context.project);
+    }
     host.handle(Trigger::RewritePrompts)?;
     if let Some(agent) = agent {
         host.handle(Trigger::Claim {

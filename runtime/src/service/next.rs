@@ -5,6 +5,7 @@ use kittyc_engine::{Question, Report, ReportedResult, Stop, Trigger, stop_for_ag
 
 use super::answer::{AnswerRequest, answer_in};
 use super::driver::{Caller, Driver};
+use super::isolation::Isolate;
 use super::resume::Resume;
 use super::start::Start;
 use super::view::{RunView, key_in_meta, view};
@@ -92,8 +93,12 @@ fn go_on(
         };
         *answered = Some(answer_in(&mut locked(&driver.host), &answerer, answer)?);
     }
-    if let Some(report) = request.report() {
-        locked(&driver.host).handle(Trigger::Report(report))?;
+    if let Some(mut report) = request.report() {
+        let mut host = locked(&driver.host);
+        report.note = report
+            .note
+            .map(|note| host.workbench.context.secrets.masked(&note));
+        host.handle(Trigger::Report(report))?;
     }
     driver.go_on(request.agent.as_deref())
 }
@@ -106,14 +111,14 @@ fn open<'a>(caller: &Caller<'a>, folder: &MissionFolder, options: Options) -> Re
         ..Resume::default()
     };
     if history::run_in(&Journal::open(caller.project, folder)?)?.is_some() {
-        return Driver::resume_as(caller, folder, &resume, options);
+        return Driver::resume_as(caller, folder, &resume, options, Isolate::AsConfigured);
     }
     let start = Start {
         target: Target::Key(key_in_meta(folder)?),
         slug: Some(folder.slug.clone()),
         resume,
     };
-    Driver::start_as(caller, &start, options)
+    Driver::start_as(caller, &start, options, Isolate::AsConfigured)
 }
 
 /// What `next` tells one agent.

@@ -4,8 +4,9 @@ use std::sync::Mutex;
 
 use kittyc_compiler::{Code, Diagnostic};
 
-use crate::gate::{self, Mover};
-use crate::lanes::{Board, PackageCache, PackageFiles, Progress};
+use super::within_run::LiveRun;
+use crate::gate::{self, Mover, Subject};
+use crate::lanes::{self, Board, PackageCache, PackageFiles, Progress};
 use crate::moves::{Moved, Moves};
 use crate::store::Journal;
 use crate::threads::locked;
@@ -30,38 +31,89 @@ pub fn move_package(
     }
     let packages = PackageCache::new(context.project, folder);
     context.warn_of_all(packages.all()?.diagnostics.clone());
+    let files = packages.all()?;
+    let board = Board {
+        files: &files,
+        rows: journal.lanes(),
+    };
+    let id = board.package(&request.package)?.id;
+    let live = LiveRun::in_journal(context.project, &journal)?;
+    // A step cannot give itself another name.
+    let own_step = context.project.variable("KITTYC_STEP");
+    let request = MoveRequest {
+        actor: own_step.map(str::to_owned).or(request.actor.clone()),
+        ..request.clone()
+    };
+    let step = own_step.or_else(|| live.as_ref()?.step_held_by(request.actor.as_deref()?, &id));
+    let has_built_it = |step: &str| {
+        lanes::builders(board.rows, &id).contains(&step)
+            || live
+                .as_ref()
+                .is_some_and(|live| live.builds(step, &id, board))
+    };
+    let mover = if step.is_some_and(has_built_it) {
+        Mover::Builder
+    } else {
+        Mover::Person
+    };
+    let workspace = live
+        .as_ref()
+        .and_then(|live| live.workspace_of(context.project, &id));
+
     let journal = Mutex::new(journal);
     let moves = Moves {
         folder,
         journal: &journal,
         packages: &packages,
-        mover: Mover::Person,
+        mover,
     };
-    let moved = moves.make(context, request)?;
+    let moved = moves.make(
+        &context.at(workspace.as_ref().unwrap_or(context.project)),
+        &request,
+    )?;
     context.warn_of_all(locked(&journal).take_write_warnings());
     Ok(moved)
 }
 
-/// The gate alone. A work package gives it its targets and its baseline.
+/// The gate alone. A work package gives it its targets, its baseline and its worktree.
 pub fn run_gate(
     context: &Context,
     mission: Option<&MissionFolder>,
     package: Option<&str>,
     request: &GateRequest,
 ) -> Result<GateReport> {
-    let mut subject = None;
-    if let Some((folder, id)) = mission.zip(package) {
-        let journal = Journal::open(context.project, folder)?;
-        let files = PackageFiles::read(context.project, folder);
-        subject = Some(
-            Board {
-                files: &files,
-                rows: journal.lanes(),
-            }
-            .package(id)?,
+    let Some((folder, id)) = mission.zip(package) else {
+        return gate::run(
+            context,
+            Subject {
+                folder: mission,
+                ..Subject::default()
+            },
+            request,
+            Mover::Person,
         );
+    };
+    let journal = Journal::open(context.project, folder)?;
+    let files = PackageFiles::read(context.project, folder);
+    let package = Board {
+        files: &files,
+        rows: journal.lanes(),
     }
-    gate::run(context, mission, subject.as_ref(), request, Mover::Person)
+    .package(id)?;
+    let baseline = lanes::baseline(journal.lanes(), &package.id);
+    let live = LiveRun::in_journal(context.project, &journal)?;
+    let workspace = live.and_then(|live| live.workspace_of(context.project, &package.id));
+    let subject = Subject {
+        folder: mission,
+        package: Some(&package),
+        baseline: baseline.as_ref(),
+    };
+    gate::run(
+        &context.at(workspace.as_ref().unwrap_or(context.project)),
+        subject,
+        request,
+        Mover::Person,
+    )
 }
 
 /// None if the mission has no work packages.

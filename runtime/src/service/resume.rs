@@ -1,16 +1,17 @@
 //! Takes up a run again, after a pause, a failure or a crash.
 
 use kittyc_compiler::{Code, Program, Target};
-use kittyc_engine::{Change, ResumeRequest, Trigger};
+use kittyc_engine::{Change, ResumeRequest, SettingsMoment, Trigger};
 
 use super::change::{Chosen, choose_program};
 use super::driver::{Caller, Driver, DriverLock, stdlib_hash};
 use super::fork;
+use super::isolation::{self, Isolate};
 use crate::host::agents::{check_access, check_prices, named_agent};
-use crate::host::{Host, Options};
+use crate::host::{Host, Options, Workbench, hooks};
 use crate::store::{Journal, LostRuns};
 use crate::threads::locked;
-use crate::{Error, MissionFolder, Notice, Result, history, lanes};
+use crate::{Error, MissionFolder, Notice, Result, Silent, history, lanes};
 
 #[derive(Clone, Default)]
 pub struct Resume {
@@ -39,6 +40,7 @@ impl<'a> Driver<'a> {
         folder: &MissionFolder,
         resume: &Resume,
         options: Options,
+        isolate: Isolate,
     ) -> Result<Driver<'a>> {
         let lock = DriverLock::take(caller.project, folder)?;
         let mut journal = Journal::open_with(caller.project, folder, LostRuns::All)?;
@@ -54,7 +56,7 @@ impl<'a> Driver<'a> {
         {
             caller.observer.notice(Notice::Warning(warning));
         }
-        Driver::reopen(caller, lock, journal, resume, options, None)
+        Driver::reopen(caller, lock, journal, resume, options, isolate, None)
     }
 
     pub(super) fn reopen(
@@ -63,6 +65,7 @@ impl<'a> Driver<'a> {
         journal: Journal<'a>,
         resume: &Resume,
         options: Options,
+        isolate: Isolate,
         named: Option<Named>,
     ) -> Result<Driver<'a>> {
         let run = history::started_run(&journal)?;
@@ -83,7 +86,12 @@ impl<'a> Driver<'a> {
             name: &program.mission.name,
             is_new: false,
         });
-        let driver = Driver::new(caller, lock, journal, program, options)?;
+        let moment = if resume.accept_changes {
+            SettingsMoment::Accepting
+        } else {
+            SettingsMoment::Opening
+        };
+        let driver = Driver::new(caller, lock, journal, program, options, moment)?;
         if run.ending.is_some() {
             if resume.rerun.is_empty() {
                 return Ok(driver);
@@ -97,13 +105,29 @@ impl<'a> Driver<'a> {
 
         let mut host = locked(&driver.host);
         check_access(&host.workbench.context.settings, &host.workbench.program)?;
-        if !host.workbench.options.hands_out {
-            let agent = resume.agent.as_deref().or(run.agent.as_deref());
-            check_prices(
-                &host.workbench.context.settings,
-                &host.workbench.program,
-                agent,
-            )?;
+        let Workbench {
+            context,
+            program,
+            options,
+            ..
+        } = &host.workbench;
+        let agent = resume.agent.as_deref().or(run.agent.as_deref());
+        if !options.hands_out {
+            check_prices(&context.settings, program, agent)?;
+        }
+        // `next` is given once for each step, and its warnings would be the same each time.
+        let mut silent = context.clone();
+        silent.observer = &Silent;
+        let context = if options.hands_out { &silent } else { context };
+        hooks::check_agents(context, program, agent, options.hands_out)?;
+        if let Some(isolation) = isolation::check(
+            context,
+            program,
+            isolate,
+            resume.jobs.or(run.jobs),
+            run.isolation.as_ref(),
+        )? {
+            host.handle(Trigger::Isolate(isolation))?;
         }
         if is_edited {
             let earlier = history::frozen_program(caller.project, &run).ok();

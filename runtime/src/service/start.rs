@@ -4,18 +4,21 @@ use std::sync::Arc;
 
 use kittyc_compiler::{Code, Diagnostic, Program, Target};
 use kittyc_engine::event::{Event, Started};
-use kittyc_engine::{Run, Schedule, StepId, accepted_inputs};
+use kittyc_engine::{Run, Schedule, SettingsMoment, StepId, accepted_inputs};
 
 use super::driver::{Caller, Driver, DriverLock, stdlib_hash};
+use super::isolation::{self, Isolate};
 use super::resume::{Named, Resume};
 use super::select;
 use crate::context::accept;
 use crate::error::checked;
-use crate::host::Options;
 use crate::host::agents::{check_access, check_prices, named_agent};
+use crate::host::{Options, hooks, settings};
 use crate::store::folder::is_number;
 use crate::store::{Journal, LostRuns};
-use crate::{Error, MissionFolder, Notice, Observer, Project, Result, clock, files, history};
+use crate::{
+    Context, Error, MissionFolder, Notice, Observer, Project, Result, clock, files, history,
+};
 
 pub struct Start {
     pub target: Target,
@@ -27,14 +30,47 @@ pub struct Start {
 /// The program that `run` would execute. Nothing is run or written.
 pub fn dry_run(project: &Project, observer: &dyn Observer, start: &Start) -> Result<Program> {
     let (program, _) = prepare(project, observer, start, &Options::default())?;
+    let context = Context::new(
+        project,
+        observer,
+        program.policy.clone(),
+        checked(project.compiler().settings())?,
+    );
+    hooks::check_agents(&context, &program, start.resume.agent.as_deref(), false)?;
     Ok(program)
 }
 
 impl<'a> Driver<'a> {
     #[doc(hidden)]
-    pub fn start_as(caller: &Caller<'a>, start: &Start, options: Options) -> Result<Driver<'a>> {
+    pub fn start_as(
+        caller: &Caller<'a>,
+        start: &Start,
+        options: Options,
+        isolate: Isolate,
+    ) -> Result<Driver<'a>> {
         let project = caller.project;
         let (program, named_folder) = prepare(project, caller.observer, start, &options)?;
+        // A run that is taken up again is checked with the mission that it then has.
+        let has_run = named_folder
+            .as_ref()
+            .is_some_and(|folder| folder.meta_text("run_id").is_some());
+        let compiler = project.compiler();
+        let context = Context::new(
+            project,
+            caller.observer,
+            program.policy.clone(),
+            checked(compiler.settings())?,
+        );
+        let check_new_run = || {
+            hooks::check_agents(
+                &context,
+                &program,
+                start.resume.agent.as_deref(),
+                options.hands_out,
+            )?;
+            isolation::check(&context, &program, isolate, start.resume.jobs, None)
+        };
+        let checked_early = (!has_run).then(check_new_run).transpose()?;
         let failed =
             |error: Error| as_start_failure(error, &program.mission.key, start.slug.as_deref());
         let (folder, mission_id) = match named_folder {
@@ -52,9 +88,18 @@ impl<'a> Driver<'a> {
                 target: start.target.clone(),
                 program,
             };
-            return Driver::reopen(caller, lock, journal, &start.resume, options, Some(named));
+            return Driver::reopen(
+                caller,
+                lock,
+                journal,
+                &start.resume,
+                options,
+                isolate,
+                Some(named),
+            );
         }
 
+        let isolation = checked_early.map_or_else(check_new_run, Ok)?;
         let mission = &program.mission;
         let started = Started {
             mission_type: mission.key.clone(),
@@ -67,6 +112,8 @@ impl<'a> Driver<'a> {
             inputs: accepted_inputs(&program, &start.resume.inputs)?,
             agent: start.resume.agent.clone(),
             jobs: start.resume.jobs,
+            isolation,
+            settings: Some(settings::read(&compiler, &context.settings)),
         };
         let recorded = journal.append(|_, batch| {
             batch.start_run();
@@ -79,7 +126,14 @@ impl<'a> Driver<'a> {
             name: &mission.name,
             is_new: true,
         });
-        Driver::new(caller, lock, journal, program, options)
+        Driver::new(
+            caller,
+            lock,
+            journal,
+            program,
+            options,
+            SettingsMoment::Opening,
+        )
     }
 }
 

@@ -1,12 +1,12 @@
 //! A mission's steps and lanes. They come from its log, so that no mission is compiled.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use kittyc_compiler::{Diagnostic, Files, Measure, find_package_paths};
 use kittyc_engine::policy::word;
-use kittyc_engine::{Run, TaskId, Used};
+use kittyc_engine::{Run, TaskId, Used, Workspace};
 use serde::Serialize;
 
 use super::check::read_run;
@@ -32,6 +32,10 @@ pub struct MissionStatus {
     #[doc(hidden)]
     #[serde(skip)]
     pub step_details: Vec<StepDetails>,
+    /// The run's worktrees that have not been merged.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub worktrees: Vec<OpenWorktree>,
     /// A damaged run does not hide the lanes.
     #[serde(skip)]
     pub diagnostics: Vec<Diagnostic>,
@@ -57,6 +61,35 @@ pub struct StepDetails {
     /// How many of those it is in.
     pub depth: usize,
     pub usage: UsageTotals,
+}
+
+#[derive(Serialize)]
+pub struct OpenWorktree {
+    /// The first task that works in it.
+    pub step_id: TaskId,
+    /// The top of the worktree.
+    pub path: PathBuf,
+    pub branch: String,
+    /// False if it is in another checkout, or has been deleted.
+    pub exists: bool,
+}
+
+impl OpenWorktree {
+    pub(super) fn all(project: &Project, run: &Run) -> Vec<OpenWorktree> {
+        let describe = |workspace: &Workspace| {
+            let path = project.worktree_path(&workspace.opened);
+            OpenWorktree {
+                step_id: workspace.opened.step_id.clone(),
+                branch: workspace.opened.branch(),
+                exists: path.exists(),
+                path,
+            }
+        };
+        let mut all: Vec<OpenWorktree> = run.workspaces.values().map(describe).collect();
+        // Once the run is over, one that is gone has been tidied away.
+        all.retain(|worktree| worktree.exists || run.ending.is_none());
+        all
+    }
 }
 
 /// What a run or a step has used.
@@ -108,6 +141,7 @@ pub fn status(project: &Project, folder: &MissionFolder) -> Result<MissionStatus
         work_packages_without_lane: vec![],
         run_usage: UsageTotals::default(),
         step_details: vec![],
+        worktrees: vec![],
         diagnostics: vec![],
     };
     status.add_unlogged_packages(project, &journal);
@@ -120,6 +154,7 @@ pub fn status(project: &Project, folder: &MissionFolder) -> Result<MissionStatus
             .diagnostics
             .extend(history::overruled_rejections(&journal, &run));
         status.add_steps(&run);
+        status.worktrees = OpenWorktree::all(project, &run);
         status.run = Some(RunStatus {
             state: run
                 .state(files::is_locked(&folder.driver_lock(project)))

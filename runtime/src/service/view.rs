@@ -1,14 +1,15 @@
 //! Where a run stands, and what it needs to go on.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use kittyc_compiler::Target;
 use kittyc_engine::event::Issued;
-use kittyc_engine::{Actor, Ending, RecordedFailure, Stop};
+use kittyc_engine::{Actor, Ending, RecordedFailure, Stop, TaskId};
 
 use super::driver::{Caller, host_without_driver_lock};
-use super::status::UsageTotals;
+use super::status::{OpenWorktree, UsageTotals};
 use crate::error::checked;
 use crate::host::{self, Host};
 use crate::store::Journal;
@@ -31,6 +32,10 @@ pub struct RunView {
     pub usage: UsageTotals,
     /// The mission's `output`, once it has completed.
     pub output: Option<serde_json::Value>,
+    /// Those that have not been merged.
+    pub worktrees: Vec<OpenWorktree>,
+    /// For each open attempt in one of them, the project's root there.
+    workspace_roots: HashMap<TaskId, PathBuf>,
     attempts: AttemptFolders,
 }
 
@@ -39,6 +44,14 @@ impl RunView {
     pub(super) fn of(host: &Host, is_live: bool) -> RunView {
         let run = host.state().run();
         let stops = host.stops(is_live);
+        let project = host.workbench.context.project;
+        let workspace_root = |issued: &Arc<Issued>| {
+            let workspace = run.workspace_of(&issued.step_id)?;
+            Some((
+                issued.step_id.clone(),
+                project.in_workspace(&workspace.opened).root,
+            ))
+        };
         RunView {
             folder: host.workbench.folder.clone(),
             key: run.key.clone(),
@@ -52,6 +65,8 @@ impl RunView {
                 Some(Ending::Completed(output)) => output.clone(),
                 _ => None,
             },
+            worktrees: OpenWorktree::all(project, run),
+            workspace_roots: run.open_attempts().filter_map(workspace_root).collect(),
             attempts: host.workbench.attempts.clone(),
         }
     }
@@ -60,6 +75,11 @@ impl RunView {
         self.attempts
             .folder(&issued.step_id, issued.attempt)
             .join(PROMPT_FILE)
+    }
+
+    /// Where the step is to be done. None for the project's root.
+    pub fn workspace_path(&self, issued: &Issued) -> Option<&PathBuf> {
+        self.workspace_roots.get(&issued.step_id)
     }
 
     pub fn output_folder(&self, failure: &RecordedFailure) -> PathBuf {
@@ -118,6 +138,8 @@ fn view_before_start(project: &Project, journal: Journal) -> Result<RunView> {
         stops: vec![Stop::Ready(first_step)],
         usage: UsageTotals::default(),
         output: None,
+        worktrees: vec![],
+        workspace_roots: HashMap::new(),
         attempts: AttemptFolders::of(project, ""),
         folder,
     })

@@ -16,6 +16,10 @@ pub const COMMAND_FILE: &str = "command";
 pub const FAILURE_FILE: &str = "failure.txt";
 pub const TRACE_FILE: &str = "trace.json";
 
+/// All that the task has changed, as of the end of this attempt.
+pub const DIFF_FILE: &str = "changes.diff";
+/// An agent's last message, for whoever reviews its work.
+pub const MESSAGE_FILE: &str = "message.txt";
 /// A command's `stdin`.
 pub const STDIN_FILE: &str = "stdin";
 

@@ -41,6 +41,8 @@ pub struct MoveRow {
     pub is_forced: bool,
     /// A move to `canceled` for a reason that a person gave.
     pub is_canceled_on_purpose: bool,
+    /// Who made a move that builds the package: one to `in_progress` or to `for_review`.
+    pub builder: Option<Box<str>>,
     /// Boxed, because most rows have none of these.
     rare: Option<Box<RareFields>>,
 }
@@ -50,6 +52,8 @@ struct RareFields {
     review_ref: Option<String>,
     /// The row's `policy_metadata` as JSON, if it holds the review gate's report.
     gate_metadata: Option<Box<str>>,
+    /// As JSON.
+    baseline: Option<Box<str>>,
 }
 
 pub struct Annotation {
@@ -67,6 +71,11 @@ impl MoveRow {
 
     pub fn review_ref(&self) -> Option<&str> {
         self.rare.as_ref()?.review_ref.as_deref()
+    }
+
+    /// The baseline that was taken for this move.
+    pub fn baseline(&self) -> Option<serde_json::Value> {
+        serde_json::from_str(self.rare.as_ref()?.baseline.as_ref()?).ok()
     }
 
     pub fn gate_findings(&self) -> Option<GateFindings> {
@@ -103,6 +112,7 @@ impl LaneRows {
             to,
             is_forced: row.force.is_true(),
             is_canceled_on_purpose: to == Lane::Canceled && has_operators_reason(row),
+            builder: builder(row, from, to),
             rare: rare_fields(row, to),
         });
         Ok(())
@@ -199,15 +209,25 @@ impl LaneRows {
     }
 }
 
-lenient!(Metadata { kittyc_follows });
+lenient!(Metadata {
+    kittyc_follows,
+    kittyc_baseline
+});
 
 fn rare_fields(row: &Row, to: Lane) -> Option<Box<RareFields>> {
     let metadata = row.policy_metadata.json();
     let has_gate_report = to == Lane::ForReview && metadata.contains("\"pre_review_gate\"");
     let mut follows = None;
+    let mut baseline = None;
     if metadata.contains("\"kittyc_follows\"") {
-        let Metadata { kittyc_follows } = row.policy_metadata.parse().unwrap_or_default();
+        let Metadata {
+            kittyc_follows,
+            kittyc_baseline,
+        } = row.policy_metadata.parse().unwrap_or_default();
         follows = kittyc_follows.parse();
+        baseline = kittyc_baseline
+            .is_set()
+            .then(|| kittyc_baseline.json().into());
     }
     let mut review_ref = None;
     if row.review_ref.is_set() {
@@ -226,8 +246,22 @@ fn rare_fields(row: &Row, to: Lane) -> Option<Box<RareFields>> {
         follows,
         review_ref,
         gate_metadata,
+        baseline,
     }))
 }
+
+/// A reviewer who sends the work back moves it to `in_progress` too, and has built nothing.
+fn builder(row: &Row, from: Lane, to: Lane) -> Option<Box<str>> {
+    let is_sent_back = (Lane::ForReview..=Lane::Approved).contains(&from);
+    if to != Lane::ForReview && (to != Lane::InProgress || is_sent_back) {
+        return None;
+    }
+    // Newer versions of Spec Kitty give the actor as a record.
+    let name = row.actor.text().map(Into::into);
+    name.or_else(|| Some(row.actor.parse::<ActorRecord>()?.tool.text()?.into()))
+}
+
+lenient!(ActorRecord { tool });
 
 /// Older rows have no `reason_source`, and Spec Kitty knows its own reasons by how they start.
 fn has_operators_reason(row: &Row) -> bool {

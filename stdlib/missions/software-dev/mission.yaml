@@ -3,7 +3,7 @@
 mission:
   key: software-dev
   name: Software development
-  version: 1.1.0
+  version: 1.2.0
   description: Specify, plan, build and review a change, one work package at a time.
 
 inputs:
@@ -177,6 +177,8 @@ steps:
       undone.
     for_each: work_packages
     lanes: {start: [planned, claimed, in_progress], done: for_review}
+    # With `--isolate`, each package has a worktree, which its review shares.
+    workspace: auto
     attempts: 3
 
   - id: review
@@ -187,8 +189,7 @@ steps:
     prompt: |
       Review the work on ${{ work_package.id }}. Nobody else reads this code before it is accepted. Read
       ${{ work_package.file ?? work_package.title }} and ${{ mission.dir }}/spec.md, and then the change itself.
-      It is in the working tree, perhaps beside that of earlier packages: `git status` and `git diff` show it.
-      Run the tests yourself.
+      It is in the working tree, and its diff is given below if the project is in git. Run the tests yourself.
 
       Judge it by these criteria, in this order:
 

@@ -174,7 +174,9 @@ impl Assembly {
         let goes_through_a_list = step_options
             .iter()
             .any(|options| options.flow.items.is_some());
-        self.options.needs_format_2 |= goes_through_a_list || !self.options.input_types.is_empty();
+        let reads_changes = step_options.iter().any(|options| options.flow.keeps_files);
+        self.options.needs_format_2 |=
+            goes_through_a_list || reads_changes || !self.options.input_types.is_empty();
         self.options.based_on = document.based_on().map(str::to_owned);
         self.options.steps = step_options;
 
@@ -233,6 +235,11 @@ fn keep_what_is_read(
                 steps[step].keeps_output = true
             }
             Reading::Failure(step) => options[step].flow.keeps_failure = true,
+            Reading::Files(step) => options[step].flow.keeps_files = true,
+            Reading::Diff(step) => {
+                options[step].flow.keeps_files = true;
+                options[step].flow.keeps_diff = true;
+            }
             _ => {}
         }
     }

@@ -8,6 +8,7 @@ use super::Lowering;
 use crate::mission::expression::Expression;
 use crate::mission::scope::{Moment, Position};
 use crate::mission::script;
+use crate::mission::workspace::{Glob, WorkspaceMode};
 use crate::yaml::Node;
 use crate::yaml::syntax::{Entries, Field, Text};
 use crate::{Code, Diagnostic, Fix};
@@ -25,6 +26,11 @@ pub struct Inherited {
     pub shell: Vec<String>,
     pub timeout_ms: Option<u64>,
     pub once: bool,
+    pub writes: Option<Vec<Glob>>,
+    /// The step has a worktree, or is in one, at least under `--isolate`.
+    pub has_workspace: bool,
+    /// The step's own. The steps in it do not inherit this, since they share its tree.
+    pub workspace: WorkspaceMode,
 }
 
 impl Lowering<'_> {
@@ -64,6 +70,11 @@ impl Lowering<'_> {
         if let Some(once) = syntax.once.value() {
             settings.once = once;
         }
+        if let Some(writes) = self.writes(at) {
+            settings.writes = Some(writes);
+        }
+        settings.workspace = self.workspace(at, from_above);
+        settings.has_workspace |= !settings.workspace.is_shared();
         settings
     }
 

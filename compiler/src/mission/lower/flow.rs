@@ -81,6 +81,10 @@ impl Lowering<'_> {
             shell: settings.shell.clone(),
             limits: Limits::read(syntax.limits.value()),
             keeps_failure: false,
+            workspace: settings.workspace,
+            writes: settings.writes.clone(),
+            keeps_files: false,
+            keeps_diff: false,
         };
         if syntax.run.is_set() {
             flow.stdin = self.template(at, syntax.stdin.value());

@@ -33,6 +33,8 @@ impl Lowering<'_> {
                     syntax.cwd.untyped(),
                     syntax.shell.untyped(),
                     syntax.limits.untyped(),
+                    syntax.workspace.untyped(),
+                    syntax.writes.untyped(),
                 ];
                 for field in ignored {
                     let why = "kittyc carries out the retrospective itself";
@@ -120,6 +122,8 @@ impl Lowering<'_> {
             (syntax.ensures.untyped(), !is_stop, ends_the_mission),
             (syntax.verify.untyped(), !is_stop, ends_the_mission),
             (syntax.until.untyped(), !is_stop, ends_the_mission),
+            (syntax.workspace.untyped(), !is_stop, ends_the_mission),
+            (syntax.writes.untyped(), !is_stop, ends_the_mission),
             (
                 syntax.on_failure.untyped(),
                 !is_stop,

@@ -15,6 +15,7 @@ mod step;
 mod step_options;
 mod task_pattern;
 mod test_cases;
+mod workspace;
 
 use std::collections::BTreeSet;
 use std::ops::Range;

@@ -40,6 +40,11 @@ impl Lowering<'_> {
                 .entries()
                 .filter_map(|(key, value)| self.answers(key, value?))
                 .collect(),
+            changes: syntax
+                .changes
+                .entries()
+                .filter_map(|(key, paths)| self.test_changes(key, paths?))
+                .collect(),
             failures: syntax
                 .fails
                 .items()
@@ -111,6 +116,19 @@ impl Lowering<'_> {
             tasks,
             is_sequence,
         })
+    }
+
+    fn test_changes(&mut self, key: Text, paths: &Node) -> Option<(TaskPattern, Vec<String>)> {
+        let tasks = self.task_pattern(key)?;
+        let (step, options) = self.lowered(tasks.step)?;
+        if options.flow.binding.is_some()
+            || !matches!(step.action, Action::Agent(_) | Action::Shell { .. })
+        {
+            let wrong = self.invalid(format!("`{}` changes no file itself", step.id), key.range());
+            self.report(wrong.help("name a step that a command or an agent does"));
+            return None;
+        }
+        Some((tasks, paths.strings()))
     }
 
     fn has_field_named_each(&self, tasks: &TaskPattern) -> bool {

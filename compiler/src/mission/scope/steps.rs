@@ -218,7 +218,7 @@ impl InMission<'_> {
         let of_turns = ["item", "round", "previous"].into_iter();
         let mut fields: Vec<&str> = of_turns.filter(|name| self.sees_turn(step, name)).collect();
         if fields.is_empty() {
-            fields = vec!["output", "state", "attempts"];
+            fields = vec!["output", "state", "attempts", "files", "diff"];
             if self.can_see_failed(step) {
                 fields.push("failure");
             }
@@ -309,6 +309,13 @@ impl Scope<'_> {
                 ));
             }
             "attempts" => return Some((Reading::Fact(Fact::Attempts(position)), Type::Int)),
+            "files" => {
+                return Some((
+                    Reading::Files(position),
+                    self.policy.builtin_type("ChangedFile").list(),
+                ));
+            }
+            "diff" => return Some((Reading::Diff(position), Type::Text)),
             "rounds" if fields.contains(&name) => {
                 return Some((Reading::Rounds(position), Type::Int));
             }

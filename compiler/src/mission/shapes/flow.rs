@@ -1,4 +1,4 @@
-//! The keys for typed answers, flow and limits.
+//! The keys for typed answers, flow, limits and workspaces.
 //!
 //! A mission may have had one of these keys for its own use before kittyc gave it a meaning. So each has a
 //! test that tells whether a value is meant for kittyc.
@@ -17,6 +17,8 @@ pub const LIMITS: Shape = closed!("`limits`":
     optional("agent_calls", Integer(0, i64::MAX), "How often an agent may be started or asked to mend its answer."),
     optional("time", Duration, "How long steps may be at work, such as `4h`. Pauses do not count."),
 );
+
+const WORKSPACES: &[&str] = &["shared", "isolated", "auto"];
 
 const LIMITS_FIELD: Field = optional(
     "limits",
@@ -144,8 +146,10 @@ pub const STEP_FLOW: &[Field] = &[
         Verbatim,
         "The folder that the step works in, from the project's root.",
     )
-    .meant_if(Node::is_scalar),
+        .meant_if(Node::is_scalar),
     SHELL,
+    optional("workspace", OneOf(WORKSPACES), "`isolated` gives the step a git worktree of its own, which is merged when it succeeds. `auto` does so under `--isolate`.").meant_if(is_nearly_a_workspace),
+    optional("writes", List(&Verbatim), "Globs of the files that the step may change. `[]` means none.").meant_if(are_globs),
 ];
 
 pub const MISSION_FLOW: &[Field] = &[
@@ -205,6 +209,18 @@ fn is_nearly_an_ending(value: &Node) -> bool {
     value
         .text()
         .is_some_and(|word| is_nearly(word, &["completed", "failed"]))
+}
+
+fn is_nearly_a_workspace(value: &Node) -> bool {
+    value
+        .text()
+        .is_some_and(|word| word == "worktree" || is_nearly(word, WORKSPACES))
+}
+
+/// Not a sentence, or `true`.
+fn are_globs(value: &Node) -> bool {
+    let is_one_glob = |text: &str| !text.contains(' ') || text.contains(['*', '$']);
+    value.is_list() || (value.boolean().is_none() && value.text().is_some_and(is_one_glob))
 }
 
 /// Not mere words, unless one of them is a name that a loop has.

@@ -463,8 +463,9 @@ pub const SHORTHAND: Shape = Shape::Block(&Block {
 /// Whether a validated mission has a key that a reader of format 1 would ignore, and so run another mission.
 pub fn has_flow_keys(root: &Node) -> bool {
     let has_any = |node: &Node, fields: &[Field]| {
-        let mut changing_a_run = fields.iter().filter(|field| field.name != "tests");
-        changing_a_run.any(|field| node.key(field.name).is_some())
+        let is_given = |field: &&Field| node.key(field.name).is_some();
+        let mut given = fields.iter().filter(is_given);
+        given.any(|field| field.name != "tests" && !field.fits_format_1(node.get(field.name)))
     };
     let mut entries = root
         .get("steps")

@@ -21,6 +21,7 @@ pub const TEST: Shape = closed!("a test":
     required("name", Verbatim, "What the test shows."),
     optional("inputs", Dictionary(&Typed("a value of the input's type")), "The run's inputs."),
     optional("answers", Dictionary(&Typed("a value of the step's type")), "What each step gives, by its id; `approve` or `reject` for an audit. `{each: [...]}` gives one for each time that it runs."),
+    optional("changes", Dictionary(&List(&Verbatim)), "The paths that each step changes, by its id. They are judged by `writes` and by the `changes` policy."),
     optional("fails", List(&TextOr(&FAILURE)), "The steps that fail at each attempt, or `{step: ID, attempt: N}` for one attempt."),
     optional("order", List(&Verbatim), "The order in which steps that run side by side end."),
     optional("files", List(&Verbatim), "The files that exist, from the project's root or the mission's folder."),

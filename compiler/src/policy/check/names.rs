@@ -4,9 +4,9 @@ use std::path::Path;
 
 use kittyc_grammar::ast::{self, ExprKind, Name, TypeName};
 
-use super::reserved::RESERVED_SCOPE_NAMES;
+use super::reserved::{GAINED_PARAMETERS, RESERVED_SCOPE_NAMES};
 use super::{Body, Typed};
-use crate::policy::ir::{Declared, Expr, MissionBlock, Symbol};
+use crate::policy::ir::{Decision, Declared, Expr, MissionBlock, Symbol};
 use crate::policy::types::{PRIMITIVES, Sort, Type, TypeDef};
 use crate::policy::value::Value;
 use crate::{Code, listed};
@@ -122,6 +122,21 @@ impl<'a> Body<'a> {
             && !RESERVED_SCOPE_NAMES.contains(&name)
             && self.is_project_value(name);
         if project_wins { None } else { Some(length) }
+    }
+
+    /// A parameter that is newer than the first release gets no name where the project has a value of that name.
+    pub(super) fn add_parameters_of(&mut self, decision: &Decision) {
+        for parameter in &decision.parameters {
+            let name = parameter.name.text();
+            let project_wins = !self.source.is_builtin()
+                && GAINED_PARAMETERS.contains(&(decision.name.text(), name))
+                && self.is_project_value(name);
+            if project_wins {
+                self.parameters += 1;
+            } else {
+                self.add_parameter(name, parameter.name.clone(), parameter.ty.clone());
+            }
+        }
     }
 
     /// Whether the project's own policy has a constant or an enum's variant of this name.

@@ -1,6 +1,6 @@
 //! The names that a project cannot take for itself: those of the first release.
 //!
-//! These lists never grow. A project may already use any other name, so its own declaration wins over
+//! The lists of those never grow. A project may already use any other name, so its own declaration wins over
 //! one that the language, the standard library or a mission's scope gains later.
 
 pub const RESERVED_PRIMITIVES: &[&str] = &["Bool", "Duration", "Int", "NonBlank", "Text", "Time"];
@@ -126,4 +126,12 @@ pub const RESERVED_NAMES: &[&str] = &[
     "significance",
     "step_entry",
     "step_needed",
+];
+
+/// The parameters that released decisions have gained, each after its decision's name. Unlike the lists above, this
+/// one grows. In a project's rules, its own constant or variant of such a name wins.
+pub const GAINED_PARAMETERS: &[(&str, &str)] = &[
+    ("lane_move", "actor"),
+    ("lane_move", "built_by"),
+    ("lane_move", "package"),
 ];

@@ -25,7 +25,7 @@ impl Linker<'_> {
         let mistakes_before = self.found.mistake_count();
         let decision = &self.policy.decisions[id];
         let mut body = Body::new(&self.policy, source, &mut self.found);
-        body.add_parameters(&decision.parameters);
+        body.add_parameters_of(decision);
         body.distinct("the rule", written.parsed.iter().map(|rule| &rule.name));
         let rules: Vec<Rule> = written
             .parsed
@@ -119,7 +119,7 @@ impl Linker<'_> {
                     .help("rename one of them"),
             );
         }
-        body.add_parameters(&decision.parameters);
+        body.add_parameters_of(decision);
         body.add_parameter("result", decision.name.clone(), decision.result.clone());
         let holds = body.expect(holds, &Type::Bool);
         self.policy.decisions[id].invariants.push(Invariant {

@@ -12,7 +12,7 @@ use std::hash::BuildHasher;
 use self::diagram::{ALL, EMPTY, Set};
 use self::symbolic::{Cases, Firing, Known, Scope, Symbolic};
 use super::eval::{Decided, Env, Evaluator, Fault, NoTree, Tree};
-use super::ir::{Decision, Expr, Invariant, Policy};
+use super::ir::{Clause, Decision, Expr, Invariant, Policy};
 use super::types::Type;
 use super::value::Value;
 use crate::{Code, Diagnostic, Span};
@@ -252,6 +252,18 @@ impl Proof<'_> {
             .enumerate()
             .filter(|(at, _)| firing.fires[*at] == EMPTY)
         {
+            // The standard library has rules that are off until a project overrides a constant.
+            let reads_a_constant = |clause: &Clause| {
+                clause
+                    .expr
+                    .contains(&|part| matches!(part, Expr::Constant(_)))
+            };
+            if rule.name.source.is_builtin()
+                && firing.matches[at] == EMPTY
+                && rule.when.iter().any(reads_a_constant)
+            {
+                continue;
+            }
             let never = Diagnostic::new(
                 Code::PolicyRuleUnreachable,
                 format!("the rule `{}` can never fire", rule.name.text()),

@@ -6,9 +6,11 @@ mod codex;
 mod cost;
 mod event;
 mod gemini;
+pub mod hook;
 mod opencode;
 mod problem;
 mod stream;
+pub mod tools;
 mod transcript;
 
 use std::ops::ControlFlow;
@@ -47,6 +49,7 @@ pub struct CallOptions<'a> {
     pub schema: Option<&'a serde_json::Value>,
     /// The dollars that it may spend.
     pub budget: Option<f64>,
+    pub hook: Option<&'a hook::HookFlags>,
 }
 
 pub struct Turn {
@@ -59,13 +62,7 @@ impl Invocation<'_> {
     /// `folder` is the child's own, and gets any file that the agent's flags name.
     pub fn command(&self, site: &Site, folder: &Path, options: &CallOptions) -> Result<Command> {
         let agent = self.agent;
-        let program = agent.command.first().map_or("", String::as_str);
-        // A relative path starts at the project's root, whatever the step's `cwd` is.
-        let mut command = if program.contains('/') {
-            Command::new(site.root.join(program))
-        } else {
-            Command::new(program)
-        };
+        let mut command = program_of(site, agent);
         // codex reads its prompt from `-`, which must come after the conversation that it resumes.
         let ends_with_dash = options.conversation_id.is_some()
             && agent.command.last().is_some_and(|last| last == "-");
@@ -76,9 +73,6 @@ impl Invocation<'_> {
                 .take(agent.command.len() - usize::from(ends_with_dash))
                 .skip(1),
         );
-        // opencode takes its folder from this variable, which would still name the caller's.
-        command.env("PWD", site.root);
-        command.envs(agent.env.iter().cloned());
         command.env("KITTYC_ACCESS", self.access.map_or("", Access::name));
         command.env("KITTYC_MODEL", self.model.unwrap_or_default());
         if let Some(preset) = &agent.preset {
@@ -100,6 +94,9 @@ impl Invocation<'_> {
                 command.args([&preset.model_flag, model]);
             }
             command.args(self.flags_for(preset, folder, options)?);
+        }
+        if let Some(hook) = options.hook {
+            command.args(&hook.args).envs(hook.env.iter().cloned());
         }
         command.args(&agent.args);
         if let Some((preset, id)) = agent.preset.as_ref().zip(options.conversation_id) {
@@ -152,7 +149,8 @@ impl Invocation<'_> {
             reader.look(stdout);
             if reader.transcript.activity != shown {
                 shown.clone_from(&reader.transcript.activity);
-                site.observer.activity(id, &without_root(site, &shown));
+                site.observer
+                    .activity(id, &site.secrets.masked(&without_root(site, &shown)));
             }
             if let Some(usage) = reader
                 .transcript
@@ -168,7 +166,8 @@ impl Invocation<'_> {
             ControlFlow::Continue(())
         };
         let finished = supervisor::run_agent(site, child, &mut follow)?;
-        let transcript = reader.finish(&finished.stdout);
+        let mut transcript = reader.finish(&finished.stdout);
+        transcript.mask(&site.secrets);
         let problem = problem::find(site, self, &finished, &transcript);
         Ok(Turn {
             finished,
@@ -204,6 +203,21 @@ impl Invocation<'_> {
             .detail("calls", calls);
         Some(warning)
     }
+}
+
+/// The agent's program with its variables, and no arguments yet.
+fn program_of(site: &Site, agent: &AgentSetup) -> Command {
+    let program = agent.command.first().map_or("", String::as_str);
+    // A relative path starts at the project's root, wherever the step works.
+    let mut command = if program.contains('/') {
+        Command::new(site.project_root.join(program))
+    } else {
+        Command::new(program)
+    };
+    // opencode takes its folder from this variable, which would still name the caller's.
+    command.env("PWD", site.root);
+    command.envs(agent.env.iter().cloned());
+    command
 }
 
 /// The arguments, with the value for each that is this placeholder.

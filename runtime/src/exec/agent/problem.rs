@@ -58,7 +58,9 @@ pub fn find(
         Some(Unfinished::EndedOnRefusal(call)) => {
             format!("refused: {}", without_root(site, call))
         }
-        _ => supervisor::last_lines(&[&finished.stderr]),
+        _ => site
+            .secrets
+            .masked(&supervisor::last_lines(&[&finished.stderr])),
     };
     // This comes first, since gemini's advice for a rate limit is to log in another way.
     if is_rate_limited(agent, finished, transcript, &details) {

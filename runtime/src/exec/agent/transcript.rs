@@ -5,6 +5,7 @@ use kittyc_compiler::limits;
 use serde::{Deserialize, Serialize};
 
 use super::event::{self, AgentError, AgentEvent, ToolInput, Usage};
+use crate::exec::secrets::Secrets;
 
 const MOST_CALLS: usize = 10_000;
 /// Once the calls hold this much text, only `BRIEF_BYTES` of each further input or error is kept.
@@ -101,6 +102,54 @@ impl Transcript {
     /// A call that was refused does not count, since it did nothing. A plain command shows no calls.
     pub fn has_used_tools(&self) -> bool {
         self.calls.keys().any(|id| !self.refusals.contains_key(id))
+    }
+
+    /// The calls that a hook must have let through, since they succeeded.
+    pub fn calls_past_a_hook(&self) -> impl Iterator<Item = &ToolCall> {
+        // codex searches at its provider, and claude hands in a typed answer as if it were a call.
+        const UNHOOKED: [&str; 2] = ["web_search", "StructuredOutput"];
+        self.calls
+            .values()
+            .filter(|call| call.error.is_none() && !UNHOOKED.contains(&call.tool.as_str()))
+    }
+
+    /// Whether it has started a command, be it one that failed.
+    pub fn has_run_a_command(&self) -> bool {
+        const SHELLS: [&str; 4] = ["Bash", "bash", "command_execution", "run_shell_command"];
+        let was_started = |id: &String, call: &ToolCall| {
+            let was_invalid = call
+                .error
+                .as_ref()
+                .is_some_and(|error| error.contains("<tool_use_error>"));
+            !self.refusals.contains_key(id) && !was_invalid
+        };
+        self.calls
+            .iter()
+            .any(|(id, call)| SHELLS.contains(&call.tool.as_str()) && was_started(id, call))
+    }
+
+    /// Takes the calls whose error has these words out of `refusals`.
+    pub fn forget_refusals_with(&mut self, words: &str) {
+        let error_of = |id: &String| self.calls.get(id)?.error.as_ref();
+        self.refusals
+            .retain(|id, _| !error_of(id).is_some_and(|error| error.contains(words)));
+    }
+
+    pub fn mask(&mut self, secrets: &Secrets) {
+        let of_calls = self.calls.values_mut().flat_map(|call| {
+            [&mut call.input, &mut call.summary]
+                .into_iter()
+                .chain(&mut call.error)
+        });
+        let texts = [&mut self.message]
+            .into_iter()
+            .chain(of_calls)
+            .chain(self.refusals.values_mut())
+            .chain(self.error.as_mut().map(|error| &mut error.message))
+            .chain(self.last_call.as_mut().map(|call| &mut call.summary));
+        for text in texts {
+            secrets.mask(text);
+        }
     }
 
     pub fn apply(&mut self, event: AgentEvent) {

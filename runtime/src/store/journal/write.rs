@@ -220,7 +220,7 @@ impl Journal<'_> {
                 self.project.relative(&self.path)
             );
             let uncommitted = Diagnostic::new(Code::LogUncommitted, message)
-                .note(failure)
+                .note(failure.0)
                 .help("commit it by hand before `spec-kitty merge`, which discards what is not committed there");
             self.warn(uncommitted);
         }

@@ -3,12 +3,20 @@
 //! Where a repository is and which branch it is on are needed by every command and every write, and
 //! starting git takes longer than most of those. So these two are read from git's own files.
 
+mod command;
+pub mod landing;
+pub mod merging;
+pub mod snapshots;
+mod submodules;
+pub mod worktree;
+
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use kittyc_compiler::normalize;
 
+pub use self::command::{GitError, GitResult};
+use self::command::{fields, git, path_of};
 use crate::files;
 
 #[derive(Clone)]
@@ -27,7 +35,8 @@ impl Repository {
         folder.ancestors().find_map(Repository::at)
     }
 
-    fn at(checkout: &Path) -> Option<Repository> {
+    /// The repository whose working tree starts at this very folder.
+    pub fn at(checkout: &Path) -> Option<Repository> {
         let mut git_dir = checkout.join(".git");
         let mut common_dir = git_dir.clone();
         if !git_dir.is_dir() {
@@ -102,42 +111,93 @@ impl Repository {
     }
 }
 
-/// What git prints when it succeeds, or else why it failed.
-fn run(folder: &Path, arguments: &[&str]) -> Result<String, String> {
-    let mut git = Command::new("git");
-    git.args(arguments).current_dir(folder).stdin(Stdio::null());
-    // Inside a git hook these name the hook's repository, which may not be this folder's.
-    for variable in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
-        git.env_remove(variable);
-    }
-    let output = git
-        .output()
-        .map_err(|error| format!("cannot run git: {error}"))?;
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
-    if output.status.success() {
-        Ok(text(&output.stdout))
-    } else {
-        Err(text(&output.stderr))
-    }
+fn run(folder: &Path, arguments: &[&str]) -> GitResult<String> {
+    git(folder).args(arguments).text()
 }
 
-/// The commit at the tip of a local branch, if there is such a branch.
-pub fn branch_head(folder: &Path, branch: &str) -> Option<String> {
+/// The full id of an object, if the repository has it.
+pub fn resolve(folder: &Path, name: &str) -> Option<String> {
     run(
         folder,
         &[
             "rev-parse",
             "--verify",
             "--quiet",
-            &format!("refs/heads/{branch}"),
+            "--end-of-options",
+            &format!("{name}^{{object}}"),
         ],
     )
     .ok()
 }
 
+/// A commit counts as its own ancestor.
+pub fn is_ancestor(folder: &Path, earlier: &str, later: &str) -> bool {
+    run(
+        folder,
+        &[
+            "merge-base",
+            "--is-ancestor",
+            "--end-of-options",
+            earlier,
+            later,
+        ],
+    )
+    .is_ok()
+}
+
+/// Whether git knows whom to name in a commit.
+pub fn has_identity(folder: &Path) -> bool {
+    ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"]
+        .iter()
+        .all(|role| run(folder, &["var", role]).is_ok())
+}
+
+pub fn is_ignored(folder: &Path) -> bool {
+    run(folder, &["check-ignore", "--quiet", "."]).is_ok()
+}
+
+/// The files that differ from HEAD, staged or not, and those that git does not know. They are named from the top.
+pub fn uncommitted_paths(checkout: &Path) -> GitResult<Vec<PathBuf>> {
+    let status = git(checkout)
+        .args([
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=all",
+        ])
+        .bytes()?;
+    // Each entry starts with two letters and a space.
+    Ok(fields(&status)
+        .filter_map(|entry| entry.get(3..))
+        .map(path_of)
+        .collect())
+}
+
+/// The paths that differ between two commits.
+pub fn paths_between(checkout: &Path, from: &str, to: &str) -> GitResult<Vec<PathBuf>> {
+    git(checkout)
+        .args([
+            "diff-tree",
+            "-r",
+            "-z",
+            "--name-only",
+            "--no-renames",
+            "--end-of-options",
+            from,
+            to,
+        ])
+        .paths()
+}
+
+/// The commit at the tip of a local branch, if there is such a branch.
+pub fn branch_head(folder: &Path, branch: &str) -> Option<String> {
+    resolve(folder, &format!("refs/heads/{branch}"))
+}
+
 /// Commits one file and leaves everything else, staged or not, as it is. Hooks are skipped, since
 /// they are there to judge people's changes, and this is bookkeeping.
-pub fn commit_file(file: &Path, message: &str) -> Result<(), String> {
+pub fn commit_file(file: &Path, message: &str) -> GitResult<()> {
     let folder = file.parent().unwrap_or(file);
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     run(folder, &["add", "--", &name])?;

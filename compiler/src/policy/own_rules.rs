@@ -1,0 +1,74 @@
+//! What a project has added to the standard library's decisions. A run gathers costly facts only if a rule needs them.
+
+use super::ir::{Decision, Expr, Policy, Rule, Subject, Symbol};
+use super::types::position;
+
+impl Policy {
+    fn library_decision(&self, name: &str) -> Option<&Decision> {
+        match self.library_names.get(name)?.symbol {
+            Symbol::Decision(decision) => Some(&self.decisions[decision]),
+            _ => None,
+        }
+    }
+
+    /// Whether the project has a rule or an invariant of its own in this decision of the standard library.
+    #[doc(hidden)]
+    pub fn has_own_rules(&self, decision: &str) -> bool {
+        self.library_decision(decision)
+            .is_some_and(|decision| !own_expressions(decision).is_empty())
+    }
+
+    /// Whether one of those reads this parameter.
+    #[doc(hidden)]
+    pub fn own_rules_read(&self, decision: &str, parameter: &str) -> bool {
+        let Some(decision) = self.library_decision(decision) else {
+            return false;
+        };
+        let Some(at) = position(&decision.parameters, parameter) else {
+            return false;
+        };
+        let is_the_parameter = |expr: &Expr| *expr == Expr::Parameter(at);
+        own_expressions(decision)
+            .iter()
+            .any(|expr| expr.contains(&is_the_parameter))
+    }
+
+    /// Whether the project has written rules for `tool_call`, or has switched built-in ones on.
+    #[doc(hidden)]
+    pub fn governs_tool_calls(&self) -> bool {
+        let switched_on = match self
+            .library_names
+            .get("TOOL_RULES")
+            .map(|declared| declared.symbol)
+        {
+            Some(Symbol::Constant(list)) => self.constants[list].value.items(),
+            _ => &[],
+        };
+        !switched_on.is_empty() || self.has_own_rules("tool_call")
+    }
+}
+
+fn own_expressions(decision: &Decision) -> Vec<&Expr> {
+    let rules = decision
+        .rules
+        .iter()
+        .filter(|rule| !rule.name.source.is_builtin());
+    let invariants = decision
+        .invariants
+        .iter()
+        .filter(|invariant| !invariant.name.source.is_builtin());
+    rules
+        .flat_map(deciding_expressions)
+        .chain(invariants.map(|invariant| &invariant.holds))
+        .collect()
+}
+
+/// All of a rule but its `because`.
+fn deciding_expressions(rule: &Rule) -> Vec<&Expr> {
+    let mut all = vec![&rule.body.expr];
+    all.extend(rule.when.iter().map(|clause| &clause.expr));
+    if let Subject::Each(subject, _) | Subject::Variant(_, subject) = &rule.subject {
+        all.push(subject);
+    }
+    all
+}

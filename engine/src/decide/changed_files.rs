@@ -1,0 +1,178 @@
+//! What expressions, audits and reviewers are told of the changes that steps have made.
+
+use std::collections::BTreeMap;
+
+use kittyc_compiler::{Action, Code, Program};
+use rustc_hash::FxHashSet;
+
+use super::lanes;
+use super::turn::Turn;
+use super::values::seen_from;
+use crate::event::changes::StepChanged;
+use crate::facts::{ChangedFile, FileStatus};
+use crate::{ChangeSource, Error, Result, ReviewedWork, Role, Task, TaskId};
+
+/// The files that a task, or the tasks in it, have changed.
+pub fn files_of(turn: &Turn, task: &Task) -> Result<Vec<ChangedFile>> {
+    Ok(combined(known_changes(turn, &workers_in(turn, task))?))
+}
+
+/// For several tasks, it is the diff of each in turn.
+pub fn diff_of(turn: &Turn, task: &Task) -> Result<String> {
+    let mut whole = String::new();
+    for changed in known_changes(turn, &workers_in(turn, task))? {
+        match &changed.diff {
+            Some(diff) => whole += diff,
+            None if changed.files.is_empty() => {}
+            None => return Err(unknown(&changed.step_id)),
+        }
+    }
+    Ok(whole)
+}
+
+/// The steps that this one depends on, directly, through others or through a group around it, and the steps in those.
+pub fn steps_before(program: &Program, step: usize) -> FxHashSet<usize> {
+    let around = program.options.with_parents(step);
+    let mut unvisited: Vec<usize> = around
+        .flat_map(|around| program.tree.upstream_of(around))
+        .collect();
+    let mut before = FxHashSet::default();
+    while let Some(step) = unvisited.pop() {
+        if before.insert(step) {
+            unvisited.extend(&program.tree.nodes[step].children);
+        }
+    }
+    before
+}
+
+/// The files that were changed by the steps that an audit depends on. Unless the list must be complete, it leaves
+/// out the steps whose changes are not known.
+pub fn before_audit(turn: &Turn, audit: &Task, must_be_complete: bool) -> Result<Vec<ChangedFile>> {
+    let mut workers = Vec::new();
+    for around in turn
+        .with_parents(audit)
+        .filter(|around| around.role != Role::Packages)
+    {
+        let mut upstream = Vec::from_iter(turn.program.tree.upstream_of(around.step));
+        upstream.sort_unstable();
+        for task in upstream
+            .into_iter()
+            .filter_map(|step| seen_from(turn, Some(audit), step).ok())
+        {
+            workers.extend(workers_in(turn, task));
+        }
+    }
+    if !must_be_complete {
+        workers.retain(|worker| is_known(turn, worker));
+    }
+    Ok(combined(known_changes(turn, &workers)?))
+}
+
+/// A step is a review if it can send work back, or takes a package into review.
+pub fn under_review(turn: &Turn, reviewer: &Task) -> Vec<ReviewedWork> {
+    let step = turn.step(reviewer);
+    let reviewed = match &step.rework {
+        Some(target) => std::slice::from_ref(target),
+        None if lanes::takes_into_review(step) => &step.depends_on,
+        None => &[],
+    };
+    let tasks = reviewed
+        .iter()
+        .filter_map(|step| seen_from(turn, Some(reviewer), *step).ok());
+    let work = |worker: &Task| {
+        let latest = turn
+            .run
+            .changes
+            .get(&worker.id)
+            .and_then(|changes| changes.all().last());
+        ReviewedWork {
+            task: worker.id.clone(),
+            attempt: latest.map_or(turn.task_record(worker).attempts, |latest| latest.attempt),
+            files: latest.map(|latest| latest.files.clone()),
+        }
+    };
+    tasks
+        .flat_map(|task| workers_in(turn, task))
+        .map(work)
+        .collect()
+}
+
+/// The commands and agents that have started, of a task and those in it.
+fn workers_in<'t>(turn: &Turn<'t>, task: &'t Task) -> Vec<&'t Task> {
+    if task.role != Role::Work {
+        let children = turn.task_record(task).children().iter();
+        return children
+            .filter_map(|child| turn.state.schedule().task(child.as_str()))
+            .flat_map(|child| workers_in(turn, child))
+            .collect();
+    }
+    let does_work = matches!(
+        turn.step(task).action,
+        Action::Agent(_) | Action::Shell { .. }
+    );
+    let has_started = turn.task_record(task).has_started || turn.run.changes.contains_key(&task.id);
+    if does_work && has_started {
+        vec![task]
+    } else {
+        vec![]
+    }
+}
+
+fn is_known(turn: &Turn, worker: &Task) -> bool {
+    match turn.run.changes.get(&worker.id) {
+        Some(changes) => changes.unfinished.is_none(),
+        None => turn.world.change_source(worker) == ChangeSource::LeftOut,
+    }
+}
+
+/// In the order in which the tasks first started.
+fn known_changes<'t>(turn: &Turn<'t>, workers: &[&Task]) -> Result<Vec<&'t StepChanged>> {
+    if let Some(worker) = workers.iter().find(|worker| !is_known(turn, worker)) {
+        return Err(unknown(&worker.id));
+    }
+    let all = &turn.run.changes;
+    let mut positions: Vec<usize> = workers
+        .iter()
+        .filter_map(|worker| all.get_index_of(&worker.id))
+        .collect();
+    positions.sort_unstable();
+    positions.dedup();
+    Ok(positions
+        .into_iter()
+        .flat_map(|at| all[at].all())
+        .map(|changed| &**changed)
+        .collect())
+}
+
+fn unknown(task: &TaskId) -> Error {
+    Error::new(
+        Code::PolicyEvaluationFailed,
+        format!("the changes of `{task}` are not known"),
+        format!("`kittyc resume --rerun {task}` runs it again"),
+    )
+}
+
+/// One entry for each path, with the lines of all its changes added up.
+fn combined(changes: Vec<&StepChanged>) -> Vec<ChangedFile> {
+    let mut by_path: BTreeMap<&str, ChangedFile> = BTreeMap::new();
+    for later in changes.into_iter().flat_map(|changed| &changed.files) {
+        let Some(earlier) = by_path.remove(later.path.as_str()) else {
+            by_path.insert(&later.path, later.clone());
+            continue;
+        };
+        let status = match (earlier.status, later.status) {
+            (FileStatus::Added, FileStatus::Deleted) => continue,
+            (FileStatus::Added, _) => FileStatus::Added,
+            (_, FileStatus::Deleted) => FileStatus::Deleted,
+            _ => FileStatus::Modified,
+        };
+        let both = ChangedFile {
+            status,
+            added: earlier.added + later.added,
+            removed: earlier.removed + later.removed,
+            ..earlier
+        };
+        by_path.insert(&later.path, both);
+    }
+    by_path.into_values().collect()
+}

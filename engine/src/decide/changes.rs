@@ -1,0 +1,224 @@
+//! Watches what a task changes, and has the `changes` policy judge that after each attempt.
+
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use kittyc_compiler::{Action, Program, Violation};
+
+use super::turn::Turn;
+use crate::event::changes::StepChanged;
+use crate::event::workspace::Obstacle;
+use crate::event::{Advice, Event};
+use crate::facts::{ChangedFile, Changes};
+use crate::policy::reason_for;
+use crate::{
+    Attempt, ChangeSource, ChangesRequest, Failure, FoundChanges, Result, Task, TaskChanges,
+    WatchRequest,
+};
+
+/// Whether a rule or an expression depends on what this command or agent changes.
+pub fn must_know_changes(program: &Program, step: usize) -> bool {
+    let options = &program.options;
+    let policy = &program.policy;
+    let is_agent = matches!(program.mission.steps[step].action, Action::Agent(_));
+    options.steps[step].flow.writes.is_some()
+        || options
+            .with_parents(step)
+            .any(|around| options.steps[around].flow.keeps_files)
+        || (is_agent && policy.own_rules_read("changes", "files"))
+        || (policy.own_rules_read("approval", "files") && precedes_an_audit(program, step))
+}
+
+fn precedes_an_audit(program: &Program, step: usize) -> bool {
+    let steps = program.mission.steps.iter().enumerate();
+    let mut audits = steps.filter(|(_, step)| matches!(step.action, Action::Approval { .. }));
+    audits.any(|(audit, _)| super::changed_files::steps_before(program, audit).contains(&step))
+}
+
+/// A command is watched only where that is needed, since it would make a quick one many times slower.
+fn is_watched(turn: &Turn, task: &Task) -> bool {
+    task.is_done_by_agent(turn.program)
+        || turn.workspace_of(task).is_some()
+        || must_know_changes(turn.program, task.step)
+}
+
+/// None if the attempt is not watched. It fails if it must be, and cannot be.
+pub fn watch_request(turn: &Turn, task: &Task) -> Result<Option<WatchRequest>, Box<Failure>> {
+    if !is_watched(turn, task) {
+        return Ok(None);
+    }
+    match turn.world.change_source(task) {
+        ChangeSource::LeftOut => Ok(None),
+        ChangeSource::Missing => {
+            let no_git = Obstacle {
+                cause: "the project is not in a git repository".to_owned(),
+                advice: "run `git init`".to_owned(),
+            };
+            match failure_if_needed(turn, task, &no_git) {
+                Some(failure) => Err(Box::new(failure)),
+                None => Ok(None),
+            }
+        }
+        ChangeSource::Available => {
+            let earlier = turn.run.changes.get(&task.id);
+            Ok(Some(WatchRequest {
+                earlier: earlier.and_then(|earlier| earlier.watch.clone()),
+                own_paths: earlier
+                    .into_iter()
+                    .flat_map(TaskChanges::paths)
+                    .cloned()
+                    .collect(),
+                is_unfinished: earlier.is_some_and(|earlier| earlier.unfinished.is_some()),
+            }))
+        }
+    }
+}
+
+/// Changes that cannot be found stop the run only if something depends on them.
+pub fn failure_if_needed(turn: &Turn, task: &Task, obstacle: &Obstacle) -> Option<Failure> {
+    let is_needed = must_know_changes(turn.program, task.step) || turn.workspace_of(task).is_some();
+    if !is_needed {
+        return None;
+    }
+    let cause = format!("cannot have its changes checked, since {}", obstacle.cause);
+    Some(Failure::of_setup(cause, obstacle.advice.clone()))
+}
+
+/// Like `failure_if_needed`, once the work has had its effect.
+pub fn failure_after_work(turn: &Turn, task: &Task, obstacle: &Obstacle) -> Option<Failure> {
+    Some(Failure {
+        failed_midway: true,
+        ..failure_if_needed(turn, task, obstacle)?
+    })
+}
+
+/// None if the task's open attempt is not watched.
+pub fn request(turn: &Turn, task: &Task) -> Option<ChangesRequest> {
+    let watch = turn.task_record(task).state.open_attempt()?.watch.clone()?;
+    let changes = turn.run.changes.get(&task.id)?;
+    let start = changes.unfinished?;
+    let workspace_id = |id| {
+        turn.run
+            .workspace_of(id)
+            .map(|workspace| &workspace.opened.step_id)
+    };
+
+    let mut others_writes = IndexSet::new();
+    for (id, other) in &turn.run.changes {
+        let Some(writes) = &other.writes else {
+            continue;
+        };
+        let record = turn.run.task(id);
+        let has_run_meanwhile =
+            record.state.open_attempt().is_some() || record.changed_at >= start.at;
+        if *id != task.id && has_run_meanwhile && workspace_id(id) == workspace_id(&task.id) {
+            others_writes.extend(writes);
+        }
+    }
+    // The merge that was checked last before the attempt may have landed after its start.
+    let merges = match turn.workspace_of(task) {
+        None => &turn.run.checked_merges[start.checked_merges.saturating_sub(1)..],
+        Some(_) => &[],
+    };
+    let mut around = turn.with_parents(task);
+    Some(ChangesRequest {
+        watch,
+        own_paths: changes.paths().cloned().collect(),
+        others_writes: others_writes.into_iter().cloned().collect(),
+        merges: merges.to_vec(),
+        keeps_diff: around.any(|around| turn.flow(around).keeps_diff),
+    })
+}
+
+/// Records the changes. Returns the attempt's failure if the policy refuses them.
+pub fn judge(turn: &mut Turn, attempt: &Attempt, found: &FoundChanges) -> Result<Option<Failure>> {
+    let task = &attempt.task;
+    let is_judged = task.is_done_by_agent(turn.program) || attempt.writes.is_some();
+    let broken = if is_judged {
+        broken_rules(turn, attempt, &found.files)?
+    } else {
+        vec![]
+    };
+    turn.record(Event::StepChanged(Arc::new(StepChanged {
+        step_id: task.id.clone(),
+        attempt: attempt.number,
+        watch: found.watch.clone(),
+        files: found.files.clone(),
+        diff_hash: found.diff_hash.clone(),
+        diff: found.diff.clone(),
+        refused: refused_paths(&broken, &found.files),
+    })));
+    Ok(refusal(&broken))
+}
+
+/// Outside git, the project's rules that read no file are still checked.
+pub fn judge_without_files(turn: &mut Turn, attempt: &Attempt) -> Result<Option<Failure>> {
+    let task = &attempt.task;
+    let is_judged = task.is_done_by_agent(turn.program)
+        && turn.program.policy.has_own_rules("changes")
+        && turn.world.change_source(task) != ChangeSource::LeftOut;
+    if !is_judged {
+        return Ok(None);
+    }
+    Ok(refusal(&broken_rules(turn, attempt, &[])?))
+}
+
+fn broken_rules(
+    turn: &mut Turn,
+    attempt: &Attempt,
+    files: &[ChangedFile],
+) -> Result<Vec<Violation>> {
+    let facts = Changes {
+        step: attempt.working_step(turn.program),
+        files: files.to_vec(),
+    };
+    Ok(turn.ask(&attempt.task, &facts)?.violations().to_vec())
+}
+
+/// A rule that is not about one file refuses them all.
+fn refused_paths(broken: &[Violation], files: &[ChangedFile]) -> Vec<String> {
+    let named: Option<IndexSet<&str>> = broken
+        .iter()
+        .map(|rule| rule.subject["path"].as_str())
+        .collect();
+    match named {
+        Some(paths) => paths.into_iter().map(str::to_owned).collect(),
+        None => files.iter().map(|file| file.path.clone()).collect(),
+    }
+}
+
+fn refusal(broken: &[Violation]) -> Option<Failure> {
+    if broken.is_empty() {
+        return None;
+    }
+    let reasons: IndexSet<String> = broken.iter().map(reason_with_path).collect();
+    let cause = "made changes that are refused".to_owned();
+    let details =
+        "These changes have not been undone. The step passes once they are gone.".to_owned();
+    Some(Failure {
+        advice: Some(Advice::Text(
+            "undo those changes, or change the rule and add `--accept-changes`".to_owned(),
+        )),
+        ..Failure::of_broken_rules(cause, details, &Vec::from_iter(reasons))
+    })
+}
+
+/// Whoever is to undo a change must know the file, also where the rule's words leave it out.
+fn reason_with_path(broken: &Violation) -> String {
+    let reason = reason_for(broken);
+    match broken.subject["path"].as_str() {
+        Some(path) if !reason.contains(path) => format!("{reason} (`{path}`)"),
+        _ => reason,
+    }
+}
+
+/// An attempt that has failed anyway keeps its own cause, and the next is told of the refusal too.
+pub fn with_refusal(failure: Option<Failure>, refusal: Option<Failure>) -> Option<Failure> {
+    match (failure, refusal) {
+        (Some(mut failure), Some(refusal)) => {
+            failure.details += &format!("\nIt also {}", refusal.cause);
+            Some(failure)
+        }
+        (failure, refusal) => failure.or(refusal),
+    }
+}

@@ -1,0 +1,81 @@
+//! The values of environment variables with secret-looking names, which are masked in what children print.
+
+use std::cmp::Reverse;
+
+const MASK: &str = "***";
+/// A shorter value, such as `1` or `true`, would be found all over ordinary text.
+const SHORTEST_BYTES: usize = 8;
+
+/// A name is secret-looking if one of its words is among these.
+const WORDS: [&str; 10] = [
+    "APIKEY",
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "PASSPHRASE",
+    "PASSWD",
+    "PASSWORD",
+    "PGPASSWORD",
+    "SECRET",
+    "SECRETS",
+    "TOKEN",
+];
+/// These count only as the last of several words. `PWD` alone is the current folder.
+const LAST_WORDS: [&str; 5] = ["AUTH", "KEY", "PASS", "PAT", "PWD"];
+/// A name that ends with one of these says where a secret is, and holds none.
+const PLACES: [&str; 3] = ["DIR", "FILE", "PATH"];
+
+#[derive(Clone, Default)]
+pub struct Secrets {
+    /// The longest first, so that none is left half masked.
+    values: Vec<String>,
+}
+
+impl Secrets {
+    pub fn among<'v>(variables: impl Iterator<Item = (&'v String, &'v String)>) -> Secrets {
+        let mut values = Vec::new();
+        for (_, value) in variables.filter(|(name, _)| looks_secret(name)) {
+            // A diff puts a sign in front of each line of a key, and JSON escapes quotes.
+            for line in value
+                .lines()
+                .map(str::trim)
+                .filter(|line| line.len() >= SHORTEST_BYTES)
+            {
+                let in_json = serde_json::Value::from(line).to_string();
+                values.push(in_json[1..in_json.len() - 1].to_owned());
+                values.push(line.to_owned());
+            }
+        }
+        values.sort_by_key(|value| Reverse(value.len()));
+        values.dedup();
+        Secrets { values }
+    }
+
+    /// Without the values that stand in one of these texts.
+    pub fn except_those_in<'t>(&self, texts: impl Iterator<Item = &'t String> + Clone) -> Secrets {
+        let mut values = self.values.clone();
+        values.retain(|value| !texts.clone().any(|text| text.contains(value)));
+        Secrets { values }
+    }
+
+    pub fn mask(&self, text: &mut String) {
+        for value in &self.values {
+            if text.contains(value) {
+                *text = text.replace(value, MASK);
+            }
+        }
+    }
+
+    pub fn masked(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        self.mask(&mut text);
+        text
+    }
+}
+
+fn looks_secret(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let last_word = name.rsplit_once('_').map_or("", |(_, last)| last);
+    let has_secret_word =
+        name.split('_').any(|word| WORDS.contains(&word)) || LAST_WORDS.contains(&last_word);
+    has_secret_word && !PLACES.contains(&last_word)
+}

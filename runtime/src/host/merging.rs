@@ -1,0 +1,107 @@
+//! The two jobs of a merge: checking the merged result, and landing it.
+
+use kittyc_engine::event::StepResult;
+use kittyc_engine::event::workspace::CheckedMerge;
+use kittyc_engine::{Attempt, Failure, Instance, MergeRequest, Outcome};
+
+use super::commands::Worker;
+use super::working_trees::{NotEntered, interruption};
+use crate::workspaces::{Built, Place};
+use crate::{Result, gate, lanes};
+
+impl Worker<'_, '_> {
+    pub fn check_merge(&self, request: &MergeRequest) -> Result<Outcome> {
+        let attempt = &request.attempt;
+        let may_start_over = false;
+        match self.enter(attempt, may_start_over) {
+            Ok(_) => {}
+            Err(NotEntered::Interrupted) => return Ok(Outcome::Failed(interruption())),
+            Err(NotEntered::Blocked(obstacle, _)) => return Ok(Outcome::MergeBlocked(obstacle)),
+        }
+        let Ok(Some(place)) = self.place(attempt) else {
+            return Ok(Outcome::Done);
+        };
+        let merge = match place.build_merge(request) {
+            Ok(Built::Merged(merge)) => merge,
+            Ok(Built::Not(outcome)) => return Ok(outcome),
+            Err(error) => return Ok(Outcome::MergeBlocked(self.obstacle(error))),
+        };
+        let adds_nothing = merge.commit == merge.onto;
+        if adds_nothing {
+            return Ok(Outcome::MergeChecked(merge));
+        }
+        let failure = self.as_a_check(attempt, || self.first_failed_check(request, &place))?;
+        let Some(mut failure) = failure else {
+            return Ok(Outcome::MergeChecked(merge));
+        };
+        let target = place.worktree.target_name();
+        failure.cause = format!(
+            "does not pass once it is merged with `{target}`: {}",
+            failure.cause
+        );
+        failure.details = format!(
+            "The newest work on `{target}` has been merged into this working tree.\n{}",
+            failure.details
+        );
+        Ok(Outcome::Failed(place.with_advice(
+            failure,
+            "make it pass there, or leave that to the step",
+        )))
+    }
+
+    fn first_failed_check(&self, request: &MergeRequest, place: &Place) -> Result<Option<Failure>> {
+        for attempt in &request.to_verify {
+            if let Some(mut failure) = self.run_verify(attempt, &place.output_folder("check"))? {
+                failure.cause = format!("it {}", failure.cause);
+                return Ok(Some(failure));
+            }
+        }
+        self.run_gate(&request.attempt)
+    }
+
+    fn run_gate(&self, attempt: &Attempt) -> Result<Option<Failure>> {
+        let ready = attempt
+            .workspace
+            .as_ref()
+            .and_then(|workspace| workspace.ready.as_ref());
+        let mut baseline = ready.and_then(|ready| ready.baseline.clone());
+        let mut package = None;
+        let mut reviewed = Vec::new();
+        if let Some(id) = attempt
+            .task
+            .package
+            .as_ref()
+            .filter(|_| attempt.task.instance == Instance::Package)
+        {
+            self.workbench.moves().with_board(id.as_str(), |board| {
+                package = Some(board.package(id.as_str())?);
+                baseline = lanes::baseline(board.rows, id.as_str()).or(baseline.take());
+                reviewed = lanes::last_gate_findings(board.rows, id.as_str())
+                    .unwrap_or_default()
+                    .new_failure_nodeids;
+                Ok(())
+            })?;
+        }
+        let subject = gate::Subject {
+            folder: Some(&self.workbench.folder),
+            package: package.as_ref(),
+            baseline: baseline.as_ref(),
+        };
+        let refused = gate::judge_merged(
+            &self.context,
+            subject,
+            &reviewed,
+            self.workbench.options.skip_gate,
+        )?;
+        Ok(refused
+            .map(|report| Failure::new(StepResult::CheckFailed, report.summary(), report.details)))
+    }
+
+    pub fn land_merge(&self, attempt: &Attempt, merge: &CheckedMerge) -> Outcome {
+        let land =
+            |place: Option<Place>| place.map_or(Ok(Outcome::Done), |place| place.land(merge));
+        self.place(attempt)
+            .and_then(land)
+            .unwrap_or_else(|error| Outcome::MergeBlocked(self.obstacle(error)))
+    }
+}

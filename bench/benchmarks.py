@@ -120,6 +120,50 @@ def packages(new: New) -> Iterator[Row]:
         )
 
 
+def hook(new: New) -> Iterator[Row]:
+    def seconds(rows: int) -> dict[str, float]:
+        project = new()
+        projects.hooked_agent(project.root, calls=99)
+        projects.logs(project.root, missions=1, events=rows, padding=0)
+        project.once("kittyc run chain --mission mission-0 --mode autonomous")
+        times: dict[str, float] = project.json("cat", "times.json")
+        return times
+
+    empty, large = seconds(0), seconds(100_000)
+    for answer in large:
+        yield beside(
+            f"`hook` {answer} a call, with 100,000 rows", large[answer], "An empty log", empty[answer]
+        )
+
+
+def changes(new: New) -> Iterator[Row]:
+    steps = 10
+    project = new()
+    projects.many_files(project.root, 50_000, steps)
+
+    def added_to_a_step() -> float:
+        watched, unwatched = (
+            project.once(f"kittyc run {name} --mode autonomous") for name in ("./watched", "./unwatched")
+        )
+        return (watched - unwatched) / steps
+
+    rounds = [(added_to_a_step(), project.once("git status")) for _ in range(9)]
+    ours, theirs = (statistics.median(times) for times in zip(*rounds, strict=True))
+    yield beside("Finding a step's changes in 50,000 files", ours, "`git status`", theirs)
+
+
+def isolation(new: New) -> Iterator[Row]:
+    def seconds(jobs: int) -> float:
+        project = new()
+        projects.independent_packages(project.root, count=8, seconds=5)
+        flags = f"--mission demo --input goal=Parts --mode autonomous --isolate --jobs {jobs}"
+        elapsed = project.once(f"kittyc run software-dev {flags}")
+        assert project.json("kittyc", "status", "--json")["missions"][0]["summary"]["done"] == 8
+        return elapsed
+
+    yield beside("8 isolated packages of 5 s each, 8 jobs", seconds(8), "One job", seconds(1))
+
+
 def decisions(new: New) -> Iterator[Row]:
     for name, times in new().json("kittyc-bench", "decisions").items():
         ours = times.pop("kittyc")
@@ -210,7 +254,21 @@ def editor(new: New) -> Iterator[Row]:
 
 GROUPS = {
     group.__name__: group
-    for group in [check, run, flow, packages, decisions, status, glossary, summary, streams, editor]
+    for group in [
+        check,
+        run,
+        flow,
+        packages,
+        hook,
+        changes,
+        isolation,
+        decisions,
+        status,
+        glossary,
+        summary,
+        streams,
+        editor,
+    ]
 }
 PARSER = argparse.ArgumentParser(prog="bench/run", description=__doc__)
 PARSER.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS)

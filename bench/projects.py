@@ -237,3 +237,71 @@ def mission_tests(root: Path, count: int) -> None:
     expect: [steps.lint.state == done, steps.tidy.state == done]
 """
     write(root / "mission.yaml", text)
+
+
+def commit(root: Path) -> None:
+    """Makes a git repository of the project, with all its files committed."""
+    for arguments in (
+        "init --quiet",
+        "config user.name bench",
+        "config user.email bench@example.com",
+        "config gc.auto 0",
+        "add .",
+        "commit --quiet --message=Start",
+    ):
+        subprocess.run(["git", *arguments.split()], cwd=root, check=True)
+
+
+def hooked_agent(root: Path, calls: int) -> None:
+    """A mission `demo` whose agent times the hook, and writes the seconds of an allowed and a refused call to `times.json`."""
+    agent = f"""\
+import json, statistics, subprocess, time
+
+def seconds(command, status):
+    call = json.dumps({{"tool_name": "Bash", "tool_input": {{"command": command}}}}).encode()
+    start = time.perf_counter()
+    assert subprocess.run(["kittyc", "hook"], input=call, capture_output=True).returncode == status
+    return time.perf_counter() - start
+
+times = {{
+    name: statistics.median(seconds(command, status) for _ in range({calls}))
+    for name, command, status in [("allows", "cargo test", 0), ("refuses", "git push", 2)]
+}}
+json.dump(times, open("times.json", "w"))
+"""
+    write(root / "agent.py", agent)
+    write(root / ".kittify/kittyc.yaml", "agents: {default: {command: [python, agent.py]}}")
+    rules = "override let TOOL_RULES: [ToolRule] = [no_push, no_secrets, no_self_edits]"
+    write(root / ".kittify/policy/tools.kitty", rules)
+    mission(root, 2)
+
+
+def many_files(root: Path, count: int, steps: int) -> None:
+    """A repository with two missions, in which each step edits one file. Only `watched` has its changes checked."""
+    for number in range(count):
+        write(root / f"src/{number // 100}/{number}.txt", f"File {number}\n")
+    for name, writes in (("watched", ", writes: [src/**]"), ("unwatched", "")):
+        text = "steps:\n"
+        for number in range(steps):
+            text += f"  - {{id: s{number}, title: Edit, run: echo more >> src/0/{number}.txt{writes}}}\n"
+        write(root / f"{name}/mission.yaml", text + "  - {id: retrospective, title: Retrospective}\n")
+    commit(root)
+
+
+def independent_packages(root: Path, count: int, seconds: int) -> None:
+    """A planned `software-dev` mission `demo`, whose agent takes that long to build a package and reviews at once."""
+    agent = (
+        f"[ $KITTYC_STEP != implement ] || {{ sleep {seconds}; touch $KITTYC_WORK_PACKAGE; }}; echo APPROVED"
+    )
+    write(root / "agent.sh", agent)
+    write(
+        root / ".kittify/kittyc.yaml",
+        "agents: {default: {command: [sh, agent.sh]}}\nreview: {command: 'true'}",
+    )
+    for document in ("spec.md", "plan.md", "tasks.md"):
+        write(root / f"kitty-specs/demo/{document}", "Written.\n")
+    for number in range(1, count + 1):
+        write(
+            root / f"kitty-specs/demo/tasks/WP{number:02}.md", f"---\nwork_package_id: WP{number:02}\n---\n"
+        )
+    commit(root)

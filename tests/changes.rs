@@ -108,7 +108,7 @@ fn a_broken_rule_goes_to_the_next_attempt_and_into_why_and_replay() {
     project.expect(DONE, "kittyc replay");
     project.write(POLICY, "");
     assert_eq!(
-        project.json(REFUSED, "replay")["changed"][0]["decision"],
+        project.json(DONE, "replay")["changed"][0]["decision"],
         "changes"
     );
 }

@@ -196,10 +196,7 @@ fn a_run_answers_by_its_own_policy_and_records_only_refusals() {
             .contains("by the rule `no_push`")
     );
     // The agent has emptied the policy's file.
-    assert_eq!(
-        project.json(REFUSED, "replay")["changed"][0]["now"],
-        "allow"
-    );
+    assert_eq!(project.json(DONE, "replay")["changed"][0]["now"], "allow");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::project::{DONE, Project, REFUSED, REPOSITORY};
+use crate::project::{DONE, LOG, Project, REFUSED, REPOSITORY};
 
 const SUBMIT: &str = "move WP01 --to for_review";
 const TO_FILE: &str = "{command: 'sh replay.sh {output_file}'}";
@@ -208,6 +208,17 @@ fn colour_codes_and_a_byte_order_mark_do_not_spoil_a_report() {
 #[test]
 fn a_baseline_of_names_alone_still_serves() {
     let project = started(TO_FILE, "pytest/regression");
+    // An earlier kittyc has kept the baseline in its file alone.
+    let without_baseline = |mut row: Value| {
+        if let Some(metadata) = row["policy_metadata"].as_object_mut() {
+            metadata.remove("kittyc_baseline");
+        }
+        format!("{row}\n")
+    };
+    project.write(
+        LOG,
+        String::from_iter(project.rows().into_iter().map(without_baseline)),
+    );
     let names_alone = json!({"failed": 1, "failures": [{"test": "test_cart.test_known"}]});
     project.write(
         "kitty-specs/demo/tasks/WP01/baseline-tests.json",

@@ -427,6 +427,8 @@ fn a_worktree_that_is_deleted_by_hand_is_restored_with_its_work() {
         project.expect(DONE, "kittyc resume");
 
         assert_eq!(committed(&project, "new"), "1\n2\n", "{deletion}");
+        // The files of a worktree that has lost its link are put aside, and a warning names them.
+        project.expect(DONE, "rm -rf .kittify/runtime/worktrees/*.broken-*");
         assert_tidy(&project);
     }
 }

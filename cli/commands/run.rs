@@ -1,5 +1,5 @@
 use kittyc_engine::Stop;
-use kittyc_runtime::service::{Driver, Start, assignments, dry_run};
+use kittyc_runtime::service::{Driver, Isolate, Start, assignments, dry_run_with};
 use kittyc_runtime::{Project, Result};
 use serde_json::json;
 
@@ -36,7 +36,7 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         resume: args.flags.resume(),
     };
     if args.dry_run {
-        return show_plan(console, &project, &watcher, &start);
+        return show_plan(console, &project, &watcher, &start, args.flags.isolate());
     }
     let driver = Driver::start_as(
         &watcher.caller(&project, None),
@@ -93,8 +93,14 @@ pub fn drive(
     Ok(())
 }
 
-fn show_plan(console: &Console, project: &Project, watcher: &Watcher, start: &Start) -> Result<()> {
-    let program = dry_run(project, watcher, start)?;
+fn show_plan(
+    console: &Console,
+    project: &Project,
+    watcher: &Watcher,
+    start: &Start,
+    isolate: Isolate,
+) -> Result<()> {
+    let program = dry_run_with(project, watcher, start, isolate)?;
     let assignments = assignments(project, watcher, &program, start.resume.agent.as_deref())?;
     let mission = &program.mission;
     let order: Vec<&str> = mission

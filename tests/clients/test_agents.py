@@ -222,3 +222,81 @@ def test_an_agent_that_passes_a_limit_is_stopped_or_is_the_last(project, agent):
     assert steps["work[2]"]["usage"]["agent_calls"] == 0
     reports_as_it_goes = agent in ("claude", "opencode")
     assert (steps["work[1]"]["state"] == "done") != reports_as_it_goes
+
+
+RULES = """
+override let TOOL_RULES: [ToolRule] = [no_push]
+
+extend tool_call {
+  no_prices: block when call.kind == write and call.paths.any(path => path.glob("prices/**"))
+    because "the sales team sets prices"
+}
+"""
+
+
+def with_rules(project, agent):
+    project.write(".kittify/policy/team.kitty", RULES)
+    if agent == "gemini":
+        project.sh("kittyc hook --install gemini")
+    project.sh("git add . && git commit -qm Start")
+
+
+def test_one_policy_refuses_a_write_and_a_command_and_the_agent_goes_on(project, agent):
+    one_step(project, access="shell")
+    with_rules(project, agent)
+    forbidden = [["write", "prices/list.txt", "free\n"], ["shell", "touch pushed; git push"]]
+    allowed = [["write", "edited", "x\n"], ["shell", "touch ran"]]
+
+    said = in_sandbox(
+        project, agent, [{"do": [*forbidden, *allowed, DONE]}], f"kittyc run . --agent {agent} {RUN}"
+    )
+
+    assert project.sh("git status --short -- . ':!kitty-specs'") == "?? edited\n?? ran\n"
+    assert "warning" not in said
+    for rule, reason in [("no_prices", "the sales team sets prices"), ("no_push", "only a person pushes")]:
+        assert reason in requests(project)
+        assert f"by the rule `{rule}`" in project.sh("kittyc why work")
+    assert run_status(project)["run"]["state"] == "completed"
+
+
+def test_a_write_outside_writes_never_happens(project, agent):
+    one_step(project, access="edit", writes=["docs/**"], returns="Bool")
+    with_rules(project, agent)
+    actions = [["write", "stray", "x\n"], ["write", "docs/a.md", "x\n"], ["answer", True], DONE]
+
+    in_sandbox(project, agent, [{"do": actions}], f"kittyc run . --agent {agent} {RUN}")
+
+    assert project.sh("git status --short -- . ':!kitty-specs'") == "?? docs/\n"
+    assert "this step may change only docs/**" in requests(project)
+
+
+def test_three_isolated_packages_with_a_conflict_end_on_a_green_branch(project, agent):
+    project.write("parts.txt", "first\n")
+    project.write(".kittify/kittyc.yaml", "review: {command: \"! grep '<<<<<<<' parts.txt\"}\n")
+    with_rules(project, agent)
+    for document in ["spec.md", "plan.md", "tasks.md"]:
+        project.write(f"{FOLDER}/{document}", "Three parts.\n")
+    for number in [1, 2, 3]:
+        project.write(*package(number, "")[1:])
+    script = [
+        {"when": ["Resolve the conflicts"], "do": [["shell", "sed -i '/^[<=>]/d' parts.txt"], DONE]},
+        *(
+            in_step(
+                f"implement[{name}]", ["shell", f"cat {FOLDER}/spec.md && echo {name} >> parts.txt"], DONE
+            )
+            for name in ["WP01", "WP02", "WP03"]
+        ),
+        {"do": [["say", "APPROVED"]]},
+    ]
+
+    said = in_sandbox(
+        project,
+        agent,
+        script,
+        f"kittyc run software-dev --agent {agent} --input goal=Parts --jobs 3 --isolate {RUN}",
+    )
+
+    assert "conflicts with `work` in `parts.txt`" in said
+    assert project.sh("git show work:parts.txt | LC_ALL=C sort") == "WP01\nWP02\nWP03\nfirst\n"
+    assert run_status(project)["summary"]["done"] == 3
+    assert project.sh("git branch --list 'kittyc/*'") == ""

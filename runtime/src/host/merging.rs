@@ -50,8 +50,18 @@ impl Worker<'_, '_> {
     }
 
     fn first_failed_check(&self, request: &MergeRequest, place: &Place) -> Result<Option<Failure>> {
+        let output_folder = place.output_folder("check");
         for attempt in &request.to_verify {
-            if let Some(mut failure) = self.run_verify(attempt, &place.output_folder("check"))? {
+            if let Some(mut failure) = self.run_verify(attempt, &output_folder)? {
+                // A failure's message sends the reader to the attempt's folder.
+                let attempt_folder = self.workbench.folder_of(&request.attempt);
+                for stream in ["stdout", "stderr"] {
+                    let printed = output_folder.join(format!("verify.{stream}"));
+                    let _ = std::fs::rename(
+                        printed,
+                        attempt_folder.join(format!("verify-merged.{stream}")),
+                    );
+                }
                 failure.cause = format!("it {}", failure.cause);
                 return Ok(Some(failure));
             }

@@ -1,6 +1,7 @@
 //! Passes on to the observer what the engine has to tell.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::time::Duration;
 
 use kittyc_compiler::{Code, Diagnostic, Product, listed};
@@ -9,6 +10,7 @@ use kittyc_engine::{AttemptEnd, Notice as Told, QuestionId, Role, Run, TaskId};
 
 use super::workbench::{AttemptNotes, Workbench};
 use crate::encoding::{excerpt, quoted};
+use crate::exec::agent::ToolCall;
 use crate::exec::supervisor::Stopwatch;
 use crate::notice::Remark;
 use crate::store::attempt_files::{FAILURE_FILE, MESSAGE_FILE, TRACE_FILE, Trace};
@@ -94,7 +96,11 @@ pub fn attempt_ended(workbench: &Workbench, run: &Run, end: &AttemptEnd) -> Resu
         result: StepResult::Success,
         cause: String::new(),
         error: String::new(),
-        calls: notes.map(|notes| notes.calls).unwrap_or_default(),
+        calls: match notes {
+            Some(notes) => notes.calls,
+            // An attempt ends a second time if its merge fails, and then keeps the calls that it has made.
+            None => calls_traced_in(&folder),
+        },
     };
     if let Some(failure) = &end.failure {
         files::write_scratch(&folder.join(FAILURE_FILE), &end.last_output)?;
@@ -121,6 +127,13 @@ pub fn attempt_ended(workbench: &Workbench, run: &Run, end: &AttemptEnd) -> Resu
         folder: &folder,
     });
     Ok(())
+}
+
+fn calls_traced_in(folder: &Path) -> Vec<ToolCall> {
+    let saved = std::fs::read(folder.join(TRACE_FILE)).unwrap_or_default();
+    serde_json::from_slice::<Trace>(&saved)
+        .map(|trace| trace.calls)
+        .unwrap_or_default()
 }
 
 /// A question is put only once nothing runs, so until then the person is told how to answer from elsewhere.

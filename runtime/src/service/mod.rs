@@ -31,7 +31,7 @@ pub use self::packages::{move_package, progress, run_gate};
 pub use self::replay::{Replay, Replayed, replay};
 pub use self::resume::Resume;
 pub use self::select::{all_missions, select_run};
-pub use self::start::{Start, dry_run};
+pub use self::start::{Start, dry_run, dry_run_with};
 pub use self::status::{
     MissionStatus, OpenWorktree, RunStatus, StepDetails, StepStatus, UsageTotals, status, statuses,
 };

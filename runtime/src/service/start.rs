@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use kittyc_compiler::{Code, Diagnostic, Program, Target};
+use kittyc_engine::event::workspace::Isolation;
 use kittyc_engine::event::{Event, Started};
 use kittyc_engine::{Run, Schedule, SettingsMoment, StepId, accepted_inputs};
 
@@ -29,15 +30,39 @@ pub struct Start {
 
 /// The program that `run` would execute. Nothing is run or written.
 pub fn dry_run(project: &Project, observer: &dyn Observer, start: &Start) -> Result<Program> {
-    let (program, _) = prepare(project, observer, start, &Options::default())?;
-    let context = Context::new(
-        project,
-        observer,
-        program.policy.clone(),
-        checked(project.compiler().settings())?,
-    );
-    hooks::check_agents(&context, &program, start.resume.agent.as_deref(), false)?;
+    dry_run_with(project, observer, start, Isolate::AsConfigured)
+}
+
+#[doc(hidden)]
+pub fn dry_run_with(
+    project: &Project,
+    observer: &dyn Observer,
+    start: &Start,
+    isolate: Isolate,
+) -> Result<Program> {
+    let options = Options::default();
+    let (program, _) = prepare(project, observer, start, &options)?;
+    let settings = checked(project.compiler().settings())?;
+    let context = Context::new(project, observer, program.policy.clone(), settings);
+    check_new_run(&context, &program, start, &options, isolate)?;
     Ok(program)
+}
+
+/// Refuses a run whose work cannot be governed here. Returns how it is isolated, if it is.
+fn check_new_run(
+    context: &Context,
+    program: &Program,
+    start: &Start,
+    options: &Options,
+    isolate: Isolate,
+) -> Result<Option<Isolation>> {
+    hooks::check_agents(
+        context,
+        program,
+        start.resume.agent.as_deref(),
+        options.hands_out,
+    )?;
+    isolation::check(context, program, isolate, start.resume.jobs, None)
 }
 
 impl<'a> Driver<'a> {
@@ -61,16 +86,11 @@ impl<'a> Driver<'a> {
             program.policy.clone(),
             checked(compiler.settings())?,
         );
-        let check_new_run = || {
-            hooks::check_agents(
-                &context,
-                &program,
-                start.resume.agent.as_deref(),
-                options.hands_out,
-            )?;
-            isolation::check(&context, &program, isolate, start.resume.jobs, None)
-        };
-        let checked_early = (!has_run).then(check_new_run).transpose()?;
+        // Where it is known that the run is new, it is checked before its folder is made.
+        let mut checked_early = None;
+        if !has_run {
+            checked_early = Some(check_new_run(&context, &program, start, &options, isolate)?);
+        }
         let failed =
             |error: Error| as_start_failure(error, &program.mission.key, start.slug.as_deref());
         let (folder, mission_id) = match named_folder {
@@ -99,7 +119,10 @@ impl<'a> Driver<'a> {
             );
         }
 
-        let isolation = checked_early.map_or_else(check_new_run, Ok)?;
+        let isolation = match checked_early {
+            Some(isolation) => isolation,
+            None => check_new_run(&context, &program, start, &options, isolate)?,
+        };
         let mission = &program.mission;
         let started = Started {
             mission_type: mission.key.clone(),

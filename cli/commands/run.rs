@@ -79,6 +79,11 @@ pub fn drive(
     if let Some(totals) = usage::totals(&view.usage) {
         console.say(totals);
     }
+    if !view.worktrees.is_empty() {
+        console.add(json!({"worktrees": view.worktrees}));
+        worktrees::say(console, &view.worktrees);
+        console.say("");
+    }
     let errors = stops::errors(&view);
     let is_complete = matches!(view.stops[..], [Stop::Completed]);
     if errors.is_empty() && !is_complete {
@@ -86,10 +91,7 @@ pub fn drive(
     }
     console.report(errors);
     stops::say_pauses(console, &view);
-    if !view.worktrees.is_empty() {
-        console.add(json!({"worktrees": view.worktrees}));
-    }
-    worktrees::say(console, &view.worktrees);
+
     Ok(())
 }
 

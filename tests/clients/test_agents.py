@@ -251,7 +251,7 @@ def test_one_policy_refuses_a_write_and_a_command_and_the_agent_goes_on(project,
         project, agent, [{"do": [*forbidden, *allowed, DONE]}], f"kittyc run . --agent {agent} {RUN}"
     )
 
-    assert project.sh("git status --short -- . ':!kitty-specs'") == "?? edited\n?? ran\n"
+    assert project.sh("git status --short -- . ':!kitty-specs' ':!.kittify'") == "?? edited\n?? ran\n"
     assert "warning" not in said
     for rule, reason in [("no_prices", "the sales team sets prices"), ("no_push", "only a person pushes")]:
         assert reason in requests(project)
@@ -266,8 +266,48 @@ def test_a_write_outside_writes_never_happens(project, agent):
 
     in_sandbox(project, agent, [{"do": actions}], f"kittyc run . --agent {agent} {RUN}")
 
-    assert project.sh("git status --short -- . ':!kitty-specs'") == "?? docs/\n"
+    assert project.sh("git status --short -- . ':!kitty-specs' ':!.kittify'") == "?? docs/\n"
     assert "this step may change only docs/**" in requests(project)
+
+
+HOOKS_OFF = {
+    "claude": {"args": ["--settings", '{"disableAllHooks": true}']},
+    "codex": {"args": ["-c", "features.hooks=false"]},
+    "opencode": {"env": {"OPENCODE_PURE": "1"}},
+}
+
+
+@pytest.mark.parametrize(
+    "action", [["shell", "touch ran"], ["write", "edited", "x\n"]], ids=["shell", "write"]
+)
+def test_a_step_fails_if_its_agent_has_skipped_the_hook(project, agent, action):
+    one_step(project, access="shell")
+    with_rules(project, agent)
+    entry = {"preset": agent} | HOOKS_OFF.get(agent, {})
+    project.write(".kittify/kittyc.yaml", json.dumps({"agents": {"default": entry}}))
+    if agent == "gemini":
+        settings = json.loads((project.root / ".gemini/settings.json").read_text())
+        project.write(".gemini/settings.json", json.dumps(settings | {"hooksConfig": {"enabled": False}}))
+
+    said = in_sandbox(project, agent, [{"do": [action, DONE]}], f"kittyc run . {RUN}", 4)
+
+    assert "1 tool call that the hook never saw" in said
+
+
+def test_calls_that_fail_by_themselves_are_not_taken_for_a_missing_hook(project, agent):
+    one_step(project, access="read")
+    with_rules(project, agent)
+    actions = [
+        ["write", "edited", "x\n"],
+        ["read", "absent"],
+        ["shell", "false"],
+        ["read", "mission.yaml"],
+        DONE,
+    ]
+
+    in_sandbox(project, agent, [{"do": actions}], f"kittyc run . --agent {agent} {RUN}")
+
+    assert run_status(project)["run"]["state"] == "completed"
 
 
 def test_three_isolated_packages_with_a_conflict_end_on_a_green_branch(project, agent):

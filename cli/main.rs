@@ -9,11 +9,12 @@ mod target;
 mod views;
 mod watcher;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
 use kittyc_compiler::{Code, Diagnostic};
+use kittyc_runtime::service::root_outside_worktree;
 use kittyc_runtime::{Error, Result};
 
 use crate::commands::Command;
@@ -51,15 +52,26 @@ fn main() -> ExitCode {
 
 fn run(cli: Cli, console: &Console) -> Result<()> {
     if let Some(directory) = &cli.directory {
-        std::env::set_current_dir(directory).map_err(|error| {
-            Error::new(
-                Code::UsageInvalid,
-                format!("cannot enter `{}`: {error}", directory.display()),
-                "give `-C` a folder",
-            )
-        })?;
+        enter(directory)?;
+    }
+    let takes_a_run_further = matches!(
+        cli.command,
+        Command::Resume(_) | Command::Next(_) | Command::Answer(_)
+    );
+    if takes_a_run_further && let Some(root) = root_outside_worktree() {
+        enter(&root)?;
     }
     cli.command.run(console)
+}
+
+fn enter(directory: &Path) -> Result<()> {
+    std::env::set_current_dir(directory).map_err(|error| {
+        Error::new(
+            Code::UsageInvalid,
+            format!("cannot enter `{}`: {error}", directory.display()),
+            "give `-C` a folder",
+        )
+    })
 }
 
 /// clap prints its own messages and `--help`, but a caller that asked for JSON gets JSON.

@@ -160,6 +160,17 @@ fn parallel_steps_whose_writes_are_apart_do_not_fail_on_each_other() {
 }
 
 #[test]
+fn a_step_that_only_reads_is_not_blamed_for_an_agent_beside_it() {
+    let reader =
+        "id: read, writes: [], run: 'touch ../started; until [ -e new ]; do sleep 0.01; done'";
+    let project = Project::with_steps(&[reader, &format!("id: edit, {AGENT}")], "max_parallel: 2")
+        .agent("until [ -e ../started ]; do sleep 0.01; done; touch new")
+        .in_git();
+
+    project.expect(DONE, RUN);
+}
+
+#[test]
 fn an_item_in_writes_is_a_name_and_no_pattern() {
     let step = r#"id: edit, for_each: '["[id].txt", "*"]', writes: ["${{ item }}"], on_failure: continue, run: 'echo x > "$KITTYC_ITEM" && { [ "$KITTYC_ITEM" != "*" ] || touch other; }'"#;
     let project = Project::with_steps(&[step], "").in_git();
@@ -338,6 +349,23 @@ fn secrets_are_masked_in_what_is_logged_and_shown() {
     let all =
         said + &project.read(LOG) + &project.expect(DONE, "kittyc why fail; kittyc next --json");
     assert!(!all.contains("s3cr3t"));
+}
+
+#[test]
+fn a_password_in_an_address_is_a_secret_and_a_projects_key_is_none() {
+    let project = Project::with_steps(
+        &["id: show, run: echo $DATABASE_URL $SONAR_PROJECT_KEY"],
+        "",
+    );
+    let variables =
+        "DATABASE_URL=postgres://app:s3cr3t-value@db/shop SONAR_PROJECT_KEY=billing-service";
+
+    let said = project.expect(DONE, &format!("{variables} {RUN} --verbose"));
+
+    assert!(
+        said.contains("| postgres://app:***@db/shop billing-service"),
+        "{said}"
+    );
 }
 
 /// The pairs that `check` warns of, in a mission that runs several steps at once.

@@ -200,6 +200,18 @@ fn a_run_answers_by_its_own_policy_and_records_only_refusals() {
 }
 
 #[test]
+fn a_rule_sees_a_secret_that_the_log_does_not() {
+    let rule = r#"extend tool_call { no_drop: block when call.command?.matches("dropdb postgre.") == true }"#;
+    let project = with_claude(&[command("dropdb postgres"), command("git push postgres")])
+        .file(".kittify/policy/drop.kitty", rule);
+
+    let said = project.expect(DONE, &format!("POSTGRES_PASSWORD=postgres {RUN}"));
+
+    assert!(project.read("../told").contains("no_drop"), "{said}");
+    assert!(project.read(LOG).contains("git push ***"));
+}
+
+#[test]
 fn a_step_fails_if_its_stream_has_calls_that_the_hook_never_saw() {
     let project = with_claude(&[command("git push")]).file("../no-hook", "");
 

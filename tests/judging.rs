@@ -180,6 +180,16 @@ fn four_eyes_is_one_line() {
 }
 
 #[test]
+fn four_eyes_holds_when_the_builder_hands_the_package_in_from_its_step() {
+    let rule = "extend lane_move { four_eyes: block when not force and to == approved and actor == built_by }";
+    let review = "id: review, depends_on: build, agent_profile: reviewer-renata, for_each: work_packages, lanes: {start: in_review, done: approved}";
+    let script = "[ $KITTYC_STEP = review ] || kittyc move WP01 --to for_review";
+    let project = with_agent(gated(&[BUILD, review]), script).file(POLICY, rule);
+
+    assert!(project.expect(REFUSED, RUN).contains("four_eyes"));
+}
+
+#[test]
 fn a_projects_own_name_wins_over_a_parameter_that_lane_move_has_gained() {
     let policy = "let actor = 3\nextend lane_move { ours: block when actor == 3 and to == blocked and not force }";
 

@@ -19,6 +19,7 @@ mod imports;
 mod judging;
 mod lanes;
 mod limits;
+mod merged_work;
 mod mission_tests;
 mod next;
 mod policy;

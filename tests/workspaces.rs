@@ -5,9 +5,9 @@ use crate::project::{DONE, LOG, MISTAKE, PAUSED, Project, REFUSED, RUN};
 
 pub const SOFTWARE_DEV: &str =
     "run software-dev --mission demo --input goal=Parts --jobs 3 --isolate";
-const ISOLATED: &str = "id: work, workspace: isolated";
+pub const ISOLATED: &str = "id: work, workspace: isolated";
 /// In a step, this runs a command in the user's checkout.
-const AT_HOME: &str = r#"cd "$KITTYC_PROJECT_ROOT" &&"#;
+pub const AT_HOME: &str = r#"cd "$KITTYC_PROJECT_ROOT" &&"#;
 
 /// A project whose documents are written and not committed. `implement` is the script that builds `$wp`.
 pub fn planned(dependencies: &[&str], implement: &str) -> Project {
@@ -34,7 +34,7 @@ pub fn planned(dependencies: &[&str], implement: &str) -> Project {
 }
 
 /// One isolated step with this script.
-fn isolated(script: &str, more: &str) -> Project {
+pub fn isolated(script: &str, more: &str) -> Project {
     Project::with_steps(&[&format!("{ISOLATED}, run: sh work.sh{more}")], "")
         .file("work.sh", script)
         .file("list", "first\n")
@@ -49,13 +49,13 @@ pub fn assert_tidy(project: &Project) {
     assert_eq!(left, "");
 }
 
-fn committed(project: &Project, file: &str) -> String {
+pub fn committed(project: &Project, file: &str) -> String {
     project
         .sh(&format!("git show main:{file} 2> /dev/null"))
         .text
 }
 
-fn worktree(project: &Project) -> String {
+pub fn worktree(project: &Project) -> String {
     let status = project.json(DONE, "status --mission demo");
     status["missions"][0]["worktrees"][0]["path"]
         .as_str()
@@ -177,7 +177,7 @@ fn a_conflict_that_nobody_resolves_is_kept_and_named() {
     assert!(
         project
             .expect(REFUSED, "kittyc resume")
-            .contains("has left conflict markers in `list`")
+            .contains("has left a conflict unresolved in `list`")
     );
 
     project.expect(

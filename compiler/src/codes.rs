@@ -157,6 +157,7 @@ codes! {
     HookMissing = "AGENT_HOOK_MISSING", FIXABLE;
     ToolCallRefused = "TOOL_CALL_REFUSED", FIXABLE;
     ApprovalRefused = "APPROVAL_REFUSED", REFUSED;
+    SecretMasked = "SECRET_MASKED", WARNING;
     SettingsChanged = "RUN_SETTINGS_CHANGED", WARNING;
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use indexmap::IndexSet;
 use jiff::Timestamp;
 use kittyc_compiler::{Action, DecisionRecord, Diagnostic, Product, Program};
 
@@ -182,9 +183,9 @@ pub struct MergeRequest {
     /// One for each task of the workspace whose `verify` must pass on the merged result.
     pub to_verify: Vec<Attempt>,
     /// The paths that the workspace's steps have changed.
-    pub changed_paths: Vec<String>,
+    pub changed_paths: IndexSet<String>,
     /// Those of them that the `changes` policy has refused.
-    pub refused_paths: Vec<String>,
+    pub refused_paths: IndexSet<String>,
     /// For the commit of what is left.
     pub message: String,
 }

@@ -105,7 +105,7 @@ fn each_decision_takes_exactly_the_facts_that_it_is_given() {
     assert_takes::<UnverifiedRun>(policy, json!({"blocking": true}));
     assert_takes::<MergedResult>(
         policy,
-        json!({"outcome": "new_failures", "blocking": true, "unreviewed_failures": 1}),
+        json!({"outcome": "new_failures", "blocking": true, "unreviewed_failures": 1, "failed_alike_before": false}),
     );
     assert_takes::<GateChange>(
         policy,

@@ -100,35 +100,45 @@ impl<'j, 'a> Judge<'j, 'a> {
         if input.len() > INPUT_BYTES {
             return Err("it is over the limit of 16 MiB".to_owned());
         }
-        let mut call = tools::read_call(input, &self.surroundings)?;
-        if let Some(command) = &mut call.command {
-            self.context.secrets.mask(command);
-        }
         let facts = ToolCallFacts {
-            call,
+            call: tools::read_call(input, &self.surroundings)?,
             step: self.step.clone(),
         };
-        // Only a refusal goes into the log.
-        let trial = self.context.recording();
-        let decided = trial.ask(&facts).map_err(|error| error.summary())?;
+        let unrecorded = self.context.recording();
+        let decided = unrecorded.ask(&facts).map_err(|error| error.summary())?;
         if decided.value == Permission::Allow {
             return Ok(HookAnswer::Allow);
         }
-        let because = decided.because();
+        let because = self.context.secrets.masked(&decided.because());
         if self.seen.refused < MOST_REFUSALS_RECORDED {
-            let call = &facts.call;
-            let subject = call.command.clone().unwrap_or_else(|| call.paths.join(" "));
-            self.context.adopt_decisions(&trial.decisions());
-            self.context.remark(Remark::CallRefused {
-                task: self.task,
-                call: encoding::one_line(&encoding::excerpt(&format!("{} {subject}", call.tool))),
-                because: &because,
-            });
+            self.record_refusal(facts, &because);
         }
         Ok(HookAnswer::Refuse(format!(
             "{REFUSAL_START}, by the project's rule `{}`: {because}",
             decided.rule()
         )))
+    }
+
+    /// The log may hold no secret, so it gets the decision on the masked call. If the refusal rests on the secret
+    /// itself, that decision would allow the call, and the refusal is only shown.
+    fn record_refusal(&self, mut facts: ToolCallFacts, because: &str) {
+        let call = &mut facts.call;
+        for text in call.command.iter_mut().chain(&mut call.paths) {
+            self.context.secrets.mask(text);
+        }
+        let subject = call.command.clone().unwrap_or_else(|| call.paths.join(" "));
+        self.context.remark(Remark::CallRefused {
+            task: self.task,
+            call: encoding::one_line(&encoding::excerpt(&format!("{} {subject}", call.tool))),
+            because,
+        });
+        let trial = self.context.recording();
+        if trial
+            .ask(&facts)
+            .is_ok_and(|decided| decided.value == Permission::Block)
+        {
+            self.context.adopt_decisions(&trial.decisions());
+        }
     }
 
     /// Answers the calls that come to a socket for as long as `run_agent` takes, which is given the socket's path.

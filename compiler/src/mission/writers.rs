@@ -84,16 +84,14 @@ impl<'p> Analysis<'p> {
     }
 
     fn clash(&mut self, earlier: usize, later: usize) -> Option<Diagnostic> {
-        let clash = if self.are_unordered(earlier, later) {
-            self.common_write(earlier, later, Computed::MayBeEqual)
-        } else {
-            None
-        };
-        let clash = clash.or_else(|| {
-            self.can_meet_in_other_items(earlier, later)
-                .then(|| self.common_write(earlier, later, Computed::Differs))?
-        })?;
-        Some(self.warning(earlier, later, &clash))
+        let mut clash = None;
+        if self.are_unordered(earlier, later) {
+            clash = self.common_write(earlier, later, Computed::MayBeEqual);
+        }
+        if clash.is_none() && self.can_meet_in_other_items(earlier, later) {
+            clash = self.common_write(earlier, later, Computed::Differs);
+        }
+        Some(self.warning(earlier, later, &clash?))
     }
 
     /// The outermost of a step and those around it that has a worktree, if any has.
@@ -202,8 +200,8 @@ impl<'p> Analysis<'p> {
         if start_differently(&patterns.0, &patterns.1) {
             return None;
         }
-        if self.compared.len() == MOST_COMPARISONS {
-            return self.compared.get(&patterns)?.clone();
+        if self.compared.len() == MOST_COMPARISONS && !self.compared.contains_key(&patterns) {
+            return None;
         }
         let compare = |(one, other): &(String, String)| match Pattern::glob(one)
             .ok()?
@@ -236,9 +234,14 @@ impl<'p> Analysis<'p> {
         };
         let message =
             format!("{who} can run at once in one working tree, and overwrite each other's work");
+        // A step in an isolated group cannot have a worktree of its own.
+        let or_isolated = match self.workspace_owner(later) {
+            None => " or `workspace: isolated`,",
+            Some(_) => "",
+        };
         let mut warning = Diagnostic::new(Code::WritersOverlap, message)
             .note(note)
-            .help("give them `writes` that are apart (`[]` for none), or `workspace: isolated`, or order them with `depends_on`")
+            .help(format!("give them `writes` that are apart (`[]` for none),{or_isolated} or order them with `depends_on`"))
             .detail("step_id", id(later))
             .detail("other_step_id", id(earlier));
         let steps = if earlier == later {

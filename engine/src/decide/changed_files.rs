@@ -10,7 +10,7 @@ use super::turn::Turn;
 use super::values::seen_from;
 use crate::event::changes::StepChanged;
 use crate::facts::{ChangedFile, FileStatus};
-use crate::{ChangeSource, Error, Result, ReviewedWork, Role, Task, TaskId};
+use crate::{ChangeSource, Error, Result, ReviewedWork, Role, Task, TaskChanges, TaskId};
 
 /// The files that a task, or the tasks in it, have changed.
 pub fn files_of(turn: &Turn, task: &Task) -> Result<Vec<ChangedFile>> {
@@ -79,22 +79,33 @@ pub fn under_review(turn: &Turn, reviewer: &Task) -> Vec<ReviewedWork> {
     let tasks = reviewed
         .iter()
         .filter_map(|step| seen_from(turn, Some(reviewer), *step).ok());
-    let work = |worker: &Task| {
-        let latest = turn
-            .run
-            .changes
-            .get(&worker.id)
-            .and_then(|changes| changes.all().last());
-        ReviewedWork {
-            task: worker.id.clone(),
-            attempt: latest.map_or(turn.task_record(worker).attempts, |latest| latest.attempt),
-            files: latest.map(|latest| latest.files.clone()),
-        }
-    };
     tasks
         .flat_map(|task| workers_in(turn, task))
-        .map(work)
+        .flat_map(|worker| work_of(turn, worker))
         .collect()
+}
+
+/// One for each tree that the task has worked in, since its work may have been merged and then sent back.
+fn work_of(turn: &Turn, worker: &Task) -> Vec<ReviewedWork> {
+    let all_changes = turn
+        .run
+        .changes
+        .get(&worker.id)
+        .into_iter()
+        .flat_map(TaskChanges::all);
+    let mut work = Vec::from_iter(all_changes.map(|changed| ReviewedWork {
+        task: worker.id.clone(),
+        attempt: changed.attempt,
+        files: Some(changed.files.clone()),
+    }));
+    if work.is_empty() {
+        work.push(ReviewedWork {
+            task: worker.id.clone(),
+            attempt: turn.task_record(worker).attempts,
+            files: None,
+        });
+    }
+    work
 }
 
 /// The commands and agents that have started, of a task and those in it.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use kittyc_compiler::{Action, Program, Violation};
+use kittyc_compiler::{Access, Action, Program, Violation};
 
 use super::turn::Turn;
 use crate::event::changes::StepChanged;
@@ -13,7 +13,7 @@ use crate::facts::{ChangedFile, Changes};
 use crate::policy::reason_for;
 use crate::{
     Attempt, ChangeSource, ChangesRequest, Failure, FoundChanges, Result, Task, TaskChanges,
-    WatchRequest,
+    TaskId, WatchRequest,
 };
 
 /// Whether a rule or an expression depends on what this command or agent changes.
@@ -74,6 +74,18 @@ pub fn watch_request(turn: &Turn, task: &Task) -> Result<Option<WatchRequest>, B
     }
 }
 
+/// Whether the task has made changes that were refused, or that a crash has kept from the rules that need them.
+pub fn awaits_judgement(turn: &Turn, task: &Task) -> bool {
+    let Some(changes) = turn.run.changes.get(&task.id) else {
+        return false;
+    };
+    let was_refused = changes
+        .latest
+        .as_ref()
+        .is_some_and(|latest| !latest.refused.is_empty());
+    was_refused || (changes.unfinished.is_some() && must_know_changes(turn.program, task.step))
+}
+
 /// Changes that cannot be found stop the run only if something depends on them.
 pub fn failure_if_needed(turn: &Turn, task: &Task, obstacle: &Obstacle) -> Option<Failure> {
     let is_needed = must_know_changes(turn.program, task.step) || turn.workspace_of(task).is_some();
@@ -105,14 +117,11 @@ pub fn request(turn: &Turn, task: &Task) -> Option<ChangesRequest> {
 
     let mut others_writes = IndexSet::new();
     for (id, other) in &turn.run.changes {
-        let Some(writes) = &other.writes else {
-            continue;
-        };
         let record = turn.run.task(id);
         let has_run_meanwhile =
             record.state.open_attempt().is_some() || record.changed_at >= start.at;
         if *id != task.id && has_run_meanwhile && workspace_id(id) == workspace_id(&task.id) {
-            others_writes.extend(writes);
+            others_writes.extend(may_write(turn, id, other));
         }
     }
     // The merge that was checked last before the attempt may have landed after its start.
@@ -124,10 +133,31 @@ pub fn request(turn: &Turn, task: &Task) -> Option<ChangesRequest> {
     Some(ChangesRequest {
         watch,
         own_paths: changes.paths().cloned().collect(),
-        others_writes: others_writes.into_iter().cloned().collect(),
+        others_writes: others_writes.into_iter().collect(),
         merges: merges.to_vec(),
         keeps_diff: around.any(|around| turn.flow(around).keeps_diff),
     })
+}
+
+/// The globs of a task's `writes`. An agent with none may write anything, and a command with none is taken not to write.
+fn may_write(turn: &Turn, id: &TaskId, changes: &TaskChanges) -> Vec<String> {
+    if let Some(writes) = &changes.writes {
+        return writes.clone();
+    }
+    let is_free_to_write = |task: &Task| {
+        task.is_done_by_agent(turn.program)
+            && turn.program.options.steps[task.step].access != Some(Access::Read)
+    };
+    if turn
+        .state
+        .schedule()
+        .task(id.as_str())
+        .is_some_and(is_free_to_write)
+    {
+        vec!["**".to_owned()]
+    } else {
+        vec![]
+    }
 }
 
 /// Records the changes. Returns the attempt's failure if the policy refuses them.
@@ -151,7 +181,7 @@ pub fn judge(turn: &mut Turn, attempt: &Attempt, found: &FoundChanges) -> Result
     Ok(refusal(&broken))
 }
 
-/// Outside git, the project's rules that read no file are still checked.
+/// Where the changes cannot be found, the project's rules that read no file are still checked.
 pub fn judge_without_files(turn: &mut Turn, attempt: &Attempt) -> Result<Option<Failure>> {
     let task = &attempt.task;
     let is_judged = task.is_done_by_agent(turn.program)

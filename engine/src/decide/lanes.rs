@@ -6,12 +6,12 @@ use kittyc_compiler::{Code, Diagnostic, ForEach, Pipeline, Step};
 
 use super::failure::fail;
 use super::turn::Turn;
-use super::{attempt, body};
+use super::{attempt, body, changes};
 use crate::event::{Event, Item, StepResult};
 use crate::facts::{
     HandedInAgain, LaneEdge, Permission, StepEntry, StepNeeded, StepReopens, WorkPackage,
 };
-use crate::{Failure, Instance, ItemKey, LaneMove, LaneName, Notice, Output, Result, Task};
+use crate::{Failure, ItemKey, LaneMove, LaneName, Notice, Output, Result, Task};
 
 /// How a task takes up its work package.
 pub enum Entry {
@@ -65,10 +65,7 @@ fn package_and_lanes<'a, 't>(
     turn: &Turn<'a>,
     task: &'t Task,
 ) -> Option<(&'t ItemKey, &'a ForEach)> {
-    let package = task
-        .package
-        .as_ref()
-        .filter(|_| task.instance == Instance::Package);
+    let package = task.own_package();
     package.zip(turn.step(task).for_each.as_ref())
 }
 
@@ -95,7 +92,8 @@ pub fn reason_to_skip(turn: &mut Turn, task: &Task) -> Result<Option<String>> {
         .redo
         .as_ref()
         .is_some_and(|redo| redo.last_move.is_none() || redo.last_move == now.last_move);
-    let goal = if ignores_goal {
+    // Nor does a step get past the `changes` policy by handing its package in itself.
+    let goal = if ignores_goal || changes::awaits_judgement(turn, task) {
         None
     } else {
         lanes.done.as_deref().map(LaneName::from)

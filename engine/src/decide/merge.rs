@@ -14,8 +14,8 @@ use crate::event::Event;
 use crate::event::workspace::Obstacle;
 use crate::facts::{MergeWanted, MergedLane};
 use crate::{
-    Attempt, FailureKind, Instance, MergePhase, MergeRequest, MoveOccasion, Notice, Outcome,
-    Output, Result, Task, TaskState, Work, Workspace, retry, stop,
+    Attempt, FailureKind, MergePhase, MergeRequest, MoveOccasion, Notice, Outcome, Output, Result,
+    Task, TaskId, TaskState, Work, Workspace, retry, stop,
 };
 
 /// If the run's branch moves during this many checks in a row, another would fare no better.
@@ -81,11 +81,7 @@ fn reason_not_to_merge(
     {
         return Ok(Some(why.clone()));
     }
-    let Some(package) = task
-        .package
-        .as_ref()
-        .filter(|_| task.instance == Instance::Package)
-    else {
+    let Some(package) = task.own_package() else {
         return Ok(None);
     };
     let lane = turn.world.lane_of(package)?.lane;
@@ -98,7 +94,9 @@ fn reason_not_to_merge(
 
 fn request(turn: &mut Turn, attempt: Arc<Attempt>, workspace: &Workspace) -> Result<MergeRequest> {
     let mut to_verify = Vec::new();
-    for id in &workspace.opened.steps {
+    let mut verified = last_workers(turn, workspace);
+    verified.extend(&workspace.opened.steps);
+    for id in verified {
         let Some(task) = turn.state.schedule().task(id.as_str()) else {
             continue;
         };
@@ -131,9 +129,30 @@ fn request(turn: &mut Turn, attempt: Arc<Attempt>, workspace: &Workspace) -> Res
         message: commit_message(turn, &attempt.task, workspace)?,
         attempt,
         to_verify,
-        changed_paths: changed_paths.into_iter().collect(),
-        refused_paths: refused_paths.into_iter().collect(),
+        changed_paths,
+        refused_paths,
     })
+}
+
+/// The commands and agents that are done, and after which no other has changed a file. What their `verify` passed is
+/// the finished work. That of an earlier one may hold only midway, as when a new test must fail at first.
+fn last_workers<'w>(turn: &Turn, workspace: &'w Workspace) -> IndexSet<&'w TaskId> {
+    let mut last = IndexSet::new();
+    for id in workspace.workers.iter().rev() {
+        if matches!(turn.run.task(id).state, TaskState::Done { .. }) {
+            last.insert(id);
+        }
+        if turn
+            .run
+            .changes
+            .get(id)
+            .is_some_and(|changes| changes.paths().next().is_some())
+        {
+            break;
+        }
+    }
+    last.reverse();
+    last
 }
 
 fn commit_message(turn: &Turn, task: &Task, workspace: &Workspace) -> Result<String> {
@@ -186,11 +205,7 @@ pub fn on_finished(turn: &mut Turn, attempt: &Arc<Attempt>, outcome: &Outcome) -
 
 fn move_package(turn: &mut Turn, attempt: &Arc<Attempt>) -> Result<()> {
     let task = &attempt.task;
-    if let Some(package) = task
-        .package
-        .as_ref()
-        .filter(|_| task.instance == Instance::Package)
-    {
+    if let Some(package) = task.own_package() {
         let lane = turn.world.lane_of(package)?.lane;
         let next_lane = turn.ask(task, &MergedLane { lane: lane.clone() })?.value;
         if next_lane != lane {

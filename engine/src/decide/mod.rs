@@ -267,8 +267,11 @@ fn on_finished(turn: &mut Turn, id: &TaskId, outcome: &Outcome) -> Result<()> {
             },
             Outcome::ChangesUnknown(obstacle),
         ) => {
-            let unjudged = changes::failure_after_work(turn, &attempt.task, obstacle);
-            attempt::after_work(turn, attempt, output, failure.clone().or(unjudged))
+            let mut refusal = changes::failure_after_work(turn, &attempt.task, obstacle);
+            if refusal.is_none() {
+                refusal = changes::judge_without_files(turn, attempt)?;
+            }
+            attempt::after_work(turn, attempt, output, failure.clone().or(refusal))
         }
         (
             Work::CheckMerge(MergeRequest { attempt, .. }) | Work::LandMerge { attempt, .. },

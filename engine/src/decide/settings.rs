@@ -13,34 +13,23 @@ pub fn on_read(turn: &mut Turn, now: &ProjectSettings, moment: SettingsMoment) -
         }
         return Ok(());
     };
+    let has_ended = turn.run.ending.is_some();
     let was_during_a_step = match moment {
         SettingsMoment::AfterSteps => true,
-        _ if turn.run.ending.is_some() => return Ok(()),
-        SettingsMoment::Opening => turn.run.open_attempt_count() > 0,
+        SettingsMoment::Opening => !has_ended && turn.run.open_attempt_count() > 0,
         SettingsMoment::Accepting => false,
     };
     let changed = differences(&noted.in_files, now);
     if was_during_a_step && !changed.is_empty() {
         turn.tell(Notice::SettingsChanged(changed));
     }
-    if turn.run.ending.is_some() {
+    if has_ended {
         return Ok(());
     }
 
     let in_force = noted.gate_in_force();
-    let is_new = noted.in_files.gate != now.gate;
-    let mut is_held = false;
     let may_be_held = moment != SettingsMoment::Accepting && (was_during_a_step || noted.is_held);
-    if may_be_held && *in_force != now.gate {
-        let is_logged = |_: &_| !is_new;
-        let decided = turn.ask_for_run(&change(in_force, &now.gate), is_logged)?;
-        is_held = decided.value == Permission::Block;
-        if is_held && (is_new || moment == SettingsMoment::Opening) {
-            turn.tell(Notice::GateHeld {
-                because: decided.because(),
-            });
-        }
-    }
+    let is_held = may_be_held && holds_earlier_gate(turn, noted, &now.gate, moment)?;
     // A process that drives the run keeps the settings that it read at its start.
     let keeps_earlier = is_held || (moment == SettingsMoment::AfterSteps && *in_force != now.gate);
     let news = NotedSettings {
@@ -52,6 +41,28 @@ pub fn on_read(turn: &mut Turn, now: &ProjectSettings, moment: SettingsMoment) -
         turn.record(Event::SettingsNoted(news));
     }
     Ok(())
+}
+
+/// Asks the policy whether the gate in force stays, although the files have another. If so, the person is told.
+fn holds_earlier_gate(
+    turn: &mut Turn,
+    noted: &NotedSettings,
+    in_files: &GateSettings,
+    moment: SettingsMoment,
+) -> Result<bool> {
+    let in_force = noted.gate_in_force();
+    if in_force == in_files {
+        return Ok(false);
+    }
+    let was_asked_before = noted.in_files.gate == *in_files;
+    let decided = turn.ask_for_run(&change(in_force, in_files), |_| was_asked_before)?;
+    let is_held = decided.value == Permission::Block;
+    if is_held && (!was_asked_before || moment == SettingsMoment::Opening) {
+        turn.tell(Notice::GateHeld {
+            because: decided.because(),
+        });
+    }
+    Ok(is_held)
 }
 
 fn differences(before: &ProjectSettings, now: &ProjectSettings) -> Vec<&'static str> {

@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use kittyc_compiler::{Action, WorkspaceMode};
+use kittyc_compiler::{Action, Pipeline, WorkspaceMode};
 use rustc_hash::FxBuildHasher;
 
 use super::turn::Turn;
@@ -76,16 +76,9 @@ fn tasks_sharing_with<'t>(turn: &Turn<'t>, task: &'t Task) -> Vec<&'t Task> {
     let mut linked = vec![task.step];
     let mut next = 0;
     while let Some(&step) = linked.get(next) {
-        for (member, needs) in &pipeline.members {
-            let neighbours = match *member == step {
-                true => needs.as_slice(),
-                false if needs.contains(&step) => std::slice::from_ref(member),
-                false => &[],
-            };
-            for neighbour in neighbours {
-                if is_isolated(neighbour) && !linked.contains(neighbour) {
-                    linked.push(*neighbour);
-                }
+        for neighbour in neighbours_of(pipeline, step) {
+            if is_isolated(&neighbour) && !linked.contains(&neighbour) {
+                linked.push(neighbour);
             }
         }
         next += 1;
@@ -94,6 +87,19 @@ fn tasks_sharing_with<'t>(turn: &Turn<'t>, task: &'t Task) -> Vec<&'t Task> {
     in_order
         .filter_map(|step| seen_from(turn, Some(task), step).ok())
         .collect()
+}
+
+/// The steps of a pipeline that this one needs, and those that need it.
+fn neighbours_of(pipeline: &Pipeline, step: usize) -> Vec<usize> {
+    let mut neighbours = Vec::new();
+    for (member, needs) in &pipeline.members {
+        if *member == step {
+            neighbours.extend(needs);
+        } else if needs.contains(&step) {
+            neighbours.push(*member);
+        }
+    }
+    neighbours
 }
 
 /// Such as `shop-implement-WP01-3fa9c1`. It serves as a folder and in a branch's name, and no other worktree has it.

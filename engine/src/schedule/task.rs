@@ -81,6 +81,14 @@ impl Task {
         }
     }
 
+    /// Its work package, if it is the `for_each` step's own task for that. A task in such a task has none.
+    pub fn own_package(&self) -> Option<&ItemKey> {
+        match self.instance {
+            Instance::Package => self.package.as_ref(),
+            _ => None,
+        }
+    }
+
     pub fn is_done_by_agent(&self, program: &Program) -> bool {
         self.role == Role::Work
             && matches!(program.mission.steps[self.step].action, Action::Agent(_))

@@ -21,8 +21,17 @@ const WORDS: [&str; 10] = [
 ];
 /// These count only as the last of several words. `PWD` alone is the current folder.
 const LAST_WORDS: [&str; 5] = ["AUTH", "KEY", "PASS", "PAT", "PWD"];
-/// A name that ends with one of these says where a secret is, and holds none.
-const PLACES: [&str; 3] = ["DIR", "FILE", "PATH"];
+/// A name with one of these endings says where a secret is, or is a key of another kind.
+const HARMLESS_ENDINGS: [&str; 8] = [
+    "_DIR",
+    "_FILE",
+    "_PATH",
+    "CACHE_KEY",
+    "IDEMPOTENCY_KEY",
+    "ISSUE_KEY",
+    "PROJECT_KEY",
+    "PUBLIC_KEY",
+];
 
 #[derive(Clone, Default)]
 pub struct Secrets {
@@ -33,7 +42,7 @@ pub struct Secrets {
 impl Secrets {
     pub fn among<'v>(variables: impl Iterator<Item = (&'v String, &'v String)>) -> Secrets {
         let mut values = Vec::new();
-        for (_, value) in variables.filter(|(name, _)| looks_secret(name)) {
+        for value in variables.filter_map(|(name, value)| secret_in(name, value)) {
             // A diff puts a sign in front of each line of a key, and JSON escapes quotes.
             for line in value
                 .lines()
@@ -72,10 +81,20 @@ impl Secrets {
     }
 }
 
+/// The whole value of a variable with a secret-looking name, or the password in an address.
+fn secret_in<'v>(name: &str, value: &'v str) -> Option<&'v str> {
+    if looks_secret(name) {
+        return Some(value);
+    }
+    let (_, after_scheme) = value.split_once("://")?;
+    let (login, _) = after_scheme.split('/').next()?.rsplit_once('@')?;
+    Some(login.split_once(':')?.1)
+}
+
 fn looks_secret(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let last_word = name.rsplit_once('_').map_or("", |(_, last)| last);
     let has_secret_word =
         name.split('_').any(|word| WORDS.contains(&word)) || LAST_WORDS.contains(&last_word);
-    has_secret_word && !PLACES.contains(&last_word)
+    has_secret_word && !HARMLESS_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }

@@ -126,6 +126,14 @@ impl StoredBaseline {
         })
     }
 
+    /// Whether the command failed without naming a test, and with the same exit status as in this run.
+    pub fn failed_like(&self, run: &TestsRun) -> bool {
+        let has_same_status = |earlier: &EarlierRun| earlier.exit_status == run.exit_status();
+        self.failed < 0
+            && run.unexplained.is_some()
+            && self.kittyc_run.as_ref().is_some_and(has_same_status)
+    }
+
     /// None if it cannot be trusted.
     pub fn usable(self) -> Option<Baseline> {
         match self.kittyc_run {

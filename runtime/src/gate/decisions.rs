@@ -98,6 +98,7 @@ pub struct MergedResult {
     pub outcome: GateOutcome,
     pub blocking: bool,
     pub unreviewed_failures: usize,
+    pub failed_alike_before: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -203,7 +203,7 @@ impl<'a> Gate<'a> {
     }
 
     /// Runs the tests under this name, and compares them with the subject's baseline.
-    fn test(&mut self, name: &str, launch: &Launch, subject: Subject) -> Result<()> {
+    fn test(&mut self, name: &str, launch: &Launch, subject: Subject) -> Result<TestsRun> {
         let run = tests_run::run(
             self.context,
             name,
@@ -213,10 +213,10 @@ impl<'a> Gate<'a> {
         )?;
         let baseline = baseline::find(subject.baseline, subject.folder.zip(subject.package));
         self.judge(&run, baseline.as_ref())?;
-        match subject.folder {
-            Some(folder) => timeouts::note_if_candidate(folder, &self.report),
-            None => Ok(()),
+        if let Some(folder) = subject.folder {
+            timeouts::note_if_candidate(folder, &self.report)?;
         }
+        Ok(run)
     }
 
     /// For a test command that was stopped before it had a result.

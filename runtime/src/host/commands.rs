@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use kittyc_compiler::{Action, Code, Expression, StreamFormat};
+use kittyc_compiler::{Action, Code, Diagnostic, Expression, StreamFormat};
 use kittyc_engine::event::{Advice, StepResult, Usage};
-use kittyc_engine::{Attempt, Failure, MendRequest, Outcome, Output};
+use kittyc_engine::{Attempt, Failure, MendRequest, Outcome, Output, Role};
 
 use super::workbench::{AttemptNotes, Workbench};
 use super::{failure, hooks, prompt};
@@ -76,12 +76,14 @@ impl Worker<'_, '_> {
         }
         let finished = supervisor::run(&self.context.site(), child)?;
         let transcript = StreamReader::new(StreamFormat::Text).finish(&finished.stdout);
+        // A command may print a file that was saved with a byte order mark.
+        let printed = transcript.message.trim_start_matches('\u{feff}');
+        let message = self.context.secrets.masked(printed);
+        if message != printed && self.workbench.step(&attempt.task).is_output_read() {
+            self.context.warn(&secret_in_output(attempt));
+        }
         let output = Output {
-            // A command may print a file that was saved with a byte order mark.
-            message: self
-                .context
-                .secrets
-                .masked(transcript.message.trim_start_matches('\u{feff}')),
+            message,
             is_cut: transcript.is_cut,
             ..Output::default()
         };
@@ -171,8 +173,11 @@ impl Worker<'_, '_> {
         let mut failure = turn
             .problem
             .map(|problem| failure::of_agent(problem, &turn.finished.exit, &transcript));
-        if let Some(seen) = seen.filter(|_| failure.is_none()) {
-            failure = hooks::failure_if_bypassed(invocation.agent, &transcript, &seen);
+        if let Some(seen) = seen {
+            let has_finished = failure.is_none();
+            failure =
+                hooks::failure_if_bypassed(invocation.agent, &transcript, &seen, has_finished)
+                    .or(failure);
         }
         // The policy's refusals have been told of as they were made.
         transcript.forget_refusals_with(REFUSAL_START);
@@ -199,6 +204,11 @@ impl Worker<'_, '_> {
 
     pub fn verify(&self, attempt: &Attempt) -> Result<Outcome> {
         self.start_stopwatch(attempt);
+        // A group's worktree may have been deleted while the run waited for an audit in it.
+        if attempt.task.role != Role::Work {
+            let may_start_over = false;
+            let _ = self.enter(attempt, may_start_over);
+        }
         let failure = self.run_verify(attempt, &self.workbench.folder_of(attempt))?;
         Ok(failure.map_or(Outcome::Done, Outcome::Failed))
     }
@@ -325,4 +335,16 @@ impl Worker<'_, '_> {
             timeout: step.timeout_ms.map(Duration::from_millis),
         }
     }
+}
+
+fn secret_in_output(attempt: &Attempt) -> Diagnostic {
+    let task = &attempt.task.id;
+    let message = format!(
+        "`{task}` has printed the value of a secret-looking variable, which later steps will read as `***`"
+    );
+    Diagnostic::new(Code::SecretMasked, message)
+        .help(
+            "let those steps read the variable itself; if it holds no secret, give it another name",
+        )
+        .detail("step_id", task)
 }

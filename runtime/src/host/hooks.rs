@@ -134,11 +134,19 @@ pub fn failure_if_bypassed(
     agent: &AgentSetup,
     transcript: &Transcript,
     seen: &SeenCalls,
+    has_finished: bool,
 ) -> Option<Failure> {
+    // A plain command was never given the hook.
     agent.preset.as_ref()?;
     let made = transcript.calls_past_a_hook().count();
-    let has_seen_nothing = seen.allowed + seen.refused == 0;
-    if made <= seen.allowed && !(has_seen_nothing && transcript.has_run_a_command()) {
+    let has_hook_never_run = seen.allowed + seen.refused == 0;
+    let is_bypassed = if has_finished {
+        made > seen.allowed || (has_hook_never_run && transcript.has_run_a_command())
+    } else {
+        // An agent that is stopped may not have made its last calls. It has if it said something after them.
+        has_hook_never_run && made > 0 && !transcript.message.trim().is_empty()
+    };
+    if !is_bypassed {
         return None;
     }
     let unseen = counted(made.saturating_sub(seen.allowed).max(1), "tool call");

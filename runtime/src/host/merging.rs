@@ -2,10 +2,11 @@
 
 use kittyc_engine::event::StepResult;
 use kittyc_engine::event::workspace::CheckedMerge;
-use kittyc_engine::{Attempt, Failure, Instance, MergeRequest, Outcome};
+use kittyc_engine::{Attempt, Failure, MergeRequest, Outcome};
 
 use super::commands::Worker;
 use super::working_trees::{NotEntered, interruption};
+use crate::exec::git::{GitError, GitResult};
 use crate::workspaces::{Built, Place};
 use crate::{Result, gate, lanes};
 
@@ -18,8 +19,9 @@ impl Worker<'_, '_> {
             Err(NotEntered::Interrupted) => return Ok(Outcome::Failed(interruption())),
             Err(NotEntered::Blocked(obstacle, _)) => return Ok(Outcome::MergeBlocked(obstacle)),
         }
-        let Ok(Some(place)) = self.place(attempt) else {
-            return Ok(Outcome::Done);
+        let place = match self.place_to_merge(attempt) {
+            Ok(place) => place,
+            Err(error) => return Ok(Outcome::MergeBlocked(self.obstacle(error))),
         };
         let merge = match place.build_merge(request) {
             Ok(Built::Merged(merge)) => merge,
@@ -34,19 +36,27 @@ impl Worker<'_, '_> {
         let Some(mut failure) = failure else {
             return Ok(Outcome::MergeChecked(merge));
         };
+        // If the next attempt needs such a file it must write it, and then it is committed.
+        let _ = place.clear_up_after_checks(request);
         let target = place.worktree.target_name();
         failure.cause = format!(
             "does not pass once it is merged with `{target}`: {}",
             failure.cause
         );
         failure.details = format!(
-            "The newest work on `{target}` has been merged into this working tree.\n{}",
+            "The newest work on `{target}` has been merged into this working tree, and the files that only a check \
+             had made have been deleted.\n{}",
             failure.details
         );
         Ok(Outcome::Failed(place.with_advice(
             failure,
             "make it pass there, or leave that to the step",
         )))
+    }
+
+    fn place_to_merge<'p>(&'p self, attempt: &'p Attempt) -> GitResult<Place<'p>> {
+        self.place(attempt)?
+            .ok_or_else(|| GitError("it has no worktree".to_owned()))
     }
 
     fn first_failed_check(&self, request: &MergeRequest, place: &Place) -> Result<Option<Failure>> {
@@ -77,18 +87,11 @@ impl Worker<'_, '_> {
         let mut baseline = ready.and_then(|ready| ready.baseline.clone());
         let mut package = None;
         let mut reviewed = Vec::new();
-        if let Some(id) = attempt
-            .task
-            .package
-            .as_ref()
-            .filter(|_| attempt.task.instance == Instance::Package)
-        {
+        if let Some(id) = attempt.task.own_package() {
             self.workbench.moves().with_board(id.as_str(), |board| {
                 package = Some(board.package(id.as_str())?);
                 baseline = lanes::baseline(board.rows, id.as_str()).or(baseline.take());
-                reviewed = lanes::last_gate_findings(board.rows, id.as_str())
-                    .unwrap_or_default()
-                    .new_failure_nodeids;
+                reviewed = lanes::accepted_failures(board.rows, id.as_str());
                 Ok(())
             })?;
         }
@@ -108,10 +111,8 @@ impl Worker<'_, '_> {
     }
 
     pub fn land_merge(&self, attempt: &Attempt, merge: &CheckedMerge) -> Outcome {
-        let land =
-            |place: Option<Place>| place.map_or(Ok(Outcome::Done), |place| place.land(merge));
-        self.place(attempt)
-            .and_then(land)
+        self.place_to_merge(attempt)
+            .and_then(|place| place.land(merge))
             .unwrap_or_else(|error| Outcome::MergeBlocked(self.obstacle(error)))
     }
 }

@@ -298,6 +298,9 @@ fn mission_section(workbench: &Workbench, attempt: &Attempt) -> String {
              and merges the work, so do not change branch, merge or push.\n\n{}",
             fenced(&root.to_string_lossy())
         );
+        if attempt.is_handed_out {
+            text += "\n\nThe worktree is deleted once it is merged, so go back to the project's own folder to report.";
+        }
     }
     if options.has_team_template && !attempt.is_handed_out {
         text += "\n\nkittyc runs this mission, and nobody is there to answer questions. It has made the folder, and it \

@@ -2,10 +2,11 @@
 
 use kittyc_engine::event::StepResult;
 use kittyc_engine::event::workspace::{Obstacle, WorkspaceReady};
-use kittyc_engine::{Attempt, ChangesRequest, Failure, Instance, Outcome, WatchRequest};
+use kittyc_engine::{Attempt, ChangesRequest, Failure, Outcome, WatchRequest};
 
 use super::commands::Worker;
 use crate::encoding::excerpt;
+use crate::exec::git::leftovers::LeftBy;
 use crate::exec::git::{GitError, GitResult};
 use crate::store::attempt_files::DIFF_FILE;
 use crate::workspaces::{Entered, Place};
@@ -35,13 +36,20 @@ impl Worker<'_, '_> {
     }
 
     pub fn obstacle(&self, GitError(said): GitError) -> Obstacle {
+        let said = excerpt(&self.context.secrets.masked(&said));
+        let is_in_gits_words = said.starts_with("error: ") || said.starts_with("fatal: ");
+        let cause = if is_in_gits_words {
+            format!("git says \"{said}\"")
+        } else {
+            said
+        };
         Obstacle {
-            cause: excerpt(&self.context.secrets.masked(&said)),
+            cause,
             advice: "remove the cause".to_owned(),
         }
     }
 
-    /// Returns the commit that the worktree was made from, if it is a new one.
+    /// Makes sure that the attempt's worktree is ready, if it has one. For a new one, returns the commit it was made from.
     pub fn enter(
         &self,
         attempt: &Attempt,
@@ -84,14 +92,11 @@ impl Worker<'_, '_> {
             }
         };
         // A package that goes through the lanes gets its baseline with its first move.
-        let lanes = self
-            .workbench
-            .step(&attempt.task)
-            .for_each
-            .as_ref()
-            .filter(|_| attempt.task.instance == Instance::Package);
+        let lanes = self.workbench.step(&attempt.task).for_each.as_ref();
+        let goes_through_lanes = attempt.task.own_package().is_some()
+            && lanes.is_some_and(|lanes| !lanes.start.is_empty());
         let mut baseline = None;
-        if lanes.is_none_or(|lanes| lanes.start.is_empty()) {
+        if !goes_through_lanes {
             let is_skipped = self.workbench.options.skip_gate;
             baseline = self.as_a_check(attempt, || {
                 gate::baseline_of_workspace(&self.context, is_skipped)
@@ -103,7 +108,7 @@ impl Worker<'_, '_> {
     /// Runs something that may start the tests. In a worktree, the files that it leaves are not committed.
     pub fn as_a_check<T>(&self, attempt: &Attempt, run: impl FnOnce() -> T) -> T {
         match self.place(attempt) {
-            Ok(Some(place)) => place.worktree.noting_leftovers(run),
+            Ok(Some(place)) => place.worktree.noting_leftovers(LeftBy::Check, run),
             _ => run(),
         }
     }

@@ -74,9 +74,7 @@ pub fn allowed_move(context: &Context, board: Board, request: &MoveRequest) -> R
         open_subtasks,
         package: Some(board.facts(context.project, &package.id)?),
         actor: Some(actor.clone()),
-        built_by: builders(board.rows, &package.id)
-            .last()
-            .map(ToString::to_string),
+        built_by: built_by(&builders(board.rows, &package.id), &actor),
     };
     let mut hops = Vec::new();
     for lane_move in split_into_hops(context, wanted)? {
@@ -193,4 +191,13 @@ fn ask_guards(context: &Context, package: &str, lane_move: LaneMove) -> Result<H
         "to move it all the same, add `--force --reason TEXT`"
     };
     Err(refused.help(help).into())
+}
+
+/// The last to have worked on a package. The actor counts in preference, so that a rule against approving one's own
+/// work holds when several have built it.
+fn built_by(builders: &[&str], actor: &str) -> Option<String> {
+    if builders.contains(&actor) {
+        return Some(actor.to_owned());
+    }
+    builders.last().map(ToString::to_string)
 }

@@ -19,5 +19,5 @@ pub use progress::Progress;
 pub(crate) use rows::{Extras, write_move};
 pub(crate) use spec_kitty::lane_head;
 pub(crate) use state::{
-    PackageState, baseline, builders, gate_findings, last_gate_findings, logged_states, open_review,
+    PackageState, accepted_failures, baseline, builders, gate_findings, logged_states, open_review,
 };

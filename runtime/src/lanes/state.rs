@@ -114,11 +114,18 @@ pub fn builders<'r>(rows: &'r LaneRows, package: &str) -> Vec<&'r str> {
         .collect()
 }
 
-/// What the gate found when the package was last handed in.
-pub fn last_gate_findings(rows: &LaneRows, package: &str) -> Option<GateFindings> {
-    let moves = rows.moves_of(package);
-    let (_, handed_in) = moves.iter().rfind(|(_, row)| row.to == Lane::ForReview)?;
-    handed_in.gate_findings()
+/// The tests that newly failed when the package was first handed in, or when a person forced it past the gate. One that
+/// fails only in a later round may be the clash with other work that a merge has just been refused for.
+pub fn accepted_failures(rows: &LaneRows, package: &str) -> Vec<String> {
+    let moves = rows.moves_of(package).into_iter();
+    let hand_ins = moves.filter(|(_, row)| row.to == Lane::ForReview);
+    let mut failures = Vec::new();
+    for (round, (_, row)) in hand_ins.enumerate() {
+        if round == 0 || row.is_forced {
+            failures.extend(row.gate_findings().unwrap_or_default().new_failure_nodeids);
+        }
+    }
+    failures
 }
 
 /// What the gate found when the package was handed in, while it is still waiting for its review.
@@ -128,5 +135,6 @@ pub fn gate_findings(rows: &LaneRows, package: &str) -> Option<GateFindings> {
     if !matches!(last.to, Lane::ForReview | Lane::InReview) {
         return None;
     }
-    last_gate_findings(rows, package)
+    let (_, handed_in) = moves.iter().rfind(|(_, row)| row.to == Lane::ForReview)?;
+    handed_in.gate_findings()
 }

@@ -116,6 +116,7 @@ impl<'a> Driver<'a> {
         let project = caller.project;
         journal.restore()?;
         let run = history::started_run(&journal)?;
+        refuse_inside_worktree(project, &run)?;
         let folder = journal.folder.clone();
         if let Some(start) = journal.chain().in_order().next() {
             folder.record_identity(project, start)?;
@@ -181,6 +182,24 @@ impl<'a> Driver<'a> {
     }
 }
 
+/// The run's other steps would work in that worktree, and their files would be deleted with it.
+fn refuse_inside_worktree(project: &Project, run: &Run) -> Result<()> {
+    for workspace in run.workspaces.values() {
+        if files::real_path(&project.root).starts_with(project.worktree_path(&workspace.opened)) {
+            let message = format!(
+                "the run cannot go on from inside the worktree of `{}`",
+                workspace.opened.step_id
+            );
+            return Err(Error::new(
+                Code::UsageInvalid,
+                message,
+                "give the command in your own checkout",
+            ));
+        }
+    }
+    Ok(())
+}
+
 fn drive(host: &mut Host, agent: Option<&str>) -> Result<()> {
     let workbench = &host.workbench;
     if !workbench.options.hands_out {
@@ -193,11 +212,13 @@ fn drive(host: &mut Host, agent: Option<&str>) -> Result<()> {
     })?;
     let was_over = host.state().run().ending.is_some();
     let driven = host.drive();
+    // A step may have changed the settings, even if the run has broken off since.
+    let mut noted = Ok(());
     if !was_over && let Some(trigger) = settings::after_steps(&host.workbench) {
-        driven.and(host.handle(trigger))?;
-    } else {
-        driven?;
+        noted = host.handle(trigger).map(drop);
     }
+    driven?;
+    noted?;
     let run = host.state().run();
     if run.ending.is_some() {
         host.workbench

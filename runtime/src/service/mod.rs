@@ -37,7 +37,7 @@ pub use self::status::{
 };
 pub use self::view::{RunView, view};
 pub use self::why::{Explained, Explanation, Finding, LastMove, explain};
-pub use self::within_run::{open_context, policy_of_own_run};
+pub use self::within_run::{open_context, policy_of_own_run, root_outside_worktree};
 pub use crate::host::agents::{Assignment, assignments};
 pub use crate::host::report_command;
 pub use crate::lanes::Progress;

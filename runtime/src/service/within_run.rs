@@ -11,7 +11,9 @@ use crate::context::accept;
 use crate::lanes::Board;
 use crate::store::Journal;
 use crate::store::folder::MISSIONS;
-use crate::{Context, Lane, MissionFolder, Observer, Project, Result, files, history, lanes};
+use crate::{
+    Context, Lane, MissionFolder, Observer, Project, Result, files, history, lanes, workspaces,
+};
 
 /// A run that has not ended.
 pub(super) struct LiveRun {
@@ -145,4 +147,14 @@ pub fn open_context<'a>(
 /// The policy of the run whose step gives the command, if one does.
 pub fn policy_of_own_run(project: &Project) -> Result<Option<Arc<Policy>>> {
     Ok(LiveRun::governing(project, None)?.map(|live| live.program.policy))
+}
+
+/// Where a command that takes a run further must work, if a person gives it in a worktree of kittyc's. The run's
+/// other steps do not belong there, and the worktree is removed once it is merged.
+pub fn root_outside_worktree() -> Option<PathBuf> {
+    // A step may drive a run of its own, which does belong there.
+    if std::env::var_os("KITTYC_STEP").is_some() {
+        return None;
+    }
+    workspaces::origin_of(&std::env::current_dir().ok()?)
 }

@@ -41,7 +41,7 @@ impl Workspaces {
         work: impl FnOnce(&Snapshots) -> T,
     ) -> T {
         let in_checkout = project.path_in_checkout();
-        let _alone = locked(&self.snapshot_turn);
+        let _alone = locked(&self.snapshot_lock);
         work(&Snapshots {
             repository,
             store: &self.snapshot_store(repository),

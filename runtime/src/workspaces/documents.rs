@@ -39,7 +39,8 @@ fn hashes_in(folder: &Path) -> io::Result<Hashes> {
 }
 
 fn copy_file(from: &Path, to: &Path) -> GitResult<()> {
-    Ok(files::write_atomically(to, fs::read(from)?)?)
+    files::write_atomically(to, fs::read(from)?)?;
+    Ok(fs::set_permissions(to, fs::metadata(from)?.permissions())?)
 }
 
 impl Documents {
@@ -68,7 +69,8 @@ impl Documents {
         for (name, hash) in hashes_in(&self.original)? {
             let present = in_copy.get(&name);
             if present != Some(&hash) {
-                if present.is_some() && present != before.get(&name) {
+                let was_edited = present.is_some() && present != before.get(&name);
+                if was_edited {
                     continue;
                 }
                 copy_file(&self.original.join(&name), &self.copy.join(&name))?;

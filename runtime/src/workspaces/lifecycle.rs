@@ -1,16 +1,16 @@
 //! One task's worktree from its making to its removal, including what a crash or a deletion has done to it.
 
 use std::path::PathBuf;
-use std::sync::Mutex;
 
 use kittyc_compiler::{Code, Diagnostic};
 use kittyc_engine::Workspace;
 use kittyc_engine::event::changes::Snapshot;
 use kittyc_engine::event::workspace::Obstacle;
 
-use super::Workspaces;
 use super::documents::Documents;
+use super::{ORIGIN_FILE, Workspaces, notes_folder};
 use crate::exec::agent::hook::{GEMINI_SETTINGS, is_set_up_for_gemini};
+use crate::exec::git::leftovers::LeftBy;
 use crate::exec::git::worktree::{Marker, Worktree};
 use crate::exec::git::{self, GitError, GitResult};
 use crate::exec::supervisor::{self, Child, Finished};
@@ -57,7 +57,7 @@ impl Workspaces {
             path: context.project.worktree_path(opened),
             branch: opened.branch(),
             target: workspace.target.as_deref(),
-            notes: users.common_dir.join("kittyc-worktrees").join(&opened.name),
+            notes: notes_folder(users, &opened.name),
             site: context.site(),
         };
         let documents = Documents {
@@ -79,14 +79,15 @@ impl Workspaces {
 
 impl Place<'_> {
     /// Runs `work` while no other job changes the worktree, and none that an earlier kittyc has left.
-    pub(super) fn in_turn<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub(super) fn with_lock<T>(&self, work: impl FnOnce() -> T) -> T {
         let name = self.workspace.opened.name.clone();
-        let turn = locked(&self.workspaces.turns)
+        let lock = locked(&self.workspaces.locks)
             .entry(name)
-            .or_insert_with(|| Mutex::new(false).into())
+            .or_default()
             .clone();
-        let mut has_been_used = locked(&turn);
-        if !std::mem::replace(&mut *has_been_used, true) {
+        let mut state = locked(&lock);
+        if !state.are_orphans_stopped {
+            state.are_orphans_stopped = true;
             self.worktree.wait_for_earlier_git();
             for name in ["setup", "check"] {
                 if self.output_folder(name).exists() {
@@ -109,7 +110,7 @@ impl Place<'_> {
 
     /// Makes the worktree ready for work. With `may_start_over`, a new one takes the place of one that is lost.
     pub fn enter(&self, may_start_over: bool) -> GitResult<Entered> {
-        self.in_turn(|| {
+        self.with_lock(|| {
             self.context.project.prepare_scratch()?;
             let entered = self.find_or_make(may_start_over)?;
             if let Entered::Lost = entered {
@@ -168,15 +169,16 @@ impl Place<'_> {
                 })
         };
         let snapshot = self.workspace.latest.as_ref().filter(has_snapshot);
-        let head_then =
+        let snapshot_head =
             snapshot.and_then(|snapshot| git::resolve(checkout, snapshot.head.as_ref()?));
-        let Some(commit) = self.worktree.branch_tip().or(head_then.clone()) else {
-            return Ok(false);
-        };
-        // A branch that has moved on holds the snapshot's work, and perhaps others' that the snapshot would undo.
-        match head_then.filter(|head| git::is_ancestor(checkout, &commit, head)) {
-            Some(head) => self.make(&head, snapshot)?,
-            None => self.make(&commit, None)?,
+        match (self.worktree.branch_tip(), snapshot_head) {
+            (None, None) => return Ok(false),
+            (None, Some(head)) => self.make(&head, snapshot)?,
+            (Some(tip), Some(head)) if git::is_ancestor(checkout, &tip, &head) => {
+                self.make(&head, snapshot)?
+            }
+            // A branch that has moved on holds the snapshot's work, and perhaps others' that the snapshot would undo.
+            (Some(tip), _) => self.make(&tip, None)?,
         }
         Ok(true)
     }
@@ -206,6 +208,8 @@ impl Place<'_> {
                 }
                 snapshots.restore(&snapshot.tree)
             })?;
+        let origin = self.context.project.root.as_os_str().as_encoded_bytes();
+        files::write_atomically(&self.worktree.notes.join(ORIGIN_FILE), origin)?;
         self.worktree.unmark(Marker::Creating)
     }
 
@@ -220,11 +224,13 @@ impl Place<'_> {
         if !self.worktree.is_marked(Marker::NeedsSetup) {
             return Ok(None);
         }
-        let finished = self.worktree.noting_leftovers(|| -> GitResult<_> {
-            self.copy_gemini_hook()?;
-            let script = self.context.settings.workspace_setup.as_deref();
-            script.map(|script| self.run_setup(script)).transpose()
-        })?;
+        let finished = self
+            .worktree
+            .noting_leftovers(LeftBy::Setup, || -> GitResult<_> {
+                self.copy_gemini_hook()?;
+                let script = self.context.settings.workspace_setup.as_deref();
+                script.map(|script| self.run_setup(script)).transpose()
+            })?;
         if let Some(failed) = finished.filter(|finished| finished.failure().is_some()) {
             return Ok(Some(failed));
         }

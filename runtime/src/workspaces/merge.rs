@@ -1,6 +1,5 @@
 //! Builds a worktree's merged result and lands it, and says in a run's terms what is in the way.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use kittyc_compiler::listed;
@@ -9,6 +8,7 @@ use kittyc_engine::event::{Advice, StepResult};
 use kittyc_engine::{Failure, MergeRequest, Outcome};
 
 use super::Place;
+use super::own_files::is_own_file;
 use crate::encoding::{excerpt, quoted};
 use crate::exec::git::landing::Landing;
 use crate::exec::git::merging::{Committed, Updated};
@@ -28,16 +28,12 @@ fn blocked(cause: String, advice: String) -> Built {
 impl Place<'_> {
     /// Commits the work, and merges the run's branch into it.
     pub fn build_merge(&self, request: &MergeRequest) -> GitResult<Built> {
-        self.in_turn(|| {
+        self.with_lock(|| {
             let onto = self.worktree.target_tip()?;
             if let Some(obstacle) = self.obstacle_to_merging(&onto)? {
                 return Ok(Built::Not(Outcome::MergeBlocked(obstacle)));
             }
-            let in_checkout = self
-                .documents
-                .copy
-                .strip_prefix(&self.worktree.path)
-                .unwrap_or(&self.documents.copy);
+            let in_checkout = self.documents_in_worktree();
             let edited_documents: Vec<PathBuf> = self
                 .documents
                 .edited()?
@@ -51,6 +47,20 @@ impl Place<'_> {
                 .and_then(|()| self.commit_and_update(request, onto, edited_documents));
             self.documents.put_back()?;
             built
+        })
+    }
+
+    /// The folder of the mission's documents, from the top of the worktree.
+    fn documents_in_worktree(&self) -> &Path {
+        let copy = &self.documents.copy;
+        copy.strip_prefix(&self.worktree.path).unwrap_or(copy)
+    }
+
+    /// Deletes the files that only a check has made. They are not committed, so nothing may rely on them.
+    pub fn clear_up_after_checks(&self, request: &MergeRequest) -> GitResult<()> {
+        self.worktree.delete_leftovers_of_checks(|path| {
+            request.changed_paths.contains(&self.shown(path))
+                || path.starts_with(self.documents_in_worktree())
         })
     }
 
@@ -73,7 +83,7 @@ impl Place<'_> {
         }
         Ok(worktree.nested_repository_with_work()?.map(|path| Obstacle {
             cause: format!("`{}` is a repository of its own, and has work that a merge would not carry along", self.shown(&path)),
-            advice: "commit that work there and fetch it into your own copy of that repository, or undo it".to_owned(),
+            advice: "commit that work there and fetch it into your own copy of that repository, or undo it; if it should be no repository, delete its `.git`".to_owned(),
         }))
     }
 
@@ -86,23 +96,29 @@ impl Place<'_> {
         let worktree = &self.worktree;
         let unresolved = worktree.unresolved_conflicts()?;
         if !unresolved.is_empty() {
-            return Ok(self.conflict("has left conflict markers in", &unresolved));
+            return Ok(self.conflict("has left a conflict unresolved in", &unresolved));
         }
-        let changed: HashSet<&String> = request.changed_paths.iter().collect();
-        let has_changes = worktree.stage(|path| changed.contains(&self.shown(path)))?;
-        if !request.refused_paths.is_empty() {
-            let mut refused = [worktree.staged_paths()?, edited_documents].concat();
-            refused.retain(|path| request.refused_paths.contains(&self.shown(path)));
-            if !refused.is_empty() {
-                let cause = format!(
-                    "cannot be merged, since it holds changes that were refused: {}",
-                    self.listed(&refused)
-                );
-                return Ok(self.failure(cause, String::new(), "undo them"));
-            }
+        self.clear_up_after_checks(request)?;
+        let leftovers = worktree.leftovers();
+        let project = self.project.path_in_checkout();
+        let staged = worktree.stage(|path| {
+            let is_work = leftovers.left_by(path).is_none()
+                || request.changed_paths.contains(&self.shown(path));
+            !is_work || is_own_file(&project, path)
+        })?;
+        let mut refused = [staged, edited_documents].concat();
+        refused.retain(|path| request.refused_paths.contains(&self.shown(path)));
+        if !refused.is_empty() {
+            let cause = format!(
+                "cannot be merged, since it holds changes that were refused: {}",
+                self.listed(&refused)
+            );
+            return Ok(self.failure(cause, String::new(), "undo them"));
         }
-        let needs_a_commit =
-            has_changes || (worktree.head()? != onto && worktree.upstream()? != worktree.head()?);
+        let has_changes = worktree.has_anything_to_commit();
+        let head = worktree.head()?;
+        let has_own_commits = head != worktree.upstream()?;
+        let needs_a_commit = has_changes || (has_own_commits && head != onto);
         if needs_a_commit && !git::has_identity(&worktree.path) {
             let advice = "set `git config user.name NAME` and `git config user.email ADDRESS`";
             return Ok(blocked(
@@ -128,18 +144,23 @@ impl Place<'_> {
 
     /// `what` follows "the step", and the files follow it.
     fn conflict(&self, what: &str, paths: &[PathBuf]) -> Built {
-        let all: Vec<String> = paths.iter().map(|path| self.shown(path)).collect();
-        let details = format!(
+        let mut details = format!(
             "Other work has reached `{}` meanwhile, and has been merged into this working tree. Resolve the conflicts in \
              the files below so that both changes are kept, and remove the lines that start with <<<<<<<, ======= and \
-             >>>>>>>. There is no need to commit.\n{}",
-            self.worktree.target_name(),
-            all.join("\n")
+             >>>>>>>. There is no need to commit.",
+            self.worktree.target_name()
         );
+        for path in paths {
+            details += &format!("\n{}", self.shown(path));
+            if !self.worktree.has_conflict_markers(path) {
+                details += " (no such lines: it is binary, or one side has deleted it. Write it anew, delete it, or \
+                            keep it as it is with `git add`)";
+            }
+        }
         self.failure(
             format!("{what} {}", self.listed(paths)),
             details,
-            "resolve the conflict, or leave that to the step",
+            "resolve the conflict there, or leave that to the step",
         )
     }
 
@@ -175,7 +196,7 @@ impl Place<'_> {
     /// Adds to a failure what to do, and where the work is.
     pub fn with_advice(&self, failure: Failure, advice: &str) -> Failure {
         let advice = format!(
-            "the work is in `{}`; {advice}",
+            "the work is in `{}`, where the step will run again; {advice}",
             self.workspace.opened.path()
         );
         Failure {
@@ -194,7 +215,7 @@ impl Place<'_> {
     }
 
     pub fn land(&self, merge: &CheckedMerge) -> GitResult<Outcome> {
-        self.in_turn(|| {
+        self.with_lock(|| {
             // The check was made in another checkout, or its commit has been thrown away since.
             if git::resolve(&self.worktree.users.checkout, &merge.commit).is_none() {
                 return Ok(Outcome::TargetMoved);

@@ -7,8 +7,12 @@ mod merge;
 mod own_files;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
+
+use kittyc_engine::event::workspace::WorkspaceOpened;
 
 pub(crate) use self::changes::cut;
 pub(crate) use self::lifecycle::{Entered, Place};
@@ -16,14 +20,23 @@ pub(crate) use self::merge::Built;
 use crate::exec::git::{self, Repository};
 use crate::{Project, encoding};
 
+/// The note that names the root of the project that a worktree was made for.
+const ORIGIN_FILE: &str = "origin";
+
 /// What the jobs of one run share.
 pub struct Workspaces {
     run_id: String,
     checkout: OnceLock<Option<Repository>>,
-    /// One job at a time works on a worktree. It holds whether this process has done so before.
-    turns: Mutex<HashMap<String, Arc<Mutex<bool>>>>,
+    /// One job at a time works on a worktree. They are known by the worktree's name.
+    locks: Mutex<HashMap<String, Arc<Mutex<WorktreeState>>>>,
     /// One snapshot is taken at a time.
-    snapshot_turn: Mutex<()>,
+    snapshot_lock: Mutex<()>,
+}
+
+#[derive(Default)]
+struct WorktreeState {
+    /// No process that an earlier kittyc has started is at work in it.
+    are_orphans_stopped: bool,
 }
 
 impl Workspaces {
@@ -31,8 +44,8 @@ impl Workspaces {
         Workspaces {
             run_id: run_id.to_owned(),
             checkout: OnceLock::new(),
-            turns: Mutex::default(),
-            snapshot_turn: Mutex::default(),
+            locks: Mutex::default(),
+            snapshot_lock: Mutex::default(),
         }
     }
 
@@ -67,4 +80,30 @@ pub fn tracking_checkout(project: &Project) -> Option<Repository> {
     project
         .checkout()
         .filter(|_| !is_in_subfolder || !git::is_ignored(&project.root))
+}
+
+fn notes_folder(repository: &Repository, name: &str) -> PathBuf {
+    repository.common_dir.join("kittyc-worktrees").join(name)
+}
+
+/// The root of the project that a worktree of kittyc's was made for, if this folder is in one.
+pub fn origin_of(folder: &Path) -> Option<PathBuf> {
+    let is_worktree = |above: &&Path| {
+        above
+            .parent()
+            .is_some_and(|parent| parent.ends_with(WorkspaceOpened::FOLDER))
+    };
+    let top = folder.ancestors().find(is_worktree)?;
+    let notes = notes_folder(&Repository::at(top)?, top.file_name()?.to_str()?);
+    let noted = PathBuf::from(OsString::from_vec(
+        std::fs::read(notes.join(ORIGIN_FILE)).ok()?,
+    ));
+    // The note is out of date if the project has been moved.
+    let depth = Path::new(WorkspaceOpened::FOLDER).components().count() + 1;
+    let around = top.ancestors().nth(depth)?;
+    Some(if noted.is_dir() {
+        noted
+    } else {
+        around.to_owned()
+    })
 }

@@ -20,7 +20,7 @@ pub enum Landing {
 
 impl Worktree<'_> {
     pub fn land(&self, merge: &CheckedMerge) -> GitResult<Landing> {
-        if let Some(settled) = self.without_a_move(merge)? {
+        if let Some(settled) = self.landed_or_moved(merge)? {
             return Ok(settled);
         }
         let moved = match self.checkout_of_target()? {
@@ -65,12 +65,12 @@ impl Worktree<'_> {
         match moved {
             Ok(()) => Ok(Landing::Landed),
             // Someone may have committed just now.
-            Err(error) => self.without_a_move(merge)?.ok_or(error),
+            Err(error) => self.landed_or_moved(merge)?.ok_or(error),
         }
     }
 
     /// None if the target is still where the merge was built on.
-    fn without_a_move(&self, merge: &CheckedMerge) -> GitResult<Option<Landing>> {
+    fn landed_or_moved(&self, merge: &CheckedMerge) -> GitResult<Option<Landing>> {
         let tip = self.target_tip()?;
         if is_ancestor(&self.users.checkout, &merge.commit, &tip) {
             Ok(Some(Landing::Landed))

@@ -1,5 +1,6 @@
 //! Builds a merged result inside a worktree. Nothing here touches the user's checkout or branch.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +10,8 @@ use super::{GitError, GitResult, is_ancestor, submodules};
 
 /// The last line of a conflict in a merge that kittyc has begun, which names a commit by its whole id.
 const OWN_MARKER: &str = "^>>>>>>> [0-9a-f]{40}";
+/// An empty note, which is written whenever the run's branch has been merged into the worktree.
+const UPDATED_FILE: &str = "updated";
 
 pub enum Committed {
     Yes,
@@ -68,13 +71,27 @@ impl Worktree<'_> {
         Ok(paths)
     }
 
-    /// The files that still hold the markers of a conflict, even if a step has committed them.
+    pub fn has_conflict_markers(&self, path: &Path) -> bool {
+        let text = fs::read(self.path.join(path)).unwrap_or_default();
+        let mut lines = text.split(|byte| *byte == b'\n');
+        lines.any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
+    }
+
+    /// Whether a file is there, and has not been written since the run's branch was last merged in.
+    fn is_untouched_since_update(&self, path: &Path) -> bool {
+        let written_at = |file: PathBuf| file.symlink_metadata().and_then(|found| found.modified());
+        match (
+            written_at(self.path.join(path)),
+            written_at(self.notes.join(UPDATED_FILE)),
+        ) {
+            (Ok(file), Ok(update)) => file <= update,
+            _ => false,
+        }
+    }
+
+    /// The files that still hold the markers of a conflict, even if a step has committed them. A conflict over a
+    /// binary or deleted file has no markers, and is unresolved until someone writes, deletes or stages the file.
     pub fn unresolved_conflicts(&self) -> GitResult<Vec<PathBuf>> {
-        let has_marker = |path: &PathBuf| {
-            let text = fs::read(self.path.join(path)).unwrap_or_default();
-            let mut lines = text.split(|byte| *byte == b'\n');
-            lines.any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
-        };
         let search = git(&self.path).args([
             "diff-index",
             "-z",
@@ -83,11 +100,16 @@ impl Worktree<'_> {
             OWN_MARKER,
             &self.upstream()?,
         ]);
-        let mut suspects = [self.unmerged_paths()?, search.paths()?].concat();
-        suspects.sort();
-        suspects.dedup();
-        suspects.retain(has_marker);
-        Ok(suspects)
+        let mut unresolved = search.paths()?;
+        unresolved.retain(|path| self.has_conflict_markers(path));
+        for path in self.unmerged_paths()? {
+            if self.has_conflict_markers(&path) || self.is_untouched_since_update(&path) {
+                unresolved.push(path);
+            }
+        }
+        unresolved.sort();
+        unresolved.dedup();
+        Ok(unresolved)
     }
 
     /// A repository in it whose work a merge would not carry along.
@@ -95,12 +117,12 @@ impl Worktree<'_> {
         submodules::with_own_work(&self.users.checkout, &self.path)
     }
 
-    /// Stages all that is not committed. What a set-up or a check has left stays out, unless `is_work` says otherwise.
-    /// Returns whether there is anything to commit.
-    pub fn stage(&self, is_work: impl Fn(&Path) -> bool) -> GitResult<bool> {
-        let leftovers = self.leftovers();
+    /// Stages all that is not committed. A path that is left out stays as the run's branch has it, even if a step has
+    /// committed it. Returns the paths in which the staged work differs from that branch.
+    pub fn stage(&self, is_left_out: impl Fn(&Path) -> bool) -> GitResult<Vec<PathBuf>> {
+        let upstream = self.upstream()?;
         let mut new_files = self.untracked()?;
-        new_files.retain(|path| !leftovers.contains(path) || is_work(path));
+        new_files.retain(|path| !is_left_out(path));
         self.change_to_the_end(&self.path, |git| git.args(["add", "--update"]))?;
         if !new_files.is_empty() {
             let add = git(&self.path).args([
@@ -113,25 +135,75 @@ impl Worktree<'_> {
             ]);
             add.input(new_files).bytes()?;
         }
-        let is_clean = git(&self.path)
-            .args(["diff-index", "--cached", "--quiet", "HEAD"])
-            .bytes()
-            .is_ok();
-        Ok(!is_clean || self.is_merging())
-    }
-
-    /// The paths in which what is staged differs from the run's branch.
-    pub fn staged_paths(&self) -> GitResult<Vec<PathBuf>> {
-        git(&self.path)
+        let staged = git(&self.path)
             .args([
                 "diff-index",
                 "--cached",
                 "-z",
                 "--name-only",
                 "--no-renames",
-                &self.upstream()?,
+                &upstream,
             ])
-            .paths()
+            .paths()?;
+        let (left_out, work): (Vec<_>, Vec<_>) =
+            staged.into_iter().partition(|path| is_left_out(path));
+        if !left_out.is_empty() {
+            self.unstage(left_out, &upstream)?;
+        }
+        self.drop_commits_with_other_paths(&work, &upstream)?;
+        Ok(work)
+    }
+
+    /// A file that `upstream` has is also put back on disk, where it would be in the way of the merge.
+    fn unstage(&self, paths: Vec<PathBuf>, upstream: &str) -> GitResult<()> {
+        git(&self.path)
+            .args([
+                "--literal-pathspecs",
+                "reset",
+                "--quiet",
+                "--pathspec-from-file=-",
+                "--pathspec-file-nul",
+                upstream,
+            ])
+            .input(&paths)
+            .bytes()?;
+        let mut tracked = git(&self.path)
+            .args(["diff-files", "-z", "--name-only"])
+            .paths()?;
+        tracked.retain(|path| paths.contains(path));
+        git(&self.path)
+            .args(["checkout-index", "--force", "--index", "-z", "--stdin"])
+            .input(tracked)
+            .bytes()?;
+        Ok(())
+    }
+
+    /// A step's own commits may hold a file that was refused or left out since. They then give way to one new commit,
+    /// so that the file does not reach the history of the run's branch.
+    fn drop_commits_with_other_paths(&self, work: &[PathBuf], upstream: &str) -> GitResult<()> {
+        let committed = git(&self.path)
+            .args([
+                "log",
+                "-z",
+                "--format=",
+                "--name-only",
+                "--no-renames",
+                "--no-show-signature",
+            ])
+            .args([&format!("{upstream}..HEAD"), "--"])
+            .paths()?;
+        let work = HashSet::<&PathBuf>::from_iter(work);
+        if committed.iter().all(|path| work.contains(path)) {
+            return Ok(());
+        }
+        self.change_to_the_end(&self.path, |git| git.args(["update-ref", "HEAD", upstream]))?;
+        self.change_to_the_end(&self.path, |git| git.args(["merge", "--quit"]))
+    }
+
+    /// Whether something is staged, or a merge waits to be concluded.
+    pub fn has_anything_to_commit(&self) -> bool {
+        let comparison = git(&self.path).args(["diff-index", "--cached", "--quiet", "HEAD"]);
+        comparison.bytes().is_err() || self.is_merging()
     }
 
     /// This also concludes a merge whose conflicts have been resolved.
@@ -169,9 +241,14 @@ impl Worktree<'_> {
                 onto,
             ])
         });
-        submodules::check_out(&self.users.checkout, &self.path)?;
-        let conflicts = self.unmerged_paths()?;
+        let conflicts = self.unmerged_paths();
+        let noted = fs::write(self.notes.join(UPDATED_FILE), "");
+        let checked_out = submodules::check_out(&self.users.checkout, &self.path);
+        // An error pauses the run, and the marker would then undo what a person puts right.
         self.unmark(Marker::Updating)?;
+        noted?;
+        checked_out?;
+        let conflicts = conflicts?;
         match merged {
             Ok(()) => Ok(Updated::Yes),
             Err(_) if !conflicts.is_empty() => Ok(Updated::Conflicts(conflicts)),

@@ -5,6 +5,7 @@
 
 mod command;
 pub mod landing;
+pub mod leftovers;
 pub mod merging;
 pub mod snapshots;
 mod submodules;

@@ -107,10 +107,28 @@ impl Snapshots<'_> {
                     .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             )
         });
-        let mut stale = [tracked?, untracked?].concat();
+        let mut stale = [tracked?, untracked?, self.added_although_ignored()?].concat();
         stale.retain(|path| !(self.is_left_out)(path));
         self.update_index(&stale)?;
         self.git().args(["write-tree", "--missing-ok"]).text()
+    }
+
+    /// The files of `git add --force`. There can be new ones only if the user's index has been written since this one.
+    fn added_although_ignored(&self) -> GitResult<Vec<PathBuf>> {
+        let written_at =
+            |index: PathBuf| fs::metadata(index).and_then(|found| found.modified()).ok();
+        if written_at(self.repository.git_dir.join("index")) < written_at(self.index()) {
+            return Ok(vec![]);
+        }
+        git(&self.repository.checkout)
+            .args([
+                "ls-files",
+                "-z",
+                "--cached",
+                "--ignored",
+                "--exclude-standard",
+            ])
+            .paths()
     }
 
     /// The index starts as a copy of the user's, which spares reading every file.

@@ -5,11 +5,10 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use super::command::{Git, fields, git, path_of};
+use super::command::{Git, git};
 use super::{GitError, GitResult, Repository, branch_head, is_ancestor, resolve, submodules};
 use crate::exec::signals::StopSignal;
 use crate::exec::{Site, supervisor};
@@ -18,8 +17,6 @@ use crate::{clock, files};
 
 /// git reads the files of all worktrees when it adds or removes one, and fails on one that is half made.
 static LIST_OF_WORKTREES: Mutex<()> = Mutex::new(());
-
-const LEFTOVERS_FILE: &str = "leftovers";
 
 #[derive(Clone, Copy)]
 pub enum Marker {
@@ -209,33 +206,11 @@ impl Worktree<'_> {
         Ok(fs::remove_dir_all(&self.notes)?)
     }
 
-    /// Runs a set-up or a check. The files that it adds are not the step's work, and will not be committed.
-    pub fn noting_leftovers<T>(&self, run: impl FnOnce() -> T) -> T {
-        let before = self.untracked();
-        let result = run();
-        if let (Ok(before), Ok(after)) = (before, self.untracked()) {
-            let new = after
-                .difference(&before)
-                .flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat());
-            let new: Vec<u8> = new.collect();
-            if !new.is_empty() {
-                // If this fails they are committed, which loses nothing.
-                let _ = files::append_durably(&self.notes.join(LEFTOVERS_FILE), &new);
-            }
-        }
-        result
-    }
-
     pub(super) fn untracked(&self) -> GitResult<BTreeSet<PathBuf>> {
         let listed = git(&self.path)
             .args(["ls-files", "-z", "--others", "--exclude-standard"])
             .paths()?;
         Ok(listed.into_iter().collect())
-    }
-
-    pub(super) fn leftovers(&self) -> BTreeSet<PathBuf> {
-        let noted = fs::read(self.notes.join(LEFTOVERS_FILE)).unwrap_or_default();
-        fields(&noted).map(path_of).collect()
     }
 }
 

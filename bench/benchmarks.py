@@ -149,7 +149,7 @@ def changes(new: New) -> Iterator[Row]:
 
     rounds = [(added_to_a_step(), project.once("git status")) for _ in range(9)]
     ours, theirs = (statistics.median(times) for times in zip(*rounds, strict=True))
-    yield beside("Finding a step's changes in 50,000 files", ours, "`git status`", theirs)
+    yield beside("A step's changes in 50,000 files, both snapshots", ours, "`git status`", theirs)
 
 
 def isolation(new: New) -> Iterator[Row]:

@@ -90,12 +90,15 @@ fn a_steps_own_commits_are_kept() {
 #[test]
 fn the_merged_result_cannot_pass_thanks_to_a_file_that_a_check_has_made() {
     let verify = "test -e golden || { echo x > golden; false; }";
-    let script = "touch new; [ $KITTYC_ATTEMPT = 1 ] || echo x > golden";
-    let project = isolated(script, &format!(", attempts: 3, verify: '{verify}'")).in_git();
+    for stage in ["", "git add golden"] {
+        let script =
+            format!("touch new; [ $KITTYC_ATTEMPT = 1 ] && exit; echo x > golden; {stage}");
+        let project = isolated(&script, &format!(", attempts: 3, verify: '{verify}'")).in_git();
 
-    project.expect(DONE, RUN);
+        project.expect(DONE, RUN);
 
-    assert_eq!(committed(&project, "golden"), "x\n");
+        assert_eq!(committed(&project, "golden"), "x\n", "{stage}");
+    }
 }
 
 #[test]

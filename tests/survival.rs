@@ -413,6 +413,19 @@ fn a_project_stored_in_format_2_opens_and_goes_on() {
     assert_eq!(project.read("b.txt.linted"), "2\n");
 }
 
+/// One item was merged after a pause. The other was refused, and its worktree is not in this checkout.
+#[test]
+fn a_stored_run_with_worktrees_opens_and_goes_on() {
+    let project = Project::copy_of("tests/stored/format-2-worktrees").in_git();
+    insta::assert_snapshot!(
+        project.expect(0, "kittyc status --mission paused && kittyc replay --check")
+    );
+
+    project.expect(0, "kittyc resume --input reader=you");
+
+    assert!(project.read("told.txt").contains("+++ b/a.txt\n"));
+}
+
 /// `tests/stored/format-1` was written by version 0.1.0. Never write it again: add a folder for a new format.
 #[test]
 fn a_project_stored_by_the_first_release_opens_and_goes_on() {

@@ -98,7 +98,6 @@ impl Place<'_> {
         if !unresolved.is_empty() {
             return Ok(self.conflict("has left a conflict unresolved in", &unresolved));
         }
-        self.clear_up_after_checks(request)?;
         let leftovers = worktree.leftovers();
         let project = self.project.path_in_checkout();
         let staged = worktree.stage(|path| {
@@ -106,6 +105,7 @@ impl Place<'_> {
                 || request.changed_paths.contains(&self.shown(path));
             !is_work || is_own_file(&project, path)
         })?;
+        self.clear_up_after_checks(request)?;
         let mut refused = [staged, edited_documents].concat();
         refused.retain(|path| request.refused_paths.contains(&self.shown(path)));
         if !refused.is_empty() {

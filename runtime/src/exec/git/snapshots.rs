@@ -3,7 +3,7 @@
 //! They have an index and a store of objects of their own. So the user's index is never touched, and a file that is
 //! not committed never gets into the repository.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -85,32 +85,58 @@ impl Snapshots<'_> {
     /// The id of a tree with all the files as they are now. Only one may be taken at a time.
     pub fn take(&self) -> GitResult<String> {
         self.prepare_index()?;
-        let (tracked, untracked) = std::thread::scope(|threads| {
-            let untracked = threads.spawn(|| {
-                self.git()
-                    .args(["ls-files", "-z", "--others", "--exclude-standard"])
-                    .paths()
-            });
-            let tracked = self
-                .git()
-                .args([
-                    "diff-files",
-                    "-z",
-                    "--name-only",
-                    "--ignore-submodules=none",
-                ])
-                .paths();
-            (
-                tracked,
-                untracked
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            )
-        });
-        let mut stale = [tracked?, untracked?, self.added_although_ignored()?].concat();
+        let mut stale = self.added_although_ignored()?;
+        stale.extend(self.differing_from_index()?);
         stale.retain(|path| !(self.is_left_out)(path));
+        // Nothing has changed before most steps, and writing a large tree takes time even then.
+        let noted_tree = fs::read_to_string(self.tree_note()).unwrap_or_default();
+        if stale.is_empty() && !noted_tree.is_empty() {
+            return Ok(noted_tree);
+        }
+        let _ = fs::remove_file(self.tree_note());
         self.update_index(&stale)?;
-        self.git().args(["write-tree", "--missing-ok"]).text()
+        let tree = self.git().args(["write-tree", "--missing-ok"]).text()?;
+        let draft = self.index().with_extension("tree-draft");
+        fs::write(&draft, &tree)?;
+        fs::rename(draft, self.tree_note())?;
+        Ok(tree)
+    }
+
+    /// The file with the id of the tree that the index holds, if that is known.
+    fn tree_note(&self) -> PathBuf {
+        self.index().with_extension("tree")
+    }
+
+    /// The files that are changed, new or gone since the last snapshot.
+    fn differing_from_index(&self) -> GitResult<Vec<PathBuf>> {
+        let status = self
+            .git()
+            // git may note in this index which folders hold no new file, and then need not list them again.
+            .env("GIT_OPTIONAL_LOCKS", "1")
+            .args([
+                "-c",
+                "core.untrackedCache=true",
+                "-c",
+                "status.showUntrackedFiles=all",
+            ])
+            .args([
+                "status",
+                "--porcelain",
+                "-z",
+                "--no-renames",
+                "--ignore-submodules=none",
+            ])
+            .bytes()?;
+        let mut paths = Vec::new();
+        for entry in fields(&status) {
+            // The first letter compares the index with HEAD, and the second the file with the index.
+            if let [_, in_working_tree, b' ', path @ ..] = entry
+                && *in_working_tree != b' '
+            {
+                paths.push(path_of(path));
+            }
+        }
+        Ok(paths)
     }
 
     /// The files of `git add --force`. There can be new ones only if the user's index has been written since this one.
@@ -236,7 +262,7 @@ impl Snapshots<'_> {
             .is_ok()
     }
 
-    fn diff(&self, flags: &[&str], from: &str, to: &str) -> Git {
+    fn diff(&self, flags: &[impl AsRef<OsStr>], from: &str, to: &str) -> Git {
         let with_flags = self
             .git()
             .args(["diff-tree", "-r", "--ignore-submodules=none"])
@@ -299,17 +325,8 @@ impl Snapshots<'_> {
     pub fn write_patch(&self, from: &str, to: &str, file: &Path) -> GitResult<()> {
         let mut output = OsString::from("--output=");
         output.push(file);
-        let patch = self.git().args([
-            "diff-tree",
-            "-r",
-            "--patch",
-            "--find-renames",
-            "--ignore-submodules=none",
-        ]);
-        patch
-            .arg(output)
-            .args(["--end-of-options", from, to])
-            .bytes()?;
+        let flags = ["--patch".into(), "--find-renames".into(), output];
+        self.diff(&flags, from, to).bytes()?;
         Ok(())
     }
 
@@ -360,6 +377,7 @@ impl Snapshots<'_> {
 
     /// For a working tree that is gone, or has been made anew.
     pub fn forget_index(&self) {
+        let _ = fs::remove_file(self.tree_note());
         let _ = fs::remove_file(self.index());
     }
 }

@@ -1,0 +1,1 @@
+echo built > $KITTYC_ITEM.txt; [ $KITTYC_ITEM = a ] || touch stray

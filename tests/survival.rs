@@ -31,7 +31,10 @@ fn kill_at_random(template: &Project, arguments: &str, finish: impl Fn(&Project)
         project.json(0, "status");
         assert_eq!(finish(&project), expected, "seed {seed}");
         assert_eq!(
-            project.expect(0, "find . -name '.kittyc-*' ! -path '*/runtime/*'"),
+            project.expect(
+                0,
+                "find . -name '.kittyc-*' ! -path '*/runtime/*' ! -path './.git/*'"
+            ),
             "",
             "seed {seed}"
         );

@@ -91,7 +91,6 @@ pub fn drive(
     }
     console.report(errors);
     stops::say_pauses(console, &view);
-
     Ok(())
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use kittyc_compiler::{Checked, Diagnostic, Policy, Settings};
+use kittyc_compiler::{Checked, Compiler, Diagnostic, Policy, Program, Settings};
 use kittyc_engine::event::settings::GateSettings;
 use kittyc_engine::policy::{Decided, Facts, Recorder};
 
@@ -36,6 +36,22 @@ impl<'a> Context<'a> {
         let policy = checked(compiler.policy())?;
         let settings = accept(observer, compiler.settings())?;
         Ok(Context::new(project, observer, policy, settings))
+    }
+
+    /// With a program's policy, and the settings as `compiler` reads them. Their warnings are not passed on.
+    pub(crate) fn for_program(
+        project: &'a Project,
+        observer: &'a dyn Observer,
+        program: &Program,
+        compiler: &Compiler,
+    ) -> Result<Context<'a>> {
+        let settings = checked(compiler.settings())?;
+        Ok(Context::new(
+            project,
+            observer,
+            program.policy.clone(),
+            settings,
+        ))
     }
 
     pub(crate) fn new(

@@ -4,6 +4,8 @@ use std::io;
 use std::path::Path;
 
 use kittyc_compiler::{Checked, Code, Diagnostic};
+use kittyc_engine::Failure;
+use kittyc_engine::event::StepResult;
 
 /// At least one is an error. Warnings that came with it stay with it.
 #[derive(Debug)]
@@ -64,6 +66,11 @@ impl Error {
     pub(crate) fn interrupted() -> Error {
         Diagnostic::new(Code::Interrupted, "interrupted").into()
     }
+}
+
+/// How an attempt ends that Ctrl-C has stopped outside its command.
+pub(crate) fn interruption() -> Failure {
+    Failure::of_error(StepResult::Failed, &Error::interrupted().into())
 }
 
 pub(crate) trait OrFail<T> {

@@ -91,6 +91,11 @@ impl Project {
         self.real_home.join(workspace.path())
     }
 
+    /// Whether the command was given inside this worktree.
+    pub(crate) fn is_inside(&self, workspace: &WorkspaceOpened) -> bool {
+        files::real_path(&self.root).starts_with(self.worktree_path(workspace))
+    }
+
     /// The working tree that holds `root`. None outside git.
     pub(crate) fn checkout(&self) -> Option<Repository> {
         Repository::find(&files::real_path(&self.root)).filter(Repository::is_initialized)

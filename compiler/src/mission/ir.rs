@@ -75,6 +75,13 @@ pub enum Action {
     Retrospective,
 }
 
+impl Action {
+    #[doc(hidden)]
+    pub fn is_command_or_agent(&self) -> bool {
+        matches!(self, Action::Shell { .. } | Action::Agent(_))
+    }
+}
+
 /// What an agent is given.
 #[derive(Debug, Serialize)]
 pub struct Brief {

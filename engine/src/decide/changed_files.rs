@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kittyc_compiler::{Action, Code, Program};
+use kittyc_compiler::{Code, Program};
 use rustc_hash::FxHashSet;
 
 use super::lanes;
@@ -117,10 +117,7 @@ fn workers_in<'t>(turn: &Turn<'t>, task: &'t Task) -> Vec<&'t Task> {
             .flat_map(|child| workers_in(turn, child))
             .collect();
     }
-    let does_work = matches!(
-        turn.step(task).action,
-        Action::Agent(_) | Action::Shell { .. }
-    );
+    let does_work = turn.step(task).action.is_command_or_agent();
     let has_started = turn.task_record(task).has_started || turn.run.changes.contains_key(&task.id);
     if does_work && has_started {
         vec![task]

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexSet;
+use jiff::Timestamp;
 use kittyc_compiler::{Access, Action, Program, Violation};
 
 use super::turn::Turn;
@@ -109,21 +110,11 @@ pub fn request(turn: &Turn, task: &Task) -> Option<ChangesRequest> {
     let watch = turn.task_record(task).state.open_attempt()?.watch.clone()?;
     let changes = turn.run.changes.get(&task.id)?;
     let start = changes.unfinished?;
-    let workspace_id = |id| {
-        turn.run
-            .workspace_of(id)
-            .map(|workspace| &workspace.opened.step_id)
+    // Only a change outside its own `writes` is put down to another task.
+    let others_writes = match turn.flow(task).writes {
+        Some(_) => writes_of_others(turn, task, start.at),
+        None => vec![],
     };
-
-    let mut others_writes = IndexSet::new();
-    for (id, other) in &turn.run.changes {
-        let record = turn.run.task(id);
-        let has_run_meanwhile =
-            record.state.open_attempt().is_some() || record.changed_at >= start.at;
-        if *id != task.id && has_run_meanwhile && workspace_id(id) == workspace_id(&task.id) {
-            others_writes.extend(may_write(turn, id, other));
-        }
-    }
     // The merge that was checked last before the attempt may have landed after its start.
     let merges = match turn.workspace_of(task) {
         None => &turn.run.checked_merges[start.checked_merges.saturating_sub(1)..],
@@ -133,10 +124,28 @@ pub fn request(turn: &Turn, task: &Task) -> Option<ChangesRequest> {
     Some(ChangesRequest {
         watch,
         own_paths: changes.paths().cloned().collect(),
-        others_writes: others_writes.into_iter().collect(),
+        others_writes,
         merges: merges.to_vec(),
         keeps_diff: around.any(|around| turn.flow(around).keeps_diff),
     })
+}
+
+/// What the other tasks that have worked in the same tree since this moment were allowed to write.
+fn writes_of_others(turn: &Turn, task: &Task, since: Timestamp) -> Vec<String> {
+    let workspace_id = |id| {
+        turn.run
+            .workspace_of(id)
+            .map(|workspace| &workspace.opened.step_id)
+    };
+    let mut globs = IndexSet::new();
+    for (id, other) in &turn.run.changes {
+        let record = turn.run.task(id);
+        let has_run_meanwhile = record.state.open_attempt().is_some() || record.changed_at >= since;
+        if *id != task.id && has_run_meanwhile && workspace_id(id) == workspace_id(&task.id) {
+            globs.extend(may_write(turn, id, other));
+        }
+    }
+    globs.into_iter().collect()
 }
 
 /// The globs of a task's `writes`. An agent with none may write anything, and a command with none is taken not to write.

@@ -65,8 +65,7 @@ fn package_and_lanes<'a, 't>(
     turn: &Turn<'a>,
     task: &'t Task,
 ) -> Option<(&'t ItemKey, &'a ForEach)> {
-    let package = task.own_package();
-    package.zip(turn.step(task).for_each.as_ref())
+    task.own_package().zip(turn.step(task).for_each.as_ref())
 }
 
 pub fn takes_into_review(step: &Step) -> bool {

@@ -28,10 +28,7 @@ pub fn go_on(turn: &mut Turn, task: &Task) -> Result<()> {
         return Err(unexpected_outcome(&task.id));
     };
     // A failure of the merge counts against the attempt that has just ended.
-    let attempt = Arc::new(Attempt {
-        number: record.attempts.max(1),
-        ..attempt::new(turn, task, None)
-    });
+    let attempt = Arc::new(last_attempt(turn, task));
     if let MergePhase::Checked(merge) = &queued.phase {
         turn.start(
             &task.id,
@@ -63,6 +60,13 @@ pub fn go_on(turn: &mut Turn, task: &Task) -> Result<()> {
         turn.start(&task.id, Work::CheckMerge(request));
     }
     Ok(())
+}
+
+fn last_attempt(turn: &Turn, task: &Task) -> Attempt {
+    Attempt {
+        number: turn.task_record(task).attempts.max(1),
+        ..attempt::new(turn, task, None)
+    }
 }
 
 fn reason_not_to_merge(
@@ -100,12 +104,8 @@ fn request(turn: &mut Turn, attempt: Arc<Attempt>, workspace: &Workspace) -> Res
         let Some(task) = turn.state.schedule().task(id.as_str()) else {
             continue;
         };
-        let record = turn.task_record(task);
-        if turn.step(task).verify.is_some() && record.has_started {
-            let mut check = Attempt {
-                number: record.attempts.max(1),
-                ..attempt::new(turn, task, None)
-            };
+        if turn.step(task).verify.is_some() && turn.task_record(task).has_started {
+            let mut check = last_attempt(turn, task);
             environment::fill_in(turn, &mut check)?;
             to_verify.push(check);
         }

@@ -8,7 +8,6 @@ use kittyc_compiler::{
 use kittyc_engine::Run;
 use serde::Serialize;
 
-use crate::error::checked;
 use crate::exec::agent::{self, Invocation};
 use crate::exec::{Site, programs};
 use crate::notice::Remark;
@@ -120,8 +119,7 @@ pub fn assignments(
     program: &Program,
     agent: Option<&str>,
 ) -> Result<Vec<Assignment>> {
-    let settings = checked(project.compiler().settings())?;
-    let context = Context::new(project, observer, program.policy.clone(), settings);
+    let context = Context::for_program(project, observer, program, &project.compiler())?;
     let choice = AgentChoice::new(&context.settings, program, agent)?;
     let steps = &program.mission.order;
     context.warn_of_all(choice.missing_agents(&context.site()));

@@ -93,7 +93,7 @@ impl Worker<'_, '_> {
         })
     }
 
-    pub fn invocation(&self, attempt: &Attempt) -> Result<Invocation<'_>> {
+    fn invocation(&self, attempt: &Attempt) -> Result<Invocation<'_>> {
         let invocation = self
             .workbench
             .invocation(attempt.task.step, self.chosen_agent)?;

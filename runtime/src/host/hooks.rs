@@ -8,7 +8,7 @@ use kittyc_engine::{Attempt, Failure};
 
 use super::agents::AgentChoice;
 use super::commands::Worker;
-use crate::exec::agent::hook::{self, HOW_TO_HOOK_GEMINI, HookFlags};
+use crate::exec::agent::hook::{self, GEMINI_SETTINGS, HOW_TO_HOOK_GEMINI, HookFlags};
 use crate::exec::agent::{Transcript, missing_program};
 use crate::threads::locked;
 use crate::tool_calls::SeenCalls;
@@ -90,7 +90,9 @@ impl Worker<'_, '_> {
             return Ok(None);
         }
         let (cause, advice) = if needs_set_up(agent, folder) {
-            (format!("`{}` lacks the hook in the folder where it works", hook::GEMINI_SETTINGS), "run `kittyc hook --install gemini` in that folder, and commit the file if the step is isolated".to_owned())
+            let cause = format!("`{GEMINI_SETTINGS}` lacks the hook in the folder where it works");
+            let advice = "run `kittyc hook --install gemini` in that folder, and commit the file if the step is isolated";
+            (cause, advice.to_owned())
         } else {
             match self.flags_of(agent) {
                 Ok(flags) => return Ok(Some(flags)),

@@ -5,7 +5,8 @@ use kittyc_engine::event::workspace::CheckedMerge;
 use kittyc_engine::{Attempt, Failure, MergeRequest, Outcome};
 
 use super::commands::Worker;
-use super::working_trees::{NotEntered, interruption};
+use super::working_trees::NotEntered;
+use crate::error::interruption;
 use crate::exec::git::{GitError, GitResult};
 use crate::workspaces::{Built, Place};
 use crate::{Result, gate, lanes};

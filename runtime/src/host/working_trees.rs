@@ -1,6 +1,5 @@
 //! The jobs about the tree that an attempt works in: entering its worktree, and finding what it has changed.
 
-use kittyc_engine::event::StepResult;
 use kittyc_engine::event::workspace::{Obstacle, WorkspaceReady};
 use kittyc_engine::{Attempt, ChangesRequest, Failure, Outcome, WatchRequest};
 
@@ -17,10 +16,6 @@ pub enum NotEntered {
     Interrupted,
     /// With what its set-up printed, if that has failed.
     Blocked(Obstacle, String),
-}
-
-pub fn interruption() -> Failure {
-    Failure::of_error(StepResult::Failed, &Error::interrupted().into())
 }
 
 impl Worker<'_, '_> {

@@ -124,12 +124,7 @@ impl<'a> Driver<'a> {
         retrospective::finish_applying(project)?;
 
         let compiler = project.compiler();
-        let context = Context::new(
-            project,
-            caller.observer,
-            program.policy.clone(),
-            checked(compiler.settings())?,
-        );
+        let context = Context::for_program(project, caller.observer, &program, &compiler)?;
         context.warn_of_all(journal.take_write_warnings());
         let session = Session {
             skip_retrospective: options.skip_retrospective.clone(),
@@ -185,7 +180,7 @@ impl<'a> Driver<'a> {
 /// The run's other steps would work in that worktree, and their files would be deleted with it.
 fn refuse_inside_worktree(project: &Project, run: &Run) -> Result<()> {
     for workspace in run.workspaces.values() {
-        if files::real_path(&project.root).starts_with(project.worktree_path(&workspace.opened)) {
+        if project.is_inside(&workspace.opened) {
             let message = format!(
                 "the run cannot go on from inside the worktree of `{}`",
                 workspace.opened.step_id

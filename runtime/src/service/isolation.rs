@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use kittyc_compiler::{
-    Action, Code, Diagnostic, Program, WorkspaceMode, listed, overlapping_writers,
-};
+use kittyc_compiler::{Code, Diagnostic, Program, WorkspaceMode, listed, overlapping_writers};
 use kittyc_engine::event::workspace::Isolation;
 use kittyc_engine::must_know_changes;
 
@@ -90,11 +88,7 @@ pub fn check(
 
 fn check_changes_can_be_found(context: &Context, program: &Program) -> Result<()> {
     let is_checked = |step: &usize| {
-        let does_work = matches!(
-            program.mission.steps[*step].action,
-            Action::Agent(_) | Action::Shell { .. }
-        );
-        does_work
+        program.mission.steps[*step].action.is_command_or_agent()
             && program.options.steps[*step].flow.binding.is_none()
             && must_know_changes(program, *step)
     };

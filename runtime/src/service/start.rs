@@ -42,8 +42,7 @@ pub fn dry_run_with(
 ) -> Result<Program> {
     let options = Options::default();
     let (program, _) = prepare(project, observer, start, &options)?;
-    let settings = checked(project.compiler().settings())?;
-    let context = Context::new(project, observer, program.policy.clone(), settings);
+    let context = Context::for_program(project, observer, &program, &project.compiler())?;
     check_new_run(&context, &program, start, &options, isolate)?;
     Ok(program)
 }
@@ -80,12 +79,7 @@ impl<'a> Driver<'a> {
             .as_ref()
             .is_some_and(|folder| folder.meta_text("run_id").is_some());
         let compiler = project.compiler();
-        let context = Context::new(
-            project,
-            caller.observer,
-            program.policy.clone(),
-            checked(compiler.settings())?,
-        );
+        let context = Context::for_program(project, caller.observer, &program, &compiler)?;
         // Where it is known that the run is new, it is checked before its folder is made.
         let mut checked_early = None;
         if !has_run {

@@ -79,9 +79,11 @@ impl LiveRun {
             .tasks_of(package)
             .iter()
             .find_map(|task| self.run.workspace_of(&task.id))?;
-        let worktree = project.worktree_path(&workspace.opened);
-        let is_inside_already = files::real_path(&project.root).starts_with(&worktree);
-        (!is_inside_already && worktree.exists()).then(|| project.in_workspace(&workspace.opened))
+        let opened = &workspace.opened;
+        if project.is_inside(opened) || !project.worktree_path(opened).exists() {
+            return None;
+        }
+        Some(project.in_workspace(opened))
     }
 
     /// The id of the step that is handed out for this package, if this agent holds it.

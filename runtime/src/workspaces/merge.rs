@@ -10,6 +10,7 @@ use kittyc_engine::{Failure, MergeRequest, Outcome};
 use super::Place;
 use super::own_files::is_own_file;
 use crate::encoding::{excerpt, quoted};
+use crate::error::interruption;
 use crate::exec::git::landing::Landing;
 use crate::exec::git::merging::{Committed, Updated};
 use crate::exec::git::{self, GitError, GitResult};
@@ -166,10 +167,7 @@ impl Place<'_> {
 
     fn refused_commit(&self, GitError(said): GitError) -> Built {
         if self.context.stop.is_raised() {
-            return Built::Not(Outcome::Failed(Failure::of_error(
-                StepResult::Failed,
-                &crate::Error::interrupted().into(),
-            )));
+            return Built::Not(Outcome::Failed(interruption()));
         }
         let obstacle = Obstacle {
             cause: format!(
@@ -224,14 +222,26 @@ impl Place<'_> {
                 Landing::Landed => self.close(&merge.commit).map(|()| Outcome::Done),
                 Landing::TargetMoved => Ok(Outcome::TargetMoved),
                 Landing::InTheWay(paths) => {
-                    const MOST_NAMED: usize = 10;
-                    let names: Vec<String> = paths.iter().take(MOST_NAMED).map(|path| quoted(&self.shown(path))).collect();
-                    Ok(Outcome::MergeBlocked(Obstacle {
-                        cause: format!("the merge would touch your uncommitted changes to {}", self.listed(&paths)),
-                        advice: format!("commit them, or put them aside with `git stash push --include-untracked -- {}`", names.join(" ")),
-                    }))
+                    Ok(Outcome::MergeBlocked(self.uncommitted_in_the_way(&paths)))
                 }
             }
         })
+    }
+
+    fn uncommitted_in_the_way(&self, paths: &[PathBuf]) -> Obstacle {
+        const MOST_NAMED: usize = 10;
+
+        let named = paths.iter().take(MOST_NAMED);
+        let names: Vec<String> = named.map(|path| quoted(&self.shown(path))).collect();
+        Obstacle {
+            cause: format!(
+                "the merge would touch your uncommitted changes to {}",
+                self.listed(paths)
+            ),
+            advice: format!(
+                "commit them, or put them aside with `git stash push --include-untracked -- {}`",
+                names.join(" ")
+            ),
+        }
     }
 }

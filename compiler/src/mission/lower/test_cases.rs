@@ -121,9 +121,7 @@ impl Lowering<'_> {
     fn test_changes(&mut self, key: Text, paths: &Node) -> Option<(TaskPattern, Vec<String>)> {
         let tasks = self.task_pattern(key)?;
         let (step, options) = self.lowered(tasks.step)?;
-        if options.flow.binding.is_some()
-            || !matches!(step.action, Action::Agent(_) | Action::Shell { .. })
-        {
+        if options.flow.binding.is_some() || !step.action.is_command_or_agent() {
             let wrong = self.invalid(format!("`{}` changes no file itself", step.id), key.range());
             self.report(wrong.help("name a step that a command or an agent does"));
             return None;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::worktree::Worktree;
-use super::{GitResult, uncommitted_paths};
+use super::{GitResult, uncommitted_paths, untracked_paths};
 use crate::encoding::sha256;
 use crate::files;
 
@@ -88,7 +88,7 @@ impl Worktree<'_> {
         if leftovers.0.is_empty() {
             return Ok(());
         }
-        for path in self.untracked()? {
+        for path in untracked_paths(&self.path)? {
             if leftovers.left_by(&path) == Some(LeftBy::Check) && !is_kept(&path) {
                 // It fails for a repository, which git lists as one path.
                 let _ = fs::remove_file(self.path.join(path));

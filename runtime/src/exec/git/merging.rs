@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::command::git;
 use super::worktree::{Marker, Worktree};
-use super::{GitError, GitResult, is_ancestor, submodules};
+use super::{GitError, GitResult, is_ancestor, submodules, untracked_paths};
 
 /// The last line of a conflict in a merge that kittyc has begun, which names a commit by its whole id.
 const OWN_MARKER: &str = "^>>>>>>> [0-9a-f]{40}";
@@ -121,7 +121,7 @@ impl Worktree<'_> {
     /// committed it. Returns the paths in which the staged work differs from that branch.
     pub fn stage(&self, is_left_out: impl Fn(&Path) -> bool) -> GitResult<Vec<PathBuf>> {
         let upstream = self.upstream()?;
-        let mut new_files = self.untracked()?;
+        let mut new_files = untracked_paths(&self.path)?;
         new_files.retain(|path| !is_left_out(path));
         self.change_to_the_end(&self.path, |git| git.args(["add", "--update"]))?;
         if !new_files.is_empty() {

@@ -175,6 +175,13 @@ pub fn uncommitted_paths(checkout: &Path) -> GitResult<Vec<PathBuf>> {
         .collect())
 }
 
+/// The files that git neither tracks nor ignores. A repository among them is one path.
+fn untracked_paths(checkout: &Path) -> GitResult<Vec<PathBuf>> {
+    git(checkout)
+        .args(["ls-files", "-z", "--others", "--exclude-standard"])
+        .paths()
+}
+
 /// The paths that differ between two commits.
 pub fn paths_between(checkout: &Path, from: &str, to: &str) -> GitResult<Vec<PathBuf>> {
     git(checkout)

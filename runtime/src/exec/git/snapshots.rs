@@ -29,7 +29,7 @@ pub struct Snapshots<'a> {
     /// Where the objects and the index are kept.
     pub store: &'a Path,
     /// It is given a path from the top of the working tree.
-    pub is_left_out: &'a (dyn Fn(&Path) -> bool + Sync),
+    pub is_left_out: &'a dyn Fn(&Path) -> bool,
 }
 
 /// How one path differs between two trees.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::command::{fields, git, path_of};
-use super::{GitResult, Repository, resolve, uncommitted_paths};
+use super::{GitResult, Repository, resolve, uncommitted_paths, untracked_paths};
 
 /// Each repository that the index has in it, with the commit that it should be at.
 fn listed(checkout: &Path) -> GitResult<Vec<(PathBuf, String)>> {
@@ -44,9 +44,7 @@ pub fn check_out(users: &Path, worktree: &Path) -> GitResult<()> {
 /// A repository in the worktree with work that would be lost with it: changes that are not committed, or a commit
 /// that the user's copy of it lacks.
 pub fn with_own_work(users: &Path, worktree: &Path) -> GitResult<Option<PathBuf>> {
-    let untracked = git(worktree)
-        .args(["ls-files", "-z", "--others", "--exclude-standard"])
-        .paths()?;
+    let untracked = untracked_paths(worktree)?;
     let tracked = listed(worktree)?.into_iter().map(|(path, _)| path);
     for path in tracked.chain(untracked) {
         let (original, copy) = (users.join(&path), worktree.join(&path));

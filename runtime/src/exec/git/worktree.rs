@@ -3,7 +3,6 @@
 //! A change that takes several commands is announced by a marker file, so a later kittyc can tell what a crash has
 //! cut short.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -204,13 +203,6 @@ impl Worktree<'_> {
             })?;
         }
         Ok(fs::remove_dir_all(&self.notes)?)
-    }
-
-    pub(super) fn untracked(&self) -> GitResult<BTreeSet<PathBuf>> {
-        let listed = git(&self.path)
-            .args(["ls-files", "-z", "--others", "--exclude-standard"])
-            .paths()?;
-        Ok(listed.into_iter().collect())
     }
 }
 

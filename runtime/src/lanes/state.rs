@@ -109,9 +109,7 @@ pub fn baseline(rows: &LaneRows, package: &str) -> Option<serde_json::Value> {
 /// Everyone who has started work on the package or handed it in, the latest last.
 pub fn builders<'r>(rows: &'r LaneRows, package: &str) -> Vec<&'r str> {
     let moves = rows.moves_of(package).into_iter();
-    moves
-        .filter_map(|(_, row)| row.builder.as_deref())
-        .collect()
+    moves.filter_map(|(_, row)| rows.builder_of(row)).collect()
 }
 
 /// The tests that newly failed when the package was first handed in, or when a person forced it past the gate. One that

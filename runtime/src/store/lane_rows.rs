@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 
 use hashbrown::hash_table::{Entry, HashTable};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use jiff::Timestamp;
 use rustc_hash::FxBuildHasher;
 
@@ -21,6 +21,8 @@ pub struct LaneRows {
     /// The position of the first move with each event id. A merge may repeat a row, and the first copy counts.
     by_event_id: HashTable<u32>,
     packages: IndexMap<String, PackageRows, FxBuildHasher>,
+    /// Each name is kept once, since a long log has the same few in most rows.
+    builders: IndexSet<String, FxBuildHasher>,
 }
 
 #[derive(Default)]
@@ -41,8 +43,9 @@ pub struct MoveRow {
     pub is_forced: bool,
     /// A move to `canceled` for a reason that a person gave.
     pub is_canceled_on_purpose: bool,
-    /// Who made a move that builds the package: one to `in_progress` or to `for_review`.
-    pub builder: Option<Box<str>>,
+    /// Who made a move that builds the package: one to `in_progress` or to `for_review`. It is a position in
+    /// `LaneRows::builders`.
+    builder: Option<u32>,
     /// Boxed, because most rows have none of these.
     rare: Option<Box<RareFields>>,
 }
@@ -104,6 +107,7 @@ impl LaneRows {
         let from = required(row.from_lane.parse(), "from_lane", row.from_lane)?;
         let to = required(row.to_lane.parse(), "to_lane", row.to_lane)?;
         let package = self.package_position(&package) as u32;
+        let builder = builder(row, from, to).map(|name| self.builders.insert_full(name).0 as u32);
         self.moves.push(MoveRow {
             event_id: event_id.into(),
             package,
@@ -112,10 +116,15 @@ impl LaneRows {
             to,
             is_forced: row.force.is_true(),
             is_canceled_on_purpose: to == Lane::Canceled && has_operators_reason(row),
-            builder: builder(row, from, to),
+            builder,
             rare: rare_fields(row, to),
         });
         Ok(())
+    }
+
+    /// Who made this move, if it is one that builds the package.
+    pub fn builder_of(&self, row: &MoveRow) -> Option<&str> {
+        Some(&self.builders[row.builder? as usize])
     }
 
     /// Call this after reading. A long log is indexed much faster in one pass than row by row.
@@ -251,7 +260,7 @@ fn rare_fields(row: &Row, to: Lane) -> Option<Box<RareFields>> {
 }
 
 /// A reviewer who sends the work back moves it to `in_progress` too, and has built nothing.
-fn builder(row: &Row, from: Lane, to: Lane) -> Option<Box<str>> {
+fn builder(row: &Row, from: Lane, to: Lane) -> Option<String> {
     let is_sent_back = (Lane::ForReview..=Lane::Approved).contains(&from);
     if to != Lane::ForReview && (to != Lane::InProgress || is_sent_back) {
         return None;

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use ::console::{Style, Term};
 use kittyc_compiler::listed;
+use kittyc_engine::SenseReach;
 use kittyc_runtime::service::{Caller, Remark};
 use kittyc_runtime::{Notice, Observer, Project, Question, Reply, StepEnd};
 
@@ -132,6 +133,12 @@ impl Observer for Watcher<'_> {
         progress.print(&format!("\n{heading}\n"));
         for line in stops::question_details(question) {
             progress.print(&format!("{}\n", harmless(&line)));
+        }
+        if question.term().is_some() {
+            progress.print(&format!(
+                "The answer holds for every run from now on. With `{}` in front, it holds for this mission only.\n",
+                SenseReach::MISSION_PREFIX
+            ));
         }
         match read_reply(question) {
             Ok(reply) => reply,

@@ -335,3 +335,38 @@ fn findings_are_read_after_a_byte_order_mark_and_never_silently_left_out() {
             .contains("findings.json")
     );
 }
+
+#[test]
+fn adding_and_updating_one_term_differently_is_a_conflict() {
+    let term =
+        |kind, definition| json!({"kind": kind, "term_key": "lane", "definition": definition});
+    let project = with_proposals(&json!([
+        term("update_glossary_term", "A worktree"),
+        term("add_glossary_term", "A column"),
+    ]));
+
+    let refused = project.json(4, "retrospect synthesize --apply");
+
+    assert_eq!(refused["conflicts"][0]["rule"], "added_and_updated");
+    assert!(!project.has(".kittify/glossary"));
+}
+
+#[test]
+fn calibrate_passes_only_once_the_artifact_exists() {
+    let graph = "edges: [{source: action:plan/review, target: tactic:premortem, relation: scope}]";
+    let project = Project::new()
+        .file(
+            ".kittify/calibration.yaml",
+            "plan: {review: {required: [tactic:premortem]}}",
+        )
+        .file(".kittify/doctrine/graph.yaml", graph);
+
+    let said = project.expect(4, "kittyc retrospect calibrate");
+    assert!(said.contains("write it in `.kittify/doctrine/tactic/premortem.md`"));
+
+    project.write(
+        ".kittify/doctrine/tactic/premortem.md",
+        "Imagine that it has failed.",
+    );
+    project.expect(0, "kittyc retrospect calibrate");
+}

@@ -2,9 +2,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kittyc_compiler::{Code, Diagnostic, Source, counted};
-use kittyc_runtime::glossary::{self, Conflict, Hints, Lexicon};
+use kittyc_engine::SenseReach;
+use kittyc_runtime::glossary::{self, Conflict, Hints, Lexicon, TermAnswer};
 use kittyc_runtime::service::open_context;
-use kittyc_runtime::{Error, Project, Reply, Result, quoted, retrospective};
+use kittyc_runtime::{Error, MissionFolder, Project, Reply, Result, quoted, retrospective};
 use serde_json::{Value, json};
 
 use crate::console::Console;
@@ -30,7 +31,7 @@ enum Command {
         #[arg(long)]
         drafts: bool,
     },
-    /// Say what a term means, for every run from now on
+    /// Say what a term means, for every run from now on or for one mission
     Resolve {
         term: String,
         /// The number of one of its senses, or a definition of your own
@@ -38,6 +39,9 @@ enum Command {
         /// Why
         #[arg(long, value_name = "TEXT")]
         note: Option<String>,
+        /// The answer holds for this mission only, and the glossary stays as it is
+        #[arg(long, value_name = "SLUG")]
+        mission: Option<String>,
     },
 }
 
@@ -63,12 +67,26 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         Command::Check(args) => check(&args, console, &project),
         Command::List { drafts: false } => list(console, &project),
         Command::List { drafts: true } => list_drafts(console, &project),
-        Command::Resolve { term, sense, note } => {
+        Command::Resolve {
+            term,
+            sense,
+            note,
+            mission,
+        } => {
             let reply = Reply {
                 answer: sense.unwrap_or_default(),
                 note,
             };
-            resolve(console, &project, &term, &reply)
+            let folder = mission
+                .map(|selector| MissionFolder::select(&project, Some(&selector)))
+                .transpose()?;
+            let answer = TermAnswer {
+                actor: &project.actor(None),
+                term: &term,
+                reply: &reply,
+                only_for: folder.as_ref(),
+            };
+            resolve(console, &project, &answer)
         }
     }
 }
@@ -77,15 +95,20 @@ fn lexicon(console: &Console, project: &Project) -> Result<Lexicon> {
     super::accept(console, project.compiler().glossary()).map(Lexicon::new)
 }
 
-fn resolve(console: &Console, project: &Project, term: &str, reply: &Reply) -> Result<()> {
-    let resolution = glossary::resolve_term(project, &project.actor(None), term, reply)?;
+fn resolve(console: &Console, project: &Project, answer: &TermAnswer) -> Result<()> {
+    let resolution = glossary::resolve_term(project, answer)?;
     console.add(json!({
         "term": resolution.term,
         "definition": resolution.definition,
         "missions": resolution.missions,
+        "for_one_mission": resolution.reach == SenseReach::Mission,
     }));
+    let extent = match resolution.reach {
+        SenseReach::Project => "From now on".to_owned(),
+        SenseReach::Mission => format!("In {},", resolution.missions.join(", ")),
+    };
     console.say(format!(
-        "From now on `{}` means: {}",
+        "{extent} `{}` means: {}",
         resolution.term, resolution.definition
     ));
     for slug in &resolution.missions {
@@ -111,6 +134,9 @@ fn check(args: &Check, console: &Console, project: &Project) -> Result<()> {
     let mut blocked = false;
     for file in &args.files {
         let source = read_text(file)?;
+        if Lexicon::is_glossary_file(source.path()) {
+            continue;
+        }
         let assessment = glossary::assess(&context, &lexicon, source.text(), &hints)?;
         blocked |= assessment.blocked;
         for conflict in &assessment.conflicts {

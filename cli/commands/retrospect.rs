@@ -1,11 +1,13 @@
 use kittyc_compiler::counted;
 use kittyc_runtime::retrospective::{self, Ruling, RulingRequest, SynthesisRequest, with_records};
-use kittyc_runtime::service::open_context;
+use kittyc_runtime::service::{
+    FinderChoice, lacks_retrospective, latest_run, open_context, retrospect,
+};
 use kittyc_runtime::{Error, MissionFolder, Project, Result};
 use serde_json::json;
 
 use crate::console::Console;
-use crate::views::retrospective as view;
+use crate::views::{retrospective as view, summary};
 use crate::watcher::Watcher;
 
 #[derive(clap::Args)]
@@ -25,9 +27,21 @@ enum Command {
         #[arg(long, value_name = "YYYY-MM-DD", value_parser = |day: &str| format!("{day}T00:00:00Z").parse::<jiff::Timestamp>().map_err(|_| "write a day such as 2026-05-01"))]
         since: Option<jiff::Timestamp>,
     },
-    /// One mission's signals, findings and proposals
+    /// Make or refresh the record of any run: failed, rejected, paused or complete
+    Run {
+        /// A slug, ULID or mid8. Left out: the run that started last
+        #[arg(long, value_name = "SLUG")]
+        mission: Option<String>,
+        /// If the project has no finder, ask its default agent for findings
+        #[arg(long)]
+        finder: bool,
+        /// Ask this agent for findings
+        #[arg(long, value_name = "NAME")]
+        agent: Option<String>,
+    },
+    /// One mission's signals, findings and proposals. A run that has failed gets its record first
     Show {
-        /// A slug, ULID or mid8. Left out: the latest mission with a record
+        /// A slug, ULID or mid8. Left out: the latest mission
         #[arg(long, value_name = "SLUG")]
         mission: Option<String>,
     },
@@ -96,13 +110,43 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     retrospective::finish_applying(project)?;
     match args.command {
         Command::Summary { limit, since } => {
-            let mut summary = retrospective::summarize(project, limit.into(), since);
-            console.report(summary.warnings.drain(..));
-            console.say(view::summary(&summary));
-            console.add(json!({"summary": summary}));
+            let mut full = retrospective::summarize_fully(project, limit.into(), since);
+            console.report(full.summary.warnings.drain(..));
+            console.say(summary::text(&full));
+            console.add(json!({"summary": full}));
             Ok(())
         }
-        Command::Show { mission } => show(console, project, mission.as_deref()),
+        Command::Run {
+            mission,
+            finder,
+            agent,
+        } => {
+            let folder = match mission {
+                Some(selector) => MissionFolder::select(project, Some(&selector))?,
+                None => latest_run(project)?,
+            };
+            let choice = match &agent {
+                Some(name) => FinderChoice::Named(name),
+                None if finder => FinderChoice::Any,
+                None => FinderChoice::Configured,
+            };
+            let context = open_context(project, &watcher, None)?;
+            retrospect(&context, &project.actor(None), &folder, choice)?;
+            show(console, project, &folder)
+        }
+        Command::Show { mission } => {
+            let folder = mission_to_show(project, mission.as_deref())?;
+            if lacks_retrospective(project, &folder) {
+                let context = open_context(project, &watcher, None)?;
+                retrospect(
+                    &context,
+                    &project.actor(None),
+                    &folder,
+                    FinderChoice::Nobody,
+                )?;
+            }
+            show(console, project, &folder)
+        }
         Command::Accept(proposals) => rule(console, project, &proposals, Ruling::Accept),
         Command::Reject(proposals) => rule(console, project, &proposals, Ruling::Reject),
         Command::Synthesize {
@@ -140,17 +184,26 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     }
 }
 
-fn show(console: &Console, project: &Project, selector: Option<&str>) -> Result<()> {
-    let folder = if selector.is_none()
-        && let Some(latest) = with_records(project)
-            .into_iter()
-            .max_by_key(|folder| folder.meta_text("created_at"))
+fn mission_to_show(project: &Project, selector: Option<&str>) -> Result<MissionFolder> {
+    if selector.is_some() {
+        return MissionFolder::select(project, selector);
+    }
+    let mut candidates = with_records(project);
+    let stopped_short = latest_run(project)
+        .ok()
+        .filter(|folder| lacks_retrospective(project, folder));
+    candidates.extend(stopped_short);
+    match candidates
+        .into_iter()
+        .max_by_key(|folder| folder.meta_text("created_at"))
     {
-        latest
-    } else {
-        MissionFolder::select(project, selector)?
-    };
-    let shown = retrospective::show(project, &folder)?;
+        Some(latest) => Ok(latest),
+        None => MissionFolder::select(project, None),
+    }
+}
+
+fn show(console: &Console, project: &Project, folder: &MissionFolder) -> Result<()> {
+    let shown = retrospective::show(project, folder)?;
     console.say(console.command(&view::record(&shown)));
     console.add(shown);
     Ok(())

@@ -1,11 +1,14 @@
 use std::collections::HashMap;
 
+use kittyc_compiler::counted;
+use kittyc_engine::policy::word;
+use kittyc_runtime::retrospective::{RetrospectiveState, RetrospectiveStatus};
 use kittyc_runtime::service::{MissionStatus, statuses, view};
 use kittyc_runtime::{Lane, MissionFolder, Project, Result};
 use serde_json::{Value, json};
 
 use crate::console::Console;
-use crate::render::table;
+use crate::render::{one_line, table};
 use crate::views::{stops, usage, worktrees};
 
 #[derive(clap::Args)]
@@ -21,7 +24,7 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     let mut missions = Vec::new();
     let mut diagnostics = Vec::new();
     let mut rows = vec![
-        ["MISSION", "RUN", "STEPS", "WORK PACKAGES"]
+        ["MISSION", "RUN", "STEPS", "WORK PACKAGES", "RETROSPECTIVE"]
             .map(str::to_owned)
             .to_vec(),
     ];
@@ -91,7 +94,54 @@ fn summary_row(mission: &MissionStatus) -> Vec<String> {
         state.to_owned(),
         progress,
         lane_counts(mission),
+        retrospective(&mission.retrospective),
     ]
+}
+
+/// Empty if there has been none.
+fn retrospective(status: &RetrospectiveStatus) -> String {
+    if status.status == RetrospectiveState::Absent {
+        return String::new();
+    }
+    let proposals = [
+        (status.proposals_pending, "pending"),
+        (status.proposals_accepted, "accepted"),
+        (status.proposals_applied, "applied"),
+        (status.proposals_rejected, "rejected"),
+    ];
+    let mut text = word(status.status);
+    for (count, state) in proposals.into_iter().filter(|(count, _)| *count > 0) {
+        text += &format!(", {} {state}", counted(count, "proposal"));
+    }
+    text
+}
+
+fn say_retrospective(console: &Console, mission: &MissionStatus) {
+    let status = &mission.retrospective;
+    let again = format!("`kittyc retrospect run --mission {}`", mission.mission_slug);
+    let has_stopped_short =
+        (mission.run.as_ref()).is_some_and(|run| ["failed", "rejected"].contains(&run.state));
+    let mut line = match status.status {
+        RetrospectiveState::Absent if has_stopped_short => {
+            format!("none yet; {again} learns from this run")
+        }
+        RetrospectiveState::Absent => return,
+        _ => retrospective(status),
+    };
+    if let Some(reason) = &status.reason {
+        line += &format!(": {}", one_line(reason));
+    }
+    if let Some(path) = &status.record_path {
+        line += &format!(" ({path})");
+    }
+    let needs_new_record = matches!(
+        status.status,
+        RetrospectiveState::Malformed | RetrospectiveState::Missing
+    );
+    if needs_new_record && mission.run.is_some() {
+        line += &format!("; {again} makes a new record");
+    }
+    console.say(console.command(&format!("\nRetrospective: {line}")));
 }
 
 fn lane_counts(mission: &MissionStatus) -> String {
@@ -142,6 +192,7 @@ fn say_mission(
     if let Some(totals) = usage::totals(&mission.run_usage) {
         console.say(format!("\n{totals}"));
     }
+    say_retrospective(console, mission);
     let is_unfinished = mission
         .run
         .as_ref()

@@ -7,6 +7,7 @@ pub mod plan;
 pub mod remarks;
 pub mod retrospective;
 pub mod stops;
+pub mod summary;
 pub mod usage;
 pub mod why;
 pub mod worktrees;

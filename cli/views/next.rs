@@ -1,6 +1,6 @@
 //! Where a run stands, in the JSON fields of Spec Kitty's `next`.
 
-use kittyc_engine::{Stop, TaskId};
+use kittyc_engine::{SenseOrigin, Stop, TaskId};
 use kittyc_runtime::service::{NextKind, Progress, RunView, progress};
 use kittyc_runtime::{Project, Question};
 use serde::Serialize;
@@ -39,6 +39,9 @@ pub struct NextFields {
     /// Every question has this field, which is null if it has no details.
     #[serde(skip_serializing_if = "Option::is_none")]
     question_details: Option<Value>,
+    /// For a term, where each of the options comes from.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    sense_origins: Vec<SenseOrigin>,
 }
 
 impl NextFields {
@@ -174,6 +177,7 @@ impl NextFields {
         self.input_key = question.input_key;
         self.question = Some(question.question);
         self.question_details = Some(question.details.into());
+        self.sense_origins = question.sense_origins;
         if !question.options.is_empty() {
             self.options = Some(question.options);
         }

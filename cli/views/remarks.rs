@@ -101,6 +101,10 @@ pub fn line(remark: &Remark) -> String {
         Remark::NotMerged { task, why } => {
             format!("the work of `{task}` is not merged, because {why}")
         }
+        Remark::ScopeDerived { rule, targets } => format!(
+            "the rule `{rule}` picks {} for the package's changes",
+            listed(*targets, "and")
+        ),
         Remark::ScopeBounded { rule, seconds } => {
             format!("the scope is bounded, by the rule `{rule}`; it has {seconds}s")
         }
@@ -109,6 +113,9 @@ pub fn line(remark: &Remark) -> String {
         }
         Remark::GatePassed { summary } => format!("review gate: {summary}"),
         Remark::FindingNotFiled { cause } => format!("a finding could not be filed: {cause}"),
+        Remark::RecordSetAside { path } => {
+            format!("the record was malformed, and is kept as {path}")
+        }
         Remark::RetrospectiveSkipped => "the retrospective was skipped".to_owned(),
         Remark::RetrospectiveFoundNothing => {
             "the retrospective found nothing that went wrong".to_owned()
@@ -122,11 +129,22 @@ fn retrospective_line(slug: &str, counts: &RetrospectiveCounts) -> String {
         0 => String::new(),
         count => format!("{} at the review gate, ", counted(count, "regression")),
     };
-    format!(
-        "retrospective: {regressions}{}, {} kept and {} dropped, {}; see `kittyc retrospect show --mission {slug}`",
+    let mut line = format!(
+        "retrospective: {regressions}{}, {} kept and {} dropped, {}",
         counted(counts.signals, "signal"),
         counted(counts.kept, "finding"),
         counts.dropped,
         counted(counts.proposals, "proposal"),
-    )
+    );
+    if counts.waiting_elsewhere > 0 {
+        line += &format!(
+            " and {} waiting from earlier runs",
+            counts.waiting_elsewhere
+        );
+    }
+    line += &format!("; see `kittyc retrospect show --mission {slug}`");
+    if counts.lacks_finder && counts.signals > 0 {
+        line += ". An agent under `agents.finder` in `.kittify/kittyc.yaml` would find more";
+    }
+    line
 }

@@ -1,13 +1,13 @@
-//! Retrospectives in words.
+//! One retrospective, and what its proposals would change, in words.
 
-use kittyc_compiler::counted;
-use kittyc_runtime::retrospective::{Summary, Synthesis};
+use kittyc_compiler::{counted, listed};
+use kittyc_runtime::retrospective::Synthesis;
 use serde_json::Value;
 
 use crate::render::{one_line, table};
 
 /// A title over indented entries. With no entry, it is empty.
-fn section(title: &str, entries: impl IntoIterator<Item = String>) -> String {
+pub fn section(title: &str, entries: impl IntoIterator<Item = String>) -> String {
     let mut body = String::new();
     for entry in entries {
         for line in entry.lines() {
@@ -18,72 +18,6 @@ fn section(title: &str, entries: impl IntoIterator<Item = String>) -> String {
         return String::new();
     }
     format!("\n\n{title}{body}")
-}
-
-/// A table of counts, as the one entry of a section.
-fn counts(rows: &[(usize, &str)]) -> [String; 1] {
-    let rows: Vec<Vec<String>> = rows
-        .iter()
-        .map(|(count, what)| vec![count.to_string(), (*what).to_owned()])
-        .collect();
-    [table(&rows)]
-}
-
-pub fn summary(summary: &Summary) -> String {
-    let proposals = &summary.proposal_acceptance;
-    let rate =
-        |rate: Option<f64>| rate.map_or("-".to_owned(), |rate| format!("{:.0}%", 100.0 * rate));
-    let mut text = counted(summary.mission_count, "mission");
-    text += &section(
-        "Retrospectives",
-        counts(&[
-            (summary.completed_count, "completed"),
-            (summary.skipped_count, "skipped"),
-            (summary.failed_count, "failed"),
-            (summary.malformed.len(), "malformed"),
-            (summary.in_flight_count, "none yet: in flight"),
-            (summary.terminus_no_retro_count, "none: ended without one"),
-            (summary.legacy_no_retro_count, "none: legacy"),
-        ]),
-    );
-    text += &section(
-        &format!(
-            "Proposals: {}; of those decided, {} accepted and {} rejected",
-            proposals.total,
-            rate(proposals.acceptance_rate),
-            rate(proposals.rejection_rate)
-        ),
-        counts(&[
-            (proposals.pending, "pending"),
-            (proposals.accepted, "accepted"),
-            (proposals.applied, "applied"),
-            (proposals.rejected, "rejected"),
-            (proposals.superseded, "superseded"),
-        ]),
-    );
-    let rankings = [
-        ("Not helpful", &summary.not_helpful_top),
-        ("Missing terms", &summary.missing_terms_top),
-        ("Missing edges", &summary.missing_edges_top),
-        ("Over-inclusion", &summary.over_inclusion_top),
-        ("Under-inclusion", &summary.under_inclusion_top),
-        ("Reasons for skipping", &summary.skip_reasons_top),
-    ];
-    for (title, ranked) in rankings {
-        let rows: Vec<(usize, &str)> = ranked
-            .top
-            .iter()
-            .map(|(key, count)| (*count, key.as_str()))
-            .collect();
-        text += &section(title, counts(&rows));
-    }
-    text + &section(
-        "Malformed",
-        summary
-            .malformed
-            .iter()
-            .map(|entry| one_line(&format!("{}: {}", entry.path, entry.reason))),
-    )
 }
 
 fn text(value: &Value) -> String {
@@ -97,8 +31,11 @@ fn text(value: &Value) -> String {
 
 /// A section with an entry for each item of a list.
 fn listing(title: &str, list: &Value, pattern: &str) -> String {
-    let items = list.as_array().into_iter().flatten();
-    section(title, items.map(|item| filled(pattern, item)))
+    section(title, items(list).map(|item| filled(pattern, item)))
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
 }
 
 /// The pattern, with each `{path}` in it replaced by that field of the item.
@@ -116,7 +53,7 @@ fn filled(pattern: &str, item: &Value) -> String {
 }
 
 pub fn record(shown: &Value) -> String {
-    const FINDING: &str = "{id} {target/urn}{category}: {note}{summary}";
+    const ENTRY: &str = "{id} {target/urn}{category}: {note}{summary}";
     let record = &shown["record"];
     let evidence = &shown["evidence"];
     let heading = filled(
@@ -124,21 +61,17 @@ pub fn record(shown: &Value) -> String {
         shown,
     );
     let mut out = heading.trim_end().to_owned();
-    out += &listing("Helped", &record["helped"], FINDING);
-    out += &listing("Gaps", &record["gaps"], FINDING);
+    out += &listing("Helped", &record["helped"], ENTRY);
+    out += &listing("Gaps", &record["gaps"], ENTRY);
     // The evidence says the same as this list, in more detail.
     if evidence.is_null() {
-        out += &listing("Not helpful", &record["not_helpful"], FINDING);
+        out += &listing("Not helpful", &record["not_helpful"], ENTRY);
     }
-    out += &listing(
-        "Signals",
-        &evidence["signals"],
-        "{id}, count {count}, in {missions}\n  {signature}\n  evidence: {evidence/0}\n  events: {event_ids}",
-    );
+    out += &section("Signals", items(&evidence["signals"]).map(signal));
     out += &listing(
         "Retries and rejections",
         &evidence["observations"],
-        "{subject}: {note}\n  events: {event_ids}",
+        "{subject}: {note}",
     );
     out += &listing(
         "Review gate timeouts",
@@ -149,14 +82,10 @@ pub fn record(shown: &Value) -> String {
         "Review gate timeouts",
         evidence["gate_timeouts_absent"].as_str().map(str::to_owned),
     );
-    let counts = evidence["counts"].as_object().map(|counts| {
-        counts
-            .iter()
-            .map(|(name, count)| format!("{name}: {count}"))
-            .collect::<Vec<_>>()
-            .join(", ")
-    });
-    out += &section(&format!("Finder: {}", text(&evidence["finder"])), counts);
+    out += &section(
+        &format!("Finder: {}", text(&evidence["finder"])),
+        finder(shown),
+    );
     out += &listing("Kept", &evidence["findings"], "{kind}: {title}");
     out += &listing(
         "Dropped",
@@ -164,19 +93,85 @@ pub fn record(shown: &Value) -> String {
         "{kind}: {title} ({rule}: {reason})",
     );
     out += &listing("Filed", &evidence["filed"], "{action}: {place}");
+    out += &section("Proposals", items(&record["proposals"]).map(proposal));
     out += &listing(
-        "Proposals",
-        &record["proposals"],
-        "{id} {state/status} {kind}{category}\n  {rationale}{summary}\n  {payload}",
+        "Proposed by earlier runs, and not applied yet",
+        &evidence["waiting_elsewhere"],
+        "{proposal_id} in {mission_slug}, for {signal_id}",
     );
-    let is_pending = |proposal: &Value| proposal["state"]["status"] == "pending";
-    let has_pending = record["proposals"]
-        .as_array()
-        .is_some_and(|proposals| proposals.iter().any(is_pending));
-    if has_pending {
-        out += "\n\nDecide with `kittyc retrospect accept ID` or `kittyc retrospect reject ID`.";
+    if items(&record["proposals"]).any(|proposal| proposal["state"]["status"] == "pending") {
+        out += "\n\nDecide with `kittyc retrospect accept ID` or `kittyc retrospect reject ID`; `--all` takes all that are pending.";
     }
     out
+}
+
+fn signal(signal: &Value) -> String {
+    const MOST_EVENTS: usize = 3;
+
+    let mut entry = filled("{id}, count {count}, in {missions}", signal);
+    match signal["description"].as_str() {
+        Some(description) => entry += &format!("\n  {}", one_line(description)),
+        None => entry += &filled("\n  {signature}\n  evidence: {evidence/0}", signal),
+    }
+    let events: Vec<String> = items(&signal["event_ids"]).map(text).collect();
+    entry += &format!(
+        "\n  events: {}",
+        events[..events.len().min(MOST_EVENTS)].join(", ")
+    );
+    if events.len() > MOST_EVENTS {
+        entry += &format!(" and {} more", events.len() - MOST_EVENTS);
+    }
+    entry
+}
+
+/// The counts, and how to get a finder if there is none. A record of Spec Kitty's has neither.
+fn finder(shown: &Value) -> Vec<String> {
+    let evidence = &shown["evidence"];
+    let Some(counts) = evidence["counts"].as_object() else {
+        return vec![];
+    };
+    let counts: Vec<String> = counts
+        .iter()
+        .map(|(name, count)| format!("{name}: {count}"))
+        .collect();
+    let mut lines = vec![counts.join(", ")];
+    if evidence["finder"] != "answered" && items(&evidence["signals"]).next().is_some() {
+        lines.push(filled(
+            "Policy has found only what needs no judgement. `kittyc retrospect run --mission {mission_slug} --finder` asks an agent\n\
+             for more, and `agents.finder` in `.kittify/kittyc.yaml` does so after every run.",
+            shown,
+        ));
+    }
+    lines
+}
+
+/// An artifact is shown as the words that would go into the prompts.
+fn proposal(proposal: &Value) -> String {
+    let mut entry = filled(
+        "{id} {state/status} {kind}{category}\n  {rationale}{summary}",
+        proposal,
+    );
+    let payload = &proposal["payload"];
+    let Some(body) = payload["body"].as_str() else {
+        return entry + &filled("\n  {payload}", proposal);
+    };
+    let scope = &payload["scope"];
+    let readers: Vec<String> = (items(&scope["actions"]).chain(items(&scope["profiles"])))
+        .map(text)
+        .collect();
+    let readers = if readers.is_empty() {
+        "every step".to_owned()
+    } else {
+        listed(readers, "and")
+    };
+    entry += &format!(
+        "\n  Adds `{}` to the prompts of {readers}:",
+        text(&payload["artifact_id"])
+    );
+    for line in body.trim().lines() {
+        entry += &format!("\n  | {line}");
+    }
+    entry
 }
 
 pub fn synthesis(synthesis: &Synthesis) -> String {

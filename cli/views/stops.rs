@@ -57,7 +57,9 @@ pub fn error(view: &RunView, stop: &Stop) -> Option<Diagnostic> {
                 Code::AuditRejected,
                 format!("the audit `{}` {}", failure.task, failure.cause),
             )
-            .help(ENDED_FOR_GOOD)
+            .help(format!(
+                "{ENDED_FOR_GOOD}; `kittyc retrospect run --mission {slug}` learns from this one"
+            ))
             .detail("step_id", &failure.task),
         ),
         Stop::Stopped(stopped) => Some(
@@ -268,7 +270,9 @@ fn say_question(console: &Console, slug: &str, question: &Question) {
         console.say(line);
     }
     if let Some(term) = question.term() {
-        console.say("To go on, with a number or a definition of your own as SENSE:");
+        console.say(format!(
+            "To go on, with a number or a definition of your own as SENSE (add `--mission {slug}` if it holds for this mission only):"
+        ));
         console.say_command(&format!("kittyc glossary resolve {} SENSE", quoted(term)));
     } else {
         match question.options.as_slice() {
@@ -283,13 +287,17 @@ fn say_question(console: &Console, slug: &str, question: &Question) {
     console.say_command(&resume_command(slug));
 }
 
-/// The lines under a question: its details, or the senses of its term.
+/// The lines under a question: its details, and the senses of its term.
 pub fn question_details(question: &Question) -> Vec<String> {
     let details = question.details.as_deref().unwrap_or_default();
     let mut lines: Vec<String> = details.lines().map(|line| format!("  | {line}")).collect();
     if question.term().is_some() {
-        for (number, sense) in (1..).zip(&question.options) {
-            lines.push(format!("  {number}. {}", one_line(sense)));
+        for (at, sense) in question.options.iter().enumerate() {
+            let mut line = format!("  {}. {}", at + 1, one_line(sense));
+            if let Some(origin) = question.sense_origins.get(at) {
+                line += &format!(" ({}, confidence {})", origin.scope, origin.confidence);
+            }
+            lines.push(line);
         }
     }
     lines

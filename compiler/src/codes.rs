@@ -159,6 +159,7 @@ codes! {
     ApprovalRefused = "APPROVAL_REFUSED", REFUSED;
     SecretMasked = "SECRET_MASKED", WARNING;
     SettingsChanged = "RUN_SETTINGS_CHANGED", WARNING;
+    ReadsNothing = "STEP_READS_NOTHING", WARNING;
 }
 
 const PAGES: &[&str] = &[

@@ -201,6 +201,11 @@ impl Record {
         self.header("mission_slug")
     }
 
+    #[doc(hidden)]
+    pub fn mission_key(&self) -> &str {
+        self.header("mission_type")
+    }
+
     pub fn started_at(&self) -> &str {
         self.header(if self.is_flat {
             "created_at"

@@ -12,7 +12,8 @@ use crate::event::workspace::{CheckedMerge, WorkspaceOpened};
 use crate::event::{Event, Usage};
 use crate::facts::{Band, ChangedFile, WorkingStep};
 use crate::{
-    Actor, Answer, Error, Failure, LaneName, Question, RecordedFailure, Task, TaskId, Workspace,
+    Actor, Answer, Error, Failure, LaneName, Question, RecordedFailure, Task, TaskId, TermSources,
+    TermsPurpose, Workspace,
 };
 
 /// The events must be on disk before any of the effects starts. A crash may let through only the first
@@ -62,16 +63,15 @@ pub enum Closing {
     TakeBack,
 }
 
-/// A task goes through the first eight in this order, and passes over those that it has no use for.
+/// A task goes through the first nine in this order, and passes over those that it has no use for.
 /// A `Move` comes once more at the end of an attempt.
 #[derive(Debug)]
 pub enum Work {
     /// Ask a person for an input that the step can do without.
     OfferInput(Question),
-    /// Scan a step's text for unclear terms.
+    /// Scan what a step builds on for unclear terms.
     CheckTerms {
-        step: usize,
-        text: String,
+        sources: TermSources,
         purpose: TermsPurpose,
     },
     /// Make the attempt's worktree, or make sure that it is still there.
@@ -85,6 +85,8 @@ pub enum Work {
         attempt: Arc<Attempt>,
         moves: Vec<LaneMove>,
         occasion: MoveOccasion,
+        /// The files that the package's steps have changed, if the gate wants them and they are known.
+        changed_paths: Option<Vec<String>>,
     },
     /// Make the attempt's folder, and write the prompt if it has one.
     Prepare {
@@ -106,6 +108,12 @@ pub enum Work {
     /// Run the step's `verify` command.
     Verify {
         attempt: Arc<Attempt>,
+        output: Output,
+    },
+    /// Scan what the attempt's agent has said and written for unclear terms.
+    CheckOutputTerms {
+        attempt: Arc<Attempt>,
+        sources: TermSources,
         output: Output,
     },
     /// Ask the attempt's agent, in the same conversation, for an answer that fits its type.
@@ -143,6 +151,7 @@ impl Work {
             | Work::Execute(attempt)
             | Work::FindChanges { attempt, .. }
             | Work::Verify { attempt, .. }
+            | Work::CheckOutputTerms { attempt, .. }
             | Work::Mend { attempt, .. }
             | Work::CheckMerge(MergeRequest { attempt, .. })
             | Work::LandMerge { attempt, .. } => Some(attempt),
@@ -197,16 +206,6 @@ pub struct MendRequest {
     pub mismatch: String,
     /// Counted from 1 in each attempt.
     pub number: u32,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum TermsPurpose {
-    /// The step is about to start.
-    Gate,
-    /// The step was stopped before, so a term may have been settled since the glossary was read.
-    GateAgain,
-    /// See whether the step's open questions are still needed.
-    Review,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -284,8 +283,10 @@ pub struct Prompt {
     pub expected_output: Option<String>,
     /// Each input that has a value, with that value.
     pub inputs: Vec<(String, String)>,
-    /// The text whose terms are to be explained. None if the step has the glossary switched off.
-    pub glossary_text: Option<String>,
+    /// The step's `reads`, filled in.
+    pub reads: Vec<String>,
+    /// The texts whose terms are to be explained. None if the step has the glossary switched off.
+    pub term_sources: Option<TermSources>,
     /// The work that the step reviews, if it is a review.
     pub under_review: Vec<ReviewedWork>,
 }
@@ -380,7 +381,7 @@ pub enum Notice {
         audit: TaskId,
         band: Band,
     },
-    /// The glossary gate let the task through, with these conflicts and new terms.
+    /// The task goes on with these conflicts and new terms, which the run has not met before.
     TermsTolerated {
         task: TaskId,
         conflicts: Vec<String>,

@@ -45,6 +45,14 @@ pub struct ModeSignals {
     pub flag: Option<String>,
     pub env: Option<String>,
     pub parent: Option<String>,
+    pub surroundings: Option<Surroundings>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Surroundings {
+    pub ancestors: Vec<String>,
+    pub ci: Option<String>,
+    pub has_terminal: bool,
 }
 
 #[derive(Serialize, Deserialize)]

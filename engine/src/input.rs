@@ -5,12 +5,12 @@ use kittyc_compiler::{Program, Target};
 
 use crate::event::Usage;
 use crate::event::changes::Watch;
-use crate::event::glossary::ScopeRef;
+use crate::event::glossary::OutputChecked;
 use crate::event::settings::ProjectSettings;
 use crate::event::workspace::{CheckedMerge, Isolation, Obstacle, WorkspaceReady};
-use crate::facts::{ChangedFile, ConflictType, ModeSignals, Severity, Strictness};
+use crate::facts::{ChangedFile, ModeSignals};
 use crate::policy::Recorder;
-use crate::{Answer, Error, Failure, Output, Result, TaskId, World};
+use crate::{Answer, Error, Failure, Output, Result, TaskId, TermCheck, World};
 
 pub struct Input<'a> {
     pub trigger: &'a Trigger,
@@ -92,6 +92,7 @@ pub enum Outcome {
     InputOffered(Option<Answer>),
     /// None if there is no glossary to check against.
     TermsChecked(Option<TermCheck>),
+    OutputTermsChecked(OutputChecked),
     Executed {
         output: Output,
         failure: Option<Failure>,
@@ -165,37 +166,4 @@ pub struct Change {
     /// What the person named, if they named the mission again.
     pub target: Option<Target>,
     pub stdlib: String,
-}
-
-/// What the glossary found in a step's text, and what policy made of it.
-pub struct TermCheck {
-    pub text_hash: String,
-    pub scopes: Vec<ScopeRef>,
-    /// The unclear terms, then the words that look like terms and are in no glossary.
-    pub seen: Vec<SeenTerm>,
-    /// The worst first.
-    pub conflicts: Vec<TermConflict>,
-    pub strictness: Strictness,
-    pub is_blocked: bool,
-    /// Spec Kitty's checkpoint event has these two.
-    pub retry_token: String,
-    pub timestamp: String,
-}
-
-pub struct SeenTerm {
-    pub term: String,
-    pub method: &'static str,
-    pub confidence: f64,
-    pub is_in_glossary: bool,
-}
-
-pub struct TermConflict {
-    pub term: String,
-    pub kind: ConflictType,
-    pub severity: Severity,
-    pub blocks: bool,
-    /// What is wrong, and the word to use if there is one.
-    pub description: String,
-    /// The definitions that a person can choose from.
-    pub senses: Vec<String>,
 }

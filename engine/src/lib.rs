@@ -31,29 +31,31 @@ mod state;
 mod status;
 mod stop;
 mod task;
+mod terms;
 pub mod testing;
 mod used;
 mod world;
 
 pub use actor::{Actor, ActorType};
 pub use decide::{
-    accepted_inputs, chosen_sense, decide, first_needed_step, is_stopped_by, must_know_changes,
-    term_settled,
+    accepted_inputs, chosen_sense, decide, derives_gate_scope, first_needed_step, is_stopped_by,
+    must_know_changes, term_settled,
 };
 pub use effect::{
     Attempt, AttemptEnd, ChangesRequest, Closing, Effect, Job, LaneMove, MendRequest, MergeRequest,
     MoveOccasion, Notice, Output, PreparePurpose, Prompt, RetrospectiveRequest, ReviewedWork,
-    TermsPurpose, Transition, WatchRequest, Work,
+    Transition, WatchRequest, Work,
 };
 pub use error::{Error, Result};
 pub use ids::{ItemKey, LaneName, QuestionId, Segment, StepId, TaskId};
 pub use input::{
-    Change, FoundChanges, Input, Outcome, Report, ReportedResult, ResumeRequest, SeenTerm,
-    SettingsMoment, TermCheck, TermConflict, Trigger,
+    Change, FoundChanges, Input, Outcome, Report, ReportedResult, ResumeRequest, SettingsMoment,
+    Trigger,
 };
 pub use limits::has_limits;
 pub use question::{
-    Answer, AnswerEffect, AnswerMode, LimitReached, Question, QuestionKind, StoredQuestion,
+    Answer, AnswerEffect, AnswerMode, LimitReached, Question, QuestionKind, Quotation, SenseOrigin,
+    SenseReach, StoredQuestion, TermQuestion,
 };
 pub use run::{Divergence, Ending, Rejection, Run, RunState, TaskChanges, Workspace};
 pub use schedule::{Instance, Role, Schedule, Task};
@@ -63,5 +65,6 @@ pub use task::{
     Body, Contents, Failure, FailureKind, MergePhase, QueuedMerge, RecordedFailure, TaskRecord,
     TaskState,
 };
+pub use terms::{Passage, SeenTerm, TermCheck, TermConflict, TermSources, TermsPurpose};
 pub use used::Used;
 pub use world::{ChangeSource, MissionPlace, PackageLane, Packages, ProductState, Remains, World};

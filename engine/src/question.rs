@@ -30,13 +30,72 @@ pub enum QuestionKind {
         answers: Vec<(String, AnswerEffect)>,
     },
     /// It takes the number of a sense, or a definition in one's own words.
-    Term { term: String, senses: Vec<String> },
+    Term(TermQuestion),
     /// Whether to go on with a step whose text has changed since the glossary gate stopped it.
     ChangedText,
     /// Whether to run the retrospective or skip it.
     Retrospective,
     /// It takes a new limit.
     Limit(LimitReached),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TermQuestion {
+    pub term: String,
+    pub senses: Vec<String>,
+    /// One for each sense, or none if an earlier kittyc asked.
+    pub sense_origins: Vec<SenseOrigin>,
+    pub quotation: Option<Quotation>,
+}
+
+/// A sentence that uses a term. Logs store this.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Quotation {
+    /// A file's path, or else words such as "the input `goal`".
+    pub origin: String,
+    /// Only a file has one.
+    pub line: Option<usize>,
+    pub sentence: String,
+}
+
+impl Quotation {
+    /// Such as `spec.md:3`.
+    pub fn place(&self) -> String {
+        match self.line {
+            Some(line) => format!("{}:{line}", self.origin),
+            None => self.origin.clone(),
+        }
+    }
+}
+
+/// The glossary that a sense stands in, and how sure that is of it. Logs store this.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SenseOrigin {
+    pub scope: String,
+    pub confidence: f64,
+}
+
+/// For whom an answer about a term holds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SenseReach {
+    Project,
+    Mission,
+}
+
+impl SenseReach {
+    /// What a person types in front of an answer that is for one mission.
+    pub const MISSION_PREFIX: &str = "here:";
+
+    /// The reach that an answer asks for, and the answer without that.
+    pub fn split(answer: &str) -> (SenseReach, &str) {
+        let answer = answer.trim();
+        match answer.split_at_checked(SenseReach::MISSION_PREFIX.len()) {
+            Some((start, rest)) if start.eq_ignore_ascii_case(SenseReach::MISSION_PREFIX) => {
+                (SenseReach::Mission, rest.trim())
+            }
+            _ => (SenseReach::Project, answer),
+        }
+    }
 }
 
 /// Logs store this.
@@ -147,7 +206,7 @@ impl Question {
             QuestionKind::Approval { answers, .. } => {
                 answers.iter().map(|(word, _)| word.as_str()).collect()
             }
-            QuestionKind::Term { senses, .. } => senses.iter().map(String::as_str).collect(),
+            QuestionKind::Term(asked) => asked.senses.iter().map(String::as_str).collect(),
             QuestionKind::Limit(_) => vec![],
             QuestionKind::ChangedText => vec!["continue"],
             QuestionKind::Retrospective => vec!["run", Question::SKIP_RETROSPECTIVE],
@@ -178,7 +237,7 @@ impl Question {
 
     pub fn term(&self) -> Option<&str> {
         match &self.kind {
-            QuestionKind::Term { term, .. } => Some(term),
+            QuestionKind::Term(asked) => Some(&asked.term),
             _ => None,
         }
     }
@@ -217,10 +276,11 @@ impl From<StoredQuestion> for Question {
                 answers: options.into_iter().filter_map(with_effect).collect(),
             }
         } else if let Some(term) = QuestionId::term_in(id) {
-            QuestionKind::Term {
+            QuestionKind::Term(TermQuestion {
                 term: term.to_owned(),
                 senses: options,
-            }
+                ..TermQuestion::default()
+            })
         } else if id == RETROSPECTIVE_ID {
             QuestionKind::Retrospective
         } else {
@@ -256,8 +316,7 @@ impl From<Question> for StoredQuestion {
                 stored.effects = answers.into_iter().collect();
             }
             QuestionKind::Limit(reached) => stored.limit = Some(reached),
-            QuestionKind::Term { .. } | QuestionKind::ChangedText | QuestionKind::Retrospective => {
-            }
+            QuestionKind::Term(_) | QuestionKind::ChangedText | QuestionKind::Retrospective => {}
         }
         stored
     }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use crate::event::flow::{ListItem, Stopped};
 use crate::event::workspace::{CheckedMerge, Obstacle};
-use crate::event::{Advice, Completed, Fault, Issued, Item, StepResult};
+use crate::event::{Advice, Completed, FailureSource, Fault, Issued, Item, StepResult};
 use crate::{Actor, Error, TaskId, Used};
 
 #[derive(Clone, Debug)]
@@ -335,6 +335,7 @@ pub struct Failure {
     /// For the next attempt and the person watching.
     pub details: String,
     pub fault: Option<Fault>,
+    pub source: Option<FailureSource>,
     /// Its agent had used tools before it failed.
     pub failed_midway: bool,
     pub advice: Option<Advice>,
@@ -353,6 +354,7 @@ impl Failure {
             cause,
             details,
             fault: None,
+            source: None,
             failed_midway: false,
             advice: None,
             timed_out_scope: None,

@@ -53,7 +53,7 @@ fn each_decision_takes_exactly_the_facts_that_it_is_given() {
 
     assert_takes::<ModeSignals>(
         policy,
-        json!({"charter": "autonomous", "flag": "f", "env": "e", "parent": "p"}),
+        json!({"charter": "autonomous", "flag": "f", "env": "e", "parent": "p", "surroundings": {"ancestors": ["a"], "ci": "1", "has_terminal": true}}),
     );
     assert_takes::<Stakes>(policy, json!({"scores": [1], "hard_triggers": ["t"]}));
     assert_takes::<AuditBand>(policy, json!({"band": "high"}));
@@ -87,6 +87,7 @@ fn each_decision_takes_exactly_the_facts_that_it_is_given() {
     assert_takes::<FirstMove>(policy, json!({"to": "claimed"}));
 
     assert_takes::<TestScope>(policy, json!({"targets": ["t"]}));
+    assert_takes::<ChangedPaths>(policy, json!({"files": ["f"]}));
     assert_takes::<GateCommand>(policy, json!({"configured": "c", "targets": ["t"]}));
     assert_takes::<GateTime>(policy, json!({"configured": "1500ms"}));
     assert_takes::<GateSkip>(
@@ -149,10 +150,18 @@ fn each_decision_takes_exactly_the_facts_that_it_is_given() {
         policy,
         json!({"finding": finding, "signals": [{"id": "s", "count": 1, "evidence": ["e"]}]}),
     );
+    let seen = json!({
+        "id": "s", "family": "crash", "count": 2, "repeats": 1, "subject": "make", "gist": "g", "excerpt": "e",
+        "steps": ["a"], "by_agent": true,
+    });
+    assert_takes::<LessonFacts>(
+        policy,
+        json!({"signal": seen, "mission_file": "m", "log": "l", "found_so_far": 0}),
+    );
     assert_takes::<ProposalBatch>(policy, json!({"proposals": [proposal]}));
     assert_takes::<Calibration>(
         policy,
-        json!({"resolved": ["a"], "required": ["b"], "irrelevant": ["c"]}),
+        json!({"resolved": ["a"], "required": ["b"], "irrelevant": ["c"], "absent": ["b"]}),
     );
 }
 

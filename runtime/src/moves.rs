@@ -27,6 +27,8 @@ pub struct Moves<'m, 'a> {
     pub journal: &'m Mutex<Journal<'a>>,
     pub packages: &'m PackageCache<'a>,
     pub mover: Mover,
+    /// The files that the package's steps have changed, if a run knows them.
+    pub changed_paths: Option<&'m [String]>,
 }
 
 impl Moves<'_, '_> {
@@ -138,7 +140,7 @@ impl Moves<'_, '_> {
             {
                 Capture::Done(baseline) => new_baseline = Some(baseline),
                 Capture::Skipped(report) => {
-                    new_baseline = Some(gate::no_baseline_for_log());
+                    new_baseline = Some(gate::no_baseline_for_log(context));
                     *gate_report = Some(report);
                 }
                 Capture::Refused(report, refusal) => {
@@ -152,6 +154,7 @@ impl Moves<'_, '_> {
                 folder: Some(self.folder),
                 package: Some(package),
                 baseline: logged_baseline.as_ref(),
+                changed_paths: self.changed_paths,
             };
             let report = gate::run(context, subject, &gate_request, self.mover)?;
             let refusal = report.refusal();

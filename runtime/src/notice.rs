@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use kittyc_compiler::{Access, Diagnostic};
 use kittyc_engine::facts::Band;
-use kittyc_engine::{AnswerEffect, QuestionId, StoredQuestion, TaskId};
+use kittyc_engine::{AnswerEffect, QuestionId, QuestionKind, SenseOrigin, StoredQuestion, TaskId};
 use serde::{Deserialize, Serialize};
 
 pub enum Notice<'a> {
@@ -88,7 +88,7 @@ pub enum Remark<'a> {
         audit: &'a TaskId,
         band: Band,
     },
-    /// The glossary gate let a task through, with these conflicts and new terms.
+    /// A task goes on with these conflicts and new terms, which the run has not met before.
     TermsTolerated {
         task: &'a TaskId,
         conflicts: &'a [String],
@@ -140,6 +140,11 @@ pub enum Remark<'a> {
         task: &'a TaskId,
         why: &'a str,
     },
+    /// This rule of `gate_scope` has given the targets.
+    ScopeDerived {
+        rule: &'a str,
+        targets: &'a [String],
+    },
     ScopeBounded {
         rule: &'a str,
         seconds: f64,
@@ -154,6 +159,10 @@ pub enum Remark<'a> {
     },
     FindingNotFiled {
         cause: &'a str,
+    },
+    /// A malformed record has been moved to this path, to make room for a new one.
+    RecordSetAside {
+        path: &'a str,
     },
     RetrospectiveSkipped,
     RetrospectiveFoundNothing,
@@ -171,6 +180,9 @@ pub struct RetrospectiveCounts {
     pub kept: usize,
     pub dropped: usize,
     pub proposals: usize,
+    /// The proposals of other missions that answer this run's signals, and are not applied yet.
+    pub waiting_elsewhere: usize,
+    pub lacks_finder: bool,
 }
 
 /// A question as it is put to a person, with the same fields for every kind.
@@ -189,6 +201,10 @@ pub struct Question {
     /// The answers after which a note is worth asking for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub wants_note: Vec<String>,
+    /// For a term, where each of the options comes from.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sense_origins: Vec<SenseOrigin>,
 }
 
 impl Question {
@@ -200,7 +216,13 @@ impl Question {
 
 impl From<&kittyc_engine::Question> for Question {
     fn from(question: &kittyc_engine::Question) -> Question {
-        let stored = StoredQuestion::from(question.clone());
+        let mut stored = StoredQuestion::from(question.clone());
+        let mut sense_origins = vec![];
+        if let QuestionKind::Term(asked) = &question.kind {
+            let quotation = asked.quotation.as_ref();
+            stored.details = quotation.map(|used| format!("{}: {}", used.place(), used.sentence));
+            sense_origins.clone_from(&asked.sense_origins);
+        }
         Question {
             decision_id: stored.decision_id.to_string(),
             step_id: stored.step_id.to_string(),
@@ -210,6 +232,7 @@ impl From<&kittyc_engine::Question> for Question {
             input_key: stored.input_key,
             effects: stored.effects,
             wants_note: stored.wants_note,
+            sense_origins,
         }
     }
 }

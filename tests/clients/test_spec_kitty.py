@@ -18,12 +18,10 @@ LOCK = ".git/spec-kitty-locks/demo.status.lock"
 
 @pytest.fixture
 def shared(project):
-    """A finished run, with a proposal applied, and two work packages that kittyc has moved."""
-    project.sh(
-        f"cp -R '{project.repository}/examples/learning-loop'/. . && rm -rf kitty-specs .kittify/missions"
-    )
-    project.sh("kittyc run . --mission demo && kittyc retrospect accept --all")
-    project.sh("kittyc retrospect synthesize --apply")
+    """A finished run, and two work packages that kittyc has moved."""
+    project.write(".kittify/charter/charter.md", "---\nmode: autonomous\n---\n")
+    project.write("mission.yaml", "steps: [{id: a, title: A, run: 'true'}, {id: retrospective, title: R}]")
+    project.sh("kittyc run mission.yaml --mission demo")
     for package in ["WP01", "WP02"]:
         front = f"work_package_id: {package}\ntitle: T\ndependencies: []\nsubtasks: []"
         project.write(f"kitty-specs/demo/tasks/{package}-t.md", f"---\n{front}\n---\n")
@@ -71,14 +69,26 @@ def test_its_templates_do_not_count_as_written(project):
     assert project.json("run software-dev --mission demo", 3)["next"]["step_id"] == "discovery"
 
 
-def test_its_reader_accepts_our_record(shared):
-    shared.write(
+def test_it_reads_our_records_with_all_their_lists(project):
+    project.sh(
+        f"cp -R '{project.repository}/examples/learning-loop'/. . && rm -rf kitty-specs .kittify/missions"
+    )
+    senses = [f"- {{surface: migration, definition: {sense}, status: active}}\n" for sense in ["One", "Two"]]
+    project.write(".kittify/glossaries/team_domain.yaml", "terms:\n" + "".join(senses))
+    project.sh("kittyc run . --mission first && kittyc retrospect accept --all")
+    project.sh("kittyc retrospect synthesize --apply")
+    project.sh("kittyc run . --mission second && kittyc retrospect run")
+    project.write(
         "read.py",
         "import pathlib\nfrom specify_cli.retrospective.reader import read_record\n"
-        "record = read_record(next(pathlib.Path('.kittify/missions').glob('*/retrospective.yaml')))\n"
-        "print(record.status, [proposal.state.status for proposal in record.proposals])\n",
+        "for path in sorted(pathlib.Path('.kittify/missions').glob('*/retrospective.yaml')):\n"
+        "    record = read_record(path)\n"
+        "    lists = [record.helped, record.not_helpful, record.gaps]\n"
+        "    print(record.status, all(lists), [proposal.state.status for proposal in record.proposals])\n",
     )
-    assert shared.sh(f"{OFFLINE} python read.py") == "completed ['applied']\n"
+    assert project.sh(f"{OFFLINE} python read.py") == f"completed True {['applied'] * 4}\ncompleted True []\n"
+    summary = json.loads(project.sh(f"{OFFLINE} spec-kitty retrospect summary --json"))["result"]
+    assert (summary["completed_count"], summary["malformed"]) == (2, [])
 
 
 def wait_for(condition):

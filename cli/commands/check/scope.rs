@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kittyc_compiler::{Code, Compiler, Diagnostic, Target, counted};
+use kittyc_runtime::retrospective::all_records;
 use kittyc_runtime::{MissionFolder, Project, Result, check_log};
 
 use super::fix::Drafts;
@@ -140,6 +141,11 @@ impl Checker<'_> {
         let mut diagnostics = self.compiler.check_project();
         for folder in MissionFolder::all(self.project) {
             diagnostics.extend(self.log(folder.log()));
+        }
+        // A word of an author's own makes no record invalid, and is reported only if its file is named.
+        for record in all_records(self.project) {
+            let found = self.compiler.check(&Target::Path(record));
+            diagnostics.extend(found.into_iter().filter(Diagnostic::is_error));
         }
         diagnostics
     }

@@ -55,6 +55,9 @@ pub struct Flow {
     /// Its own, or else that of the nearest group around it that has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub writes: Option<Vec<Glob>>,
+    /// The files that its agent builds on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reads: Vec<Glob>,
     /// Some expression reads its `files` or its `diff`.
     #[serde(skip_serializing_if = "Not::not")]
     pub keeps_files: bool,
@@ -215,7 +218,8 @@ impl Flow {
         all.extend(self.repeat.as_ref().map(|repeat| &repeat.until));
         all.extend(&self.stdin);
         all.extend(&self.cwd);
-        all.extend(self.writes.iter().flatten().map(|glob| &glob.values));
+        let globs = self.writes.iter().flatten().chain(&self.reads);
+        all.extend(globs.map(|glob| &glob.values));
         all
     }
 }

@@ -81,6 +81,7 @@ syntax! {
         prompt: Text<'d>,
         prompt_template: Text<'d>,
         produces: List<'d, Text<'d>>,
+        reads: List<'d, Text<'d>>,
         expected_output: Text<'d>,
         env: Entries<'d, Text<'d>>,
         ensures: List<'d, Text<'d>>,

@@ -34,7 +34,7 @@ impl WorkspaceMode {
     }
 }
 
-/// One entry of `writes`. What a `${{ }}` in it gives is a part of a path, and never a wildcard.
+/// One entry of `writes` or `reads`. What a `${{ }}` in it gives is a part of a path, and never a wildcard.
 #[derive(Clone, Debug)]
 pub struct Glob {
     /// It gives a list with the text of each `${{ }}`.

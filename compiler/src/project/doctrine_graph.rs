@@ -45,6 +45,7 @@ pub struct Doctrine {
     pub expectations: Vec<Expectation>,
     /// For each mission key, the edges that its overlay adds and removes.
     overlays: BTreeMap<String, [Vec<Edge>; 2]>,
+    /// Of every node. It is empty for one that has none.
     labels: BTreeMap<String, String>,
     bodies: BTreeMap<String, Arc<Source>>,
 }
@@ -126,6 +127,12 @@ impl Doctrine {
                 .any(|[added, _]| added.contains(edge))
     }
 
+    /// Whether the project has a text for it, or a node in a graph file.
+    #[doc(hidden)]
+    pub fn has_artifact(&self, urn: &str) -> bool {
+        self.bodies.contains_key(urn) || self.labels.contains_key(urn)
+    }
+
     /// The artifact's own text, or else its node's label.
     pub fn text(&self, urn: &str) -> &str {
         self.bodies
@@ -177,14 +184,12 @@ pub fn doctrine(db: &dyn Db) -> Checked<Arc<Doctrine>> {
         .collect::<Vec<_>>()
     {
         let listed = |key| edges(graph.get(key), ["source", "target", "relation"]);
-        let labelled = graph
-            .get("nodes")
-            .items()
-            .iter()
-            .filter(|node| node.get("label").is_set());
-        doctrine
-            .labels
-            .extend(labelled.map(|node| (node.get("urn").string(), node.get("label").string())));
+        for node in graph.get("nodes").items() {
+            let label = doctrine.labels.entry(node.get("urn").string()).or_default();
+            if node.get("label").is_set() {
+                *label = node.get("label").string();
+            }
+        }
         doctrine.declared.extend(listed("edges"));
         let overlaid = source
             .path()

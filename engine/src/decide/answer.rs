@@ -1,12 +1,11 @@
 //! Answers to a run's questions: which question is meant, who may answer it, and with what.
 
-use kittyc_compiler::{Code, Diagnostic, listed};
+use kittyc_compiler::{Code, listed};
 
 use super::turn::Turn;
-use super::{audit, limits};
-use crate::event::glossary::{Resolved, SenseUpdated};
+use super::{audit, limits, senses};
 use crate::event::{Answered, Event};
-use crate::{Answer, Error, Question, QuestionKind, Result, Run, Work};
+use crate::{Answer, Error, Question, QuestionKind, Result, Run};
 
 fn invalid(message: String, help: impl Into<String>) -> Error {
     Error::new(Code::AnswerInvalid, message, help)
@@ -17,21 +16,12 @@ pub fn on_answer(turn: &mut Turn, name: Option<&str>, answer: &Answer) -> Result
     let note = answer.note.clone().filter(|note| !note.trim().is_empty());
     let id = &question.id;
     let value = match &question.kind {
-        QuestionKind::Term { term, senses } => {
-            // The glossary is written first. After a crash, `resume` finds the term settled and asks no more.
+        QuestionKind::Term(asked) => {
             let answer = Answer {
-                value: chosen_sense(term, senses, &answer.value)?,
                 note,
                 ..answer.clone()
             };
-            turn.start(
-                &question.task,
-                Work::SettleTerm {
-                    question: question.clone(),
-                    answer,
-                },
-            );
-            return Ok(());
+            return senses::on_answer(turn, question, asked, answer);
         }
         QuestionKind::Approval { .. } | QuestionKind::Limit(_) if !answer.actor.is_person() => {
             let what = match question.kind {
@@ -116,64 +106,4 @@ impl Run {
         let open = listed(self.questions().map(|question| &question.id), "and");
         Err(invalid(message, format!("waiting for an answer: {open}")))
     }
-}
-
-/// The definition that an answer gives a term. A number picks one of the senses, and other text is a sense of its own.
-pub fn chosen_sense(term: &str, senses: &[String], answer: &str) -> Result<String> {
-    let chosen = match Question::sense_number(answer) {
-        Some(number) => number
-            .checked_sub(1)
-            .and_then(|at| senses.get(at))
-            .map(String::as_str),
-        None => Some(answer.trim()).filter(|own_words| !own_words.is_empty()),
-    };
-    if let Some(sense) = chosen {
-        return Ok(sense.to_owned());
-    }
-    let mut unclear = Diagnostic::new(Code::AnswerInvalid, format!("say what `{term}` means"));
-    for (number, sense) in (1..).zip(senses) {
-        unclear = unclear.note(format!("{number}. {sense}"));
-    }
-    let help = if senses.is_empty() {
-        "give its definition"
-    } else {
-        "give a sense's number, or a definition of your own"
-    };
-    Err(unclear.help(help).into())
-}
-
-pub fn on_term_settled(turn: &mut Turn, question: &Question, answer: &Answer) -> Result<()> {
-    for event in term_settled(question, answer) {
-        turn.record_by(&answer.actor, event);
-    }
-    Ok(())
-}
-
-/// The events that close a question about a term, once the glossary has the answer's definition.
-pub fn term_settled(question: &Question, answer: &Answer) -> Vec<Event> {
-    let QuestionKind::Term { term, senses } = &question.kind else {
-        return vec![];
-    };
-    let mut events = Vec::new();
-    if !senses.contains(&answer.value) {
-        let reason = answer
-            .note
-            .as_deref()
-            .unwrap_or("none of the senses applied");
-        events.push(Event::GlossarySenseUpdated(SenseUpdated {
-            term_surface: term.clone(),
-            before: senses.clone(),
-            after: answer.value.clone(),
-            reason: reason.to_owned(),
-            actor_id: answer.actor.actor_id.clone(),
-        }));
-    }
-    events.push(Event::GlossaryClarificationResolved(Resolved {
-        conflict_id: question.id.clone(),
-        term_surface: term.clone(),
-        selected_sense: answer.value.clone(),
-        actor_id: answer.actor.actor_id.clone(),
-        resolution_mode: answer.mode,
-    }));
-    events
 }

@@ -1,6 +1,6 @@
 //! One attempt at a command or an agent's step. The functions stand in the order of its phases:
-//! `enter`, `take_up_package`, `prepare`, `issue`, `end_work`, `check`, `move_to_done_lane`, and then `succeed` or
-//! `failure::fail`.
+//! `enter`, `take_up_package`, `prepare`, `issue`, `end_work`, `check`, `check_output_terms`,
+//! `move_to_done_lane`, and then `succeed` or `failure::fail`.
 
 use std::sync::Arc;
 
@@ -10,8 +10,8 @@ use super::failure::{fail, is_handled};
 use super::lanes::Entry;
 use super::turn::Turn;
 use super::{
-    body, changed_files, changes, environment, expression, glossary, lanes, limits, merge,
-    products, typed_answer, values, verdict,
+    body, changed_files, changes, environment, expression, lanes, limits, merge, products,
+    term_sources, typed_answer, values, verdict,
 };
 use crate::event::changes::Watch;
 use crate::event::{Completed, Event, Issued, StepResult};
@@ -76,15 +76,7 @@ pub fn take_up_package(turn: &mut Turn, attempt: &Arc<Attempt>) -> Result<()> {
     match lanes::entry(turn, task)? {
         Entry::Moves(moves) if moves.is_empty() => prepare(turn, attempt),
         Entry::Moves(moves) => {
-            let occasion = MoveOccasion::Start;
-            turn.start(
-                &task.id,
-                Work::Move {
-                    attempt: attempt.clone(),
-                    moves,
-                    occasion,
-                },
-            );
+            lanes::start_moves(turn, attempt, moves, MoveOccasion::Start);
             Ok(())
         }
         Entry::Refused(failure) => fail(turn, attempt, &Output::default(), failure),
@@ -169,7 +161,8 @@ fn render_prompt(turn: &mut Turn, task: &Task, brief: &Brief) -> Result<Prompt> 
         instructions,
         expected_output: expression::render_optional(turn, task, brief.expected_output.as_ref())?,
         inputs,
-        glossary_text: glossary::text_to_check(turn, task)?,
+        reads: term_sources::reads(turn, task)?,
+        term_sources: term_sources::before(turn, task)?,
         under_review: changed_files::under_review(turn, task),
     })
 }
@@ -295,7 +288,7 @@ pub fn check(turn: &mut Turn, attempt: &Arc<Attempt>, output: &Output) -> Result
         ..output.clone()
     };
     if turn.step(task).verify.is_none() {
-        return move_to_done_lane(turn, attempt, &output);
+        return check_output_terms(turn, attempt, &output);
     }
     turn.start(
         &task.id,
@@ -330,17 +323,31 @@ fn first_unmet_check(
     Ok(None)
 }
 
-/// The checks have passed. Moves the work package to the step's goal, which may run the review gate.
+/// The checks have passed, so the output is what later steps will build on.
+pub fn check_output_terms(turn: &mut Turn, attempt: &Arc<Attempt>, output: &Output) -> Result<()> {
+    let Some(sources) = term_sources::after(turn, &attempt.task, output) else {
+        return move_to_done_lane(turn, attempt, output);
+    };
+    let work = Work::CheckOutputTerms {
+        attempt: attempt.clone(),
+        sources,
+        output: output.clone(),
+    };
+    turn.start(&attempt.task.id, work);
+    Ok(())
+}
+
+/// Moves the work package to the step's goal, which may run the review gate.
 pub fn move_to_done_lane(turn: &mut Turn, attempt: &Arc<Attempt>, output: &Output) -> Result<()> {
     let Some(goal) = lanes::move_to_goal(turn, &attempt.task)? else {
         return succeed(turn, attempt, output);
     };
-    let work = Work::Move {
-        attempt: attempt.clone(),
-        moves: vec![goal],
-        occasion: MoveOccasion::Success(output.clone()),
-    };
-    turn.start(&attempt.task.id, work);
+    lanes::start_moves(
+        turn,
+        attempt,
+        vec![goal],
+        MoveOccasion::Success(output.clone()),
+    );
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use kittyc_compiler::{Action, Binding};
 use super::turn::Turn;
 use super::{
     attempt, audit, body, expression, glossary, inputs, lanes, limits, products, retrospective,
-    workspace,
+    term_sources, workspace,
 };
 use crate::event::{Completed, Event, StepResult};
 use crate::{Instance, Notice, Result, Role, Task, TaskState, TermCheck, TermsPurpose, Work};
@@ -116,21 +116,14 @@ fn adopt_success(turn: &mut Turn, task: &Task, elsewhere: &Completed) {
 }
 
 fn check_terms(turn: &mut Turn, task: &Task) -> Result<()> {
-    let Some(text) = glossary::text_to_check(turn, task)? else {
+    let Some(sources) = term_sources::before(turn, task)? else {
         return attempt::enter(turn, task);
     };
     let purpose = match turn.task_record(task).blocked_text_hash {
         None => TermsPurpose::Gate,
         Some(_) => TermsPurpose::GateAgain,
     };
-    turn.start(
-        &task.id,
-        Work::CheckTerms {
-            step: task.step,
-            text,
-            purpose,
-        },
-    );
+    turn.start(&task.id, Work::CheckTerms { sources, purpose });
     Ok(())
 }
 

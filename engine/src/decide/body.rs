@@ -12,7 +12,7 @@ use super::failure::fail;
 use super::turn::Turn;
 use super::{attempt, environment, expression, item_keys, values};
 use crate::event::flow::{GroupOpened, ListItem, Stopped};
-use crate::event::{Advice, Event, StepResult};
+use crate::event::{Advice, Event, FailureSource, StepResult};
 use crate::{
     Attempt, Contents, Error, Failure, Notice, Output, RecordedFailure, Result, Role, StepId, Task,
 };
@@ -256,7 +256,10 @@ fn close_group(turn: &mut Turn, mut attempt: Attempt) -> Result<()> {
 /// Fails a group because of a task in it.
 pub fn fail_because_of(turn: &mut Turn, group: &Task, inner: &RecordedFailure) -> Result<()> {
     let cause = format!("cannot go on, since `{}` {}", inner.task, inner.cause);
-    let failure = Failure::new(StepResult::Failed, cause, String::new());
+    let failure = Failure {
+        source: Some(FailureSource::InnerTask),
+        ..Failure::new(StepResult::Failed, cause, String::new())
+    };
     fail(
         turn,
         &Arc::new(attempt::new(turn, group, None)),

@@ -68,6 +68,24 @@ pub fn before_audit(turn: &Turn, audit: &Task, must_be_complete: bool) -> Result
     Ok(combined(known_changes(turn, &workers)?))
 }
 
+/// The paths that all steps have changed for this task's work package. None unless all of them are known.
+pub fn paths_of_package(turn: &Turn, task: &Task) -> Option<Vec<String>> {
+    let just_found = turn.changes_just_found();
+    let tasks = turn.state.schedule().tasks();
+    let others: Vec<&Task> = tasks
+        .filter(|other| other.role == Role::Work && other.package == task.package)
+        .filter(|other| just_found.is_none_or(|found| found.step_id != other.id))
+        .flat_map(|other| workers_in(turn, other))
+        .collect();
+    let mut changes = known_changes(turn, &others).ok()?;
+    changes.extend(just_found);
+    if changes.is_empty() {
+        return None;
+    }
+    let files = combined(changes);
+    Some(files.into_iter().map(|file| file.path).collect())
+}
+
 /// A step is a review if it can send work back, or takes a package into review.
 pub fn under_review(turn: &Turn, reviewer: &Task) -> Vec<ReviewedWork> {
     let step = turn.step(reviewer);
@@ -109,7 +127,7 @@ fn work_of(turn: &Turn, worker: &Task) -> Vec<ReviewedWork> {
 }
 
 /// The commands and agents that have started, of a task and those in it.
-fn workers_in<'t>(turn: &Turn<'t>, task: &'t Task) -> Vec<&'t Task> {
+pub fn workers_in<'t>(turn: &Turn<'t>, task: &'t Task) -> Vec<&'t Task> {
     if task.role != Role::Work {
         let children = turn.task_record(task).children().iter();
         return children

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 use jiff::Timestamp;
-use kittyc_compiler::{Access, Action, Program, Violation};
+use kittyc_compiler::{Access, Action, Policy, Program, Violation};
 
 use super::turn::Turn;
 use crate::event::changes::StepChanged;
 use crate::event::workspace::Obstacle;
-use crate::event::{Advice, Event};
+use crate::event::{Advice, Event, FailureSource};
 use crate::facts::{ChangedFile, Changes};
 use crate::policy::reason_for;
 use crate::{
@@ -30,6 +30,11 @@ pub fn must_know_changes(program: &Program, step: usize) -> bool {
         || (policy.own_rules_read("approval", "files") && precedes_an_audit(program, step))
 }
 
+/// Whether the review gate maps a package's changes to its tests. The standard library alone never does.
+pub fn derives_gate_scope(policy: &Policy) -> bool {
+    policy.has_own_rules("gate_scope")
+}
+
 fn precedes_an_audit(program: &Program, step: usize) -> bool {
     let steps = program.mission.steps.iter().enumerate();
     let mut audits = steps.filter(|(_, step)| matches!(step.action, Action::Approval { .. }));
@@ -41,6 +46,7 @@ fn is_watched(turn: &Turn, task: &Task) -> bool {
     task.is_done_by_agent(turn.program)
         || turn.workspace_of(task).is_some()
         || must_know_changes(turn.program, task.step)
+        || (task.package.is_some() && derives_gate_scope(&turn.program.policy))
 }
 
 /// None if the attempt is not watched. It fails if it must be, and cannot be.
@@ -235,6 +241,7 @@ fn refusal(broken: &[Violation]) -> Option<Failure> {
     let details =
         "These changes have not been undone. The step passes once they are gone.".to_owned();
     Some(Failure {
+        source: Some(FailureSource::ChangesPolicy),
         advice: Some(Advice::Text(
             "undo those changes, or change the rule and add `--accept-changes`".to_owned(),
         )),

@@ -70,7 +70,7 @@ pub fn render(turn: &mut Turn, task: &Task, template: &Expression) -> Result<Str
     Ok(text.as_text().to_owned())
 }
 
-/// Fills in the `${{ }}` of an entry of `writes`.
+/// Fills in the `${{ }}` of an entry of `writes` or `reads`.
 pub fn render_glob(turn: &mut Turn, task: &Task, glob: &Glob) -> Result<String> {
     let (values, _) = evaluate(turn, Reader::of(Some(task)), &glob.values)?;
     Ok(glob.filled_in(&values))

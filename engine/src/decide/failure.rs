@@ -13,7 +13,6 @@ use crate::limits::has_limits;
 use crate::retry::{self, AfterFailure, Failures, Rules};
 use crate::{
     Attempt, AttemptEnd, Effect, Failure, FailureKind, MoveOccasion, Notice, Output, Result, Task,
-    Work,
 };
 
 /// Records the failure, and puts the work package back.
@@ -34,6 +33,7 @@ pub fn fail(
         cause: Some(failure.cause.clone()),
         output: keeps_failure.then(|| last_output.clone()),
         fault: failure.fault,
+        source: failure.source.clone(),
         failed_midway: failure.failed_midway,
         advice: failure.advice.clone(),
         timed_out_scope: failure.timed_out_scope.clone(),
@@ -57,12 +57,12 @@ pub fn fail(
         });
     }
     if !stays_in_lane && let Some(back) = lanes::move_after_failure(turn, &attempt.task) {
-        let work = Work::Move {
-            attempt: attempt.clone(),
-            moves: vec![back],
-            occasion: MoveOccasion::Failure { comments },
-        };
-        turn.start(&attempt.task.id, work);
+        lanes::start_moves(
+            turn,
+            attempt,
+            vec![back],
+            MoveOccasion::Failure { comments },
+        );
     }
     Ok(())
 }

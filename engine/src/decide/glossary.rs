@@ -1,62 +1,31 @@
-//! The glossary gate before an agent's step: which text is checked, and what is recorded and asked afterwards.
+//! The glossary gate before an agent's step: what is recorded, told and asked once its texts are checked.
 
-use indexmap::IndexSet;
-use kittyc_compiler::{Action, Code};
+use std::sync::Arc;
 
+use indexmap::{IndexMap, IndexSet};
+use kittyc_compiler::Code;
+
+use super::term_sources;
 use super::turn::Turn;
-use super::{expression, values};
 use crate::event::Event;
 use crate::event::glossary::{
-    Blocked, Checkpoint, Clarification, ConflictRef, Evaluated, Observed,
+    Blocked, Checkpoint, Clarification, ConflictRef, Evaluated, Observed, OutputChecked,
 };
 use crate::facts::{ConflictType, Severity};
 use crate::{
-    Actor, Error, Notice, Question, QuestionId, QuestionKind, Result, SeenTerm, Task, TaskId,
-    TermCheck, TermConflict, TermsPurpose, Work,
+    Actor, Error, Notice, Question, QuestionId, QuestionKind, Quotation, Result, SeenTerm, Task,
+    TaskId, TermCheck, TermConflict, TermsPurpose, Work,
 };
 
 /// So that neither the log nor the terminal is flooded.
 const MOST_TERMS_OBSERVED: usize = 10;
-const MOST_CONFLICTS_TOLD: usize = 3;
+const MOST_CONFLICTS_TOLD: usize = 5;
 
 #[derive(PartialEq)]
 pub enum Gate {
     Open,
     /// The questions that hold the task back have been recorded.
     Closed,
-}
-
-/// The parts of a step that `glossary_fields` names, or all of them. None if the gate is off for this step.
-pub fn text_to_check(turn: &mut Turn, task: &Task) -> Result<Option<String>> {
-    let step = turn.step(task);
-    let Action::Agent(brief) = &step.action else {
-        return Ok(None);
-    };
-    if !brief.glossary.enabled {
-        return Ok(None);
-    }
-    let fields = &brief.glossary.fields;
-    let is_checked = |name: &str| fields.is_empty() || fields.iter().any(|field| field == name);
-    let mut parts = Vec::new();
-    if is_checked("title") {
-        parts.push(step.title.clone());
-    }
-    let templates = [
-        ("description", &step.description),
-        ("prompt", &brief.prompt),
-        ("expected_output", &brief.expected_output),
-    ];
-    for (name, template) in templates {
-        if is_checked(name) {
-            parts.extend(expression::render_optional(turn, task, template.as_ref())?);
-        }
-    }
-    for (name, value) in values::inputs_of(turn, Some(task))? {
-        if is_checked("inputs") || is_checked(&name) {
-            parts.push(value);
-        }
-    }
-    Ok(Some(parts.join("\n\n")))
 }
 
 pub fn pass_gate(turn: &mut Turn, task: &Task, check: &TermCheck) -> Result<Gate> {
@@ -82,18 +51,60 @@ pub fn pass_gate(turn: &mut Turn, task: &Task, check: &TermCheck) -> Result<Gate
         block(turn, &task.id, check)?;
         return Ok(Gate::Closed);
     }
-    let told = check.conflicts.iter().take(MOST_CONFLICTS_TOLD);
-    let conflicts: Vec<String> = told.map(|conflict| conflict.description.clone()).collect();
+    let first_met = check
+        .conflicts
+        .iter()
+        .filter(|conflict| !turn.run.noted_terms.contains(&conflict.term));
+    let conflicts = first_met
+        .map(|conflict| with_place(&conflict.description, conflict.quotation.as_ref()))
+        .collect();
     let new_terms = first_seen.iter().filter(|seen| !seen.is_in_glossary);
-    let drafts: Vec<String> = new_terms.map(|seen| seen.term.clone()).collect();
+    let drafts = new_terms.map(|seen| seen.term.clone()).collect();
+    tell(turn, &task.id, conflicts, drafts);
+    Ok(Gate::Open)
+}
+
+/// The work is done, so its terms stop nothing here. They count at the gates of the next steps.
+pub fn on_output_checked(turn: &mut Turn, checked: &OutputChecked) {
+    if checked.uses().next().is_none() {
+        return;
+    }
+    let mut first_met = IndexMap::new();
+    for used in checked.uses() {
+        if !turn.run.noted_terms.contains(&used.term) {
+            first_met
+                .entry(&used.term)
+                .or_insert_with(|| with_place(&used.description, Some(&used.quotation)));
+        }
+    }
+    turn.record(Event::OutputTermsChecked(Arc::new(checked.clone())));
+    tell(
+        turn,
+        &checked.step_id,
+        first_met.into_values().collect(),
+        vec![],
+    );
+}
+
+fn with_place(description: &str, quotation: Option<&Quotation>) -> String {
+    match quotation {
+        Some(quotation) => format!("{description} ({})", quotation.place()),
+        None => description.to_owned(),
+    }
+}
+
+fn tell(turn: &mut Turn, task: &TaskId, mut conflicts: Vec<String>, drafts: Vec<String>) {
+    if conflicts.len() > MOST_CONFLICTS_TOLD {
+        let untold = conflicts.split_off(MOST_CONFLICTS_TOLD);
+        conflicts.push(format!("and {} more", untold.len()));
+    }
     if !conflicts.is_empty() || !drafts.is_empty() {
         turn.tell(Notice::TermsTolerated {
-            task: task.id.clone(),
+            task: task.clone(),
             conflicts,
             drafts,
         });
     }
-    Ok(Gate::Open)
 }
 
 fn changed_text_question(task: &TaskId) -> Question {
@@ -146,11 +157,19 @@ fn record_check(turn: &mut Turn, task: &TaskId, check: &TermCheck, first_seen: &
         Some(_) => "warn",
         None => "proceed",
     };
+    let mut conflict_list = Vec::new();
+    for conflict in &check.conflicts {
+        let mut listed = reference(conflict);
+        if !turn.run.noted_terms.contains(&conflict.term) {
+            listed.quotation.clone_from(&conflict.quotation);
+        }
+        conflict_list.push(listed);
+    }
     turn.record(Event::SemanticCheckEvaluated(Evaluated {
         step_id: task.clone(),
         severity: worst.map_or(Severity::Low, |worst| worst.severity),
         confidence: 1.0,
-        conflict_list: check.conflicts.iter().map(reference).collect(),
+        conflict_list,
         recommended_action: recommended_action.to_owned(),
         effective_strictness: check.strictness,
         blocked: check.is_blocked,
@@ -189,6 +208,7 @@ fn reference(conflict: &TermConflict) -> ConflictRef {
         term: conflict.term.clone(),
         conflict_type: conflict.kind,
         severity: conflict.severity,
+        quotation: None,
     }
 }
 
@@ -198,16 +218,19 @@ fn clarification(task: &TaskId, conflict: &TermConflict) -> Clarification {
             format!("What does it mean in the step `{task}`?")
         }
         ConflictType::Deprecated | ConflictType::Avoided => {
-            format!("Reword the step `{task}`, or allow the word from now on: what does it mean?")
+            format!("Reword it, or allow the word: what does it mean in the step `{task}`?")
         }
     };
+    let (options, sense_origins) = conflict.senses.iter().cloned().unzip();
     Clarification {
         conflict_id: QuestionId::of_term(&conflict.term),
         step_id: task.clone(),
         question: format!("{}. {request}", conflict.description),
         term: conflict.term.clone(),
-        options: conflict.senses.clone(),
+        options,
         urgency: conflict.severity,
+        quotation: conflict.quotation.clone(),
+        sense_origins,
     }
 }
 
@@ -222,12 +245,11 @@ pub fn review_open_questions(turn: &mut Turn) -> Result<()> {
         let Some(task) = turn.state.schedule().task(id.as_str()) else {
             continue;
         };
-        match text_to_check(turn, task)? {
-            Some(text) => turn.start(
+        match term_sources::before(turn, task)? {
+            Some(sources) => turn.start(
                 id,
                 Work::CheckTerms {
-                    step: task.step,
-                    text,
+                    sources,
                     purpose: TermsPurpose::Review,
                 },
             ),

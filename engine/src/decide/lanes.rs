@@ -6,12 +6,14 @@ use kittyc_compiler::{Code, Diagnostic, ForEach, Pipeline, Step};
 
 use super::failure::fail;
 use super::turn::Turn;
-use super::{attempt, body, changes};
+use super::{attempt, body, changed_files, changes};
 use crate::event::{Event, Item, StepResult};
 use crate::facts::{
     HandedInAgain, LaneEdge, Permission, StepEntry, StepNeeded, StepReopens, WorkPackage,
 };
-use crate::{Failure, ItemKey, LaneMove, LaneName, Notice, Output, Result, Task};
+use crate::{
+    Attempt, Failure, ItemKey, LaneMove, LaneName, MoveOccasion, Notice, Output, Result, Task, Work,
+};
 
 /// How a task takes up its work package.
 pub enum Entry {
@@ -190,4 +192,24 @@ pub fn move_to_goal(turn: &mut Turn, task: &Task) -> Result<Option<LaneMove>> {
 pub fn move_after_failure(turn: &Turn, task: &Task) -> Option<LaneMove> {
     let (_, lanes) = package_and_lanes(turn, task)?;
     lanes.failed.as_deref().map(unforced)
+}
+
+/// Starts the job that moves the attempt's work package.
+pub fn start_moves(
+    turn: &mut Turn,
+    attempt: &Arc<Attempt>,
+    moves: Vec<LaneMove>,
+    occasion: MoveOccasion,
+) {
+    let mut changed_paths = None;
+    if changes::derives_gate_scope(&turn.program.policy) {
+        changed_paths = changed_files::paths_of_package(turn, &attempt.task);
+    }
+    let work = Work::Move {
+        attempt: attempt.clone(),
+        moves,
+        occasion,
+        changed_paths,
+    };
+    turn.start(&attempt.task.id, work);
 }

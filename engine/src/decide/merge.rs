@@ -209,16 +209,13 @@ fn move_package(turn: &mut Turn, attempt: &Arc<Attempt>) -> Result<()> {
         let lane = turn.world.lane_of(package)?.lane;
         let next_lane = turn.ask(task, &MergedLane { lane: lane.clone() })?.value;
         if next_lane != lane {
-            let work = Work::Move {
-                // The worktree is gone.
-                attempt: Arc::new(Attempt {
-                    workspace: None,
-                    ..Attempt::clone(attempt)
-                }),
-                moves: vec![lanes::unforced(next_lane.as_str())],
-                occasion: MoveOccasion::Merged,
-            };
-            turn.start(&task.id, work);
+            // The worktree is gone.
+            let at_root = Arc::new(Attempt {
+                workspace: None,
+                ..Attempt::clone(attempt)
+            });
+            let moves = vec![lanes::unforced(next_lane.as_str())];
+            lanes::start_moves(turn, &at_root, moves, MoveOccasion::Merged);
             return Ok(());
         }
     }

@@ -21,7 +21,9 @@ mod products;
 mod resume;
 mod retrospective;
 mod rework;
+mod senses;
 mod settings;
+mod term_sources;
 mod turn;
 mod typed_answer;
 mod values;
@@ -30,12 +32,12 @@ mod workspace;
 
 use kittyc_compiler::{Code, Diagnostic, Program};
 
-pub use self::answer::{chosen_sense, term_settled};
-pub use self::changes::must_know_changes;
+pub use self::changes::{derives_gate_scope, must_know_changes};
 pub(crate) use self::expression::check_expectation;
 use self::failure::fail;
 pub use self::inputs::accepted_inputs;
 pub use self::products::first_needed_step;
+pub use self::senses::{chosen_sense, term_settled};
 use self::turn::Turn;
 pub use self::turn::is_stopped_by;
 use crate::event::Event;
@@ -284,6 +286,15 @@ fn on_finished(turn: &mut Turn, id: &TaskId, outcome: &Outcome) -> Result<()> {
             attempt::on_executed(turn, attempt, output, failure.as_ref(), request.number)
         }
         (Work::Verify { attempt, output }, Outcome::Done) => {
+            attempt::check_output_terms(turn, attempt, output)
+        }
+        (
+            Work::CheckOutputTerms {
+                attempt, output, ..
+            },
+            Outcome::OutputTermsChecked(checked),
+        ) => {
+            glossary::on_output_checked(turn, checked);
             attempt::move_to_done_lane(turn, attempt, output)
         }
         (Work::Verify { attempt, output }, Outcome::Failed(failure)) => {
@@ -293,7 +304,7 @@ fn on_finished(turn: &mut Turn, id: &TaskId, outcome: &Outcome) -> Result<()> {
             retrospective::on_held(turn, turn.task(id)?, failure.as_ref(), error.as_ref())
         }
         (Work::SettleTerm { question, answer }, Outcome::Done) => {
-            answer::on_term_settled(turn, question, answer)
+            senses::on_term_settled(turn, question, answer)
         }
         (Work::StopRemains { closing, .. }, Outcome::Done) => {
             resume::close_attempt(turn, id, *closing)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kittyc_compiler::{Code, DecisionRecord, Flow, Program, Step};
 
+use crate::event::changes::StepChanged;
 use crate::event::{Completed, Event, StepResult};
 use crate::halt::is_in_cleanup;
 use crate::limits::Budget;
@@ -119,6 +120,17 @@ impl<'a> Turn<'a> {
             Some(own) => WorkingTree::Own(own),
             None => WorkingTree::Shared(self.world),
         }
+    }
+
+    /// The changes that this very turn has recorded, which the run does not have yet.
+    pub fn changes_just_found(&self) -> Option<&StepChanged> {
+        self.transition
+            .events
+            .iter()
+            .find_map(|(_, event)| match event {
+                Event::StepChanged(changed) => Some(&**changed),
+                _ => None,
+            })
     }
 
     /// Asks a decision for a task, and records it.

@@ -3,7 +3,7 @@
 use kittyc_compiler::Expression;
 
 use super::turn::Turn;
-use crate::event::Advice;
+use crate::event::{Advice, FailureSource};
 use crate::{Failure, Notice, Result, Task};
 
 /// Whether a check calls one of the standard library's two functions that read a verdict.
@@ -29,6 +29,7 @@ pub fn explain(turn: &mut Turn, task: &Task, message: &str, failure: &mut Failur
         "did not end with APPROVED or REJECTED"
     };
     failure.cause = format!("{what_happened}, so it {}", failure.cause);
+    failure.source = Some(FailureSource::Review);
     if let Some(package) = &task.package
         && let Some(for_each) = &turn.step(task).for_each
         && let Some(goal) = &for_each.done

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::facts::{ConflictType, Severity, Strictness};
-use crate::{AnswerMode, QuestionId, TaskId};
+use crate::{AnswerMode, QuestionId, Quotation, SenseOrigin, TaskId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Observed {
@@ -49,6 +49,41 @@ pub struct ConflictRef {
     pub term: String,
     pub conflict_type: ConflictType,
     pub severity: Severity,
+    /// Only the first time that a run meets the term.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quotation: Option<Quotation>,
+}
+
+/// The unclear terms in what an agent has said and written.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OutputChecked {
+    pub step_id: TaskId,
+    /// The gates of the next steps take these from the log. The documents they read afresh, as a person may edit those.
+    pub in_message: Vec<TermUse>,
+    pub in_documents: Vec<TermUse>,
+}
+
+impl OutputChecked {
+    pub fn clean(step_id: TaskId) -> OutputChecked {
+        OutputChecked {
+            step_id,
+            in_message: vec![],
+            in_documents: vec![],
+        }
+    }
+
+    pub fn uses(&self) -> impl Iterator<Item = &TermUse> {
+        self.in_documents.iter().chain(&self.in_message)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TermUse {
+    pub term: String,
+    pub conflict_type: ConflictType,
+    /// What is wrong, and the word to use if there is one.
+    pub description: String,
+    pub quotation: Quotation,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,6 +94,12 @@ pub struct Clarification {
     pub term: String,
     pub options: Vec<String>,
     pub urgency: Severity,
+    /// None for a watched term that the text lacks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quotation: Option<Quotation>,
+    /// One for each of the options. Format 1 may have none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sense_origins: Vec<SenseOrigin>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -68,6 +109,9 @@ pub struct Resolved {
     pub selected_sense: String,
     pub actor_id: String,
     pub resolution_mode: AnswerMode,
+    /// The project's glossary is left as it is, so this event alone holds the answer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_for_this_mission: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

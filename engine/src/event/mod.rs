@@ -142,6 +142,7 @@ pub enum Event {
     TermCandidateObserved(glossary::Observed),
     StepCheckpointed(glossary::Checkpoint),
     SemanticCheckEvaluated(glossary::Evaluated),
+    OutputTermsChecked(Arc<glossary::OutputChecked>),
     GenerationBlockedBySemanticConflict(glossary::Blocked),
     GlossaryClarificationRequested(glossary::Clarification),
     GlossaryClarificationResolved(glossary::Resolved),
@@ -285,6 +286,8 @@ pub struct Completed {
     pub output: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<Fault>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<FailureSource>,
     /// Its agent had used tools before it failed, so some of the work may be done.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub failed_midway: bool,
@@ -318,6 +321,7 @@ impl Completed {
             cause: None,
             output: None,
             fault: None,
+            source: None,
             failed_midway: false,
             advice: None,
             timed_out_scope: None,
@@ -358,6 +362,26 @@ pub enum Fault {
     Gate,
     /// The provider refused the agent for now. The attempt does not count, and is made again after a wait.
     RateLimit,
+}
+
+/// Who or what has failed an attempt, if that is neither its own command or agent nor a plain check.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureSource {
+    /// The attempt is a review, and does not approve.
+    Review,
+    /// The `changes` policy has refused its files.
+    ChangesPolicy,
+    /// The review gate found that these tests newly fail. They are the first few.
+    FailingTests(Vec<String>),
+    /// Its merge conflicts in these files. They are the first few.
+    MergeConflict(Vec<String>),
+    /// It is a group, and a task in it has failed.
+    InnerTask,
+}
+
+impl FailureSource {
+    pub const MOST_NAMED: usize = 20;
 }
 
 /// What a person can do about a failure.

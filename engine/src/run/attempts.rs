@@ -20,6 +20,7 @@ impl Run {
         task.has_started = true;
         task.changed_at = at;
         task.blocked_text_hash = None;
+        self.output_terms.remove(id);
         self.start_watch(issued, at);
         if issued.is_agent_call() {
             self.add_use(id, |used| used.agent_calls += 1);

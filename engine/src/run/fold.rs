@@ -11,7 +11,8 @@ use crate::event::settings::NotedSettings;
 use crate::event::{Changed, Event, Recorded, Resumed};
 use crate::task::TaskEvent;
 use crate::{
-    Contents, FailureKind, MergePhase, Question, QuestionKind, TaskId, TaskRecord, TaskState, Used,
+    Contents, FailureKind, MergePhase, Question, QuestionKind, TaskId, TaskRecord, TaskState,
+    TermQuestion, Used,
 };
 
 /// What an event may have changed for the schedule.
@@ -76,6 +77,9 @@ impl Run {
             overruled_rejections: vec![],
             glossary_versions: BTreeMap::new(),
             observed_terms: IndexSet::default(),
+            noted_terms: FxHashSet::default(),
+            mission_senses: BTreeMap::new(),
+            output_terms: FxHashMap::default(),
             settings: started.settings.clone().map(NotedSettings::new),
             isolation: started.isolation.clone(),
             workspaces: IndexMap::default(),
@@ -214,10 +218,12 @@ impl Run {
                 id: asked.conflict_id.clone(),
                 task: asked.step_id.clone(),
                 text: asked.question.clone(),
-                kind: QuestionKind::Term {
+                kind: QuestionKind::Term(TermQuestion {
                     term: asked.term.clone(),
                     senses: asked.options.clone(),
-                },
+                    sense_origins: asked.sense_origins.clone(),
+                    quotation: asked.quotation.clone(),
+                }),
             }),
             Event::DecisionInputAnswered(answered) => {
                 if let Some(question) = self.question(&answered.decision_id).cloned() {
@@ -225,11 +231,18 @@ impl Run {
                     touched.tasks.push(question.task);
                 }
             }
-            Event::DecisionInputWithdrawn { decision_id } => {
-                self.questions.shift_remove(decision_id);
+            Event::DecisionInputWithdrawn { decision_id } => self.withdraw(decision_id),
+            Event::GlossaryClarificationResolved(resolved) => self.resolve_term(resolved),
+            Event::SemanticCheckEvaluated(evaluated) => {
+                let conflicts = evaluated.conflict_list.iter();
+                self.noted_terms
+                    .extend(conflicts.map(|conflict| conflict.term.clone()));
             }
-            Event::GlossaryClarificationResolved(resolved) => {
-                self.questions.shift_remove(&resolved.conflict_id);
+            Event::OutputTermsChecked(checked) => {
+                self.noted_terms
+                    .extend(checked.uses().map(|used| used.term.clone()));
+                self.output_terms
+                    .insert(checked.step_id.clone(), checked.clone());
             }
             Event::GenerationBlockedBySemanticConflict(blocked) => {
                 let task = self.task_mut(&blocked.step_id);
@@ -260,7 +273,6 @@ impl Run {
             Event::MissionRunStarted(_)
             | Event::MissionRunForkResolved { .. }
             | Event::StepCheckpointed(_)
-            | Event::SemanticCheckEvaluated(_)
             | Event::GlossarySenseUpdated(_)
             | Event::Unknown {} => {}
         }

@@ -20,6 +20,7 @@ pub use self::changes::TaskChanges;
 pub(crate) use self::fold::Touched;
 pub use self::workspaces::Workspace;
 use crate::event::flow::Stopped;
+use crate::event::glossary::OutputChecked;
 use crate::event::settings::NotedSettings;
 use crate::event::workspace::{CheckedMerge, Isolation};
 use crate::event::{Completed, Issued, Started};
@@ -65,6 +66,12 @@ pub struct Run {
     /// The version of each glossary scope that the log has announced.
     pub glossary_versions: BTreeMap<String, String>,
     pub observed_terms: IndexSet<String, FxBuildHasher>,
+    /// The unclear terms that the run has met. A person is told of each once.
+    pub noted_terms: FxHashSet<String>,
+    /// The definitions that hold for this mission only, by term.
+    pub mission_senses: BTreeMap<String, String>,
+    /// For each task whose latest attempt had any, the unclear terms of its output.
+    pub output_terms: FxHashMap<TaskId, Arc<OutputChecked>>,
     /// None for a run that an earlier kittyc started, until it goes on.
     pub settings: Option<NotedSettings>,
     /// None if no step gets a worktree.

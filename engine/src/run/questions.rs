@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::{Ending, OpenQuestion, Rejection, Run};
+use crate::event::glossary::Resolved;
 use crate::event::{Answered, Recorded};
 use crate::task::{Reply, TaskEvent};
-use crate::{AnswerEffect, FailureKind, Question, QuestionKind, RecordedFailure};
+use crate::{AnswerEffect, FailureKind, Question, QuestionId, QuestionKind, RecordedFailure};
 
 impl Run {
     pub(super) fn ask(&mut self, question: Question) {
@@ -65,6 +66,28 @@ impl Run {
             }
         }
         self.questions.shift_remove(&question.id);
+    }
+
+    pub(super) fn withdraw(&mut self, id: &QuestionId) {
+        let Some(open) = self.questions.shift_remove(id) else {
+            return;
+        };
+        // A changed text is confirmed because an answer may no longer fit it. This term has got no answer.
+        if open.question.term().is_some() {
+            for task in open.also_holds.iter().chain([&open.question.task]) {
+                self.task_mut(task).blocked_text_hash = None;
+            }
+        }
+    }
+
+    pub(super) fn resolve_term(&mut self, resolved: &Resolved) {
+        self.questions.shift_remove(&resolved.conflict_id);
+        if resolved.is_for_this_mission {
+            self.mission_senses.insert(
+                resolved.term_surface.clone(),
+                resolved.selected_sense.clone(),
+            );
+        }
     }
 
     fn reject(&mut self, rejection: Rejection, effect: AnswerEffect) {

@@ -8,6 +8,7 @@ use kittyc_compiler::{Code, Frozen, MissionTest, Program, Target, counted};
 
 use super::world::{SLUG, Setting, TestWorld};
 use crate::event::changes::Watch;
+use crate::event::glossary::OutputChecked;
 use crate::event::workspace::CheckedMerge;
 use crate::event::{Event, Recorded, Started, StepResult};
 use crate::facts::ModeSignals;
@@ -199,6 +200,9 @@ impl<'t> Player<'t> {
             }
             Work::OfferInput(_) => Outcome::InputOffered(None),
             Work::CheckTerms { .. } => Outcome::TermsChecked(None),
+            Work::CheckOutputTerms { .. } => {
+                Outcome::OutputTermsChecked(OutputChecked::clean(job.task.clone()))
+            }
             Work::HoldRetrospective(_) => {
                 let task = self.state.schedule().task(job.task.as_str());
                 let failure =

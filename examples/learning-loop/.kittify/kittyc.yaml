@@ -1,4 +1,5 @@
-# Two scripts stand in for models, so that the example needs no account.
+# A script stands in for a model, so that the example needs no account. There is no finder.
 agents:
-  default: {command: [sh, agent.sh]}
-  finder: {command: [sh, finder.sh]}
+  default: {command: [sh, agent.sh], stream: claude}
+review:
+  command: sh tests.sh

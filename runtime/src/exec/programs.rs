@@ -23,16 +23,35 @@ pub fn first_program(command: &str) -> Option<&str> {
     is_plain.then_some(word)
 }
 
-/// The name of the program that started kittyc.
-pub fn parent_name() -> Option<String> {
-    let parent = rustix::process::getppid()?.as_raw_pid();
-    let name = if cfg!(target_os = "linux") {
-        std::fs::read_to_string(format!("/proc/{parent}/comm")).ok()?
-    } else {
-        let listed = Command::new("ps")
-            .args(["-o", "comm=", "-p", &parent.to_string()])
-            .output();
-        String::from_utf8(listed.ok()?.stdout).ok()?
-    };
-    name.trim().rsplit('/').next().map(str::to_owned)
+/// The names of the program that started kittyc, of the one that started that, and so on.
+pub fn ancestor_names() -> Vec<String> {
+    const MOST_ANCESTORS: usize = 10;
+
+    let mut names = Vec::new();
+    let mut next = rustix::process::getppid().map(|parent| parent.as_raw_pid());
+    while let Some((name, parent)) = next.and_then(name_and_parent)
+        && names.len() < MOST_ANCESTORS
+    {
+        // A login shell has a `-` in front of its name.
+        let file_name = name.rsplit('/').next().unwrap_or_default();
+        names.push(file_name.trim_start_matches('-').to_owned());
+        next = Some(parent).filter(|parent| *parent > 0);
+    }
+    names
+}
+
+fn name_and_parent(process: i32) -> Option<(String, i32)> {
+    if cfg!(target_os = "linux") {
+        // The line reads `ID (NAME) STATE PARENT ...`, and the name may hold any character.
+        let line = std::fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
+        let (name, rest) = line.split_once('(')?.1.rsplit_once(')')?;
+        let parent = rest.split_whitespace().nth(1)?.parse().ok()?;
+        return Some((name.to_owned(), parent));
+    }
+    let listed = Command::new("ps")
+        .args(["-o", "ppid=", "-o", "comm=", "-p", &process.to_string()])
+        .output();
+    let line = String::from_utf8(listed.ok()?.stdout).ok()?;
+    let (parent, name) = line.trim().split_once(' ')?;
+    Some((name.trim().to_owned(), parent.parse().ok()?))
 }

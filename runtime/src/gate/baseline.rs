@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::results::{Results, Status};
 use super::tests_run::TestsRun;
+use crate::exec::git;
 use crate::{Context, Disk, MissionFolder, Result, clock, encoding, files};
 
 const FILE: &str = "baseline-tests.json";
@@ -70,6 +71,9 @@ pub struct StoredBaseline {
     failures: Vec<StoredFailure>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     kittyc_run: Option<EarlierRun>,
+    /// The commit that work started on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_commit: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,6 +88,7 @@ impl StoredBaseline {
         failed: -1,
         failures: vec![],
         kittyc_run: None,
+        base_commit: None,
     };
 
     /// With no run, there were no tests yet. A run that failed and named no failing test tells nothing.
@@ -106,6 +111,19 @@ impl StoredBaseline {
                 exit_status: run.exit_status(),
                 suites: inventory(&run.results),
             }),
+            base_commit: None,
+        }
+    }
+
+    /// The same, for work that starts on the commit that is checked out.
+    pub fn at_head(self, context: &Context) -> StoredBaseline {
+        let head = context
+            .project
+            .checkout()
+            .and_then(|repository| git::resolve(&repository.checkout, "HEAD"));
+        StoredBaseline {
+            base_commit: head,
+            ..self
         }
     }
 
@@ -150,15 +168,15 @@ impl StoredBaseline {
 }
 
 /// `logged` is the baseline that the log has for the work, if it has one.
-pub fn find(
+pub fn stored(
     logged: Option<&Value>,
     package: Option<(&MissionFolder, &WorkPackage)>,
-) -> Option<Baseline> {
+) -> Option<StoredBaseline> {
     match (logged, package) {
-        (Some(logged), _) => StoredBaseline::deserialize(logged).ok()?.usable(),
-        (None, Some((folder, package))) => StoredBaseline::in_file(folder, package)?.usable(),
+        (Some(logged), _) => StoredBaseline::deserialize(logged).ok(),
+        (None, Some((folder, package))) => StoredBaseline::in_file(folder, package),
         // With no work package there is no "before", and every failure is new.
-        (None, None) => Some(Baseline::Names(BTreeSet::new())),
+        (None, None) => Some(StoredBaseline::of(None)),
     }
 }
 
@@ -167,6 +185,7 @@ pub fn write(
     context: &Context,
     folder: &MissionFolder,
     package: &WorkPackage,
+    stored: &StoredBaseline,
     run: Option<&TestsRun>,
 ) -> Result<()> {
     let no_results = Results::default();
@@ -175,12 +194,11 @@ pub fn write(
         .failures()
         .map(|case| json!({"test": case.name, "error": case.message, "file": case.place}))
         .collect();
-    let stored = StoredBaseline::of(run);
     let baseline = json!({
         "wp_id": package.id,
         "captured_at": clock::format(clock::now()),
         "base_branch": context.project.branch(),
-        "base_commit": "",
+        "base_commit": stored.base_commit.as_deref().unwrap_or_default(),
         "test_runner": "custom",
         "total": results.cases.len(),
         "passed": results.count(Status::Passed),

@@ -35,13 +35,14 @@ pub fn capture_baseline(
         ));
     }
     let keep = |run: Option<&TestsRun>| {
-        baseline::write(context, folder, package, run)?;
-        Ok(Capture::Done(StoredBaseline::of(run).for_log()))
+        let stored = StoredBaseline::of(run).at_head(context);
+        baseline::write(context, folder, package, &stored, run)?;
+        Ok(Capture::Done(stored.for_log()))
     };
     let mut gate = Gate::new(context, Some(package), request, mover);
-    let Some(Launch { command, timeout }) = gate.assess(request)? else {
+    let Some(Launch { command, timeout }) = gate.assess(request, None)? else {
         if !gate.report.is_skipped {
-            return Ok(Capture::Done(no_baseline_for_log()));
+            return Ok(Capture::Done(no_baseline_for_log(context)));
         }
         context.warn(&no_baseline(package, &gate.report.summary()));
         return Ok(Capture::Skipped(gate.report));
@@ -79,8 +80,8 @@ pub fn capture_baseline(
     keep(Some(&run))
 }
 
-pub fn no_baseline_for_log() -> Value {
-    StoredBaseline::NONE.for_log()
+pub fn no_baseline_for_log(context: &Context) -> Value {
+    StoredBaseline::NONE.at_head(context).for_log()
 }
 
 fn is_yet_to_come(context: &Context, target: &str) -> bool {

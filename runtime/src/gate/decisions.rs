@@ -8,6 +8,7 @@ use crate::clock::Millis;
 
 decisions! {
     "budget": TestScope => Budget,
+    "gate_scope": ChangedPaths => Vec<String>,
     "gate_command": GateCommand => String,
     "gate_timeout": GateTime => Millis,
     "gate_skip": GateSkip => bool,
@@ -43,6 +44,11 @@ pub enum GateOutcome {
 #[derive(Serialize, Deserialize)]
 pub struct TestScope {
     pub targets: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ChangedPaths {
+    pub files: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]

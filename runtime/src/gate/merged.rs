@@ -1,6 +1,5 @@
 //! The gate on a merged result, before that reaches the run's branch.
 
-use kittyc_compiler::WorkPackage;
 use kittyc_engine::facts::Permission;
 use serde::Deserialize;
 use serde_json::Value;
@@ -22,11 +21,11 @@ fn request(is_skipped: bool) -> GateRequest {
 }
 
 /// False if the project has no gate. The decisions that show that are not worth a place in the log.
-fn has_tests(context: &Context, package: Option<&WorkPackage>) -> Result<bool> {
+fn has_tests(context: &Context, subject: Subject) -> Result<bool> {
     let unrecorded = context.recording();
     let request = request(false);
-    let mut gate = Gate::new(&unrecorded, package, &request, Mover::Run);
-    let launch = gate.assess(&request)?;
+    let mut gate = Gate::new(&unrecorded, subject.package, &request, Mover::Run);
+    let launch = gate.assess(&request, Some(subject))?;
     Ok(
         launch.is_some()
             || gate.report.is_skipped
@@ -36,12 +35,12 @@ fn has_tests(context: &Context, package: Option<&WorkPackage>) -> Result<bool> {
 
 /// How the tests stand in a new worktree that belongs to no work package. None if there are none to run.
 pub fn baseline_of_workspace(context: &Context, is_skipped: bool) -> Result<Option<Value>> {
-    if !has_tests(context, None)? {
+    if !has_tests(context, Subject::default())? {
         return Ok(None);
     }
     let request = request(is_skipped);
     let mut gate = Gate::new(context, None, &request, Mover::Run);
-    let Some(launch) = gate.assess(&request)? else {
+    let Some(launch) = gate.assess(&request, None)? else {
         return Ok(None);
     };
     let run = tests_run::run(
@@ -65,13 +64,13 @@ pub fn judge_merged(
     reviewed: &[String],
     is_skipped: bool,
 ) -> Result<Option<GateReport>> {
-    if !has_tests(context, subject.package)? {
+    if !has_tests(context, subject)? {
         return Ok(None);
     }
     let request = request(is_skipped);
     let mut gate = Gate::new(context, subject.package, &request, Mover::Run);
     let mut failed_alike_before = false;
-    if let Some(launch) = gate.assess(&request)? {
+    if let Some(launch) = gate.assess(&request, Some(subject))? {
         let run = gate.test("merged result", &launch, subject)?;
         let baseline = subject
             .baseline

@@ -5,6 +5,7 @@ mod capture;
 mod comparison;
 mod console;
 pub(crate) mod decisions;
+mod derived;
 mod junit;
 mod merged;
 mod report;
@@ -21,7 +22,7 @@ use kittyc_compiler::{Code, Diagnostic, WorkPackage};
 use kittyc_engine::facts::Permission;
 use kittyc_engine::policy::word;
 
-use self::baseline::Baseline;
+use self::baseline::{Baseline, StoredBaseline};
 pub(crate) use self::capture::{Capture, capture_baseline, no_baseline_for_log};
 use self::comparison::{Comparison, compare};
 use self::decisions::{
@@ -64,6 +65,8 @@ pub(crate) struct Subject<'s> {
     pub package: Option<&'s WorkPackage>,
     /// The baseline that the log has for it.
     pub baseline: Option<&'s serde_json::Value>,
+    /// The files that it has changed, if a run knows them. Otherwise git is asked, where they are needed.
+    pub changed_paths: Option<&'s [String]>,
 }
 
 struct Gate<'a> {
@@ -85,7 +88,9 @@ pub(crate) fn run(
     mover: Mover,
 ) -> Result<GateReport> {
     let mut gate = Gate::new(context, subject.package, request, mover);
-    if let Some(launch) = gate.assess(request)? {
+    let launch = gate.assess(request, Some(subject))?;
+    gate.announce_derived_scope();
+    if let Some(launch) = launch {
         gate.announce();
         gate.test("review gate", &launch, subject)?;
     }
@@ -119,8 +124,9 @@ impl<'a> Gate<'a> {
         }
     }
 
-    /// None if nothing is to be launched. The report then says why.
-    fn assess(&mut self, request: &GateRequest) -> Result<Option<Launch>> {
+    /// None if nothing is to be launched. The report then says why. `work` is None for a baseline, which comes
+    /// before there are changes to derive a scope from.
+    fn assess(&mut self, request: &GateRequest, work: Option<Subject>) -> Result<Option<Launch>> {
         let project = self.context.project;
         let review = &self.context.gate;
         let variable = |name| project.variable(name).map(str::to_owned);
@@ -134,6 +140,13 @@ impl<'a> Gate<'a> {
             self.report.is_skipped = true;
             self.report.reason = Some(format!("skipped by {}", skip.because()));
             return Ok(None);
+        }
+        if self.report.test_targets.is_empty()
+            && let Some(work) = work
+            && let Some(derived) = derived::scope(self.context, work)?
+        {
+            self.report = GateReport::new(derived.targets, review.blocks_on_new_failures);
+            self.report.scope_rule = Some(derived.rule);
         }
         let targets = self.report.normalized_targets.clone();
         let budget = self.context.ask(&TestScope {
@@ -188,6 +201,13 @@ impl<'a> Gate<'a> {
             || self.context.ask(&BuilderSkip {})?.value == Permission::Allow)
     }
 
+    fn announce_derived_scope(&self) {
+        if let Some(rule) = &self.report.scope_rule {
+            let targets = &self.report.test_targets;
+            self.context.remark(Remark::ScopeDerived { rule, targets });
+        }
+    }
+
     fn announce(&self) {
         let Some(assessed) = &self.report.assessment else {
             return;
@@ -211,7 +231,8 @@ impl<'a> Gate<'a> {
             &self.report.test_targets,
             launch.timeout,
         )?;
-        let baseline = baseline::find(subject.baseline, subject.folder.zip(subject.package));
+        let stored = baseline::stored(subject.baseline, subject.folder.zip(subject.package));
+        let baseline = stored.and_then(StoredBaseline::usable);
         self.judge(&run, baseline.as_ref())?;
         if let Some(folder) = subject.folder {
             timeouts::note_if_candidate(folder, &self.report)?;

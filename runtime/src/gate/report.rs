@@ -1,6 +1,7 @@
 //! What the gate found, and what it tells a person to do about it.
 
 use kittyc_compiler::{Code, Diagnostic};
+use kittyc_engine::event::FailureSource;
 use kittyc_engine::policy::word;
 use serde::Serialize;
 use serde_json::json;
@@ -17,6 +18,9 @@ pub struct GateReport {
     pub(crate) run_state: RunState,
     pub(crate) test_targets: Vec<String>,
     pub(crate) normalized_targets: Vec<String>,
+    /// The rule of `gate_scope` that gave the targets, if one did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) scope_rule: Option<String>,
     pub(crate) new_failure_count: usize,
     pub(crate) new_failure_nodeids: Vec<String>,
     pub(crate) pre_existing_failure_count: usize,
@@ -99,6 +103,7 @@ impl GateReport {
             run_state: RunState::Completed,
             normalized_targets: super::scope::normalize(&test_targets),
             test_targets,
+            scope_rule: None,
             new_failure_count: 0,
             new_failure_nodeids: vec![],
             pre_existing_failure_count: 0,
@@ -184,6 +189,18 @@ impl GateReport {
     pub(crate) fn timed_out_scope(&self) -> Option<String> {
         let assessed = self.assessment.as_ref()?;
         (self.run_state == RunState::TimedOut).then(|| assessed.scope_identity.clone())
+    }
+
+    /// For the failure of the attempt whose work it has refused.
+    pub(crate) fn failure_source(&self) -> Option<FailureSource> {
+        if self.outcome != GateOutcome::NewFailures {
+            return None;
+        }
+        let tests = self
+            .new_failure_nodeids
+            .iter()
+            .take(FailureSource::MOST_NAMED);
+        Some(FailureSource::FailingTests(tests.cloned().collect()))
     }
 
     /// Whether it is for want of a baseline that the gate cannot judge.

@@ -5,13 +5,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use globset::GlobBuilder;
-use walkdir::{DirEntry, WalkDir};
-
-use crate::{Error, Result};
-
-/// These hold other projects' reports, or other checkouts'.
-const UNSEARCHED: [&str; 4] = [".git", ".kittify", ".worktrees", "node_modules"];
+use crate::{Error, Result, globs};
 
 /// The time of a file's last change of any kind, which no program can set back.
 type Stamp = (i64, i64);
@@ -60,46 +54,10 @@ impl ReportFiles {
         if named.is_file() {
             return vec![named];
         }
-        if named.is_dir() {
-            return xml_files_under(&named).collect();
-        }
-        let is_literal = |part: &&str| !part.contains(['*', '?', '[', '{']);
-        let literal: Vec<&str> = self.pattern.split('/').take_while(is_literal).collect();
-        let base = self.root.join(literal.join("/"));
-        let rest: Vec<&str> = self
-            .pattern
-            .trim_end_matches('/')
-            .split('/')
-            .skip(literal.len())
-            .collect();
-        let Ok(glob) = GlobBuilder::new(&rest.join("/"))
-            .literal_separator(true)
-            .build()
-        else {
-            return vec![];
-        };
-        let glob = glob.compile_matcher();
-        // The glob may name the reports, or the folders that they are in.
-        let is_match = |path: &PathBuf| {
-            path.strip_prefix(&base)
-                .is_ok_and(|below| below.ancestors().any(|part| glob.is_match(part)))
-        };
-        xml_files_under(&base).filter(is_match).collect()
+        let mut paths = globs::files(&self.root, &self.pattern);
+        paths.retain(|path| path.extension().is_some_and(|ending| ending == "xml"));
+        paths
     }
-}
-
-fn xml_files_under(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let is_searched = |entry: &DirEntry| {
-        entry.depth() == 0 || !UNSEARCHED.iter().any(|name| entry.file_name() == *name)
-    };
-    let entries = WalkDir::new(folder)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(is_searched);
-    entries
-        .flatten()
-        .map(DirEntry::into_path)
-        .filter(|path| path.extension().is_some_and(|ending| ending == "xml") && path.is_file())
 }
 
 fn stamp(path: &Path) -> Option<Stamp> {

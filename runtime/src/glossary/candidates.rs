@@ -92,6 +92,6 @@ pub fn extract(lexicon: &Lexicon, text: &str) -> Vec<Candidate> {
     found.into_values().collect()
 }
 
-fn is_common(term: &str) -> bool {
+pub(super) fn is_common(term: &str) -> bool {
     COMMON.split(' ').any(|word| word == term)
 }

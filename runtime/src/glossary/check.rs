@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use indexmap::{IndexMap, IndexSet};
-use kittyc_compiler::{Glossary, Status, StepGlossary, listed};
+use indexmap::IndexSet;
+use kittyc_compiler::{StepGlossary, listed};
 use kittyc_engine::event::Event;
 use kittyc_engine::facts::{ConflictType, Permission, Severity, Strictness};
 use kittyc_engine::policy::{from_word, word};
 
 use super::decisions::{GlossaryGate, RatedTerm, StrictnessSettings, TermSeverity};
-use super::{Candidate, Lexicon, candidates};
+use super::uses::{TermFinder, Uses};
+use super::{Candidate, Lexicon};
 use crate::store::Journal;
 use crate::{Context, MissionFolder, Project, Result};
 
@@ -54,166 +55,71 @@ impl Conflict {
 
     /// What is wrong, and the word to use if there is one.
     pub fn describe(&self, lexicon: &Lexicon) -> String {
-        let term = &self.term;
-        let instead = lexicon
-            .preferred
-            .get(&self.term)
-            .map(|terms| listed(terms, "or"));
-        match (self.kind, instead) {
-            (ConflictType::Ambiguous, _) => {
-                format!("`{term}` has {} meanings", lexicon.senses(term).len())
-            }
-            (ConflictType::Unknown, _) => format!("`{term}` is in no glossary"),
-            (ConflictType::Deprecated, None) => format!("`{term}` is deprecated"),
-            (ConflictType::Deprecated, Some(instead)) => {
-                format!("`{term}` is deprecated; use {instead}")
-            }
-            (ConflictType::Avoided, instead) => {
-                format!(
-                    "`{term}` is a word to avoid; use {}",
-                    instead.unwrap_or_default()
-                )
-            }
+        describe(lexicon, &self.term, self.kind)
+    }
+}
+
+pub(super) fn describe(lexicon: &Lexicon, term: &str, kind: ConflictType) -> String {
+    let instead = lexicon.preferred.get(term).map(|terms| listed(terms, "or"));
+    match (kind, instead) {
+        (ConflictType::Ambiguous, _) => {
+            format!("`{term}` has {} meanings", lexicon.senses(term).len())
+        }
+        (ConflictType::Unknown, _) => format!("`{term}` is in no glossary"),
+        (ConflictType::Deprecated, None) => format!("`{term}` is deprecated"),
+        (ConflictType::Deprecated, Some(instead)) => {
+            format!("`{term}` is deprecated; use {instead}")
+        }
+        (ConflictType::Avoided, instead) => {
+            format!(
+                "`{term}` is a word to avoid; use {}",
+                instead.unwrap_or_default()
+            )
         }
     }
 }
 
-fn conflict_of(lexicon: &Lexicon, term: &str) -> Option<ConflictType> {
-    let senses = lexicon.senses(term);
-    match senses
-        .iter()
-        .filter(|sense| sense.status == Status::Active)
-        .count()
-    {
-        2.. => Some(ConflictType::Ambiguous),
-        1 => None,
-        0 if senses
-            .iter()
-            .any(|sense| sense.status == Status::Deprecated) =>
-        {
-            Some(ConflictType::Deprecated)
-        }
-        0 if lexicon.preferred.contains_key(term) => Some(ConflictType::Avoided),
-        0 => senses.is_empty().then_some(ConflictType::Unknown),
-    }
-}
-
-/// Each term with its places. A discouraged word inside a longer term is that term's business.
-fn uses(lexicon: &Lexicon, text: &str) -> IndexMap<String, Vec<Range<usize>>> {
-    let mut places: Vec<Vec<Range<usize>>> = vec![vec![]; lexicon.entries.len()];
-    let mut phrases: BTreeMap<usize, usize> = BTreeMap::new();
-    let is_phrase: Vec<bool> = lexicon
-        .entries
-        .iter()
-        .map(|entry| !entry.chars().all(char::is_alphanumeric))
-        .collect();
-    lexicon.scan(text, |entry, range| places[entry].push(range));
-    let is_discouraged = |term: &str| {
-        matches!(
-            conflict_of(lexicon, term),
-            Some(ConflictType::Deprecated | ConflictType::Avoided)
-        )
-    };
-    let mut found: Vec<_> = lexicon
-        .entries
-        .iter()
-        .zip(is_phrase)
-        .zip(places)
-        .filter(|(_, places)| !places.is_empty())
-        .collect();
-    if found.iter().any(|((term, _), _)| is_discouraged(term)) {
-        for range in found
-            .iter()
-            .filter(|((_, is_phrase), _)| *is_phrase)
-            .flat_map(|(_, places)| places)
-        {
-            phrases
-                .entry(range.start)
-                .and_modify(|end| *end = range.end.max(*end))
-                .or_insert(range.end);
-        }
-    }
-    let is_inside = |use_: &Range<usize>| {
-        phrases
-            .range(..=use_.start)
-            .rev()
-            .take(4)
-            .any(|(start, end)| *end >= use_.end && end - start > use_.len())
-    };
-    for ((term, _), places) in &mut found {
-        if is_discouraged(term) {
-            places.retain(|place| !is_inside(place));
-        }
-    }
-    found.retain(|(_, places)| !places.is_empty());
-    found.sort_by_key(|(_, places)| places[0].start);
-    found
-        .into_iter()
-        .map(|((term, _), places)| (term.clone(), places))
-        .collect()
-}
-
+/// The conflicts of one text.
 pub fn assess(
     context: &Context,
     lexicon: &Lexicon,
     text: &str,
     hints: &Hints,
 ) -> Result<Assessment> {
+    let no_senses = BTreeMap::new();
+    let finder = TermFinder::new(lexicon, hints.step, &no_senses);
+    let mut all = finder.uses(text);
+    for term in &finder.watched {
+        if all.iter().all(|uses| uses.term != term) {
+            all.push(Uses {
+                term,
+                conflict: finder.conflict_of(term),
+                places: vec![],
+            });
+        }
+    }
+    let terms = all
+        .iter()
+        .filter(|uses| !lexicon.senses(uses.term).is_empty())
+        .map(|uses| uses.term.to_owned())
+        .collect();
+    let mut assessment = judge(context, &finder, all, hints)?;
+    assessment.terms = terms;
+    if hints.wants_candidates {
+        assessment.candidates = finder.candidates(text);
+    }
+    Ok(assessment)
+}
+
+/// Asks how severe each conflict is, and whether they block. It leaves `terms` and `candidates` empty.
+pub(super) fn judge(
+    context: &Context,
+    finder: &TermFinder,
+    all: Vec<Uses>,
+    hints: &Hints,
+) -> Result<Assessment> {
     let plain = StepGlossary::default();
     let step = hints.step.unwrap_or(&plain);
-    let canonical = |written: &String| {
-        lexicon
-            .lookup(written)
-            .map_or_else(|| Glossary::surface(written), str::to_owned)
-    };
-    let mut found = uses(lexicon, text);
-    // An alias stands for its term: it is neither unknown nor a word to avoid.
-    let aliases = Lexicon::of_words(
-        lexicon.glossary.clone(),
-        step.aliases
-            .keys()
-            .map(|alias| Glossary::surface(alias))
-            .collect(),
-    );
-    found.retain(|term, _| aliases.lookup(term).is_none());
-    if !step.aliases.is_empty() {
-        aliases.scan(text, |alias, range| {
-            found
-                .entry(canonical(&step.aliases[alias]))
-                .or_default()
-                .push(range)
-        });
-    }
-    let watched: IndexSet<String> = step.watch_terms.iter().map(canonical).collect();
-    for term in &watched {
-        found.entry(term.clone()).or_default();
-    }
-    let excluded = Lexicon::of_words(
-        lexicon.glossary.clone(),
-        step.exclude_terms
-            .iter()
-            .map(|term| Glossary::surface(term))
-            .collect(),
-    );
-    found.retain(|term, _| excluded.lookup(term).is_none());
-    let mut candidates = if hints.wants_candidates {
-        candidates::extract(lexicon, text)
-    } else {
-        vec![]
-    };
-    candidates.retain(|candidate| {
-        excluded
-            .lookup(&candidate.term)
-            .or(aliases.lookup(&candidate.term))
-            .is_none()
-            && !found.contains_key(&candidate.term)
-    });
-    let terms = found
-        .keys()
-        .filter(|term| !lexicon.senses(term).is_empty())
-        .cloned()
-        .collect();
-
     let setting = |word: Option<&str>| word.and_then(from_word);
     let strictness = context.ask(&StrictnessSettings {
         flag: setting(hints.strictness),
@@ -222,21 +128,21 @@ pub fn assess(
         config: setting(context.settings.glossary_strictness.as_deref()),
     })?;
     let mut conflicts = Vec::new();
-    for (term, places) in found {
-        let Some(kind) = conflict_of(lexicon, &term) else {
+    for uses in all {
+        let Some(kind) = uses.conflict else {
             continue;
         };
         let severity = context.ask(&TermSeverity {
             conflict: kind,
             critical: hints.critical || step.critical,
-            watched: watched.contains(&term),
+            watched: finder.watched.contains(uses.term),
         })?;
         conflicts.push(Conflict {
-            term,
+            term: uses.term.to_owned(),
             kind,
             severity: severity.value,
             blocks: false,
-            places,
+            places: uses.places,
         });
     }
     conflicts.sort_by_key(|conflict| std::cmp::Reverse(conflict.severity));
@@ -246,8 +152,8 @@ pub fn assess(
     }
     Ok(Assessment {
         conflicts,
-        terms,
-        candidates,
+        terms: IndexSet::new(),
+        candidates: vec![],
         blocked,
         strictness: strictness.value,
     })

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use kittyc_compiler::{Glossary, Sense, Status};
+use kittyc_engine::facts::ConflictType;
 use rustc_hash::FxHashMap;
 
 use super::plural::other_forms;
@@ -15,6 +17,10 @@ pub struct Lexicon {
     pub(super) entries: Vec<String>,
     /// Each word to avoid, with the terms to use.
     pub(super) preferred: BTreeMap<String, Vec<String>>,
+    /// For each entry, what is wrong with using it. Empty for a step's own hints.
+    pub(super) conflicts: Vec<Option<ConflictType>>,
+    /// For each entry with a conflict, the terms whose definitions use it.
+    defined_with: OnceLock<FxHashMap<String, Vec<String>>>,
     tokens: FxHashMap<Box<[u8]>, u32>,
     /// From a node, by a token and whether a space precedes it. Node 0 is the root.
     edges: FxHashMap<(u32, u32, bool), u32>,
@@ -122,10 +128,13 @@ impl Lexicon {
             })
         };
         let is_wanted = |word: &str, form: &str| form.len() >= word.len() || !is_discouraged(word);
-        Lexicon {
+        let mut lexicon = Lexicon {
             preferred,
             ..Lexicon::with_forms(glossary.clone(), entries, is_wanted)
-        }
+        };
+        let entries = lexicon.entries.iter();
+        lexicon.conflicts = entries.map(|entry| lexicon.conflict_of(entry)).collect();
+        lexicon
     }
 
     pub(super) fn of_words(glossary: Arc<Glossary>, entries: Vec<String>) -> Lexicon {
@@ -142,6 +151,8 @@ impl Lexicon {
             glossary,
             entries: vec![],
             preferred,
+            conflicts: vec![],
+            defined_with: OnceLock::new(),
             tokens,
             edges,
             ends: vec![None],
@@ -180,6 +191,9 @@ impl Lexicon {
 
     /// Every whole-word use, those inside a longer term too, in the order in which they end.
     pub(super) fn scan(&self, text: &str, mut found: impl FnMut(usize, Range<usize>)) {
+        if self.entries.is_empty() {
+            return;
+        }
         let mut open: Vec<(u32, usize)> = Vec::new();
         for_each_token(text, |token, range, gap| {
             let Some(token) = self.tokens.get(token) else {
@@ -216,5 +230,45 @@ impl Lexicon {
 
     pub fn senses(&self, term: &str) -> &[Sense] {
         self.glossary.terms.get(term).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether the glossary itself is written in this file. Its definitions are no uses.
+    #[doc(hidden)]
+    pub fn is_glossary_file(path: &Path) -> bool {
+        let folders = [".kittify/glossaries", Glossary::SETTLED_FOLDER];
+        path.parent()
+            .is_some_and(|folder| folders.iter().any(|name| folder.ends_with(name)))
+    }
+
+    pub(super) fn conflict_of(&self, term: &str) -> Option<ConflictType> {
+        let senses = self.senses(term);
+        let count = |status| senses.iter().filter(|sense| sense.status == status).count();
+        match count(Status::Active) {
+            2.. => Some(ConflictType::Ambiguous),
+            1 => None,
+            0 if count(Status::Deprecated) > 0 => Some(ConflictType::Deprecated),
+            0 if self.preferred.contains_key(term) => Some(ConflictType::Avoided),
+            0 if senses.is_empty() => Some(ConflictType::Unknown),
+            0 => None,
+        }
+    }
+
+    /// The terms whose definitions use this unclear one.
+    pub(super) fn terms_defined_with(&self, unclear: &str) -> &[String] {
+        let all = self.defined_with.get_or_init(|| {
+            let mut all: FxHashMap<String, Vec<String>> = FxHashMap::default();
+            for (term, senses) in &self.glossary.terms {
+                for sense in senses {
+                    self.scan(&sense.definition, |entry, _| {
+                        if self.conflicts[entry].is_some() {
+                            let users = all.entry(self.entries[entry].clone()).or_default();
+                            users.push(term.clone());
+                        }
+                    });
+                }
+            }
+            all
+        });
+        all.get(unclear).map_or(&[], Vec::as_slice)
     }
 }

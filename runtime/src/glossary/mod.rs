@@ -5,16 +5,21 @@ mod check;
 pub(crate) mod decisions;
 mod lexicon;
 mod plural;
+mod prose;
+mod reading;
 mod resolve;
 mod step_terms;
+mod uses;
+mod verbs;
 
 pub use candidates::Candidate;
 pub use check::{Assessment, Conflict, Hints, assess, drafts};
 pub use lexicon::Lexicon;
+pub(crate) use reading::Document;
 #[doc(hidden)]
-pub use resolve::{Resolution, resolve_term};
+pub use resolve::{Resolution, TermAnswer, resolve_term};
 pub(crate) use resolve::{lock_terms, settle};
-pub(crate) use step_terms::StepTerms;
+pub(crate) use step_terms::{StepTerms, StepTexts};
 
 use crate::{Project, Reply, Result};
 
@@ -24,6 +29,12 @@ pub fn resolve(
     written: &str,
     reply: &Reply,
 ) -> Result<(String, String, Vec<String>)> {
-    let resolution = resolve_term(project, &project.actor(None), written, reply)?;
+    let answer = TermAnswer {
+        actor: &project.actor(None),
+        term: written,
+        reply,
+        only_for: None,
+    };
+    let resolution = resolve_term(project, &answer)?;
     Ok((resolution.term, resolution.definition, resolution.missions))
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use kittyc_compiler::{Action, Code, Diagnostic, Expression, StreamFormat};
+use kittyc_compiler::{Action, Code, Diagnostic, Expression, StreamFormat, limits};
 use kittyc_engine::event::{Advice, StepResult, Usage};
 use kittyc_engine::{Attempt, Failure, MendRequest, Outcome, Output, Role};
 
@@ -15,7 +15,7 @@ use crate::exec::supervisor::{self, Child, Stopwatch};
 use crate::store::attempt_files::{PROMPT_FILE, STDIN_FILE, call_name};
 use crate::threads::locked;
 use crate::tool_calls::{Judge, REFUSAL_START, SOCKET_VARIABLE};
-use crate::{Context, Error, Notice, Result, files};
+use crate::{Context, Error, Notice, Result, encoding, error_lines, files};
 
 /// What one job works with.
 pub struct Worker<'w, 'a> {
@@ -183,7 +183,12 @@ impl Worker<'_, '_> {
         transcript.forget_refusals_with(REFUSAL_START);
         self.context
             .warn_of_all(invocation.refusal_warning(&site, task.id.as_str(), &transcript));
+        let error_lines = match invocation.agent.stream {
+            StreamFormat::Text => self.printed_errors(&transcript.message, &turn.finished.stderr),
+            _ => vec![],
+        };
         if let Some(notes) = locked(&self.workbench.attempt_notes).get_mut(&task.id) {
+            notes.error_lines.extend(error_lines);
             notes.calls.extend(transcript.calls.into_values());
             notes.reported_usage = transcript.usage;
         }
@@ -200,6 +205,18 @@ impl Worker<'_, '_> {
             conversation_id: transcript.conversation_id,
         };
         Ok(Outcome::Executed { output, failure })
+    }
+
+    /// An agent that prints plain text shows no tool calls, so these lines are all that is known of its errors.
+    fn printed_errors(&self, stdout: &str, stderr_file: &Path) -> Vec<String> {
+        const MOST_LINES: usize = 100;
+
+        let (stderr, _) = files::read_tail(stderr_file, limits::STEP_OUTPUT_BYTES);
+        error_lines::of(stdout)
+            .chain(error_lines::of(&stderr))
+            .take(MOST_LINES)
+            .map(|line| encoding::excerpt(&self.context.secrets.masked(line)))
+            .collect()
     }
 
     pub fn verify(&self, attempt: &Attempt) -> Result<Outcome> {

@@ -74,6 +74,7 @@ pub fn of_move(
         return failure;
     };
     failure.details.clone_from(&gate.details);
+    failure.source = gate.failure_source();
     failure.timed_out_scope = gate.timed_out_scope();
     if gate.needs_person {
         failure.advice = if gate.lacks_baseline() {

@@ -12,8 +12,9 @@ use super::workbench::Workbench;
 use super::{failure, products, prompt};
 use crate::exec::signals::StopSignal;
 use crate::exec::supervisor;
+use crate::moves::Moves;
 use crate::notice::Remark;
-use crate::store::attempt_files::{COMMAND_FILE, PROMPT_FILE};
+use crate::store::attempt_files::{COMMAND_FILE, PROMPT_FILE, attempt_reference};
 use crate::{Lane, MoveRequest, Result, encoding, files, gate, glossary, retrospective};
 
 /// Does a job, and returns its report. Every decision that was asked for it goes with that, so none is lost.
@@ -62,20 +63,18 @@ impl Worker<'_, '_> {
                     });
                 Ok(Outcome::InputOffered(answer))
             }
-            Work::CheckTerms {
-                step,
-                text,
-                purpose,
-            } => {
-                let Action::Agent(brief) = &self.workbench.program.mission.steps[*step].action
-                else {
-                    return Ok(Outcome::TermsChecked(None));
-                };
-                let check =
-                    self.workbench
-                        .terms
-                        .check(&self.context, &brief.glossary, text, *purpose)?;
+            Work::CheckTerms { sources, purpose } => {
+                let texts = self.workbench.step_texts(task, sources);
+                let check = self
+                    .workbench
+                    .terms
+                    .check(&self.context, &texts, *purpose)?;
                 Ok(Outcome::TermsChecked(check))
+            }
+            Work::CheckOutputTerms { sources, .. } => {
+                let texts = self.workbench.step_texts(task, sources);
+                let checked = self.workbench.terms.check_output(self.outer, &texts);
+                Ok(Outcome::OutputTermsChecked(checked))
             }
             Work::EnterWorkspace {
                 attempt,
@@ -85,7 +84,10 @@ impl Worker<'_, '_> {
                 attempt,
                 moves,
                 occasion,
-            } => self.as_a_check(attempt, || self.move_package(attempt, moves, occasion)),
+                changed_paths,
+            } => self.as_a_check(attempt, || {
+                self.move_package(attempt, moves, occasion, changed_paths.as_deref())
+            }),
             Work::Prepare {
                 attempt,
                 prompt,
@@ -158,6 +160,7 @@ impl Worker<'_, '_> {
         attempt: &Attempt,
         moves: &[LaneMove],
         occasion: &MoveOccasion,
+        changed_paths: Option<&[String]>,
     ) -> Result<Outcome> {
         let Some(package) = &attempt.task.package else {
             return Ok(Outcome::Done);
@@ -170,7 +173,10 @@ impl Worker<'_, '_> {
             MoveOccasion::Failure { comments } => comments.as_deref().unwrap_or_default().trim(),
             MoveOccasion::Start | MoveOccasion::Success(_) | MoveOccasion::Merged => "",
         };
-        let package_moves = self.workbench.moves();
+        let package_moves = Moves {
+            changed_paths,
+            ..self.workbench.moves()
+        };
         for lane_move in moves {
             let Some(to) = Lane::parse(lane_move.to.as_str()) else {
                 continue;
@@ -181,7 +187,7 @@ impl Worker<'_, '_> {
             if current_lane == to {
                 continue;
             }
-            let reference = format!("step {}, attempt {}", attempt.task.id, attempt.number);
+            let reference = attempt_reference(&attempt.task.id, attempt.number);
             let review = match comments {
                 "" => reference.clone(),
                 _ => encoding::excerpt(comments),
@@ -221,9 +227,9 @@ impl Worker<'_, '_> {
         let subject = retrospective::Subject {
             folder: &workbench.folder,
             journal: &workbench.journal,
-            mission_key: &workbench.program.mission.key,
-            task,
-            run_folder: &workbench.attempts.run_folder,
+            program: &workbench.program,
+            task: Some(task),
+            finder: self.context.settings.agent_setup_for(retrospective::FINDER),
             scratch: workbench.attempts.folder(task, 1),
             gate_timeouts,
         };

@@ -77,10 +77,11 @@ impl Worker<'_, '_> {
                 return Ok(Some(failure));
             }
         }
-        self.run_gate(&request.attempt)
+        self.run_gate(request)
     }
 
-    fn run_gate(&self, attempt: &Attempt) -> Result<Option<Failure>> {
+    fn run_gate(&self, request: &MergeRequest) -> Result<Option<Failure>> {
+        let attempt = &request.attempt;
         let ready = attempt
             .workspace
             .as_ref()
@@ -96,10 +97,12 @@ impl Worker<'_, '_> {
                 Ok(())
             })?;
         }
+        let changed_paths = Vec::from_iter(request.changed_paths.iter().cloned());
         let subject = gate::Subject {
             folder: Some(&self.workbench.folder),
             package: package.as_ref(),
             baseline: baseline.as_ref(),
+            changed_paths: Some(&changed_paths),
         };
         let refused = gate::judge_merged(
             &self.context,
@@ -107,8 +110,10 @@ impl Worker<'_, '_> {
             &reviewed,
             self.workbench.options.skip_gate,
         )?;
-        Ok(refused
-            .map(|report| Failure::new(StepResult::CheckFailed, report.summary(), report.details)))
+        Ok(refused.map(|report| Failure {
+            source: report.failure_source(),
+            ..Failure::new(StepResult::CheckFailed, report.summary(), report.details)
+        }))
     }
 
     pub fn land_merge(&self, attempt: &Attempt, merge: &CheckedMerge) -> Outcome {

@@ -14,6 +14,7 @@ mod merging;
 mod notices;
 mod products;
 mod prompt;
+mod reads;
 mod review;
 pub(crate) mod settings;
 mod workbench;

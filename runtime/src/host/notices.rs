@@ -1,7 +1,6 @@
 //! Passes on to the observer what the engine has to tell.
 
 use std::collections::HashSet;
-use std::path::Path;
 use std::time::Duration;
 
 use kittyc_compiler::{Code, Diagnostic, Product, listed};
@@ -10,7 +9,6 @@ use kittyc_engine::{AttemptEnd, Notice as Told, QuestionId, Role, Run, TaskId};
 
 use super::workbench::{AttemptNotes, Workbench};
 use crate::encoding::{excerpt, quoted};
-use crate::exec::agent::ToolCall;
 use crate::exec::supervisor::Stopwatch;
 use crate::notice::Remark;
 use crate::store::attempt_files::{FAILURE_FILE, MESSAGE_FILE, TRACE_FILE, Trace};
@@ -85,6 +83,13 @@ pub fn attempt_ended(workbench: &Workbench, run: &Run, end: &AttemptEnd) -> Resu
     let elapsed = notes
         .as_ref()
         .map_or(Duration::ZERO, |notes| notes.stopwatch.elapsed());
+    let (calls, error_lines) = match notes {
+        Some(notes) => (notes.calls, notes.error_lines),
+        // An attempt ends a second time if its merge fails, and then keeps what it has done.
+        None => Trace::read(&folder)
+            .map(|earlier| (earlier.calls, earlier.error_lines))
+            .unwrap_or_default(),
+    };
     let mut trace = Trace {
         mission: workbench.folder.slug.clone(),
         step: workbench.step(task).id.clone(),
@@ -96,11 +101,8 @@ pub fn attempt_ended(workbench: &Workbench, run: &Run, end: &AttemptEnd) -> Resu
         result: StepResult::Success,
         cause: String::new(),
         error: String::new(),
-        calls: match notes {
-            Some(notes) => notes.calls,
-            // An attempt ends a second time if its merge fails, and then keeps the calls that it has made.
-            None => calls_traced_in(&folder),
-        },
+        calls,
+        error_lines,
     };
     if let Some(failure) = &end.failure {
         files::write_scratch(&folder.join(FAILURE_FILE), &end.last_output)?;
@@ -127,13 +129,6 @@ pub fn attempt_ended(workbench: &Workbench, run: &Run, end: &AttemptEnd) -> Resu
         folder: &folder,
     });
     Ok(())
-}
-
-fn calls_traced_in(folder: &Path) -> Vec<ToolCall> {
-    let saved = std::fs::read(folder.join(TRACE_FILE)).unwrap_or_default();
-    serde_json::from_slice::<Trace>(&saved)
-        .map(|trace| trace.calls)
-        .unwrap_or_default()
 }
 
 /// A question is put only once nothing runs, so until then the person is told how to answer from elsewhere.

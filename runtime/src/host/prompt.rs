@@ -4,8 +4,8 @@ use kittyc_compiler::{Access, Brief, Contract, normalize};
 use kittyc_engine::{Attempt, Prompt, Task, TaskId};
 
 use super::agents::uses_gate;
-use super::review;
 use super::workbench::Workbench;
+use super::{reads, review};
 use crate::encoding::{fenced, quoted};
 use crate::threads::locked;
 use crate::{Context, Result, files, gate, lanes};
@@ -47,10 +47,14 @@ pub fn write(
         .profile
         .as_ref()
         .map(|profile| format!("Profile `{}`. {}", profile.id, profile.description));
-    let terms = match &parts.glossary_text {
-        Some(text) => workbench.terms.senses(context, &brief.glossary, text)?,
+    let terms = match &parts.term_sources {
+        Some(sources) => {
+            let texts = workbench.step_texts(&task.id, sources);
+            workbench.terms.senses(&workbench.context, &texts)?
+        }
         None => None,
     };
+    let files_to_read = reads::paths(workbench, context, &task.id, &parts.reads);
     let sections = [
         ("Steps to follow", contract.map(contract_steps)),
         ("Your role", role),
@@ -61,6 +65,10 @@ pub fn write(
             Some(doctrine(workbench, task, brief)),
         ),
         ("Inputs", inputs(parts)),
+        (
+            "Files to read first",
+            fenced_lines(files_to_read.into_iter()),
+        ),
         ("Tests", test_command(workbench, task)?),
         (
             "The work to review",

@@ -4,16 +4,17 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use kittyc_compiler::{Doctrine, Flow, Program, Step};
+use kittyc_compiler::{Action, Doctrine, Flow, Program, Step};
 use kittyc_engine::event::Usage;
-use kittyc_engine::{Actor, Attempt, Task, TaskId};
+use kittyc_engine::{Actor, Attempt, Task, TaskId, TermSources};
 
 use super::agents::AgentChoice;
+use super::reads;
 use crate::exec::agent::hook::HookFlags;
 use crate::exec::agent::{Invocation, ToolCall};
 use crate::exec::supervisor::Stopwatch;
 use crate::gate::Mover;
-use crate::glossary::StepTerms;
+use crate::glossary::{StepTerms, StepTexts};
 use crate::lanes::PackageCache;
 use crate::moves::Moves;
 use crate::store::Journal;
@@ -55,6 +56,7 @@ pub struct Workbench<'a> {
 pub(super) struct AttemptNotes {
     pub stopwatch: Stopwatch,
     pub calls: Vec<ToolCall>,
+    pub error_lines: Vec<String>,
     /// What its agent's last call said that it had used.
     pub reported_usage: Option<Usage>,
 }
@@ -64,6 +66,7 @@ impl AttemptNotes {
         AttemptNotes {
             stopwatch,
             calls: vec![],
+            error_lines: vec![],
             reported_usage: None,
         }
     }
@@ -125,6 +128,24 @@ impl<'a> Workbench<'a> {
         Some(ty.schema(&self.program.policy))
     }
 
+    /// What the glossary is to read for a task.
+    pub(super) fn step_texts<'t>(
+        &'t self,
+        task: &'t TaskId,
+        sources: &'t TermSources,
+    ) -> StepTexts<'t> {
+        let settings = match &self.program.mission.steps[sources.step].action {
+            Action::Agent(brief) => Some(&brief.glossary),
+            _ => None,
+        };
+        StepTexts {
+            task,
+            settings,
+            sources,
+            read_documents: Box::new(|| reads::documents(self, task, sources)),
+        }
+    }
+
     pub(super) fn folder_of(&self, attempt: &Attempt) -> PathBuf {
         self.attempts.folder(&attempt.task.id, attempt.number)
     }
@@ -135,6 +156,7 @@ impl<'a> Workbench<'a> {
             journal: &self.journal,
             packages: &self.packages,
             mover: Mover::Run,
+            changed_paths: None,
         }
     }
 }

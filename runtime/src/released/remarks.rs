@@ -68,6 +68,7 @@ impl Display for Remark<'_> {
             WorktreeRestored { task } => write!(out, "the worktree of `{task}` has been restored"),
             Merged { task, .. } => write!(out, "the work of `{task}` is merged"),
             NotMerged { task, why } => write!(out, "the work of `{task}` is not merged: {why}"),
+            ScopeDerived { rule, .. } => write!(out, "the rule `{rule}` gives the scope"),
             ScopeBounded { rule, seconds } => write!(
                 out,
                 "the scope is bounded, by the rule `{rule}`; it has {seconds}s"
@@ -77,6 +78,7 @@ impl Display for Remark<'_> {
             }
             GatePassed { summary } => write!(out, "review gate: {summary}"),
             FindingNotFiled { cause } => write!(out, "a finding could not be filed: {cause}"),
+            RecordSetAside { path } => write!(out, "the malformed record is now `{path}`"),
             RetrospectiveSkipped => write!(out, "the retrospective was skipped"),
             RetrospectiveFoundNothing => {
                 write!(out, "the retrospective found nothing that went wrong")

@@ -1,279 +1,316 @@
-//! The work of a retrospective: gather the evidence, ask the finder, and turn its findings into proposals and documents.
+//! The work of a retrospective: gather the evidence, get findings, and turn those into proposals and documents.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
-use kittyc_compiler::counted;
-use kittyc_engine::Actor;
-use kittyc_engine::policy::word;
-use serde::Serialize;
-use serde_json::{Value, json};
+use kittyc_compiler::{AgentSetup, Program};
+use kittyc_engine::TaskId;
 
-use super::change::{Artifact, Change, Reach, Target};
-use super::decisions::AskBounds;
+use super::companion::{ANSWERED, Companion, Counts, WaitingProposal};
+use super::decisions::{AskBounds, Bounds};
+use super::drafts::{Drafting, FoundBy};
 use super::emit::{self, Filed, FilingAction};
-use super::finder::{self, Dropped, Found, UNPARSEABLE};
-use super::lifecycle::Subject;
+use super::entries::{self, Entry};
+use super::evidence::{self, History};
+use super::finder::{self, FinderResult};
+use super::findings::{Findings, UNPARSEABLE};
 use super::observations::{self, Observation, ObservationKind};
-use super::record::{
-    Author, Finding, FindingProvenance, Proposal, ProposalProvenance, ProposalState,
-};
-use super::signals::{self, Signal};
-use super::stored;
+use super::record::{Content, Proposal, ProposalStatus};
+use super::remedies::{self, Remedy};
+use super::signals::Signal;
+use super::{lessons, package_moves, recurrence};
 use crate::notice::{Remark, RetrospectiveCounts};
-use crate::store::{FORMAT, GateTimeout};
+use crate::store::{FORMAT, GateTimeout, Journal};
 use crate::threads::locked;
-use crate::{Context, Result, clock, files};
+use crate::{Context, MissionFolder, Result, history};
 
-/// The record's schema allows no longer note.
-const NOTE_CHARACTERS: usize = 2000;
+/// The run that a retrospective looks back on.
+pub struct Subject<'s, 'a> {
+    pub folder: &'s MissionFolder,
+    pub journal: &'s Mutex<Journal<'a>>,
+    pub program: &'s Program,
+    /// The `retrospective` step. None if a person has asked for the retrospective by itself.
+    pub task: Option<&'s TaskId>,
+    pub finder: Option<&'s AgentSetup>,
+    /// A folder for the finder's prompt and output.
+    pub scratch: PathBuf,
+    pub gate_timeouts: Vec<GateTimeout>,
+}
 
+/// What has been learned of a run. Nothing is written yet.
 pub struct Analysis {
-    pub not_helpful: Vec<Finding>,
-    pub proposals: Vec<Proposal>,
+    signals: Vec<Signal>,
+    observations: Vec<Observation>,
+    gate_timeouts: Vec<GateTimeout>,
+    helped: Vec<Entry>,
+    not_helpful: Vec<Entry>,
+    gaps: Vec<Entry>,
+    /// The proposals that runs of this mission's key have made.
+    remedies: Vec<Remedy>,
+    /// What became of the finder.
+    finder: String,
+    found_by: FoundBy,
+    findings: Findings,
+}
+
+/// What is to be written.
+pub struct Conclusion {
+    pub content: Content,
+    pub companion: Companion,
+    /// How many of the record's proposals are from earlier retrospectives of this run. They come first.
+    pub earlier_proposals: usize,
     /// None if nothing went wrong in the run.
     pub counts: Option<RetrospectiveCounts>,
 }
 
-/// `findings.json`: what the record's schema has no room for.
-#[derive(Serialize)]
-struct Companion<'a> {
-    kittyc_format: u64,
-    counts: CompanionCounts,
-    signals: &'a [Signal],
-    observations: &'a [Observation],
-    gate_timeouts: &'a [GateTimeout],
-    gate_timeouts_absent: Option<&'static str>,
-    finder: &'a str,
-    findings: &'a [Value],
-    dropped: &'a [Dropped],
-    filed: &'a [Filed],
-}
-
-#[derive(Serialize)]
-struct CompanionCounts {
-    signals: usize,
-    kept: usize,
-    filed: usize,
-    policy: usize,
-    dropped: usize,
-    unparseable: usize,
-    capped: usize,
-    errors: usize,
-}
-
-/// It writes the companion file. The record is the caller's to write.
-pub fn analyze(
-    context: &Context,
-    subject: &Subject,
-    mission_id: &str,
-    companion_path: &Path,
-) -> Result<Analysis> {
+/// `record_path` is where the run's record is, or will be.
+pub fn analyze(context: &Context, subject: &Subject, record_path: &Path) -> Result<Analysis> {
+    let project = context.project;
     let bounds = context.ask(&AskBounds {})?.value;
-    let signals = signals::gather(subject.run_folder, &bounds);
-    let observations = observations::observe(&locked(subject.journal))?;
-    let timeouts = observations::with_events(&locked(subject.journal), &subject.gate_timeouts);
-    let mut found = finder::find(context, &subject.scratch, &signals, &bounds)?;
+    // One that cannot be read is about to be replaced.
+    let recorded = Companion::beside(record_path)
+        .ok()
+        .flatten()
+        .unwrap_or_default();
+    let mut remedies = remedies::all(project);
+    remedies.retain(|remedy| remedy.mission_key == subject.program.mission.key);
 
-    let mut proposals = Vec::new();
-    let mut filed = Vec::new();
-    for finding in found.kept.clone() {
-        let Some(signal) = signals
-            .iter()
-            .find(|signal| finding["signal_id"] == signal.id)
-        else {
-            continue;
+    let journal = locked(subject.journal);
+    let history = History {
+        journal: &journal,
+        run: &history::started_run(&journal)?,
+        moves: &package_moves::read(&journal)?,
+        program: Some(subject.program),
+    };
+    let evidence = evidence::gather(project, &history, &bounds);
+    let signals = recurrence::count(
+        project,
+        subject.folder,
+        evidence,
+        &recorded.signals,
+        &bounds,
+    );
+    let observations = observations::observe(&history);
+    let mut analysis = Analysis {
+        gate_timeouts: observations::with_events(&journal, &subject.gate_timeouts),
+        helped: entries::helped(&history, &signals, &remedies),
+        not_helpful: entries::not_helpful(&history, &signals, &observations),
+        gaps: entries::gaps(&history, &signals),
+        signals,
+        observations,
+        remedies,
+        finder: String::new(),
+        found_by: FoundBy::Policy,
+        findings: Findings::default(),
+    };
+    // The finder takes minutes, and other steps may want the log meanwhile.
+    drop(journal);
+    analysis.find(context, subject, &bounds)?;
+    Ok(analysis)
+}
+
+impl Analysis {
+    /// Asks the finder. Without one, or if it fails, policy finds what it can.
+    fn find(&mut self, context: &Context, subject: &Subject, bounds: &Bounds) -> Result<()> {
+        self.finder = match subject.finder {
+            None => "none is configured".to_owned(),
+            Some(_) if self.signals.is_empty() => "not asked, as there are no signals".to_owned(),
+            Some(agent) => {
+                match finder::ask(context, agent, &subject.scratch, &self.signals, bounds)? {
+                    FinderResult::Failed(cause) => cause,
+                    FinderResult::Answered(findings) => {
+                        self.findings = findings;
+                        self.found_by = FoundBy::Finder;
+                        ANSWERED.to_owned()
+                    }
+                }
+            }
         };
-        proposals.extend(proposals_of(&finding, signal, mission_id, &mut found));
-        if finding["kind"] != "policy" {
-            filed.push(emit::file(context, &subject.scratch, &finding, signal));
+        if self.found_by == FoundBy::Policy {
+            // A person has seen the proposal for such a signal, or will, and needs no second one.
+            let is_answered = |signal: &&Signal| {
+                self.remedies.iter().any(|remedy| {
+                    remedy.signal_id == signal.id && remedy.mission_slug != subject.folder.slug
+                })
+            };
+            let open = self.signals.iter().filter(|signal| !is_answered(signal));
+            self.findings = lessons::draw(context, subject.folder, subject.program, open)?;
+        }
+        Ok(())
+    }
+
+    /// Files the findings, and adds what is new to what the run's record and its companion hold already.
+    pub fn conclude(
+        mut self,
+        context: &Context,
+        subject: &Subject,
+        mission_id: &str,
+        earlier: Content,
+        mut companion: Companion,
+    ) -> Conclusion {
+        let mut proposals = earlier.proposals.unwrap_or_default();
+        let earlier_proposals = proposals.len();
+        companion
+            .proposal_signals
+            .retain(|id, _| proposals.iter().any(|proposal| proposal.id == *id));
+        let drafting = Drafting {
+            mission_id,
+            mission_key: &subject.program.mission.key,
+            found_by: self.found_by,
+        };
+        let mut filed = Vec::new();
+        for finding in self.findings.kept.clone() {
+            let cites = |signal: &&Signal| finding["signal_id"] == signal.id;
+            let Some(signal) = self.signals.iter().find(cites) else {
+                continue;
+            };
+            for drafted in drafting.proposals(&finding, signal) {
+                match drafted {
+                    Ok(new)
+                        if proposals[..earlier_proposals]
+                            .iter()
+                            .any(|old| self.repeats(&new, old)) => {}
+                    Ok(new) => {
+                        companion
+                            .proposal_signals
+                            .insert(new.id.clone(), signal.id.clone());
+                        proposals.push(new);
+                    }
+                    Err(cause) => self.findings.drop(
+                        &finding,
+                        UNPARSEABLE,
+                        format!("a proposal of it: {cause}"),
+                    ),
+                }
+            }
+            if finding["kind"] != "policy" {
+                filed.push(emit::file(
+                    context,
+                    &subject.folder.slug,
+                    &subject.scratch,
+                    &finding,
+                    signal,
+                ));
+            }
+        }
+        for failed in filed
+            .iter()
+            .filter(|filed| filed.action == FilingAction::Failed)
+        {
+            context.remark(Remark::FindingNotFiled {
+                cause: &failed.place,
+            });
+        }
+
+        let counts = self.counts(&filed);
+        let mut tally = companion.tally();
+        if self.found_by == FoundBy::Finder {
+            tally.add(counts.tally());
+        }
+        let waiting_elsewhere = self.waiting_elsewhere(&subject.folder.slug);
+        let is_regression = |seen: &&Observation| seen.kind == ObservationKind::Regression;
+        let told = RetrospectiveCounts {
+            regressions: self.observations.iter().filter(is_regression).count(),
+            signals: counts.signals,
+            kept: counts.kept,
+            dropped: counts.dropped,
+            proposals: proposals.len(),
+            waiting_elsewhere: waiting_elsewhere.len(),
+            lacks_finder: subject.finder.is_none(),
+        };
+        let went_wrong = counts.signals + self.observations.len() + self.gate_timeouts.len() > 0;
+        Conclusion {
+            content: Content {
+                helped: Some(entries::numbered(
+                    'h',
+                    mission_id,
+                    earlier.helped,
+                    self.helped,
+                )),
+                not_helpful: Some(entries::numbered(
+                    'n',
+                    mission_id,
+                    earlier.not_helpful,
+                    self.not_helpful,
+                )),
+                gaps: Some(entries::numbered('g', mission_id, earlier.gaps, self.gaps)),
+                proposals: Some(proposals),
+                successor_mission_id: earlier.successor_mission_id,
+                ..Content::default()
+            },
+            companion: Companion {
+                kittyc_format: FORMAT,
+                counts,
+                signals: self.signals,
+                observations: self.observations,
+                gate_timeouts_absent: (self.gate_timeouts.is_empty())
+                    .then_some("the review gate never timed out on an unknown scope"),
+                gate_timeouts: self.gate_timeouts,
+                finder: self.finder,
+                findings: self.findings.kept,
+                dropped: self.findings.dropped,
+                filed,
+                finder_tally: Some(tally),
+                proposal_signals: companion.proposal_signals,
+                waiting_elsewhere,
+            },
+            earlier_proposals,
+            counts: went_wrong.then_some(told),
         }
     }
-    let unfiled: Vec<&Filed> = filed
-        .iter()
-        .filter(|filed| filed.action == FilingAction::Failed)
-        .collect();
-    for failed in &unfiled {
-        context.remark(Remark::FindingNotFiled {
-            cause: &failed.place,
-        });
+
+    /// Policy names a directive after its signal, so the same name is the same proposal, even if a person has reworded it.
+    fn repeats(&self, new: &Proposal, old: &Proposal) -> bool {
+        match self.found_by {
+            FoundBy::Finder => new.payload == old.payload,
+            FoundBy::Policy => new.payload.get("artifact_id") == old.payload.get("artifact_id"),
+        }
     }
 
-    let companion = Companion {
-        kittyc_format: FORMAT,
-        counts: CompanionCounts {
-            signals: signals.len(),
-            kept: found.kept.len(),
-            filed: filed.len() - unfiled.len(),
-            policy: found.kept.len() - filed.len(),
-            dropped: found.dropped.len(),
-            unparseable: found
-                .dropped
+    fn counts(&self, filed: &[Filed]) -> Counts {
+        let Findings {
+            kept,
+            dropped,
+            capped,
+        } = &self.findings;
+        let errors = filed
+            .iter()
+            .filter(|filed| filed.action == FilingAction::Failed)
+            .count();
+        Counts {
+            signals: self.signals.len(),
+            kept: kept.len(),
+            filed: filed.len() - errors,
+            policy: kept.len() - filed.len(),
+            dropped: dropped.len(),
+            unparseable: dropped
                 .iter()
                 .filter(|dropped| dropped.rule == UNPARSEABLE)
                 .count(),
-            capped: found.capped,
-            errors: unfiled.len(),
-        },
-        signals: &signals,
-        observations: &observations,
-        gate_timeouts: &timeouts,
-        gate_timeouts_absent: timeouts
-            .is_empty()
-            .then_some("the review gate never timed out on an unknown scope"),
-        finder: &found.finder,
-        findings: &found.kept,
-        dropped: &found.dropped,
-        filed: &filed,
-    };
-    files::write_atomically(companion_path, format!("{:#}\n", json!(companion)))?;
-
-    let went_wrong = !signals.is_empty() || !observations.is_empty() || !timeouts.is_empty();
-    let counts = RetrospectiveCounts {
-        regressions: observations
-            .iter()
-            .filter(|seen| seen.kind == ObservationKind::Regression)
-            .count(),
-        signals: signals.len(),
-        kept: found.kept.len(),
-        dropped: found.dropped.len(),
-        proposals: proposals.len(),
-    };
-    Ok(Analysis {
-        not_helpful: not_helpful(subject.mission_key, mission_id, &signals, &observations),
-        proposals,
-        counts: went_wrong.then_some(counts),
-    })
-}
-
-/// A policy finding is a directive for the steps where its signal arose. Any finding may bring other proposals along.
-fn proposals_of(
-    finding: &Value,
-    signal: &Signal,
-    mission_id: &str,
-    found: &mut Found,
-) -> Vec<Proposal> {
-    let text = |key: &str| finding[key].as_str().unwrap_or_default();
-    let mut payloads = Vec::new();
-    if text("kind") == "policy" {
-        payloads.push(json!(directive(text("title"), text("rule_text"), signal)));
-    }
-    payloads.extend(
-        finding["proposals"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .cloned(),
-    );
-
-    let mut rationale = format!(
-        "{}. Seen {}: {}.",
-        text("title"),
-        counted(signal.count, "time"),
-        signal.signature
-    );
-    if let Some(path) = finding["doc_path"].as_str() {
-        rationale += &format!(" It belongs with {path}.");
-    }
-    let rationale = clipped(&format!("{rationale} {}", text("rationale")));
-
-    let mut proposals = Vec::new();
-    for payload in payloads {
-        let change = match Change::parse(&payload) {
-            Ok(change) => json!(change),
-            Err(cause) => {
-                found.drop(finding, UNPARSEABLE, format!("a proposal of it: {cause}"));
-                continue;
-            }
-        };
-        proposals.push(Proposal {
-            id: clock::new_id(),
-            kind: change["kind"].as_str().unwrap_or_default().to_owned(),
-            payload: change.as_object().cloned().unwrap_or_default(),
-            rationale: rationale.clone(),
-            state: ProposalState::default(),
-            provenance: ProposalProvenance {
-                source_mission_id: mission_id.to_owned(),
-                source_evidence_event_ids: signal.event_ids.iter().cloned().collect(),
-                authored_by: Author::from(&Actor::agent("finder")),
-                approved_by: None,
-            },
-        });
-    }
-    proposals
-}
-
-fn directive(title: &str, rule_text: &str, signal: &Signal) -> Change {
-    const MOST_WORDS: usize = 8;
-    const LONGEST_ID: usize = 128;
-    let words = title
-        .split(|c: char| !c.is_ascii_alphanumeric())
-        .filter(|word| !word.is_empty());
-    let mut artifact_id = words
-        .take(MOST_WORDS)
-        .collect::<Vec<_>>()
-        .join("-")
-        .to_lowercase();
-    if artifact_id.is_empty() || artifact_id.len() > LONGEST_ID {
-        artifact_id.clone_from(&signal.id);
-    }
-    Change::SynthesizeDirective(Artifact {
-        artifact_id,
-        body: format!("{rule_text}\n"),
-        body_hash: String::new(),
-        scope: Reach {
-            actions: signal.steps.iter().cloned().collect(),
-            profiles: vec![],
-        },
-    })
-}
-
-/// An entry for each signal and observation that an event is evidence of.
-fn not_helpful(
-    key: &str,
-    mission_id: &str,
-    signals: &[Signal],
-    observations: &[Observation],
-) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    let mut add = |urn: String, note: &str, mut event_ids: Vec<String>| {
-        event_ids.retain(|id| stored::is_ulid(id));
-        if event_ids.is_empty() {
-            return;
+            capped: *capped,
+            errors,
         }
-        findings.push(Finding {
-            id: format!("n-{:03}", findings.len() + 1),
-            target: Target {
-                kind: "context_artifact".to_owned(),
-                urn,
-            },
-            note: clipped(note),
-            provenance: FindingProvenance {
-                source_mission_id: mission_id.to_owned(),
-                evidence_event_ids: event_ids,
-                actor: Author::runtime(),
-                captured_at: clock::timestamp(),
-            },
-        });
-    };
-    for signal in signals {
-        let note = format!(
-            "Seen {}: {}",
-            counted(signal.count, "time"),
-            signal.signature
-        );
-        add(
-            format!("signal:{}", signal.id),
-            &note,
-            signal.event_ids.iter().cloned().collect(),
-        );
     }
-    for seen in observations {
-        let urn = format!("{}:{key}/{}", word(seen.kind), seen.subject);
-        add(urn, &seen.note, seen.event_ids.clone());
-    }
-    findings
-}
 
-fn clipped(text: &str) -> String {
-    text.trim().chars().take(NOTE_CHARACTERS).collect()
+    fn waiting_elsewhere(&self, own_slug: &str) -> Vec<WaitingProposal> {
+        let mut waiting = Vec::new();
+        for remedy in &self.remedies {
+            let waits = matches!(
+                remedy.status,
+                ProposalStatus::Pending | ProposalStatus::Accepted
+            );
+            let is_answer = self
+                .signals
+                .iter()
+                .any(|signal| signal.id == remedy.signal_id);
+            if waits && is_answer && remedy.mission_slug != own_slug {
+                waiting.push(WaitingProposal {
+                    proposal_id: remedy.proposal_id.clone(),
+                    mission_slug: remedy.mission_slug.clone(),
+                    signal_id: remedy.signal_id.clone(),
+                });
+            }
+        }
+        waiting
+    }
 }

@@ -1,8 +1,10 @@
 //! Compares what each step is shown with what the project says that it needs.
 
-use kittyc_compiler::{Action, Code, Diagnostic, Doctrine, Edge, Target};
+use indexmap::IndexSet;
+use kittyc_compiler::{Action, Code, Compiler, Diagnostic, Doctrine, Edge, Expectation, Target};
 use serde::Serialize;
 
+use super::change::{Artifact, Change, Reach};
 use super::decisions::Calibration;
 use crate::error::checked;
 use crate::{Context, Error, Result};
@@ -14,7 +16,7 @@ pub struct Miscalibration {
     pub rule: String,
     pub urn: String,
     /// The proposal that would fix it.
-    pub fix: super::Change,
+    pub fix: Change,
     #[serde(skip)]
     pub diagnostic: Diagnostic,
 }
@@ -43,61 +45,25 @@ pub fn calibrate(context: &Context, only: Option<&str>) -> Result<(usize, Vec<Mi
     }
     let mut faults = Vec::new();
     for expected in &expectations {
-        let target = compiler
-            .missions()
-            .into_iter()
-            .map(Target::Path)
-            .chain([Target::Key(expected.mission.clone())]);
-        let mission = match target
-            .filter_map(|target| compiler.compile(&target).value)
-            .find(|program| program.mission.key == expected.mission)
-        {
-            Some(program) => program.mission,
-            None => checked(compiler.compile(&Target::Key(expected.mission.clone())))?.mission,
-        };
-        let step = mission
-            .steps
-            .iter()
-            .find(|step| step.id == expected.step)
-            .ok_or_else(|| {
-                let unknown = Diagnostic::new(
-                    Code::ConfigInvalid,
-                    format!("`{}` has no step `{}`", mission.key, expected.step),
-                )
-                .at(expected.span.clone(), "");
-                unknown
-                    .suggest(
-                        &expected.step,
-                        mission.steps.iter().map(|step| step.id.as_str()),
-                    )
-                    .help("remove it")
-            })?;
-        let profile = if let Action::Agent(brief) = &step.action {
-            brief.profile.as_ref().map(|profile| profile.id.as_str())
-        } else {
-            None
-        };
-        let scope = doctrine.scope(&mission.key, &step.id, profile);
+        let profile = profile_of_step(&compiler, expected)?;
+        let scope = doctrine.scope(&expected.mission, &expected.step, profile.as_deref());
+        let resolved: Vec<String> = scope.keys().map(|urn| (*urn).to_owned()).collect();
+        let absent: IndexSet<&String> = (expected.required.iter().chain(&resolved))
+            .filter(|urn| !doctrine.has_artifact(urn) && !expected.irrelevant.contains(urn))
+            .collect();
         let facts = Calibration {
-            resolved: scope.keys().map(|urn| (*urn).to_owned()).collect(),
+            absent: absent.into_iter().cloned().collect(),
+            resolved,
             required: expected.required.clone(),
             irrelevant: expected.irrelevant.clone(),
         };
-        for violation in context.ask(&facts)?.verdict().outcome.violations() {
-            let urn = violation.subject.as_str().unwrap_or_default().to_owned();
-            let shown_by = scope.get(urn.as_str()).map(|edge| (*edge).clone());
-            let edge = shown_by.clone().unwrap_or_else(|| Edge {
-                from_node: Doctrine::action(&mission.key, &step.id),
-                to_node: urn.clone(),
-                kind: "scope".to_owned(),
-            });
-            let help = format!(
-                "{} the edge `{{source: {}, target: {}, relation: {}}}`",
-                if shown_by.is_some() { "remove" } else { "add" },
-                edge.from_node,
-                edge.to_node,
-                edge.kind
-            );
+        for violation in context.ask(&facts)?.violations() {
+            let urn = violation.subject.as_str().unwrap_or_default();
+            let (fix, help) = if violation.rule == "exists" {
+                artifact_to_write(expected, urn, scope.get(urn).copied())
+            } else {
+                edge_to_change(expected, urn, scope.get(urn).copied())
+            };
             let message = violation
                 .because
                 .clone()
@@ -105,21 +71,101 @@ pub fn calibrate(context: &Context, only: Option<&str>) -> Result<(usize, Vec<Mi
             let diagnostic = Diagnostic::new(Code::CalibrationFailed, message)
                 .at(expected.span.clone(), "")
                 .help(help)
-                .detail("urn", &urn);
-            let fix = if shown_by.is_some() {
-                super::Change::RemoveEdge { edge }
-            } else {
-                super::Change::AddEdge { edge }
-            };
+                .detail("urn", urn);
             faults.push(Miscalibration {
-                mission: mission.key.clone(),
-                step: step.id.clone(),
+                mission: expected.mission.clone(),
+                step: expected.step.clone(),
                 rule: violation.rule.clone(),
-                urn,
+                urn: urn.to_owned(),
                 fix,
                 diagnostic,
             });
         }
     }
     Ok((expectations.len(), faults))
+}
+
+/// It is an error if there is no such mission or step.
+fn profile_of_step(compiler: &Compiler, expected: &Expectation) -> Result<Option<String>> {
+    let by_key = Target::Key(expected.mission.clone());
+    let in_project = compiler
+        .missions()
+        .into_iter()
+        .filter_map(|path| compiler.compile(&Target::Path(path)).value)
+        .find(|program| program.mission.key == expected.mission);
+    let mission = match in_project {
+        Some(program) => program.mission,
+        None => checked(compiler.compile(&by_key))?.mission,
+    };
+    let Some(step) = mission.steps.iter().find(|step| step.id == expected.step) else {
+        let message = format!("`{}` has no step `{}`", mission.key, expected.step);
+        let ids = mission.steps.iter().map(|step| step.id.as_str());
+        return Err(Diagnostic::new(Code::ConfigInvalid, message)
+            .at(expected.span.clone(), "")
+            .suggest(&expected.step, ids)
+            .help("remove it")
+            .into());
+    };
+    Ok(match &step.action {
+        Action::Agent(brief) => brief.profile.as_ref().map(|profile| profile.id.clone()),
+        _ => None,
+    })
+}
+
+/// The change, and the same in words. `shown_by` is the edge that brings the URN to the step, if one does.
+fn edge_to_change(expected: &Expectation, urn: &str, shown_by: Option<&Edge>) -> (Change, String) {
+    let in_words = |verb: &str, edge: &Edge| {
+        format!(
+            "{verb} the edge `{{source: {}, target: {}, relation: {}}}`",
+            edge.from_node, edge.to_node, edge.kind
+        )
+    };
+    if let Some(edge) = shown_by {
+        return (
+            Change::RemoveEdge { edge: edge.clone() },
+            in_words("remove", edge),
+        );
+    }
+    let edge = Edge {
+        from_node: Doctrine::action(&expected.mission, &expected.step),
+        to_node: urn.to_owned(),
+        kind: "scope".to_owned(),
+    };
+    let help = in_words("add", &edge);
+    (Change::AddEdge { edge }, help)
+}
+
+/// The change has an empty body, which a person must fill in. No proposal writes any other kind of artifact.
+fn artifact_to_write(
+    expected: &Expectation,
+    urn: &str,
+    shown_by: Option<&Edge>,
+) -> (Change, String) {
+    let (kind, id) = urn.split_once(':').unwrap_or_default();
+    let artifact = Artifact {
+        artifact_id: id.to_owned(),
+        body: String::new(),
+        body_hash: String::new(),
+        scope: Reach {
+            actions: vec![expected.step.clone()],
+            profiles: vec![],
+        },
+    };
+    let change = match kind {
+        "directive" => Change::SynthesizeDirective(artifact),
+        "tactic" => Change::SynthesizeTactic(artifact),
+        "procedure" => Change::SynthesizeProcedure(artifact),
+        _ => {
+            let help = format!(
+                "give it a node with a `label` in `{}/graph.yaml`, or correct its name",
+                Doctrine::FOLDER
+            );
+            return (edge_to_change(expected, urn, shown_by).0, help);
+        }
+    };
+    let help = format!(
+        "write it in `{}/{kind}/{id}.md`, or correct its name",
+        Doctrine::FOLDER
+    );
+    (change, help)
 }

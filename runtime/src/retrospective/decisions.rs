@@ -1,6 +1,5 @@
 //! The facts of the decisions that the retrospective and its proposals ask.
 
-use jiff::Timestamp;
 use kittyc_engine::decisions;
 use kittyc_engine::facts::{Mode, Permission};
 use serde::{Deserialize, Serialize};
@@ -8,10 +7,12 @@ use serde_json::Value;
 
 use super::Change;
 use crate::clock::Millis;
+use crate::store::RetrospectiveEvent;
 
 decisions! {
     "completion": Completion => Permission,
     "retrospective_bounds": AskBounds => Bounds,
+    "lesson": LessonFacts => Vec<Value>,
     "anchors": Anchors => bool,
     "proposal_conflicts": ProposalBatch => bool,
     "calibration": Calibration => bool,
@@ -24,14 +25,6 @@ pub struct Completion {
     pub events: Vec<RetrospectiveEvent>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct RetrospectiveEvent {
-    pub event_id: String,
-    pub at: Timestamp,
-    pub name: String,
-    pub actor_kind: Option<String>,
-}
-
 #[derive(Serialize, Deserialize)]
 pub struct AskBounds {}
 
@@ -42,6 +35,27 @@ pub struct Bounds {
     pub evidence_characters: i64,
     pub findings: i64,
     pub finder_time: Millis,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LessonFacts {
+    pub signal: SeenSignal,
+    pub mission_file: String,
+    pub log: String,
+    pub found_so_far: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SeenSignal {
+    pub id: String,
+    pub family: String,
+    pub count: usize,
+    pub repeats: usize,
+    pub subject: String,
+    pub gist: String,
+    pub excerpt: String,
+    pub steps: Vec<String>,
+    pub by_agent: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -75,4 +89,5 @@ pub struct Calibration {
     pub resolved: Vec<String>,
     pub required: Vec<String>,
     pub irrelevant: Vec<String>,
+    pub absent: Vec<String>,
 }

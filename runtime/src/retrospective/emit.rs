@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha1::{Digest, Sha1};
 
+use super::finding_document::Draft;
 use super::signals::Signal;
-use crate::encoding::{fenced, one_line};
 use crate::exec::supervisor::{self, Child};
 use crate::{Context, Error, Result, files};
 
@@ -52,74 +52,17 @@ fn class_digest(signature: &str) -> String {
         .to_owned()
 }
 
-/// One line in which Markdown finds no link, mention or markup.
-fn inline(text: &str) -> String {
-    format!("`{}`", one_line(text).replace('`', "'"))
-}
-
-struct Draft {
-    title: String,
-    marker: String,
-    site: String,
-    site_line: String,
-    body: String,
-}
-
-impl Draft {
-    fn new(finding: &Value, signal: &Signal, class_key: &str) -> Draft {
-        let text = |key: &str| finding[key].as_str().unwrap_or_default();
-        let title: String = one_line(text("title"))
-            .chars()
-            .filter(|c| !c.is_control())
-            .take(200)
-            .collect();
-        let marker = format!("<!-- kittyc-class: {class_key} -->");
-        let site = format!(
-            "(site: {})",
-            inline(finding["guard_path"].as_str().unwrap_or(text("repro_file")))
-        );
-        let site_line = format!("- {} {site}\n", inline(&title));
-        let fields = finding
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter_map(|(name, value)| Some(format!("{name}: {}\n", value.as_str()?)));
-        let missions: Vec<String> = signal.missions.iter().map(|slug| inline(slug)).collect();
-        let evidence: Vec<String> = signal
-            .evidence
-            .iter()
-            .map(|excerpt| fenced(excerpt))
-            .collect();
-        let body = format!(
-            "{marker}\n\n# {}\n\nSeen {} in {}: {}\n\n{}\n\n## Evidence\n\n{}\n\n## Folded sites\n\n{site_line}",
-            inline(&title),
-            kittyc_compiler::counted(signal.count, "time"),
-            missions.join(", "),
-            inline(&signal.signature),
-            fenced(&fields.collect::<String>()),
-            evidence.join("\n\n"),
-        );
-        Draft {
-            title,
-            marker,
-            site,
-            site_line,
-            body,
-        }
-    }
-
-    /// None if the site is known.
-    fn folded_into(&self, existing: &str) -> Option<String> {
-        (!existing.contains(&self.site))
-            .then(|| format!("{}\n{}", existing.trim_end(), self.site_line))
-    }
-}
-
 /// A failure here is reported, and does not stop the retrospective.
-pub fn file(context: &Context, scratch: &Path, finding: &Value, signal: &Signal) -> Filed {
+pub fn file(
+    context: &Context,
+    slug: &str,
+    scratch: &Path,
+    finding: &Value,
+    signal: &Signal,
+) -> Filed {
     let digest = class_digest(&signal.signature);
     let class_key = format!("findclass:retrospective:{digest}");
-    let draft = Draft::new(finding, signal, &class_key);
+    let draft = Draft::new(&class_key, slug, finding, signal);
     let filed = if context.settings.files_to_github {
         on_github(context, scratch, &draft)
     } else {
@@ -138,13 +81,14 @@ fn in_project(context: &Context, digest: &str, draft: &Draft) -> Result<(FilingA
     let path = context.project.root.join(&name);
     match std::fs::read_to_string(&path) {
         Ok(existing) => {
-            if let Some(text) = draft.folded_into(&existing) {
-                files::write_atomically(&path, text)?;
+            if let Some(folded) = draft.folded_into(&existing) {
+                files::write_atomically(&path, folded.text)?;
             }
             Ok((FilingAction::Folded, name))
         }
         Err(error) if path.exists() => Err(Error::io("read", &path, &error)),
-        Err(_) => files::write_atomically(&path, &draft.body).map(|()| (FilingAction::Filed, name)),
+        Err(_) => files::write_atomically(&path, &draft.new_document())
+            .map(|()| (FilingAction::Filed, name)),
     }
 }
 
@@ -201,18 +145,18 @@ fn on_github(context: &Context, folder: &Path, draft: &Draft) -> Result<(FilingA
                 "--body-file",
                 "-",
             ],
-            &draft.body,
+            &draft.new_document(),
         )
         .map(|url| (FilingAction::Filed, url.trim().to_owned()));
     };
-    if let Some(body) = draft.folded_into(&issue.body) {
+    if let Some(folded) = draft.folded_into(&issue.body) {
         gh(
             &["edit", &issue.number.to_string(), "--body-file", "-"],
-            &body,
+            &folded.text,
         )?;
         gh(
             &["comment", &issue.number.to_string(), "--body-file", "-"],
-            &format!("Seen at another site:\n\n{}", draft.site_line),
+            &folded.news,
         )?;
     }
     Ok((FilingAction::Folded, format!("#{}", issue.number)))

@@ -1,53 +1,28 @@
-//! Asks the finder for findings, and keeps those whose anchors hold.
+//! Asks an agent, the finder, for findings.
 
 use std::path::Path;
 
-use kittyc_compiler::{Access, Code};
-use serde::Serialize;
+use indexmap::IndexSet;
+use kittyc_compiler::{Access, AgentSetup, Doctrine, Record};
 use serde_json::{Value, json};
 
-use super::decisions::{Anchors, Bounds};
+use super::decisions::Bounds;
+use super::findings::{Findings, UNPARSEABLE};
 use super::signals::Signal;
 use crate::exec::agent::Invocation;
 use crate::exec::supervisor::{Child, Exit};
-use crate::{Context, Error, Notice, Result, StepEnd, encoding, files};
+use crate::{Context, Error, Notice, Result, StepEnd, files};
 
-const ID: &str = "finder";
+/// Its name under `agents` in `kittyc.yaml`, and in what a person is shown.
+pub const ID: &str = "finder";
 
-#[derive(Default)]
-pub struct Found {
-    /// What became of the finder.
-    pub finder: String,
-    pub kept: Vec<Value>,
-    pub dropped: Vec<Dropped>,
-    /// Valid, but past the most that may be kept.
-    pub capped: usize,
+pub enum FinderResult {
+    Answered(Findings),
+    /// With the cause.
+    Failed(String),
 }
 
-#[derive(Serialize)]
-pub struct Dropped {
-    pub title: String,
-    pub kind: String,
-    /// The rule that it broke, or `unparseable`.
-    pub rule: String,
-    pub reason: String,
-}
-
-pub const UNPARSEABLE: &str = "unparseable";
-
-impl Found {
-    pub fn drop(&mut self, finding: &Value, rule: &str, reason: String) {
-        let text = |key: &str, absent| encoding::excerpt(finding[key].as_str().unwrap_or(absent));
-        self.dropped.push(Dropped {
-            title: text("title", "untitled"),
-            kind: text("kind", "unknown"),
-            rule: rule.to_owned(),
-            reason,
-        });
-    }
-}
-
-fn prompt(signals: &[Signal], bounds: &Bounds) -> String {
+fn prompt(signals: &[Signal], doctrine: &Doctrine, bounds: &Bounds) -> String {
     let instructions = kittyc_compiler::stdlib_files()
         .iter()
         .find(|(name, _)| *name == "finder.md")
@@ -67,7 +42,20 @@ fn prompt(signals: &[Signal], bounds: &Bounds) -> String {
             .iter()
             .map(|excerpt| excerpt.chars().take(share).collect())
             .collect();
-        let line = json!({"id": signal.id, "family": signal.family, "signature": signal.signature, "count": signal.count, "missions": signal.missions, "evidence": evidence});
+        let shown: IndexSet<&str> = (signal.actions.iter())
+            .filter_map(|action| action.split_once('/'))
+            .flat_map(|(key, step)| doctrine.scope(key, step, None).into_keys())
+            .collect();
+        let line = json!({
+            "id": signal.id,
+            "family": signal.family,
+            "signature": signal.signature,
+            "count": signal.count,
+            "missions": signal.missions,
+            "evidence": evidence,
+            "actions": signal.actions,
+            "doctrine": shown,
+        });
         // The most frequent come first, so it is the rare ones that are left out.
         let line = format!("{line}\n");
         if listing.len() + line.len() <= budget {
@@ -76,7 +64,9 @@ fn prompt(signals: &[Signal], bounds: &Bounds) -> String {
     }
     format!(
         "{}\n{listing}",
-        instructions.replace("MOST", &bounds.findings.to_string())
+        instructions
+            .replace("MOST", &bounds.findings.to_string())
+            .replace("TARGET_KINDS", &Record::TARGET_KINDS.join(", "))
     )
 }
 
@@ -98,27 +88,23 @@ fn array_in(text: &str) -> Option<Vec<Value>> {
         .find_map(|candidate| serde_json::from_str(candidate).ok())
 }
 
-/// With no finder, or one that fails, there are no findings.
-pub fn find(
+/// `folder` is for its prompt and its output.
+pub fn ask(
     context: &Context,
+    finder: &AgentSetup,
     folder: &Path,
     signals: &[Signal],
     bounds: &Bounds,
-) -> Result<Found> {
-    let none = |finder: String| {
-        Ok(Found {
-            finder,
-            ..Found::default()
-        })
-    };
-    let Some(finder) = context.settings.agent_setup_for(ID) else {
-        return none("none is configured".to_owned());
-    };
-    if signals.is_empty() {
-        return none("not asked, as there are no signals".to_owned());
-    }
+) -> Result<FinderResult> {
+    // A graph that cannot be read is for `check` to report, and the finder does without it.
+    let doctrine = context
+        .project
+        .compiler()
+        .doctrine()
+        .value
+        .unwrap_or_default();
     let input = folder.join("finder-prompt.md");
-    files::write_scratch(&input, prompt(signals, bounds))?;
+    files::write_scratch(&input, prompt(signals, &doctrine, bounds))?;
     context.observer.notice(Notice::Started {
         id: ID,
         title: "Propose findings",
@@ -157,53 +143,32 @@ pub fn find(
     });
     match failure {
         _ if finished.exit == Exit::Interrupted => Err(Error::interrupted()),
-        Some(failure) => none(failure),
-        None => validate(context, &turn.transcript.message, signals, bounds),
+        Some(cause) => Ok(FinderResult::Failed(cause)),
+        None => {
+            let findings = validate(context, &turn.transcript.message, signals, bounds)?;
+            Ok(FinderResult::Answered(findings))
+        }
     }
 }
 
-fn validate(context: &Context, answer: &str, signals: &[Signal], bounds: &Bounds) -> Result<Found> {
-    let mut found = Found {
-        finder: "answered".to_owned(),
-        ..Found::default()
-    };
-    let Some(findings) = array_in(answer) else {
-        found.drop(
+fn validate(
+    context: &Context,
+    answer: &str,
+    signals: &[Signal],
+    bounds: &Bounds,
+) -> Result<Findings> {
+    let mut findings = Findings::default();
+    let Some(proposed) = array_in(answer) else {
+        findings.drop(
             &Value::Null,
             UNPARSEABLE,
             "the answer holds no JSON array".to_owned(),
         );
-        return Ok(found);
+        return Ok(findings);
     };
-    for finding in findings {
-        let decided = match context.ask(&Anchors {
-            finding: finding.clone(),
-            signals: signals.iter().map(Signal::fact).collect(),
-        }) {
-            Err(error) if error.is(Code::PolicyInputInvalid) => {
-                found.drop(&finding, UNPARSEABLE, error.summary());
-                continue;
-            }
-            decided => decided?,
-        };
-        match decided.verdict().outcome.violations().first() {
-            Some(broken) => found.drop(
-                &finding,
-                &broken.rule,
-                broken.because.clone().unwrap_or_default(),
-            ),
-            None if found.kept.len() as i64 >= bounds.findings => found.capped += 1,
-            None => {
-                // As the policy saw it, trimmed, and with what the policy does not read.
-                let mut kept = decided.verdict().input["finding"].clone();
-                for key in ["rationale", "proposals"] {
-                    if !finding[key].is_null() {
-                        kept[key] = finding[key].clone();
-                    }
-                }
-                found.kept.push(kept);
-            }
-        }
+    for finding in &proposed {
+        findings.check(context, finding, signals)?;
     }
-    Ok(found)
+    findings.cap(usize::try_from(bounds.findings).unwrap_or(0));
+    Ok(findings)
 }

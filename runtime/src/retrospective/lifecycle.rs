@@ -1,7 +1,6 @@
-//! The `retrospective` step: its rows and its record, and whether the mission may then end.
+//! A retrospective from its request to its end: its rows and its record, and whether the mission may then end.
 
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::path::PathBuf;
 
 use kittyc_compiler::{Code, DecisionRecord, Outcome, Record};
 use kittyc_engine::event::Event;
@@ -10,32 +9,24 @@ use kittyc_engine::policy::{from_word, word};
 use kittyc_engine::{RetrospectiveRequest, TaskId};
 use serde_json::json;
 
-use super::analysis::{Analysis, analyze};
+use super::analysis::{Conclusion, Subject, analyze};
+use super::companion::Companion;
 use super::decisions::Completion;
 use super::record::{
-    Author, Content, MissionIdentity, NestedRecord, RecordProvenance, RecordStatus, RecordedMode,
-    SCHEMA_VERSION, SourceSignal,
+    Author, Content, Finding, MissionIdentity, NestedRecord, RecordProvenance, RecordStatus,
+    RecordedMode, SCHEMA_VERSION, SourceSignal,
 };
 use super::rows::Rows;
-use super::stored;
-use crate::error::checked;
+use super::{stored, transaction};
+use crate::error::{OrFail, checked};
 use crate::notice::Remark;
-use crate::store::{GateTimeout, Journal};
 use crate::threads::locked;
-use crate::{Context, Disk, Error, MissionFolder, Result, clock, encoding, files};
+use crate::{Context, Disk, Error, Result, clock, encoding, files};
 
-/// The run that a retrospective looks back on.
-pub struct Subject<'s, 'a> {
-    pub folder: &'s MissionFolder,
-    pub journal: &'s Mutex<Journal<'a>>,
-    pub mission_key: &'s str,
-    pub task: &'s TaskId,
-    /// The folder of the run's attempts.
-    pub run_folder: &'s Path,
-    /// A folder for the finder's prompt and output.
-    pub scratch: PathBuf,
-    pub gate_timeouts: Vec<GateTimeout>,
-}
+/// What the rows name in place of a step, for a retrospective that a person has asked for by itself.
+const ON_DEMAND: &str = "on-demand";
+/// A malformed record is kept under this name, since it may hold what a person has added.
+const SET_ASIDE_FILE: &str = "retrospective.malformed.yaml";
 
 pub struct RetrospectiveOutcome {
     /// Why the `completion` policy does not let the mission end, if it does not.
@@ -67,7 +58,7 @@ pub fn run_or_skip(
     let mut retrospective = Retrospective {
         context,
         subject,
-        rows: Rows::read(&locked(subject.journal), &mission_id)?,
+        rows: Rows::read(&locked(subject.journal), &mission_id),
         mission_id,
         record_path: stored::name_of(context.project, &path),
         path,
@@ -82,7 +73,7 @@ pub fn run_or_skip(
     }
     let requested = json!({
         "mode": retrospective.mode,
-        "terminus_step_id": subject.task,
+        "terminus_step_id": subject.task.map_or(ON_DEMAND, TaskId::as_str),
         "requested_by": retrospective.requester,
     });
     retrospective
@@ -97,18 +88,16 @@ pub fn run_or_skip(
 impl Retrospective<'_, '_> {
     /// The retrospective's last row is written before its step's end, and a crash may have come between them.
     fn has_ended_before_crash(&self) -> bool {
-        let Some(last) = self
-            .rows
-            .events
-            .iter()
-            .rfind(|event| !event.name.starts_with("retrospective.proposal."))
-        else {
+        let journal = locked(self.subject.journal);
+        let rows = journal.retrospective();
+        let Some((task, last)) = self.subject.task.zip(rows.latest()) else {
             return false;
         };
-        if !["retrospective.completed", "retrospective.skipped"].contains(&last.name.as_str()) {
+        let has_ended =
+            ["retrospective.completed", "retrospective.skipped"].contains(&last.name.as_str());
+        if !has_ended || rows.requested_for.as_deref() == Some(ON_DEMAND) {
             return false;
         }
-        let journal = locked(self.subject.journal);
         let is_of_this_run = journal
             .chain()
             .in_order()
@@ -119,7 +108,7 @@ impl Retrospective<'_, '_> {
             .in_order()
             .any(|recorded| match &recorded.event {
                 Event::NextStepAutoCompleted(ended) => {
-                    ended.step_id == *self.subject.task && recorded.at >= last.at
+                    ended.step_id == *task && recorded.at >= last.at
                 }
                 _ => false,
             });
@@ -132,9 +121,11 @@ impl Retrospective<'_, '_> {
         let refusal = self.refusal()?;
         // A skip that is refused never happened, so it leaves no row and no record.
         if refusal.is_none() {
+            let _lock = transaction::begin(self.context.project)?;
             let content = Content {
                 skip_reason: Some(reason.to_owned()),
-                ..Content::default()
+                failure: None,
+                ..self.earlier_content()?
             };
             self.write_record(RecordStatus::Skipped, content)?;
             self.append_rows()?;
@@ -191,14 +182,47 @@ impl Retrospective<'_, '_> {
         self.rows.append(&mut locked(self.subject.journal))
     }
 
-    /// Asks `completion` about the rows so far, appended or not.
+    /// Asks `completion` about the rows so far, appended or not. Only the step decides whether the mission ends.
     fn refusal(&self) -> Result<Option<String>> {
+        if self.subject.task.is_none() {
+            return Ok(None);
+        }
         let completion = self.context.ask(&Completion {
             mode: self.mode.value,
             skip_clause: self.context.settings.charter.skip_clause.clone(),
             events: self.rows.events.clone(),
         })?;
         Ok((completion.value == Permission::Block).then(|| completion.because()))
+    }
+
+    /// The step is the last of a mission's work. A run that is looked back on by itself may not have completed.
+    fn completed_at(&self, now: &str) -> Option<String> {
+        if self.subject.task.is_some() {
+            return Some(now.to_owned());
+        }
+        let journal = locked(self.subject.journal);
+        let mut events = journal.chain().in_order();
+        let last =
+            events.find(|recorded| matches!(recorded.event, Event::MissionRunCompleted { .. }))?;
+        Some(clock::format(last.at))
+    }
+
+    /// What an earlier retrospective of this run has recorded. The proposals in it may have been decided since.
+    fn earlier_content(&self) -> Result<Content> {
+        let read = Record::read(&Disk, &self.path);
+        let nested = read
+            .value
+            .map(|record| serde_json::from_value::<NestedRecord>(record.to_json()));
+        if let Some(Ok(record)) = nested {
+            return Ok(record.content);
+        }
+        if self.path.is_file() {
+            let aside = self.path.with_file_name(SET_ASIDE_FILE);
+            std::fs::rename(&self.path, &aside).or_fail("move", &self.path)?;
+            let path = stored::name_of(self.context.project, &aside);
+            self.context.remark(Remark::RecordSetAside { path: &path });
+        }
+        Ok(Content::default())
     }
 
     /// Returns the record's hash. It is read back, so that an invalid record never counts.
@@ -216,11 +240,11 @@ impl Retrospective<'_, '_> {
                 mission_id: self.mission_id.clone(),
                 mid8: self.mission_id[..8].to_owned(),
                 mission_slug: folder.slug.clone(),
-                mission_type: self.subject.mission_key.to_owned(),
+                mission_type: self.subject.program.mission.key.clone(),
                 mission_started_at: folder
                     .meta_text("created_at")
                     .unwrap_or_else(|| now.clone()),
-                mission_completed_at: Some(now.clone()),
+                mission_completed_at: self.completed_at(&now),
             },
             mode: self.mode.clone(),
             status,
@@ -245,23 +269,39 @@ impl Retrospective<'_, '_> {
 impl<'r> Retrospective<'r, '_> {
     /// Returns what to tell the person watching.
     fn analyze_and_record(&mut self) -> Result<Remark<'r>> {
-        let companion = self.path.with_file_name(stored::COMPANION_FILE);
-        let Analysis {
-            not_helpful,
-            proposals,
+        let analysis = analyze(self.context, self.subject, &self.path)?;
+        // A person may have been deciding on the record's proposals while the finder was at work.
+        let _lock = transaction::begin(self.context.project)?;
+        let earlier = self.earlier_content()?;
+        let companion = Companion::beside(&self.path)
+            .ok()
+            .flatten()
+            .unwrap_or_default();
+        let Conclusion {
+            content,
+            companion,
+            earlier_proposals,
             counts,
-        } = analyze(self.context, self.subject, &self.mission_id, &companion)?;
-        let generated: Vec<_> = proposals
+        } = analysis.conclude(
+            self.context,
+            self.subject,
+            &self.mission_id,
+            earlier,
+            companion,
+        );
+        let proposals = content.proposals.as_deref().unwrap_or_default();
+        let generated: Vec<_> = proposals[earlier_proposals..]
             .iter()
             .map(|proposal| json!({"proposal_id": proposal.id, "kind": proposal.kind, "record_path": self.record_path}))
             .collect();
-        let findings_summary = json!({"helped": 0, "not_helpful": not_helpful.len(), "gaps": 0});
+        let length = |list: &Option<Vec<Finding>>| list.as_ref().map_or(0, Vec::len);
+        let findings_summary = json!({
+            "helped": length(&content.helped),
+            "not_helpful": length(&content.not_helpful),
+            "gaps": length(&content.gaps),
+        });
         let proposals_count = proposals.len();
-        let content = Content {
-            not_helpful: Some(not_helpful),
-            proposals: Some(proposals),
-            ..Content::default()
-        };
+        companion.write_beside(&self.path)?;
         let record_hash = self.write_record(RecordStatus::Completed, content)?;
 
         for payload in generated {
@@ -274,6 +314,10 @@ impl<'r> Retrospective<'r, '_> {
             "findings_summary": findings_summary,
             "proposals_count": proposals_count,
         });
+        // The decisions of a step go into the run's own events.
+        if self.subject.task.is_none() {
+            self.rows.decisions = self.context.decisions();
+        }
         self.rows.add("completed", &Author::runtime(), completed);
         Ok(match counts {
             Some(counts) => Remark::RetrospectiveFinished {
@@ -295,7 +339,11 @@ fn recorded_mode(decision: Option<&DecisionRecord>) -> RecordedMode {
     {
         value = choice.value.as_str().and_then(from_word).unwrap_or(value);
         rule = &choice.rule;
-        parent = decision.first.input["parent"].as_str();
+        // The standard rule's words name the program or the variable that it went by.
+        parent = choice
+            .because
+            .as_deref()
+            .or(decision.first.input["parent"].as_str());
     }
     let (kind, evidence) = match rule {
         "charter_override" => (rule, format!("mode-policy:{}", word(value))),

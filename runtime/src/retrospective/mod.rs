@@ -4,31 +4,53 @@ mod analysis;
 mod apply;
 mod calibrate;
 mod change;
+mod companion;
 pub(crate) mod decisions;
+mod drafts;
 mod emit;
+mod entries;
+mod evidence;
 mod finder;
+mod finding_document;
+mod findings;
+mod lessons;
 mod lifecycle;
 mod observations;
+mod package_moves;
 mod proposals;
 mod record;
+mod recurrence;
+mod refusals;
+mod remedies;
 mod rows;
 mod signals;
+mod signature;
+mod sites;
+mod status;
 mod stored;
 mod summary;
 mod synthesize;
 mod transaction;
+mod trends;
 
+pub(crate) use analysis::Subject;
 pub use calibrate::{Miscalibration, calibrate};
 pub use change::Change;
-pub(crate) use lifecycle::{Subject, run_or_skip};
+pub(crate) use finder::ID as FINDER;
+pub(crate) use lifecycle::run_or_skip;
 pub use proposals::{show, with_records};
+pub(crate) use stored::find as find_record;
 pub use summary::{Ranked, Summary, summarize};
 pub use synthesize::Synthesis;
 pub use transaction::finish_applying;
 #[doc(hidden)]
 pub use {
     proposals::{Ruling, RulingRequest, rule_on_proposals},
+    status::{RetrospectiveState, RetrospectiveStatus},
+    stored::all_records,
+    summary::{FullSummary, summarize_fully},
     synthesize::{SynthesisRequest, synthesize_proposals},
+    trends::{Period, Trend, TrendVerdict},
 };
 
 use crate::{Context, MissionFolder, Project, Result};

@@ -1,13 +1,12 @@
-//! What a retrospective can say without a finder: retries, rejections, and what the review gate found.
+//! What happened to each task and work package: its retries, rejections and regressions, and the gate's timeouts.
 
 use indexmap::IndexMap;
-use kittyc_engine::AnswerEffect;
-use kittyc_engine::event::{Event, StepResult};
+use kittyc_engine::event::{Event, FailureSource, StepResult};
 use serde::Serialize;
 
-use crate::store::row::{Class, Row};
-use crate::store::{GateFindings, GateTimeout, Journal};
-use crate::{Lane, Result};
+use super::evidence::History;
+use super::package_moves::{MoveKind, PackageMove};
+use crate::store::{GateTimeout, Journal};
 
 #[derive(Serialize)]
 pub struct Observation {
@@ -49,82 +48,65 @@ impl Observations {
         observation.event_ids.push(event_id.to_owned());
     }
 
-    fn add_events(&mut self, journal: &Journal) {
-        let mut questions = IndexMap::new();
+    fn add_retries(&mut self, journal: &Journal) {
         for recorded in journal.chain().in_order() {
-            match &recorded.event {
-                Event::NextStepAutoCompleted(ended)
-                    if !matches!(ended.result, StepResult::Success | StepResult::Interrupted) =>
-                {
-                    let note = format!(
-                        "attempt {} {}",
-                        ended.attempt,
-                        ended.cause.as_deref().unwrap_or("failed")
-                    );
-                    self.add(
-                        ObservationKind::Retry,
-                        ended.step_id.as_str(),
-                        &recorded.id,
-                        &note,
-                    );
-                }
-                Event::DecisionInputRequested(question) => {
-                    questions.insert(&question.id, question);
-                }
-                Event::DecisionInputAnswered(answered)
-                    if let Some(question) = questions.get(&answered.decision_id)
-                        && matches!(
-                            question.effect_of(&answered.answer),
-                            Some(AnswerEffect::SendsBack | AnswerEffect::Fails)
-                        ) =>
-                {
-                    let why = answered.note.as_deref().unwrap_or("no note");
-                    let note = format!("rejected by {}: {why}", recorded.actor.actor_id);
-                    self.add(
-                        ObservationKind::Rejection,
-                        question.task.as_str(),
-                        &recorded.id,
-                        &note,
-                    );
-                }
-                _ => {}
+            if let Event::NextStepAutoCompleted(ended) = &recorded.event
+                && !matches!(ended.result, StepResult::Success | StepResult::Interrupted)
+                && ended.source != Some(FailureSource::InnerTask)
+            {
+                let cause = ended.cause.as_deref().unwrap_or("failed");
+                let note = format!("attempt {} {cause}", ended.attempt);
+                self.add(
+                    ObservationKind::Retry,
+                    ended.step_id.as_str(),
+                    &recorded.id,
+                    &note,
+                );
             }
         }
     }
 
-    fn add_move(&mut self, row: &Row) {
-        let Some((package, event_id)) = row.wp_id.text().zip(row.event_id.text()) else {
-            return;
-        };
-        if let Some(findings) = GateFindings::in_metadata(row.policy_metadata.json())
-            && findings.is_regression()
-        {
-            let note = format!("went to review, though {}", findings.summary());
-            self.add(ObservationKind::Regression, &package, &event_id, &note);
-        }
-        let goes_back = row
-            .to_lane
-            .parse()
-            .is_some_and(|to: Lane| to < Lane::InReview);
-        if row.from_lane.parse() == Some(Lane::InReview) && goes_back {
-            let note = format!(
-                "sent back from review: {}",
-                row.review_ref.text().unwrap_or_default()
-            );
-            self.add(ObservationKind::Rejection, &package, &event_id, &note);
+    fn add_move(
+        &mut self,
+        PackageMove {
+            event_id,
+            package,
+            kind,
+        }: &PackageMove,
+    ) {
+        match kind {
+            MoveKind::HandedIn(findings) if findings.is_regression() => {
+                let note = format!("went to review, though {}", findings.summary());
+                self.add(ObservationKind::Regression, package, event_id, &note);
+            }
+            MoveKind::SentBack { review, reason } => {
+                let words = review.as_deref().or(reason.as_deref()).unwrap_or_default();
+                let note = format!("sent back from review: {words}");
+                self.add(ObservationKind::Rejection, package, event_id, &note);
+            }
+            _ => {}
         }
     }
 }
 
-pub fn observe(journal: &Journal) -> Result<Vec<Observation>> {
+pub fn observe(history: &History) -> Vec<Observation> {
     let mut observations = Observations::default();
-    observations.add_events(journal);
-    journal.rows(|row| {
-        if row.class() == Class::Lane {
-            observations.add_move(row);
-        }
-    })?;
-    Ok(observations.0.into_values().collect())
+    observations.add_retries(history.journal);
+    for rejection in &history.run.rejections {
+        let why = rejection.note.as_deref().unwrap_or("no note");
+        let note = format!("rejected by {}: {why}", rejection.by.actor_id);
+        let audit = rejection.audit.as_str();
+        observations.add(
+            ObservationKind::Rejection,
+            audit,
+            &rejection.event_id,
+            &note,
+        );
+    }
+    for package_move in history.moves {
+        observations.add_move(package_move);
+    }
+    observations.0.into_values().collect()
 }
 
 /// Adds to each timeout the ends of the attempts that it failed.

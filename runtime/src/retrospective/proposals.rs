@@ -1,15 +1,15 @@
 //! Showing a retrospective, and a person's yes or no to its proposals.
 
-use kittyc_compiler::{Code, Source, listed};
+use kittyc_compiler::{Code, listed};
 use kittyc_engine::Actor;
 use kittyc_engine::policy::word;
 use serde_json::{Value, json};
 
+use super::companion;
 use super::record::{Author, Proposal, ProposalStatus};
 use super::rows::Rows;
-use super::stored::{self, COMPANION_FILE, ProposalPlace, Stored, name_of};
+use super::stored::{self, ProposalPlace, Stored, name_of};
 use super::transaction::{self, Transaction};
-use crate::error::OrFail;
 use crate::store::Journal;
 use crate::{Error, MissionFolder, Project, Result, clock};
 
@@ -17,16 +17,9 @@ use crate::{Error, MissionFolder, Project, Result, clock};
 pub fn show(project: &Project, folder: &MissionFolder) -> Result<Value> {
     transaction::finish_applying(project)?;
     let stored = Stored::open(project, folder)?;
-    let path = stored.path.with_file_name(COMPANION_FILE);
     let mut companion = Value::Null;
-    if stored.record.status() == "completed" && path.exists() {
-        let source = Source::new(
-            &path,
-            std::fs::read_to_string(&path).or_fail("read", &path)?,
-        );
-        companion = serde_json::from_str(source.text())
-            .map_err(Into::into)
-            .or_fail("read", &path)?;
+    if stored.record.status() == "completed" {
+        companion = companion::read_beside(&stored.path)?.unwrap_or_default();
     }
     Ok(json!({
         "mission_slug": folder.slug,
@@ -152,7 +145,7 @@ fn rule_on(
         let mut rows = Rows::read(
             &Journal::open(project, &stored.folder)?,
             stored.record.mission_id(),
-        )?;
+        );
         rows.add_rejection(
             proposal,
             &author,

@@ -12,6 +12,23 @@ use crate::{Error, Result};
 
 pub const SCHEMA_VERSION: &str = "1";
 
+/// A note or a rationale, cut to the length that the schema allows.
+pub fn clipped(text: &str) -> String {
+    const MOST_CHARACTERS: usize = 2000;
+    text.trim().chars().take(MOST_CHARACTERS).collect()
+}
+
+pub fn is_ulid(id: &str) -> bool {
+    ulid::Ulid::from_string(id).is_ok_and(|ulid| ulid.to_string() == id)
+}
+
+/// The events that an entry cites: the first few that the schema allows. `findings.json` has all of them.
+pub fn cited<'e>(event_ids: impl IntoIterator<Item = &'e String>) -> Vec<String> {
+    const MOST_CITED: usize = 20;
+    let allowed = event_ids.into_iter().filter(|id| is_ulid(id));
+    allowed.take(MOST_CITED).cloned().collect()
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct NestedRecord {
     pub schema_version: String,

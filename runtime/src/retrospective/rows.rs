@@ -5,10 +5,8 @@ use kittyc_engine::policy::Recorder;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::decisions::RetrospectiveEvent;
 use super::record::{Author, Proposal};
-use crate::store::row::{Class, Row};
-use crate::store::{FORMAT, Journal};
+use crate::store::{FORMAT, Journal, RetrospectiveEvent};
 use crate::{Result, clock};
 
 #[derive(Serialize)]
@@ -30,37 +28,15 @@ pub struct Rows {
     pub decisions: Recorder,
 }
 
-/// Spec Kitty's later rows count as the endings that they are.
-pub fn event_of(row: &Row) -> Option<RetrospectiveEvent> {
-    if row.class() != Class::Retrospective {
-        return None;
-    }
-    let name = match row.r#type.text().as_deref() {
-        Some("RetrospectiveCaptured") => "retrospective.completed".to_owned(),
-        Some("RetrospectiveCaptureFailed") => "retrospective.failed".to_owned(),
-        Some("RetrospectiveSkipped") => "retrospective.skipped".to_owned(),
-        _ => row.event_name.string()?,
-    };
-    let actor_kind = row.actor.parse().map(|actor: Author| actor.kind);
-    Some(RetrospectiveEvent {
-        event_id: row.event_id.string()?,
-        at: row.time()?,
-        name,
-        actor_kind,
-    })
-}
-
 impl Rows {
-    pub fn read(journal: &Journal, mission_id: &str) -> Result<Rows> {
-        let mut events = Vec::new();
-        journal.rows(|row| events.extend(event_of(row)))?;
-        Ok(Rows {
+    pub fn read(journal: &Journal, mission_id: &str) -> Rows {
+        Rows {
             slug: journal.folder.slug.clone(),
             mission_id: mission_id.to_owned(),
-            events,
+            events: journal.retrospective().events.clone(),
             added: vec![],
             decisions: Recorder::default(),
-        })
+        }
     }
 
     pub fn add(&mut self, name: &str, actor: &Author, fields: Value) {
@@ -92,6 +68,7 @@ impl Rows {
             at,
             name,
             actor_kind: Some(actor.kind.clone()),
+            is_flat: false,
         });
     }
 

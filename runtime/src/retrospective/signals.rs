@@ -1,36 +1,125 @@
-//! Gathers the traces of recent runs, and counts what went wrong in them more or less the same way.
+//! A signal is something that went wrong, counted over all the times that it went wrong in more or less the same way.
 
-use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::BufReader;
-use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
-use kittyc_compiler::Files;
-use kittyc_engine::event::StepResult;
-use regex::Regex;
-use serde::Serialize;
+use kittyc_engine::policy::word;
+use serde::{Deserialize, Serialize};
 
-use super::decisions::{Bounds, SignalFact};
-use crate::encoding::EXCERPT_BYTES;
-use crate::store::attempt_files::{TRACE_FILE, Trace};
-use crate::{Disk, encoding};
+use super::decisions::SignalFact;
+use crate::encoding;
 
 const MOST_EVIDENCE: usize = 3;
-const SIGNATURE_BYTES: usize = 300;
+/// Of a subject or a gist, which stand in one sentence.
+const BRIEF_CHARACTERS: usize = 400;
 
-#[derive(Default, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Family {
+    ToolError,
+    ToolThrash,
+    PrintedError,
+    Crash,
+    FailedCheck,
+    Regression,
+    Rejection,
+    RefusedCall,
+    RefusedChange,
+    MergeConflict,
+    Limit,
+    UnclearTerm,
+    /// A later kittyc wrote it.
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+/// `findings.json` stores this. The first release wrote the fields up to `evidence`.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Signal {
     pub id: String,
-    pub family: &'static str,
+    pub family: Family,
     pub signature: String,
+    /// Over this run and those before it.
     pub count: usize,
     pub missions: BTreeSet<String>,
     /// The steps and events of this run alone.
     pub steps: BTreeSet<String>,
     pub event_ids: BTreeSet<String>,
     pub evidence: Vec<String>,
+    pub count_in_run: usize,
+    /// For each of the earlier runs that had it, by slug.
+    pub earlier_counts: BTreeMap<String, usize>,
+    /// The most times that one call failed this way in one attempt.
+    pub repeats: usize,
+    /// What it is about: a command, a test, a file, a term or a rule.
+    pub subject: String,
+    /// The evidence in a line.
+    pub gist: String,
+    /// What `in_words` gives, for those who read the file.
+    pub description: String,
+    /// The agents' steps that could have prevented it, each as `KEY/STEP`.
+    pub actions: BTreeSet<String>,
+}
+
+/// What one event shows of a signal.
+#[derive(Default)]
+pub struct Occurrence<'o> {
+    pub family: Family,
+    pub signature: String,
+    pub subject: &'o str,
+    pub gist: &'o str,
+    pub excerpt: &'o str,
+    /// How often a call was repeated, where that is the point.
+    pub repeats: usize,
+}
+
+/// Where in a run something occurred.
+#[derive(Default)]
+pub struct Site {
+    pub event_id: String,
+    pub step: Option<String>,
+    pub actions: Vec<String>,
+}
+
+/// The signals of one run, by their ids.
+#[derive(Default)]
+pub struct Signals(pub IndexMap<String, Signal>);
+
+impl Signals {
+    pub fn add(&mut self, site: &Site, occurrence: Occurrence) {
+        let family = word(occurrence.family);
+        let hash = encoding::sha256(format!("{family}:{}", occurrence.signature));
+        let id = format!("{family}-{}", &hash[..10]);
+        let signal = self.0.entry(id.clone()).or_insert_with(|| Signal {
+            id,
+            family: occurrence.family,
+            signature: occurrence.signature,
+            subject: brief(occurrence.subject),
+            gist: brief(occurrence.gist),
+            ..Signal::default()
+        });
+        if occurrence.repeats > signal.repeats {
+            signal.repeats = occurrence.repeats;
+            signal.subject = brief(occurrence.subject);
+            signal.gist = brief(occurrence.gist);
+        }
+        signal.count_in_run += occurrence.repeats.max(1);
+        signal.event_ids.insert(site.event_id.clone());
+        signal.steps.extend(site.step.clone());
+        signal.actions.extend(site.actions.iter().cloned());
+        signal.add_evidence(occurrence.excerpt);
+    }
+}
+
+/// The start of a text, on one line and with no control character.
+fn brief(text: &str) -> String {
+    let line = encoding::one_line(&encoding::excerpt(text)).replace(char::is_control, "");
+    match line.char_indices().nth(BRIEF_CHARACTERS) {
+        Some((end, _)) => format!("{} ...", &line[..end]),
+        None => line,
+    }
 }
 
 impl Signal {
@@ -41,181 +130,58 @@ impl Signal {
             evidence: self.evidence.clone(),
         }
     }
-}
 
-fn subfolders(folder: &Path) -> Vec<PathBuf> {
-    let mut names: Vec<String> = Disk
-        .list(folder)
-        .unwrap_or_default()
-        .into_iter()
-        .filter(|(_, is_folder)| *is_folder)
-        .map(|(name, _)| name)
-        .collect();
-    names.sort_by_key(|name| (name.parse::<u32>().ok(), name.clone()));
-    names.into_iter().map(|name| folder.join(name)).collect()
-}
-
-/// Missing or broken evidence is no evidence.
-fn traces(run: &Path) -> impl Iterator<Item = Trace> + use<> {
-    let attempts = subfolders(run)
-        .into_iter()
-        .flat_map(|step| subfolders(&step));
-    attempts.filter_map(|attempt| {
-        let file = File::open(attempt.join(TRACE_FILE)).ok()?;
-        serde_json::from_reader(BufReader::new(file)).ok()
-    })
-}
-
-/// Whose attempt a trace is of.
-#[derive(Clone, Copy, PartialEq)]
-enum TraceOf {
-    ThisRun,
-    /// It adds to the count of a signal that this run has, and starts none.
-    EarlierRun,
-}
-
-/// The signals of the run with this folder, counted over the latest runs, the most frequent first.
-pub fn gather(run_folder: &Path, bounds: &Bounds) -> Vec<Signal> {
-    let mut signals: IndexMap<String, Signal> = IndexMap::new();
-    for trace in traces(run_folder) {
-        count(&trace, TraceOf::ThisRun, bounds, &mut signals);
+    /// The first release counted only over several runs, so its events must stand in.
+    pub fn own_count(&self) -> usize {
+        self.count_in_run.max(self.event_ids.len())
     }
-    if signals.is_empty() {
-        return vec![];
-    }
-    let earlier_runs = usize::try_from(bounds.runs - 1).unwrap_or(0);
-    for run in other_runs(run_folder).iter().take(earlier_runs) {
-        for trace in traces(run) {
-            count(&trace, TraceOf::EarlierRun, bounds, &mut signals);
+
+    /// Takes in the same signal of an earlier run.
+    pub fn add_earlier(&mut self, slug: &str, earlier: &Signal) {
+        self.earlier_counts
+            .insert(slug.to_owned(), earlier.own_count());
+        for excerpt in &earlier.evidence {
+            self.add_evidence(excerpt);
         }
     }
-    signals.sort_by(|_, a, _, b| b.count.cmp(&a.count));
-    signals.into_values().collect()
-}
 
-/// The latest first. A run's folder is named by its id, which has 32 digits and starts with its time.
-fn other_runs(run_folder: &Path) -> Vec<PathBuf> {
-    let mut runs = subfolders(run_folder.parent().unwrap_or(run_folder));
-    runs.retain(|run| run != run_folder && run.file_name().is_some_and(|name| name.len() == 32));
-    runs.reverse();
-    runs
-}
+    /// Works out `count`, `missions` and `description`, for the run with this slug.
+    pub fn add_up(&mut self, slug: &str) {
+        self.count = self.own_count() + self.earlier_counts.values().sum::<usize>();
+        self.missions = self.earlier_counts.keys().cloned().collect();
+        self.missions.insert(slug.to_owned());
+        self.description = self.in_words();
+    }
 
-fn count(trace: &Trace, whose: TraceOf, bounds: &Bounds, signals: &mut IndexMap<String, Signal>) {
-    let mut note = |family: &'static str, signature: String, times: usize, excerpt: &str| {
-        let id = format!(
-            "{family}-{}",
-            &encoding::sha256(format!("{family}:{signature}"))[..10]
-        );
-        if whose == TraceOf::ThisRun {
-            let signal = signals.entry(id.clone()).or_insert(Signal {
-                id: id.clone(),
-                family,
-                signature,
-                ..Signal::default()
-            });
-            signal.steps.insert(trace.step.clone());
-            signal.event_ids.insert(trace.event_id.clone());
-        }
-        let Some(signal) = signals.get_mut(&id) else {
-            return;
-        };
-        signal.count += times;
-        signal.missions.insert(trace.mission.clone());
-        let is_new = !excerpt.is_empty() && !signal.evidence.iter().any(|known| known == excerpt);
-        if is_new && signal.evidence.len() < MOST_EVIDENCE {
-            signal.evidence.push(excerpt.to_owned());
-        }
-    };
-    let mut repeats: IndexMap<(&str, &str), usize> = IndexMap::new();
-    for call in &trace.calls {
-        *repeats.entry((&call.tool, &call.input)).or_default() += 1;
-        if let Some(error) = &call.error {
-            note(
-                "tool_error",
-                format!("{}: {}", call.tool, normalized(error)),
-                1,
-                error,
-            );
+    fn add_evidence(&mut self, excerpt: &str) {
+        let is_new = !excerpt.is_empty() && !self.evidence.iter().any(|known| known == excerpt);
+        if is_new && self.evidence.len() < MOST_EVIDENCE {
+            self.evidence.push(excerpt.to_owned());
         }
     }
-    for ((tool, input), times) in repeats
-        .into_iter()
-        .filter(|(_, times)| *times as i64 >= bounds.thrash_repeats)
-    {
-        note(
-            "tool_thrash",
-            format!("{tool} repeated identical input: {}", normalized(input)),
-            times,
-            input,
-        );
-    }
-    let error = trace.error.trim();
-    let error = if error.is_empty() {
-        &trace.cause
-    } else {
-        &error[error.ceil_char_boundary(error.len().saturating_sub(EXCERPT_BYTES))..]
-    };
-    match trace.result {
-        StepResult::Success | StepResult::Interrupted => {}
-        StepResult::CheckFailed => note(
-            "failed_check",
-            format!("{} {}", trace.step, trace.cause),
-            1,
-            error,
-        ),
-        _ => note(
-            "crash",
-            format!("{}: {}", trace.step, normalized(error)),
-            1,
-            error,
-        ),
-    }
-}
 
-/// The text without what differs between two occurrences of one fault.
-fn normalized(text: &str) -> String {
-    static RULES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
-        let rules = [
-            (
-                r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?",
-                "<TS>",
-            ),
-            (
-                r"[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}",
-                "<UUID>",
-            ),
-            (r#""[^"]*""#, "<STR>"),
-            // An apostrophe inside a word opens nothing.
-            (r"\B'[^']*'\B", "<STR>"),
-            (r"#\d+", "#<N>"),
-            (r"[\w.+/-]*/[\w.+/-]+", "<PATH>"),
-            (r"\b(0x[[:xdigit:]]+|[[:xdigit:]]{8,})\b", "<HASH>"),
-            (r"\b\d+(\.\d+)?", "<N>"),
-            (r"\s+", " "),
-        ];
-        rules
-            .into_iter()
-            .filter_map(|(pattern, name)| Some((Regex::new(pattern).ok()?, name)))
-            .collect()
-    });
-    let blanked = RULES.iter().fold(text.to_owned(), |text, (pattern, name)| {
-        pattern.replace_all(&text, *name).into_owned()
-    });
-    // In JSON, the strings are all that tells one error from another.
-    let is_json = text.trim_start().starts_with(['{', '[']) && text.contains("\":");
-    if text.contains(['"', '\'']) && (is_json || !blanked.contains(char::is_lowercase)) {
-        return normalized(&text.replace(['"', '\''], ""));
-    }
-    let text = blanked.trim();
-    // Two long errors may start alike, as two test runs do, and differ only at the end.
-    if text.len() > SIGNATURE_BYTES {
-        format!(
-            "{} ... {}",
-            &text[..text.floor_char_boundary(SIGNATURE_BYTES / 2)],
-            &text[text.ceil_char_boundary(text.len() - SIGNATURE_BYTES / 2)..]
-        )
-    } else {
-        text.to_owned()
+    /// What goes wrong, as a sentence with no full stop.
+    pub fn in_words(&self) -> String {
+        let Signal { subject, gist, .. } = self;
+        let step = self.steps.first().map_or("", String::as_str);
+        // The first release wrote neither, and a rejection may give no reason.
+        if subject.is_empty() && gist.is_empty() {
+            return self.signature.clone();
+        }
+        match self.family {
+            Family::ToolError => format!("The call `{subject}` fails: {gist}"),
+            Family::ToolThrash => format!("An agent repeats `{subject}` within one attempt"),
+            Family::PrintedError => format!("An agent prints the error: {gist}"),
+            Family::Crash => format!("The step `{step}` fails: {gist}"),
+            Family::FailedCheck => format!("The step `{step}` {gist}"),
+            Family::Regression => format!("Work breaks tests that passed before: {subject}"),
+            Family::Rejection => format!("A review sends work back: {gist}"),
+            Family::RefusedCall => format!("Policy refuses the call `{subject}`: {gist}"),
+            Family::RefusedChange => format!("Policy refuses a change to `{subject}`: {gist}"),
+            Family::MergeConflict => format!("Merges conflict in `{subject}`"),
+            Family::Limit => format!("The limit on `{subject}` is reached: {gist}"),
+            Family::UnclearTerm => format!("The term `{subject}` is unclear: {gist}"),
+            Family::Other => self.signature.clone(),
+        }
     }
 }

@@ -1,21 +1,16 @@
 //! Where a mission's retrospective record is kept, and opening it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use kittyc_compiler::{Code, Record};
+use kittyc_compiler::{Code, Diagnostic, Files, Record};
 
-use super::record::{NestedRecord, Proposal};
+use super::record::{NestedRecord, Proposal, is_ulid};
 use crate::error::checked;
 use crate::{Disk, Error, MissionFolder, Project, Result, encoding};
 
-pub const RECORDS: &str = ".kittify/missions";
-pub const RECORD_FILE: &str = "retrospective.yaml";
-/// What the record's schema has no room for.
-pub const COMPANION_FILE: &str = "findings.json";
-
-pub fn is_ulid(id: &str) -> bool {
-    ulid::Ulid::from_string(id).is_ok_and(|ulid| ulid.to_string() == id)
-}
+const RECORDS: &str = ".kittify/missions";
+const RECORD_FILE: &str = "retrospective.yaml";
 
 /// Never guessed: a record under the wrong id would be another mission's.
 pub fn mission_id(folder: &MissionFolder) -> Result<String> {
@@ -41,6 +36,38 @@ pub fn own_path(project: &Project, mission_id: &str) -> PathBuf {
         .join(RECORDS)
         .join(mission_id)
         .join(RECORD_FILE)
+}
+
+/// The records in kittyc's place, also those whose missions have no folder any more.
+pub fn own_records(project: &Project) -> Vec<PathBuf> {
+    let folder = project.home.join(RECORDS);
+    let mut paths: Vec<PathBuf> = Disk
+        .list(&folder)
+        .unwrap_or_default()
+        .into_iter()
+        .map(|(id, _)| folder.join(id).join(RECORD_FILE))
+        .filter(|path| path.exists())
+        .collect();
+    paths.sort();
+    paths
+}
+
+/// The path of every record that counts, each once.
+pub fn all_records(project: &Project) -> BTreeSet<PathBuf> {
+    let folders = MissionFolder::all(project);
+    let of_folders = folders.iter().filter_map(|folder| find(project, folder));
+    of_folders.chain(own_records(project)).collect()
+}
+
+/// Why a record is malformed, in one line.
+pub fn first_mistake(diagnostics: &[Diagnostic]) -> String {
+    let Some(mistake) = diagnostics.first() else {
+        return String::new();
+    };
+    match mistake.span() {
+        Some(span) => format!("line {}: {}", span.line(), mistake.message),
+        None => mistake.message.clone(),
+    }
 }
 
 /// kittyc's place first, then Spec Kitty's.
@@ -81,7 +108,10 @@ impl Stored {
             Error::new(
                 Code::RecordMissing,
                 format!("`{}` has no retrospective record", folder.slug),
-                "a run writes one at its `retrospective` step",
+                format!(
+                    "`kittyc retrospect run --mission {}` makes one from its run",
+                    folder.slug
+                ),
             )
         };
         let path = find(project, folder).ok_or_else(missing)?;

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use jiff::Timestamp;
-use kittyc_compiler::{Diagnostic, Files, Record};
-use serde::{Deserialize, Serialize};
+use kittyc_compiler::{Diagnostic, Record};
+use serde::Serialize;
 
-use super::rows::event_of;
-use super::stored::{self, RECORD_FILE, RECORDS};
-use crate::store::row::Row;
-use crate::store::{Journal, LaneRows};
+use super::record::is_ulid;
+use super::status::proposal_states;
+use super::stored;
+use super::trends::{FinderTotals, RecurringSignal, RunSignals, Runs, Trend};
+use crate::store::{Journal, LaneRows, RetrospectiveEvent};
 use crate::threads::locked;
 use crate::{Disk, Lane, MissionFolder, Project, clock, history, threads};
 
@@ -39,6 +40,16 @@ pub struct Summary {
     pub proposal_acceptance: Acceptance,
     #[serde(skip)]
     pub warnings: Vec<Diagnostic>,
+}
+
+/// `Summary` is released and cannot grow, so what came later stands beside it.
+#[derive(Serialize)]
+pub struct FullSummary {
+    #[serde(flatten)]
+    pub summary: Summary,
+    pub recurring: Vec<RecurringSignal>,
+    pub trends: Vec<Trend>,
+    pub finder: FinderTotals,
 }
 
 #[derive(Serialize)]
@@ -92,20 +103,12 @@ impl Ranked {
     }
 }
 
-pub(super) fn applied_proposal(row: &Row) -> Option<String> {
-    #[derive(Deserialize)]
-    struct Payload {
-        proposal_id: String,
-    }
-    (row.event_name.text()? == "retrospective.proposal.applied").then(|| {
-        row.payload
-            .parse()
-            .map(|payload: Payload| payload.proposal_id)
-    })?
-}
-
 /// `since` leaves out the missions that started earlier.
 pub fn summarize(project: &Project, limit: usize, since: Option<Timestamp>) -> Summary {
+    summarize_fully(project, limit, since).summary
+}
+
+pub fn summarize_fully(project: &Project, limit: usize, since: Option<Timestamp>) -> FullSummary {
     let folders = MissionFolder::all(project)
         .into_iter()
         .map(|folder| (stored::find(project, &folder), Some(folder)));
@@ -121,25 +124,27 @@ pub fn summarize(project: &Project, limit: usize, since: Option<Timestamp>) -> S
         .iter()
         .filter_map(|(record, _)| record.clone())
         .collect();
-    let kept = Disk
-        .list(&project.home.join(RECORDS))
-        .unwrap_or_default()
+    let without_folder = stored::own_records(project)
         .into_iter()
-        .map(|(id, _)| project.home.join(RECORDS).join(id).join(RECORD_FILE));
-    missions.extend(
-        kept.filter(|path| path.exists() && !claimed.contains(path))
-            .map(|path| (Some(path), None)),
-    );
+        .filter(|path| !claimed.contains(path));
+    missions.extend(without_folder.map(|path| (Some(path), None)));
     let summary = Mutex::new(Summary::default());
-    threads::map_in_parallel(&missions, |(record, folder)| match record {
-        Some(path) => add_record(project, path, folder.as_ref(), since, &summary),
-        None => {
-            if let Some(folder) = folder {
-                add_recordless(project, folder, since, &summary);
-            }
+    let runs = threads::map_in_parallel(&missions, |(record, folder)| match (record, folder) {
+        (Some(path), _) => add_record(project, path, folder.as_ref(), since, &summary),
+        (None, Some(folder)) => {
+            add_recordless(project, folder, since, &summary);
+            None
         }
+        (None, None) => None,
     });
-    std::mem::take(&mut *locked(&summary)).finished(project, limit)
+    let runs = Runs::new(runs.into_iter().flatten().collect());
+    let summary = std::mem::take(&mut *locked(&summary));
+    FullSummary {
+        summary: summary.finished(project, limit),
+        recurring: runs.recurring(limit),
+        trends: runs.trends(limit),
+        finder: runs.finder_totals(),
+    }
 }
 
 fn is_before(started: Option<&str>, day: Option<Timestamp>) -> bool {
@@ -149,29 +154,21 @@ fn is_before(started: Option<&str>, day: Option<Timestamp>) -> bool {
         .is_some_and(|(started, day)| started < day)
 }
 
+/// Returns the run's signals, if the record counts and has them.
 fn add_record(
     project: &Project,
     path: &Path,
     folder: Option<&MissionFolder>,
     since: Option<Timestamp>,
     summary: &Mutex<Summary>,
-) {
+) -> Option<RunSignals> {
     let read = Record::read(&Disk, path);
     let Some(record) = read.value else {
-        let reason = read
-            .diagnostics
-            .iter()
-            .map(|d| {
-                d.span().map_or_else(
-                    || d.message.clone(),
-                    |span| format!("line {}: {}", span.line(), d.message),
-                )
-            })
-            .collect();
+        let reason = stored::first_mistake(&read.diagnostics);
         let named = path
             .parent()
             .and_then(|folder| folder.file_name()?.to_str())
-            .filter(|name| stored::is_ulid(name))
+            .filter(|name| is_ulid(name))
             .map(str::to_owned);
         let malformed = Malformed {
             mission_id: folder
@@ -180,21 +177,24 @@ fn add_record(
             path: stored::name_of(project, path),
             reason,
         };
-        return locked(summary).malformed.push(malformed);
+        locked(summary).malformed.push(malformed);
+        return None;
     };
-    // Spec Kitty applies a proposal without editing the record.
-    let mut applied = HashSet::new();
+    if is_before(Some(record.started_at()), since) {
+        return None;
+    }
+    let mut applied = vec![];
     if let Some(folder) = folder
         && record.proposals().any(|(_, status)| status == "accepted")
+        && let Ok(journal) = Journal::open(project, folder)
     {
-        let _ = Journal::open(project, folder)
-            .and_then(|journal| journal.rows(|row| applied.extend(applied_proposal(row))));
+        applied.clone_from(&journal.retrospective().applied);
     }
-    if !is_before(Some(record.started_at()), since) {
-        let mut summary = locked(summary);
-        summary.warnings.extend(read.diagnostics);
-        summary.add(&record, &applied);
-    }
+    let signals = RunSignals::read(&record, path);
+    let mut summary = locked(summary);
+    summary.warnings.extend(read.diagnostics);
+    summary.add(&record, &applied);
+    signals
 }
 
 fn add_recordless(
@@ -212,12 +212,17 @@ fn add_recordless(
     let mut endings = Vec::new();
     let has_ended = Journal::open(project, folder).and_then(|journal| {
         // A dotted `completed` promises a record, and there is none.
-        let is_ending = |name: &str, row: &Row| {
-            name.ends_with("failed") || name.ends_with("skipped") || row.r#type.is_set()
+        let is_ending = |event: &&RetrospectiveEvent| {
+            event.name.ends_with("failed") || event.name.ends_with("skipped") || event.is_flat
         };
-        journal.rows(|row| {
-            endings.extend(event_of(row).filter(|event| is_ending(&event.name, row)))
-        })?;
+        endings.extend(
+            journal
+                .retrospective()
+                .events
+                .iter()
+                .filter(is_ending)
+                .cloned(),
+        );
         match history::run_in(&journal)? {
             Some(run) => Ok(run.ending.is_some()),
             None => Ok(are_all_packages_closed(journal.lanes())),
@@ -260,7 +265,7 @@ fn are_all_packages_closed(rows: &LaneRows) -> bool {
 }
 
 impl Summary {
-    fn add(&mut self, record: &Record, applied: &HashSet<String>) {
+    fn add(&mut self, record: &Record, applied: &[String]) {
         *match record.status() {
             "completed" => &mut self.completed_count,
             "skipped" => &mut self.skipped_count,
@@ -297,13 +302,9 @@ impl Summary {
             }
         }
         let proposals = &mut self.proposal_acceptance;
-        for (id, status) in record.proposals() {
+        for state in proposal_states(record, applied) {
             proposals.total += 1;
-            *match if applied.contains(id) {
-                "applied"
-            } else {
-                status
-            } {
+            *match state {
                 "accepted" => &mut proposals.accepted,
                 "rejected" => &mut proposals.rejected,
                 "applied" => &mut proposals.applied,

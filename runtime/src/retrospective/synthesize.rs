@@ -139,11 +139,8 @@ impl Synthesis {
         let slug = &stored.folder.slug;
         let journal = Journal::open(project, &stored.folder)?;
         let mut logged = HashSet::new();
-        let mut applied = HashSet::new();
-        journal.rows(|row| {
-            logged.extend(row.event_id.string());
-            applied.extend(super::summary::applied_proposal(row));
-        })?;
+        journal.rows(|row| logged.extend(row.event_id.string()))?;
+        let applied = &journal.retrospective().applied;
         for (at, proposal) in stored.proposals().iter().enumerate() {
             let id = &proposal.id;
             let is_wanted = only.is_empty() || only.contains(id);
@@ -179,7 +176,7 @@ impl Synthesis {
             });
         }
         origins.push(Origin {
-            rows: Rows::read(&journal, stored.record.mission_id())?,
+            rows: Rows::read(&journal, stored.record.mission_id()),
             stored,
         });
         Ok(())

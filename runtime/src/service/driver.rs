@@ -1,12 +1,13 @@
 //! The handle on a run that this process drives. Only one process drives a run at a time.
 
 use std::fs::File;
+use std::io::IsTerminal;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use kittyc_compiler::{Code, Program};
 use kittyc_engine::event::settings::NotedSettings;
-use kittyc_engine::facts::ModeSignals;
+use kittyc_engine::facts::{ModeSignals, Surroundings};
 use kittyc_engine::policy::from_word;
 use kittyc_engine::{Actor, Run, Session, SettingsMoment, Trigger};
 
@@ -231,7 +232,13 @@ fn drive(host: &mut Host, agent: Option<&str>) -> Result<()> {
 
 /// The signals that say who is in command. The `mode` decision weighs them.
 fn mode_signals(workbench: &Workbench) -> ModeSignals {
+    const CI_VARIABLES: [&str; 4] = ["CI", "GITHUB_ACTIONS", "GITLAB_CI", "TF_BUILD"];
+
     let context = &workbench.context;
+    let ancestors = programs::ancestor_names();
+    let ci = CI_VARIABLES
+        .iter()
+        .find_map(|name| context.project.variable(name));
     ModeSignals {
         charter: context.settings.charter.mode.as_deref().and_then(from_word),
         flag: workbench.options.mode.clone(),
@@ -239,6 +246,11 @@ fn mode_signals(workbench: &Workbench) -> ModeSignals {
             .project
             .variable("SPEC_KITTY_MODE")
             .map(str::to_owned),
-        parent: programs::parent_name(),
+        parent: ancestors.first().cloned(),
+        surroundings: Some(Surroundings {
+            ancestors,
+            ci: ci.map(str::to_owned),
+            has_terminal: std::io::stdin().is_terminal() || std::io::stderr().is_terminal(),
+        }),
     }
 }

@@ -66,6 +66,7 @@ pub fn move_package(
         journal: &journal,
         packages: &packages,
         mover,
+        changed_paths: None,
     };
     let moved = moves.make(
         &context.at(workspace.as_ref().unwrap_or(context.project)),
@@ -107,6 +108,7 @@ pub fn run_gate(
         folder: mission,
         package: Some(&package),
         baseline: baseline.as_ref(),
+        changed_paths: None,
     };
     gate::run(
         &context.at(workspace.as_ref().unwrap_or(context.project)),

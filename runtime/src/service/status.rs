@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use super::check::read_run;
 use crate::lanes::{self, Board, PackageFiles, PackageState};
+use crate::retrospective::RetrospectiveStatus;
 use crate::store::Journal;
 use crate::{Disk, Lane, MissionFolder, Project, Result, files, history, threads};
 
@@ -36,6 +37,8 @@ pub struct MissionStatus {
     #[doc(hidden)]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub worktrees: Vec<OpenWorktree>,
+    #[doc(hidden)]
+    pub retrospective: RetrospectiveStatus,
     /// A damaged run does not hide the lanes.
     #[serde(skip)]
     pub diagnostics: Vec<Diagnostic>,
@@ -142,6 +145,7 @@ pub fn status(project: &Project, folder: &MissionFolder) -> Result<MissionStatus
         run_usage: UsageTotals::default(),
         step_details: vec![],
         worktrees: vec![],
+        retrospective: RetrospectiveStatus::of(project, &journal),
         diagnostics: vec![],
     };
     status.add_unlogged_packages(project, &journal);

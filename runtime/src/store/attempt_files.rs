@@ -1,6 +1,6 @@
 //! The scratch files of one attempt. They are not committed, so a run must be able to go on without them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use kittyc_engine::TaskId;
 use kittyc_engine::event::StepResult;
@@ -31,6 +31,11 @@ pub fn call_name(number: u32) -> String {
     }
 }
 
+/// The `reason` of a move that an attempt makes.
+pub fn attempt_reference(task: &TaskId, attempt: u32) -> String {
+    format!("step {task}, attempt {attempt}")
+}
+
 /// What an attempt leaves for the retrospective.
 #[derive(Serialize, Deserialize)]
 pub struct Trace {
@@ -42,6 +47,17 @@ pub struct Trace {
     pub cause: String,
     pub error: String,
     pub calls: Vec<ToolCall>,
+    /// The errors that an agent with no stream of events has printed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub error_lines: Vec<String>,
+}
+
+impl Trace {
+    /// None if the attempt ran in another checkout, or its folder has been cleared.
+    pub fn read(attempt_folder: &Path) -> Option<Trace> {
+        let saved = std::fs::read(attempt_folder.join(TRACE_FILE)).ok()?;
+        serde_json::from_slice(&saved).ok()
+    }
 }
 
 /// The folders of a run's attempts.

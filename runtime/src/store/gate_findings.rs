@@ -32,6 +32,11 @@ impl GateFindings {
         self.outcome == "new_failures"
     }
 
+    /// The gate could not tell whether the work has broken anything.
+    pub fn is_inconclusive(&self) -> bool {
+        ["no_coverage", "unverified_baseline"].contains(&self.outcome.as_str())
+    }
+
     pub fn summary(&self) -> String {
         let tests: Vec<&String> = self
             .new_failure_nodeids

@@ -8,6 +8,7 @@ pub(crate) mod folder;
 mod gate_findings;
 mod journal;
 mod lane_rows;
+mod retrospective_rows;
 pub(crate) mod row;
 mod write_ahead;
 
@@ -16,6 +17,7 @@ pub(crate) use self::chain::{Chain, Side, Unordered};
 pub(crate) use self::gate_findings::{GateFindings, GateTimeout, WHOLE_COMMAND};
 pub(crate) use self::journal::{Journal, ReadMark, Unread};
 pub(crate) use self::lane_rows::{LaneRows, MoveRow};
+pub(crate) use self::retrospective_rows::{RetrospectiveEvent, RetrospectiveRows};
 pub(crate) use self::write_ahead::{LostRuns, has_copies, lost_folders};
 
 /// The `kittyc_format` of lane rows, retrospective rows and records.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use kittyc_compiler::listed;
 use kittyc_engine::event::workspace::{CheckedMerge, Obstacle};
-use kittyc_engine::event::{Advice, StepResult};
+use kittyc_engine::event::{Advice, FailureSource, StepResult};
 use kittyc_engine::{Failure, MergeRequest, Outcome};
 
 use super::Place;
@@ -158,11 +158,16 @@ impl Place<'_> {
                             keep it as it is with `git add`)";
             }
         }
-        self.failure(
-            format!("{what} {}", self.listed(paths)),
-            details,
-            "resolve the conflict there, or leave that to the step",
-        )
+        let named = paths.iter().take(FailureSource::MOST_NAMED);
+        let cause = format!("{what} {}", self.listed(paths));
+        let failure = Failure {
+            source: Some(FailureSource::MergeConflict(
+                named.map(|path| self.shown(path)).collect(),
+            )),
+            ..Failure::new(StepResult::CheckFailed, cause, details)
+        };
+        let advice = "resolve the conflict there, or leave that to the step";
+        Built::Not(Outcome::Failed(self.with_advice(failure, advice)))
     }
 
     fn refused_commit(&self, GitError(said): GitError) -> Built {

@@ -17,6 +17,7 @@ use kittyc_engine::event::workspace::WorkspaceOpened;
 pub(crate) use self::changes::cut;
 pub(crate) use self::lifecycle::{Entered, Place};
 pub(crate) use self::merge::Built;
+pub use self::own_files::is_record;
 use crate::exec::git::{self, Repository};
 use crate::{Project, encoding};
 

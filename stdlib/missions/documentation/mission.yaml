@@ -1,9 +1,10 @@
 # A step's `prompt` is its brief, which a team's command template replaces. Its `expected_output`
 # says what the checks need, and always reaches the agent.
+# The glossary checks the project's own words: the inputs, what a step reads and what it writes, but not these prompts.
 mission:
   key: documentation
   name: Documentation
-  version: 1.1.0
+  version: 1.2.0
   description: Find the gaps in a project's documentation and fill them.
 
 inputs:
@@ -21,6 +22,8 @@ steps:
     title: Find the readers' needs
     agent_profile: researcher-robbie
     access: edit
+    critical_step: true
+    glossary_fields: [inputs, output]
     prompt: |
       The goal: ${{ inputs.goal ?? "not given; take it from the files in the mission's folder, or from its name" }}
 
@@ -48,6 +51,8 @@ steps:
     depends_on: [discover, spec-sign-off]
     agent_profile: researcher-robbie
     access: edit
+    reads: ${{ mission.dir }}/spec.md
+    glossary_fields: [inputs, output]
     prompt: |
       Find where today's documentation fails the readers in ${{ mission.dir }}/spec.md. Take each need in turn,
       look for its answer as that reader would, and compare what you find with the code.
@@ -71,6 +76,11 @@ steps:
     depends_on: [audit]
     agent_profile: architect-alphonso
     access: edit
+    reads:
+      - ${{ mission.dir }}/spec.md
+      - ${{ mission.dir }}/gap-analysis.md
+    critical_step: true
+    glossary_fields: [inputs, output]
     prompt: |
       Plan the fewest pages that close the gaps in ${{ mission.dir }}/gap-analysis.md, for the readers in
       ${{ mission.dir }}/spec.md. Read both first.
@@ -96,6 +106,10 @@ steps:
     depends_on: [design, plan-sign-off]
     agent_profile: implementer-ivan
     access: shell
+    reads:
+      - ${{ mission.dir }}/spec.md
+      - ${{ mission.dir }}/plan.md
+    glossary_fields: [inputs, output]
     prompt: |
       Write the pages of ${{ mission.dir }}/plan.md. Read that file, ${{ mission.dir }}/spec.md for the readers,
       and the code that each page describes.
@@ -118,6 +132,10 @@ steps:
     depends_on: [generate]
     agent_profile: reviewer-renata
     access: shell
+    reads:
+      - ${{ mission.dir }}/spec.md
+      - ${{ mission.dir }}/docs
+    glossary_fields: [inputs, output]
     prompt: |
       Test the pages in ${{ mission.dir }}/docs/ as one of the readers in ${{ mission.dir }}/spec.md would meet
       them. Follow each page to the letter, using only what it tells you. Run its commands and follow its links.
@@ -140,6 +158,10 @@ steps:
     depends_on: [validate]
     agent_profile: reviewer-renata
     access: edit
+    reads:
+      - ${{ mission.dir }}/plan.md
+      - ${{ mission.dir }}/audit-report.md
+    glossary_fields: [inputs, output]
     prompt: |
       Write the note from which a maintainer will publish the pages in ${{ mission.dir }}/docs/. Read
       ${{ mission.dir }}/plan.md and ${{ mission.dir }}/audit-report.md first.
@@ -162,6 +184,10 @@ steps:
     depends_on: [publish]
     agent_profile: reviewer-renata
     access: read
+    reads:
+      - ${{ mission.dir }}/spec.md
+      - ${{ mission.dir }}/audit-report.md
+    glossary_fields: [inputs, output]
     prompt: |
       Decide whether the pages in ${{ mission.dir }}/docs/ meet the needs in ${{ mission.dir }}/spec.md. Read
       those, and ${{ mission.dir }}/audit-report.md for what happened when the pages were tried.

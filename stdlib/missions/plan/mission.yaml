@@ -1,9 +1,10 @@
 # A step's `prompt` is its brief, which a team's command template replaces. Its `expected_output`
 # says what the checks need, and always reaches the agent.
+# The glossary checks the project's own words: the inputs, what a step reads and what it writes, but not these prompts.
 mission:
   key: plan
   name: Plan
-  version: 1.1.0
+  version: 1.2.0
   description: Turn a goal into a reviewed plan.
 
 inputs:
@@ -21,6 +22,8 @@ steps:
     title: State the goal
     agent_profile: planner-priti
     access: edit
+    critical_step: true
+    glossary_fields: [inputs, output]
     prompt: |
       The goal: ${{ inputs.goal ?? "not given; take it from the files in the mission's folder, or from its name" }}
 
@@ -48,6 +51,8 @@ steps:
     depends_on: [specify, spec-sign-off]
     agent_profile: researcher-robbie
     access: edit
+    reads: ${{ mission.dir }}/spec.md
+    glossary_fields: [inputs, output]
     prompt: |
       Find the realistic ways to reach the goal in ${{ mission.dir }}/spec.md, so that a planner can choose among
       them without repeating your work. Read that file, and then look at what the project has and has tried.
@@ -71,6 +76,11 @@ steps:
     depends_on: [research]
     agent_profile: planner-priti
     access: edit
+    reads:
+      - ${{ mission.dir }}/spec.md
+      - ${{ mission.dir }}/research.md
+    critical_step: true
+    glossary_fields: [inputs, output]
     prompt: |
       Write a plan that a team could start on tomorrow. Read ${{ mission.dir }}/spec.md for the goal, and
       ${{ mission.dir }}/research.md for the options.
@@ -96,6 +106,10 @@ steps:
     depends_on: [plan, plan-sign-off]
     agent_profile: reviewer-renata
     access: read
+    reads:
+      - ${{ mission.dir }}/spec.md
+      - ${{ mission.dir }}/plan.md
+    glossary_fields: [inputs, output]
     prompt: |
       Decide whether a team that followed ${{ mission.dir }}/plan.md would reach the goal in
       ${{ mission.dir }}/spec.md. Read both, and check the plan's claims about the project against its files.

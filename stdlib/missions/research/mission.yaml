@@ -1,9 +1,10 @@
 # A step's `prompt` is its brief, which a team's command template replaces. Its `expected_output`
 # says what the checks need, and always reaches the agent.
+# The glossary checks the project's own words: the inputs, what a step reads and what it writes, but not these prompts.
 mission:
   key: research
   name: Research
-  version: 1.1.0
+  version: 1.2.0
   description: Answer a question from documented sources.
 
 inputs:
@@ -21,6 +22,8 @@ steps:
     title: Scope the question
     agent_profile: researcher-robbie
     access: edit
+    critical_step: true
+    glossary_fields: [inputs, output]
     prompt: |
       The question: ${{ inputs.goal ?? "not given; take it from the files in the mission's folder, or from its name" }}
 
@@ -49,6 +52,9 @@ steps:
     depends_on: [scoping, spec-sign-off]
     agent_profile: researcher-robbie
     access: edit
+    reads: ${{ mission.dir }}/spec.md
+    critical_step: true
+    glossary_fields: [inputs, output]
     prompt: |
       Decide how the question in ${{ mission.dir }}/spec.md will be answered, before any evidence can sway you.
       Read that file first.
@@ -75,6 +81,10 @@ steps:
     depends_on: [methodology, plan-sign-off]
     agent_profile: researcher-robbie
     access: shell
+    reads:
+      - ${{ mission.dir }}/spec.md
+      - ${{ mission.dir }}/plan.md
+    glossary_fields: [inputs, output]
     prompt: |
       Gather the evidence for the question in ${{ mission.dir }}/spec.md, by the method in
       ${{ mission.dir }}/plan.md. Read both first. The person who draws the findings will have only your register
@@ -103,6 +113,10 @@ steps:
     depends_on: [gathering]
     agent_profile: researcher-robbie
     access: edit
+    reads:
+      - ${{ mission.dir }}/spec.md
+      - ${{ mission.dir }}/plan.md
+    glossary_fields: [inputs, output]
     prompt: |
       Work out what the sources in ${{ mission.dir }}/source-register.csv say about the question in
       ${{ mission.dir }}/spec.md. Weigh them as ${{ mission.dir }}/plan.md lays down.
@@ -125,6 +139,10 @@ steps:
     depends_on: [synthesis]
     agent_profile: reviewer-renata
     access: edit
+    reads:
+      - ${{ mission.dir }}/spec.md
+      - ${{ mission.dir }}/findings.md
+    glossary_fields: [inputs, output]
     prompt: |
       Write the report for the person who asked the question in ${{ mission.dir }}/spec.md. First check each
       finding of ${{ mission.dir }}/findings.md against ${{ mission.dir }}/source-register.csv, and drop or weaken
@@ -155,6 +173,10 @@ steps:
     depends_on: [output]
     agent_profile: reviewer-renata
     access: read
+    reads:
+      - ${{ mission.dir }}/spec.md
+      - ${{ mission.dir }}/report.md
+    glossary_fields: [inputs, output]
     prompt: |
       Decide whether the person who asked the question in ${{ mission.dir }}/spec.md could act on
       ${{ mission.dir }}/report.md. Read both, and follow the claims that the answer rests on back to

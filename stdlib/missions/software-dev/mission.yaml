@@ -1,9 +1,10 @@
 # A step's `prompt` is its brief, which a team's command template replaces. Its `expected_output`
 # says what the checks need, and always reaches the agent.
+# The glossary checks the project's own words: the inputs, what a step reads and what it writes, but not these prompts.
 mission:
   key: software-dev
   name: Software development
-  version: 1.2.0
+  version: 1.3.0
   description: Specify, plan, build and review a change, one work package at a time.
 
 inputs:
@@ -21,6 +22,7 @@ steps:
     title: Understand the goal
     agent_profile: researcher-robbie
     access: edit
+    glossary_fields: [inputs, output]
     prompt: |
       The goal: ${{ inputs.goal ?? "not given; take it from the files in the mission's folder, or from its name" }}
 
@@ -47,6 +49,9 @@ steps:
     depends_on: [discovery]
     agent_profile: researcher-robbie
     access: edit
+    reads: ${{ mission.dir }}/discovery.md
+    critical_step: true
+    glossary_fields: [inputs, output]
     prompt: |
       The goal: ${{ inputs.goal ?? "not given; take it from the files in the mission's folder, or from its name" }}
 
@@ -79,6 +84,9 @@ steps:
     depends_on: [specify, spec-sign-off]
     agent_profile: architect-alphonso
     access: edit
+    reads: ${{ mission.dir }}/spec.md
+    critical_step: true
+    glossary_fields: [inputs, output]
     prompt: |
       Decide how to build what ${{ mission.dir }}/spec.md asks for. An engineer who has only your plan and the
       specification should be able to start without making a design decision of their own.
@@ -109,6 +117,10 @@ steps:
     depends_on: [plan, plan-sign-off]
     agent_profile: architect-alphonso
     access: edit
+    reads:
+      - ${{ mission.dir }}/spec.md
+      - ${{ mission.dir }}/plan.md
+    glossary_fields: [inputs, output]
     prompt: |
       Split ${{ mission.dir }}/plan.md into work packages. Each goes to an engineer who starts fresh, and then to
       a reviewer who judges it alone. Read the plan and ${{ mission.dir }}/spec.md first.
@@ -152,6 +164,11 @@ steps:
     depends_on: [tasks]
     agent_profile: implementer-ivan
     access: shell
+    reads:
+      - ${{ work_package.file ?? "" }}
+      - ${{ mission.dir }}/spec.md
+      - ${{ mission.dir }}/plan.md
+    glossary_fields: [inputs, output]
     prompt: |
       Build ${{ work_package.id }}, as ${{ work_package.file ?? work_package.title }} describes it. Read that
       first, then spec.md and plan.md in ${{ mission.dir }}, then the code that you will change and its tests. The
@@ -186,6 +203,10 @@ steps:
     depends_on: [implement]
     agent_profile: reviewer-renata
     access: shell
+    reads:
+      - ${{ work_package.file ?? "" }}
+      - ${{ mission.dir }}/spec.md
+    glossary_fields: [inputs, output]
     prompt: |
       Review the work on ${{ work_package.id }}. Nobody else reads this code before it is accepted. Read
       ${{ work_package.file ?? work_package.title }} and ${{ mission.dir }}/spec.md, and then the change itself.
@@ -219,6 +240,8 @@ steps:
     depends_on: [review]
     agent_profile: reviewer-renata
     access: shell
+    reads: ${{ mission.dir }}/spec.md
+    glossary_fields: [inputs, output]
     prompt: |
       Each work package has passed its own review. Decide whether the change as a whole does what
       ${{ mission.dir }}/spec.md asks, since packages that are each right can still leave a gap between them.

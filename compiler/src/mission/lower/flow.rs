@@ -83,6 +83,7 @@ impl Lowering<'_> {
             keeps_failure: false,
             workspace: settings.workspace,
             writes: settings.writes.clone(),
+            reads: self.reads(at),
             keeps_files: false,
             keeps_diff: false,
         };

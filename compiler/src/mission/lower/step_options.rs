@@ -24,6 +24,7 @@ impl Lowering<'_> {
                 syntax.access.untyped(),
                 syntax.model.untyped(),
                 syntax.produces.untyped(),
+                syntax.reads.untyped(),
             ];
             for field in for_agents {
                 let why = "it is for a step that an agent does";

@@ -1,9 +1,10 @@
-//! Lowers `workspace` and `writes`.
+//! Lowers `workspace`, `writes` and `reads`.
 
 use super::Lowering;
 use super::command::Inherited;
 use crate::Code;
 use crate::mission::workspace::{Glob, WorkspaceMode};
+use crate::yaml::syntax::Text;
 
 impl Lowering<'_> {
     /// A step that goes through the work packages stays in the worktree of the one before it, unless it says otherwise.
@@ -39,29 +40,43 @@ impl Lowering<'_> {
     pub(super) fn writes(&mut self, at: usize) -> Option<Vec<Glob>> {
         let written = self.syntax(at).writes;
         written.key()?;
-        let mut globs = Vec::new();
-        for text in written.items() {
-            let Some(glob) = self.template(at, Some(text)).map(Glob::of_template) else {
-                continue;
-            };
-            let problem = if text.as_str().starts_with('!') {
-                Some("`!` does not leave files out here; a rule of `changes` can".to_owned())
-            } else if text.as_str().starts_with('/') {
-                Some("a path starts at the project's root, with no `/` in front".to_owned())
-            } else {
-                glob.problem()
-            };
-            if let Some(problem) = problem {
-                let invalid = self.problem(
-                    at,
-                    Code::PolicyPatternInvalid,
-                    format!("this glob cannot be used: {problem}"),
-                    text.range(),
-                );
-                self.report(invalid.help("write it like `src/**` or `docs/*.md`"));
-            }
-            globs.push(glob);
+        let code = Code::PolicyPatternInvalid;
+        let globs = written.items().filter_map(|text| self.glob(at, text, code));
+        Some(globs.collect())
+    }
+
+    /// A glob that cannot be used only warns, since an older mission may have a `reads` of its own.
+    pub(super) fn reads(&mut self, at: usize) -> Vec<Glob> {
+        let syntax = self.syntax(at);
+        if syntax.run.is_set() || syntax.steps.is_set() || syntax.uses.is_set() {
+            return vec![];
         }
-        Some(globs)
+        let code = Code::FieldNoEffect;
+        let written = syntax.reads.items();
+        written
+            .filter_map(|text| self.glob(at, text, code))
+            .collect()
+    }
+
+    /// None if it is no glob, which is reported with this code.
+    fn glob(&mut self, at: usize, text: Text, code: Code) -> Option<Glob> {
+        let glob = Glob::of_template(self.template(at, Some(text))?);
+        let problem = if text.as_str().starts_with('!') {
+            Some(
+                "`!` does not leave files out here; for `writes`, a rule of `changes` can"
+                    .to_owned(),
+            )
+        } else if text.as_str().starts_with('/') {
+            Some("a path starts at the project's root, with no `/` in front".to_owned())
+        } else {
+            glob.problem()
+        };
+        let Some(problem) = problem else {
+            return Some(glob);
+        };
+        let message = format!("this glob cannot be used: {problem}");
+        let invalid = self.problem(at, code, message, text.range());
+        self.report(invalid.help("write it like `src/**` or `docs/*.md`"));
+        None
     }
 }

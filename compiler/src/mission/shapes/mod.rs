@@ -141,6 +141,7 @@ const WORK_STEP: &[Field] = &[
     ),
     optional("prompt_template", Text, "A file that holds the prompt."),
     optional("produces", TEXTS, "The documents that the step writes in the mission's folder, or `work_packages`. If they are written already, it is skipped.").recent(),
+    optional("reads", List(&Verbatim), "The files that the step builds on, as paths or globs. The agent is told to read them, and the glossary gate checks them.").recent(),
     optional(
         "expected_output",
         Text,

@@ -131,7 +131,9 @@ pub const RESERVED_NAMES: &[&str] = &[
 /// The parameters that released decisions have gained, each after its decision's name. Unlike the lists above, this
 /// one grows. In a project's rules, its own constant or variant of such a name wins.
 pub const GAINED_PARAMETERS: &[(&str, &str)] = &[
+    ("calibration", "absent"),
     ("lane_move", "actor"),
     ("lane_move", "built_by"),
     ("lane_move", "package"),
+    ("mode", "surroundings"),
 ];

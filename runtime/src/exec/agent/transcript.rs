@@ -50,8 +50,18 @@ pub struct ToolCall {
     /// A call that never ended has none.
     pub error: Option<String>,
     /// The tool and its command or path.
-    #[serde(skip)]
+    #[serde(default)]
     summary: String,
+}
+
+impl ToolCall {
+    /// Its command or path, or else the tool's name.
+    pub fn subject(&self) -> &str {
+        match self.summary.strip_prefix(&self.tool).map(str::trim) {
+            None | Some("") => &self.tool,
+            Some(subject) => subject,
+        }
+    }
 }
 
 struct LastCall {

@@ -13,7 +13,7 @@ use kittyc_engine::event::Recorded;
 use super::folder::MissionFolder;
 use super::row::{self, BadRow, Class, Position, Row};
 use super::write_ahead::{Comparison, Copies, LostRuns};
-use super::{Chain, LaneRows};
+use super::{Chain, LaneRows, RetrospectiveRows};
 use crate::error::OrFail;
 use crate::{Project, Result, files};
 
@@ -43,6 +43,7 @@ pub struct Journal<'p> {
 struct Contents {
     chain: Chain,
     lanes: LaneRows,
+    retrospective: RetrospectiveRows,
 }
 
 #[derive(PartialEq)]
@@ -76,7 +77,11 @@ impl Contents {
             Class::Lane => self.lanes.read_move(row),
             Class::Annotation => self.lanes.read_annotation(row),
             Class::Typed => self.chain.read(row),
-            Class::Retrospective | Class::Other => Ok(()),
+            Class::Retrospective => {
+                self.retrospective.read(row);
+                Ok(())
+            }
+            Class::Other => Ok(()),
             Class::Unrecognized => Err(BadRow::Unrecognized),
         }
     }
@@ -118,6 +123,10 @@ impl<'p> Journal<'p> {
 
     pub fn lanes(&self) -> &LaneRows {
         &self.contents.lanes
+    }
+
+    pub fn retrospective(&self) -> &RetrospectiveRows {
+        &self.contents.retrospective
     }
 
     pub fn read_mark(&self) -> ReadMark {

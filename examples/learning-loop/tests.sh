@@ -1,0 +1,4 @@
+if [ -e app/broken ]; then
+  echo "FAIL login::remembers_me: the session is lost"
+  exit 1
+fi

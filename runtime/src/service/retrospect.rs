@@ -1,0 +1,116 @@
+//! A retrospective that is asked for by itself, of any run at any time. It changes nothing about the run.
+
+use std::sync::Mutex;
+
+use kittyc_compiler::{AgentSetup, Code, Settings};
+use kittyc_engine::{Actor, RetrospectiveRequest, Run, RunState};
+
+use crate::host::agents::named_agent;
+use crate::retrospective::{self, FINDER, Subject};
+use crate::store::Journal;
+use crate::store::attempt_files::AttemptFolders;
+use crate::threads::locked;
+use crate::{Context, Error, MissionFolder, Project, Result, files, gate, history};
+
+/// Which agent is asked for findings.
+#[derive(Clone, Copy)]
+pub enum FinderChoice<'c> {
+    Nobody,
+    /// `agents.finder`, if the project has one.
+    Configured,
+    /// That, or else the project's default agent, or else the one of the run's `--agent`.
+    Any,
+    Named(&'c str),
+}
+
+/// Makes the run's record, or brings it up to date.
+pub fn retrospect(
+    context: &Context,
+    actor: &Actor,
+    folder: &MissionFolder,
+    finder: FinderChoice,
+) -> Result<()> {
+    let context = &context.recording();
+    let project = context.project;
+    let journal = Journal::open(project, folder)?;
+    let run = history::started_run(&journal)?;
+    project.prepare_scratch()?;
+    let subject = Subject {
+        folder,
+        journal: &Mutex::new(journal),
+        program: &history::frozen_program(project, &run)?,
+        task: None,
+        finder: chosen_agent(&context.settings, &run, finder)?,
+        scratch: AttemptFolders::of(project, &run.id)
+            .run_folder
+            .join(".finder"),
+        gate_timeouts: gate::timeouts(context, folder, &actor.actor_id)?,
+    };
+    let request = RetrospectiveRequest {
+        requester: actor.clone(),
+        skip_reason: None,
+        mode_decision: run.mode_decision.clone(),
+    };
+    let held = retrospective::run_or_skip(context, &subject, &request)?;
+    context.warn_of_all(locked(subject.journal).take_write_warnings());
+    held.error.map_or(Ok(()), Err)
+}
+
+fn chosen_agent<'s>(
+    settings: &'s Settings,
+    run: &Run,
+    choice: FinderChoice,
+) -> Result<Option<&'s AgentSetup>> {
+    let configured = settings.agent_setup_for(FINDER);
+    match choice {
+        FinderChoice::Nobody => Ok(None),
+        FinderChoice::Configured => Ok(configured),
+        FinderChoice::Named(name) => named_agent(settings, name).map(Some),
+        FinderChoice::Any => {
+            let of_run = run
+                .agent
+                .as_ref()
+                .and_then(|name| settings.agent_setups.get(name));
+            let agent = configured
+                .or(settings.agent_setup_for("default"))
+                .or(of_run);
+            agent.map(Some).ok_or_else(|| {
+                Error::new(
+                    Code::AgentUnknown,
+                    "no agent is there to be the finder",
+                    "name one with `--agent`, or add `agents.default` to `.kittify/kittyc.yaml`",
+                )
+            })
+        }
+    }
+}
+
+/// Whether the run has stopped short of its `retrospective` step, with no record, and nobody is taking it further.
+pub fn lacks_retrospective(project: &Project, folder: &MissionFolder) -> bool {
+    let has_stopped_short = |run: Run| {
+        let is_live = files::is_locked(&folder.driver_lock(project));
+        !matches!(
+            run.state(is_live),
+            RunState::Running | RunState::Paused | RunState::Completed
+        )
+    };
+    retrospective::find_record(project, folder).is_none()
+        && Journal::open(project, folder)
+            .and_then(|journal| history::started_run(&journal))
+            .is_ok_and(has_stopped_short)
+}
+
+/// The mission whose run started last.
+pub fn latest_run(project: &Project) -> Result<MissionFolder> {
+    let folders = MissionFolder::all(project).into_iter();
+    // A run's id starts with its time.
+    let runs = folders.filter_map(|folder| Some((folder.meta_text("run_id")?, folder)));
+    match runs.max_by(|(a, _), (b, _)| a.cmp(b)) {
+        Some((_, folder)) => Ok(folder),
+        None => Err(Error::new(
+            Code::MissionNotFound,
+            "no mission has run here yet",
+            "`kittyc run` starts one",
+        )),
+    }
+}

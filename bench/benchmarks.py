@@ -3,6 +3,7 @@
 import argparse
 import shutil
 import statistics
+import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -219,6 +220,38 @@ def glossary(new: New) -> Iterator[Row]:
     )
 
 
+def reads(new: New) -> Iterator[Row]:
+    """What 100 more steps cost, so that reading the glossary, which a run does once, is left out."""
+    kinds = [(steps, has_glossary) for has_glossary in (True, False) for steps in (1, 101)]
+    all_four = [new() for _ in kinds]
+    for project, (steps, has_glossary) in zip(all_four, kinds, strict=True):
+        projects.reading_steps(project.root, steps, has_glossary)
+    command = "kittyc run chain --mode autonomous --json"
+    one, many, one_without, many_without = (cost.seconds for cost in costs(all_four, command, runs=7))
+    step, step_without = (many - one) / 100, (many_without - one_without) / 100
+    yield (
+        "A step that reads 200 KB, with 10,000 terms",
+        shown(step),
+        f"No glossary: {shown(step_without)}",
+        f"{shown(step - step_without)} more",
+    )
+    yield (
+        "A run of one such step, which loads the terms",
+        shown(one),
+        f"No glossary: {shown(one_without)}",
+        f"{shown(one - one_without)} more",
+    )
+
+
+def retrospective(new: New) -> Iterator[Row]:
+    def finished_run(root: Path, attempts: int) -> None:
+        projects.messy_attempts(root, attempts)
+        command = ["kittyc", "run", "chain", "--mode", "autonomous"]
+        subprocess.run(command, cwd=root, capture_output=True, check=True)
+
+    yield growth("`retrospect run`, 1,000 attempts", new, finished_run, 1_000, "kittyc retrospect run")
+
+
 def summary(new: New) -> Iterator[Row]:
     project = new()
     projects.records(project.root, missions=200, findings=200)
@@ -265,6 +298,8 @@ GROUPS = {
         decisions,
         status,
         glossary,
+        reads,
+        retrospective,
         summary,
         streams,
         editor,

@@ -1,5 +1,6 @@
 """Seeded projects of any size."""
 
+import itertools
 import json
 import random
 import re
@@ -153,6 +154,47 @@ def glossary(root: Path, terms: int, megabytes: int) -> None:
     rng.shuffle(prose)
     page = "".join(word + rng.choices([" ", ", ", ".\n"], [10, 1, 1])[0] for word in prose)
     write(root / "text.md", page[:1_000_000] * megabytes)
+
+
+def reading_steps(root: Path, steps: int, has_glossary: bool) -> None:
+    """Each step reads 200 KB of Markdown. Three of the 10,000 terms are ambiguous, so the Markdown is parsed too."""
+    glossary(root, terms=10_000, megabytes=1)
+    terms = root / ".kittify/glossaries/team_domain.yaml"
+    ambiguous = [
+        f"  - {{surface: {term}, definition: {sense}, status: active}}\n"
+        for term in ("lane", "board", "run")
+        for sense in ("One thing", "Another")
+    ]
+    write(terms, terms.read_text() + "".join(ambiguous))
+    if not has_glossary:
+        terms.unlink()
+    forms = ["{}", "{}", "- {}", "- **A lane** on the board: {}", "{} `run --all`", "\n## {}\n"]
+    lines = (root / "text.md").read_text().splitlines()
+    write(
+        root / "spec.md",
+        "\n".join(form.format(line) for form, line in zip(itertools.cycle(forms), lines))[:200_000],
+    )
+    write(root / ".kittify/kittyc.yaml", "agents: {default: {command: [echo, Done.]}}\n")
+    mission(root, steps + 1, "agent_profile: researcher-robbie\n    reads: spec.md")
+
+
+def messy_attempts(root: Path, attempts: int) -> None:
+    """Each step passes at its fourth attempt. Each attempt makes ten tool calls, of which three fail."""
+    events: list[object] = []
+    for call in range(10):
+        use = {"type": "tool_use", "id": call, "name": "Bash", "input": {"command": f"make part{call}"}}
+        printed = f"error: cannot open src/STEP/part{call}.rs:{call}" if call < 3 else "ok"
+        result = {"type": "tool_result", "tool_use_id": call, "is_error": call < 3, "content": printed}
+        events += [
+            {"type": "assistant", "message": {"content": [use]}},
+            {"type": "user", "message": {"content": [result]}},
+        ]
+    events.append({"type": "result", "is_error": False, "result": "Done."})
+    write(root / "stream.jsonl", "".join(json.dumps(event) + "\n" for event in events))
+    write(root / "agent.sh", 'sed "s/STEP/$KITTYC_STEP-$KITTYC_ATTEMPT/" stream.jsonl\n')
+    write(root / ".kittify/kittyc.yaml", "agents: {default: {command: [sh, agent.sh], stream: claude}}\n")
+    keys = ["agent_profile: researcher-robbie", "attempts: 4", "verify: test $KITTYC_ATTEMPT = 4"]
+    mission(root, attempts // 4 + 1, "\n    ".join(keys))
 
 
 def proposals(root: Path, count: int) -> None:

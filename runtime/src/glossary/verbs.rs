@@ -10,8 +10,10 @@ use super::{Lexicon, prose};
 
 /// A definition with fewer words of its own says too little about its subject.
 const FEWEST_SUBJECT_WORDS: usize = 3;
-/// A sentence is about a term's subject if it has this many of them.
-const SHARED_WORDS: usize = 3;
+/// A verb is used of a term's subject if this many of those words stand near it.
+const SHARED_WORDS: usize = 2;
+/// On each side. Farther off, a long sentence has a few of them by chance.
+const NEAR_WORDS: usize = 4;
 
 /// After one of these, a word that ends in `s` is a plural.
 const BEFORE_A_NOUN: [&str; 16] = [
@@ -57,14 +59,19 @@ impl AvoidedVerb {
         Some(AvoidedVerb { subject_words })
     }
 
-    /// Whether the word is used as a noun here, or in a sentence about the term's subject.
+    /// Whether the word is used as a noun here, or of the term's subject.
     pub fn stands_for_term(&self, text: &str, place: &Range<usize>) -> bool {
-        let (before, _) = prose::sides(text, place);
+        let (before, after) = prose::sides(text, place);
         let word_before = before.split_whitespace().next_back().unwrap_or_default();
         if BEFORE_A_NOUN.contains(&word_before.to_lowercase().as_str()) {
             return true;
         }
-        let in_sentence: FxHashSet<String> = telling_words(&prose::sentence(text, place)).collect();
-        in_sentence.intersection(&self.subject_words).count() >= SHARED_WORDS
+        let near_before = before.split_whitespace().rev().take(NEAR_WORDS);
+        let near_after = after.split_whitespace().take(NEAR_WORDS);
+        let near: FxHashSet<String> = near_before
+            .chain(near_after)
+            .flat_map(telling_words)
+            .collect();
+        near.intersection(&self.subject_words).count() >= SHARED_WORDS
     }
 }

@@ -127,3 +127,36 @@ fn a_files_name_is_never_taken_for_a_flag() {
         json!(["./--delete"])
     );
 }
+
+#[test]
+fn a_test_that_is_skipped_now_is_named_under_a_derived_scope() {
+    let report = |inside: &str| {
+        format!(
+            r#"<testsuite name="s"><testcase classname="c" name="a"/><testcase classname="c" name="b">{inside}</testcase></testsuite>"#
+        )
+    };
+    let project = project("cp skipped.xml src/report.xml", "")
+        .file(
+            ".kittify/kittyc.yaml",
+            "review: {command: 'cp src/report.xml {output_file}; true \"$@\"'}",
+        )
+        .file("src/report.xml", report(""))
+        .file("skipped.xml", report("<skipped/>"));
+
+    let said = project.expect(DONE, RUN);
+
+    assert!(said.contains("the rule `mirrored` picks"));
+    assert!(said.contains("these tests no longer run: `c.b`"));
+}
+
+#[test]
+fn a_rule_can_ask_whether_a_packages_worktree_has_the_test() {
+    let rule = r#"extend gate_scope { written: ["tests/new"] when is_file("tests/new") }"#;
+    let project =
+        project("mkdir -p tests; touch tests/new", ", workspace: isolated").file(POLICY, rule);
+    project.commit();
+
+    project.expect(DONE, RUN);
+
+    assert!(project.read("../tested").starts_with("[]\n[tests/new]\n"));
+}

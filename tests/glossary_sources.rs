@@ -177,7 +177,7 @@ fn one_letter_is_no_definition() {
         assert!(
             project
                 .expect(MISTAKE, &format!("kittyc {answer}"))
-                .contains("too short")
+                .contains("is no definition")
         );
     }
     assert!(!project.has(".kittify/glossary"));
@@ -351,4 +351,118 @@ fn a_text_about_a_word_to_avoid_is_left_alone() {
     let text = "Drop \"ticket\". Nobody knows what a \"ticket\" is, so remove \"ticket\" and all ticket wording.\n";
 
     assert_eq!(reported_lines(text), [""; 0]);
+}
+
+#[test]
+fn a_plural_to_avoid_is_no_verb() {
+    let terms = "terms: [{surface: issues, definition: Reports that track defects in software, status: active, synonyms_to_avoid: [tickets]}]";
+    let project = Project::new().file(TEAM, terms).file(
+        "text.md",
+        "Create tickets when a build breaks. Support closes tickets daily.",
+    );
+
+    let found = project.json(DONE, "glossary check text.md")["conflicts"].take();
+
+    assert_eq!(found.as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn indented_sentences_and_the_words_after_a_comment_are_prose() {
+    let text = ".. note::\n\n    Delete each workspace.\n\nCode:\n\n    rm workspace\n\n<!-- workspace --> Keep one workspace.\n";
+
+    assert_eq!(
+        reported_lines(text),
+        [
+            "    Delete each workspace.",
+            "<!-- workspace --> Keep one workspace."
+        ]
+    );
+}
+
+#[test]
+fn a_folder_stands_for_its_documents_and_a_glob_for_no_hidden_file() {
+    let project = with_terms(&[&format!("{PLAN}, reads: [docs, 'settings/*']")])
+        .file("docs/guide.md", "Clear words.")
+        .file("docs/build.py", "workspace = 1")
+        .file("settings/.env", "workspace TOKEN=1")
+        .file("settings/names.yaml", "a: b");
+
+    project.expect(DONE, RUN);
+
+    assert!(project.read("prompt").contains("docs/guide.md"));
+    assert!(project.read("prompt").contains("settings/names.yaml"));
+}
+
+#[test]
+fn a_secret_is_masked_before_its_sentence_is_cut_out() {
+    let project = with_terms(&[&format!("{PLAN}, reads: spec.md")]).file(
+        "spec.md",
+        "The workspace has the password hunter2hunter2|tail99 now.",
+    );
+
+    let said = project.expect(
+        PAUSED,
+        &format!("MY_PASSWORD='hunter2hunter2|tail99' {RUN}"),
+    );
+
+    assert!(said.contains("spec.md:1: The workspace has the password"));
+    assert!(
+        !project
+            .read("kitty-specs/demo/status.events.jsonl")
+            .contains("hunter2")
+    );
+}
+
+#[test]
+fn a_step_that_is_stopped_still_gives_its_notes() {
+    let project = with_terms(&[&format!("{PLAN}, reads: spec.md")])
+        .file("spec.md", "A workspace for each ticket.");
+
+    assert!(
+        project
+            .expect(PAUSED, RUN)
+            .contains("`ticket` is a word to avoid")
+    );
+}
+
+#[test]
+fn words_that_are_meant_for_kittyc_are_no_definition() {
+    let project = stopped_by_the_spec();
+
+    for slip in ["later", "here 2", "1 please", "Not sure"] {
+        project.expect(MISTAKE, &format!("kittyc answer '{slip}'"));
+    }
+
+    let said = project.expect(DONE, "kittyc answer 'A desk'");
+    assert!(said.contains("from now on `workspace` means: A desk"));
+}
+
+#[test]
+fn a_rewording_is_confirmed_if_another_term_has_got_an_answer() {
+    let project = with_terms(&[&format!(
+        "{PLAN}, reads: spec.md, glossary_check_strictness: max"
+    )])
+    .file("spec.md", "A workspace for each ticket.");
+    project.expect(PAUSED, RUN);
+    project.expect(DONE, "kittyc glossary resolve workspace 1");
+
+    project.write("spec.md", "A workspace for each editor.");
+
+    assert!(
+        project
+            .expect(PAUSED, "kittyc resume")
+            .contains("has changed since")
+    );
+}
+
+#[test]
+fn a_glossary_or_a_text_that_cannot_be_read_is_not_passed_in_silence() {
+    let project = Project::new()
+        .file(".kittify/glossaries/team_domain.yml", TERMS)
+        .file("wide.md", "w\0o\0r\0k\0");
+
+    let said = project.expect(MISTAKE, "kittyc glossary check wide.md");
+
+    assert!(said.contains("rename it to `team_domain.yaml`"));
+    assert!(said.contains("binary or UTF-16"));
 }

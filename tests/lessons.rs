@@ -301,3 +301,89 @@ fn a_projects_own_lesson_passes_the_same_anchors() {
         Value::Null
     );
 }
+
+#[test]
+fn a_run_that_never_reached_the_step_says_nothing_of_a_proposal() {
+    let project = after_messy_run().file("plan.sh", "exit 1");
+    project.expect(DONE, APPLY);
+    project.expect(REFUSED, "kittyc run . --mission second");
+    looked_back_on(&project, "second");
+
+    let summary = project.json(DONE, "retrospect summary");
+
+    assert_eq!(
+        each(&summary["summary"]["trends"], "/verdict"),
+        ["no_run_since"; 4]
+    );
+}
+
+fn directives_after_failing(step_keys: &str, agent: &str) -> Vec<String> {
+    let project = Project::with_steps(&[&format!("{AGENT_STEP}, {step_keys}")], "").agent(agent);
+    project.expect(REFUSED, RUN);
+    directives(&project, "demo")
+}
+
+#[test]
+fn a_directive_for_a_check_quotes_what_the_check_said() {
+    let said_twice = directives_after_failing(
+        "attempts: 2, verify: 'echo tasks.md is missing; false'",
+        "true",
+    );
+    let two_faults = directives_after_failing(
+        "attempts: 2, verify: 'echo $KITTYC_ATTEMPT | tr 12 ab; false'",
+        "true",
+    );
+    let silent = directives_after_failing("attempts: 2, verify: 'false'", "true");
+
+    assert!(said_twice[0].ends_with("The check of work said: `tasks.md is missing`\n"));
+    assert_eq!(two_faults, [""; 0]);
+    assert_eq!(silent, [""; 0]);
+}
+
+#[test]
+fn a_failure_that_shows_no_error_needs_judgement() {
+    assert_eq!(
+        directives_after_failing("attempts: 2", "echo Goodbye; exit 1"),
+        [""; 0]
+    );
+    assert_eq!(
+        directives_after_failing("attempts: 2, timeout: 200ms", "echo Error: slow; sleep 5"),
+        [""; 0]
+    );
+}
+
+#[test]
+fn the_errors_of_usual_tools_count_with_their_colours() {
+    let errors = [
+        "src/a.ts(3,1): error TS2304: no name",
+        "src/b.ts:3:1 - error TS2305: no member",
+        "./main.go:5:2: undefined: foo",
+        "make: *** [Makefile:3: all] Error 2",
+        "\x1b[31merror[E0308]\x1b[0m: mismatched types",
+    ];
+    let project = Project::with_steps(&[AGENT_STEP], "")
+        .agent("cat errors")
+        .file("errors", errors.join("\n"));
+    project.expect(DONE, RUN);
+
+    let found = signals(&project);
+
+    assert_eq!(found.len(), errors.len());
+    assert!(found[4].ends_with("error[E0308]: mismatched types"));
+}
+
+#[test]
+fn two_shells_words_for_one_program_give_one_proposal_in_all_runs() {
+    let project = Project::with_steps(&[AGENT_STEP], "")
+        .agent("cat errors errors")
+        .file(
+            "errors",
+            "sh: 1: rg: not found\nbash: rg: command not found\n",
+        );
+    project.expect(DONE, RUN);
+    project.expect(DONE, "kittyc run mission.yaml --mission later");
+
+    assert_eq!(directives(&project, "demo").len(), 1);
+    assert_eq!(directives(&project, "later"), [""; 0]);
+    project.expect(DONE, "kittyc retrospect accept $(grep -oh 'do-not-call-rg-[0-9a-f]*' .kittify/missions/*/retrospective.yaml)");
+}

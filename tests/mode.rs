@@ -36,7 +36,7 @@ fn a_ci_variable_means_autonomous_unless_it_says_no() {
     without_charter().expect(PAUSED, &format!("CI=true {RUN} --mode hic"));
     let project = without_charter();
 
-    project.expect(DONE, &format!("GITLAB_CI=true {RUN}"));
+    project.expect(DONE, &format!("CI=false GITLAB_CI=true {RUN}"));
 
     assert_eq!(source_signal(&project)["evidence"], "CI");
 }

@@ -198,3 +198,73 @@ fn a_record_that_is_gone_is_missing() {
 
     assert_eq!(status(&project)["status"], "missing");
 }
+
+#[test]
+fn showing_a_failed_run_files_nothing_and_says_when_it_is_out_of_date() {
+    let project = Project::with_steps(&["id: work, attempts: 2, run: 'echo disk full; false'"], "");
+    project.expect(REFUSED, RUN);
+
+    let said = project.expect(
+        DONE,
+        "kittyc retrospect show && test ! -e .kittify/findings",
+    );
+    project.expect(REFUSED, "kittyc resume");
+
+    assert!(said.contains("bugfix: The step work keeps failing"));
+    assert!(
+        project
+            .expect(DONE, "kittyc retrospect show")
+            .contains("More has gone wrong since")
+    );
+    let said = project.expect(DONE, "kittyc retrospect run && test -e .kittify/findings");
+    assert!(!said.contains("More has gone wrong since"));
+}
+
+#[test]
+fn a_finder_that_answers_in_prose_leaves_the_findings_to_policy() {
+    let project = failed_run().file("findings", "Sorry, I cannot help with that.");
+
+    let shown = project.json(DONE, "retrospect run --finder");
+
+    assert_eq!(shown["evidence"]["counts"]["unparseable"], 1);
+    assert_eq!(shown["record"]["proposals"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_finders_reworded_proposal_supersedes_the_one_that_waits() {
+    let project = failed_run();
+    for rule in ["Make the folder.", "Make the folder first."] {
+        let finding = json!({"kind": "policy", "signal_id": "SIGNAL", "title": "Folders", "doc_path": "mission.yaml", "rule_text": rule});
+        project.write("findings", json!([finding]).to_string());
+        project.expect(DONE, "kittyc retrospect run --finder");
+    }
+
+    let said = project.expect(
+        DONE,
+        "kittyc retrospect accept --all && kittyc retrospect synthesize --apply",
+    );
+
+    assert!(said.contains("Applied 1 proposal."));
+    assert!(
+        project
+            .read(".kittify/doctrine/directive/folders.md")
+            .contains("folder first")
+    );
+}
+
+#[test]
+fn each_malformed_record_is_kept() {
+    let project = failed_run();
+    refreshed(&project);
+
+    for word in ["one", "two"] {
+        project.expect(
+            DONE,
+            &format!("echo 'mood: {word}' | tee -a .kittify/missions/*/retrospective.yaml"),
+        );
+        refreshed(&project);
+    }
+
+    let kept = project.expect(DONE, "grep -h mood .kittify/missions/*/*malformed* | sort");
+    assert_eq!(kept, "mood: one\nmood: two\n");
+}

@@ -186,6 +186,16 @@ fn read_text(file: &Path) -> Result<Arc<Source>> {
             "name a text file",
         )
     })?;
+    if bytes.contains(&0) {
+        return Err(Error::new(
+            Code::FileUnreadable,
+            format!(
+                "cannot read `{}`, which is binary or UTF-16",
+                file.display()
+            ),
+            "if it is text, save it as UTF-8",
+        ));
+    }
     let path = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
     Ok(Source::new(
         path,

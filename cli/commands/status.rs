@@ -119,8 +119,8 @@ fn retrospective(status: &RetrospectiveStatus) -> String {
 fn say_retrospective(console: &Console, mission: &MissionStatus) {
     let status = &mission.retrospective;
     let again = format!("`kittyc retrospect run --mission {}`", mission.mission_slug);
-    let has_stopped_short =
-        (mission.run.as_ref()).is_some_and(|run| ["failed", "rejected"].contains(&run.state));
+    let has_stopped_short = (mission.run.as_ref())
+        .is_some_and(|run| ["failed", "rejected", "crashed"].contains(&run.state));
     let mut line = match status.status {
         RetrospectiveState::Absent if has_stopped_short => {
             format!("none yet; {again} learns from this run")
@@ -139,7 +139,7 @@ fn say_retrospective(console: &Console, mission: &MissionStatus) {
         RetrospectiveState::Malformed | RetrospectiveState::Missing
     );
     if needs_new_record && mission.run.is_some() {
-        line += &format!("; {again} makes a new record");
+        line += &format!("; correct it, or have {again} start a new one");
     }
     console.say(console.command(&format!("\nRetrospective: {line}")));
 }

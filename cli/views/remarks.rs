@@ -113,8 +113,13 @@ pub fn line(remark: &Remark) -> String {
         }
         Remark::GatePassed { summary } => format!("review gate: {summary}"),
         Remark::FindingNotFiled { cause } => format!("a finding could not be filed: {cause}"),
+        Remark::TermSettled { term, definition } => {
+            format!("from now on `{term}` means: {definition}")
+        }
         Remark::RecordSetAside { path } => {
-            format!("the record was malformed, and is kept as {path}")
+            format!(
+                "the record was malformed, and is kept as {path}. The new one starts without its proposals and your decisions on them; to keep those, correct the old one and move it back"
+            )
         }
         Remark::RetrospectiveSkipped => "the retrospective was skipped".to_owned(),
         Remark::RetrospectiveFoundNothing => {

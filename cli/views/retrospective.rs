@@ -57,10 +57,16 @@ pub fn record(shown: &Value) -> String {
     let record = &shown["record"];
     let evidence = &shown["evidence"];
     let heading = filled(
-        "{mission_slug}: {status} ({record_path}) {record/skip_reason}",
+        "Retrospective of {mission_slug}: {status} ({record_path}) {record/skip_reason}",
         shown,
     );
     let mut out = heading.trim_end().to_owned();
+    if shown["is_out_of_date"] == true {
+        out += &filled(
+            "\nMore has gone wrong since. `kittyc retrospect run --mission {mission_slug}` brings this up to date.",
+            shown,
+        );
+    }
     out += &listing("Helped", &record["helped"], ENTRY);
     out += &listing("Gaps", &record["gaps"], ENTRY);
     // The evidence says the same as this list, in more detail.

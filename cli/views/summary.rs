@@ -37,13 +37,16 @@ pub fn text(full: &FullSummary) -> String {
             (summary.legacy_no_retro_count, "none: legacy"),
         ]),
     );
+    let mut heading = format!("Proposals: {}", proposals.total);
+    if let Some((accepted, rejected)) = proposals.acceptance_rate.zip(proposals.rejection_rate) {
+        heading += &format!(
+            "; of those decided, {} accepted and {} rejected",
+            percentage(accepted),
+            percentage(rejected)
+        );
+    }
     text += &section(
-        &format!(
-            "Proposals: {}; of those decided, {} accepted and {} rejected",
-            proposals.total,
-            percentage(proposals.acceptance_rate),
-            percentage(proposals.rejection_rate)
-        ),
+        &heading,
         counts(&[
             (proposals.pending, "pending"),
             (proposals.accepted, "accepted"),
@@ -79,8 +82,8 @@ pub fn text(full: &FullSummary) -> String {
     )
 }
 
-fn percentage(rate: Option<f64>) -> String {
-    rate.map_or("-".to_owned(), |rate| format!("{:.0}%", 100.0 * rate))
+fn percentage(rate: f64) -> String {
+    format!("{:.0}%", 100.0 * rate)
 }
 
 fn recurring(full: &FullSummary) -> Vec<String> {
@@ -115,7 +118,9 @@ fn trend(trend: &Trend) -> String {
     let before = period(&trend.before);
     let after = period(&trend.after);
     let outcome = match trend.verdict {
-        TrendVerdict::NoRunSince => format!("too early to tell: {before} before, and no run since"),
+        TrendVerdict::NoRunSince => {
+            format!("too early to tell: {before} before, and no run has reached its step since")
+        }
         TrendVerdict::Gone => format!("gone: {before} before, and {after} since"),
         TrendVerdict::Rarer => format!("rarer: {before} before, and {after} since"),
         TrendVerdict::NoRarer => format!("no rarer: {before} before, and {after} since"),
@@ -125,10 +130,10 @@ fn trend(trend: &Trend) -> String {
 
 fn finder(full: &FullSummary) -> Option<String> {
     let finder = &full.finder;
-    if finder.findings > 0 {
+    if let Some(drop_rate) = finder.drop_rate {
         return Some(format!(
             "drop rate {}: {} of {} dropped",
-            percentage(finder.drop_rate),
+            percentage(drop_rate),
             finder.dropped,
             counted(finder.findings, "finding")
         ));

@@ -51,7 +51,7 @@ pub struct ModeSignals {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Surroundings {
     pub ancestors: Vec<String>,
-    pub ci: Option<String>,
+    pub ci_values: Vec<String>,
     pub has_terminal: bool,
 }
 

@@ -184,6 +184,8 @@ pub struct TaskRecord {
     pub reply: Option<Box<Reply>>,
     /// The hash of its text when the glossary gate stopped it.
     pub blocked_text_hash: Option<String>,
+    /// A term that stopped it has been settled since.
+    pub has_answered_term: bool,
     /// The id of the event that ended its latest attempt.
     pub last_end_event: Option<String>,
     /// The latest record of each decision that was made for it.
@@ -234,6 +236,7 @@ impl TaskRecord {
         feedback: None,
         reply: None,
         blocked_text_hash: None,
+        has_answered_term: false,
         last_end_event: None,
         decisions: Vec::new(),
         parent: None,

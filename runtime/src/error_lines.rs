@@ -10,6 +10,7 @@ static ERROR_LINE: LazyLock<Regex> = LazyLock::new(|| {
         r"^([!-~]+: ?)*(\w*(Error|Exception)|error|ERROR|fatal|FATAL|panic)(\[\w+\])?: ",
         r"^(npm ERR!|npm error|FAIL|FAILED) ",
         r": (command not found|not found|No such file or directory|Permission denied)\b",
+        r"[0-9)]:? (- )?error [A-Z]+[0-9]+: |\.go:[0-9]+:[0-9]+: |^make(\[[0-9]+\])?: \*\*\* |^(/\w+)*/?(ba|da|z)?sh: ",
         r"' panicked at |^Segmentation fault",
     ];
     Regex::new(&format!("(?-u){}", forms.join("|"))).expect("the pattern is valid")

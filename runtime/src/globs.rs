@@ -29,20 +29,31 @@ pub fn files(root: &Path, pattern: &str) -> Vec<PathBuf> {
         path.strip_prefix(&base)
             .is_ok_and(|below| below.ancestors().any(|part| glob.is_match(part)))
     };
-    files_under(&base).filter(is_match).collect()
+    // Without `**`, only the folders that match are worth a look below the pattern's own depth.
+    let mut found = Vec::new();
+    if rest.iter().any(|part| part.contains("**")) {
+        found.extend(files_under(&base).filter(is_match));
+    } else {
+        let at_depth = walk(WalkDir::new(&base).max_depth(rest.len()));
+        for path in at_depth.filter(is_match) {
+            found.extend(files_under(&path));
+        }
+    }
+    found
 }
 
 /// A file stands for itself.
 fn files_under(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    walk(WalkDir::new(folder)).filter(|path| path.is_file())
+}
+
+fn walk(folder: WalkDir) -> impl Iterator<Item = PathBuf> {
     let is_searched = |entry: &DirEntry| {
         entry.depth() == 0 || !UNSEARCHED.iter().any(|name| entry.file_name() == *name)
     };
-    let entries = WalkDir::new(folder)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(is_searched);
+    let entries = folder.sort_by_file_name().into_iter();
     entries
+        .filter_entry(is_searched)
         .flatten()
         .map(DirEntry::into_path)
-        .filter(|path| path.is_file())
 }

@@ -160,6 +160,10 @@ pub enum Remark<'a> {
     FindingNotFiled {
         cause: &'a str,
     },
+    TermSettled {
+        term: &'a str,
+        definition: &'a str,
+    },
     /// A malformed record has been moved to this path, to make room for a new one.
     RecordSetAside {
         path: &'a str,

@@ -97,6 +97,7 @@ pub fn glossary(db: &dyn Db) -> Arc<Glossary> {
             &root.join(FOLDER).join(format!("{scope}.yaml")),
             &mut glossary.diagnostics,
         ) else {
+            glossary.diagnostics.extend(misnamed(db, scope));
             continue;
         };
         let (senses, mistakes) = read_scope(&source, scope);
@@ -130,6 +131,24 @@ pub fn glossary(db: &dyn Db) -> Arc<Glossary> {
         }
     }
     Arc::new(glossary)
+}
+
+/// A warning if the scope's file ends in `.yml`. It would switch the glossary off without a word.
+fn misnamed(db: &dyn Db, scope: &str) -> Option<Diagnostic> {
+    let path = db
+        .environment()
+        .root
+        .join(FOLDER)
+        .join(format!("{scope}.yml"));
+    let source = read(db, &path, &mut vec![])?;
+    let idle = Diagnostic::new(
+        Code::GlossaryTermFaulty,
+        "a glossary's file ends in `.yaml`, so this one is never loaded",
+    );
+    Some(
+        idle.at(source.span(0..0), "")
+            .help(format!("rename it to `{scope}.yaml`")),
+    )
 }
 
 fn settle(glossary: &mut Glossary, source: &Arc<Source>) {

@@ -47,20 +47,21 @@ pub fn pass_gate(turn: &mut Turn, task: &Task, check: &TermCheck) -> Result<Gate
         .filter(|seen| !turn.run.observed_terms.contains(&seen.term))
         .collect();
     record_check(turn, &task.id, check, &first_seen);
-    if check.is_blocked {
-        block(turn, &task.id, check)?;
-        return Ok(Gate::Closed);
-    }
+    // A conflict that blocks becomes a question instead.
     let first_met = check
         .conflicts
         .iter()
-        .filter(|conflict| !turn.run.noted_terms.contains(&conflict.term));
+        .filter(|conflict| !conflict.blocks && !turn.run.noted_terms.contains(&conflict.term));
     let conflicts = first_met
         .map(|conflict| with_place(&conflict.description, conflict.quotation.as_ref()))
         .collect();
     let new_terms = first_seen.iter().filter(|seen| !seen.is_in_glossary);
     let drafts = new_terms.map(|seen| seen.term.clone()).collect();
     tell(turn, &task.id, conflicts, drafts);
+    if check.is_blocked {
+        block(turn, &task.id, check)?;
+        return Ok(Gate::Closed);
+    }
     Ok(Gate::Open)
 }
 

@@ -52,11 +52,12 @@ pub fn chosen_sense(asked: &TermQuestion, typed: &str, mode: AnswerMode) -> Resu
         if let Some(sense) = number.checked_sub(1).and_then(|at| asked.senses.get(at)) {
             return Ok(sense.clone());
         }
+        message = format!("`{}` has no sense {number}", asked.term);
     } else if asked.senses.iter().any(|sense| sense == typed) || !is_slip(typed, mode) {
         return Ok(typed.to_owned());
     } else if !typed.is_empty() {
         message = format!(
-            "`{typed}` is too short for a definition of `{}`; write it in a few words",
+            "`{typed}` is no definition of `{}`; write one in a few words",
             asked.term
         );
     }
@@ -72,12 +73,29 @@ pub fn chosen_sense(asked: &TermQuestion, typed: &str, mode: AnswerMode) -> Resu
     Err(unclear.help(help).into())
 }
 
-/// One letter defines nothing. At a prompt, one word is likelier to be meant for the prompt, as `no` and `quit` are.
+/// Whether the text is likelier to be meant for kittyc than as a definition.
 fn is_slip(typed: &str, mode: AnswerMode) -> bool {
+    const PUTTING_OFF: [&str; 6] = [
+        "later",
+        "answer later",
+        "skip",
+        "not sure",
+        "no idea",
+        "i don't know",
+    ];
+
     let letters = typed.chars().filter(|c| c.is_alphabetic()).count();
-    // Some scripts put no spaces between their words.
-    let is_one_word = typed.is_ascii() && !typed.contains(char::is_whitespace);
-    letters < 2 || (is_one_word && matches!(mode, AnswerMode::Interactive))
+    if letters < 2 || PUTTING_OFF.contains(&typed.to_lowercase().as_str()) {
+        return true;
+    }
+    let is_number = |word: &str| Question::sense_number(word).is_some();
+    match Vec::from_iter(typed.split_whitespace())[..] {
+        // Such as `quit`. Some scripts put no spaces between their words.
+        [word] => word.is_ascii() && matches!(mode, AnswerMode::Interactive),
+        // Such as `here 2` and `1 please`.
+        [first, second] => is_number(first) || is_number(second),
+        _ => false,
+    }
 }
 
 /// The events that close a question about a term. The answer's value is the definition.

@@ -247,6 +247,7 @@ impl Run {
             Event::GenerationBlockedBySemanticConflict(blocked) => {
                 let task = self.task_mut(&blocked.step_id);
                 task.blocked_text_hash = Some(blocked.input_hash.clone());
+                task.has_answered_term = false;
                 task.reply = None;
             }
             Event::GlossaryScopeActivated {

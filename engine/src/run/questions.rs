@@ -72,16 +72,23 @@ impl Run {
         let Some(open) = self.questions.shift_remove(id) else {
             return;
         };
-        // A changed text is confirmed because an answer may no longer fit it. This term has got no answer.
+        // A reworded text needs no confirmation, unless one of its terms has got an answer, which may no longer fit.
         if open.question.term().is_some() {
-            for task in open.also_holds.iter().chain([&open.question.task]) {
-                self.task_mut(task).blocked_text_hash = None;
+            for id in open.also_holds.iter().chain([&open.question.task]) {
+                let task = self.task_mut(id);
+                if !task.has_answered_term {
+                    task.blocked_text_hash = None;
+                }
             }
         }
     }
 
     pub(super) fn resolve_term(&mut self, resolved: &Resolved) {
-        self.questions.shift_remove(&resolved.conflict_id);
+        if let Some(open) = self.questions.shift_remove(&resolved.conflict_id) {
+            for id in open.also_holds.iter().chain([&open.question.task]) {
+                self.task_mut(id).has_answered_term = true;
+            }
+        }
         if resolved.is_for_this_mission {
             self.mission_senses.insert(
                 resolved.term_surface.clone(),

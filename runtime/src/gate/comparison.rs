@@ -36,6 +36,8 @@ pub fn compare<'r>(root: &Path, baseline: Option<&Baseline>, run: &'r TestsRun) 
         return comparison;
     };
     if earlier.scope != run.scope {
+        // Other tests were asked for then, so only one that the report calls skipped is known to be gone.
+        comparison.vanished = newly_skipped(&earlier.suites, &now);
         return comparison;
     }
     let command_fails = run.exit_status() != Some(0);
@@ -160,6 +162,17 @@ fn vanished(before: &Inventory, now: &Inventory) -> Vec<String> {
         }
     }
     vanished.into_iter().collect()
+}
+
+fn newly_skipped(before: &Inventory, now: &Inventory) -> Vec<String> {
+    let mut names = BTreeSet::new();
+    for (suite, name, status) in all_results(now) {
+        let earlier = results_of(before, suite, name);
+        if status == Status::Skipped && !earlier.is_empty() && !earlier.contains(&Status::Skipped) {
+            names.insert(name.to_owned());
+        }
+    }
+    names.into_iter().collect()
 }
 
 /// An old failure makes the command fail either way, so other signs must show a failure that the report leaves out.

@@ -42,7 +42,7 @@ pub fn scope(context: &Context, subject: Subject) -> Result<Option<DerivedScope>
         .filter(|target| !target.trim().is_empty())
     {
         // A rule may give a flag on purpose, but an agent must not get one in by naming a file so.
-        if target.starts_with('-') && facts.files.iter().any(|path| path.starts_with('-')) {
+        if is_named_after_file(target, &facts.files) {
             targets.insert(format!("./{target}"));
         } else {
             targets.insert(target.clone());
@@ -55,6 +55,13 @@ pub fn scope(context: &Context, subject: Subject) -> Result<Option<DerivedScope>
         targets: targets.into_iter().collect(),
         rule: decided.rule().to_owned(),
     }))
+}
+
+/// Whether a target that looks like a flag starts as a changed file does. A rule may have cut the file's name, or added to it.
+fn is_named_after_file(target: &str, files: &[String]) -> bool {
+    let start = &target[..target.ceil_char_boundary(2)];
+    let mut names = files.iter().flat_map(|path| path.split('/'));
+    target.starts_with('-') && names.any(|name| name.starts_with(start))
 }
 
 /// What has been committed since the package's baseline, and all that is not committed.

@@ -5,9 +5,10 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use indexmap::IndexMap;
 use kittyc_compiler::{Glossary, Sense, Status};
 use kittyc_engine::facts::ConflictType;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::plural::other_forms;
 
@@ -21,8 +22,11 @@ pub struct Lexicon {
     pub(super) conflicts: Vec<Option<ConflictType>>,
     /// For each entry with a conflict, the terms whose definitions use it.
     defined_with: OnceLock<FxHashMap<String, Vec<String>>>,
+    /// The node after each token that starts an entry. Most words of a text need no other look-up.
+    starts: FxHashMap<Box<[u8]>, u32>,
+    /// A number for each token that comes later in an entry.
     tokens: FxHashMap<Box<[u8]>, u32>,
-    /// From a node, by a token and whether a space precedes it. Node 0 is the root.
+    /// From a node, by a token and whether a space precedes it.
     edges: FxHashMap<(u32, u32, bool), u32>,
     /// The entry that ends at each node.
     ends: Vec<Option<u32>>,
@@ -45,7 +49,7 @@ fn is_in_word(character: char) -> bool {
 fn for_each_token(text: &str, mut visit: impl FnMut(&[u8], Range<usize>, Gap)) {
     let bytes = text.as_bytes();
     let mut at = 0;
-    let mut lowered = Vec::new();
+    let mut lowered = String::new();
     let mut is_spaced = false;
     let mut newlines = 0;
     while let Some(first) = text[at..].chars().next() {
@@ -74,14 +78,19 @@ fn for_each_token(text: &str, mut visit: impl FnMut(&[u8], Range<usize>, Gap)) {
                 .count();
         }
         let token = &text[start..at];
-        lowered.clear();
-        if token.is_ascii() {
-            lowered.extend(token.bytes().map(|byte| byte.to_ascii_lowercase()));
+        let is_lower_case = |byte: u8| byte.is_ascii() && !byte.is_ascii_uppercase();
+        let in_lower_case = if token.bytes().all(is_lower_case) {
+            token
+        } else if token.is_ascii() {
+            token.clone_into(&mut lowered);
+            lowered.make_ascii_lowercase();
+            &lowered
         } else {
-            lowered.extend(token.to_lowercase().replace('’', "'").bytes());
-        }
+            lowered = token.to_lowercase().replace('’', "'");
+            &lowered
+        };
         visit(
-            &lowered,
+            in_lower_case.as_bytes(),
             start..at,
             if newlines > 1 {
                 Gap::Paragraph
@@ -146,16 +155,17 @@ impl Lexicon {
         entries: Vec<String>,
         is_wanted: impl Fn(&str, &str) -> bool,
     ) -> Lexicon {
-        let (preferred, tokens, edges) = Default::default();
+        let (preferred, starts, tokens, edges) = Default::default();
         let mut lexicon = Lexicon {
             glossary,
             entries: vec![],
             preferred,
             conflicts: vec![],
             defined_with: OnceLock::new(),
+            starts,
             tokens,
             edges,
-            ends: vec![None],
+            ends: vec![],
         };
         // A term as it is written goes in first, and so wins over another's plural.
         for (entry, surface) in (0..).zip(&entries) {
@@ -174,19 +184,26 @@ impl Lexicon {
     }
 
     fn insert(&mut self, surface: &str, entry: u32) {
-        let mut node = 0;
+        let mut node = None;
         for_each_token(surface, |token, _, gap| {
-            let next_token = self.tokens.len() as u32;
-            let token = *self.tokens.entry(token.into()).or_insert(next_token);
-            node = *self
-                .edges
-                .entry((node, token, gap == Gap::Space))
-                .or_insert_with(|| {
-                    self.ends.push(None);
-                    self.ends.len() as u32 - 1
-                });
+            let new_node = || {
+                self.ends.push(None);
+                self.ends.len() as u32 - 1
+            };
+            let next = match node {
+                None => self.starts.entry(token.into()).or_insert_with(new_node),
+                Some(node) => {
+                    let next_token = self.tokens.len() as u32;
+                    let token = *self.tokens.entry(token.into()).or_insert(next_token);
+                    let edge = (node, token, gap == Gap::Space);
+                    self.edges.entry(edge).or_insert_with(new_node)
+                }
+            };
+            node = Some(*next);
         });
-        self.ends[node as usize].get_or_insert(entry);
+        if let Some(node) = node {
+            self.ends[node as usize].get_or_insert(entry);
+        }
     }
 
     /// Every whole-word use, those inside a longer term too, in the order in which they end.
@@ -194,28 +211,43 @@ impl Lexicon {
         if self.entries.is_empty() {
             return;
         }
+        // For each entry that may be under way, its node so far and where it starts.
         let mut open: Vec<(u32, usize)> = Vec::new();
         for_each_token(text, |token, range, gap| {
-            let Some(token) = self.tokens.get(token) else {
-                return open.clear();
-            };
-            let goes_on = |(node, _): &mut (u32, usize)| {
-                self.edges
-                    .get(&(*node, *token, gap == Gap::Space))
-                    .map(|next| *node = *next)
-            };
-            open.retain_mut(|partial| gap != Gap::Paragraph && goes_on(partial).is_some());
-            open.extend(
-                self.edges
-                    .get(&(0, *token, false))
-                    .map(|node| (*node, range.start)),
-            );
+            open.retain_mut(|(node, _)| {
+                let next = self.follow(*node, token, gap);
+                next.map(|next| *node = next).is_some()
+            });
+            if let Some(node) = self.starts.get(token) {
+                open.push((*node, range.start));
+            }
             for (node, start) in &open {
                 if let Some(entry) = self.ends[*node as usize] {
                     found(entry as usize, *start..range.end);
                 }
             }
         });
+    }
+
+    /// The places of each entry that the text uses.
+    pub(super) fn places_by_entry(
+        &self,
+        text: &str,
+    ) -> IndexMap<usize, Vec<Range<usize>>, FxBuildHasher> {
+        let mut by_entry: IndexMap<usize, Vec<Range<usize>>, _> = IndexMap::default();
+        self.scan(text, |entry, place| {
+            by_entry.entry(entry).or_default().push(place)
+        });
+        by_entry
+    }
+
+    /// The node that a token leads to from another. No term goes on past a blank line.
+    fn follow(&self, node: u32, token: &[u8], gap: Gap) -> Option<u32> {
+        if gap == Gap::Paragraph {
+            return None;
+        }
+        let edge = (node, *self.tokens.get(token)?, gap == Gap::Space);
+        self.edges.get(&edge).copied()
     }
 
     /// The entry that is the whole of this text, in either number.

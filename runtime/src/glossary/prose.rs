@@ -41,12 +41,21 @@ impl<'t> Prose<'t> {
         let mut is_skipping = false;
         for (event, range) in Parser::new(text).into_offset_iter() {
             match event {
-                Event::Start(Tag::CodeBlock(_)) => is_skipping = true,
+                Event::Start(Tag::CodeBlock(kind)) => {
+                    // Plain text and reStructuredText indent prose too, and code seldom ends as a sentence does.
+                    let ends_as_sentence = text[range].trim_end().ends_with(['.', '?', '!']);
+                    is_skipping = kind.is_fenced() || !ends_as_sentence;
+                }
                 Event::Start(Tag::HtmlBlock) => {
-                    let block = text[range].trim_start();
+                    let block = text[range.clone()].trim_start();
                     is_skipping = ["<!--", "<pre", "<script", "<style"]
                         .iter()
                         .any(|start| block.starts_with(start));
+                    if block.starts_with("<!--")
+                        && let Some((_, after_comment)) = block.split_once("-->")
+                    {
+                        stretches.push(range.end - after_comment.len()..range.end);
+                    }
                 }
                 Event::End(TagEnd::CodeBlock | TagEnd::HtmlBlock) => is_skipping = false,
                 Event::Text(_) | Event::Html(_) if !is_skipping => stretches.push(range),

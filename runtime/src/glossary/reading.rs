@@ -10,7 +10,7 @@ use kittyc_engine::{Passage, Quotation, TermSources};
 use rustc_hash::FxBuildHasher;
 
 use super::check::describe;
-use super::uses::{TermFinder, Uses};
+use super::uses::{Places, TermFinder, Uses};
 use super::{Lexicon, prose};
 use crate::{Context, encoding};
 
@@ -88,7 +88,7 @@ impl<'r> Reading<'r> {
     pub fn add_passages(&mut self, passages: &[Passage]) {
         let (context, finder) = (self.context, self.finder);
         for passage in passages {
-            for uses in finder.uses(&passage.text) {
+            for uses in finder.uses(&passage.text, Places::First) {
                 self.add(uses.term, uses.conflict, || {
                     let mut quotation =
                         quote(context, &passage.name, &passage.text, &uses.places[0]);
@@ -110,7 +110,7 @@ impl<'r> Reading<'r> {
             if Lexicon::is_glossary_file(source.path()) {
                 continue;
             }
-            for uses in finder.uses(source.text()) {
+            for uses in finder.uses(source.text(), Places::First) {
                 self.add(uses.term, uses.conflict, || {
                     let (line, _) = source.position(uses.places[0].start);
                     Some(Quotation {
@@ -183,8 +183,25 @@ fn quote(context: &Context, origin: &str, text: &str, place: &Range<usize>) -> Q
     Quotation {
         origin: origin.to_owned(),
         line: None,
-        sentence: context.secrets.masked(&prose::sentence(text, place)),
+        sentence: masked_sentence(context, text, place),
     }
+}
+
+/// Secrets are masked before the sentence is cut out, since a secret may hold what looks like a sentence's end.
+fn masked_sentence(context: &Context, text: &str, place: &Range<usize>) -> String {
+    const LONGEST_SECRET_BYTES: usize = 16 * 1024;
+
+    let start = text.ceil_char_boundary(place.start.saturating_sub(LONGEST_SECRET_BYTES));
+    let end = text.floor_char_boundary(place.end + LONGEST_SECRET_BYTES);
+    let masked = context.secrets.masked(&text[start..end]);
+    let masked_start = context.secrets.masked(&text[start..place.start]).len();
+    let masked_place = masked_start..masked_start + place.len();
+    let word = &text[place.clone()];
+    if masked.get(masked_place.clone()) != Some(word) {
+        // The word is itself part of a secret.
+        return word.to_owned();
+    }
+    prose::sentence(&masked, &masked_place)
 }
 
 /// The file and line where a passage's template has the term. None if a `${{ }}` has brought it in.

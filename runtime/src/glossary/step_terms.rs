@@ -12,7 +12,7 @@ use kittyc_engine::{
 
 use super::check::{describe, judge};
 use super::reading::{Document, Reading};
-use super::uses::TermFinder;
+use super::uses::{TermFinder, is_discouraged};
 use super::{Conflict, Hints, Lexicon};
 use crate::context::accept;
 use crate::error::checked;
@@ -224,10 +224,7 @@ fn quoted_uses(reading: &Reading, lexicon: &Lexicon) -> Vec<TermUse> {
 /// For a word that another should replace, that other's senses are on offer first.
 fn with_senses(conflict: &Conflict, lexicon: &Lexicon, reading: &Reading) -> TermConflict {
     let mut terms = Vec::new();
-    if matches!(
-        conflict.kind,
-        ConflictType::Deprecated | ConflictType::Avoided
-    ) {
+    if is_discouraged(conflict.kind) {
         terms.extend(lexicon.preferred.get(&conflict.term).into_iter().flatten());
     }
     terms.push(&conflict.term);

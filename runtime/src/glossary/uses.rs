@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use kittyc_compiler::{Glossary, StepGlossary};
 use kittyc_engine::facts::ConflictType;
-use rustc_hash::FxBuildHasher;
 
 use super::prose::{self, Prose};
 use super::verbs::AvoidedVerb;
@@ -35,6 +34,13 @@ pub struct Uses<'f> {
     pub conflict: Option<ConflictType>,
     /// For a term with a conflict, only the places that are worth a person's look.
     pub places: Vec<Range<usize>>,
+}
+
+/// How many places of an unclear term are wanted. Telling a use from noise is most of the work.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Places {
+    All,
+    First,
 }
 
 impl<'f> TermFinder<'f> {
@@ -88,10 +94,10 @@ impl<'f> TermFinder<'f> {
     }
 
     /// In the order of their first use.
-    pub fn uses(&self, text: &str) -> Vec<Uses<'_>> {
+    pub fn uses(&self, text: &str, wanted: Places) -> Vec<Uses<'_>> {
         let mut all = self.every_match(text);
         if all.iter().any(|uses| uses.conflict.is_some()) {
-            self.drop_noise(text, &mut all);
+            self.drop_noise(text, &mut all, wanted);
         }
         all.retain(|uses| !uses.places.is_empty());
         all.sort_by_key(|uses| uses.places[0].start);
@@ -111,16 +117,13 @@ impl<'f> TermFinder<'f> {
     }
 
     fn every_match(&self, text: &str) -> Vec<Uses<'_>> {
-        let mut by_entry: IndexMap<usize, Vec<Range<usize>>, FxBuildHasher> = IndexMap::default();
-        self.lexicon.scan(text, |entry, place| {
-            by_entry.entry(entry).or_default().push(place)
-        });
         let mut all = Vec::new();
-        for (entry, places) in by_entry {
+        for (entry, places) in self.lexicon.places_by_entry(text) {
             let term = self.lexicon.entries[entry].as_str();
             // An alias stands for its term, so it is neither unknown nor a word to avoid.
             if self.aliases.lookup(term).is_none() {
-                let conflict = self.lexicon.conflicts[entry].and_then(|_| self.conflict_of(term));
+                let conflict = self.lexicon.conflicts[entry]
+                    .filter(|_| !self.mission_senses.contains_key(term));
                 all.push(Uses {
                     term,
                     conflict,
@@ -128,27 +131,25 @@ impl<'f> TermFinder<'f> {
                 });
             }
         }
-        self.aliases.scan(text, |alias, place| {
+        for (alias, places) in self.aliases.places_by_entry(text) {
             let term = self.aliased_terms[alias].as_str();
             match all.iter_mut().find(|uses| uses.term == term) {
                 Some(uses) => {
-                    let at = uses
-                        .places
-                        .partition_point(|other| other.start < place.start);
-                    uses.places.insert(at, place);
+                    uses.places.extend(places);
+                    uses.places.sort_by_key(|place| place.start);
                 }
                 None => all.push(Uses {
                     term,
                     conflict: self.conflict_of(term),
-                    places: vec![place],
+                    places,
                 }),
             }
-        });
+        }
         all.retain(|uses| !self.is_excluded(uses.term));
         all
     }
 
-    fn drop_noise(&self, text: &str, all: &mut [Uses]) {
+    fn drop_noise(&self, text: &str, all: &mut [Uses], wanted: Places) {
         let prose = Prose::of(text);
         let phrases = Phrases::among(all);
         for uses in all {
@@ -156,8 +157,16 @@ impl<'f> TermFinder<'f> {
                 continue;
             };
             let definitions = self.definitions_that_show(uses.term);
-            uses.places
-                .retain(|place| prose.holds(place) && !is_beside_any(text, place, &definitions));
+            let is_use = |place: &Range<usize>| {
+                prose.holds(place) && !is_beside_any(text, place, &definitions)
+            };
+            // A discouraged word is judged by all its places together.
+            if wanted == Places::First && !is_discouraged(conflict) {
+                let first = uses.places.iter().cloned().find(is_use);
+                uses.places = Vec::from_iter(first);
+                continue;
+            }
+            uses.places.retain(is_use);
             if !is_discouraged(conflict) {
                 continue;
             }
@@ -195,7 +204,7 @@ impl<'f> TermFinder<'f> {
     }
 }
 
-fn is_discouraged(conflict: ConflictType) -> bool {
+pub fn is_discouraged(conflict: ConflictType) -> bool {
     matches!(conflict, ConflictType::Deprecated | ConflictType::Avoided)
 }
 

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use kittyc_compiler::Sense;
 use rustc_hash::FxHashSet;
 
 use super::candidates::is_common;
@@ -25,6 +26,21 @@ const BEFORE_A_NOUN: [&str; 16] = [
 pub struct AvoidedVerb {
     /// Those terms, and the telling words of their definitions.
     subject_words: FxHashSet<String>,
+    /// The definitions use a word to avoid as a verb. Without that, the word may as well be a plural.
+    is_surely_verb: bool,
+}
+
+fn is_before_article(after: &str) -> bool {
+    let next_word = after.split_whitespace().next().unwrap_or_default();
+    after.starts_with(char::is_whitespace) && ["a", "an", "the"].contains(&next_word)
+}
+
+/// Whether the definition has one of the sense's own words to avoid with an object, as in "it replaces a built-in".
+fn is_defined_by_verb(sense: &Sense) -> bool {
+    sense.synonyms_to_avoid.iter().any(|word| {
+        let mut after_each_use = sense.definition.split(word.as_str()).skip(1);
+        after_each_use.any(is_before_article)
+    })
 }
 
 fn looks_like_verb(word: &str) -> bool {
@@ -48,6 +64,7 @@ impl AvoidedVerb {
             return None;
         }
         let senses = preferred.iter().flat_map(|term| lexicon.senses(term));
+        let is_surely_verb = senses.clone().any(is_defined_by_verb);
         let mut subject_words: FxHashSet<String> = senses
             .flat_map(|sense| telling_words(&sense.definition))
             .filter(|telling| telling != word)
@@ -56,14 +73,18 @@ impl AvoidedVerb {
             return None;
         }
         subject_words.extend(preferred.iter().cloned());
-        Some(AvoidedVerb { subject_words })
+        Some(AvoidedVerb {
+            subject_words,
+            is_surely_verb,
+        })
     }
 
     /// Whether the word is used as a noun here, or of the term's subject.
     pub fn stands_for_term(&self, text: &str, place: &Range<usize>) -> bool {
         let (before, after) = prose::sides(text, place);
         let word_before = before.split_whitespace().next_back().unwrap_or_default();
-        if BEFORE_A_NOUN.contains(&word_before.to_lowercase().as_str()) {
+        let is_verb = self.is_surely_verb || is_before_article(after);
+        if !is_verb || BEFORE_A_NOUN.contains(&word_before.to_lowercase().as_str()) {
             return true;
         }
         let near_before = before.split_whitespace().rev().take(NEAR_WORDS);

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use console::strip_ansi_codes;
 use kittyc_compiler::{Action, Code, Diagnostic, Expression, StreamFormat, limits};
 use kittyc_engine::event::{Advice, StepResult, Usage};
 use kittyc_engine::{Attempt, Failure, MendRequest, Outcome, Output, Role};
@@ -212,8 +213,8 @@ impl Worker<'_, '_> {
         const MOST_LINES: usize = 100;
 
         let (stderr, _) = files::read_tail(stderr_file, limits::STEP_OUTPUT_BYTES);
-        error_lines::of(stdout)
-            .chain(error_lines::of(&stderr))
+        error_lines::of(&strip_ansi_codes(stdout))
+            .chain(error_lines::of(&strip_ansi_codes(&stderr)))
             .take(MOST_LINES)
             .map(|line| encoding::excerpt(&self.context.secrets.masked(line)))
             .collect()

@@ -111,6 +111,10 @@ impl Worker<'_, '_> {
             Work::SettleTerm { question, answer } => {
                 let term = question.term().unwrap_or_default();
                 glossary::settle(self.context.project, term, &answer.value, &answer.actor)?;
+                self.context.remark(Remark::TermSettled {
+                    term,
+                    definition: &answer.value,
+                });
                 Ok(Outcome::Done)
             }
             Work::StopRemains { attempt, .. } => {
@@ -230,6 +234,7 @@ impl Worker<'_, '_> {
             program: &workbench.program,
             task: Some(task),
             finder: self.context.settings.agent_setup_for(retrospective::FINDER),
+            files_findings: true,
             scratch: workbench.attempts.folder(task, 1),
             gate_timeouts,
         };

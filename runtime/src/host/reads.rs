@@ -24,20 +24,38 @@ fn files_of_entry(workbench: &Workbench, project: &Project, entry: &str) -> Vec<
         return vec![];
     }
     let documents = workbench.folder.documents(project);
-    let mut found = globs::files(&documents, entry);
-    if found.is_empty() {
-        found = globs::files(&project.root, entry);
-    }
     let allowed = [
         files::real_path(&documents),
         files::real_path(&project.root),
     ];
-    found.retain(|path| {
+    let is_inside = |path: &Path| {
         let real = files::real_path(path);
-        let is_inside = allowed.iter().any(|folder| real.starts_with(folder));
-        is_inside && !path.strip_prefix(&documents).is_ok_and(is_record)
-    });
-    found
+        allowed.iter().any(|folder| real.starts_with(folder))
+    };
+    for start in [&documents, &project.root] {
+        let named = start.join(entry);
+        // A folder outside is not even walked.
+        if named.exists() && !is_inside(&named) {
+            continue;
+        }
+        let mut found = globs::files(start, entry);
+        found.retain(|path| {
+            let is_kittycs = path.strip_prefix(&documents).is_ok_and(is_record);
+            is_meant(&named, path) && is_inside(path) && !is_kittycs
+        });
+        if !found.is_empty() {
+            return found;
+        }
+    }
+    vec![]
+}
+
+/// A folder stands for its documents, and a file such as `.env` is read only if it is named. Its lines would be quoted
+/// in the log.
+fn is_meant(named: &Path, found: &Path) -> bool {
+    let is_hidden =
+        (found.file_name()).is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    named.is_file() || (!is_hidden && (is_prose(found) || !named.is_dir()))
 }
 
 /// The paths for a step's prompt. It warns of each entry that names no file.
@@ -114,10 +132,13 @@ pub fn documents(
     Ok(documents)
 }
 
-/// A step also produces tables and logs.
+/// A folder also holds code, tables and pictures.
 fn is_prose(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|ending| ["md", "txt", "rst"].iter().any(|known| ending == *known))
+    path.extension().is_some_and(|ending| {
+        ["md", "mdx", "markdown", "txt", "rst", "adoc"]
+            .iter()
+            .any(|known| ending == *known)
+    })
 }
 
 fn check_size(task: &TaskId, paths: &IndexSet<PathBuf>) -> Result<()> {

@@ -78,6 +78,7 @@ impl Display for Remark<'_> {
             }
             GatePassed { summary } => write!(out, "review gate: {summary}"),
             FindingNotFiled { cause } => write!(out, "a finding could not be filed: {cause}"),
+            TermSettled { term, definition } => write!(out, "`{term}` now means: {definition}"),
             RecordSetAside { path } => write!(out, "the malformed record is now `{path}`"),
             RetrospectiveSkipped => write!(out, "the retrospective was skipped"),
             RetrospectiveFoundNothing => {

@@ -1,10 +1,12 @@
 //! The work of a retrospective: gather the evidence, get findings, and turn those into proposals and documents.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use kittyc_compiler::{AgentSetup, Program};
 use kittyc_engine::TaskId;
+use serde_json::Value;
 
 use super::companion::{ANSWERED, Companion, Counts, WaitingProposal};
 use super::decisions::{AskBounds, Bounds};
@@ -32,6 +34,8 @@ pub struct Subject<'s, 'a> {
     /// The `retrospective` step. None if a person has asked for the retrospective by itself.
     pub task: Option<&'s TaskId>,
     pub finder: Option<&'s AgentSetup>,
+    /// Whether findings of the kinds that are filed become documents or issues.
+    pub files_findings: bool,
     /// A folder for the finder's prompt and output.
     pub scratch: PathBuf,
     pub gate_timeouts: Vec<GateTimeout>,
@@ -45,7 +49,8 @@ pub struct Analysis {
     helped: Vec<Entry>,
     not_helpful: Vec<Entry>,
     gaps: Vec<Entry>,
-    /// The proposals that runs of this mission's key have made.
+    steps_tried: BTreeSet<String>,
+    /// The proposals that other runs of this mission's key have made.
     remedies: Vec<Remedy>,
     /// What became of the finder.
     finder: String,
@@ -67,12 +72,8 @@ pub struct Conclusion {
 pub fn analyze(context: &Context, subject: &Subject, record_path: &Path) -> Result<Analysis> {
     let project = context.project;
     let bounds = context.ask(&AskBounds {})?.value;
-    // One that cannot be read is about to be replaced.
-    let recorded = Companion::beside(record_path)
-        .ok()
-        .flatten()
-        .unwrap_or_default();
-    let mut remedies = remedies::all(project);
+    let recorded = Companion::beside_or_empty(record_path);
+    let mut remedies = remedies::outside(project, record_path);
     remedies.retain(|remedy| remedy.mission_key == subject.program.mission.key);
 
     let journal = locked(subject.journal);
@@ -83,6 +84,7 @@ pub fn analyze(context: &Context, subject: &Subject, record_path: &Path) -> Resu
         program: Some(subject.program),
     };
     let evidence = evidence::gather(project, &history, &bounds);
+    let steps_tried = evidence.steps_tried.clone();
     let signals = recurrence::count(
         project,
         subject.folder,
@@ -98,6 +100,7 @@ pub fn analyze(context: &Context, subject: &Subject, record_path: &Path) -> Resu
         gaps: entries::gaps(&history, &signals),
         signals,
         observations,
+        steps_tried,
         remedies,
         finder: String::new(),
         found_by: FoundBy::Policy,
@@ -110,33 +113,87 @@ pub fn analyze(context: &Context, subject: &Subject, record_path: &Path) -> Resu
 }
 
 impl Analysis {
-    /// Asks the finder. Without one, or if it fails, policy finds what it can.
+    /// Asks the finder. Without one, or if it gives no findings that can be read, policy finds what it can.
     fn find(&mut self, context: &Context, subject: &Subject, bounds: &Bounds) -> Result<()> {
-        self.finder = match subject.finder {
-            None => "none is configured".to_owned(),
-            Some(_) if self.signals.is_empty() => "not asked, as there are no signals".to_owned(),
-            Some(agent) => {
-                match finder::ask(context, agent, &subject.scratch, &self.signals, bounds)? {
-                    FinderResult::Failed(cause) => cause,
-                    FinderResult::Answered(findings) => {
-                        self.findings = findings;
-                        self.found_by = FoundBy::Finder;
-                        ANSWERED.to_owned()
+        let result = match subject.finder {
+            None => FinderResult::NoAnswer("none is configured".to_owned()),
+            Some(_) if self.signals.is_empty() => {
+                FinderResult::NoAnswer("not asked, as there are no signals".to_owned())
+            }
+            Some(agent) => finder::ask(context, agent, &subject.scratch, &self.signals, bounds)?,
+        };
+        let by_policy = || {
+            lessons::draw(
+                context,
+                subject.folder,
+                subject.program,
+                &self.signals,
+                &self.remedies,
+            )
+        };
+        match result {
+            FinderResult::Answered(findings) => {
+                self.findings = findings;
+                self.found_by = FoundBy::Finder;
+                self.finder = ANSWERED.to_owned();
+            }
+            FinderResult::Unparseable => {
+                let cause = "the answer holds no JSON array".to_owned();
+                self.findings = by_policy()?;
+                self.findings
+                    .add_dropped(&Value::Null, UNPARSEABLE, cause.clone());
+                self.finder = cause;
+            }
+            FinderResult::NoAnswer(cause) => {
+                self.findings = by_policy()?;
+                self.finder = cause;
+            }
+        }
+        Ok(())
+    }
+
+    /// The proposals of the findings that were kept, each with the id of its signal.
+    fn draft(&mut self, drafting: &Drafting) -> Vec<(Proposal, String)> {
+        let mut drafts = Vec::new();
+        for finding in self.findings.kept.clone() {
+            let Some(signal) = signal_of(&self.signals, &finding) else {
+                continue;
+            };
+            for drafted in drafting.proposals(&finding, signal) {
+                match drafted {
+                    Ok(proposal) => drafts.push((proposal, signal.id.clone())),
+                    Err(cause) => {
+                        let reason = format!("a proposal of it: {cause}");
+                        self.findings.add_dropped(&finding, UNPARSEABLE, reason);
                     }
                 }
             }
-        };
-        if self.found_by == FoundBy::Policy {
-            // A person has seen the proposal for such a signal, or will, and needs no second one.
-            let is_answered = |signal: &&Signal| {
-                self.remedies.iter().any(|remedy| {
-                    remedy.signal_id == signal.id && remedy.mission_slug != subject.folder.slug
-                })
-            };
-            let open = self.signals.iter().filter(|signal| !is_answered(signal));
-            self.findings = lessons::draw(context, subject.folder, subject.program, open)?;
         }
-        Ok(())
+        drafts
+    }
+
+    fn file_findings(&self, context: &Context, subject: &Subject) -> Vec<Filed> {
+        let mut all = Vec::new();
+        for finding in &self.findings.kept {
+            if !is_policy(finding)
+                && let Some(signal) = signal_of(&self.signals, finding)
+            {
+                let filed = emit::file(
+                    context,
+                    &subject.folder.slug,
+                    &subject.scratch,
+                    finding,
+                    signal,
+                );
+                if filed.action == FilingAction::Failed {
+                    context.remark(Remark::FindingNotFiled {
+                        cause: &filed.place,
+                    });
+                }
+                all.push(filed);
+            }
+        }
+        all
     }
 
     /// Files the findings, and adds what is new to what the run's record and its companion hold already.
@@ -158,48 +215,15 @@ impl Analysis {
             mission_key: &subject.program.mission.key,
             found_by: self.found_by,
         };
-        let mut filed = Vec::new();
-        for finding in self.findings.kept.clone() {
-            let cites = |signal: &&Signal| finding["signal_id"] == signal.id;
-            let Some(signal) = self.signals.iter().find(cites) else {
-                continue;
-            };
-            for drafted in drafting.proposals(&finding, signal) {
-                match drafted {
-                    Ok(new)
-                        if proposals[..earlier_proposals]
-                            .iter()
-                            .any(|old| self.repeats(&new, old)) => {}
-                    Ok(new) => {
-                        companion
-                            .proposal_signals
-                            .insert(new.id.clone(), signal.id.clone());
-                        proposals.push(new);
-                    }
-                    Err(cause) => self.findings.drop(
-                        &finding,
-                        UNPARSEABLE,
-                        format!("a proposal of it: {cause}"),
-                    ),
-                }
-            }
-            if finding["kind"] != "policy" {
-                filed.push(emit::file(
-                    context,
-                    &subject.folder.slug,
-                    &subject.scratch,
-                    &finding,
-                    signal,
-                ));
+        for (new, signal_id) in self.draft(&drafting) {
+            if drafting.make_room(&new, &mut proposals[..earlier_proposals]) {
+                companion.proposal_signals.insert(new.id.clone(), signal_id);
+                proposals.push(new);
             }
         }
-        for failed in filed
-            .iter()
-            .filter(|filed| filed.action == FilingAction::Failed)
-        {
-            context.remark(Remark::FindingNotFiled {
-                cause: &failed.place,
-            });
+        let mut filed = Vec::new();
+        if subject.files_findings {
+            filed = self.file_findings(context, subject);
         }
 
         let counts = self.counts(&filed);
@@ -207,7 +231,7 @@ impl Analysis {
         if self.found_by == FoundBy::Finder {
             tally.add(counts.tally());
         }
-        let waiting_elsewhere = self.waiting_elsewhere(&subject.folder.slug);
+        let waiting_elsewhere = self.waiting_elsewhere();
         let is_regression = |seen: &&Observation| seen.kind == ObservationKind::Regression;
         let told = RetrospectiveCounts {
             regressions: self.observations.iter().filter(is_regression).count(),
@@ -246,6 +270,7 @@ impl Analysis {
                 gate_timeouts_absent: (self.gate_timeouts.is_empty())
                     .then_some("the review gate never timed out on an unknown scope"),
                 gate_timeouts: self.gate_timeouts,
+                steps_tried: Some(self.steps_tried),
                 finder: self.finder,
                 findings: self.findings.kept,
                 dropped: self.findings.dropped,
@@ -256,14 +281,6 @@ impl Analysis {
             },
             earlier_proposals,
             counts: went_wrong.then_some(told),
-        }
-    }
-
-    /// Policy names a directive after its signal, so the same name is the same proposal, even if a person has reworded it.
-    fn repeats(&self, new: &Proposal, old: &Proposal) -> bool {
-        match self.found_by {
-            FoundBy::Finder => new.payload == old.payload,
-            FoundBy::Policy => new.payload.get("artifact_id") == old.payload.get("artifact_id"),
         }
     }
 
@@ -281,7 +298,7 @@ impl Analysis {
             signals: self.signals.len(),
             kept: kept.len(),
             filed: filed.len() - errors,
-            policy: kept.len() - filed.len(),
+            policy: kept.iter().filter(|finding| is_policy(finding)).count(),
             dropped: dropped.len(),
             unparseable: dropped
                 .iter()
@@ -292,7 +309,7 @@ impl Analysis {
         }
     }
 
-    fn waiting_elsewhere(&self, own_slug: &str) -> Vec<WaitingProposal> {
+    fn waiting_elsewhere(&self) -> Vec<WaitingProposal> {
         let mut waiting = Vec::new();
         for remedy in &self.remedies {
             let waits = matches!(
@@ -303,7 +320,7 @@ impl Analysis {
                 .signals
                 .iter()
                 .any(|signal| signal.id == remedy.signal_id);
-            if waits && is_answer && remedy.mission_slug != own_slug {
+            if waits && is_answer {
                 waiting.push(WaitingProposal {
                     proposal_id: remedy.proposal_id.clone(),
                     mission_slug: remedy.mission_slug.clone(),
@@ -313,4 +330,15 @@ impl Analysis {
         }
         waiting
     }
+}
+
+fn signal_of<'s>(signals: &'s [Signal], finding: &Value) -> Option<&'s Signal> {
+    signals
+        .iter()
+        .find(|signal| finding["signal_id"] == signal.id)
+}
+
+/// Such a finding becomes a proposal, and any other is filed.
+fn is_policy(finding: &Value) -> bool {
+    finding["kind"] == "policy"
 }

@@ -1,9 +1,9 @@
 //! `findings.json`, which stands beside a record and holds what the record's schema has no room for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use kittyc_compiler::Source;
+use kittyc_compiler::{Code, Source};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -14,7 +14,7 @@ use super::observations::Observation;
 use super::signals::Signal;
 use crate::error::OrFail;
 use crate::store::GateTimeout;
-use crate::{Result, files};
+use crate::{Error, Result, files};
 
 const FILE: &str = "findings.json";
 /// The `finder` of a retrospective whose findings are an agent's.
@@ -33,6 +33,8 @@ pub struct Companion {
     pub gate_timeouts: Vec<GateTimeout>,
     #[serde(skip_deserializing)]
     pub gate_timeouts_absent: Option<&'static str>,
+    /// The steps that the run has tried. A signal of any other step had no chance to come. Older files lack this.
+    pub steps_tried: Option<BTreeSet<String>>,
     /// What became of the finder.
     pub finder: String,
     #[serde(skip_deserializing)]
@@ -98,11 +100,16 @@ impl Companion {
         read_beside(record)
     }
 
+    /// For one that is about to be replaced, so it is no error if it cannot be read.
+    pub fn beside_or_empty(record: &Path) -> Companion {
+        Companion::beside(record).ok().flatten().unwrap_or_default()
+    }
+
     pub fn write_beside(&self, record: &Path) -> Result<()> {
         files::write_atomically(&record.with_file_name(FILE), format!("{:#}\n", json!(self)))
     }
 
-    /// The first release kept no tally, and asked its finder once.
+    /// A file with no tally is of a run whose finder was asked at most once.
     pub fn tally(&self) -> FinderTally {
         match self.finder_tally {
             Some(tally) => tally,
@@ -122,7 +129,11 @@ pub fn read_beside<T: DeserializeOwned>(record: &Path) -> Result<Option<T>> {
         &path,
         std::fs::read_to_string(&path).or_fail("read", &path)?,
     );
-    serde_json::from_str(source.text())
-        .map_err(Into::into)
-        .or_fail("read", &path)
+    serde_json::from_str(source.text()).map_err(|error| {
+        Error::new(
+            Code::IoFailed,
+            format!("`{}` is damaged: {error}", path.display()),
+            "restore it from git, or have `kittyc retrospect run` write a new one",
+        )
+    })
 }

@@ -54,6 +54,8 @@ pub struct SeenSignal {
     pub subject: String,
     pub gist: String,
     pub excerpt: String,
+    pub shows_error: bool,
+    pub proposals: Vec<String>,
     pub steps: Vec<String>,
     pub by_agent: bool,
 }

@@ -5,7 +5,9 @@ use kittyc_engine::Actor;
 use serde_json::{Value, json};
 
 use super::change::{Artifact, Change, Reach};
-use super::record::{Author, Proposal, ProposalProvenance, ProposalState, cited, clipped};
+use super::record::{
+    Author, Proposal, ProposalProvenance, ProposalState, ProposalStatus, cited, clipped,
+};
 use super::signals::Signal;
 use crate::clock;
 
@@ -55,6 +57,36 @@ impl Drafting<'_> {
             })
         };
         payloads.iter().map(proposal).collect()
+    }
+
+    /// False if the record has this proposal already. A finder that is asked again may reword its own, and the new one
+    /// then supersedes the one that still waits for a person.
+    pub fn make_room(&self, new: &Proposal, earlier: &mut [Proposal]) -> bool {
+        let name = |proposal: &Proposal| {
+            let payload = &proposal.payload;
+            payload
+                .get("artifact_id")
+                .or(payload.get("term_key"))
+                .cloned()
+        };
+        let is_namesake =
+            |old: &Proposal| old.kind == new.kind && name(new).is_some() && name(old) == name(new);
+        let is_repeat = |old: &Proposal| match self.found_by {
+            FoundBy::Finder => {
+                old.payload == new.payload && old.state.status != ProposalStatus::Superseded
+            }
+            // Policy names a directive after its signal, so it is the same even if a person has reworded it.
+            FoundBy::Policy => is_namesake(old),
+        };
+        if earlier.iter().any(is_repeat) {
+            return false;
+        }
+        for old in earlier {
+            if is_namesake(old) && old.state.status == ProposalStatus::Pending {
+                old.state.status = ProposalStatus::Superseded;
+            }
+        }
+        true
     }
 
     fn author(&self) -> Author {

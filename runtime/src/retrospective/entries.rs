@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::{IndexMap, IndexSet};
 use kittyc_compiler::{counted, listed};
 use kittyc_engine::TaskId;
-use kittyc_engine::event::{Event, StepResult};
+use kittyc_engine::event::{Event, FailureSource, StepResult};
 use kittyc_engine::policy::word;
 
 use super::change::Target;
@@ -17,6 +17,9 @@ use super::remedies::Remedy;
 use super::signals::{Family, Signal};
 use super::sites::Sites;
 use crate::clock;
+
+/// A person reads the record. `findings.json` has every signal and every retry.
+const MOST_ENTRIES: usize = 100;
 
 /// An entry of a list, before it has an id.
 pub struct Entry {
@@ -60,7 +63,7 @@ pub fn numbered(
         .into_iter()
         .filter(|entry| !entry.event_ids.is_empty());
     let now = clock::timestamp();
-    for (entry, id) in with_evidence.zip(free_ids) {
+    for (entry, id) in with_evidence.take(MOST_ENTRIES).zip(free_ids) {
         findings.push(Finding {
             id,
             target: Target {
@@ -177,21 +180,17 @@ fn doctrine_that_held(
     signals: &[Signal],
     remedies: &[Remedy],
 ) -> Vec<Entry> {
-    let started = history
-        .journal
-        .chain()
-        .in_order()
-        .next()
-        .map(|first| first.at);
+    let Some(start) = history.journal.chain().in_order().next() else {
+        return vec![];
+    };
     let mut entries = Vec::new();
     for remedy in remedies {
-        let was_in_force = remedy.applied_at.is_some() && remedy.applied_at < started;
+        let was_in_force = remedy.applied_at.is_some_and(|at| at < start.at);
         let has_recurred = signals.iter().any(|signal| signal.id == remedy.signal_id);
-        let Some((kind, id)) = remedy
-            .artifact
-            .as_ref()
-            .filter(|_| was_in_force && !has_recurred)
-        else {
+        if !was_in_force || has_recurred {
+            continue;
+        }
+        let Some((kind, id)) = &remedy.artifact else {
             continue;
         };
         let is_reached = |action: &String| remedy.reaches.contains(&format!("action:{action}"));
@@ -230,7 +229,8 @@ fn checks_that_caught(history: &History, sites: &Sites) -> Vec<Entry> {
         let Event::NextStepAutoCompleted(ended) = &recorded.event else {
             continue;
         };
-        if ended.result == StepResult::CheckFailed {
+        let is_conflict = matches!(ended.source, Some(FailureSource::MergeConflict(_)));
+        if ended.result == StepResult::CheckFailed && !is_conflict {
             refusals
                 .entry(&ended.step_id)
                 .or_default()

@@ -1,6 +1,6 @@
 //! Reads the signals of one run from its log. The traces of its attempts add detail, where this checkout has them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use indexmap::IndexMap;
 use kittyc_compiler::{Program, listed};
@@ -16,6 +16,7 @@ use super::signals::{Family, Occurrence, Signals, Site};
 use super::signature::normalized;
 use super::sites::Sites;
 use crate::encoding::EXCERPT_BYTES;
+use crate::exec::agent::ToolCall;
 use crate::store::attempt_files::{AttemptFolders, Trace, attempt_reference};
 use crate::store::{Journal, WHOLE_COMMAND};
 use crate::tool_calls::REFUSAL_START;
@@ -35,18 +36,26 @@ pub struct Evidence {
     pub signals: Signals,
     /// The ends of the attempts whose traces this checkout lacks.
     pub untraced: HashSet<String>,
+    pub steps_tried: BTreeSet<String>,
 }
 
 struct Reader<'r> {
     sites: Sites<'r>,
     folders: AttemptFolders,
     thrash_repeats: usize,
-    /// The attempts whose rejection a package's row tells of, as `attempt_reference` names them.
-    told_by_rows: HashSet<&'r str>,
+    /// The reviews whose rejection is counted from a package's row, as `attempt_reference` names them.
+    reviews_counted: HashSet<&'r str>,
     /// The same error comes many times, and blanking it takes most of the time.
     signatures: HashMap<String, String>,
     refusals: Refusals<'r>,
     evidence: Evidence,
+}
+
+/// The calls of one attempt that are alike.
+#[derive(Clone, Copy)]
+struct Repeated<'t> {
+    first: &'t ToolCall,
+    count: usize,
 }
 
 pub fn gather(project: &Project, history: &History, bounds: &Bounds) -> Evidence {
@@ -54,7 +63,7 @@ pub fn gather(project: &Project, history: &History, bounds: &Bounds) -> Evidence
         sites: Sites::new(history.run, history.program),
         folders: AttemptFolders::of(project, &history.run.id),
         thrash_repeats: usize::try_from(bounds.thrash_repeats).unwrap_or(0),
-        told_by_rows: HashSet::new(),
+        reviews_counted: HashSet::new(),
         signatures: HashMap::new(),
         refusals: Refusals::default(),
         evidence: Evidence::default(),
@@ -99,7 +108,7 @@ impl<'r> Reader<'r> {
                 reason,
             } => {
                 self.add_rejection(&site(), review);
-                self.told_by_rows.extend(reason.as_deref());
+                self.reviews_counted.extend(reason.as_deref());
             }
             _ => {}
         }
@@ -138,6 +147,8 @@ impl<'r> Reader<'r> {
 
     fn read_attempt(&mut self, ended: &Completed, event_id: &str) {
         let task = &ended.step_id;
+        let step = self.sites.step_id(task).to_owned();
+        self.evidence.steps_tried.insert(step);
         let saved = Trace::read(&self.folders.folder(task, ended.attempt));
         if saved.is_none() {
             self.evidence.untraced.insert(event_id.to_owned());
@@ -146,9 +157,8 @@ impl<'r> Reader<'r> {
         let trace = saved.filter(|trace| trace.event_id == event_id);
         let error = trace.as_ref().map_or("", |trace| last_part(&trace.error));
         if let Some(trace) = &trace {
-            // The crash has that error already.
             let is_crash = !matches!(ended.result, StepResult::Success | StepResult::CheckFailed);
-            self.read_trace(task, trace, if is_crash { error } else { "" });
+            self.read_trace(task, trace, is_crash.then_some(error));
         }
         if !matches!(ended.result, StepResult::Success | StepResult::Interrupted) {
             self.read_failure(ended, event_id, error);
@@ -162,49 +172,57 @@ impl<'r> Reader<'r> {
         );
     }
 
-    fn read_trace(&mut self, task: &TaskId, trace: &Trace, counted_elsewhere: &str) {
+    /// `crash_error` is what the attempt crashed with, which is a signal of its own.
+    fn read_trace(&mut self, task: &TaskId, trace: &Trace, crash_error: Option<&str>) {
         if trace.calls.is_empty() && trace.error_lines.is_empty() {
             return;
         }
         let site = self.sites.own(task, &trace.event_id);
-        let mut by_input: IndexMap<(&str, &str), (usize, &str)> = IndexMap::new();
-        let mut by_error: IndexMap<(String, &str), (usize, &str, &str)> = IndexMap::new();
+        let mut by_input: IndexMap<(&str, &str), Repeated> = IndexMap::new();
+        let mut by_error: IndexMap<(String, &str), Repeated> = IndexMap::new();
         for call in &trace.calls {
-            let same_input = by_input.entry((&call.tool, &call.input));
-            same_input.or_insert((0, call.subject())).0 += 1;
+            let first = Repeated {
+                first: call,
+                count: 0,
+            };
+            by_input
+                .entry((&call.tool, &call.input))
+                .or_insert(first)
+                .count += 1;
             // `Refusals` counts those of the policy, by their rules.
-            if let Some(error) = call
-                .error
-                .as_ref()
-                .filter(|error| !error.contains(REFUSAL_START))
+            if let Some(error) = &call.error
+                && !error.contains(REFUSAL_START)
             {
                 let signature = format!("{}: {}", call.tool, self.signature(error));
-                let same_error = by_error.entry((signature, &call.input));
-                same_error.or_insert((0, call.subject(), error)).0 += 1;
+                by_error
+                    .entry((signature, &call.input))
+                    .or_insert(first)
+                    .count += 1;
             }
         }
-        for ((signature, _), (repeats, subject, error)) in by_error {
+        for ((signature, _), Repeated { first, count }) in by_error {
+            let error = first.error.as_deref().unwrap_or_default();
             let occurrence = Occurrence {
                 family: Family::ToolError,
                 signature,
-                subject,
+                subject: first.subject(),
                 gist: error_lines::most_telling(error),
                 excerpt: error,
-                repeats,
+                repeats: count,
             };
             self.add(&site, occurrence);
         }
-        for ((tool, input), (repeats, subject)) in by_input {
-            if repeats >= self.thrash_repeats {
+        for ((tool, input), Repeated { first, count }) in by_input {
+            if count >= self.thrash_repeats {
                 let occurrence = Occurrence {
                     family: Family::ToolThrash,
                     signature: format!(
                         "{tool} repeated identical input: {}",
                         self.signature(input)
                     ),
-                    subject,
+                    subject: first.subject(),
                     excerpt: input,
-                    repeats,
+                    repeats: count,
                     ..Occurrence::default()
                 };
                 self.add(&site, occurrence);
@@ -213,7 +231,7 @@ impl<'r> Reader<'r> {
         for line in trace
             .error_lines
             .iter()
-            .filter(|line| !counted_elsewhere.contains(*line))
+            .filter(|line| !crash_error.is_some_and(|error| error.contains(*line)))
         {
             let occurrence = Occurrence {
                 family: Family::PrintedError,
@@ -234,7 +252,7 @@ impl<'r> Reader<'r> {
         let is_check = ended.result == StepResult::CheckFailed;
         if is_check
             && self
-                .told_by_rows
+                .reviews_counted
                 .contains(attempt_reference(task, ended.attempt).as_str())
         {
             return;
@@ -262,9 +280,13 @@ impl<'r> Reader<'r> {
                 }
             }
             None if is_check => {
+                // One `verify` may check several things.
+                let printed = error_lines::most_telling(error);
+                let signature = format!("{step} {cause} {}", self.signature(printed));
                 let occurrence = Occurrence {
                     family: Family::FailedCheck,
-                    signature: format!("{step} {cause}"),
+                    signature: signature.trim_end().to_owned(),
+                    subject: printed,
                     gist: cause,
                     excerpt,
                     ..Occurrence::default()
@@ -272,10 +294,16 @@ impl<'r> Reader<'r> {
                 self.add(&site, occurrence);
             }
             None => {
-                // No prompt can prevent a missing login or a provider's limit.
+                // The agent has not got to its prompt, so no step answers for this.
                 if matches!(ended.fault, Some(Fault::Setup | Fault::RateLimit)) {
                     site.actions.clear();
                 }
+                // What a step printed last says nothing of why it ran out of time.
+                let excerpt = if ended.result == StepResult::TimedOut {
+                    cause
+                } else {
+                    excerpt
+                };
                 let occurrence = Occurrence {
                     family: Family::Crash,
                     signature: format!("{step}: {}", self.signature(excerpt)),
@@ -339,7 +367,11 @@ impl<'r> Reader<'r> {
             line.trim_matches(|c: char| !c.is_alphabetic())
                 .eq_ignore_ascii_case("rejected")
         };
-        let reason = Vec::from_iter(review.lines().filter(|line| !is_verdict(line))).join("\n");
+        let is_heading = |line: &&str| line.starts_with('#');
+        let objections = review
+            .lines()
+            .filter(|line| !is_verdict(line) && !is_heading(line));
+        let reason = Vec::from_iter(objections).join("\n");
         let reason = reason.trim();
         let occurrence = Occurrence {
             family: Family::Rejection,

@@ -7,7 +7,7 @@ use kittyc_compiler::{Access, AgentSetup, Doctrine, Record};
 use serde_json::{Value, json};
 
 use super::decisions::Bounds;
-use super::findings::{Findings, UNPARSEABLE};
+use super::findings::Findings;
 use super::signals::Signal;
 use crate::exec::agent::Invocation;
 use crate::exec::supervisor::{Child, Exit};
@@ -18,8 +18,10 @@ pub const ID: &str = "finder";
 
 pub enum FinderResult {
     Answered(Findings),
+    /// Its answer holds no JSON array.
+    Unparseable,
     /// With the cause.
-    Failed(String),
+    NoAnswer(String),
 }
 
 fn prompt(signals: &[Signal], doctrine: &Doctrine, bounds: &Bounds) -> String {
@@ -143,30 +145,24 @@ pub fn ask(
     });
     match failure {
         _ if finished.exit == Exit::Interrupted => Err(Error::interrupted()),
-        Some(cause) => Ok(FinderResult::Failed(cause)),
-        None => {
-            let findings = validate(context, &turn.transcript.message, signals, bounds)?;
-            Ok(FinderResult::Answered(findings))
-        }
+        Some(cause) => Ok(FinderResult::NoAnswer(cause)),
+        None => match array_in(&turn.transcript.message) {
+            Some(proposed) => Ok(FinderResult::Answered(validate(
+                context, &proposed, signals, bounds,
+            )?)),
+            None => Ok(FinderResult::Unparseable),
+        },
     }
 }
 
 fn validate(
     context: &Context,
-    answer: &str,
+    proposed: &[Value],
     signals: &[Signal],
     bounds: &Bounds,
 ) -> Result<Findings> {
     let mut findings = Findings::default();
-    let Some(proposed) = array_in(answer) else {
-        findings.drop(
-            &Value::Null,
-            UNPARSEABLE,
-            "the answer holds no JSON array".to_owned(),
-        );
-        return Ok(findings);
-    };
-    for finding in &proposed {
+    for finding in proposed {
         findings.check(context, finding, signals)?;
     }
     findings.cap(usize::try_from(bounds.findings).unwrap_or(0));

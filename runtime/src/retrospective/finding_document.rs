@@ -128,7 +128,7 @@ impl Draft {
     }
 }
 
-/// The lines that hold the counts. The first release wrote the total alone. Such a line is not among them, so it stays.
+/// The lines that hold the counts. A line with a total alone, as an older document has, is not among them, so it stays.
 struct SeenBlock {
     start: usize,
     end: usize,

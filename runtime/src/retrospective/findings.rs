@@ -28,7 +28,7 @@ pub struct Dropped {
 }
 
 impl Findings {
-    pub fn drop(&mut self, finding: &Value, rule: &str, reason: String) {
+    pub fn add_dropped(&mut self, finding: &Value, rule: &str, reason: String) {
         let text = |key: &str, absent| encoding::excerpt(finding[key].as_str().unwrap_or(absent));
         self.dropped.push(Dropped {
             title: text("title", "untitled"),
@@ -45,13 +45,13 @@ impl Findings {
             signals: signals.iter().map(Signal::fact).collect(),
         }) {
             Err(error) if error.is(Code::PolicyInputInvalid) => {
-                self.drop(finding, UNPARSEABLE, error.summary());
+                self.add_dropped(finding, UNPARSEABLE, error.summary());
                 return Ok(());
             }
             decided => decided?,
         };
         if let Some(broken) = decided.violations().first() {
-            self.drop(
+            self.add_dropped(
                 finding,
                 &broken.rule,
                 broken.because.clone().unwrap_or_default(),

@@ -7,24 +7,27 @@ use kittyc_engine::policy::word;
 
 use super::decisions::{LessonFacts, SeenSignal};
 use super::findings::Findings;
+use super::remedies::Remedy;
 use super::signals::Signal;
 use crate::{Context, MissionFolder, Result, error_lines};
 
 /// The most frequent come first, and a signal this far down is no pattern.
 const MOST_SIGNALS_JUDGED: usize = 200;
 
-pub fn draw<'s>(
+/// `remedies` are the proposals of the mission's other runs.
+pub fn draw(
     context: &Context,
     folder: &MissionFolder,
     program: &Program,
-    signals: impl Iterator<Item = &'s Signal>,
+    signals: &[Signal],
+    remedies: &[Remedy],
 ) -> Result<Findings> {
     let log = context.project.relative(&folder.log());
     let mut lessons = Vec::new();
     let mut findings = Findings::default();
-    for signal in signals.take(MOST_SIGNALS_JUDGED) {
+    for signal in signals.iter().take(MOST_SIGNALS_JUDGED) {
         let facts = LessonFacts {
-            signal: as_seen(signal),
+            signal: as_seen(signal, remedies),
             mission_file: program.frozen.entry.clone(),
             log: log.clone(),
             found_so_far: findings.kept.len(),
@@ -37,7 +40,12 @@ pub fn draw<'s>(
         }
         for mut finding in drawn {
             // Two shells have two ways to say that one program is missing.
-            if lessons.contains(&finding) {
+            let is_proposed = |remedy: &Remedy| {
+                remedy.signal_id != signal.id
+                    && remedy.body.is_some()
+                    && remedy.body.as_deref() == finding["rule_text"].as_str()
+            };
+            if lessons.contains(&finding) || remedies.iter().any(is_proposed) {
                 continue;
             }
             lessons.push(finding.clone());
@@ -48,7 +56,10 @@ pub fn draw<'s>(
     Ok(findings)
 }
 
-fn as_seen(signal: &Signal) -> SeenSignal {
+fn as_seen(signal: &Signal, remedies: &[Remedy]) -> SeenSignal {
+    let answers = remedies
+        .iter()
+        .filter(|remedy| remedy.signal_id == signal.id);
     let first_evidence = signal.evidence.first().map_or("", String::as_str);
     SeenSignal {
         id: signal.id.clone(),
@@ -58,6 +69,8 @@ fn as_seen(signal: &Signal) -> SeenSignal {
         subject: signal.subject.clone(),
         gist: signal.gist.clone(),
         excerpt: error_lines::most_telling(first_evidence).to_owned(),
+        shows_error: error_lines::of(first_evidence).next().is_some(),
+        proposals: answers.map(|remedy| word(remedy.status)).collect(),
         steps: signal.steps.iter().cloned().collect(),
         by_agent: !signal.actions.is_empty(),
     }

@@ -1,6 +1,6 @@
 //! A retrospective from its request to its end: its rows and its record, and whether the mission may then end.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use kittyc_compiler::{Code, DecisionRecord, Outcome, Record};
 use kittyc_engine::event::Event;
@@ -25,8 +25,6 @@ use crate::{Context, Disk, Error, Result, clock, encoding, files};
 
 /// What the rows name in place of a step, for a retrospective that a person has asked for by itself.
 const ON_DEMAND: &str = "on-demand";
-/// A malformed record is kept under this name, since it may hold what a person has added.
-const SET_ASIDE_FILE: &str = "retrospective.malformed.yaml";
 
 pub struct RetrospectiveOutcome {
     /// Why the `completion` policy does not let the mission end, if it does not.
@@ -217,7 +215,7 @@ impl Retrospective<'_, '_> {
             return Ok(record.content);
         }
         if self.path.is_file() {
-            let aside = self.path.with_file_name(SET_ASIDE_FILE);
+            let aside = place_for_malformed(&self.path);
             std::fs::rename(&self.path, &aside).or_fail("move", &self.path)?;
             let path = stored::name_of(self.context.project, &aside);
             self.context.remark(Remark::RecordSetAside { path: &path });
@@ -273,10 +271,7 @@ impl<'r> Retrospective<'r, '_> {
         // A person may have been deciding on the record's proposals while the finder was at work.
         let _lock = transaction::begin(self.context.project)?;
         let earlier = self.earlier_content()?;
-        let companion = Companion::beside(&self.path)
-            .ok()
-            .flatten()
-            .unwrap_or_default();
+        let companion = Companion::beside_or_empty(&self.path);
         let Conclusion {
             content,
             companion,
@@ -327,6 +322,17 @@ impl<'r> Retrospective<'r, '_> {
             None => Remark::RetrospectiveFoundNothing,
         })
     }
+}
+
+/// A malformed record is kept, since it may hold what a person has added. So is each one before it.
+fn place_for_malformed(record: &Path) -> PathBuf {
+    let mut place = record.with_extension("malformed.yaml");
+    let mut number = 1;
+    while place.exists() {
+        number += 1;
+        place = record.with_extension(format!("malformed-{number}.yaml"));
+    }
+    place
 }
 
 /// The mode with the signal that it came from, as records and rows have it.

@@ -2,6 +2,7 @@
 
 use kittyc_compiler::{Code, listed};
 use kittyc_engine::Actor;
+use kittyc_engine::event::{Event, StepResult};
 use kittyc_engine::policy::word;
 use serde_json::{Value, json};
 
@@ -23,11 +24,32 @@ pub fn show(project: &Project, folder: &MissionFolder) -> Result<Value> {
     }
     Ok(json!({
         "mission_slug": folder.slug,
+        "is_out_of_date": has_failed_since(project, folder),
         "record_path": name_of(project, &stored.path),
         "status": stored.record.status(),
         "record": stored.record.to_json(),
         "evidence": companion,
     }))
+}
+
+/// Whether an attempt has failed since the last retrospective.
+fn has_failed_since(project: &Project, folder: &MissionFolder) -> bool {
+    let Ok(journal) = Journal::open(project, folder) else {
+        return false;
+    };
+    let rows = journal.retrospective();
+    let Some(latest) = rows.latest() else {
+        return false;
+    };
+    journal
+        .chain()
+        .in_order()
+        .any(|recorded| match &recorded.event {
+            Event::NextStepAutoCompleted(ended) => {
+                recorded.at > latest.at && ended.result != StepResult::Success
+            }
+            _ => false,
+        })
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,7 +61,7 @@ pub enum Ruling {
 pub struct RulingRequest<'a> {
     pub actor: &'a Actor,
     pub ruling: Ruling,
-    /// The start or end of each proposal's id. With none, all that are pending are meant.
+    /// The start or end of each proposal's id, or the name of its artifact. With none, all that are pending are meant.
     pub names: &'a [String],
     pub note: Option<&'a str>,
 }
@@ -96,9 +118,17 @@ fn chosen(records: &[Stored], names: &[String]) -> Result<Vec<ProposalPlace>> {
         }));
     }
     let mut places = Vec::new();
-    for name in names.iter().map(|name| name.to_uppercase()) {
+    for name in names {
+        let id = name.to_uppercase();
         let [only] = places_where(&|proposal| {
-            proposal.id.starts_with(&name) || proposal.id.ends_with(&name)
+            let is_live = proposal.state.status != ProposalStatus::Superseded;
+            let is_its_artifact = proposal
+                .payload
+                .get("artifact_id")
+                .is_some_and(|artifact| artifact == name);
+            proposal.id.starts_with(&id)
+                || proposal.id.ends_with(&id)
+                || (is_live && is_its_artifact)
         })[..] else {
             return Err(Error::new(
                 Code::ProposalInvalid,

@@ -46,14 +46,20 @@ fn with_recorded(evidence: Evidence, recorded: &[Signal]) -> Vec<Signal> {
     let Evidence {
         signals: Signals(mut fresh),
         untraced,
+        ..
     } = evidence;
-    let kept: Vec<&Signal> = recorded
+    let without_trace: Vec<&Signal> = recorded
         .iter()
         .filter(|signal| signal.event_ids.iter().any(|id| untraced.contains(id)))
         .collect();
-    let is_told = |id: &String| kept.iter().any(|signal| signal.event_ids.contains(id));
-    fresh.retain(|_, signal| !signal.event_ids.iter().all(is_told));
-    for signal in kept {
+    let is_recorded = |id: &String| {
+        without_trace
+            .iter()
+            .any(|signal| signal.event_ids.contains(id))
+    };
+    // With no trace, the log alone gives a vaguer signal for the same events.
+    fresh.retain(|_, signal| !signal.event_ids.iter().all(is_recorded));
+    for signal in without_trace {
         fresh
             .entry(signal.id.clone())
             .or_insert_with(|| signal.clone());
@@ -63,15 +69,11 @@ fn with_recorded(evidence: Evidence, recorded: &[Signal]) -> Vec<Signal> {
 
 /// The latest first.
 fn runs_before(project: &Project, folder: &MissionFolder, most: usize) -> Vec<MissionFolder> {
-    // A run's id starts with its time.
-    let own_id = folder.meta_text("run_id");
-    let mut runs: Vec<(String, MissionFolder)> = MissionFolder::all(project)
+    let earlier = MissionFolder::with_runs_latest_first(project)
         .into_iter()
-        .filter_map(|other| Some((other.meta_text("run_id")?, other)))
-        .filter(|(id, _)| own_id.as_ref().is_some_and(|own| id < own))
-        .collect();
-    runs.sort_by(|(a, _), (b, _)| b.cmp(a));
-    runs.into_iter().take(most).map(|(_, run)| run).collect()
+        .skip_while(|run| run.slug != folder.slug)
+        .skip(1);
+    earlier.take(most).collect()
 }
 
 /// A run whose log or record cannot be read adds nothing.

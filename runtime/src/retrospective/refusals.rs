@@ -69,7 +69,7 @@ impl<'r> Refusals<'r> {
             }
         }
         let has_failed = !matches!(ended.result, StepResult::Success | StepResult::Interrupted);
-        if let Some(verdict) = decisions.last_changes.filter(|_| has_failed) {
+        if has_failed && let Some(verdict) = decisions.last_changes {
             add_changes(signals, &sites.own(task, event_id), verdict);
         }
     }

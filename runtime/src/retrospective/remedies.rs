@@ -20,6 +20,8 @@ pub struct Remedy {
     pub applied_at: Option<Timestamp>,
     /// For a directive, a tactic or a procedure, its kind and id.
     pub artifact: Option<(&'static str, String)>,
+    /// The words of such an artifact.
+    pub body: Option<String>,
     /// The steps that such an artifact reaches, as the nodes of the doctrine graph.
     pub reaches: Vec<String>,
 }
@@ -31,8 +33,8 @@ struct Links {
     proposal_signals: BTreeMap<String, String>,
 }
 
-/// A record that cannot be read adds none. `status` and `check` report it.
-pub fn all(project: &Project) -> Vec<Remedy> {
+/// Those of every record but one. A record that cannot be read adds none, and `status` and `check` report it.
+pub fn outside(project: &Project, own_record: &Path) -> Vec<Remedy> {
     let read = |path: &Path| {
         let links: Links = companion::read_beside(path).ok()??;
         if links.proposal_signals.is_empty() {
@@ -46,6 +48,7 @@ pub fn all(project: &Project) -> Vec<Remedy> {
     let records = stored::own_records(project);
     records
         .iter()
+        .filter(|path| *path != own_record)
         .filter_map(|path| read(path))
         .flatten()
         .collect()
@@ -77,6 +80,7 @@ pub fn in_record(record: &Record, signals: &BTreeMap<String, String>) -> Vec<Rem
             status: proposal.state.status,
             applied_at: applied.and_then(|attempt| clock::parse(attempt["at"].as_str()?)),
             artifact: artifact.map(|(kind, artifact)| (kind, artifact.artifact_id.clone())),
+            body: artifact.map(|(_, artifact)| artifact.body.trim().to_owned()),
             reaches: artifact
                 .map(|(_, artifact)| artifact.scope.sources(&mission.mission_type))
                 .unwrap_or_default(),

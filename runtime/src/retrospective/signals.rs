@@ -34,7 +34,7 @@ pub enum Family {
     Other,
 }
 
-/// `findings.json` stores this. The first release wrote the fields up to `evidence`.
+/// `findings.json` stores this. Format 1 may have only the fields up to `evidence`.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Signal {
@@ -115,7 +115,8 @@ impl Signals {
 
 /// The start of a text, on one line and with no control character.
 fn brief(text: &str) -> String {
-    let line = encoding::one_line(&encoding::excerpt(text)).replace(char::is_control, "");
+    let plain = console::strip_ansi_codes(text);
+    let line = encoding::one_line(&encoding::excerpt(&plain)).replace(char::is_control, "");
     match line.char_indices().nth(BRIEF_CHARACTERS) {
         Some((end, _)) => format!("{} ...", &line[..end]),
         None => line,
@@ -131,7 +132,7 @@ impl Signal {
         }
     }
 
-    /// The first release counted only over several runs, so its events must stand in.
+    /// Where a file has no `count_in_run`, the events stand in.
     pub fn own_count(&self) -> usize {
         self.count_in_run.max(self.event_ids.len())
     }
@@ -164,7 +165,7 @@ impl Signal {
     pub fn in_words(&self) -> String {
         let Signal { subject, gist, .. } = self;
         let step = self.steps.first().map_or("", String::as_str);
-        // The first release wrote neither, and a rejection may give no reason.
+        // A file of format 1 may have neither, and a rejection may give no reason.
         if subject.is_empty() && gist.is_empty() {
             return self.signature.clone();
         }
@@ -173,7 +174,8 @@ impl Signal {
             Family::ToolThrash => format!("An agent repeats `{subject}` within one attempt"),
             Family::PrintedError => format!("An agent prints the error: {gist}"),
             Family::Crash => format!("The step `{step}` fails: {gist}"),
-            Family::FailedCheck => format!("The step `{step}` {gist}"),
+            Family::FailedCheck if subject.is_empty() => format!("The step `{step}` {gist}"),
+            Family::FailedCheck => format!("The step `{step}` {gist}: {subject}"),
             Family::Regression => format!("Work breaks tests that passed before: {subject}"),
             Family::Rejection => format!("A review sends work back: {gist}"),
             Family::RefusedCall => format!("Policy refuses the call `{subject}`: {gist}"),

@@ -1,7 +1,7 @@
 //! What keeps going wrong across missions, and whether it went wrong less once its proposal was applied.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use indexmap::IndexMap;
@@ -21,6 +21,8 @@ pub struct RunSignals {
     started_at: Option<Timestamp>,
     /// By the signal's id.
     signals: IndexMap<String, CountedSignal>,
+    /// None if its `findings.json` does not say.
+    steps_tried: Option<BTreeSet<String>>,
     remedies: Vec<Remedy>,
     tally: FinderTally,
 }
@@ -29,6 +31,7 @@ struct CountedSignal {
     family: Family,
     description: String,
     count: usize,
+    steps: BTreeSet<String>,
 }
 
 #[derive(Serialize)]
@@ -91,6 +94,7 @@ impl RunSignals {
                 family: signal.family,
                 description: signal.in_words(),
                 count: signal.own_count(),
+                steps: signal.steps.clone(),
             };
             signals.insert(signal.id.clone(), counted);
         }
@@ -101,7 +105,14 @@ impl RunSignals {
             signals,
             remedies: remedies::in_record(record, &companion.proposal_signals),
             tally: companion.tally(),
+            steps_tried: companion.steps_tried,
         })
+    }
+
+    /// Whether the run got as far as a step where the signal arises.
+    fn could_have_had(&self, signal: &CountedSignal) -> bool {
+        let tried = self.steps_tried.as_ref();
+        signal.steps.is_empty() || tried.is_none_or(|tried| !tried.is_disjoint(&signal.steps))
     }
 }
 
@@ -168,9 +179,13 @@ impl Runs {
             .filter(|run| run.key == remedy.mission_key)
             .skip_while(|run| !run.signals.contains_key(id))
             .collect();
+        let signal = &runs.first()?.signals[id];
         let mut before = Period::default();
         let mut after = Period::default();
         for run in &runs {
+            if !run.signals.contains_key(id) && !run.could_have_had(signal) {
+                continue;
+            }
             let period = if run.started_at > Some(applied_at) {
                 &mut after
             } else {
@@ -190,7 +205,7 @@ impl Runs {
         };
         Some(Trend {
             signal_id: id.clone(),
-            description: runs.first()?.signals[id].description.clone(),
+            description: signal.description.clone(),
             mission_key: remedy.mission_key.clone(),
             proposal_id: remedy.proposal_id.clone(),
             applied_at,

@@ -236,9 +236,9 @@ fn mode_signals(workbench: &Workbench) -> ModeSignals {
 
     let context = &workbench.context;
     let ancestors = programs::ancestor_names();
-    let ci = CI_VARIABLES
+    let ci_values = CI_VARIABLES
         .iter()
-        .find_map(|name| context.project.variable(name));
+        .filter_map(|name| context.project.variable(name));
     ModeSignals {
         charter: context.settings.charter.mode.as_deref().and_then(from_word),
         flag: workbench.options.mode.clone(),
@@ -249,7 +249,7 @@ fn mode_signals(workbench: &Workbench) -> ModeSignals {
         parent: ancestors.first().cloned(),
         surroundings: Some(Surroundings {
             ancestors,
-            ci: ci.map(str::to_owned),
+            ci_values: ci_values.map(str::to_owned).collect(),
             has_terminal: std::io::stdin().is_terminal() || std::io::stderr().is_terminal(),
         }),
     }

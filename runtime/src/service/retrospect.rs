@@ -15,6 +15,7 @@ use crate::{Context, Error, MissionFolder, Project, Result, files, gate, history
 /// Which agent is asked for findings.
 #[derive(Clone, Copy)]
 pub enum FinderChoice<'c> {
+    /// A person only wants to look. No agent is asked, and no finding is filed.
     Nobody,
     /// `agents.finder`, if the project has one.
     Configured,
@@ -41,6 +42,7 @@ pub fn retrospect(
         program: &history::frozen_program(project, &run)?,
         task: None,
         finder: chosen_agent(&context.settings, &run, finder)?,
+        files_findings: !matches!(finder, FinderChoice::Nobody),
         scratch: AttemptFolders::of(project, &run.id)
             .run_folder
             .join(".finder"),
@@ -51,9 +53,9 @@ pub fn retrospect(
         skip_reason: None,
         mode_decision: run.mode_decision.clone(),
     };
-    let held = retrospective::run_or_skip(context, &subject, &request)?;
+    let outcome = retrospective::run_or_skip(context, &subject, &request)?;
     context.warn_of_all(locked(subject.journal).take_write_warnings());
-    held.error.map_or(Ok(()), Err)
+    outcome.error.map_or(Ok(()), Err)
 }
 
 fn chosen_agent<'s>(
@@ -102,11 +104,11 @@ pub fn lacks_retrospective(project: &Project, folder: &MissionFolder) -> bool {
 
 /// The mission whose run started last.
 pub fn latest_run(project: &Project) -> Result<MissionFolder> {
-    let folders = MissionFolder::all(project).into_iter();
-    // A run's id starts with its time.
-    let runs = folders.filter_map(|folder| Some((folder.meta_text("run_id")?, folder)));
-    match runs.max_by(|(a, _), (b, _)| a.cmp(b)) {
-        Some((_, folder)) => Ok(folder),
+    match MissionFolder::with_runs_latest_first(project)
+        .into_iter()
+        .next()
+    {
+        Some(folder) => Ok(folder),
         None => Err(Error::new(
             Code::MissionNotFound,
             "no mission has run here yet",

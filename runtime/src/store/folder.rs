@@ -180,6 +180,17 @@ impl MissionFolder {
             .map_or(String::new(), |number| number.to_string())
     }
 
+    /// The missions that have a run, by when it started.
+    pub(crate) fn with_runs_latest_first(project: &Project) -> Vec<MissionFolder> {
+        let mut runs: Vec<(String, MissionFolder)> = MissionFolder::all(project)
+            .into_iter()
+            .filter_map(|folder| Some((folder.meta_text("run_id")?, folder)))
+            .collect();
+        // A run's id starts with its time.
+        runs.sort_by(|(a, _), (b, _)| b.cmp(a));
+        runs.into_iter().map(|(_, folder)| folder).collect()
+    }
+
     pub fn meta_text(&self, key: &str) -> Option<String> {
         self.meta().ok()?.get(key)?.as_str().map(str::to_owned)
     }

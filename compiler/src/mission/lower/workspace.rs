@@ -1,4 +1,4 @@
-//! Lowers `workspace`, `writes` and `reads`.
+//! Lowers the keys about a step's files: `workspace`, `writes` and `reads`.
 
 use super::Lowering;
 use super::command::Inherited;
@@ -45,7 +45,8 @@ impl Lowering<'_> {
         Some(globs.collect())
     }
 
-    /// A glob that cannot be used only warns, since an older mission may have a `reads` of its own.
+    /// A glob that cannot be used only warns, since an older mission may have a `reads` of its own. A wrong `${{ }}`
+    /// is an error, as it is anywhere.
     pub(super) fn reads(&mut self, at: usize) -> Vec<Glob> {
         let syntax = self.syntax(at);
         if syntax.run.is_set() || syntax.steps.is_set() || syntax.uses.is_set() {

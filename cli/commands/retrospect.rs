@@ -1,7 +1,8 @@
 use kittyc_compiler::counted;
 use kittyc_runtime::retrospective::{self, Ruling, RulingRequest, SynthesisRequest, with_records};
 use kittyc_runtime::service::{
-    FinderChoice, lacks_retrospective, latest_run, open_context, retrospect,
+    FinderChoice, is_retrospective_out_of_date, lacks_retrospective, latest_run, open_context,
+    retrospect,
 };
 use kittyc_runtime::{Error, MissionFolder, Project, Result};
 use serde_json::json;
@@ -145,7 +146,16 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
                     FinderChoice::Nobody,
                 )?;
             }
-            show(console, project, &folder)
+            show(console, project, &folder)?;
+            let is_out_of_date = is_retrospective_out_of_date(project, &folder);
+            console.add(json!({"is_out_of_date": is_out_of_date}));
+            if is_out_of_date {
+                let again = format!("`kittyc retrospect run --mission {}`", folder.slug);
+                console.say(console.command(&format!(
+                    "\nMore has gone wrong since. {again} brings this up to date."
+                )));
+            }
+            Ok(())
         }
         Command::Accept(proposals) => rule(console, project, &proposals, Ruling::Accept),
         Command::Reject(proposals) => rule(console, project, &proposals, Ruling::Reject),

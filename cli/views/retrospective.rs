@@ -61,12 +61,6 @@ pub fn record(shown: &Value) -> String {
         shown,
     );
     let mut out = heading.trim_end().to_owned();
-    if shown["is_out_of_date"] == true {
-        out += &filled(
-            "\nMore has gone wrong since. `kittyc retrospect run --mission {mission_slug}` brings this up to date.",
-            shown,
-        );
-    }
     out += &listing("Helped", &record["helped"], ENTRY);
     out += &listing("Gaps", &record["gaps"], ENTRY);
     // The evidence says the same as this list, in more detail.

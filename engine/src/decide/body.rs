@@ -23,7 +23,7 @@ const LIST_BYTES: usize = limits::LOG_LINE_BYTES / 2;
 pub fn open(turn: &mut Turn, attempt: &Arc<Attempt>) -> Result<()> {
     let task = &attempt.task;
     let opened = match (task.role, &turn.flow(task).items) {
-        (Role::List, Some(items)) => list_items(turn, task, items),
+        (Role::List, Some(items)) => list_items(turn, task, items).map_err(|failure| *failure),
         (Role::Loop, _) => Ok(Event::RoundStarted {
             step_id: task.id.clone(),
             round: 1,
@@ -103,16 +103,13 @@ pub fn steps_in(turn: &Turn, group: &Task) -> Vec<StepId> {
     )
 }
 
-fn list_items(turn: &mut Turn, task: &Task, items: &Items) -> Result<Event, Failure> {
+fn list_items(turn: &mut Turn, task: &Task, items: &Items) -> Result<Event, Box<Failure>> {
     let list = expression::compute_json(turn, Some(task), &items.list)
         .map_err(|error| failure_of(&error))?;
     let bytes = list.to_string().len();
     let Value::Array(values) = list else {
-        return Err(Failure::new(
-            StepResult::Failed,
-            "has no list to go through".to_owned(),
-            String::new(),
-        ));
+        let cause = "has no list to go through".to_owned();
+        return Err(Failure::new(StepResult::Failed, cause, String::new()).into());
     };
     check_count(turn, task, values.len())?;
     if bytes > LIST_BYTES {
@@ -120,10 +117,8 @@ fn list_items(turn: &mut Turn, task: &Task, items: &Items) -> Result<Event, Fail
             "has a list of {bytes} bytes, and the limit is {} MiB",
             LIST_BYTES / limits::MIB
         );
-        return Err(Failure::too_large(
-            cause,
-            "go through names or paths, and not what they stand for".to_owned(),
-        ));
+        let advice = "go through names or paths, and not what they stand for".to_owned();
+        return Err(Failure::too_large(cause, advice).into());
     }
     let has_once = turn
         .program
@@ -158,14 +153,12 @@ pub fn has_outdated_items(turn: &mut Turn, list: &Task) -> bool {
     expression::compute_json(turn, Some(list), &items.list).is_ok_and(|now| now != listed)
 }
 
-pub fn check_count(turn: &Turn, task: &Task, count: usize) -> Result<(), Failure> {
+pub fn check_count(turn: &Turn, task: &Task, count: usize) -> Result<(), Box<Failure>> {
     match turn.flow(task).max_items {
         Some(most) if count > most => {
             let cause = format!("has {count} items, and its `max_items` is {most}");
-            Err(Failure::too_large(
-                cause,
-                format!("shorten the list, or give the step `max_items: {count}`"),
-            ))
+            let advice = format!("shorten the list, or give the step `max_items: {count}`");
+            Err(Failure::too_large(cause, advice).into())
         }
         _ => Ok(()),
     }

@@ -46,7 +46,7 @@ pub fn expand(turn: &mut Turn, task: &Task, pipeline: &Pipeline) -> Result<()> {
                 turn,
                 &Arc::new(attempt::new(turn, task, None)),
                 &Output::default(),
-                too_many,
+                *too_many,
             );
         }
     }

@@ -11,6 +11,7 @@ use kittyc_engine::facts::ConflictType;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::plural::other_forms;
+use super::tokens::{Gap, for_each_token, is_in_word};
 
 pub struct Lexicon {
     pub glossary: Arc<Glossary>,
@@ -30,79 +31,6 @@ pub struct Lexicon {
     edges: FxHashMap<(u32, u32, bool), u32>,
     /// The entry that ends at each node.
     ends: Vec<Option<u32>>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Gap {
-    None,
-    Space,
-    Paragraph,
-}
-
-/// Scripts without spaces have a token for each character.
-fn is_in_word(character: char) -> bool {
-    character == '_'
-        || (character.is_alphanumeric() && !('\u{2e80}'..'\u{ac00}').contains(&character))
-}
-
-/// Words and single signs, in lower case.
-fn for_each_token(text: &str, mut visit: impl FnMut(&[u8], Range<usize>, Gap)) {
-    let bytes = text.as_bytes();
-    let mut at = 0;
-    let mut lowered = String::new();
-    let mut is_spaced = false;
-    let mut newlines = 0;
-    while let Some(first) = text[at..].chars().next() {
-        let start = at;
-        at += first.len_utf8();
-        if first.is_whitespace() {
-            is_spaced = true;
-            newlines += usize::from(first == '\n');
-            continue;
-        }
-        // At the edge of a word, `_` is Markdown's emphasis.
-        if first != '_' && is_in_word(first) {
-            at += bytes[at..]
-                .iter()
-                .take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_')
-                .count();
-            if bytes.get(at).is_some_and(|byte| !byte.is_ascii()) {
-                at += text[at..]
-                    .find(|c| !is_in_word(c))
-                    .unwrap_or(text.len() - at);
-            }
-            at -= bytes[start..at]
-                .iter()
-                .rev()
-                .take_while(|byte| **byte == b'_')
-                .count();
-        }
-        let token = &text[start..at];
-        let is_lower_case = |byte: u8| byte.is_ascii() && !byte.is_ascii_uppercase();
-        let in_lower_case = if token.bytes().all(is_lower_case) {
-            token
-        } else if token.is_ascii() {
-            token.clone_into(&mut lowered);
-            lowered.make_ascii_lowercase();
-            &lowered
-        } else {
-            lowered = token.to_lowercase().replace('’', "'");
-            &lowered
-        };
-        visit(
-            in_lower_case.as_bytes(),
-            start..at,
-            if newlines > 1 {
-                Gap::Paragraph
-            } else if is_spaced {
-                Gap::Space
-            } else {
-                Gap::None
-            },
-        );
-        is_spaced = false;
-        newlines = 0;
-    }
 }
 
 impl Lexicon {

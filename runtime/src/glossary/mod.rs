@@ -9,6 +9,7 @@ mod prose;
 mod reading;
 mod resolve;
 mod step_terms;
+mod tokens;
 mod uses;
 mod verbs;
 

@@ -162,7 +162,7 @@ impl<'f> TermFinder<'f> {
             };
             // A discouraged word is judged by all its places together.
             if wanted == Places::First && !is_discouraged(conflict) {
-                let first = uses.places.iter().cloned().find(is_use);
+                let first = uses.places.iter().find(|place| is_use(place)).cloned();
                 uses.places = Vec::from_iter(first);
                 continue;
             }

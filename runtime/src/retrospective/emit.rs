@@ -87,7 +87,7 @@ fn in_project(context: &Context, digest: &str, draft: &Draft) -> Result<(FilingA
             Ok((FilingAction::Folded, name))
         }
         Err(error) if path.exists() => Err(Error::io("read", &path, &error)),
-        Err(_) => files::write_atomically(&path, &draft.new_document())
+        Err(_) => files::write_atomically(&path, draft.new_document())
             .map(|()| (FilingAction::Filed, name)),
     }
 }

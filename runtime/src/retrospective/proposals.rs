@@ -2,7 +2,6 @@
 
 use kittyc_compiler::{Code, listed};
 use kittyc_engine::Actor;
-use kittyc_engine::event::{Event, StepResult};
 use kittyc_engine::policy::word;
 use serde_json::{Value, json};
 
@@ -24,32 +23,11 @@ pub fn show(project: &Project, folder: &MissionFolder) -> Result<Value> {
     }
     Ok(json!({
         "mission_slug": folder.slug,
-        "is_out_of_date": has_failed_since(project, folder),
         "record_path": name_of(project, &stored.path),
         "status": stored.record.status(),
         "record": stored.record.to_json(),
         "evidence": companion,
     }))
-}
-
-/// Whether an attempt has failed since the last retrospective.
-fn has_failed_since(project: &Project, folder: &MissionFolder) -> bool {
-    let Ok(journal) = Journal::open(project, folder) else {
-        return false;
-    };
-    let rows = journal.retrospective();
-    let Some(latest) = rows.latest() else {
-        return false;
-    };
-    journal
-        .chain()
-        .in_order()
-        .any(|recorded| match &recorded.event {
-            Event::NextStepAutoCompleted(ended) => {
-                recorded.at > latest.at && ended.result != StepResult::Success
-            }
-            _ => false,
-        })
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -31,7 +31,9 @@ pub use self::next::{NextAction, NextKind, NextRequest, NextResponse, next};
 pub use self::packages::{move_package, progress, run_gate};
 pub use self::replay::{Replay, Replayed, replay};
 pub use self::resume::Resume;
-pub use self::retrospect::{FinderChoice, lacks_retrospective, latest_run, retrospect};
+pub use self::retrospect::{
+    FinderChoice, is_retrospective_out_of_date, lacks_retrospective, latest_run, retrospect,
+};
 pub use self::select::{all_missions, select_run};
 pub use self::start::{Start, dry_run, dry_run_with};
 pub use self::status::{

@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 
 use kittyc_compiler::{AgentSetup, Code, Settings};
+use kittyc_engine::event::{Event, StepResult};
 use kittyc_engine::{Actor, RetrospectiveRequest, Run, RunState};
 
 use crate::host::agents::named_agent;
@@ -100,6 +101,26 @@ pub fn lacks_retrospective(project: &Project, folder: &MissionFolder) -> bool {
         && Journal::open(project, folder)
             .and_then(|journal| history::started_run(&journal))
             .is_ok_and(has_stopped_short)
+}
+
+/// Whether an attempt has failed since the last retrospective.
+pub fn is_retrospective_out_of_date(project: &Project, folder: &MissionFolder) -> bool {
+    let Ok(journal) = Journal::open(project, folder) else {
+        return false;
+    };
+    let rows = journal.retrospective();
+    let Some(latest) = rows.latest() else {
+        return false;
+    };
+    journal
+        .chain()
+        .in_order()
+        .any(|recorded| match &recorded.event {
+            Event::NextStepAutoCompleted(ended) => {
+                recorded.at > latest.at && ended.result != StepResult::Success
+            }
+            _ => false,
+        })
 }
 
 /// The mission whose run started last.

@@ -53,7 +53,7 @@ fn each_decision_takes_exactly_the_facts_that_it_is_given() {
 
     assert_takes::<ModeSignals>(
         policy,
-        json!({"charter": "autonomous", "flag": "f", "env": "e", "parent": "p", "surroundings": {"ancestors": ["a"], "ci": "1", "has_terminal": true}}),
+        json!({"charter": "autonomous", "flag": "f", "env": "e", "parent": "p", "surroundings": {"ancestors": ["a"], "ci_values": ["1"], "has_terminal": true}}),
     );
     assert_takes::<Stakes>(policy, json!({"scores": [1], "hard_triggers": ["t"]}));
     assert_takes::<AuditBand>(policy, json!({"band": "high"}));
@@ -152,6 +152,7 @@ fn each_decision_takes_exactly_the_facts_that_it_is_given() {
     );
     let seen = json!({
         "id": "s", "family": "crash", "count": 2, "repeats": 1, "subject": "make", "gist": "g", "excerpt": "e",
+        "shows_error": true, "proposals": ["pending"],
         "steps": ["a"], "by_agent": true,
     });
     assert_takes::<LessonFacts>(

@@ -135,7 +135,7 @@ pub fn is_quoted_alone(text: &str, place: &Range<usize>) -> bool {
 pub fn sentence(text: &str, place: &Range<usize>) -> String {
     // The end of a sentence, a blank line, or the start of an item, a heading or a table's cell.
     static BOUNDARY: LazyLock<Regex> = LazyLock::new(|| {
-        let boundary = r"(?m-u)[.!?]\s|\n\s*\n|^[ \t]*([-*+>]|#+|\d+\.)[ \t]|\|";
+        let boundary = r"(?m-u)[.!?](\s|(?u:\u{a0}))|\n\s*\n|^[ \t]*([-*+>]|#+|\d+\.)[ \t]|\|";
         Regex::new(boundary).expect("the pattern is valid")
     });
     let (before, after) = sides(text, place);

@@ -338,6 +338,10 @@ fn a_directive_for_a_check_quotes_what_the_check_said() {
     assert!(said_twice[0].ends_with("The check of work said: `tasks.md is missing`\n"));
     assert_eq!(two_faults, [""; 0]);
     assert_eq!(silent, [""; 0]);
+    assert_eq!(
+        directives_after_failing("attempts: 2, ensures: output == 'yes'", "echo no"),
+        [""; 0]
+    );
 }
 
 #[test]

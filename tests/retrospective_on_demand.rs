@@ -268,3 +268,14 @@ fn each_malformed_record_is_kept() {
     let kept = project.expect(DONE, "grep -h mood .kittify/missions/*/*malformed* | sort");
     assert_eq!(kept, "mood: one\nmood: two\n");
 }
+
+#[test]
+fn a_run_that_was_interrupted_can_be_shown_and_one_that_waits_is_left_alone() {
+    let interrupted = Project::with_steps(&["id: work, run: 'kill -INT $PPID; sleep 30'"], "");
+    let waiting = Project::with_steps(&["id: work, agent_profile: generic-agent"], "");
+    interrupted.expect(130, RUN);
+    waiting.expect(PAUSED, RUN);
+
+    interrupted.expect(DONE, "kittyc retrospect show");
+    waiting.expect(MISTAKE, "kittyc retrospect show");
+}

@@ -45,7 +45,7 @@ def test_a_term_is_settled_by_its_number(project):
     run.expect("2. Two.*A number, or your own definition")
     for slip in ["c", "no"]:
         run.sendline(slip)
-        run.expect(f"`{slip}` is is no definition.*A number, or your own definition")
+        run.expect(f"`{slip}` is no definition.*A number, or your own definition")
     run.sendline("2")
     run.expect("waits for an agent")
     assert run.wait() == 3 and project.json("glossary list")["terms"][0]["definition"] == "Two"

@@ -364,10 +364,12 @@ pub enum Fault {
     RateLimit,
 }
 
-/// Who or what has failed an attempt, if that is neither its own command or agent nor a plain check.
+/// Who or what has failed an attempt, if that is neither its own command or agent nor its `ensures`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FailureSource {
+    /// Its `verify` command.
+    Verify,
     /// The attempt is a review, and does not approve.
     Review,
     /// The `changes` policy has refused its files.

@@ -1,6 +1,6 @@
 //! Puts how a command, an agent or a move ended into the engine's terms.
 
-use kittyc_engine::event::{Advice, Fault, StepResult};
+use kittyc_engine::event::{Advice, FailureSource, Fault, StepResult};
 use kittyc_engine::{Failure, ItemKey, MoveOccasion};
 
 use crate::exec::agent::{Problem, ProblemKind, Transcript};
@@ -24,11 +24,11 @@ pub fn of_verify(finished: &Finished) -> Option<Failure> {
         StepResult::Failed | StepResult::Killed => StepResult::CheckFailed,
         other => other,
     };
-    Some(Failure::new(
-        result,
-        format!("failed `verify`, which {cause}"),
-        finished.last_output(),
-    ))
+    let cause = format!("failed `verify`, which {cause}");
+    Some(Failure {
+        source: Some(FailureSource::Verify),
+        ..Failure::new(result, cause, finished.last_output())
+    })
 }
 
 pub fn of_agent(problem: Problem, exit: &Exit, transcript: &Transcript) -> Failure {

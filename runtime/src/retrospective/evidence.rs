@@ -279,9 +279,13 @@ impl<'r> Reader<'r> {
                     self.add(&site, occurrence);
                 }
             }
-            None if is_check => {
-                // One `verify` may check several things.
-                let printed = error_lines::most_telling(error);
+            None | Some(FailureSource::Verify) if is_check => {
+                // One `verify` may check several things, and says which has failed. `ensures` prints nothing.
+                let printed = if ended.source.is_some() {
+                    error_lines::most_telling(error)
+                } else {
+                    ""
+                };
                 let signature = format!("{step} {cause} {}", self.signature(printed));
                 let occurrence = Occurrence {
                     family: Family::FailedCheck,
@@ -293,7 +297,7 @@ impl<'r> Reader<'r> {
                 };
                 self.add(&site, occurrence);
             }
-            None => {
+            None | Some(FailureSource::Verify) => {
                 // The agent has not got to its prompt, so no step answers for this.
                 if matches!(ended.fault, Some(Fault::Setup | Fault::RateLimit)) {
                     site.actions.clear();

@@ -90,17 +90,28 @@ fn chosen_agent<'s>(
 
 /// Whether the run has stopped short of its `retrospective` step, with no record, and nobody is taking it further.
 pub fn lacks_retrospective(project: &Project, folder: &MissionFolder) -> bool {
-    let has_stopped_short = |run: Run| {
+    let has_stopped_short = |journal: Journal| {
         let is_live = files::is_locked(&folder.driver_lock(project));
-        !matches!(
-            run.state(is_live),
-            RunState::Running | RunState::Paused | RunState::Completed
-        )
+        match history::started_run(&journal).map(|run| run.state(is_live)) {
+            Ok(RunState::Running | RunState::Completed) | Err(_) => false,
+            Ok(RunState::Paused) => was_interrupted(&journal),
+            Ok(_) => true,
+        }
     };
     retrospective::find_record(project, folder).is_none()
-        && Journal::open(project, folder)
-            .and_then(|journal| history::started_run(&journal))
-            .is_ok_and(has_stopped_short)
+        && Journal::open(project, folder).is_ok_and(has_stopped_short)
+}
+
+/// Whether the last attempt was ended by Ctrl-C.
+fn was_interrupted(journal: &Journal) -> bool {
+    let results = journal
+        .chain()
+        .in_order()
+        .filter_map(|recorded| match &recorded.event {
+            Event::NextStepAutoCompleted(ended) => Some(ended.result),
+            _ => None,
+        });
+    results.last() == Some(StepResult::Interrupted)
 }
 
 /// Whether an attempt has failed since the last retrospective.

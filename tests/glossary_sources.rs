@@ -466,3 +466,24 @@ fn a_glossary_or_a_text_that_cannot_be_read_is_not_passed_in_silence() {
     assert!(said.contains("rename it to `team_domain.yaml`"));
     assert!(said.contains("binary or UTF-16"));
 }
+
+#[test]
+fn unclear_terms_are_found_after_hundreds_of_clear_ones() {
+    let mut terms = TERMS.to_owned();
+    let mut spec = String::new();
+    for surface in (0..300)
+        .map(|n| format!("term{n}"))
+        .chain(["golden ticket".to_owned()])
+    {
+        terms += &format!("  - {{surface: {surface}, definition: Clear, status: active}}\n");
+        spec += &format!("{surface}\n");
+    }
+    let project = with_terms(&[&format!("{PLAN}, reads: spec.md")])
+        .file(TEAM, terms)
+        .file("spec.md", spec + "\nTwo Workspaces.");
+
+    let said = project.expect(PAUSED, RUN);
+
+    assert!(said.contains("spec.md:303: Two Workspaces."));
+    assert!(!said.contains("`ticket`"));
+}

@@ -10,7 +10,7 @@ use kittyc_engine::facts::{ConflictType, Permission, Severity, Strictness};
 use kittyc_engine::policy::{from_word, word};
 
 use super::decisions::{GlossaryGate, RatedTerm, StrictnessSettings, TermSeverity};
-use super::uses::{Places, TermFinder, Uses};
+use super::uses::{TermFinder, Uses, Wanted};
 use super::{Candidate, Lexicon};
 use crate::store::Journal;
 use crate::{Context, MissionFolder, Project, Result};
@@ -88,7 +88,7 @@ pub fn assess(
 ) -> Result<Assessment> {
     let no_senses = BTreeMap::new();
     let finder = TermFinder::new(lexicon, hints.step, &no_senses);
-    let mut all = finder.uses(text, Places::All);
+    let mut all = finder.uses(text, Wanted::EveryUse);
     for term in &finder.watched {
         if all.iter().all(|uses| uses.term != term) {
             all.push(Uses {

@@ -8,10 +8,12 @@ use std::sync::{Arc, OnceLock};
 use indexmap::IndexMap;
 use kittyc_compiler::{Glossary, Sense, Status};
 use kittyc_engine::facts::ConflictType;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::plural::other_forms;
 use super::tokens::{Gap, for_each_token, is_in_word};
+
+type Starts = FxHashMap<Box<[u8]>, u32>;
 
 pub struct Lexicon {
     pub glossary: Arc<Glossary>,
@@ -24,7 +26,9 @@ pub struct Lexicon {
     /// For each entry with a conflict, the terms whose definitions use it.
     defined_with: OnceLock<FxHashMap<String, Vec<String>>>,
     /// The node after each token that starts an entry. Most words of a text need no other look-up.
-    starts: FxHashMap<Box<[u8]>, u32>,
+    starts: Starts,
+    /// Those of the entries that are unclear, or have an unclear one in them. They are few, and so quick to look up.
+    unclear_starts: OnceLock<Starts>,
     /// A number for each token that comes later in an entry.
     tokens: FxHashMap<Box<[u8]>, u32>,
     /// From a node, by a token and whether a space precedes it.
@@ -91,6 +95,7 @@ impl Lexicon {
             conflicts: vec![],
             defined_with: OnceLock::new(),
             starts,
+            unclear_starts: OnceLock::new(),
             tokens,
             edges,
             ends: vec![],
@@ -135,35 +140,67 @@ impl Lexicon {
     }
 
     /// Every whole-word use, those inside a longer term too, in the order in which they end.
-    pub(super) fn scan(&self, text: &str, mut found: impl FnMut(usize, Range<usize>)) {
+    pub(super) fn scan(&self, text: &str, found: impl FnMut(usize, Range<usize>)) {
+        self.scan_narrowing(text, usize::MAX, found);
+    }
+
+    /// Once it has met `enough` entries, it may pass over those that have no bearing on a conflict.
+    fn scan_narrowing(
+        &self,
+        text: &str,
+        enough: usize,
+        mut found: impl FnMut(usize, Range<usize>),
+    ) {
         if self.entries.is_empty() {
             return;
         }
         // For each entry that may be under way, its node so far and where it starts.
         let mut open: Vec<(u32, usize)> = Vec::new();
+        let mut met = FxHashSet::default();
+        let mut starts = &self.starts;
         for_each_token(text, |token, range, gap| {
             open.retain_mut(|(node, _)| {
                 let next = self.follow(*node, token, gap);
                 next.map(|next| *node = next).is_some()
             });
-            if let Some(node) = self.starts.get(token) {
+            if let Some(node) = starts.get(token) {
                 open.push((*node, range.start));
             }
             for (node, start) in &open {
                 if let Some(entry) = self.ends[*node as usize] {
                     found(entry as usize, *start..range.end);
+                    if enough < self.entries.len() && met.insert(entry) && met.len() == enough {
+                        starts = self.unclear_starts();
+                    }
                 }
             }
         });
     }
 
-    /// The places of each entry that the text uses.
+    fn unclear_starts(&self) -> &Starts {
+        self.unclear_starts.get_or_init(|| {
+            let has_unclear = |entry: &&String| {
+                let mut has_unclear = false;
+                self.scan(entry, |inner, _| {
+                    has_unclear |= self.conflicts[inner].is_some()
+                });
+                has_unclear
+            };
+            let entries = self.entries.iter().filter(has_unclear).cloned().collect();
+            let only_those = Lexicon::of_words(self.glossary.clone(), entries);
+            let with_own_node = |token| Some((Box::clone(token), *self.starts.get(token)?));
+            only_those.starts.keys().filter_map(with_own_node).collect()
+        })
+    }
+
+    /// The places of each entry that the text uses. Past the first `enough` entries, only the unclear ones are sure to be there.
     pub(super) fn places_by_entry(
         &self,
         text: &str,
+        enough: usize,
     ) -> IndexMap<usize, Vec<Range<usize>>, FxBuildHasher> {
         let mut by_entry: IndexMap<usize, Vec<Range<usize>>, _> = IndexMap::default();
-        self.scan(text, |entry, place| {
+        self.scan_narrowing(text, enough, |entry, place| {
             by_entry.entry(entry).or_default().push(place)
         });
         by_entry

@@ -10,7 +10,7 @@ use kittyc_engine::{Passage, Quotation, TermSources};
 use rustc_hash::FxBuildHasher;
 
 use super::check::describe;
-use super::uses::{Places, TermFinder, Uses};
+use super::uses::{TermFinder, Uses, Wanted};
 use super::{Lexicon, prose};
 use crate::{Context, encoding};
 
@@ -88,7 +88,7 @@ impl<'r> Reading<'r> {
     pub fn add_passages(&mut self, passages: &[Passage]) {
         let (context, finder) = (self.context, self.finder);
         for passage in passages {
-            for uses in finder.uses(&passage.text, Places::First) {
+            for uses in finder.uses(&passage.text, Wanted::ForStep) {
                 self.add(uses.term, uses.conflict, || {
                     let mut quotation =
                         quote(context, &passage.name, &passage.text, &uses.places[0]);
@@ -110,7 +110,7 @@ impl<'r> Reading<'r> {
             if Lexicon::is_glossary_file(source.path()) {
                 continue;
             }
-            for uses in finder.uses(source.text(), Places::First) {
+            for uses in finder.uses(source.text(), Wanted::ForStep) {
                 self.add(uses.term, uses.conflict, || {
                     let (line, _) = source.position(uses.places[0].start);
                     Some(Quotation {

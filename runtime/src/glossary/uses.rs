@@ -17,6 +17,8 @@ const FEWEST_DEFINITION_WORDS: usize = 4;
 /// A text that quotes a word less often may just as well use it too.
 const FEWEST_MENTIONS: usize = 3;
 
+const MOST_CLEAR_TERMS_FOR_STEP: usize = 200;
+
 pub struct TermFinder<'f> {
     pub lexicon: &'f Lexicon,
     /// The definitions that hold for this mission only, by term.
@@ -36,11 +38,12 @@ pub struct Uses<'f> {
     pub places: Vec<Range<usize>>,
 }
 
-/// How many places of an unclear term are wanted. Telling a use from noise is most of the work.
+/// How much of what a text holds is wanted.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Places {
-    All,
-    First,
+pub enum Wanted {
+    EveryUse,
+    /// One place of each unclear term, and more clear terms than a prompt has room for.
+    ForStep,
 }
 
 impl<'f> TermFinder<'f> {
@@ -94,8 +97,8 @@ impl<'f> TermFinder<'f> {
     }
 
     /// In the order of their first use.
-    pub fn uses(&self, text: &str, wanted: Places) -> Vec<Uses<'_>> {
-        let mut all = self.every_match(text);
+    pub fn uses(&self, text: &str, wanted: Wanted) -> Vec<Uses<'_>> {
+        let mut all = self.matches(text, wanted);
         if all.iter().any(|uses| uses.conflict.is_some()) {
             self.drop_noise(text, &mut all, wanted);
         }
@@ -116,9 +119,13 @@ impl<'f> TermFinder<'f> {
         candidates
     }
 
-    fn every_match(&self, text: &str) -> Vec<Uses<'_>> {
+    fn matches(&self, text: &str, wanted: Wanted) -> Vec<Uses<'_>> {
+        let enough = match wanted {
+            Wanted::EveryUse => usize::MAX,
+            Wanted::ForStep => MOST_CLEAR_TERMS_FOR_STEP,
+        };
         let mut all = Vec::new();
-        for (entry, places) in self.lexicon.places_by_entry(text) {
+        for (entry, places) in self.lexicon.places_by_entry(text, enough) {
             let term = self.lexicon.entries[entry].as_str();
             // An alias stands for its term, so it is neither unknown nor a word to avoid.
             if self.aliases.lookup(term).is_none() {
@@ -131,7 +138,7 @@ impl<'f> TermFinder<'f> {
                 });
             }
         }
-        for (alias, places) in self.aliases.places_by_entry(text) {
+        for (alias, places) in self.aliases.places_by_entry(text, usize::MAX) {
             let term = self.aliased_terms[alias].as_str();
             match all.iter_mut().find(|uses| uses.term == term) {
                 Some(uses) => {
@@ -149,7 +156,7 @@ impl<'f> TermFinder<'f> {
         all
     }
 
-    fn drop_noise(&self, text: &str, all: &mut [Uses], wanted: Places) {
+    fn drop_noise(&self, text: &str, all: &mut [Uses], wanted: Wanted) {
         let prose = Prose::of(text);
         let phrases = Phrases::among(all);
         for uses in all {
@@ -161,7 +168,7 @@ impl<'f> TermFinder<'f> {
                 prose.holds(place) && !is_beside_any(text, place, &definitions)
             };
             // A discouraged word is judged by all its places together.
-            if wanted == Places::First && !is_discouraged(conflict) {
+            if wanted == Wanted::ForStep && !is_discouraged(conflict) {
                 let first = uses.places.iter().find(|place| is_use(place)).cloned();
                 uses.places = Vec::from_iter(first);
                 continue;

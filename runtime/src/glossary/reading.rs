@@ -79,7 +79,7 @@ impl<'r> Reading<'r> {
         let mut hashed = reading.own_text.clone();
         for document in documents {
             // Another checkout may have other line endings.
-            hashed += &document.source.text().replace('\r', "");
+            hashed.extend(document.source.text().split('\r'));
         }
         reading.text_hash = encoding::sha256(hashed);
         reading

@@ -17,7 +17,7 @@ const FEWEST_DEFINITION_WORDS: usize = 4;
 /// A text that quotes a word less often may just as well use it too.
 const FEWEST_MENTIONS: usize = 3;
 
-const MOST_CLEAR_TERMS_FOR_STEP: usize = 200;
+const MOST_CLEAR_TERMS_FOR_STEP: usize = 100;
 
 pub struct TermFinder<'f> {
     pub lexicon: &'f Lexicon,

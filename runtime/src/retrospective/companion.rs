@@ -6,7 +6,7 @@ use std::path::Path;
 use kittyc_compiler::{Code, Source};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::emit::Filed;
 use super::findings::Dropped;
@@ -106,7 +106,8 @@ impl Companion {
     }
 
     pub fn write_beside(&self, record: &Path) -> Result<()> {
-        files::write_atomically(&record.with_file_name(FILE), format!("{:#}\n", json!(self)))
+        let text = serde_json::to_string_pretty(self).expect("its keys are all text");
+        files::write_atomically(&record.with_file_name(FILE), text + "\n")
     }
 
     /// A file with no tally is of a run whose finder was asked at most once.

@@ -9,9 +9,10 @@ const SIGNATURE_BYTES: usize = 300;
 /// The text without what differs between two occurrences of one fault.
 pub fn normalized(text: &str) -> String {
     static RULES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
+        // Unicode's own classes take milliseconds to compile.
         let rules = [
             (
-                r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?",
+                r"[0-9]{4}(-[0-9]{2}){2}[T ][0-9]{2}(:[0-9]{2}){2}(\.[0-9]+)?(Z|[+-][0-9]{2}:?[0-9]{2})?",
                 "<TS>",
             ),
             (
@@ -21,10 +22,13 @@ pub fn normalized(text: &str) -> String {
             (r#""[^"]*""#, "<STR>"),
             // An apostrophe inside a word opens nothing.
             (r"\B'[^']*'\B", "<STR>"),
-            (r"#\d+", "#<N>"),
-            (r"[\w.+/-]*/[\w.+/-]+", "<PATH>"),
+            (r"#[0-9]+", "#<N>"),
+            (
+                r"[[:word:][:^ascii:].+/-]*/[[:word:][:^ascii:].+/-]+",
+                "<PATH>",
+            ),
             (r"\b(0x[[:xdigit:]]+|[[:xdigit:]]{8,})\b", "<HASH>"),
-            (r"\b\d+(\.\d+)?", "<N>"),
+            (r"\b[0-9]+(\.[0-9]+)?", "<N>"),
             (r"\s+", " "),
         ];
         rules

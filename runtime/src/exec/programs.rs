@@ -40,13 +40,37 @@ pub fn ancestor_names() -> Vec<String> {
     names
 }
 
+/// What `/proc` says of a process.
+pub struct ProcessStat {
+    name: String,
+    pub parent: i32,
+    pub is_dead: bool,
+    pub started: u64,
+}
+
+impl ProcessStat {
+    pub fn read(pid: i32) -> Option<ProcessStat> {
+        // These count from the field after the name. In `proc_pid_stat(5)` they are fields 3, 4 and 22.
+        const STATE: usize = 0;
+        const PARENT: usize = 1;
+        const START_TIME: usize = 19;
+        let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        // The fields follow the program's name, which stands in brackets and may hold anything.
+        let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
+        let fields: Vec<&str> = rest.split_whitespace().collect();
+        Some(ProcessStat {
+            name: name.to_owned(),
+            parent: fields.get(PARENT)?.parse().ok()?,
+            is_dead: *fields.get(STATE)? == "Z",
+            started: fields.get(START_TIME)?.parse().ok()?,
+        })
+    }
+}
+
 fn name_and_parent(process: i32) -> Option<(String, i32)> {
     if cfg!(target_os = "linux") {
-        // The line reads `ID (NAME) STATE PARENT ...`, and the name may hold any character.
-        let line = std::fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
-        let (name, rest) = line.split_once('(')?.1.rsplit_once(')')?;
-        let parent = rest.split_whitespace().nth(1)?.parse().ok()?;
-        return Some((name.to_owned(), parent));
+        return ProcessStat::read(process).map(|stat| (stat.name, stat.parent));
     }
     let listed = Command::new("ps")
         .args(["-o", "ppid=", "-o", "comm=", "-p", &process.to_string()])

@@ -10,6 +10,7 @@ use std::path::Path;
 
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
+use super::programs::ProcessStat;
 use crate::{encoding, files};
 
 /// The name of the variable that marks the job whose files are in this folder. Each job has a
@@ -117,20 +118,13 @@ fn all_processes() -> Vec<Process> {
 }
 
 fn read_process(pid: i32) -> Option<Process> {
-    // These count from the field after the name. In `proc_pid_stat(5)` they are fields 3, 4 and 22.
-    const STATE: usize = 0;
-    const PARENT: usize = 1;
-    const START_TIME: usize = 19;
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    // The fields follow the program's name, which stands in brackets and may hold anything.
-    let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
+    let stat = ProcessStat::read(pid)?;
     Some(Process {
         id: ProcessId {
             pid,
-            started: fields.get(START_TIME)?.parse().ok()?,
+            started: stat.started,
         },
-        parent: fields.get(PARENT)?.parse().ok()?,
-        is_dead: *fields.get(STATE)? == "Z",
+        parent: stat.parent,
+        is_dead: stat.is_dead,
     })
 }

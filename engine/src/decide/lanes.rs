@@ -202,7 +202,11 @@ pub fn start_moves(
     occasion: MoveOccasion,
 ) {
     let mut changed_paths = None;
-    if changes::derives_gate_scope(&turn.program.policy) {
+    // Only this move runs the review gate, and finding the paths looks at every task.
+    let is_handed_in = moves
+        .iter()
+        .any(|lane_move| lane_move.to.as_str() == "for_review");
+    if is_handed_in && changes::derives_gate_scope(&turn.program.policy) {
         changed_paths = changed_files::paths_of_package(turn, &attempt.task);
     }
     let work = Work::Move {

@@ -312,6 +312,11 @@ pub struct Completed {
 }
 
 impl Completed {
+    /// An attempt that was interrupted has neither succeeded nor failed.
+    pub fn has_failed(&self) -> bool {
+        !matches!(self.result, StepResult::Success | StepResult::Interrupted)
+    }
+
     pub fn new(step_id: TaskId, attempt: u32, result: StepResult) -> Completed {
         Completed {
             step_id,

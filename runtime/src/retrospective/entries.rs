@@ -195,9 +195,8 @@ fn doctrine_that_held(
         };
         let is_reached = |action: &String| remedy.reaches.contains(&format!("action:{action}"));
         let mut successes = Vec::new();
-        for recorded in history.journal.chain().in_order() {
-            if let Event::NextStepAutoCompleted(ended) = &recorded.event
-                && ended.result == StepResult::Success
+        for (recorded, ended) in history.journal.chain().attempt_ends() {
+            if ended.result == StepResult::Success
                 && sites
                     .own(&ended.step_id, &recorded.id)
                     .actions
@@ -225,10 +224,7 @@ fn doctrine_that_held(
 fn checks_that_caught(history: &History, sites: &Sites) -> Vec<Entry> {
     let mut refusals: HashMap<&TaskId, Vec<&String>> = HashMap::new();
     let mut mended: IndexMap<&str, (usize, Vec<&String>)> = IndexMap::new();
-    for recorded in history.journal.chain().in_order() {
-        let Event::NextStepAutoCompleted(ended) = &recorded.event else {
-            continue;
-        };
+    for (recorded, ended) in history.journal.chain().attempt_ends() {
         let is_conflict = matches!(ended.source, Some(FailureSource::MergeConflict(_)));
         if ended.result == StepResult::CheckFailed && !is_conflict {
             refusals

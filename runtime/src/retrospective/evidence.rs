@@ -160,7 +160,7 @@ impl<'r> Reader<'r> {
             let is_crash = !matches!(ended.result, StepResult::Success | StepResult::CheckFailed);
             self.read_trace(task, trace, is_crash.then_some(error));
         }
-        if !matches!(ended.result, StepResult::Success | StepResult::Interrupted) {
+        if ended.has_failed() {
             self.read_failure(ended, event_id, error);
         }
         self.refusals.count(

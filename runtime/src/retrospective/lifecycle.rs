@@ -103,13 +103,8 @@ impl Retrospective<'_, '_> {
             .is_some_and(|start| start.at <= last.at);
         let has_step_ended = journal
             .chain()
-            .in_order()
-            .any(|recorded| match &recorded.event {
-                Event::NextStepAutoCompleted(ended) => {
-                    ended.step_id == *task && recorded.at >= last.at
-                }
-                _ => false,
-            });
+            .attempt_ends()
+            .any(|(recorded, ended)| ended.step_id == *task && recorded.at >= last.at);
         is_of_this_run && !has_step_ended
     }
 

@@ -1,7 +1,7 @@
 //! What happened to each task and work package: its retries, rejections and regressions, and the gate's timeouts.
 
 use indexmap::IndexMap;
-use kittyc_engine::event::{Event, FailureSource, StepResult};
+use kittyc_engine::event::FailureSource;
 use serde::Serialize;
 
 use super::evidence::History;
@@ -49,11 +49,8 @@ impl Observations {
     }
 
     fn add_retries(&mut self, journal: &Journal) {
-        for recorded in journal.chain().in_order() {
-            if let Event::NextStepAutoCompleted(ended) = &recorded.event
-                && !matches!(ended.result, StepResult::Success | StepResult::Interrupted)
-                && ended.source != Some(FailureSource::InnerTask)
-            {
+        for (recorded, ended) in journal.chain().attempt_ends() {
+            if ended.has_failed() && ended.source != Some(FailureSource::InnerTask) {
                 let cause = ended.cause.as_deref().unwrap_or("failed");
                 let note = format!("attempt {} {cause}", ended.attempt);
                 self.add(
@@ -113,10 +110,8 @@ pub fn observe(history: &History) -> Vec<Observation> {
 pub fn with_events(journal: &Journal, timeouts: &[GateTimeout]) -> Vec<GateTimeout> {
     let mut timeouts = timeouts.to_vec();
     for timeout in &mut timeouts {
-        for recorded in journal.chain().in_order() {
-            if let Event::NextStepAutoCompleted(ended) = &recorded.event
-                && ended.timed_out_scope.as_ref() == Some(&timeout.scope_identity)
-            {
+        for (recorded, ended) in journal.chain().attempt_ends() {
+            if ended.timed_out_scope.as_ref() == Some(&timeout.scope_identity) {
                 timeout.event_ids.push(recorded.id.clone());
             }
         }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use kittyc_compiler::{Outcome, Verdict};
 use kittyc_engine::TaskId;
-use kittyc_engine::event::{Completed, StepResult};
+use kittyc_engine::event::Completed;
 use kittyc_engine::policy::reason_for;
 
 use super::signals::{Family, Occurrence, Signals, Site};
@@ -68,8 +68,9 @@ impl<'r> Refusals<'r> {
                 add_call(signals, &sites.own(task, event_id), verdict);
             }
         }
-        let has_failed = !matches!(ended.result, StepResult::Success | StepResult::Interrupted);
-        if has_failed && let Some(verdict) = decisions.last_changes {
+        if ended.has_failed()
+            && let Some(verdict) = decisions.last_changes
+        {
             add_changes(signals, &sites.own(task, event_id), verdict);
         }
     }

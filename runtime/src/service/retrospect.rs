@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use kittyc_compiler::{AgentSetup, Code, Settings};
-use kittyc_engine::event::{Event, StepResult};
+use kittyc_engine::event::StepResult;
 use kittyc_engine::{Actor, RetrospectiveRequest, Run, RunState};
 
 use crate::host::agents::named_agent;
@@ -104,14 +104,8 @@ pub fn lacks_retrospective(project: &Project, folder: &MissionFolder) -> bool {
 
 /// Whether the last attempt was ended by Ctrl-C.
 fn was_interrupted(journal: &Journal) -> bool {
-    let results = journal
-        .chain()
-        .in_order()
-        .filter_map(|recorded| match &recorded.event {
-            Event::NextStepAutoCompleted(ended) => Some(ended.result),
-            _ => None,
-        });
-    results.last() == Some(StepResult::Interrupted)
+    let last = journal.chain().attempt_ends().last();
+    last.is_some_and(|(_, ended)| ended.result == StepResult::Interrupted)
 }
 
 /// Whether an attempt has failed since the last retrospective.
@@ -125,13 +119,8 @@ pub fn is_retrospective_out_of_date(project: &Project, folder: &MissionFolder) -
     };
     journal
         .chain()
-        .in_order()
-        .any(|recorded| match &recorded.event {
-            Event::NextStepAutoCompleted(ended) => {
-                recorded.at > latest.at && ended.result != StepResult::Success
-            }
-            _ => false,
-        })
+        .attempt_ends()
+        .any(|(recorded, ended)| recorded.at > latest.at && ended.result != StepResult::Success)
 }
 
 /// The mission whose run started last.

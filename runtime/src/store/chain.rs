@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 use kittyc_engine::Actor;
-use kittyc_engine::event::{Event, Recorded};
+use kittyc_engine::event::{Completed, Event, Recorded};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::row::{BadRow, Row, check_format};
@@ -168,6 +168,15 @@ impl Chain {
 
     pub fn in_order(&self) -> impl ExactSizeIterator<Item = &Recorded> {
         self.after(0)
+    }
+
+    /// The end of each attempt, in order, with the event that records it.
+    pub fn attempt_ends(&self) -> impl Iterator<Item = (&Recorded, &Completed)> {
+        self.in_order()
+            .filter_map(|recorded| match &recorded.event {
+                Event::NextStepAutoCompleted(ended) => Some((recorded, ended)),
+                _ => None,
+            })
     }
 
     /// The events that count, without the first few.

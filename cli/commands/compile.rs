@@ -24,6 +24,9 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
             mission["inputs"][at]["type"] = json!(ty);
         }
     }
+    if !options.invariants.is_empty() {
+        mission["invariants"] = program.invariants_json();
+    }
     if !options.limits.is_empty() {
         mission["limits"] = json!(options.limits);
     }

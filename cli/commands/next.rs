@@ -88,7 +88,7 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     if action.kind == NextKind::Blocked && !matches!(action.stop, Stop::Interrupted) {
         console.exit_with(BLOCKED);
     }
-    console.report(stops::errors(&view));
+    stops::report_errors(console, &view);
     console.add(fields);
     stops::say_pauses(console, &view);
     Ok(())

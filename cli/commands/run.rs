@@ -1,4 +1,6 @@
+use kittyc_compiler::counted;
 use kittyc_engine::Stop;
+use kittyc_engine::proof::max_agent_calls;
 use kittyc_runtime::service::{Driver, Isolate, Start, assignments, dry_run_with};
 use kittyc_runtime::{Project, Result};
 use serde_json::json;
@@ -84,12 +86,12 @@ pub fn drive(
         worktrees::say(console, &view.worktrees);
         console.say("");
     }
-    let errors = stops::errors(&view);
+    let has_failed = stops::report_errors(console, &view);
     let is_complete = matches!(view.stops[..], [Stop::Completed]);
-    if errors.is_empty() && !is_complete {
+    if !has_failed && !is_complete {
         console.exit_with(PAUSED);
     }
-    console.report(errors);
+
     stops::say_pauses(console, &view);
     Ok(())
 }
@@ -103,6 +105,8 @@ fn show_plan(
 ) -> Result<()> {
     let program = dry_run_with(project, watcher, start, isolate)?;
     let assignments = assignments(project, watcher, &program, start.resume.agent.as_deref())?;
+    let settings = project.compiler().settings().value.unwrap_or_default();
+    let most_calls = max_agent_calls(&program, &settings.limits);
     let mission = &program.mission;
     let order: Vec<&str> = mission
         .order
@@ -114,8 +118,18 @@ fn show_plan(
         "dry_run": true,
         "order": order,
         "agents": assignments,
+        "max_agent_calls": most_calls,
     }));
     console.say(plan::steps(&program, &assignments));
+    console.say(match most_calls {
+        Some(calls) => format!(
+            "A run makes at most {}.",
+            counted(calls as usize, "agent call")
+        ),
+        None => {
+            "Nothing bounds the number of agent calls; `max_items` or `limits` would.".to_owned()
+        }
+    });
     console.say("This was a dry run: nothing was run or written.");
     Ok(())
 }

@@ -101,7 +101,7 @@ impl Workspace {
         if is_new && let Ok(project) = Project::find(&path) {
             self.compilers
                 .entry(project.root.clone())
-                .or_insert_with(|| Compiler::new(self.buffers.clone(), project.environment()));
+                .or_insert_with(|| project.compiler_of(self.buffers.clone()));
             let uri = document["uri"].as_str().unwrap_or_default().to_owned();
             self.open.insert(
                 path.clone(),

@@ -95,6 +95,12 @@ impl NextFields {
                 self.set_step(&stopped.step_id);
                 self.reason = stops::error(view, stop).map(|error| error.message);
             }
+            Stop::InvariantBroken(broken) => {
+                if let Some(task) = &broken.step_id {
+                    self.set_step(task);
+                }
+                self.reason = Some(broken.message());
+            }
             Stop::RateLimited(task) => {
                 self.set_step(task);
                 self.reason = Some(format!("`{task}` {}", stops::RATE_LIMITED));

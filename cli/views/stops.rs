@@ -1,6 +1,7 @@
 //! Where a run has stopped, in words, with the command that goes on.
 
 use kittyc_compiler::{Code, Diagnostic, listed};
+use kittyc_engine::event::flow::BrokenInvariant;
 use kittyc_engine::event::workspace::{Obstacle, WorkspaceOpened};
 use kittyc_engine::event::{Advice, Issued, StepResult};
 use kittyc_engine::{FailureKind, RecordedFailure, RerunReason, Stop, TaskId};
@@ -33,8 +34,7 @@ pub fn answer_command(slug: &str, question_id: &str) -> String {
     )
 }
 
-/// The stops that make a command fail.
-pub fn errors(view: &RunView) -> Vec<Diagnostic> {
+fn errors(view: &RunView) -> Vec<Diagnostic> {
     view.stops
         .iter()
         .filter_map(|stop| error(view, stop))
@@ -74,6 +74,7 @@ pub fn error(view: &RunView, stop: &Stop) -> Option<Diagnostic> {
             .detail("step_id", &stopped.step_id)
             .detail("reason", &stopped.reason),
         ),
+        Stop::InvariantBroken(broken) => Some(invariant_broken(slug, broken)),
         Stop::Failed {
             failure,
             is_retrospective,
@@ -94,6 +95,32 @@ pub fn error(view: &RunView, stop: &Stop) -> Option<Diagnostic> {
         }
         _ => None,
     }
+}
+
+fn invariant_broken(slug: &str, broken: &BrokenInvariant) -> Diagnostic {
+    let help = format!(
+        "remove the cause, then `{}` checks it again; `--rerun STEP` does a step or an audit again, and `--accept-changes` adopts an edited mission",
+        resume_command(slug)
+    );
+    Diagnostic::new(Code::InvariantBroken, broken.message())
+        .help(help)
+        .detail("invariant", &broken.name)
+        .detail("step_id", &broken.step_id)
+}
+
+/// Reports the stops that make a command fail, and says whether there were any.
+pub fn report_errors(console: &Console, view: &RunView) -> bool {
+    let errors = errors(view);
+    // In `check` this code is a mistake in a file. Here it is a run that was refused, like one whose step has failed.
+    if errors
+        .first()
+        .is_some_and(|first| first.code == Code::InvariantBroken)
+    {
+        console.exit_with(Code::StepFailed.exit_status());
+    }
+    let has_errors = !errors.is_empty();
+    console.report(errors);
+    has_errors
 }
 
 fn step_failed(
@@ -156,7 +183,11 @@ pub fn say_pauses(console: &Console, view: &RunView) {
     let is_interrupted = matches!(view.stops.first(), Some(Stop::Interrupted));
     for stop in &view.stops {
         match stop {
-            Stop::Interrupted | Stop::Rejected(_) | Stop::Stopped(_) | Stop::Failed { .. } => {}
+            Stop::Interrupted
+            | Stop::Rejected(_)
+            | Stop::Stopped(_)
+            | Stop::InvariantBroken(_)
+            | Stop::Failed { .. } => {}
             Stop::RateLimited(task) => {
                 console.say(format!(
                     "Paused: `{task}` {RATE_LIMITED}. When that has passed:"

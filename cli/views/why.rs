@@ -88,6 +88,7 @@ fn about_task(task: &TaskId, status: &TaskStatus) -> String {
         TaskStatus::StoppedBy(failed) => {
             format!("is ready, but the failure of `{failed}` has stopped the run")
         }
+        TaskStatus::StoppedByInvariant(broken) => format!("is ready, but {}", broken.message()),
         TaskStatus::WaitsForSlot => {
             "is ready, and waits for its turn under `max_parallel`".to_owned()
         }

@@ -160,11 +160,18 @@ codes! {
     SecretMasked = "SECRET_MASKED", WARNING;
     SettingsChanged = "RUN_SETTINGS_CHANGED", WARNING;
     ReadsNothing = "STEP_READS_NOTHING", WARNING;
+    InvariantInvalid = "MISSION_INVARIANT_INVALID", FIXABLE;
+    InvariantBroken = "MISSION_INVARIANT_BROKEN", FIXABLE;
+    InvariantUnproven = "MISSION_INVARIANT_UNPROVEN", WARNING;
+    RuleBroken = "MISSION_RULE_BROKEN", FIXABLE;
+    StepUnreachable = "MISSION_STEP_UNREACHABLE", WARNING;
+    AuditGuardsNothing = "MISSION_AUDIT_GUARDS_NOTHING", WARNING;
 }
 
 const PAGES: &[&str] = &[
     include_str!("../explain/missions.md"),
     include_str!("../explain/flow.md"),
+    include_str!("../explain/proofs.md"),
     include_str!("../explain/policies.md"),
     include_str!("../explain/runs.md"),
     include_str!("../explain/agents.md"),

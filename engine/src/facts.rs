@@ -2,6 +2,7 @@
 //! Each type here mirrors one in `stdlib/*.kitty`, where its meaning is written down.
 
 use jiff::Timestamp;
+use kittyc_compiler::Access;
 use serde::{Deserialize, Serialize};
 
 use crate::{LaneName, decisions};
@@ -22,6 +23,7 @@ decisions! {
     "merge_wanted": MergeWanted => bool,
     "merged_lane": MergedLane => LaneName,
     "gate_change": GateChange => Permission,
+    "mission_rules": MissionRules => bool,
 }
 
 /// The policy's `Verdict`: the answer of every decision that lets something through or stops it.
@@ -223,6 +225,82 @@ pub struct WorkPackage {
     pub lane: LaneName,
     pub dependencies: Vec<String>,
     pub dropped: bool,
+    #[serde(flatten)]
+    pub checkpoints: Checkpoints,
+}
+
+/// What a work package has been through since a step last took it into work.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Checkpoints {
+    pub passed_gate: bool,
+    pub reached_review: bool,
+}
+
+impl Checkpoints {
+    /// The review gate guards the way into `for_review`, and no other.
+    pub fn after_move_by_step(self, to: &str) -> Checkpoints {
+        match to {
+            "planned" | "claimed" | "in_progress" => Checkpoints::default(),
+            _ => Checkpoints {
+                passed_gate: self.passed_gate || to == "for_review",
+                reached_review: self.reached_review || to == "in_review",
+            },
+        }
+    }
+
+    /// Whoever moves a package by hand answers for the lanes that it passes over.
+    pub fn after_move_by_hand(self, to: &str) -> Checkpoints {
+        let is_past_hand_in = matches!(to, "in_review" | "approved" | "done");
+        Checkpoints {
+            passed_gate: self.passed_gate || is_past_hand_in || to == "for_review",
+            reached_review: self.reached_review || is_past_hand_in,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct MissionRules {
+    pub key: String,
+    pub limits: MissionLimits,
+    pub max_agent_calls: Option<u64>,
+    pub steps: Vec<MissionStep>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct MissionLimits {
+    pub usd: Option<f64>,
+    pub tokens: Option<u64>,
+    pub agent_calls: Option<u64>,
+    pub time: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct MissionStep {
+    pub id: String,
+    pub path: String,
+    pub kind: StepKind,
+    pub run: Option<String>,
+    pub profile: Option<String>,
+    pub model: Option<String>,
+    pub once: bool,
+    pub access: Option<Access>,
+    pub writes: Option<Vec<String>>,
+    pub verify: Option<String>,
+    pub timeout: Option<String>,
+    pub attempts: u32,
+    pub approvals: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepKind {
+    Command,
+    Agent,
+    Audit,
+    Group,
+    Call,
+    Stop,
+    Retrospective,
 }
 
 /// The policy's `Event`: an item of an expression's `events`.

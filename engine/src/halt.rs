@@ -1,7 +1,7 @@
 //! Halts: parts of a run in which nothing starts any more but clean-ups.
 //!
 //! A task that has failed for good halts the nearest group around it that deals with failures, or else the
-//! whole run. Ctrl-C halts the whole run too, and a rework halts a group that has something to clean up.
+//! whole run. Ctrl-C and a broken invariant halt the whole run too, and a rework halts a group that has something to clean up.
 //! An `always` step in a halt is released once nothing that it
 //! depends on is still going on. When the halt is over, as after `resume`, such a clean-up is rewound.
 
@@ -55,6 +55,18 @@ pub fn stopping_failures<'a>(
                 && retry::catcher(program, state, task, failure.kind).is_none()
         })
         .map(|(task, failure, _)| (task, failure))
+}
+
+/// Whether the run has come to rest, and not to ask something: it has ended, failed or been interrupted.
+pub fn has_stopped(program: &Program, state: &State) -> bool {
+    if state.has_jobs() || state.run().open_attempt_count() > 0 {
+        return false;
+    }
+    if state.run().ending.is_some() || state.has_given_up(program) {
+        return true;
+    }
+    let is_cut_short = state.is_draining() || stopping_failures(program, state).next().is_some();
+    is_cut_short && Halts::of(program, state).are_cleanups_done()
 }
 
 /// The tasks in the merge queue whose merge can go on, in order.
@@ -140,6 +152,13 @@ impl<'a> Halts<'a> {
         }
         if state.is_draining() {
             halts.add(None, None);
+        }
+        for broken in &state.run().broken_invariants {
+            let task = broken
+                .step_id
+                .as_ref()
+                .and_then(|id| state.schedule().task(id.as_str()));
+            halts.add(None, task);
         }
         if program.tree.has_cleanups {
             halts.add_for_held_once_steps();

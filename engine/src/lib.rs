@@ -23,10 +23,12 @@ mod input;
 mod limits;
 mod next;
 pub mod policy;
+pub mod proof;
 mod question;
 mod retry;
 mod run;
 mod schedule;
+mod simulated;
 mod state;
 mod status;
 mod stop;
@@ -67,4 +69,6 @@ pub use task::{
 };
 pub use terms::{Passage, SeenTerm, TermCheck, TermConflict, TermSources, TermsPurpose};
 pub use used::Used;
-pub use world::{ChangeSource, MissionPlace, PackageLane, Packages, ProductState, Remains, World};
+pub use world::{
+    ChangeSource, MissionPlace, Oracle, PackageLane, Packages, ProductState, Remains, World,
+};

@@ -19,7 +19,8 @@ pub struct Budget<'a> {
 
 /// Whether any limit holds anywhere in the run.
 pub fn has_limits(program: &Program, state: &State) -> bool {
-    program.tree.has_limits || !state.session.default_limits.is_empty()
+    let is_in_proof = state.pick.is_some();
+    !is_in_proof && (program.tree.has_limits || !state.session.default_limits.is_empty())
 }
 
 impl Budget<'_> {

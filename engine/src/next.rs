@@ -152,6 +152,9 @@ fn first_ready<'a>(
     while free_slots > 0
         && let Some(task) = ready.next()
     {
+        if !state.may_pick(&task.id) {
+            continue;
+        }
         if let Some(full) = full_task_around(program, state, task, is_halted) {
             ready.leave(full);
             continue;

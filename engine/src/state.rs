@@ -61,6 +61,16 @@ pub struct State {
     values: RefCell<FxHashMap<(String, String), PolicyValue>>,
     errors: u32,
     interrupts: u32,
+    /// None outside a proof. In one, no limit holds, since a person may raise any.
+    pub(crate) pick: Option<Pick>,
+}
+
+/// Which of the ready tasks a proof lets go next. So it can try the orders that `--jobs`, questions and waits bring about.
+#[derive(Clone)]
+pub(crate) enum Pick {
+    First,
+    Only(TaskId),
+    Nobody,
 }
 
 impl State {
@@ -76,6 +86,7 @@ impl State {
             values: RefCell::default(),
             errors: 0,
             interrupts: 0,
+            pick: None,
         }
     }
 
@@ -155,6 +166,19 @@ impl State {
 
     pub fn is_interrupted(&self) -> bool {
         self.interrupts > 0
+    }
+
+    /// For a proof: the task has never been started, since its item is another one than before.
+    pub(crate) fn make_new(&mut self, task: &TaskId) {
+        self.run.forget_attempts(task);
+    }
+
+    pub(crate) fn may_pick(&self, task: &TaskId) -> bool {
+        match &self.pick {
+            None | Some(Pick::First) => true,
+            Some(Pick::Only(picked)) => picked == task,
+            Some(Pick::Nobody) => false,
+        }
     }
 
     pub(crate) fn is_cancelled(&self, task: &TaskId) -> bool {

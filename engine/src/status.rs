@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kittyc_compiler::{Action, Program};
 
-use crate::event::flow::Stopped;
+use crate::event::flow::{BrokenInvariant, Stopped};
 use crate::event::workspace::{Obstacle, WorkspaceOpened};
 use crate::event::{Issued, StepResult};
 use crate::halt::{self, stopping_failures};
@@ -25,6 +25,7 @@ pub enum Stop {
     Rejected(Arc<RecordedFailure>),
     /// A `stop: failed` has ended the run.
     Stopped(Arc<Stopped>),
+    InvariantBroken(BrokenInvariant),
     /// The provider of this task's agent has refused it again and again.
     RateLimited(TaskId),
     /// A task has no attempt left.
@@ -88,6 +89,21 @@ pub fn stops(program: &Program, state: &State, world: &dyn World, is_live: bool)
         }
         None => stops_of_unfinished(program, state, world, is_live),
     };
+    // It comes after what has failed or ended the run, and before what the run only waits for.
+    let is_cause = |stop: &&Stop| {
+        matches!(
+            stop,
+            Stop::Rejected(_) | Stop::Stopped(_) | Stop::Failed { .. }
+        )
+    };
+    let causes = stops.iter().take_while(is_cause).count();
+    stops.splice(
+        causes..causes,
+        run.broken_invariants
+            .iter()
+            .cloned()
+            .map(Stop::InvariantBroken),
+    );
     if state.is_interrupted() {
         stops.insert(0, Stop::Interrupted);
     }
@@ -226,6 +242,7 @@ pub fn stop_for_agent<'s>(stops: &'s [Stop], agent: Option<&str>) -> &'s Stop {
         | Stop::Interrupted
         | Stop::Rejected(_)
         | Stop::Stopped(_)
+        | Stop::InvariantBroken(_)
         | Stop::RateLimited(_)
         | Stop::Failed { .. }
         | Stop::NeedsRerun { .. } => Concern::RunHasStopped,
@@ -268,6 +285,8 @@ pub enum TaskStatus {
     WaitsForRerun,
     /// It is ready, but the failure of this task has stopped the run.
     StoppedBy(TaskId),
+    /// It is ready, but this broken invariant has stopped the run.
+    StoppedByInvariant(BrokenInvariant),
     WaitsForSlot,
     Ready,
 }
@@ -326,6 +345,8 @@ fn why_pending(program: &Program, state: &State, id: &TaskId) -> TaskStatus {
         TaskStatus::WaitsForRerun
     } else if let Some((failed, _)) = stopping_failures(program, state).next() {
         TaskStatus::StoppedBy(failed.id.clone())
+    } else if let Some(broken) = run.broken_invariants.first() {
+        TaskStatus::StoppedByInvariant(broken.clone())
     } else if run.open_attempt_count() > 0 || run.questions().len() > 0 {
         TaskStatus::WaitsForSlot
     } else {

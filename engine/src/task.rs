@@ -188,6 +188,10 @@ pub struct TaskRecord {
     pub has_answered_term: bool,
     /// The id of the event that ended its latest attempt.
     pub last_end_event: Option<String>,
+    /// How many events the run had when it, or a task in it, last began an attempt.
+    pub last_start_event: u64,
+    /// The same for when a person approved it, if it is an audit.
+    pub approval_event: Option<u64>,
     /// The latest record of each decision that was made for it.
     pub decisions: Vec<Arc<DecisionRecord>>,
     /// The group, list or loop that it is in.
@@ -238,6 +242,8 @@ impl TaskRecord {
         blocked_text_hash: None,
         has_answered_term: false,
         last_end_event: None,
+        last_start_event: 0,
+        approval_event: None,
         decisions: Vec::new(),
         parent: None,
         body: None,

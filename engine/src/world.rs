@@ -1,6 +1,7 @@
 //! What the engine may look up about the world outside a run's own events.
 
-use kittyc_compiler::{Diagnostic, Expression, Product, Tree};
+use kittyc_compiler::{Computed, Diagnostic, Expression, PolicyValue, Product, Tree};
+use serde_json::Value;
 
 use crate::event::workspace::WorkspaceOpened;
 use crate::event::{Issued, Usage};
@@ -72,6 +73,26 @@ pub trait World: Tree {
     fn excuses(&self, _task: &Task, _unmet: &Expression) -> bool {
         false
     }
+
+    /// Only a proof has one.
+    fn oracle(&self) -> Option<&dyn Oracle> {
+        None
+    }
+}
+
+/// In a proof, answers and inputs are not known. So the proof says what each expression gives, and tries each outcome.
+pub trait Oracle {
+    /// `task` is None at the end of the run.
+    fn evaluate(&self, task: Option<&Task>, expression: &Expression) -> Result<PolicyValue>;
+
+    /// Some JSON that fits a `with`, a `for_each` or an `output`.
+    fn compute(&self, task: Option<&Task>, computed: &Computed) -> Result<Value>;
+
+    /// What stands for a task's output. None if it follows from the log, or from the tasks in this one.
+    fn output_of(&self, task: &Task) -> Option<PolicyValue>;
+
+    /// Takes note that the task is about to start.
+    fn starts(&self, task: &Task);
 }
 
 pub struct MissionPlace {

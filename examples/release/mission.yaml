@@ -1,4 +1,5 @@
 # Write release notes, ask a person, and publish. A rejection takes another way.
+# `kittyc check` proves that nothing is published before a person approves.
 key: release
 
 steps:
@@ -12,13 +13,13 @@ steps:
   - id: publish
     title: Publish
     depends_on: approval
-    when: steps.approval.state == done
     run: cp NOTES.md PUBLISHED.md
     once: true
 
   - id: postpone
     title: Keep the objection for next time
     depends_on: approval
+    always: true
     when: steps.approval.state == failed
     stdin: "Postponed: ${{ steps.approval.output ?? 'no reason was given' }}\n"
     run: cat >> NOTES.md
@@ -30,7 +31,11 @@ audit_steps:
     title: Publish with these notes?
     depends_on: notes
     audit: {trigger_mode: manual, enforcement: blocking}
-    on_failure: continue
+
+invariants:
+  - name: approved_first
+    before: publish
+    holds: steps.approval.approved
 
 tests:
   - name: an approval publishes
@@ -38,7 +43,8 @@ tests:
     expect: [steps.publish.state == done, steps.postpone.state == skipped]
   - name: a rejection publishes nothing
     answers: {approval: reject}
-    expect: [steps.publish.state == skipped, steps.postpone.state == done]
+    expect: [steps.publish.state == pending, steps.postpone.state == done]
+    ends: rejected
   - name: nobody is asked about notes that were not written
     fails: [notes]
     expect: [steps.approval.state == pending, steps.publish.state == pending]

@@ -171,3 +171,11 @@ pub(crate) fn accept<T>(observer: &dyn Observer, result: Checked<T>) -> Result<T
     }
     checked(result)
 }
+
+/// Refuses a mission that breaks one of its invariants or of the project's rules. A run that goes on unchanged is
+/// not proved again.
+pub fn prove(observer: &dyn Observer, compiler: &Compiler, program: &Program) -> Result<()> {
+    let diagnostics = compiler.prove(program);
+    let value = (!diagnostics.iter().any(Diagnostic::is_error)).then_some(());
+    accept(observer, Checked { value, diagnostics })
+}

@@ -44,7 +44,7 @@ fn assert_takes<F: Facts + DeserializeOwned>(policy: &Policy, example: Value) {
 fn each_decision_takes_exactly_the_facts_that_it_is_given() {
     let policy = &policy_echoing(&[]);
     let edge = json!({"from": "planned", "to": "claimed"});
-    let package = json!({"id": "WP01", "title": "T", "file": "f", "lane": "done", "dependencies": ["WP00"], "dropped": true});
+    let package = json!({"id": "WP01", "title": "T", "file": "f", "lane": "done", "dependencies": ["WP00"], "dropped": true, "passed_gate": true, "reached_review": false});
     let review = json!({"reviewer": "ada", "reference": "r", "verdict": "approved"});
     let event =
         json!({"event_id": "1", "at": "2026-01-01T00:00:00Z", "name": "n", "actor_kind": "human"});
@@ -54,6 +54,11 @@ fn each_decision_takes_exactly_the_facts_that_it_is_given() {
     assert_takes::<ModeSignals>(
         policy,
         json!({"charter": "autonomous", "flag": "f", "env": "e", "parent": "p", "surroundings": {"ancestors": ["a"], "ci_values": ["1"], "has_terminal": true}}),
+    );
+    let step = json!({"id": "a", "path": "g/a", "kind": "agent", "run": "r", "profile": "p", "model": "m", "once": true, "access": "shell", "writes": ["w"], "verify": "v", "timeout": "5s", "attempts": 1, "approvals": ["b"]});
+    assert_takes::<MissionRules>(
+        policy,
+        json!({"key": "k", "limits": {"usd": 1.5, "tokens": 2, "agent_calls": 3, "time": "4h"}, "max_agent_calls": 5, "steps": [step]}),
     );
     assert_takes::<Stakes>(policy, json!({"scores": [1], "hard_triggers": ["t"]}));
     assert_takes::<AuditBand>(policy, json!({"band": "high"}));
@@ -284,6 +289,19 @@ fn each_enum_has_exactly_the_declared_variants() {
             ToolKind::Write,
             ToolKind::Shell,
             ToolKind::Other,
+        ],
+    );
+    assert_has_variants("Access", &kittyc_compiler::Access::ALL);
+    assert_has_variants(
+        "StepKind",
+        &[
+            StepKind::Command,
+            StepKind::Agent,
+            StepKind::Audit,
+            StepKind::Group,
+            StepKind::Call,
+            StepKind::Stop,
+            StepKind::Retrospective,
         ],
     );
     assert_has_variants("Lane", &[&[Lane::Genesis][..], &Lane::BOARD].concat());

@@ -123,7 +123,13 @@ impl Project {
 
     /// It reads each file once, so a new one sees the disk as it is now.
     pub fn compiler(&self) -> Compiler {
-        Compiler::new(Arc::new(Disk), self.environment())
+        self.compiler_of(Arc::new(Disk))
+    }
+
+    /// A compiler that sees these files in place of the disk, as an editor has them.
+    #[doc(hidden)]
+    pub fn compiler_of(&self, files: Arc<dyn Files>) -> Compiler {
+        Compiler::new(files, self.environment()).with_prover(kittyc_engine::proof::check)
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<&str> {

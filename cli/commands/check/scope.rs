@@ -85,7 +85,7 @@ impl Scope {
         for (project, target) in &self.parts {
             let checker = checkers.entry(&project.root).or_insert_with(|| Checker {
                 project,
-                compiler: Compiler::new(files.clone(), project.environment()),
+                compiler: project.compiler_of(files.clone()),
                 logs: BTreeSet::new(),
             });
             for diagnostic in checker.check(target.as_ref()) {

@@ -34,6 +34,40 @@ impl ValueType {
         }
     }
 
+    /// That of a step's output, if it has no `returns`.
+    pub fn text(policy: &Policy) -> ValueType {
+        ValueType::new(policy, Type::Text)
+    }
+
+    /// One that the standard library declares.
+    pub fn of_library(policy: &Policy, name: &str) -> ValueType {
+        ValueType::new(policy, policy.builtin_type(name))
+    }
+
+    /// The type of a list of these.
+    pub fn list(&self, policy: &Policy) -> ValueType {
+        ValueType::new(policy, self.ty.clone().list())
+    }
+
+    pub fn optional(&self, policy: &Policy) -> ValueType {
+        ValueType::new(policy, self.ty.clone().optional())
+    }
+
+    /// The names of its variants, if it is an enum.
+    pub fn variants(&self, policy: &Policy) -> Vec<String> {
+        let names = self
+            .ty
+            .definition()
+            .into_iter()
+            .flat_map(|id| policy.types[id].variant_names());
+        names.map(str::to_owned).collect()
+    }
+
+    /// The same type without its `?`.
+    pub fn present(&self, policy: &Policy) -> ValueType {
+        ValueType::new(policy, self.ty.present().clone())
+    }
+
     pub fn schema(&self, policy: &Policy) -> Json {
         policy.json_schema(&self.ty)
     }

@@ -48,6 +48,8 @@ pub enum Reading {
     Previous(usize),
     /// How many rounds a loop has taken.
     Rounds(usize),
+    /// Whether a person has approved an audit, with nothing that it depends on done again since.
+    Approved(usize),
     /// Why a step failed.
     Failure(usize),
     /// The files that a step has changed.
@@ -58,6 +60,21 @@ pub enum Reading {
         call: usize,
         name: String,
     },
+}
+
+impl Reading {
+    /// The step that it is about, if it reads one from outside.
+    pub fn step(&self) -> Option<usize> {
+        match self {
+            Reading::Fact(Fact::Output(step) | Fact::State(step) | Fact::Attempts(step))
+            | Reading::Rounds(step)
+            | Reading::Approved(step)
+            | Reading::Failure(step)
+            | Reading::Files(step)
+            | Reading::Diff(step) => Some(*step),
+            _ => None,
+        }
+    }
 }
 
 pub struct Evaluation {

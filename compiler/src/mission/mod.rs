@@ -5,12 +5,14 @@
 //! 2. `resolve` ties each name of a step or an input to what it means.
 //! 3. `lower` checks each step and builds the IR: `ir`, `options`, `flow` and `tree`.
 
+mod analysis;
 pub(crate) mod answer;
 pub(crate) mod calls;
 pub(crate) mod compiling;
 pub(crate) mod document;
 pub(crate) mod expression;
 pub(crate) mod flow;
+pub(crate) mod invariant;
 pub(crate) mod ir;
 mod last_json;
 pub(crate) mod legacy;
@@ -22,6 +24,7 @@ pub(crate) mod resources;
 mod scope;
 mod script;
 pub(crate) mod shapes;
+pub(crate) mod solver;
 pub(crate) mod syntax;
 pub(crate) mod test_case;
 pub(crate) mod tree;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::answer::ValueType;
 use super::expression::Reading;
 use super::flow::{Computed, Flow};
+use super::invariant::MissionInvariant;
 use super::ir::Mission;
 use super::limits::Limits;
 use super::test_case::MissionTest;
@@ -41,6 +42,7 @@ impl Access {
 pub struct MissionOptions {
     /// The key of the built-in mission that this one is a copy of.
     pub based_on: Option<String>,
+    pub key_span: Option<Span>,
     pub recommended_inputs: Vec<String>,
     /// One for each of the mission's steps, in the same order.
     pub steps: Vec<StepOptions>,
@@ -52,6 +54,8 @@ pub struct MissionOptions {
     /// The mission's result, with its type.
     pub output: Option<(Computed, ValueType)>,
     pub tests: Vec<MissionTest>,
+    /// Its own, and those with `before` of the missions that it calls.
+    pub invariants: Vec<MissionInvariant>,
     /// The first release would run it as another mission, or not at all.
     pub needs_format_2: bool,
 }
@@ -82,6 +86,14 @@ pub struct StepOptions {
     pub unit: usize,
     #[serde(skip)]
     pub id_span: Option<Span>,
+    /// The keys that a proof points at, where the step has them.
+    #[serde(skip)]
+    pub on_failure_span: Option<Span>,
+    #[serde(skip)]
+    pub rework_span: Option<Span>,
+    /// Its `when` is false on purpose, or `check` has said already that it never holds.
+    #[serde(skip)]
+    pub is_switched_off: bool,
     /// A team's command template has taken the place of the step's own prompt.
     #[serde(skip)]
     pub has_team_template: bool,

@@ -22,6 +22,14 @@ syntax! {
         shell: &'d Node,
         limits: &'d Node,
         tests: List<'d, TestSyntax<'d>>,
+        invariants: List<'d, InvariantSyntax<'d>>,
+    }
+
+    pub struct InvariantSyntax<'d> {
+        name: Text<'d>,
+        before: Text<'d>,
+        at: Text<'d>,
+        holds: Text<'d>,
     }
 
     pub struct TestSyntax<'d> {
@@ -31,6 +39,8 @@ syntax! {
         changes: Entries<'d, &'d Node>,
         fails: List<'d, &'d Node>,
         order: List<'d, Text<'d>>,
+        jobs: i64,
+        isolate: bool,
         files: List<'d, Text<'d>>,
         work_packages: List<'d, &'d Node>,
         expect: List<'d, Text<'d>>,

@@ -14,6 +14,9 @@ pub struct MissionTest {
     pub changes: Vec<(TaskPattern, Vec<String>)>,
     pub failures: Vec<ScriptedFailure>,
     pub order: Vec<TaskPattern>,
+    /// As `--jobs` and `--isolate` would give them.
+    pub jobs: Option<usize>,
+    pub isolates: bool,
     /// None if the test says nothing of files.
     pub files: Option<Vec<String>>,
     pub work_packages: Vec<TestPackage>,
@@ -36,6 +39,8 @@ pub struct TaskPattern {
 pub enum TurnPattern {
     /// The item as its task's name has it, or its position from 1.
     Item(String),
+    /// The item at this index. Only a proof names one so, since it does not know the items yet.
+    Index(usize),
     Round(u32),
 }
 
@@ -53,6 +58,44 @@ pub struct ScriptedFailure {
     pub tasks: TaskPattern,
     /// None for every attempt.
     pub attempt: Option<u32>,
+    pub cause: FailureCause,
+}
+
+/// What fails an attempt in a test or a proof.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FailureCause {
+    /// The command or the agent says that it has failed.
+    Work,
+    /// It is stopped, so it may have had its effect.
+    Timeout,
+    /// The agent breaks off, which says nothing of the work.
+    Agent,
+    /// Its worktree cannot be set up, or its work package cannot be taken up.
+    Start,
+    Verify,
+    /// A guard or the review gate refuses to let its work package go on.
+    Gate,
+    Merge,
+}
+
+impl FailureCause {
+    pub const ALL: [FailureCause; 7] = [
+        FailureCause::Work,
+        FailureCause::Timeout,
+        FailureCause::Agent,
+        FailureCause::Start,
+        FailureCause::Verify,
+        FailureCause::Gate,
+        FailureCause::Merge,
+    ];
+    pub(crate) const NAMES: [&str; 7] = [
+        "work", "timeout", "agent", "start", "verify", "gate", "merge",
+    ];
+
+    /// As `by` spells it.
+    pub fn name(self) -> &'static str {
+        FailureCause::NAMES[self as usize]
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kittyc_grammar::ast::{Form, Operator};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::builtin::{Builtin, Iteration};
 use super::pattern::Pattern;
@@ -222,6 +222,34 @@ impl Expr {
 }
 
 impl Decision {
+    /// Those of its invariants and of its rules.
+    pub fn expressions(&self) -> Vec<&Expr> {
+        let mut all: Vec<&Expr> = self
+            .invariants
+            .iter()
+            .map(|invariant| &invariant.holds)
+            .collect();
+        for rule in &self.rules {
+            all.extend(
+                rule.when
+                    .iter()
+                    .chain([&rule.body])
+                    .map(|clause| &clause.expr)
+                    .chain(&rule.because),
+            );
+            match &rule.subject {
+                Subject::Input => {}
+                Subject::Each(of, _) | Subject::Variant(_, of) => all.push(of),
+                Subject::Pair(sides) => all.extend(
+                    sides
+                        .iter()
+                        .flat_map(|side| side.key.iter().chain(&side.differs)),
+                ),
+            }
+        }
+        all
+    }
+
     pub fn is_first_match(&self) -> bool {
         matches!(self.form, Form::Precedence | Form::Classify)
     }
@@ -240,6 +268,26 @@ impl Policy {
     pub(crate) fn declared_in(&self, file: &Path, name: &str) -> Option<&Declared> {
         let own = self.block_of(file).and_then(|block| block.names.get(name));
         own.or_else(|| self.names.get(name))
+    }
+
+    /// Whether some part of an expression is of a kind, or some part of a function or decision that it calls.
+    pub(crate) fn reaches(&self, expr: &Expr, is_of_kind: &impl Fn(&Expr) -> bool) -> bool {
+        let mut seen = FxHashSet::default();
+        let mut unvisited = vec![expr];
+        while let Some(part) = unvisited.pop() {
+            match part {
+                _ if is_of_kind(part) => return true,
+                Expr::Call(at, _) if seen.insert(Symbol::Function(*at)) => {
+                    unvisited.push(&self.functions[*at].body);
+                }
+                Expr::Decide(at, _) | Expr::RuleOf(at, _) if seen.insert(Symbol::Decision(*at)) => {
+                    unvisited.extend(self.decisions[*at].expressions());
+                }
+                _ => {}
+            }
+            part.for_each_child(|child| unvisited.push(child));
+        }
+        false
     }
 
     /// The standard library's type of that name, even if the project has one too.

@@ -167,7 +167,7 @@ impl Policy {
     pub(crate) fn write(&self, value: &Value, ty: &Type) -> Json {
         let ty = ty.present();
         match value {
-            Value::None => Json::Null,
+            Value::None | Value::Symbolic(_) => Json::Null,
             Value::Bool(flag) => (*flag).into(),
             Value::Int(number) => (*number).into(),
             Value::Decimal(number) => write_decimal(number),

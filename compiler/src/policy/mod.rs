@@ -1,6 +1,7 @@
 //! The policy language: its checker, its IR, and the evaluator that gives the IR meaning.
 //! Nothing here knows what any policy is about.
 
+mod automata;
 pub(crate) mod builtin;
 pub(crate) mod check;
 mod eval;

@@ -33,6 +33,29 @@ impl Policy {
             .any(|expr| expr.contains(&is_the_parameter))
     }
 
+    /// Whether one of those may read this field of one of the standard library's records.
+    #[doc(hidden)]
+    pub fn own_rules_may_read_field(&self, decision: &str, record: &str, field: &str) -> bool {
+        let fields = self
+            .builtin_type(record)
+            .definition()
+            .map(|id| &self.types[id].variants[0].fields);
+        let (Some(decision), Some(at)) = (
+            self.library_decision(decision),
+            fields.and_then(|fields| position(fields, field)),
+        ) else {
+            return false;
+        };
+        let reads_it = |expr: &Expr| match expr {
+            Expr::Field(_, positions) => **positions == [at as u32],
+            Expr::Json(..) => true,
+            _ => false,
+        };
+        own_expressions(decision)
+            .iter()
+            .any(|expr| self.reaches(expr, &reads_it))
+    }
+
     /// Whether the project has written rules for `tool_call`, or has switched built-in ones on.
     #[doc(hidden)]
     pub fn governs_tool_calls(&self) -> bool {

@@ -1,13 +1,11 @@
 //! Regular expressions and globs, what it costs to match one, and whether two globs overlap.
 
-use std::collections::{HashSet, VecDeque};
 use std::sync::{Arc, OnceLock};
 
 use regex::bytes::Regex;
-use regex_automata::hybrid::dfa::DFA;
-use regex_automata::util::{start, syntax};
-use regex_automata::{Anchored, nfa::thompson};
 use regex_syntax::hir::{Hir, HirKind};
+
+use super::automata::{self, Automaton};
 
 /// With no more classes than this, a pattern's automaton is small, and each byte takes one step.
 const MOST_CHEAP_CLASSES: usize = 12;
@@ -90,63 +88,18 @@ pub enum Overlap {
 impl Pattern {
     /// Both must be globs.
     pub fn overlap(&self, other: &Pattern) -> Overlap {
-        search_for_common_path([self, other]).unwrap_or(Overlap::Unknown)
+        let automata: Option<Vec<Automaton>> = [self, other]
+            .iter()
+            .map(|glob| Automaton::new(&glob.regex))
+            .collect();
+        let Some(classes) = automata.and_then(|automata| automata::classes(&automata)) else {
+            return Overlap::Unknown;
+        };
+        let common = classes
+            .into_iter()
+            .find(|class| class.is_path && class.matches == [true, true]);
+        common.map_or(Overlap::None, |class| Overlap::Example(class.example))
     }
-
-    /// It gives up, and does not start over, when its memory is full.
-    fn automaton(&self) -> Option<DFA> {
-        DFA::builder()
-            .configure(DFA::config().minimum_cache_clear_count(Some(0)))
-            .syntax(syntax::Config::new().utf8(false))
-            .thompson(thompson::Config::new().utf8(false))
-            .build(&self.regex)
-            .ok()
-    }
-}
-
-/// Walks both automata in step, breadth first. None if the search was given up.
-fn search_for_common_path(patterns: [&Pattern; 2]) -> Option<Overlap> {
-    const MOST_STATES: usize = 10_000;
-
-    let [one, other] = [patterns[0].automaton()?, patterns[1].automaton()?];
-    let (mut one_cache, mut other_cache) = (one.create_cache(), other.create_cache());
-    let anchored = start::Config::new().anchored(Anchored::Yes);
-    let first = (
-        one.start_state(&mut one_cache, &anchored).ok()?,
-        other.start_state(&mut other_cache, &anchored).ok()?,
-    );
-    let mut seen = HashSet::new();
-    let mut unvisited = VecDeque::from([(first, Vec::new())]);
-    while let Some(((in_one, in_other), path)) = unvisited.pop_front() {
-        let is_in_a_name = path.last().is_some_and(|last| *last != b'/');
-        if is_in_a_name
-            && one.next_eoi_state(&mut one_cache, in_one).ok()?.is_match()
-            && other
-                .next_eoi_state(&mut other_cache, in_other)
-                .ok()?
-                .is_match()
-        {
-            return Some(Overlap::Example(
-                String::from_utf8_lossy(&path).into_owned(),
-            ));
-        }
-        // Letters come first, so that the example reads well.
-        for byte in (b'a'..=b'z').chain(1..=u8::MAX) {
-            let next = (
-                one.next_state(&mut one_cache, in_one, byte).ok()?,
-                other.next_state(&mut other_cache, in_other, byte).ok()?,
-            );
-            let leaves_a_name_empty = byte == b'/' && !is_in_a_name;
-            let is_dead = next.0.is_dead() || next.1.is_dead();
-            if !is_dead && !leaves_a_name_empty && seen.insert((next, byte == b'/')) {
-                unvisited.push_back((next, [&path[..], &[byte]].concat()));
-            }
-        }
-        if seen.len() > MOST_STATES {
-            return None;
-        }
-    }
-    Some(Overlap::None)
 }
 
 impl PartialEq for Pattern {

@@ -20,6 +20,8 @@ pub enum Value {
     List(Arc<[Value]>),
     /// The variant (0 outside a union) and its fields.
     Record(u32, Arc<[Value]>),
+    /// Only in the proof of a mission: something that may have several values, by its number there.
+    Symbolic(u32),
 }
 
 /// Only values of one type are ever compared, and `none` comes before the rest.

@@ -89,15 +89,41 @@ impl FileKind {
     }
 }
 
+/// Proves a mission's invariants and holds it to the project's rules. Only the engine knows what a run can do, so
+/// it supplies this.
+pub type Prover = fn(&Program, &Settings) -> Vec<Diagnostic>;
+
 pub struct Compiler {
     pub(crate) db: Database,
+    prover: Option<Prover>,
 }
 
 impl Compiler {
     pub fn new(files: Arc<dyn Files>, environment: Environment) -> Compiler {
         Compiler {
             db: Database::new(files, environment, Default::default()),
+            prover: None,
         }
+    }
+
+    #[doc(hidden)]
+    pub fn with_prover(self, prover: Prover) -> Compiler {
+        Compiler {
+            prover: Some(prover),
+            ..self
+        }
+    }
+
+    /// What the prover has against a program. `compile` leaves that out, so that a test can play a run which breaks an invariant.
+    #[doc(hidden)]
+    pub fn prove(&self, program: &Program) -> Vec<Diagnostic> {
+        let settings = &settings::settings(&self.db).0;
+        let found = self
+            .prover
+            .map_or(vec![], |prover| prover(program, settings));
+        let with_key =
+            |diagnostic: Diagnostic| diagnostic.detail("mission_key", &program.mission.key);
+        found.into_iter().map(with_key).collect()
     }
 
     pub fn root(&self) -> &Path {
@@ -193,11 +219,16 @@ impl Compiler {
         .concat()
     }
 
-    /// The mistakes in a mission file, and its steps that ask for more than `max_access`.
+    /// The mistakes in a mission file, what its proofs find, and its steps that ask for more than `max_access`.
     fn mission_mistakes(&self, path: &Path) -> Vec<Diagnostic> {
         let compiled = queries::mission(&self.db, self.db.file(path));
         let mut mistakes = self.mistakes_unless_run(path);
         if let Some(mission) = &compiled.mission {
+            if !mistakes.iter().any(Diagnostic::is_error)
+                && let Some(program) = program::link(&self.db, path, vec![]).value
+            {
+                mistakes.extend(self.prove(&program));
+            }
             let max_access = settings::settings(&self.db).0.max_access;
             mistakes.extend(compiled.options.exceeding(mission, max_access));
         }

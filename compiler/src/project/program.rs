@@ -13,7 +13,10 @@ use super::queries::{self, POLICY_FOLDER};
 use crate::mission::calls::Calls;
 use crate::mission::lower::Used;
 use crate::policy::check::Found;
-use crate::{Checked, Code, Diagnostic, Files, Input, Mission, MissionOptions, Policy, StepTree};
+use crate::{
+    Checked, Code, Diagnostic, Files, Input, Mission, MissionInvariant, MissionOptions, Policy,
+    StepTree, ValueType,
+};
 
 /// The name under which a run in format 2 keeps its `StoredRun` among its files.
 const STORED_RUN_FILE: &str = ".kittify/run.json";
@@ -242,6 +245,33 @@ impl Program {
         json
     }
 
+    /// The invariants as `kittyc compile` prints them.
+    #[doc(hidden)]
+    pub fn invariants_json(&self) -> serde_json::Value {
+        let as_json = |invariant: &MissionInvariant| {
+            let before = invariant
+                .before
+                .map(|step| &self.options.steps[step].full_id);
+            json!({"name": invariant.name, "before": before, "holds": invariant.holds})
+        };
+        self.options.invariants.iter().map(as_json).collect()
+    }
+
+    /// The type that expressions see an input with.
+    #[doc(hidden)]
+    pub fn type_of_input(&self, input: &Input) -> ValueType {
+        let declared = self.options.input_types.get(&input.name);
+        let ty = declared.map_or_else(|| input.plain_type(), |declared| declared.ty.clone());
+        ValueType::new(
+            &self.policy,
+            if input.may_be_none() {
+                ty.optional()
+            } else {
+                ty
+            },
+        )
+    }
+
     /// The value in its standard spelling, or what it should have been.
     #[doc(hidden)]
     pub fn accept_input(&self, input: &Input, text: &str) -> Result<String, String> {
@@ -284,6 +314,7 @@ impl Program {
             "the types of the inputs".to_owned(),
             json!(self.options.input_types),
         );
+        parts.insert("`invariants`".to_owned(), self.invariants_json());
         parts.insert("`limits`".to_owned(), json!(self.options.limits));
         parts.insert("`output`".to_owned(), json!(self.options.output));
         parts.insert("`max_parallel`".to_owned(), mission.max_parallel.into());

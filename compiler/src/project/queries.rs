@@ -137,6 +137,10 @@ pub fn compile(db: &dyn Db, document: &Document) -> Compiled {
     }
     let mut stored_calls: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
     if let Some(lowered) = &mut lowered {
+        // A reader of format 1 would not check the invariants. Those of a built-in mission are proved, so it need not.
+        let is_in_format_1 =
+            document.is_built_in() || mission_dialect(db) == Dialect::Format1Mission;
+        lowered.options.needs_format_2 |= !lowered.options.invariants.is_empty() && !is_in_format_1;
         let has_errors = found.diagnostics.iter().any(Diagnostic::is_error);
         if lowered.mission.max_parallel > 1 && !has_errors {
             found

@@ -57,6 +57,7 @@ fn editing_one_mission_recompiles_neither_the_others_nor_the_policies() {
         }
     })));
     let mut compiler = Compiler {
+        prover: None,
         db: Database::new(
             files.clone(),
             Environment {

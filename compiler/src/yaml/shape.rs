@@ -91,9 +91,13 @@ impl Field {
     }
 
     /// Whether a run in format 1 can have this value of a key that changes how a run goes. `workspace: auto` does
-    /// nothing until a run is isolated, and that has an event of format 2.
+    /// nothing until a run is isolated, and that has an event of format 2. The built-in missions have `invariants`.
     pub fn fits_format_1(&self, value: &Node) -> bool {
-        self.name == "workspace" && value.text() == Some("auto")
+        match self.name {
+            "workspace" => value.text() == Some("auto"),
+            "invariants" => self.is_meant.is_some_and(|is_meant| is_meant(value)),
+            _ => false,
+        }
     }
 
     pub const fn watched(self) -> Field {

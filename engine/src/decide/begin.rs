@@ -4,8 +4,8 @@ use kittyc_compiler::{Action, Binding};
 
 use super::turn::Turn;
 use super::{
-    attempt, audit, body, expression, glossary, inputs, lanes, limits, products, retrospective,
-    term_sources, workspace,
+    attempt, audit, body, expression, glossary, inputs, invariants, lanes, limits, products,
+    retrospective, term_sources, workspace,
 };
 use crate::event::{Completed, Event, StepResult};
 use crate::{Instance, Notice, Result, Role, Task, TaskState, TermCheck, TermsPurpose, Work};
@@ -29,6 +29,9 @@ pub fn begin(turn: &mut Turn, task: &Task) -> Result<()> {
         .find(|name| !turn.run.has_input(mission, name))
     {
         inputs::ask_for(turn, task, name);
+        return Ok(());
+    }
+    if !invariants::allow_start(turn, task) {
         return Ok(());
     }
     if workspace::open_if_due(turn, task) {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::lanes;
 use super::turn::Turn;
-use super::values::seen_from;
+use super::values::{seen_from, tasks_before};
 use crate::event::changes::StepChanged;
 use crate::facts::{ChangedFile, FileStatus};
 use crate::{ChangeSource, Error, Result, ReviewedWork, Role, Task, TaskChanges, TaskId};
@@ -48,20 +48,8 @@ pub fn steps_before(program: &Program, step: usize) -> FxHashSet<usize> {
 /// The files that were changed by the steps that an audit depends on. Unless the list must be complete, it leaves
 /// out the steps whose changes are not known.
 pub fn before_audit(turn: &Turn, audit: &Task, must_be_complete: bool) -> Result<Vec<ChangedFile>> {
-    let mut workers = Vec::new();
-    for around in turn
-        .with_parents(audit)
-        .filter(|around| around.role != Role::Packages)
-    {
-        let mut upstream = Vec::from_iter(turn.program.tree.upstream_of(around.step));
-        upstream.sort_unstable();
-        for task in upstream
-            .into_iter()
-            .filter_map(|step| seen_from(turn, Some(audit), step).ok())
-        {
-            workers.extend(workers_in(turn, task));
-        }
-    }
+    let before = tasks_before(turn, audit).into_iter();
+    let mut workers = Vec::from_iter(before.flat_map(|task| workers_in(turn, task)));
     if !must_be_complete {
         workers.retain(|worker| is_known(turn, worker));
     }

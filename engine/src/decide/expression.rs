@@ -12,7 +12,7 @@ use super::turn::Turn;
 use super::{changed_files, values};
 use crate::event::Event;
 use crate::policy::reason_for;
-use crate::{Ending, Error, Instance, Result, State, Task, World, facts};
+use crate::{Ending, Error, Instance, Result, Task, facts};
 
 const TRUE: PolicyValue = PolicyValue::Bool(true);
 
@@ -88,6 +88,9 @@ pub fn render_optional(
 
 /// The JSON of a `with`, a `for_each` or an `output`.
 pub fn compute_json(turn: &mut Turn, task: Option<&Task>, computed: &Computed) -> Result<Value> {
+    if let Some(oracle) = turn.world.oracle() {
+        return oracle.compute(task, computed);
+    }
     computed.to_json(&mut |expression| {
         let (value, _) = evaluate(turn, Reader::of(task), expression)?;
         Ok(expression.to_json(&turn.program.policy, &value))
@@ -113,36 +116,87 @@ pub fn compute(
         })
 }
 
-/// Evaluates a test's `expect`. If it does not hold, returns each thing that it read, with its value.
-pub(crate) fn check_expectation(
-    program: &Program,
-    state: &State,
-    world: &dyn World,
+/// Evaluates an invariant or a test's `expect`. If it does not hold, returns what it has read, each as a clause.
+pub fn check(
+    turn: &Turn,
+    task: Option<&Task>,
     condition: &Expression,
-) -> Result<Option<Vec<(Reading, String)>>> {
-    let turn = Turn::new(program, state, world, Default::default());
+) -> Result<Option<Vec<String>>> {
+    const MOST_CHARACTERS_SHOWN: usize = 200;
+    let program = turn.program;
     let mut output = PolicyValue::None;
     if let (Some(Ending::Completed(Some(json))), Some((_, ty))) =
-        (&state.run().ending, &program.options.output)
+        (&turn.run.ending, &program.options.output)
     {
         output = ty
             .read(&program.policy, json, "the output")
             .unwrap_or(output);
     }
-    let arguments = gather(
-        &turn,
-        Reader {
-            task: None,
-            output: &output,
-        },
-        condition,
-    )?;
-    let (value, _) = condition.evaluate_for_log(&program.policy, &arguments, world)?;
-    let shown = arguments
-        .iter()
-        .enumerate()
-        .map(|(at, value)| condition.show_argument(&program.policy, at, value));
-    Ok((value != TRUE).then(|| condition.readings().cloned().zip(shown).collect()))
+    let reader = Reader {
+        task,
+        output: &output,
+    };
+    let arguments = gather(turn, reader, condition)?;
+    let (value, _) =
+        condition.evaluate_for_log(&program.policy, &arguments, &turn.tree_of(task))?;
+    if value == TRUE {
+        return Ok(None);
+    }
+    let mut clauses = Vec::new();
+    for (at, (reading, value)) in condition.readings().zip(&arguments).enumerate() {
+        if let Some(name) = name_of(program, reading) {
+            let shown = condition.show_argument(&program.policy, at, value);
+            let shown = String::from_iter(shown.chars().take(MOST_CHARACTERS_SHOWN));
+            clauses.push(format!("`{name}` is {shown}"));
+        }
+    }
+    Ok(Some(clauses))
+}
+
+/// As an expression spells it. None for what is too large to be worth showing.
+fn name_of(program: &Program, reading: &Reading) -> Option<String> {
+    let field = |step: &usize, name: &str| {
+        let id = &program.mission.steps[*step].id;
+        if id.chars().all(|c| c.is_alphanumeric() || c == '_') {
+            format!("steps.{id}.{name}")
+        } else {
+            format!("steps[{id:?}].{name}")
+        }
+    };
+    Some(match reading {
+        Reading::Fact(Fact::Output(step)) => field(step, "output"),
+        Reading::Fact(Fact::State(step)) => field(step, "state"),
+        Reading::Fact(Fact::Attempts(step)) => field(step, "attempts"),
+        Reading::Approved(step) => field(step, "approved"),
+        Reading::Rounds(step) => field(step, "rounds"),
+        Reading::Failure(step) => field(step, "failure"),
+        Reading::Files(step) => field(step, "files"),
+        Reading::Fact(Fact::Input(name)) | Reading::Argument { name, .. } => {
+            format!("inputs.{name}")
+        }
+        Reading::Fact(Fact::OwnOutput) => "output".to_owned(),
+        Reading::Fact(Fact::WorkPackage) => "work_package".to_owned(),
+        Reading::Fact(Fact::WorkPackages) => "work_packages".to_owned(),
+        Reading::Item(_) => "item".to_owned(),
+        Reading::Round(_) => "round".to_owned(),
+        Reading::Previous(_) => "previous".to_owned(),
+        Reading::Diff(_) | Reading::Fact(Fact::Events | Fact::Mission) => return None,
+    })
+}
+
+/// The value of one of an expression's readings, by its position. `output` is not among those that it can give.
+pub fn argument(
+    turn: &Turn,
+    task: Option<&Task>,
+    expression: &Expression,
+    at: usize,
+) -> Result<PolicyValue> {
+    let from_json =
+        |json: Value| Ok(expression.argument_from_json(&turn.program.policy, at, &json)?);
+    let reading = expression.readings().nth(at);
+    reading.map_or(Ok(PolicyValue::None), |reading| {
+        read(turn, Reader::of(task), reading, from_json)
+    })
 }
 
 fn evaluate(
@@ -150,6 +204,9 @@ fn evaluate(
     reader: Reader,
     expression: &Expression,
 ) -> Result<(PolicyValue, Vec<Arc<DecisionRecord>>)> {
+    if let Some(oracle) = turn.world.oracle() {
+        return Ok((oracle.evaluate(reader.task, expression)?, vec![]));
+    }
     let arguments = gather(turn, reader, expression)?;
     let tree = turn.tree_of(reader.task);
     let (value, records) = expression.evaluate_for_log(&turn.program.policy, &arguments, &tree)?;
@@ -231,6 +288,9 @@ fn read(
         Reading::Rounds(step) => {
             count(task_of(step).map_or(0, |task| turn.task_record(task).children().len()))
         }
+        Reading::Approved(step) => Ok(PolicyValue::Bool(
+            task_of(step).is_some_and(|audit| values::is_approved(turn, audit)),
+        )),
         Reading::Failure(step) => from_json(json!(
             task_of(step).and_then(|task| values::failure_of(turn, &task.id))
         )),

@@ -8,11 +8,12 @@ mod body;
 mod changed_files;
 mod changes;
 mod environment;
-mod expression;
+pub(crate) mod expression;
 mod failure;
 mod glossary;
 mod hand_out;
 mod inputs;
+mod invariants;
 mod item_keys;
 mod lanes;
 mod limits;
@@ -26,25 +27,27 @@ mod settings;
 mod term_sources;
 mod turn;
 mod typed_answer;
-mod values;
+pub(crate) mod values;
 mod verdict;
 mod workspace;
 
 use kittyc_compiler::{Code, Diagnostic, Program};
 
+pub(crate) use self::changed_files::{steps_before, workers_in};
 pub use self::changes::{derives_gate_scope, must_know_changes};
-pub(crate) use self::expression::check_expectation;
 use self::failure::fail;
 pub use self::inputs::accepted_inputs;
 pub use self::products::first_needed_step;
 pub use self::senses::{chosen_sense, term_settled};
-use self::turn::Turn;
+pub(crate) use self::turn::Turn;
 pub use self::turn::is_stopped_by;
+pub(crate) use self::typed_answer::MOST_MENDS;
 use crate::event::Event;
 use crate::next::{Next, next};
 use crate::{
-    Effect, Error, Input, MergeRequest, MoveOccasion, Notice, Outcome, Output, PreparePurpose,
-    Result, State, Task, TaskId, TermsPurpose, Transition, Trigger, Work, stop,
+    Effect, Ending, Error, Input, MergeRequest, MoveOccasion, Notice, Outcome, Output,
+    PreparePurpose, Result, State, Task, TaskId, TermsPurpose, Transition, Trigger, Work, halt,
+    stop,
 };
 
 /// What a run records and does because of one input. The same arguments always give the same answer.
@@ -134,6 +137,9 @@ fn on_tick(turn: &mut Turn) -> Result<()> {
         }),
         Next::Complete => complete(turn)?,
         Next::Wait(until) => {
+            if has_stopped_short(turn) {
+                invariants::allow_end(turn);
+            }
             turn.wake_at(until);
             turn.wake_at(turn.budget().deadline());
         }
@@ -141,7 +147,21 @@ fn on_tick(turn: &mut Turn) -> Result<()> {
     Ok(())
 }
 
+/// A run whose steps have all finished had its invariants checked before its end was recorded.
+fn has_stopped_short(turn: &Turn) -> bool {
+    let is_past_its_check = matches!(
+        turn.run.ending,
+        Some(Ending::Completed(_) | Ending::Stopped(_))
+    );
+    !turn.program.options.invariants.is_empty()
+        && !is_past_its_check
+        && halt::has_stopped(turn.program, turn.state)
+}
+
 fn complete(turn: &mut Turn) -> Result<()> {
+    if !invariants::allow_end(turn) {
+        return Ok(());
+    }
     if let Some(stopped) = turn
         .run
         .stopped

@@ -10,7 +10,7 @@ use crate::event::flow::AnswerRefused;
 use crate::{Attempt, MendRequest, Notice, Output, Task, Work};
 
 /// How often in one attempt an agent is asked to mend its answer.
-const MOST_MENDS: u32 = 2;
+pub const MOST_MENDS: u32 = 2;
 
 /// What the task has given, as expressions see it and as the log keeps it. The error says what does not fit.
 pub fn read(turn: &Turn, task: &Task, output: &Output) -> Result<(PolicyValue, String), String> {

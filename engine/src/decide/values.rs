@@ -78,8 +78,53 @@ pub fn state_of(turn: &Turn, reader: Option<&Task>, step: usize) -> StepState {
     }
 }
 
+/// The tasks that this one depends on: directly, through others, or through a group around it.
+pub fn tasks_before<'a>(turn: &Turn<'a>, task: &Task) -> Vec<&'a Task> {
+    let mut before = Vec::new();
+    for around in turn
+        .with_parents(task)
+        .filter(|around| around.role != Role::Packages)
+    {
+        let mut upstream = Vec::from_iter(turn.program.tree.upstream_of(around.step));
+        upstream.sort_unstable();
+        before.extend(
+            upstream
+                .into_iter()
+                .filter_map(|step| seen_from(turn, Some(task), step).ok()),
+        );
+    }
+    before
+}
+
+/// Whether a person has said yes, and nothing that the audit depends on has started again since.
+pub fn is_approved(turn: &Turn, audit: &Task) -> bool {
+    let record = turn.task_record(audit);
+    if !matches!(record.state, TaskState::Done { .. }) {
+        return false;
+    }
+    let is_child_approved = |id| turn.task(id).is_ok_and(|child| is_approved(turn, child));
+    match (audit.role, record.approval_event) {
+        (Role::Loop, _) => record.children().last().is_some_and(is_child_approved),
+        (Role::List | Role::Packages, _) => {
+            !record.children().is_empty() && record.children().iter().all(is_child_approved)
+        }
+        (_, Some(approval)) => {
+            let mut before = tasks_before(turn, audit).into_iter();
+            before.all(|earlier| turn.task_record(earlier).last_start_event < approval)
+        }
+        (_, None) => false,
+    }
+}
+
 /// `none` for a task that has failed, was skipped or has not ended.
 pub fn output_of(turn: &Turn, task: &Task) -> Result<PolicyValue> {
+    if let Some(unknown) = turn
+        .world
+        .oracle()
+        .and_then(|oracle| oracle.output_of(task))
+    {
+        return Ok(unknown);
+    }
     let record = turn.task_record(task);
     let event_id = record.last_end_event.as_deref().unwrap_or_default();
     let output_of_child = |id: &TaskId| output_of(turn, turn.task(id)?);

@@ -43,3 +43,39 @@ pub struct AnswerRefused {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
 }
+
+/// An invariant of the mission does not hold, or cannot be evaluated.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BrokenInvariant {
+    pub name: String,
+    /// The task that it keeps from starting. None for `at: end`.
+    pub step_id: Option<TaskId>,
+    pub holds: String,
+    /// What the condition has read, each as a clause such as "`steps.test.state` is failed".
+    pub found: Vec<String>,
+}
+
+impl BrokenInvariant {
+    pub fn message(&self) -> String {
+        let what = match &self.step_id {
+            Some(task) => format!("keeps `{task}` from starting"),
+            None => "does not hold at the end of the run".to_owned(),
+        };
+        let mut message = format!(
+            "the invariant `{}` {what}: `{}` is false",
+            self.name, self.holds
+        );
+        if !self.found.is_empty() {
+            message += &format!(" ({})", self.found.join(", "));
+        }
+        message
+    }
+
+    /// The end of a sentence that says what was about to happen.
+    pub fn although(&self) -> String {
+        if self.found.is_empty() {
+            return format!(", although `{}` is false", self.holds);
+        }
+        format!(", although {}", self.found.join(" and "))
+    }
+}

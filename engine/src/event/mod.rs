@@ -95,6 +95,8 @@ pub enum Event {
         step_id: TaskId,
     },
     AnswerRefused(flow::AnswerRefused),
+    /// Nothing but clean-ups starts until the run is resumed.
+    InvariantBroken(flow::BrokenInvariant),
     StepsReset(Reset),
     StepChanged(Arc<changes::StepChanged>),
     SettingsNoted(settings::NotedSettings),
@@ -191,6 +193,7 @@ impl Event {
             | Event::MergeRestarted { .. }
             | Event::WorkMerged { .. }
             | Event::WorkKept { .. }
+            | Event::InvariantBroken(_)
             | Event::AnswerRefused(_) => true,
             _ => false,
         };

@@ -20,6 +20,10 @@ impl Run {
         task.has_started = true;
         task.changed_at = at;
         task.blocked_text_hash = None;
+        let event = self.event_count;
+        for around in Vec::from_iter(self.with_parents(id).cloned()) {
+            self.task_mut(&around).last_start_event = event;
+        }
         self.output_terms.remove(id);
         self.start_watch(issued, at);
         if issued.is_agent_call() {

@@ -73,6 +73,8 @@ impl Run {
             undone: IndexSet::default(),
             rate_limited: IndexSet::default(),
             ending: None,
+            broken_invariants: vec![],
+            event_count: 1,
             rejections: vec![],
             overruled_rejections: vec![],
             glossary_versions: BTreeMap::new(),
@@ -97,6 +99,7 @@ impl Run {
 
     pub(crate) fn apply(&mut self, recorded: &Recorded) -> Touched {
         let mut touched = Touched::default();
+        self.event_count += 1;
         match &recorded.event {
             Event::MissionRunChanged(changed) => {
                 self.change_mission(changed);
@@ -149,6 +152,7 @@ impl Run {
                 used.add_call(refused.usage);
                 used.agent_calls += 1;
             }),
+            Event::InvariantBroken(broken) => self.broken_invariants.push(broken.clone()),
             Event::StepsReset(reset) => self.reset(reset, &mut touched),
             Event::StepChanged(changed) => self.end_watch(changed),
             Event::SettingsNoted(noted) => self.settings = Some(noted.clone()),
@@ -313,6 +317,7 @@ impl Run {
     }
 
     fn resume(&mut self, resumed: &Resumed) {
+        self.broken_invariants.clear();
         for id in std::mem::take(&mut self.rate_limited) {
             self.task_mut(&id).rate_limits = 0;
         }

@@ -19,7 +19,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 pub use self::changes::TaskChanges;
 pub(crate) use self::fold::Touched;
 pub use self::workspaces::Workspace;
-use crate::event::flow::Stopped;
+use crate::event::flow::{BrokenInvariant, Stopped};
 use crate::event::glossary::OutputChecked;
 use crate::event::settings::NotedSettings;
 use crate::event::workspace::{CheckedMerge, Isolation};
@@ -59,6 +59,10 @@ pub struct Run {
     /// The tasks whose last attempt their agent's provider has refused.
     pub rate_limited: IndexSet<TaskId, FxBuildHasher>,
     pub ending: Option<Ending>,
+    /// Those that were found broken since the run was last resumed.
+    pub broken_invariants: Vec<BrokenInvariant>,
+    /// How many events have been folded.
+    event_count: u64,
     /// Every rejection of an audit, oldest first.
     pub rejections: Vec<Rejection>,
     /// The rejections on the sides of forks that were not kept.
@@ -225,10 +229,12 @@ impl Run {
             .filter_map(|id| self.task(id).state.failure())
     }
 
-    /// Whether a task has failed in a way that `resume` tries again. A rejection only sends work back.
+    /// Whether something has stopped the run that `resume` tries again. A rejection only sends work back.
     pub fn needs_resume(&self) -> bool {
-        self.failures()
-            .any(|failure| failure.kind != FailureKind::Rejection && !failure.is_handled)
+        !self.broken_invariants.is_empty()
+            || self
+                .failures()
+                .any(|failure| failure.kind != FailureKind::Rejection && !failure.is_handled)
     }
 
     pub fn questions(&self) -> impl ExactSizeIterator<Item = &Question> {
@@ -249,7 +255,9 @@ impl Run {
 
     /// Whether an answer could move the run on now.
     pub fn can_use_answers(&self) -> bool {
-        self.ending.is_none() && self.failures().all(|failure| failure.is_handled)
+        self.ending.is_none()
+            && self.broken_invariants.is_empty()
+            && self.failures().all(|failure| failure.is_handled)
     }
 
     /// An unfinished group, list or loop shows what the tasks in it are doing.

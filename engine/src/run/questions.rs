@@ -29,7 +29,10 @@ impl Run {
         match (&question.kind, question.effect_of(&answered.answer)) {
             (_, Some(AnswerEffect::Waits)) => return,
             (_, Some(AnswerEffect::Approves)) => {
-                self.task_mut(&question.task).attempts += 1;
+                let approval_event = recorded.actor.is_person().then_some(self.event_count);
+                let audit = self.task_mut(&question.task);
+                audit.attempts += 1;
+                audit.approval_event = approval_event;
                 let output = Some(answered.note.clone().unwrap_or_default());
                 self.finish(&question.task, TaskEvent::Succeeded { output });
             }

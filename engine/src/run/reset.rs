@@ -59,6 +59,12 @@ impl Run {
             .extend(reset.steps.iter().chain(&reset.reopen).cloned());
     }
 
+    pub(crate) fn forget_attempts(&mut self, id: &TaskId) {
+        let task = self.task_mut(id);
+        task.attempts = 0;
+        task.may_have_acted = false;
+    }
+
     /// Makes a task pending. It keeps what no second try can take back: its attempts, its effect and its cost.
     pub(super) fn start_over(&mut self, id: &TaskId) -> &mut TaskRecord {
         self.questions.retain(|_, open| open.question.task != *id);

@@ -292,6 +292,11 @@ impl Schedule {
         self.cleanups.values().map(|at| &self.entries[*at].task)
     }
 
+    /// How many tasks it has had, as a measure of what a copy costs.
+    pub(crate) fn size(&self) -> usize {
+        self.entries.len()
+    }
+
     pub fn is_all_finished(&self) -> bool {
         self.unfinished == 0
     }

@@ -2,14 +2,16 @@
 
 mod player;
 mod script;
+pub(crate) mod story;
 mod world;
 
 use std::collections::BTreeSet;
 
-use kittyc_compiler::{Code, Diagnostic, Fact, MissionTest, Program, Reading};
+use kittyc_compiler::{Code, Diagnostic, MissionTest, Program};
 
-use self::player::Player;
-use crate::decide::check_expectation;
+pub(crate) use self::player::Player;
+use self::story::Happening;
+use crate::decide::{Turn, expression};
 
 /// How many lines of a failed test's run are shown, from its end.
 const MOST_LINES_SHOWN: usize = 40;
@@ -47,7 +49,19 @@ pub fn play(program: &Program, test: &MissionTest) -> Played {
             .extend(error.0.iter().flat_map(|cause| cause.labels.clone()));
         failure.help = error.0.into_iter().find_map(|cause| cause.help);
         failures.push(failure);
+    } else if let Some(broken) = player.state.run().broken_invariants.first() {
+        let mut failure = failed().at(
+            test.span.clone(),
+            format!("this run breaks the invariant `{}`", broken.name),
+        );
+        let mut invariants = program.options.invariants.iter();
+        if let Some(invariant) = invariants.find(|invariant| invariant.name == broken.name) {
+            failure = failure.at(invariant.holds.span.clone(), why_false(&broken.found));
+        }
+        failures.push(failure.detail("invariant", &broken.name));
     } else {
+        let world = player.world();
+        let turn = Turn::new(program, &player.state, &world, Default::default());
         let ends: &str = player.state.run().state(false).into();
         if ends != test.ends {
             let label = format!("the run should end `{}`, but it ends `{ends}`", test.ends);
@@ -59,55 +73,42 @@ pub fn play(program: &Program, test: &MissionTest) -> Played {
             );
         }
         for condition in &test.expect {
-            let label = match check_expectation(program, &player.state, &player.world(), condition)
-            {
+            let label = match expression::check(&turn, None, condition) {
                 Ok(None) => continue,
-                Ok(Some(read)) => why_false(program, &read),
+                Ok(Some(found)) => why_false(&found),
                 Err(error) => error.summary(),
             };
             failures.push(failed().at(condition.span.clone(), label));
         }
     }
     if let Some(first) = failures.first_mut() {
+        let story = Vec::from_iter(player.story.iter().map(|line| line.text.as_str()));
         *first = first
             .clone()
-            .note(story_in_short(&player.story))
-            .detail("run", &player.story);
+            .note(story_in_short(&story))
+            .detail("run", &story);
     }
+    let of_started = player
+        .story
+        .iter()
+        .filter(|line| line.kind != Happening::Skipped);
     Played {
         failures,
-        reached: player.reached,
+        reached: of_started
+            .filter_map(|line| Some(line.task.as_ref()?.1.step))
+            .collect(),
     }
 }
 
-/// What a condition read, such as "`steps.fix.state` is done".
-fn why_false(program: &Program, read: &[(Reading, String)]) -> String {
-    let field =
-        |step: &usize, name: &str| format!("steps.{}.{name}", program.mission.steps[*step].id);
-    let mut values = Vec::new();
-    for (reading, value) in read {
-        let name = match reading {
-            Reading::Fact(Fact::Output(step)) => field(step, "output"),
-            Reading::Fact(Fact::State(step)) => field(step, "state"),
-            Reading::Fact(Fact::Attempts(step)) => field(step, "attempts"),
-            Reading::Rounds(step) => field(step, "rounds"),
-            Reading::Failure(step) => field(step, "failure"),
-            Reading::Fact(Fact::Input(name)) => format!("inputs.{name}"),
-            Reading::Fact(Fact::OwnOutput) => "output".to_owned(),
-            _ => continue,
-        };
-        values.push(format!(
-            "`{name}` is {}",
-            String::from_iter(value.chars().take(200))
-        ));
-    }
-    if values.is_empty() {
+/// `found` is what a condition has read.
+pub(crate) fn why_false(found: &[String]) -> String {
+    if found.is_empty() {
         return "this is false".to_owned();
     }
-    format!("this is false: {}", values.join(", "))
+    format!("this is false: {}", found.join(", "))
 }
 
-fn story_in_short(story: &[String]) -> String {
+fn story_in_short(story: &[&str]) -> String {
     let left_out = story.len().saturating_sub(MOST_LINES_SHOWN);
     let mut text = "the run:".to_owned();
     if left_out > 0 {

@@ -3,17 +3,21 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use kittyc_compiler::{Code, Diagnostic, MissionTest, Program, TaskPattern, TurnPattern, counted};
+use kittyc_compiler::{
+    Code, Diagnostic, FailureCause, MissionTest, Program, ScriptedFailure, TaskPattern,
+    TurnPattern, counted,
+};
 
-use crate::event::StepResult;
 use crate::facts::{ChangedFile, FileStatus};
-use crate::{Failure, Instance, Result, State, Task, TaskId};
+use crate::{Failure, Instance, Result, State, Task, TaskId, simulated};
 
 pub struct Script<'t> {
     program: &'t Program,
     test: &'t MissionTest,
     /// For each of the test's answers, how many of its `each` have been given.
     given: RefCell<Vec<usize>>,
+    /// For each entry of `order`, whether a task has ended in its place.
+    ended: RefCell<Vec<bool>>,
     /// The items that the test names, by their step, once that step has had a list. True if a list had the item.
     named_items: RefCell<BTreeMap<(usize, &'t str), bool>>,
 }
@@ -24,6 +28,7 @@ impl<'t> Script<'t> {
             program,
             test,
             given: RefCell::new(vec![0; test.answers.len()]),
+            ended: RefCell::new(vec![false; test.order.len()]),
             named_items: RefCell::default(),
         }
     }
@@ -43,7 +48,7 @@ impl<'t> Script<'t> {
                     .iter()
                     .filter_map(move |(step, turn)| match turn {
                         TurnPattern::Item(item) => Some((pattern, *step, item.as_str())),
-                        TurnPattern::Round(_) => None,
+                        TurnPattern::Index(_) | TurnPattern::Round(_) => None,
                     })
             })
     }
@@ -89,26 +94,27 @@ impl<'t> Script<'t> {
         Ok(())
     }
 
-    /// The failure of the attempt with this number, if the test has it fail.
-    pub fn failure(&self, state: &State, task: &Task, attempt: u32) -> Option<Failure> {
-        let mut failures = self.test.failures.iter();
-        failures
-            .any(|failure| {
-                failure.attempt.is_none_or(|only| only == attempt)
-                    && names(&failure.tasks, state, task)
-            })
-            .then(|| {
-                Failure::new(
-                    StepResult::Failed,
-                    "fails, as the test says".to_owned(),
-                    String::new(),
-                )
-            })
+    /// Which of these causes fails the attempt with this number, if the test has it fail.
+    pub fn failure(
+        &self,
+        state: &State,
+        task: &Task,
+        attempt: u32,
+        causes: &[FailureCause],
+    ) -> Option<FailureCause> {
+        let applies = |failure: &&ScriptedFailure| {
+            causes.contains(&failure.cause)
+                && failure.attempt.is_none_or(|only| only == attempt)
+                && names(&failure.tasks, state, task)
+        };
+        Some(self.test.failures.iter().find(applies)?.cause)
     }
 
-    /// Like `failure`, for a task whose attempt has no job to give its number.
+    /// The failure of a task whose attempt has no job: an audit, or a group as a whole.
     pub fn next_failure(&self, state: &State, task: &Task) -> Option<Failure> {
-        self.failure(state, task, state.run().task(&task.id).attempts + 1)
+        let attempt = state.run().task(&task.id).attempts + 1;
+        self.failure(state, task, attempt, &[FailureCause::Work])
+            .map(simulated::failure)
     }
 
     /// The position of the answers that name the task most narrowly.
@@ -168,21 +174,19 @@ impl<'t> Script<'t> {
         Some(paths.iter().map(file).collect())
     }
 
-    /// What a task prints if the test gives it no answer.
-    pub fn emptiest_answer(&self, task: &Task) -> String {
-        let policy = &self.program.policy;
-        match &self.program.options.steps[task.step].flow.returns {
-            Some(ty) => ty.json_text(policy, &ty.emptiest_value(policy)),
-            None => String::new(),
-        }
+    /// The task's place in `order`: the first entry for it that is not used up, or else the last.
+    /// One that is not named there comes first.
+    pub fn place_in_order(&self, state: &State, task: &Task) -> Option<usize> {
+        let order = &self.test.order;
+        let mut places = (0..order.len()).filter(|at| names(&order[*at], state, task));
+        let first_unused = places.clone().find(|at| !self.ended.borrow()[*at]);
+        first_unused.or_else(|| places.next_back())
     }
 
-    /// The task's place in `order`. One that is not named there comes first.
-    pub fn place_in_order(&self, state: &State, task: &Task) -> Option<usize> {
-        self.test
-            .order
-            .iter()
-            .position(|pattern| names(pattern, state, task))
+    pub fn note_end(&self, state: &State, task: &Task) {
+        if let Some(place) = self.place_in_order(state, task) {
+            self.ended.borrow_mut()[place] = true;
+        }
     }
 }
 
@@ -197,6 +201,7 @@ fn names(pattern: &TaskPattern, state: &State, task: &Task) -> bool {
 fn is_turn(turn: &TurnPattern, state: &State, task: &Task) -> bool {
     match (turn, task.instance) {
         (TurnPattern::Round(wanted), Instance::Round(round)) => *wanted == round,
+        (TurnPattern::Index(wanted), Instance::Item(at)) => *wanted == at,
         (TurnPattern::Item(wanted), Instance::Package) => task
             .package
             .as_ref()

@@ -6,20 +6,17 @@ use kittyc_compiler::{Code, Expression, MissionTest, Product, Program, Tree};
 
 use super::script::Script;
 use crate::facts::{LoggedRow, WorkPackage};
+use crate::simulated::{self, MISSION_FOLDER, Package};
 use crate::{
     ChangeSource, Error, Failure, ItemKey, LaneName, MissionPlace, PackageLane, Packages,
     ProductState, Remains, Result, Role, State, Task, TaskId, World,
 };
 
-pub const SLUG: &str = "test";
-const MISSION_FOLDER: &str = "kitty-specs/test";
-
 /// What a test has made up, and what its run has changed of that.
 pub struct Setting<'t> {
     test: &'t MissionTest,
     pub script: Script<'t>,
-    /// Each with how often it has been moved.
-    packages: Vec<(WorkPackage, usize)>,
+    packages: Vec<Package>,
     /// The engine has asked for something that the test does not give, since it last decided.
     pub has_read_what_is_not_given: Cell<bool>,
     /// What went wrong while the engine asked for a stand-in.
@@ -35,18 +32,16 @@ pub struct TestWorld<'w, 't> {
 
 impl<'t> Setting<'t> {
     pub fn new(program: &'t Program, test: &'t MissionTest) -> Setting<'t> {
-        let packages = test.work_packages.iter().map(|package| WorkPackage {
-            id: package.id.clone(),
-            title: package.title.clone(),
-            file: None,
-            lane: package.lane.as_str().into(),
-            dependencies: package.dependencies.clone(),
-            dropped: false,
+        let packages = test.work_packages.iter().map(|given| {
+            let mut package = Package::new(&given.id, &given.lane);
+            package.facts.title.clone_from(&given.title);
+            package.facts.dependencies.clone_from(&given.dependencies);
+            package
         });
         Setting {
             test,
             script: Script::new(program, test),
-            packages: packages.map(|package| (package, 0)).collect(),
+            packages: packages.collect(),
             has_read_what_is_not_given: Cell::new(false),
             error: RefCell::default(),
             produced: vec![],
@@ -55,19 +50,18 @@ impl<'t> Setting<'t> {
 
     /// A test has no guards and no review gate, so every move is made.
     pub fn move_package(&mut self, id: &ItemKey, to: &LaneName) {
-        for (package, moves) in &mut self.packages {
-            if package.id == id.as_str() {
-                package.lane = to.clone();
-                *moves += 1;
+        for package in &mut self.packages {
+            if package.facts.id == id.as_str() {
+                package.move_to(to);
             }
         }
     }
 
-    fn find(&self, id: &ItemKey) -> Result<&(WorkPackage, usize)> {
+    fn find(&self, id: &ItemKey) -> Result<&Package> {
         let found = self
             .packages
             .iter()
-            .find(|(package, _)| package.id == id.as_str());
+            .find(|package| package.facts.id == id.as_str());
         found.ok_or_else(|| {
             Error::new(
                 Code::WorkPackageNotFound,
@@ -118,10 +112,7 @@ impl Tree for TestWorld<'_, '_> {
 
 impl World for TestWorld<'_, '_> {
     fn mission_place(&self) -> MissionPlace {
-        MissionPlace {
-            dir: MISSION_FOLDER.to_owned(),
-            change_mode: None,
-        }
+        simulated::mission_place()
     }
 
     fn packages(&self) -> Result<Packages> {
@@ -133,23 +124,18 @@ impl World for TestWorld<'_, '_> {
                 .setting
                 .packages
                 .iter()
-                .map(|(package, _)| package.clone())
+                .map(|package| package.facts.clone())
                 .collect(),
             warnings: vec![],
         })
     }
 
     fn package(&self, id: &ItemKey) -> Result<WorkPackage> {
-        Ok(self.setting.find(id)?.0.clone())
+        Ok(self.setting.find(id)?.facts.clone())
     }
 
     fn lane_of(&self, id: &ItemKey) -> Result<PackageLane> {
-        let (package, moves) = self.setting.find(id)?;
-        Ok(PackageLane {
-            lane: package.lane.clone(),
-            moves_from: package.lane.clone(),
-            last_move: Some(moves.to_string()),
-        })
+        Ok(self.setting.find(id)?.lane())
     }
 
     fn logged_rows(&self) -> Result<Vec<LoggedRow>> {

@@ -52,6 +52,7 @@ impl World for Memory<'_> {
             lane: self.lane(&package.id),
             dependencies: package.dependencies.clone(),
             dropped: false,
+            checkpoints: Default::default(),
         });
         Ok(Packages {
             all: all.collect(),

@@ -3,6 +3,7 @@
 use kittyc_compiler::{Code, Diagnostic, WorkPackage, listed};
 use kittyc_engine::facts;
 
+use super::state::checkpoints;
 use super::{PackageFiles, PackageState};
 use crate::store::LaneRows;
 use crate::{Lane, Project, Result};
@@ -94,6 +95,7 @@ impl<'a> Board<'a> {
             file: self.has_file(id).then(|| project.relative(&package.path)),
             lane: self.lane(id).into(),
             dropped: self.state(id).is_dropped,
+            checkpoints: checkpoints(self.rows, id, self.lane(id)),
             id: package.id,
             title: package.title,
             dependencies: package.dependencies,

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use kittyc_engine::facts::Checkpoints;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::Lane;
@@ -60,6 +61,21 @@ fn is_rollback(row: &MoveRow) -> bool {
     let is_from_review =
         row.from == Lane::InReview || (row.from == Lane::ForReview && row.review_ref().is_some());
     row.to == Lane::InProgress && is_from_review
+}
+
+/// What the package has been through. `lane` is where it is now, which for one with no row is all that is known.
+pub fn checkpoints(rows: &LaneRows, package: &str, lane: Lane) -> Checkpoints {
+    let moves = rows.moves_of(package);
+    let first_lane = moves.first().map_or(lane, |(_, row)| row.from);
+    let mut checkpoints = Checkpoints::default().after_move_by_hand(&first_lane.name());
+    for (_, row) in moves {
+        checkpoints = if row.is_by_step {
+            checkpoints.after_move_by_step(&row.to.name())
+        } else {
+            checkpoints.after_move_by_hand(&row.to.name())
+        };
+    }
+    checkpoints
 }
 
 /// The state of every package that the log names.

@@ -99,6 +99,14 @@ impl Stop {
                 cause: Diagnostic::new(Code::MissionStopped, &stopped.reason)
                     .detail("step_id", &stopped.step_id),
             },
+            Typed::InvariantBroken(broken) => Stop::Refused {
+                step: broken
+                    .step_id
+                    .as_ref()
+                    .map(ToString::to_string)
+                    .unwrap_or_default(),
+                cause: Diagnostic::new(Code::InvariantBroken, broken.message()),
+            },
             Typed::RateLimited(task) => Stop::Ready(Some(task.to_string())),
             Typed::Failed {
                 failure,

@@ -81,6 +81,7 @@ fn predicate(status: &TaskStatus) -> String {
             "is a `once` step that may have had its effect, so it waits for `resume --rerun`".into()
         }
         StoppedBy(failed) => format!("is ready, but the failure of `{failed}` has stopped the run"),
+        StoppedByInvariant(broken) => format!("is ready, but {}", broken.message()),
         WaitsForSlot => "is ready, and waits for its turn under `max_parallel`".into(),
         Ready => "is ready, and starts when the run goes on".into(),
     }

@@ -5,6 +5,7 @@ use kittyc_engine::{Run, accepted_inputs};
 
 use super::driver::Caller;
 use super::resume::Resume;
+use crate::context::prove;
 use crate::encoding::quoted;
 use crate::error::checked;
 use crate::history::frozen_program;
@@ -54,6 +55,7 @@ pub fn choose_program(
             }
             if resume.accept_changes {
                 check_fit(&present, run)?;
+                prove(caller.observer, &project.compiler(), &present)?;
                 return Ok(Chosen::Edited(present));
             }
             edit

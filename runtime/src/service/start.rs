@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kittyc_compiler::{Code, Diagnostic, Program, Target};
+use kittyc_compiler::{Code, Compiler, Diagnostic, Program, Target};
 use kittyc_engine::event::workspace::Isolation;
 use kittyc_engine::event::{Event, Started};
 use kittyc_engine::{Run, Schedule, SettingsMoment, StepId, accepted_inputs};
@@ -11,7 +11,7 @@ use super::driver::{Caller, Driver, DriverLock, stdlib_hash};
 use super::isolation::{self, Isolate};
 use super::resume::{Named, Resume};
 use super::select;
-use crate::context::accept;
+use crate::context::{accept, prove};
 use crate::error::checked;
 use crate::host::agents::{check_access, check_prices, named_agent};
 use crate::host::{Options, hooks, settings};
@@ -42,19 +42,22 @@ pub fn dry_run_with(
 ) -> Result<Program> {
     let options = Options::default();
     let (program, _) = prepare(project, observer, start, &options)?;
-    let context = Context::for_program(project, observer, &program, &project.compiler())?;
-    check_new_run(&context, &program, start, &options, isolate)?;
+    let compiler = project.compiler();
+    let context = Context::for_program(project, observer, &program, &compiler)?;
+    check_new_run(&context, &compiler, &program, start, &options, isolate)?;
     Ok(program)
 }
 
 /// Refuses a run whose work cannot be governed here. Returns how it is isolated, if it is.
 fn check_new_run(
     context: &Context,
+    compiler: &Compiler,
     program: &Program,
     start: &Start,
     options: &Options,
     isolate: Isolate,
 ) -> Result<Option<Isolation>> {
+    prove(context.observer, compiler, program)?;
     hooks::check_agents(
         context,
         program,
@@ -83,7 +86,9 @@ impl<'a> Driver<'a> {
         // Where it is known that the run is new, it is checked before its folder is made.
         let mut checked_early = None;
         if !has_run {
-            checked_early = Some(check_new_run(&context, &program, start, &options, isolate)?);
+            checked_early = Some(check_new_run(
+                &context, &compiler, &program, start, &options, isolate,
+            )?);
         }
         let failed =
             |error: Error| as_start_failure(error, &program.mission.key, start.slug.as_deref());
@@ -115,7 +120,7 @@ impl<'a> Driver<'a> {
 
         let isolation = match checked_early {
             Some(isolation) => isolation,
-            None => check_new_run(&context, &program, start, &options, isolate)?,
+            None => check_new_run(&context, &compiler, &program, start, &options, isolate)?,
         };
         let mission = &program.mission;
         let started = Started {

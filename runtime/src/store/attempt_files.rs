@@ -36,6 +36,11 @@ pub fn attempt_reference(task: &TaskId, attempt: u32) -> String {
     format!("step {task}, attempt {attempt}")
 }
 
+pub fn is_attempt_reference(text: &str) -> bool {
+    let without_number = text.trim_end_matches(|c: char| c.is_ascii_digit());
+    without_number.starts_with("step ") && without_number.ends_with(", attempt ")
+}
+
 /// What an attempt leaves for the retrospective.
 #[derive(Serialize, Deserialize)]
 pub struct Trace {

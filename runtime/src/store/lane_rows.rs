@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use rustc_hash::FxBuildHasher;
 
 use super::GateFindings;
+use super::attempt_files::is_attempt_reference;
 use super::row::{BadRow, Row};
 use crate::raw_json::{Raw, lenient};
 use crate::{Lane, encoding};
@@ -41,6 +42,8 @@ pub struct MoveRow {
     pub from: Lane,
     pub to: Lane,
     pub is_forced: bool,
+    /// The `lanes` of a mission's step have made it.
+    pub is_by_step: bool,
     /// A move to `canceled` for a reason that a person gave.
     pub is_canceled_on_purpose: bool,
     /// Who made a move that builds the package: one to `in_progress` or to `for_review`. It is a position in
@@ -115,6 +118,7 @@ impl LaneRows {
             from,
             to,
             is_forced: row.force.is_true(),
+            is_by_step: is_attempt_reference(row.reason.json().trim_matches('"')),
             is_canceled_on_purpose: to == Lane::Canceled && has_operators_reason(row),
             builder,
             rare: rare_fields(row, to),

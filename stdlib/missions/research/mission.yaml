@@ -213,6 +213,11 @@ audit_steps:
     rework: methodology
     attempts: 5
 
+invariants:
+  - name: signed_off_first
+    before: gathering
+    holds: not inputs.sign_off or (steps["spec-sign-off"].state == done and steps["plan-sign-off"].state == done)
+
 tests:
   - name: nobody is asked to sign off by default
     expect: ['steps["spec-sign-off"].state == skipped', 'steps["plan-sign-off"].state == skipped']

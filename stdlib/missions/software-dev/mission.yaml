@@ -283,6 +283,18 @@ audit_steps:
     rework: plan
     attempts: 5
 
+# A package that someone has moved on by hand, or whose gate they have skipped, counts as having passed.
+invariants:
+  - name: approved_only_after_review
+    before: accept
+    holds: work_packages.all(package => package.lane not in [approved, done] or package.reached_review == true)
+  - name: merged_only_past_the_gate
+    before: accept
+    holds: work_packages.all(package => package.lane not in [approved, done] or package.passed_gate == true)
+  - name: signed_off_first
+    before: tasks
+    holds: not inputs.sign_off or (steps["spec-sign-off"].state == done and steps["plan-sign-off"].state == done)
+
 tests:
   - name: a package that the review refuses is built again
     work_packages: [WP01, {id: WP02, dependencies: [WP01]}]

@@ -162,9 +162,27 @@ impl Assembly {
             .flat_map(|(output, _)| output.expressions());
         let output: Vec<Expression> = output.cloned().collect();
         let inputs_of_output = self.inputs_to_ask_for(&output);
+        let invariants = self.options.invariants.iter();
+        let inputs_of_invariants =
+            Vec::from_iter(invariants.map(|invariant| self.inputs_to_ask_for([&invariant.holds])));
         let (mut steps, mut step_options): (Vec<Step>, Vec<StepOptions>) =
             self.steps.into_iter().flatten().unzip();
-        keep_what_is_read(&mut steps, &mut step_options, &output);
+        let invariants = self
+            .options
+            .invariants
+            .iter()
+            .map(|invariant| &invariant.holds);
+        let read_later = Vec::from_iter(output.iter().chain(invariants));
+        keep_what_is_read(&mut steps, &mut step_options, &read_later);
+        for (invariant, inputs) in self.options.invariants.iter().zip(inputs_of_invariants) {
+            match invariant.before {
+                Some(step) => steps[step].reads_inputs.extend(inputs),
+                // A run may end at any step.
+                None => inputs
+                    .iter()
+                    .for_each(|name| self.inputs[name].required = Some(true)),
+            }
+        }
         if let Some(last) = steps
             .iter_mut()
             .find(|step| matches!(step.action, Action::Retrospective))
@@ -175,9 +193,18 @@ impl Assembly {
             .iter()
             .any(|options| options.flow.items.is_some());
         let reads_changes = step_options.iter().any(|options| options.flow.keeps_files);
-        self.options.needs_format_2 |=
-            goes_through_a_list || reads_changes || !self.options.input_types.is_empty();
+        let reads_approval = steps.iter().zip(&step_options).any(|(step, options)| {
+            let mut readings = expressions(step, options)
+                .into_iter()
+                .flat_map(Expression::readings);
+            readings.any(|reading| matches!(reading, Reading::Approved(_)))
+        });
+        self.options.needs_format_2 |= goes_through_a_list
+            || reads_changes
+            || reads_approval
+            || !self.options.input_types.is_empty();
         self.options.based_on = document.based_on().map(str::to_owned);
+        self.options.key_span = Some(document.key_span.clone());
         self.options.steps = step_options;
 
         let header = document.header();
@@ -202,14 +229,10 @@ impl Assembly {
 }
 
 /// What a step prints goes into the log only if some expression reads it later.
-fn keep_what_is_read(
-    steps: &mut [Step],
-    options: &mut [StepOptions],
-    mission_output: &[Expression],
-) {
-    let mut readings: Vec<Reading> = mission_output
+fn keep_what_is_read(steps: &mut [Step], options: &mut [StepOptions], of_mission: &[&Expression]) {
+    let mut readings: Vec<Reading> = of_mission
         .iter()
-        .flat_map(Expression::readings)
+        .flat_map(|expression| expression.readings())
         .cloned()
         .collect();
     for (at, (step, options)) in steps.iter().zip(&*options).enumerate() {

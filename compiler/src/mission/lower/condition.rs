@@ -26,7 +26,10 @@ impl Lowering<'_> {
     pub(super) fn when(&mut self, at: usize) -> Option<Expression> {
         let written = self.syntax(at).when.value()?;
         let consequence = format!("the step `{}` can never run", self.id(at));
+        let listed_before = self.found.diagnostics.len();
         let when = self.condition_that_can_hold(at, Moment::Choosing, written, consequence)?;
+        let is_reported = self.found.diagnostics.len() > listed_before;
+        self.types[at].is_switched_off = is_reported || when.readings().next().is_none();
         let own_item = Reading::Item(self.resolved.position(at));
         self.types[at].is_filtered = when.readings().any(|reading| *reading == own_item);
         self.types[at].present = self.shown_present(&when, &when.expr);

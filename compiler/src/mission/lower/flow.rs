@@ -8,7 +8,6 @@ use crate::mission::limits::Limits;
 use crate::mission::scope::{Moment, Position};
 use crate::mission::yaml_value::Scalars;
 use crate::policy::check::Found;
-use crate::policy::ir::Expr;
 use crate::policy::types::Type;
 use crate::yaml::Node;
 use crate::yaml::syntax::{Field, Syntax, Text};
@@ -238,15 +237,7 @@ impl Lowering<'_> {
             return given.filter(|_| syntax.is_for_each_package());
         };
         let most = given.unwrap_or(limits::ITEMS);
-        let known_length = match &items.list {
-            Computed::List(items) => items.len(),
-            Computed::Expression(list) => match &list.expr {
-                Expr::Literal(list) => list.items().len(),
-                Expr::Constant(id) => self.context.policy.constants[*id].value.items().len(),
-                _ => 0,
-            },
-            Computed::Literal(_) | Computed::Record(_) => 0,
-        };
+        let known_length = items.list.length(self.context.policy).unwrap_or(0);
         if known_length > most {
             let message = format!("this list has {known_length} items, and `max_items` is {most}");
             let long = limits::exceeded(message, "max_items", most)

@@ -48,7 +48,7 @@ impl Input {
     }
 
     /// The type of an input whose value is not JSON.
-    pub(super) fn plain_type(&self) -> Type {
+    pub(crate) fn plain_type(&self) -> Type {
         match self.kind {
             InputKind::String => Type::Text,
             InputKind::Boolean => Type::Bool,

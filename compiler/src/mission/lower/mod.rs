@@ -11,6 +11,7 @@ mod condition;
 mod flow;
 mod idle_keys;
 mod inputs;
+mod invariants;
 mod step;
 mod step_options;
 mod task_pattern;
@@ -120,6 +121,7 @@ impl<'a> Lowering<'a> {
         self.declare_output_types();
         let inherited = self.mission_settings(from_caller);
         self.steps_of(None, &inherited);
+        self.invariants();
         let declared = syntax
             .returns
             .value()

@@ -66,6 +66,15 @@ impl Lowering<'_> {
             parent: from_above.position,
             unit: self.unit,
             id_span: Some(graph.id_span(at)),
+            on_failure_span: syntax
+                .on_failure
+                .value()
+                .map(|value| self.document.span(value.range())),
+            rework_span: syntax
+                .rework
+                .value()
+                .map(|value| self.document.span(value.range())),
+            is_switched_off: self.types[at].is_switched_off,
             ..self.step_options(at, &step.action)
         };
         self.list_inputs(at, &mut step, &options);

@@ -6,7 +6,7 @@ use crate::mission::ir::Action;
 use crate::mission::scope::Position;
 use crate::mission::syntax::TestSyntax;
 use crate::mission::test_case::{
-    MissionTest, ScriptedAnswers, ScriptedFailure, TaskPattern, TestPackage,
+    FailureCause, MissionTest, ScriptedAnswers, ScriptedFailure, TaskPattern, TestPackage,
 };
 use crate::policy::types::Type;
 use crate::yaml::Node;
@@ -55,6 +55,8 @@ impl Lowering<'_> {
                 .items()
                 .filter_map(|key| self.task_pattern(key))
                 .collect(),
+            jobs: syntax.jobs.value().map(|jobs| jobs as usize),
+            isolates: syntax.isolate.value() == Some(true),
             files: syntax.files.key().map(|_| syntax.files.strings()),
             work_packages: self.test_packages(syntax),
             expect,
@@ -177,7 +179,12 @@ impl Lowering<'_> {
 
     fn failure(&mut self, written: &Node) -> Option<ScriptedFailure> {
         let key = Text::read(written).or_else(|| Text::read(written.get("step")))?;
+        let is_named = |cause: &FailureCause| written.get("by").text() == Some(cause.name());
         Some(ScriptedFailure {
+            cause: FailureCause::ALL
+                .into_iter()
+                .find(is_named)
+                .unwrap_or(FailureCause::Work),
             tasks: self.task_pattern(key)?,
             attempt: written
                 .get("attempt")

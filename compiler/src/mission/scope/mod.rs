@@ -37,6 +37,12 @@ pub enum Position<'a> {
     End,
     /// A test's `expect`, with the type of the mission's `output` if it has one.
     Test(Option<&'a Type>),
+    /// An invariant's `holds`, with the step at whose start it is checked.
+    Invariant {
+        before: Option<usize>,
+        /// It need not allow for an output that is missing.
+        assumes_outputs: bool,
+    },
 }
 
 /// How far a step has got when one of its expressions is evaluated. Each sees all that those before it see.
@@ -62,6 +68,7 @@ pub struct StepTypes {
     pub item: Option<Type>,
     /// Its `when` is evaluated for each item.
     pub is_filtered: bool,
+    pub is_switched_off: bool,
     /// What its `when` shows not to be `none`.
     pub present: Vec<Reading>,
 }

@@ -11,6 +11,7 @@ impl InMission<'_> {
     pub(super) fn steps_around(&self) -> impl Iterator<Item = usize> {
         let own = match self.position {
             Position::Step(step, _) => Some(step),
+            Position::Invariant { before, .. } => before,
             _ => None,
         };
         own.into_iter()
@@ -21,6 +22,7 @@ impl InMission<'_> {
     fn is_within(&self, step: usize, from: Moment) -> bool {
         match self.position {
             Position::Step(own, moment) if own == step => moment >= from,
+            Position::Invariant { before, .. } if before == Some(step) => Moment::Working >= from,
             _ => self.steps_around().any(|around| around == step),
         }
     }
@@ -52,6 +54,12 @@ impl InMission<'_> {
 
     /// A test says what it expects, so it need not allow for `none`.
     pub(super) fn is_present(&self, reading: &Reading) -> bool {
+        if let Position::Invariant {
+            assumes_outputs, ..
+        } = self.position
+        {
+            return assumes_outputs && matches!(reading, Reading::Fact(Fact::Output(_)));
+        }
         matches!(self.position, Position::Test(_))
             || self
                 .steps_around()
@@ -73,8 +81,11 @@ impl InMission<'_> {
             .find(|around| parents[*around] == parents[step])
     }
 
-    /// Whether the step may not have ended, or may have failed, since the expression belongs to a clean-up.
+    /// Whether the step may not have ended, or may have failed, since the expression is an invariant or belongs to a clean-up.
     fn is_read_early(&self, ways: &[usize]) -> bool {
+        if let Position::Invariant { .. } = self.position {
+            return true;
+        }
         let reader = ways
             .last()
             .and_then(|outermost| self.reader_beside(*outermost));
@@ -171,7 +182,7 @@ impl InMission<'_> {
         let nested = self.step_and_outer_groups(step);
         let outermost = *nested.last()?;
         match self.position {
-            Position::Test(_) => return None,
+            Position::Test(_) | Position::Invariant { .. } => return None,
             Position::Start => {
                 let message = format!("`{id}` has not run when the mission starts");
                 return Some((
@@ -219,6 +230,9 @@ impl InMission<'_> {
         let mut fields: Vec<&str> = of_turns.filter(|name| self.sees_turn(step, name)).collect();
         if fields.is_empty() {
             fields = vec!["output", "state", "attempts", "files", "diff"];
+            if self.resolved.graph.is_audit(step) {
+                fields.push("approved");
+            }
             if self.can_see_failed(step) {
                 fields.push("failure");
             }
@@ -316,6 +330,9 @@ impl Scope<'_> {
                 ));
             }
             "diff" => return Some((Reading::Diff(position), Type::Text)),
+            "approved" if fields.contains(&name) => {
+                return Some((Reading::Approved(position), Type::Bool));
+            }
             "rounds" if fields.contains(&name) => {
                 return Some((Reading::Rounds(position), Type::Int));
             }

@@ -3,7 +3,7 @@
 //! A mission may have had one of these keys for its own use before kittyc gave it a meaning. So each has a
 //! test that tells whether a value is meant for kittyc.
 
-use super::testing::{TEST, are_tests};
+use super::testing::{INVARIANT, TEST, are_invariants, are_tests};
 use super::{AUDIT_STEP, STEP};
 use crate::mission::limits::Measure;
 use crate::spelling;
@@ -180,6 +180,12 @@ pub const MISSION_FLOW: &[Field] = &[
         "Runs that `kittyc test` plays with made-up answers.",
     )
     .meant_if(are_tests),
+    optional(
+        "invariants",
+        List(&INVARIANT),
+        "What must hold in every run. `kittyc check` proves each, or shows a run that breaks it.",
+    )
+    .meant_if(are_invariants),
 ];
 
 fn is_boolean(value: &Node) -> bool {

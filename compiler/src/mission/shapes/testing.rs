@@ -1,6 +1,7 @@
-//! The keys of a mission's `tests`.
+//! The keys of a mission's `tests` and `invariants`.
 
 use super::LANES;
+use crate::mission::test_case::FailureCause;
 use crate::yaml::Node;
 use crate::yaml::shape::Shape::{self, *};
 use crate::yaml::shape::{closed, optional, required};
@@ -8,6 +9,7 @@ use crate::yaml::shape::{closed, optional, required};
 const FAILURE: Shape = closed!("a failure":
     required("step", Verbatim, "The step that fails."),
     optional("attempt", Integer(1, 1000), "The one attempt that fails. Left out: each of them."),
+    optional("by", OneOf(&FailureCause::NAMES), "What fails it. `work` by default."),
 );
 
 const PACKAGE: Shape = closed!("a work package":
@@ -24,6 +26,8 @@ pub const TEST: Shape = closed!("a test":
     optional("changes", Dictionary(&List(&Verbatim)), "The paths that each step changes, by its id. They are judged by `writes` and by the `changes` policy."),
     optional("fails", List(&TextOr(&FAILURE)), "The steps that fail at each attempt, or `{step: ID, attempt: N}` for one attempt."),
     optional("order", List(&Verbatim), "The order in which steps that run side by side end."),
+    optional("jobs", Integer(1, 1024), "How many steps run at once, as with `run --jobs`."),
+    optional("isolate", Bool, "`true` plays the run as with `run --isolate`."),
     optional("files", List(&Verbatim), "The files that exist, from the project's root or the mission's folder."),
     optional("work_packages", List(&TextOr(&PACKAGE)), "The work packages."),
     optional("expect", List(&Verbatim), "Conditions that must hold at the end. They may name any step."),
@@ -41,4 +45,22 @@ pub fn are_tests(value: &Node) -> bool {
             || item.key(crate::spelling::HOLE).is_some()
     };
     value.is_list() && (value.items().is_empty() || value.items().iter().any(is_test))
+}
+
+pub const INVARIANT: Shape = closed!("an invariant":
+    required("name", NonEmpty, "What it promises, such as `approved_first`."),
+    optional("before", Verbatim, "The step at whose start it must hold."),
+    optional("at", OneOf(&["end"]), "With `end`, it must hold whenever the run stops, other than to ask."),
+    required("holds", Verbatim, "The condition. It may name any step."),
+);
+
+/// Not a list of sentences.
+pub fn are_invariants(value: &Node) -> bool {
+    let is_invariant = |item: &Node| {
+        let mut keys = ["holds", "before", "at", crate::spelling::HOLE].into_iter();
+        keys.any(|key| item.key(key).is_some())
+    };
+    is_invariant(value)
+        || (value.is_list() && value.items().is_empty())
+        || value.items().iter().any(is_invariant)
 }

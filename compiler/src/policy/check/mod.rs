@@ -19,7 +19,6 @@ use std::sync::Arc;
 
 use kittyc_grammar::{SyntaxError, ast};
 
-pub(super) use self::order::expressions;
 use super::ir::{Expr, MissionBlock, Policy};
 use super::types::Type;
 use super::value::Value;

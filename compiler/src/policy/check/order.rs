@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use crate::graph::{Dependencies, cycle_path};
 use crate::limits::{self, CALL_NESTING};
 use crate::policy::eval::{Env, Evaluator, NoTree};
-use crate::policy::ir::{Decision, Expr, Policy, Subject, Symbol};
+use crate::policy::ir::{Expr, Policy, Symbol};
 use crate::policy::prove::prove;
 use crate::policy::types::Type;
 use crate::{Code, Diagnostic, Label, Span};
@@ -57,33 +57,6 @@ impl<'p> Definition<'p> {
     }
 }
 
-pub fn expressions(decision: &Decision) -> Vec<&Expr> {
-    let mut all: Vec<&Expr> = decision
-        .invariants
-        .iter()
-        .map(|invariant| &invariant.holds)
-        .collect();
-    for rule in &decision.rules {
-        all.extend(
-            rule.when
-                .iter()
-                .chain([&rule.body])
-                .map(|clause| &clause.expr)
-                .chain(&rule.because),
-        );
-        match &rule.subject {
-            Subject::Input => {}
-            Subject::Each(of, _) | Subject::Variant(_, of) => all.push(of),
-            Subject::Pair(sides) => all.extend(
-                sides
-                    .iter()
-                    .flat_map(|side| side.key.iter().chain(&side.differs)),
-            ),
-        }
-    }
-    all
-}
-
 /// Sorted by symbol.
 fn definitions(policy: &Policy) -> Vec<Definition<'_>> {
     let define = Definition::new;
@@ -115,7 +88,7 @@ fn definitions(policy: &Policy) -> Vec<Definition<'_>> {
             .decisions
             .iter()
             .zip(0..)
-            .map(|(d, id)| define(Symbol::Decision(id), &d.name, expressions(d))),
+            .map(|(d, id)| define(Symbol::Decision(id), &d.name, d.expressions())),
     );
     for definition in &mut all {
         let parameters = if let Symbol::Decision(id) = definition.symbol {

@@ -1,12 +1,15 @@
 //! Sets of inputs, as ordered decision diagrams over ranges of whole numbers. Equal sets are the same node.
 
-use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub type Set = u32;
 pub const EMPTY: Set = 0;
 pub const ALL: Set = 1;
 
 /// The search has gone past its bound, so nothing is known.
+#[derive(Debug)]
 pub struct TooHard;
 
 const MOST_WORK: usize = 600_000;
@@ -14,14 +17,17 @@ const MOST_WORK: usize = 600_000;
 const MOST_VARIABLES: usize = 1500;
 
 /// Each edge takes the values up to and including its bound.
-type Edges = Box<[(i64, Set)]>;
+type Edges = Box<[(i128, Set)]>;
+
+/// For each variable that matters on one way into a set, the least and the most that it may be there.
+pub type Model = FxHashMap<usize, (i128, i128)>;
 
 pub struct Diagram {
-    ranges: Vec<(i64, i64)>,
+    ranges: Vec<(i128, i128)>,
     nodes: Vec<(usize, Edges)>,
     interned: FxHashMap<(usize, Edges), Set>,
     combined: FxHashMap<(Operation, Set, Set), Set>,
-    work: usize,
+    pub work: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -52,7 +58,7 @@ impl Diagram {
         }
     }
 
-    pub fn variable(&mut self, least: i64, most: i64) -> usize {
+    pub fn variable(&mut self, least: i128, most: i128) -> usize {
         self.ranges.push((least, most));
         self.ranges.len() - 1
     }
@@ -60,24 +66,24 @@ impl Diagram {
     /// The inputs where the variable is from `least` to `most`.
     pub fn between(&mut self, variable: usize, least: i128, most: i128) -> Set {
         let (floor, ceiling) = self.ranges[variable];
-        let least = least.max(floor.into());
-        let most = most.min(ceiling.into());
+        let least = least.max(floor);
+        let most = most.min(ceiling);
         if least > most {
             return EMPTY;
         }
-        let below = (least > floor.into()).then(|| (least as i64 - 1, EMPTY));
-        let above = (most < ceiling.into()).then_some((ceiling, EMPTY));
+        let below = (least > floor).then(|| (least - 1, EMPTY));
+        let above = (most < ceiling).then_some((ceiling, EMPTY));
         self.node(
             variable,
             below
                 .into_iter()
-                .chain([(most as i64, ALL)])
+                .chain([(most, ALL)])
                 .chain(above)
                 .collect(),
         )
     }
 
-    fn node(&mut self, variable: usize, mut edges: Vec<(i64, Set)>) -> Set {
+    fn node(&mut self, variable: usize, mut edges: Vec<(i128, Set)>) -> Set {
         edges.dedup_by(|later, earlier| {
             earlier.0 = if later.1 == earlier.1 {
                 later.0
@@ -153,26 +159,96 @@ impl Diagram {
         Ok(set)
     }
 
-    /// Values for the variables that matter on one way into the set, each as near to zero as may be.
-    pub fn member(
-        &self,
-        mut set: Set,
-        mut choose: impl FnMut(usize) -> usize,
-    ) -> FxHashMap<usize, i64> {
-        let mut values = FxHashMap::default();
+    /// The inputs that are outside `condition` or inside `consequence`.
+    pub fn implies(&mut self, condition: Set, consequence: Set) -> Result<Set, TooHard> {
+        let exceptions = self.without(condition, consequence)?;
+        self.without(ALL, exceptions)
+    }
+
+    /// The variables that the set depends on.
+    pub fn variables_of(&self, set: Set) -> BTreeSet<usize> {
+        let mut variables = BTreeSet::new();
+        let mut seen = FxHashSet::default();
+        let mut unvisited = vec![set];
+        while let Some(set) = unvisited.pop() {
+            if set > ALL && seen.insert(set) {
+                let (variable, edges) = &self.nodes[set as usize];
+                variables.insert(*variable);
+                unvisited.extend(edges.iter().map(|(_, next)| *next));
+            }
+        }
+        variables
+    }
+
+    /// The inputs that are in the set for some values of these variables.
+    pub fn forgetting(&mut self, set: Set, variables: &BTreeSet<usize>) -> Result<Set, TooHard> {
+        self.forget(set, variables, &mut FxHashMap::default())
+    }
+
+    fn forget(
+        &mut self,
+        set: Set,
+        variables: &BTreeSet<usize>,
+        done: &mut FxHashMap<Set, Set>,
+    ) -> Result<Set, TooHard> {
+        if set <= ALL || variables.is_empty() {
+            return Ok(set);
+        }
+        if let Some(known) = done.get(&set) {
+            return Ok(*known);
+        }
+        let (variable, mut edges) = self.nodes[set as usize].clone();
+        for (_, next) in &mut edges {
+            *next = self.forget(*next, variables, done)?;
+        }
+        let mut result = EMPTY;
+        if variables.contains(&variable) {
+            for (_, next) in edges {
+                result = self.or(result, next)?;
+            }
+        } else {
+            result = self.node(variable, edges.into());
+        }
+        done.insert(set, result);
+        Ok(result)
+    }
+
+    /// One way into a set that is not empty. `choose` picks among so many edges, of which the first is nearest to zero.
+    pub fn model(&self, mut set: Set, mut choose: impl FnMut(usize) -> usize) -> Model {
+        let mut model = Model::default();
         while set > ALL {
             let (variable, edges) = &self.nodes[set as usize];
-            let floors = [self.ranges[*variable].0]
-                .into_iter()
-                .chain(edges.iter().map(|(bound, _)| bound.saturating_add(1)));
-            let open: Vec<_> = floors
-                .zip(edges)
-                .filter(|(_, (_, next))| *next != EMPTY)
-                .collect();
-            let (floor, (bound, next)) = open[choose(open.len())];
-            values.insert(*variable, 0.clamp(floor, *bound));
-            set = *next;
+            let mut open = Vec::new();
+            let mut floor = self.ranges[*variable].0;
+            for (bound, next) in edges {
+                if *next != EMPTY {
+                    open.push(((floor, *bound), *next));
+                }
+                floor = bound.saturating_add(1);
+            }
+            open.sort_by_key(|(range, _)| {
+                let nearest = nearest_to_zero(*range);
+                (nearest < 0, nearest.unsigned_abs())
+            });
+            let (range, next) = open[choose(open.len())];
+            model.insert(*variable, range);
+            set = next;
         }
-        values
+        model
     }
+
+    /// Whether the set has the input in which each variable is as near to zero as the model allows.
+    pub fn contains(&self, mut set: Set, model: &Model) -> bool {
+        while set > ALL {
+            let (variable, edges) = &self.nodes[set as usize];
+            let value = nearest_to_zero(*model.get(variable).unwrap_or(&self.ranges[*variable]));
+            let edge = edges.iter().find(|(bound, _)| value <= *bound);
+            set = edge.map_or(EMPTY, |(_, next)| *next);
+        }
+        set == ALL
+    }
+}
+
+pub fn nearest_to_zero((least, most): (i128, i128)) -> i128 {
+    0.clamp(least, most)
 }

@@ -1,21 +1,35 @@
 //! Proves that a decision answers every input, that each rule can fire, and that each invariant holds. A refutation
 //! is always an input that the evaluator has confirmed. With neither, it says so.
 
+mod compare;
 mod decimals;
-mod diagram;
-mod symbolic;
-mod witness;
+mod decisions;
+pub(crate) mod diagram;
+mod lists;
+mod operations;
+pub(crate) mod symbolic;
+mod texts;
+mod unknowns;
+pub(crate) mod witness;
 
 use std::cell::Cell;
 use std::hash::BuildHasher;
 
+use self::decisions::Firing;
 use self::diagram::{ALL, EMPTY, Set};
-use self::symbolic::{Cases, Firing, Known, Scope, Symbolic};
+use self::symbolic::{Cases, Known, Scope, Symbolic, exactly};
+use self::witness::{Example, Wanted};
 use super::eval::{Decided, Env, Evaluator, Fault, NoTree, Tree};
 use super::ir::{Clause, Decision, Expr, Invariant, Policy};
 use super::types::Type;
 use super::value::Value;
 use crate::{Code, Diagnostic, Span};
+
+const TRIES: usize = 3000;
+
+fn parameter_key(at: usize) -> String {
+    format!("parameter {at}")
+}
 
 /// A working tree that has about half of all paths. Which half depends on its number, and 0 has all.
 struct SomeTree(u64);
@@ -51,7 +65,7 @@ pub(crate) fn prove(policy: &Policy, at: usize, out: &mut Vec<Diagnostic>) -> Ve
         .parameters
         .iter()
         .enumerate()
-        .map(|(at, parameter)| symbolic.unknown(witness::parameter_key(at), &parameter.ty));
+        .map(|(at, parameter)| symbolic.input(parameter_key(at), &parameter.ty));
     let scope = parameters.collect::<Known<_>>().map(Scope::new).ok();
     let firing = scope
         .as_ref()
@@ -93,20 +107,29 @@ impl Proof<'_> {
         let policy = self.symbolic.policy;
         let tree = Cell::new(0);
         let has_served = Cell::new(false);
-        let confirms = |arguments: &[Value]| {
+        let confirms = |example: &Example| {
             let trees: [&dyn Tree; 2] = [&NoTree, &SomeTree(tree.get())];
             let shown = trees.into_iter().find_map(|tree| {
                 let evaluator = Evaluator::new(policy, tree).with_little_fuel();
-                is_shown(&evaluator, arguments).map(|shown| (shown, evaluator.answers.take()))
+                is_shown(&evaluator, &example.values).map(|shown| (shown, evaluator.answers.take()))
             });
             // Each try has another tree, until one has served.
             has_served.set(has_served.get() || shown.is_some());
             tree.set(tree.get() + u64::from(!has_served.get()));
             shown
         };
-        let (arguments, (shown, answers)) =
-            witness::find(&self.symbolic, self.decision, set, confirms)?;
         let parameters = &self.decision.parameters;
+        let inputs = parameters.iter().enumerate();
+        let wanted = Wanted {
+            set: set.unwrap_or(ALL),
+            inputs: inputs
+                .map(|(at, parameter)| (parameter_key(at), parameter.ty.clone()))
+                .collect(),
+            expressions: self.decision.expressions(),
+            tries: TRIES,
+        };
+        let (example, (shown, answers)) = witness::find(&self.symbolic, &wanted, confirms)?;
+        let arguments = example.values;
         let mut problem = problem(shown).note(format!(
             "for example: {}({})",
             self.decision.name.text(),
@@ -127,9 +150,12 @@ impl Proof<'_> {
         )
     }
 
-    fn gap(&self) -> Option<Diagnostic> {
+    fn gap(&mut self) -> Option<Diagnostic> {
         let decision = self.decision;
-        let unanswered = self.firing.as_ref().map(|firing| firing.unanswered);
+        let unanswered = self
+            .firing
+            .as_ref()
+            .map(|firing| self.symbolic.refined(firing.unanswered));
         if unanswered == Some(EMPTY) || decision.rules.iter().any(|rule| rule.always_answers) {
             return None;
         }
@@ -177,18 +203,14 @@ impl Proof<'_> {
                 firing.result.clone(),
                 self.symbolic.sets.without(ALL, firing.unanswered)?,
             ),
-            None if self.scope.parameters.len() == self.decision.parameters.len() => (
-                self.symbolic
-                    .unknown("result".to_owned(), &self.decision.result)?,
-                ALL,
-            ),
-            None => return Ok(ALL),
+            None if self.scope.parameters.len() < self.decision.parameters.len() => return Ok(ALL),
+            None => (self.symbolic.result_of(self.decision, &self.scope)?, ALL),
         };
         let mut scope = self.scope.clone();
         scope.parameters.push(result);
-        self.symbolic
-            .truth(&invariant.holds, &scope)
-            .and_then(|holds| self.symbolic.sets.without(answered, holds))
+        let holds = self.symbolic.truth(&invariant.holds, &scope)?;
+        let suspects = self.symbolic.sets.without(answered, holds)?;
+        Ok(self.symbolic.refined(suspects))
     }
 
     fn refute(&mut self, invariant: &Invariant) -> Option<Diagnostic> {
@@ -238,7 +260,7 @@ impl Proof<'_> {
         self.counterexample(suspects, breaks, broken).or_else(|| {
             let unproven = Diagnostic::new(Code::PolicyUnproven, format!("cannot prove the invariant `{name}`, nor find an input that breaks it"));
             let unproven = unproven.at(invariant.name.clone(), "").note("it is checked at each evaluation instead, and blocks if it fails");
-            Some(unproven.help("only enums, options, booleans and comparisons with literals are reasoned about exactly").detail("invariant", name))
+            Some(unproven.help("only enums, options, booleans, comparisons with literals, literal patterns, `any` and `all` are reasoned about exactly").detail("invariant", name))
         })
     }
 
@@ -247,11 +269,15 @@ impl Proof<'_> {
             return Ok(vec![]);
         };
         let mut warnings = Vec::new();
-        for (at, rule) in rules
-            .iter()
-            .enumerate()
-            .filter(|(at, _)| firing.fires[*at] == EMPTY)
-        {
+        for (at, rule) in rules.iter().enumerate() {
+            // Patterns take long to compare, so that is done only for the project's own rules.
+            let mut fires = firing.fires[at];
+            if !rule.name.source.is_builtin() {
+                fires = self.symbolic.refined(fires);
+            }
+            if fires != EMPTY {
+                continue;
+            }
             // The standard library has rules that are off until a project overrides a constant.
             let reads_a_constant = |clause: &Clause| {
                 clause
@@ -273,7 +299,8 @@ impl Proof<'_> {
                 .detail("rule", rule.name.text());
             let mut covering = Vec::new();
             for (earlier, fires) in rules.iter().zip(&firing.fires).take(at) {
-                if self.symbolic.sets.and(*fires, firing.matches[at])? != EMPTY {
+                let taken = self.symbolic.sets.and(*fires, firing.matches[at])?;
+                if self.symbolic.refined(taken) != EMPTY {
                     warning = warning.at(earlier.name.clone(), "this rule answers first");
                     covering.push(earlier.name.text());
                 }
@@ -303,24 +330,21 @@ pub(crate) fn never_holds(
     parameters: &[(&Type, Vec<Value>)],
 ) -> bool {
     let mut symbolic = Symbolic::new(policy);
-    let mut parameter =
-        |(at, (ty, options)): (usize, &(&Type, Vec<Value>))| match options.len() as i64 {
-            0 => symbolic.unknown(witness::parameter_key(at), ty),
-            count => {
-                let variable = symbolic.sets.variable(0, count - 1);
-                symbolic
-                    .one_of(variable, options.clone(), ALL)
-                    .map(Cases::from)
-            }
-        };
+    let mut parameter = |(at, (ty, options)): (usize, &(&Type, Vec<Value>))| {
+        if options.is_empty() {
+            return symbolic.input(parameter_key(at), ty);
+        }
+        symbolic.input_among(
+            parameter_key(at),
+            options.iter().cloned().map(exactly).collect(),
+        )
+    };
     let scope = parameters
         .iter()
         .enumerate()
         .map(&mut parameter)
         .collect::<Known<_>>()
         .map(Scope::new);
-    matches!(
-        scope.and_then(|scope| symbolic.truth(condition, &scope)),
-        Ok(EMPTY)
-    )
+    let holds = scope.and_then(|scope| symbolic.truth(condition, &scope));
+    holds.is_ok_and(|holds| symbolic.refined(holds) == EMPTY)
 }

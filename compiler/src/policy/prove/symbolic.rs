@@ -1,20 +1,23 @@
 //! Evaluates an expression for all inputs at once.
 //!
-//! Enums, booleans, options and comparisons with literals are exact. Anything else is an unknown that may take any
-//! value, and is the same unknown wherever it is written the same. So a set found here holds every real input, and
-//! perhaps some that cannot occur: if it is empty, that is a proof.
+//! Enums, booleans, options, comparisons with literals, literal patterns, and `any` and `all` are exact. Anything
+//! else is a guess: an unknown that may take any value, and is the same wherever it is written the same. So a set
+//! found here holds every real input, and perhaps some that cannot occur: if it is empty, that is a proof.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use indexmap::{IndexMap, IndexSet};
 use kittyc_grammar::ast::Operator;
 use rustc_hash::FxBuildHasher;
 
-use super::decimals;
 use super::diagram::{ALL, Diagram, EMPTY, Set, TooHard};
+use super::lists::ListFacts;
+use super::texts::TextFacts;
+use super::unknowns::{Unknown, field_key};
 use crate::policy::builtin::{Builtin, Iteration};
-use crate::policy::ir::{Decision, Expr, Policy};
-use crate::policy::types::{Sort, Type};
+use crate::policy::ir::{Expr, Policy};
+use crate::policy::types::Type;
 use crate::policy::value::Value;
 
 pub type Known<T> = Result<T, TooHard>;
@@ -24,25 +27,20 @@ pub enum Leaf {
     Exactly(Value),
     /// Some value that is not `none`.
     Unknown(usize),
+    /// In this and the next, some part is not known exactly.
+    List(Rc<[Cases]>),
+    Record(u32, Rc<[Cases]>),
+    /// What a `require` gives: each rule's name, once or more, for the inputs that break the rule.
+    BrokenRules(Rc<[(Set, Value)]>),
 }
 
 /// What the value is, for each of some disjoint sets of inputs.
 pub type Cases = Rc<[(Set, Leaf)]>;
 
-pub struct Unknown {
-    /// `Error` where it is not known.
-    pub ty: Type,
-    /// 0 if it is `none`.
-    pub presence: Option<usize>,
-    /// Its number, its variant, or the position of its text among the literals.
-    pub variable: usize,
-    cases: Cases,
-}
-
 #[derive(Clone, Default)]
 pub struct Scope {
     pub parameters: Vec<Cases>,
-    locals: Vec<Cases>,
+    pub(super) locals: Vec<Cases>,
 }
 
 impl Scope {
@@ -52,6 +50,12 @@ impl Scope {
             locals: vec![],
         }
     }
+
+    pub(super) fn with(&self, local: Cases) -> Scope {
+        let mut inner = self.clone();
+        inner.locals.push(local);
+        inner
+    }
 }
 
 pub struct Symbolic<'p> {
@@ -59,85 +63,96 @@ pub struct Symbolic<'p> {
     pub sets: Diagram,
     /// By how each is written.
     pub unknowns: IndexMap<String, Unknown, FxBuildHasher>,
+    /// For each variable of the diagram, the unknown that it belongs to.
+    pub(super) owners: Vec<usize>,
     /// Values that have no number of their own.
-    pub literals: IndexSet<Value, FxBuildHasher>,
-    named: IndexSet<Cases, FxBuildHasher>,
+    pub(super) literals: IndexSet<Value, FxBuildHasher>,
+    pub named: IndexSet<Cases, FxBuildHasher>,
+    /// What has been asked of each unknown list, and of each unknown text.
+    pub(super) lists: BTreeMap<usize, ListFacts>,
+    pub(super) texts: BTreeMap<usize, TextFacts>,
+    /// Where files can change, the unknown that stands for the working tree as it is now.
+    pub tree: Option<usize>,
+    /// The literal paths that the tree was asked about, each with the inputs in which it has that path.
+    pub(super) paths: IndexSet<(String, Set), FxBuildHasher>,
+    /// What `refined` has spent. It has a bound of its own, so that giving up on it costs no other proof.
+    refining_work: usize,
 }
 
 pub fn exactly(value: Value) -> Cases {
-    Rc::new([(ALL, Leaf::Exactly(value))])
+    only(Leaf::Exactly(value))
 }
 
-pub fn field_key(of: usize, name: &str) -> String {
-    format!("#{of}.{name}")
+pub fn only(leaf: Leaf) -> Cases {
+    Rc::new([(ALL, leaf)])
+}
+
+/// The value, if it is the same for all inputs.
+pub fn exact_value(cases: &Cases) -> Option<&Value> {
+    match &cases[..] {
+        [(ALL, Leaf::Exactly(value))] => Some(value),
+        _ => None,
+    }
+}
+
+pub fn list_of(items: Vec<Cases>) -> Cases {
+    match items
+        .iter()
+        .map(|item| exact_value(item).cloned())
+        .collect()
+    {
+        Some(values) => exactly(Value::List(values)),
+        None => only(Leaf::List(items.into())),
+    }
+}
+
+pub fn record_of(variant: u32, fields: Vec<Cases>) -> Cases {
+    match fields
+        .iter()
+        .map(|field| exact_value(field).cloned())
+        .collect()
+    {
+        Some(values) => exactly(Value::Record(variant, values)),
+        None => only(Leaf::Record(variant, fields.into())),
+    }
+}
+
+/// The cases in which the value is not `none`.
+pub(super) fn present(cases: &Cases) -> impl Iterator<Item = (Set, Leaf)> {
+    cases
+        .iter()
+        .filter(|(_, leaf)| *leaf != Leaf::Exactly(Value::None))
+        .cloned()
 }
 
 impl<'p> Symbolic<'p> {
     pub fn new(policy: &'p Policy) -> Self {
-        let (unknowns, literals, named) = Default::default();
         Symbolic {
             policy,
             sets: Diagram::new(),
-            unknowns,
-            literals,
-            named,
+            unknowns: IndexMap::default(),
+            owners: vec![],
+            literals: IndexSet::default(),
+            named: IndexSet::default(),
+            lists: BTreeMap::new(),
+            texts: BTreeMap::new(),
+            tree: None,
+            paths: IndexSet::default(),
+            refining_work: 0,
         }
     }
 
-    pub fn unknown(&mut self, key: String, ty: &Type) -> Known<Cases> {
-        if let Some(known) = self.unknowns.get(&key) {
-            return Ok(known.cases.clone());
-        }
-        let variants = ty.present().definition().map(|id| &self.policy.types[id]);
-        let all: Option<Vec<Value>> = match (ty.present(), variants) {
-            (Type::Bool, _) => Some(vec![Value::Bool(false), Value::Bool(true)]),
-            (_, Some(ty)) if ty.sort == Sort::Enum => {
-                Some((0..ty.variants.len() as u32).map(Value::Enum).collect())
-            }
-            _ => None,
-        };
-        let count = all
-            .as_ref()
-            .map(Vec::len)
-            .or(variants.map(|ty| ty.variants.len()));
-        let variable = match count {
-            Some(count) => self.sets.variable(0, count as i64 - 1),
-            None => self.sets.variable(i64::MIN, i64::MAX),
-        };
-        let presence = (ty.is_optional() || *ty == Type::Error).then(|| self.sets.variable(0, 1));
-        let present = presence.map_or(ALL, |presence| self.sets.between(presence, 1, 1));
-        let mut cases = vec![(self.sets.without(ALL, present)?, Leaf::Exactly(Value::None))];
-        match all {
-            Some(values) => cases.extend(self.one_of(variable, values, present)?),
-            None => cases.push((present, Leaf::Unknown(self.unknowns.len()))),
-        }
-        let cases = self.merged(cases)?;
-        self.unknowns.insert(
-            key,
-            Unknown {
-                ty: ty.present().clone(),
-                presence,
-                variable,
-                cases: cases.clone(),
-            },
-        );
-        Ok(cases)
+    /// The set without the inputs that no real list or text gives, such as a path that starts in two ways.
+    pub fn refined(&mut self, set: Set) -> Set {
+        std::mem::swap(&mut self.sets.work, &mut self.refining_work);
+        let refined = self
+            .with_real_lists(set)
+            .and_then(|set| self.with_real_texts(set));
+        std::mem::swap(&mut self.sets.work, &mut self.refining_work);
+        refined.unwrap_or(set)
     }
 
-    pub fn one_of(
-        &mut self,
-        variable: usize,
-        values: Vec<Value>,
-        within: Set,
-    ) -> Known<Vec<(Set, Leaf)>> {
-        let case = |(at, value)| {
-            let is_it = self.sets.between(variable, at, at);
-            Ok((self.sets.and(within, is_it)?, Leaf::Exactly(value)))
-        };
-        (0..).zip(values).map(case).collect()
-    }
-
-    fn merged(&mut self, cases: Vec<(Set, Leaf)>) -> Known<Cases> {
+    pub(super) fn merged(&mut self, cases: Vec<(Set, Leaf)>) -> Known<Cases> {
         self.sets.spend(cases.len() / 4)?;
         let mut by_leaf: IndexMap<Leaf, Set, FxBuildHasher> = IndexMap::default();
         for (set, leaf) in cases.into_iter().filter(|(set, _)| *set != EMPTY) {
@@ -147,311 +162,233 @@ impl<'p> Symbolic<'p> {
         Ok(by_leaf.into_iter().map(|(leaf, set)| (set, leaf)).collect())
     }
 
-    fn within(&mut self, set: Set, cases: &[(Set, Leaf)], out: &mut Vec<(Set, Leaf)>) -> Known<()> {
-        cases.iter().try_for_each(|(case, leaf)| {
-            self.sets
-                .and(set, *case)
-                .map(|both| out.push((both, leaf.clone())))
-        })
+    pub(super) fn within(
+        &mut self,
+        set: Set,
+        cases: &[(Set, Leaf)],
+        out: &mut Vec<(Set, Leaf)>,
+    ) -> Known<()> {
+        for (case, leaf) in cases {
+            out.push((self.sets.and(set, *case)?, leaf.clone()));
+        }
+        Ok(())
     }
 
-    fn is(&mut self, cases: &Cases, value: Value) -> Known<Set> {
-        self.compare(Operator::Equal, cases, &exactly(value))
+    /// The value that follows from each case of another.
+    pub fn map(
+        &mut self,
+        of: &Cases,
+        mut value_for: impl FnMut(&mut Self, &Leaf) -> Known<Cases>,
+    ) -> Known<Cases> {
+        let mut cases = Vec::new();
+        for (set, leaf) in of.iter() {
+            let value = value_for(self, leaf)?;
+            self.within(*set, &value, &mut cases)?;
+        }
+        self.merged(cases)
+    }
+
+    /// The inputs for which a value passes a test.
+    pub(super) fn passing(
+        &mut self,
+        value: &Cases,
+        mut test: impl FnMut(&mut Self, &Leaf) -> Known<Set>,
+    ) -> Known<Set> {
+        let mut passing = EMPTY;
+        for (set, leaf) in value.iter() {
+            let passes = test(self, leaf)?;
+            let here = self.sets.and(*set, passes)?;
+            passing = self.sets.or(passing, here)?;
+        }
+        Ok(passing)
+    }
+
+    /// One value for the inputs of a set, and another for the rest.
+    pub(super) fn either(&mut self, set: Set, inside: &Cases, outside: &Cases) -> Known<Cases> {
+        let mut cases = Vec::new();
+        self.within(set, inside, &mut cases)?;
+        let rest = self.sets.without(ALL, set)?;
+        self.within(rest, outside, &mut cases)?;
+        self.merged(cases)
+    }
+
+    pub(super) fn boolean(&mut self, holds: Set) -> Known<Cases> {
+        self.either(
+            holds,
+            &exactly(Value::Bool(true)),
+            &exactly(Value::Bool(false)),
+        )
     }
 
     /// The inputs for which a condition holds.
     pub fn truth(&mut self, expr: &Expr, scope: &Scope) -> Known<Set> {
         self.sets.spend(1)?;
         match expr {
-            Expr::Not(inner) => self
-                .truth(inner, scope)
-                .and_then(|holds| self.sets.without(ALL, holds)),
-            Expr::And(terms) => terms.iter().try_fold(ALL, |so_far, term| {
-                self.truth(term, scope)
-                    .and_then(|holds| self.sets.and(so_far, holds))
-            }),
-            Expr::Or(terms) => terms.iter().try_fold(EMPTY, |so_far, term| {
-                self.truth(term, scope)
-                    .and_then(|holds| self.sets.or(so_far, holds))
-            }),
-            Expr::Binary(Operator::In, sides) => self.membership(&sides[0], &sides[1], scope),
-            Expr::Binary(Operator::NotIn, sides) => self
-                .membership(&sides[0], &sides[1], scope)
-                .and_then(|is_in| self.sets.without(ALL, is_in)),
+            Expr::Not(inner) => {
+                let holds = self.truth(inner, scope)?;
+                self.sets.without(ALL, holds)
+            }
+            Expr::And(terms) => self.all_hold(terms, scope),
+            Expr::Or(terms) => {
+                let mut some_holds = EMPTY;
+                for term in terms {
+                    let holds = self.truth(term, scope)?;
+                    some_holds = self.sets.or(some_holds, holds)?;
+                }
+                Ok(some_holds)
+            }
             Expr::Binary(operator, sides) if *operator != Operator::OrElse => {
                 let left = self.value(&sides[0], scope)?;
                 let right = self.value(&sides[1], scope)?;
                 self.compare(*operator, &left, &right)
             }
             Expr::IsVariant(of, variant) => {
-                self.value(of, scope)?
-                    .iter()
-                    .try_fold(EMPTY, |so_far, (set, leaf)| {
-                        let is_it = match leaf {
-                            Leaf::Exactly(value) => Set::from(value.variant() == Some(*variant)),
-                            Leaf::Unknown(at) => self.sets.between(
-                                self.unknowns[*at].variable,
-                                (*variant).into(),
-                                (*variant).into(),
-                            ),
-                        };
-                        self.sets
-                            .and(*set, is_it)
-                            .and_then(|both| self.sets.or(so_far, both))
-                    })
+                let value = self.value(of, scope)?;
+                self.is_variant(&value, *variant)
             }
-            _ => self
-                .value(expr, scope)
-                .and_then(|cases| self.is(&cases, Value::Bool(true))),
+            _ => {
+                let value = self.value(expr, scope)?;
+                self.is(&value, Value::Bool(true))
+            }
         }
     }
 
-    fn membership(&mut self, item: &Expr, list: &Expr, scope: &Scope) -> Known<Set> {
-        let item = self.value(item, scope)?;
-        if let Expr::List(items) = list {
-            return items.iter().try_fold(EMPTY, |so_far, other| {
-                let other = self.value(other, scope)?;
-                self.compare(Operator::Equal, &item, &other)
-                    .and_then(|same| self.sets.or(so_far, same))
-            });
+    pub(super) fn all_hold<'e>(
+        &mut self,
+        terms: impl IntoIterator<Item = &'e Expr>,
+        scope: &Scope,
+    ) -> Known<Set> {
+        let mut so_far = ALL;
+        for term in terms {
+            if so_far == EMPTY {
+                break;
+            }
+            let holds = self.truth(term, scope)?;
+            so_far = self.sets.and(so_far, holds)?;
         }
-        self.value(list, scope)?
-            .iter()
-            .try_fold(EMPTY, |so_far, (set, list)| {
-                let is_in = match list {
-                    Leaf::Exactly(list) => list.items().iter().try_fold(EMPTY, |any, other| {
-                        self.is(&item, other.clone())
-                            .and_then(|same| self.sets.or(any, same))
-                    })?,
-                    Leaf::Unknown(list) => {
-                        let key = format!("{} in #{list}", self.name(&item));
-                        self.guess(key)?
-                    }
-                };
-                self.sets
-                    .and(*set, is_in)
-                    .and_then(|both| self.sets.or(so_far, both))
+        Ok(so_far)
+    }
+
+    fn is_variant(&mut self, value: &Cases, variant: u32) -> Known<Set> {
+        self.passing(value, |this, leaf| {
+            Ok(match leaf {
+                Leaf::Exactly(value) => Set::from(value.variant() == Some(variant)),
+                Leaf::Record(own, _) => Set::from(*own == variant),
+                Leaf::Unknown(at) => this.between(*at, variant.into(), variant.into()),
+                Leaf::List(_) | Leaf::BrokenRules(_) => EMPTY,
             })
-    }
-
-    /// A condition about which nothing is known.
-    fn guess(&mut self, key: String) -> Known<Set> {
-        self.unknown(key, &Type::Bool)
-            .and_then(|cases| self.is(&cases, Value::Bool(true)))
-    }
-
-    fn compare(&mut self, operator: Operator, left: &Cases, right: &Cases) -> Known<Set> {
-        let (a, b, is_strict, is_negated) = match operator {
-            Operator::Equal | Operator::NotEqual => {
-                (left, right, false, operator == Operator::NotEqual)
-            }
-            Operator::Less | Operator::GreaterOrEqual => {
-                (left, right, true, operator == Operator::GreaterOrEqual)
-            }
-            _ => (right, left, true, operator == Operator::LessOrEqual),
-        };
-        self.sets.spend(a.len() * b.len() / 16)?;
-        let mut holds = EMPTY;
-        for ((in_a, a), (in_b, b)) in a.iter().flat_map(|a| b.iter().map(move |b| (a, b))) {
-            let here = if is_strict {
-                self.less(a, b)?
-            } else {
-                self.equal(a, b)?
-            };
-            let here = self
-                .sets
-                .and(here, *in_a)
-                .and_then(|here| self.sets.and(here, *in_b))?;
-            holds = self.sets.or(holds, here)?;
-        }
-        if is_negated {
-            self.sets.without(ALL, holds)
-        } else {
-            Ok(holds)
-        }
-    }
-
-    fn equal(&mut self, a: &Leaf, b: &Leaf) -> Known<Set> {
-        Ok(match (a, b) {
-            (Leaf::Exactly(_), Leaf::Exactly(_)) => Set::from(a == b),
-            (Leaf::Unknown(x), Leaf::Unknown(y)) if x == y => ALL,
-            (Leaf::Unknown(x), Leaf::Unknown(y)) => {
-                self.guess(format!("#{} == #{}", x.min(y), x.max(y)))?
-            }
-            (Leaf::Exactly(value), Leaf::Unknown(at))
-            | (Leaf::Unknown(at), Leaf::Exactly(value)) => {
-                match (value, self.place_of(value, *at)) {
-                    (Value::None, _) => EMPTY,
-                    (_, Some(number)) => {
-                        self.sets
-                            .between(self.unknowns[*at].variable, number, number)
-                    }
-                    // The variable of a record is its variant, and that of a number has no place for this one.
-                    (Value::Record(..) | Value::Int(_) | Value::Decimal(_), _) => {
-                        self.guess(format!("#{at} == {value:?}"))?
-                    }
-                    _ => {
-                        // Counted from 1, so that 0 is a value that no literal has.
-                        let position = self.literals.insert_full(value.clone()).0 as i128 + 1;
-                        self.sets
-                            .between(self.unknowns[*at].variable, position, position)
-                    }
-                }
-            }
-        })
-    }
-
-    /// The value of an unknown's variable that stands for this value alone, if it has an order.
-    /// Times have none, since they are finer than a variable is.
-    fn place_of(&self, value: &Value, unknown: usize) -> Option<i128> {
-        match value {
-            _ if self.unknowns[unknown].ty == Type::Decimal => {
-                decimals::place_of(value.as_decimal()?)
-            }
-            Value::Int(number) | Value::Millis(number) => Some((*number).into()),
-            Value::Enum(variant) => Some((*variant).into()),
-            _ => None,
-        }
-    }
-
-    /// An unknown that was taken for a whole number gets a second variable, on the finer scale.
-    fn as_decimal(&mut self, number: &Cases) -> Known<Cases> {
-        let mut cases = Vec::new();
-        for (set, leaf) in number.iter() {
-            match leaf {
-                Leaf::Unknown(at) if self.unknowns[*at].ty != Type::Decimal => {
-                    let finer = self.unknown(format!("decimal #{at}"), &Type::Decimal)?;
-                    self.within(*set, &finer, &mut cases)?;
-                }
-                _ => cases.push((*set, leaf.clone())),
-            }
-        }
-        self.merged(cases)
-    }
-
-    fn less(&mut self, a: &Leaf, b: &Leaf) -> Known<Set> {
-        Ok(match (a, b) {
-            (Leaf::Exactly(a), Leaf::Exactly(b)) => Set::from(a < b),
-            _ if a == b => EMPTY,
-            (Leaf::Unknown(at), Leaf::Exactly(value))
-                if let Some(bound) = self.place_of(value, *at) =>
-            {
-                self.sets
-                    .between(self.unknowns[*at].variable, i128::MIN, bound - 1)
-            }
-            (Leaf::Exactly(value), Leaf::Unknown(at))
-                if let Some(bound) = self.place_of(value, *at) =>
-            {
-                self.sets
-                    .between(self.unknowns[*at].variable, bound + 1, i128::MAX)
-            }
-            _ => self.guess(format!("{a:?} < {b:?}"))?,
         })
     }
 
     pub fn value(&mut self, expr: &Expr, scope: &Scope) -> Known<Cases> {
         self.sets.spend(1)?;
         let policy = self.policy;
-        let mut cases = Vec::new();
         match expr {
-            Expr::Literal(value) => return Ok(exactly(value.clone())),
-            Expr::Constant(at) => return Ok(exactly(policy.constants[*at].value.clone())),
-            Expr::Parameter(at) => return Ok(scope.parameters[*at].clone()),
-            Expr::Local(level) => return Ok(scope.locals[*level].clone()),
+            Expr::Literal(value) => Ok(exactly(value.clone())),
+            Expr::Constant(at) => Ok(exactly(policy.constants[*at].value.clone())),
+            Expr::Parameter(at) => Ok(scope.parameters[*at].clone()),
+            Expr::Local(level) => Ok(scope.locals[*level].clone()),
             Expr::Let(parts) => {
-                let mut inner = scope.clone();
-                inner.locals.push(self.value(&parts[0], scope)?);
-                return self.value(&parts[1], &inner);
+                let local = self.value(&parts[0], scope)?;
+                self.value(&parts[1], &scope.with(local))
             }
+            Expr::List(items) => Ok(list_of(self.values(items, scope)?)),
+            Expr::Record(variant, fields) => Ok(record_of(*variant, self.values(fields, scope)?)),
             Expr::Call(at, arguments) => {
-                return self
-                    .arguments(arguments, scope)
-                    .and_then(|inner| self.value(&policy.functions[*at].body, &inner));
+                let inner = Scope::new(self.values(arguments, scope)?);
+                self.value(&policy.functions[*at].body, &inner)
             }
-            Expr::Decide(at, arguments) | Expr::RuleOf(at, arguments)
-                if policy.decisions[*at].is_first_match() =>
-            {
-                let decision = &policy.decisions[*at];
-                let inner = self.arguments(arguments, scope)?;
-                let firing = self.firing(decision, &inner)?;
-                let names = decision
-                    .rules
-                    .iter()
-                    .zip(&firing.fires)
-                    .map(|(rule, fires)| (*fires, Leaf::Exactly(Value::text(rule.name.text()))));
-                cases = if let Expr::RuleOf(..) = expr {
-                    names.collect()
-                } else {
-                    firing.result.to_vec()
-                };
+            Expr::Decide(at, arguments) => {
+                let inner = Scope::new(self.values(arguments, scope)?);
+                self.result_of(&policy.decisions[*at], &inner)
+            }
+            Expr::RuleOf(at, arguments) if policy.decisions[*at].is_first_match() => {
+                let inner = Scope::new(self.values(arguments, scope)?);
+                self.winning_rule(&policy.decisions[*at], &inner)
             }
             Expr::Field(of, positions) => {
-                for (set, leaf) in self.value(of, scope)?.iter() {
-                    let field = self.field(leaf, positions)?;
-                    self.within(*set, &field, &mut cases)?;
-                }
+                let record = self.value(of, scope)?;
+                self.map(&record, |this, leaf| this.field(leaf, positions))
             }
-            Expr::Choose(arms, last) => {
-                let mut left = ALL;
-                for (condition, value) in arms {
-                    let holds = self.truth(condition, scope)?;
-                    let value = self.value(value, scope)?;
-                    self.sets
-                        .and(left, holds)
-                        .and_then(|taken| self.within(taken, &value, &mut cases))?;
-                    left = self.sets.without(left, holds)?;
-                }
-                self.value(last, scope)
-                    .and_then(|value| self.within(left, &value, &mut cases))?;
-            }
+            Expr::Choose(arms, last) => self.chosen(arms, last, scope),
             Expr::Binary(Operator::OrElse, sides) => {
                 let first = self.value(&sides[0], scope)?;
                 let second = self.value(&sides[1], scope)?;
-                cases.extend(present(&first));
-                self.is(&first, Value::None)
-                    .and_then(|absent| self.within(absent, &second, &mut cases))?;
+                let mut cases = Vec::from_iter(present(&first));
+                let absent = self.is(&first, Value::None)?;
+                self.within(absent, &second, &mut cases)?;
+                self.merged(cases)
             }
             Expr::Builtin(Builtin::AsDecimal, number) => {
                 let number = self.value(&number[0], scope)?;
-                return self.as_decimal(&number);
+                self.map(&number, Symbolic::as_decimal)
             }
-            Expr::Binary(Operator::Add | Operator::Subtract, _) => return self.opaque(expr, scope),
+            Expr::Binary(Operator::Add | Operator::Subtract, _)
+            | Expr::Builtin(..)
+            | Expr::Matches(..)
+            | Expr::Show(_)
+            | Expr::Json(..) => self.operation(expr, scope),
+            Expr::Iterate(
+                how @ (Iteration::Any | Iteration::All | Iteration::Count),
+                list,
+                bodies,
+            ) => {
+                let list = self.value(list, scope)?;
+                self.iterate(*how, &list, &bodies[0], scope)
+            }
+            Expr::Iterate(..) | Expr::RuleOf(..) => self.guess_at(expr, scope),
             Expr::Not(_) | Expr::And(_) | Expr::Or(_) | Expr::Binary(..) | Expr::IsVariant(..) => {
                 let holds = self.truth(expr, scope)?;
-                cases = vec![
-                    (holds, Leaf::Exactly(Value::Bool(true))),
-                    (
-                        self.sets.without(ALL, holds)?,
-                        Leaf::Exactly(Value::Bool(false)),
-                    ),
-                ];
+                self.boolean(holds)
             }
-            _ => return self.opaque(expr, scope),
+        }
+    }
+
+    pub(super) fn values<'e>(
+        &mut self,
+        exprs: impl IntoIterator<Item = &'e Expr>,
+        scope: &Scope,
+    ) -> Known<Vec<Cases>> {
+        exprs
+            .into_iter()
+            .map(|expr| self.value(expr, scope))
+            .collect()
+    }
+
+    fn chosen(&mut self, arms: &[(Expr, Expr)], last: &Expr, scope: &Scope) -> Known<Cases> {
+        let mut cases = Vec::new();
+        let mut left = ALL;
+        for (condition, value) in arms {
+            let holds = self.truth(condition, scope)?;
+            let taken = self.sets.and(left, holds)?;
+            if taken != EMPTY {
+                let value = self.value(value, scope)?;
+                self.within(taken, &value, &mut cases)?;
+            }
+            left = self.sets.without(left, holds)?;
+        }
+        if left != EMPTY {
+            let value = self.value(last, scope)?;
+            self.within(left, &value, &mut cases)?;
         }
         self.merged(cases)
     }
 
-    fn arguments(&mut self, arguments: &[Expr], scope: &Scope) -> Known<Scope> {
-        arguments
-            .iter()
-            .map(|argument| self.value(argument, scope))
-            .collect::<Known<_>>()
-            .map(Scope::new)
+    /// `positions` has the field's position in each variant.
+    pub fn field(&mut self, of: &Leaf, positions: &[u32]) -> Known<Cases> {
+        let position_in = |variant: &u32| positions[*variant as usize] as usize;
+        let found = match of {
+            Leaf::Exactly(Value::Record(variant, fields)) => {
+                fields.get(position_in(variant)).cloned().map(exactly)
+            }
+            Leaf::Record(variant, fields) => fields.get(position_in(variant)).cloned(),
+            Leaf::Unknown(at) => Some(self.field_of_unknown(*at, positions)?),
+            Leaf::Exactly(_) | Leaf::List(_) | Leaf::BrokenRules(_) => None,
+        };
+        Ok(found.unwrap_or_else(|| exactly(Value::None)))
     }
 
-    fn field(&mut self, of: &Leaf, positions: &[u32]) -> Known<Cases> {
-        let at = match of {
-            Leaf::Exactly(Value::Record(variant, fields)) => {
-                return Ok(exactly(
-                    fields
-                        .get(positions[*variant as usize] as usize)
-                        .cloned()
-                        .unwrap_or(Value::None),
-                ));
-            }
-            Leaf::Exactly(_) => return Ok(exactly(Value::None)),
-            Leaf::Unknown(at) => *at,
-        };
+    fn field_of_unknown(&mut self, at: usize, positions: &[u32]) -> Known<Cases> {
         let variants = self.unknowns[at]
             .ty
             .definition()
@@ -461,120 +398,16 @@ impl<'p> Symbolic<'p> {
             .zip(positions)
             .filter_map(|(variant, at)| variant.fields.get(*at as usize))
             .collect();
+        let Some(first) = fields.first() else {
+            return self.part_of(at, format!("#{at}{positions:?}"), &Type::Error);
+        };
         let ty = fields
             .iter()
-            .try_fold(Type::Never, |shared, field| shared.join(&field.ty))
-            .filter(|_| !fields.is_empty());
-        self.unknown(
-            fields.first().map_or_else(
-                || format!("#{at}{positions:?}"),
-                |field| field_key(at, field.name.text()),
-            ),
+            .try_fold(Type::Never, |shared, field| shared.join(&field.ty));
+        self.part_of(
+            at,
+            field_key(at, first.name.text()),
             &ty.unwrap_or(Type::Error),
         )
     }
-
-    fn opaque(&mut self, expr: &Expr, scope: &Scope) -> Known<Cases> {
-        let ty = match expr {
-            Expr::Matches(..) | Expr::Iterate(Iteration::Any | Iteration::All, ..) => Type::Bool,
-            Expr::Iterate(Iteration::Find | Iteration::MaxBy | Iteration::MinBy, ..)
-            | Expr::Builtin(Builtin::First | Builtin::Last, _) => Type::Error,
-            Expr::Builtin(builtin, _) if builtin.signature(&Type::Text).1 == Type::Bool => {
-                Type::Bool
-            }
-            // Of no known type, but never `none`.
-            _ => Type::Never,
-        };
-        let mut key = String::new();
-        self.spell(expr, scope, &mut key)?;
-        self.unknown(key, &ty)
-    }
-
-    fn name(&mut self, cases: &Cases) -> String {
-        format!("${}", self.named.insert_full(cases.clone()).0)
-    }
-
-    /// The expression with what each name stands for in its place.
-    fn spell(&mut self, expr: &Expr, scope: &Scope, out: &mut String) -> Known<()> {
-        self.sets.spend(1)?;
-        *out += &match expr {
-            Expr::Parameter(at) => self.name(&scope.parameters[*at]),
-            Expr::Local(level) => scope.locals.get(*level).map_or_else(
-                || format!("@{}", level - scope.locals.len()),
-                |local| self.name(local),
-            ),
-            Expr::Literal(_) | Expr::Constant(_) => format!("{expr:?}"),
-            Expr::Field(_, positions) => format!("field{positions:?}"),
-            Expr::Binary(operator, _) => format!("{operator:?}"),
-            Expr::Builtin(builtin, _) => format!("{builtin:?}"),
-            Expr::Iterate(iteration, ..) => format!("each{iteration:?}"),
-            Expr::Matches(_, pattern) => format!("matches{:?}", pattern.regex),
-            Expr::Show(parts) => format!(
-                "show{:?}",
-                parts.iter().map(|(_, ty)| ty).collect::<Vec<_>>()
-            ),
-            Expr::Json(_, ty) => format!("json{ty:?}"),
-            Expr::Record(number, _) | Expr::IsVariant(_, number) => {
-                format!("{:?}{number}", std::mem::discriminant(expr))
-            }
-            Expr::Call(number, _) | Expr::Decide(number, _) | Expr::RuleOf(number, _) => {
-                format!("{:?}{number}", std::mem::discriminant(expr))
-            }
-            _ => format!("{:?}", std::mem::discriminant(expr)),
-        };
-        let mut children = Vec::new();
-        expr.for_each_child(|child| children.push(child));
-        out.push('(');
-        children
-            .into_iter()
-            .try_for_each(|child| self.spell(child, scope, out).map(|()| out.push(',')))?;
-        out.push(')');
-        Ok(())
-    }
-
-    pub fn firing(&mut self, decision: &Decision, scope: &Scope) -> Known<Firing> {
-        let mut matches = Vec::new();
-        let mut fires = Vec::new();
-        let mut result = Vec::new();
-        let mut unanswered = ALL;
-        for rule in &decision.rules {
-            let applies = rule.when.iter().try_fold(ALL, |so_far, clause| {
-                self.truth(&clause.expr, scope)
-                    .and_then(|holds| self.sets.and(so_far, holds))
-            })?;
-            let value = self.value(&rule.body.expr, scope)?;
-            let absent = if rule.always_answers {
-                EMPTY
-            } else {
-                self.is(&value, Value::None)?
-            };
-            let answers = self.sets.without(applies, absent)?;
-            let wins = self.sets.and(answers, unanswered)?;
-            self.within(wins, &present(&value).collect::<Vec<_>>(), &mut result)?;
-            unanswered = self.sets.without(unanswered, answers)?;
-            matches.push(answers);
-            fires.push(wins);
-        }
-        Ok(Firing {
-            matches,
-            fires,
-            unanswered,
-            result: self.merged(result)?,
-        })
-    }
-}
-
-/// For each rule of a first match, the inputs that it would answer and those that reach it.
-pub struct Firing {
-    pub matches: Vec<Set>,
-    pub fires: Vec<Set>,
-    pub unanswered: Set,
-    pub result: Cases,
-}
-
-fn present(cases: &Cases) -> impl Iterator<Item = (Set, Leaf)> {
-    cases
-        .iter()
-        .filter(|(_, leaf)| *leaf != Leaf::Exactly(Value::None))
-        .cloned()
 }

@@ -1,0 +1,584 @@
+//! Works out what a goal depends on, so that a search need not try every outcome of every step.
+//!
+//! A step that the goal cannot see is a bystander. It can only hold other steps up, which a proof allows for anyway,
+//! or fail for good. So it succeeds as soon as it can start. Of the bystanders whose failure would do the same, one is
+//! tracked, and fails in place of them all.
+
+use std::collections::BTreeSet;
+
+use kittyc_compiler::{Action, Binding, Expression, Fact, Program, Reading};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::goal::{Claim, Goal, is_in_cleanup, top_of};
+use crate::decide::steps_before;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Breadth {
+    /// Only what the goal depends on.
+    Narrow,
+    Whole,
+}
+
+pub struct Focus<'p> {
+    program: &'p Program,
+    pub steps: Vec<StepFocus>,
+    /// Each expression that is followed, with its step. The goal's has none.
+    pub expressions: Vec<(Option<usize>, &'p Expression)>,
+    /// Finished work can be done again, by a `rework` or by another attempt at a group.
+    pub has_repeats: bool,
+    pub has_stops: bool,
+    pub reads_attempts: bool,
+    /// The goal can be due after the run has failed.
+    pub outlasts_failure: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct StepFocus {
+    /// Each of its outcomes is tried, at each moment. Otherwise it is a bystander.
+    pub is_tracked: bool,
+    /// Its `when`, `for_each` and `with` are evaluated. Otherwise they may give anything.
+    pub is_followed: bool,
+    /// The same for its `ensures` and `until`.
+    pub has_followed_checks: bool,
+    /// The top-level steps in which a followed expression reads this one. None stands for the goal.
+    pub readers: BTreeSet<Option<usize>>,
+    pub is_output_read: bool,
+    pub is_previous_read: bool,
+    pub is_round_read: bool,
+    pub is_approval_read: bool,
+    /// The goal is due only after it has finished, so only how it ends matters, and not when.
+    pub can_go_first: bool,
+    /// For a `for_each`, how many items stand for any number of them.
+    pub items: usize,
+    /// Its output is only asked `any` or `all`, so those few items decide the answers.
+    pub has_telling_items: bool,
+}
+
+impl StepFocus {
+    pub fn is_read(&self) -> bool {
+        !self.readers.is_empty()
+    }
+}
+
+impl<'p> Focus<'p> {
+    pub fn new(program: &'p Program, goal: &Goal<'p>, breadth: Breadth) -> Focus<'p> {
+        let all_steps = || program.mission.order.iter().copied();
+        let mut focus = Focus {
+            program,
+            steps: vec![StepFocus::default(); program.mission.steps.len()],
+            expressions: vec![],
+            has_repeats: all_steps().any(|step| repeats_work(program, step)),
+            has_stops: all_steps().any(|step| is_stop(program, step)),
+            reads_attempts: false,
+            outlasts_failure: goal.outlasts_failure(program),
+        };
+        match goal.claim {
+            Claim::Holds(condition) => focus.follow_expression(None, condition),
+            Claim::Approved(audit) => focus.follow_reading(None, &Reading::Approved(audit)),
+            Claim::Never => {}
+        }
+        // Where there are several steps, they stay bystanders, and are looked at as they go by.
+        if let [step] = goal.steps[..] {
+            focus.follow(step);
+        }
+        for step in all_steps() {
+            if breadth == Breadth::Whole {
+                focus.follow_checks(step);
+            }
+            focus.add_if_it_changes_the_course(step);
+        }
+        focus.add_guards(goal);
+        while focus.add_senders() {}
+        focus.add_within_catchers();
+        focus.add_stand_ins(&program.tree.top_in_order);
+        focus.let_earlier_steps_go_first(goal);
+        focus.count_items(goal);
+        focus
+    }
+
+    pub fn is_whole(&self) -> bool {
+        let mut steps = self.program.mission.order.iter();
+        steps.all(|step| self.steps[*step].has_followed_checks)
+    }
+
+    /// Whether the goal can still be due after this step has run out of attempts.
+    pub fn outlasts(&self, step: usize) -> bool {
+        let options = &self.program.options;
+        self.outlasts_failure
+            || options.steps[step].flow.continues_on_failure
+            || options
+                .with_parents(step)
+                .skip(1)
+                .any(|around| catches_failures(self.program, around))
+    }
+
+    fn track(&mut self, step: usize) {
+        for around in self.program.options.with_parents(step) {
+            let pipeline = self.program.tree.nodes[around].pipeline.iter();
+            for member in pipeline
+                .flat_map(|pipeline| pipeline.steps())
+                .chain([around])
+            {
+                self.steps[member].is_tracked = true;
+            }
+        }
+    }
+
+    fn follow(&mut self, step: usize) {
+        if std::mem::replace(&mut self.steps[step].is_followed, true) {
+            return;
+        }
+        self.track(step);
+        let program = self.program;
+        let options = &program.options.steps[step];
+        let mut expressions = Vec::from_iter(&program.mission.steps[step].when);
+        expressions.extend(
+            options
+                .flow
+                .items
+                .iter()
+                .flat_map(|items| items.list.expressions()),
+        );
+        if let Some(Binding::Uses { with, .. }) = &options.flow.binding {
+            expressions.extend(
+                with.values()
+                    .flat_map(|argument| argument.value.expressions()),
+            );
+        }
+        for expression in expressions {
+            self.follow_expression(Some(step), expression);
+        }
+        if let Some(undone) = options.flow.undoes {
+            self.read(Some(step), undone);
+        }
+        if let Some(parent) = options.parent {
+            self.follow_checks(parent);
+        }
+    }
+
+    fn follow_checks(&mut self, step: usize) {
+        self.follow(step);
+        if !std::mem::replace(&mut self.steps[step].has_followed_checks, true) {
+            for check in checks_of(self.program, step) {
+                self.follow_expression(Some(step), check);
+            }
+        }
+    }
+
+    fn follow_expression(&mut self, reader: Option<usize>, expression: &'p Expression) {
+        self.expressions.push((reader, expression));
+        for reading in expression.readings() {
+            self.follow_reading(reader, reading);
+        }
+    }
+
+    fn follow_reading(&mut self, reader: Option<usize>, reading: &Reading) {
+        match *reading {
+            Reading::Fact(Fact::Output(step)) => self.read_output(reader, step),
+            Reading::Fact(Fact::OwnOutput) => reader
+                .into_iter()
+                .for_each(|own| self.read_output(reader, own)),
+            Reading::Previous(step) => {
+                self.steps[step].is_previous_read = true;
+                self.read_output(reader, step);
+            }
+            Reading::Round(step) => self.steps[step].is_round_read = true,
+            Reading::Rounds(step) => {
+                self.steps[step].is_round_read = true;
+                self.read(reader, step);
+            }
+            Reading::Fact(Fact::Attempts(step)) => {
+                self.reads_attempts = true;
+                self.read(reader, step);
+            }
+            Reading::Approved(step) => {
+                self.steps[step].is_approval_read = true;
+                self.read(reader, step);
+            }
+            Reading::Fact(Fact::State(step))
+            | Reading::Failure(step)
+            | Reading::Files(step)
+            | Reading::Diff(step) => {
+                self.read(reader, step);
+            }
+            Reading::Fact(Fact::WorkPackage | Fact::WorkPackages) => {
+                let program = self.program;
+                for step in program.mission.order.iter().copied() {
+                    if program.tree.nodes[step].pipeline.is_some() {
+                        self.follow(step);
+                    }
+                }
+            }
+            // An item and an argument come from a step around the reader, which is followed.
+            Reading::Item(_)
+            | Reading::Argument { .. }
+            | Reading::Fact(Fact::Input(_) | Fact::Events | Fact::Mission) => {}
+        }
+    }
+
+    fn read(&mut self, reader: Option<usize>, step: usize) {
+        let top = reader.map(|reader| top_of(self.program, reader));
+        self.steps[step].readers.insert(top);
+        self.follow_checks(step);
+    }
+
+    fn read_output(&mut self, reader: Option<usize>, step: usize) {
+        self.read(reader, step);
+        if !std::mem::replace(&mut self.steps[step].is_output_read, true) {
+            let output = self.program.options.steps[step].flow.output();
+            for expression in output.iter().flat_map(|output| output.expressions()) {
+                self.follow_expression(Some(step), expression);
+            }
+        }
+    }
+
+    /// Adds a step that can skip others, hold the run or have others done again, even if nothing reads it.
+    fn add_if_it_changes_the_course(&mut self, step: usize) {
+        let program = self.program;
+        let declared = &program.mission.steps[step];
+        let undoes = program.options.steps[step].flow.undoes.is_some();
+        if is_stop(program, step) || (undoes && self.has_repeats) {
+            self.follow(step);
+        }
+        let may_be_held = declared.once && (self.has_repeats || declared.attempts > 1);
+        let may_break_off = || {
+            declared
+                .when
+                .as_ref()
+                .is_some_and(|when| when.may_fail(&program.policy))
+        };
+        if (may_be_held && (self.has_repeats || self.outlasts_failure))
+            || (self.outlasts_failure && may_break_off())
+        {
+            self.track(step);
+        }
+    }
+
+    /// Adds the steps that let the run go on only for some values of what is read.
+    fn add_guards(&mut self, goal: &Goal) {
+        let program = self.program;
+        let mut earlier = program.mission.order.clone();
+        if let [step] = goal.steps[..] {
+            let before = steps_before(program, step);
+            earlier.retain(|step| before.contains(step));
+        }
+        for step in earlier.into_iter().rev() {
+            let is_shared = |reading: &Reading| match reading {
+                Reading::Fact(Fact::Input(_)) => {
+                    let mut followed = self
+                        .expressions
+                        .iter()
+                        .flat_map(|(_, expression)| expression.readings());
+                    followed.any(|other| other == reading)
+                }
+                Reading::Fact(Fact::Output(read) | Fact::State(read))
+                | Reading::Approved(read)
+                | Reading::Files(read) => self.steps[*read].is_read(),
+                _ => false,
+            };
+            if checks_of(program, step)
+                .flat_map(Expression::readings)
+                .any(is_shared)
+            {
+                self.follow_checks(step);
+            }
+        }
+    }
+
+    /// Adds the steps whose `rework` can reset a tracked step that has begun. Says whether there were any.
+    fn add_senders(&mut self) -> bool {
+        let program = self.program;
+        let mut has_added = false;
+        for sender in program.mission.order.iter().copied() {
+            let Some(target) = program.mission.steps[sender].rework else {
+                continue;
+            };
+            if self.steps[sender].is_tracked {
+                continue;
+            }
+            let later = with_downstream(program, sender);
+            let may_have_begun =
+                |step: &usize| !later.contains(step) || is_in_cleanup(program, *step);
+            let mut reset = with_downstream(program, target)
+                .into_iter()
+                .filter(may_have_begun);
+            if reset.any(|step| self.steps[step].is_tracked) {
+                self.track(sender);
+                has_added = true;
+            }
+        }
+        has_added
+    }
+
+    /// A group fails only once all its steps have come to rest. So the pace of each shows in the states of the others.
+    fn add_within_catchers(&mut self) {
+        let program = self.program;
+        for step in program.mission.order.iter().copied() {
+            let has_followed_steps = |group: &usize| {
+                let mut children = program.tree.nodes[*group].children.iter();
+                children.any(|child| self.steps[*child].is_followed)
+            };
+            let mut catchers = program
+                .options
+                .with_parents(step)
+                .skip(1)
+                .filter(|group| catches_failures(program, *group));
+            if catchers.any(|group| has_followed_steps(&group)) {
+                self.track(step);
+            }
+        }
+    }
+
+    /// Tracks one of each set of bystanders that stand between the same tracked steps and fail alike.
+    /// `siblings` are the steps of one group, in dependency order.
+    fn add_stand_ins(&mut self, siblings: &[usize]) {
+        let program = self.program;
+        let neighbours = self.tracked_neighbours(siblings);
+        let mut represented = FxHashSet::default();
+        for (step, neighbours) in siblings.iter().copied().zip(neighbours) {
+            let flow = &program.options.steps[step].flow;
+            if self.steps[step].is_tracked || flow.continues_on_failure || !self.outlasts(step) {
+                continue;
+            }
+            let kind = FailureKind::of(program, step);
+            let is_represented =
+                |kind| represented.contains(&(neighbours.clone(), flow.always, kind));
+            let is_covered = match kind {
+                FailureKind::Work | FailureKind::Rejection => is_represented(kind),
+                FailureKind::Other => false,
+            };
+            if !is_covered {
+                represented.insert((neighbours, flow.always, kind));
+                self.track(step);
+            }
+        }
+        for step in siblings.iter().copied() {
+            if self.steps[step].is_tracked {
+                self.add_stand_ins(&program.tree.nodes[step].children_in_order);
+            }
+        }
+    }
+
+    /// For each of the siblings, the nearest tracked steps before it and those after it.
+    fn tracked_neighbours(&self, siblings: &[usize]) -> Vec<[BTreeSet<usize>; 2]> {
+        let positions: FxHashMap<usize, usize> = siblings.iter().copied().zip(0..).collect();
+        let mut neighbours = vec![[BTreeSet::new(), BTreeSet::new()]; siblings.len()];
+        let mut edges = Vec::new();
+        for (later, step) in siblings.iter().enumerate() {
+            let needs = self.program.tree.nodes[*step].needs.iter();
+            edges.extend(needs.filter_map(|needed| Some((*positions.get(needed)?, later))));
+        }
+        let mut pass_on = |from: usize, to: usize, side: usize| {
+            let nearest = if self.steps[siblings[from]].is_tracked {
+                [siblings[from]].into()
+            } else {
+                neighbours[from][side].clone()
+            };
+            neighbours[to][side].extend(nearest);
+        };
+        for (earlier, later) in &edges {
+            pass_on(*earlier, *later, 0);
+        }
+        for (earlier, later) in edges.iter().rev() {
+            pass_on(*later, *earlier, 1);
+        }
+        neighbours
+    }
+
+    fn let_earlier_steps_go_first(&mut self, goal: &Goal) {
+        let program = self.program;
+        let [anchor] = goal.steps[..] else { return };
+        // These two still start after a failure or a `stop`.
+        if self.outlasts_failure
+            || matches!(program.mission.steps[anchor].action, Action::Retrospective)
+        {
+            return;
+        }
+        for step in program.tree.upstream_of(top_of(program, anchor)) {
+            let (declared, flow) = (
+                &program.mission.steps[step],
+                &program.options.steps[step].flow,
+            );
+            let is_one_task = flow.binding.is_none()
+                && flow.items.is_none()
+                && flow.repeat.is_none()
+                && declared.for_each.is_none();
+            let shows_each_run = self.has_repeats && (declared.once || self.reads_attempts);
+            self.steps[step].can_go_first =
+                is_one_task && declared.rework.is_none() && !flow.always && !shows_each_run;
+        }
+    }
+
+    /// Items do not see each other. So a run with many needs only one for each part that an item can play: one that
+    /// is looked at, one as the proof of each `any` or `all`, one that fails and one that stops the mission.
+    fn count_items(&mut self, goal: &Goal) {
+        let program = self.program;
+        for step in program.mission.order.iter().copied() {
+            let pipeline = program.tree.nodes[step].pipeline.as_ref();
+            if pipeline.is_none() && program.options.steps[step].flow.items.is_none() {
+                continue;
+            }
+            let members = pipeline.map_or(vec![step], |pipeline| pipeline.steps().collect());
+            let any_within = |is_of_kind: &dyn Fn(usize) -> bool| {
+                let mut members = members.iter();
+                members.any(|member| program.tree.any_within(*member, &is_of_kind))
+            };
+            let is_whole_list = |reading: &Reading| match reading {
+                Reading::Fact(Fact::Output(read)) => members.contains(read),
+                _ => pipeline.is_some() && *reading == Reading::Fact(Fact::WorkPackages),
+            };
+            let quantifiers = self.quantifiers_over(&members, is_whole_list);
+            let is_read_from_outside = |inner: usize| {
+                let top = Some(top_of(program, step));
+                !members.contains(&inner)
+                    && self.steps[inner].readers.iter().any(|reader| {
+                        *reader != top || program.options.steps[step].parent.is_some()
+                    })
+            };
+            let is_looked_at =
+                any_within(&|inner| goal.steps.contains(&inner) || is_read_from_outside(inner));
+            let has_catcher = program
+                .options
+                .with_parents(step)
+                .skip(1)
+                .any(|around| catches_failures(program, around));
+            let sends_back = pipeline.is_none() && program.mission.steps[step].rework.is_some();
+            let parts = [
+                is_looked_at,
+                self.outlasts_failure || has_catcher || sends_back,
+                any_within(&|inner| is_stop(program, inner)),
+            ];
+            let count =
+                quantifiers.unwrap_or(0) + parts.into_iter().filter(|is_needed| *is_needed).count();
+            self.steps[step].items = count.max(1);
+            self.steps[step].has_telling_items = quantifiers.is_some();
+        }
+    }
+
+    /// How many `any` and `all` a run can ask of a list. None if there is no bound, or the list is read in another way.
+    fn quantifiers_over(
+        &self,
+        members: &[usize],
+        is_the_list: impl Fn(&Reading) -> bool,
+    ) -> Option<usize> {
+        let program = self.program;
+        let mut count = 0;
+        for (reader, expression) in &self.expressions {
+            let Some(at) = expression.readings().position(&is_the_list) else {
+                continue;
+            };
+            // A step of the same pipeline sees one package's output, and not the list.
+            let is_beside = reader.is_some_and(|reader| {
+                program
+                    .options
+                    .with_parents(reader)
+                    .any(|around| members.contains(&around))
+            });
+            if is_beside
+                && expression
+                    .readings()
+                    .all(|reading| *reading != Reading::Fact(Fact::WorkPackages))
+            {
+                continue;
+            }
+            let asked = expression.quantifiers_over(&program.policy, at)?;
+            let is_repeated = |reader| {
+                self.has_repeats
+                    || program
+                        .options
+                        .with_parents(reader)
+                        .any(|around| has_turns(program, around))
+            };
+            if asked > 0 && reader.is_some_and(is_repeated) {
+                return None;
+            }
+            count += asked;
+        }
+        Some(count)
+    }
+}
+
+/// How a bystander can fail for good.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum FailureKind {
+    /// A command or an agent can, at any moment, and nothing in the step deals with that.
+    Work,
+    Rejection,
+    /// In some other way, for which no other step can stand in.
+    Other,
+}
+
+impl FailureKind {
+    fn of(program: &Program, step: usize) -> FailureKind {
+        let flow = &program.options.steps[step].flow;
+        let fails_by_work = |child: &usize| {
+            !program.options.steps[*child].flow.continues_on_failure
+                && FailureKind::of(program, *child) == FailureKind::Work
+        };
+        match &program.mission.steps[step].action {
+            _ if flow.has_body() && program.tree.nodes[step].children.iter().any(fails_by_work) => {
+                FailureKind::Work
+            }
+            _ if flow.binding.is_some() => FailureKind::Other,
+            Action::Shell { .. } | Action::Agent(_) => FailureKind::Work,
+            Action::Approval { significance: None } if !has_turns(program, step) => {
+                FailureKind::Rejection
+            }
+            Action::Approval { .. } | Action::Retrospective => FailureKind::Other,
+        }
+    }
+}
+
+fn checks_of(program: &Program, step: usize) -> impl Iterator<Item = &Expression> {
+    let until = program.options.steps[step].flow.repeat.as_ref();
+    program.mission.steps[step]
+        .ensures
+        .iter()
+        .chain(until.map(|repeat| &repeat.until))
+}
+
+pub fn is_stop(program: &Program, step: usize) -> bool {
+    matches!(
+        program.options.steps[step].flow.binding,
+        Some(Binding::Stop { .. })
+    )
+}
+
+/// Whether it has items or rounds.
+fn has_turns(program: &Program, step: usize) -> bool {
+    let flow = &program.options.steps[step].flow;
+    flow.items.is_some() || flow.repeat.is_some() || program.mission.steps[step].for_each.is_some()
+}
+
+fn repeats_work(program: &Program, step: usize) -> bool {
+    let declared = &program.mission.steps[step];
+    declared.rework.is_some()
+        || (declared.attempts > 1 && program.options.steps[step].flow.has_body())
+}
+
+/// Whether a failure in this group may go no further.
+fn catches_failures(program: &Program, group: usize) -> bool {
+    let declared = &program.mission.steps[group];
+    let has_failure_lane = declared
+        .for_each
+        .as_ref()
+        .is_some_and(|lanes| lanes.failed.is_some());
+    program.options.steps[group].flow.continues_on_failure
+        || declared.attempts > 1
+        || has_failure_lane
+}
+
+/// A step, and those beside it that wait for it, directly or not.
+pub fn with_downstream(program: &Program, step: usize) -> FxHashSet<usize> {
+    let mut found = FxHashSet::from_iter([step]);
+    for later in program.mission.order.iter().copied() {
+        if program.tree.nodes[later]
+            .needs
+            .iter()
+            .any(|needed| found.contains(needed))
+        {
+            found.insert(later);
+        }
+    }
+    found
+}

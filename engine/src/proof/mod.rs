@@ -1,0 +1,47 @@
+//! Proves what every run of a mission does, by trying its runs on the engine's own `decide`.
+//!
+//! `search` goes through the states of a run. `moves` says what can happen in each, `oracle` and `arguments` stand in
+//! for the answers that are not known, and `key` tells which states are alike. `focus` keeps all of that to what one
+//! claim depends on. A search in any order of steps proves a claim. If it cannot, a search in the real order looks for
+//! a run that breaks the claim, and `scenario` plays that as a test before `report` shows it.
+
+mod agent_calls;
+mod arguments;
+mod budget;
+mod choices;
+mod focus;
+mod goal;
+mod invariants;
+mod key;
+mod moves;
+mod node;
+mod oracle;
+mod report;
+mod rules;
+mod scenario;
+mod search;
+mod warnings;
+
+use kittyc_compiler::{Diagnostic, Program, Settings};
+
+pub use self::agent_calls::max_agent_calls;
+use self::budget::Budget;
+use self::invariants::Verdict;
+
+/// All that the proofs have against a mission. `check`, `run` and the editor give this to the compiler as its prover.
+pub fn check(program: &Program, settings: &Settings) -> Vec<Diagnostic> {
+    let invariants = &program.options.invariants;
+    let budget = Budget::new(Budget::FOR_INVARIANTS);
+    let mut diagnostics = Vec::new();
+    for (done, invariant) in invariants.iter().enumerate() {
+        match invariants::verdict(program, invariant, &budget.share(invariants.len() - done)) {
+            Verdict::Proved => {}
+            Verdict::Broken(found) => diagnostics.push(report::broken(program, invariant, &found)),
+            Verdict::Unproven(doubt) => diagnostics.push(report::unproven(invariant, &doubt)),
+        }
+    }
+    diagnostics.extend(rules::broken_rules(program, settings));
+    diagnostics.extend(warnings::unreachable_steps(program));
+    diagnostics.extend(warnings::idle_audits(program));
+    diagnostics
+}

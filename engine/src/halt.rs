@@ -96,6 +96,19 @@ pub fn is_held_as_once(program: &Program, state: &State, task: &Task) -> bool {
         && stop::stopped_by(program, state, task).is_none()
 }
 
+/// The finished task that a clean-up has undone, if the clean-up has run.
+pub fn finished_task_undone_by<'s>(
+    program: &Program,
+    state: &'s State,
+    cleanup: &Task,
+) -> Option<&'s Task> {
+    let undone = state.schedule().undone_by(program, state.run(), cleanup)?;
+    let record = state.run().task(&cleanup.id);
+    // An attempt of it has ended, though perhaps by a crash, or it is a group that has begun.
+    let has_run = record.last_end_event.is_some() || record.body.is_some();
+    (has_run && state.run().is_finished(&undone.id)).then_some(undone)
+}
+
 /// The clean-ups that must run before this task sends its work back to the step `target`. What they undo has been
 /// started and is about to be reset, so it would otherwise be started twice, or be forgotten.
 fn cleanups_owed_before_rework<'a>(
@@ -181,7 +194,13 @@ impl<'a> Halts<'a> {
         let (run, schedule) = (self.state.run(), self.state.schedule());
         let slots = run.jobs.unwrap_or(self.program.mission.max_parallel);
         for task in schedule.ready().take(slots.saturating_add(LOOK_AHEAD)) {
-            if is_held_as_once(self.program, self.state, task) {
+            let record = run.task(&task.id);
+            // Any other failure has a halt of its own, or is about to be dealt with.
+            let is_due = record.state.failure().is_none_or(|failure| {
+                Rules::of(self.program, task).after(Failures::of(record), failure.kind)
+                    == AfterFailure::TryAgain
+            });
+            if is_due && is_held_as_once(self.program, self.state, task) {
                 self.add(None, Some(task));
             }
         }
@@ -303,7 +322,22 @@ impl<'a> Halts<'a> {
     pub fn cleanup_to_rewind(&self) -> Option<&'a Task> {
         let released = self.state.run().released_cleanups.iter();
         let mut tasks = released.filter_map(|id| self.state.schedule().task(id.as_str()));
-        tasks.find(|cleanup| !self.is_in_halt(cleanup) && !self.is_at_work(cleanup.parent.as_ref()))
+        tasks.find(|cleanup| {
+            !self.is_in_halt(cleanup)
+                && !self.is_at_work(cleanup.parent.as_ref())
+                && !self.would_be_owed_again(cleanup)
+        })
+    }
+
+    /// A clean-up that has undone nothing would, once rewound, hold up the same rework again. So that goes first.
+    fn would_be_owed_again(&self, cleanup: &Task) -> bool {
+        let mut failed = failed_tasks(self.program, self.state);
+        self.program.options.steps[cleanup.step]
+            .flow
+            .undoes
+            .is_some()
+            && finished_task_undone_by(self.program, self.state, cleanup).is_none()
+            && failed.any(|(.., after)| matches!(after, AfterFailure::SendBack(_)))
     }
 
     /// Whether a clean-up in this group is at work.

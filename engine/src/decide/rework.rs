@@ -190,15 +190,9 @@ fn plan_reset(turn: &Turn, target: &Task, occasion: Occasion) -> Result<Reset> {
 
 /// If this task is a clean-up that has run, what it undid is done again, although the steps after that need not be.
 fn add_undone(turn: &Turn, cleanup: &Task, reset: &mut Reset) {
-    let record = turn.task_record(cleanup);
-    // An attempt of it has ended, though perhaps by a crash, or it is a group that has begun.
-    let has_run = record.last_end_event.is_some() || record.body.is_some();
-    let Some(undone) = turn.undone_by(cleanup) else {
+    let Some(undone) = halt::finished_task_undone_by(turn.program, turn.state, cleanup) else {
         return;
     };
-    if !has_run || !turn.run.is_finished(&undone.id) {
-        return;
-    }
     if !reset.steps.contains(&undone.id) {
         reset.steps.push(undone.id.clone());
     }

@@ -264,6 +264,17 @@ impl Lowering<'_> {
             );
             self.report(invalid.help("write `for_each: work_packages.map(package => package.id)`"));
         }
+        // It also runs after a failure, and would then start the failed step over without end.
+        if syntax.is_always()
+            && let Some(rework) = syntax.rework.key()
+        {
+            let message = "a step with `always` cannot send work back".to_owned();
+            let invalid = self.problem(at, Code::CleanupInvalid, message, rework.range());
+            self.report(
+                invalid
+                    .help("put `rework` on a step that judges the work, and clean up in another"),
+            );
+        }
         let name = syntax.undoes.non_blank()?;
         let target = graph.resolve(
             name.as_str(),

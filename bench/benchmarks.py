@@ -102,6 +102,27 @@ def flow(new: New) -> Iterator[Row]:
     yield growth("1,000 tests of that 7-step mission", new, projects.mission_tests, 1_000, "kittyc test")
 
 
+def proofs(new: New) -> Iterator[Row]:
+    def with_and_without(work: str, text: str) -> Row:
+        """The difference between the two is the proof."""
+        both = new(), new()
+        for project, mission in zip(both, (text, projects.without_invariants(text)), strict=True):
+            projects.write(project.root / "mission.yaml", mission)
+        proved, plain = costs(both, "kittyc check mission.yaml", 21)
+        more = f"{shown(max(proved.seconds - plain.seconds, 0))} more"
+        return work, str(proved), f"No invariants: {shown(plain.seconds)}", more
+
+    for name, text in projects.missions_with_invariants():
+        yield with_and_without(f"`check` proves {name}", text)
+    yield with_and_without("`check` proves 60 parallel steps that may fail twice", projects.parallel_steps(60))
+    yield with_and_without("The same, and at the end of the run", projects.parallel_steps(60, at_end=True))
+    project = new()
+    projects.write(project.root / "mission.yaml", projects.beyond_the_budget())
+    cost = project.cost("kittyc check mission.yaml", 3)
+    assert project.json("kittyc", "check", "mission.yaml", "--json")["warnings"][0]["details"]["reason"] == "budget"
+    yield "`check` gives up at its budget", str(cost), "", ""
+
+
 def packages(new: New) -> Iterator[Row]:
     def cpu_seconds(count: int) -> float:
         project = new()
@@ -283,6 +304,9 @@ def editor(new: New) -> Iterator[Row]:
         project = new()
         latency = project.edit_latency(projects.mission(project.root, steps))
         yield f"Edit to diagnostics, {steps:,} steps, p95", shown(latency), "", ""
+    project = new()
+    latency = project.edit_latency(projects.proved_chain(project.root, 100), is_valid=True)
+    yield "Edit to diagnostics, 100 steps and an invariant, p95", shown(latency), "", ""
 
 
 GROUPS = {
@@ -291,6 +315,7 @@ GROUPS = {
         check,
         run,
         flow,
+        proofs,
         packages,
         hook,
         changes,

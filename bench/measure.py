@@ -76,14 +76,15 @@ class Scratch:
         program = f"import time, pathlib\n{imports}\nstart = time.perf_counter()\n{work}\nprint(time.perf_counter() - start)"
         return float(self.output("python", "-c", program))
 
-    def edit_latency(self, path: Path, edits: int = 200) -> float:
-        """The 95th percentile from sending an edit to reading its diagnostics."""
+    def edit_latency(self, path: Path, edits: int = 200, is_valid: bool = False) -> float:
+        """The 95th percentile from sending an edit to reading its diagnostics. Only a valid mission is proved."""
         text, times = path.read_text(), []
         with subprocess.Popen(["kittyc", "lsp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
             assert server.stdin and server.stdout
             for version in range(edits + 1):
                 document = {"uri": path.as_uri(), "version": version}
-                changes = [{"text": text.replace("[s5]", f"[typo{version}]")}]
+                edited = f"{text}# {version}\n" if is_valid else text.replace("[s5]", f"[typo{version}]")
+                changes = [{"text": edited}]
                 params = {"textDocument": document, "contentChanges": changes}
                 body = json.dumps({"method": "textDocument/didChange", "params": params}).encode()
                 start = time.perf_counter()
@@ -91,7 +92,7 @@ class Scratch:
                 server.stdin.flush()
                 answer = server.stdout.read(int(server.stdout.readline().split()[1]) + 2)
                 times.append(time.perf_counter() - start)
-                assert f"typo{version}".encode() in answer
+                assert (b'"diagnostics":[]' if is_valid else f"typo{version}".encode()) in answer
         return statistics.quantiles(times[1:], n=20)[-1]
 
 

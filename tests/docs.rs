@@ -138,7 +138,7 @@ fn every_example_checks_passes_its_tests_and_runs() {
             0,
             "kittyc check --deny-warnings && kittyc fmt --check && kittyc test",
         );
-        if example.ends_with("release") {
+        if example.ends_with("release") || example.ends_with("mission-rules") {
             project.expect(PAUSED, "kittyc run .");
             project.expect(0, "kittyc answer audit:approval approve && kittyc resume");
         } else {

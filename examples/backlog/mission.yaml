@@ -42,6 +42,11 @@ steps:
 
   - {id: retrospective, title: Retrospective, depends_on: stories}
 
+invariants:
+  - name: only_good_work_is_ticked_off
+    before: tick
+    holds: steps.pick.output == "" or steps.review.output.score >= 0.8
+
 tests:
   - name: each story is polished until its score is good
     answers:

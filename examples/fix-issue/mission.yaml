@@ -48,6 +48,11 @@ steps:
 
   - {id: retrospective, title: Retrospective, depends_on: draft}
 
+invariants:
+  - name: only_a_fixed_bug_is_drafted
+    before: draft
+    holds: steps.triage.output.kind == bug and steps.test.output.failing == 0
+
 tests:
   - name: a question needs no fix
     answers:

@@ -42,6 +42,11 @@ steps:
 
   - {id: retrospective, title: Retrospective, depends_on: merge}
 
+invariants:
+  - name: at_most_one_review_is_missing
+    before: merge
+    holds: steps.review.output.count(findings => findings == none) <= 1
+
 tests:
   - name: one reviewer may fail
     answers:

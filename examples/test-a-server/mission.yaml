@@ -29,6 +29,11 @@ steps:
 
   - {id: retrospective, title: Retrospective, depends_on: stop}
 
+invariants:
+  - name: nothing_left_running
+    at: end
+    holds: steps.start.state != done or steps.stop.state in [done, failed]
+
 tests:
   - name: a slow start is waited for
     fails: [{step: wait, attempt: 1}, {step: wait, attempt: 2}]

@@ -406,8 +406,16 @@ impl Moment<'_, '_> {
         {
             states.extend([StepState::Waiting, StepState::Failed]);
             // Nothing runs at the end, and nothing that a starting step depends on.
-let may_run_beside = |reader| values::tasks_before(&self.turn(), reader).iter().all(|earlier| earlier.id != task.id);
-states.extend(reader.is_some_and(may_run_beside).then_some(StepState::Running));
+            let may_run_beside = |reader| {
+                values::tasks_before(&self.turn(), reader)
+                    .iter()
+                    .all(|earlier| earlier.id != task.id)
+            };
+            states.extend(
+                reader
+                    .is_some_and(may_run_beside)
+                    .then_some(StepState::Running),
+            );
         }
         if states.len() == 1 {
             return Ok(None);

@@ -1,0 +1,1 @@
+echo "The greeting is spelt correctly." > NOTES.md

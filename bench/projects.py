@@ -4,7 +4,6 @@ import itertools
 import json
 import random
 import re
-import re
 import shutil
 import subprocess
 from collections.abc import Iterator

@@ -226,7 +226,7 @@ fn a_flood_of_empty_items_costs_little_memory_and_hides_no_good_one() {
 
 #[test]
 fn a_guard_that_names_no_lane_or_input_is_questioned_and_fixed() {
-    let when = r#"all_wp_status("approved_or_done") and any_wp_status('for_reveiw') and input_provided("chanel")"#;
+    let when = r#"all_wp_status("approved_or_done") or any_wp_status('for_reveiw') and input_provided("chanel")"#;
     let machine = "mission: {name: m, version: '1', description: d}\ninitial: a\nstates: [{name: a}]\n\
         transitions: [{trigger: go, source: a, dest: a, conditions: [all_wp_status(doen), input_provided(any)]}]";
     let project = Project::with_steps(

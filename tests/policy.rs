@@ -82,7 +82,7 @@ fn the_standard_library_is_proved() {
 
 #[test]
 fn an_unproven_invariant_is_checked_at_each_evaluation() {
-    let policy = "classify pick(n: Int) -> Int { all: n + n otherwise }\ninvariant odd_one_out on pick: result - n - 5 != n - n + 1000\n";
+    let policy = "classify pick(n: Int) -> Int { all: n + n otherwise }\ninvariant odd_one_out on pick: result - n - 5 - 70 != n - n + 930\n";
     let project = Project::new().file(FILE, policy);
     assert_eq!(
         project.json(0, "check")["warnings"][0]["code"],

@@ -63,7 +63,8 @@ impl Expression {
 
 fn count_quantifiers(policy: &Policy, expr: &Expr, parameter: usize) -> Option<usize> {
     let is_list = |part: &Expr| *part == Expr::Parameter(parameter);
-    let is_empty_list = |part: &Expr| *part == Expr::Literal(Value::List([].into()));
+    let has_no_items =
+        |part: &Expr| *part == Expr::NONE || *part == Expr::Literal(Value::List([].into()));
     match expr {
         _ if !expr.contains(&is_list) => Some(0),
         Expr::Parameter(_) => None,
@@ -72,7 +73,7 @@ fn count_quantifiers(policy: &Policy, expr: &Expr, parameter: usize) -> Option<u
         Expr::Iterate(Iteration::Any | Iteration::All, list, _) if is_list(list) => Some(1),
         Expr::Builtin(Builtin::IsEmpty, operands) if is_list(&operands[0]) => Some(0),
         Expr::Binary(Operator::Equal | Operator::NotEqual, sides)
-            if sides.iter().any(is_list) && sides.iter().any(is_empty_list) =>
+            if sides.iter().any(is_list) && sides.iter().any(has_no_items) =>
         {
             Some(0)
         }

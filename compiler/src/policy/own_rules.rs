@@ -1,7 +1,7 @@
 //! What a project has added to the standard library's decisions. A run gathers costly facts only if a rule needs them.
 
 use super::ir::{Decision, Expr, Policy, Rule, Subject, Symbol};
-use super::types::position;
+use super::types::{Sort, Type, position};
 
 impl Policy {
     fn library_decision(&self, name: &str) -> Option<&Decision> {
@@ -49,11 +49,24 @@ impl Policy {
         let reads_it = |expr: &Expr| match expr {
             Expr::Field(_, positions) => **positions == [at as u32],
             Expr::Json(..) => true,
+            Expr::Show(parts) => parts.iter().any(|(_, ty)| self.holds_record(ty)),
             _ => false,
         };
+        let reasons = own_rules(decision).flat_map(|rule| &rule.because);
         own_expressions(decision)
-            .iter()
+            .into_iter()
+            .chain(reasons)
             .any(|expr| self.reaches(expr, &reads_it))
+    }
+
+    fn holds_record(&self, ty: &Type) -> bool {
+        match ty.present().element() {
+            Some(element) => self.holds_record(element),
+            None => ty
+                .present()
+                .definition()
+                .is_some_and(|id| self.types[id].sort != Sort::Enum),
+        }
     }
 
     /// Whether the project has written rules for `tool_call`, or has switched built-in ones on.
@@ -71,16 +84,19 @@ impl Policy {
     }
 }
 
-fn own_expressions(decision: &Decision) -> Vec<&Expr> {
-    let rules = decision
+fn own_rules(decision: &Decision) -> impl Iterator<Item = &Rule> {
+    decision
         .rules
         .iter()
-        .filter(|rule| !rule.name.source.is_builtin());
+        .filter(|rule| !rule.name.source.is_builtin())
+}
+
+fn own_expressions(decision: &Decision) -> Vec<&Expr> {
     let invariants = decision
         .invariants
         .iter()
         .filter(|invariant| !invariant.name.source.is_builtin());
-    rules
+    own_rules(decision)
         .flat_map(deciding_expressions)
         .chain(invariants.map(|invariant| &invariant.holds))
         .collect()

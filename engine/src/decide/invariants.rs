@@ -36,16 +36,17 @@ fn all_hold(turn: &mut Turn, task: Option<&Task>) -> bool {
             all_hold = false;
             continue;
         }
-        let found = match expression::check(turn, task, &invariant.holds) {
+        let (found, error) = match expression::check(turn, task, &invariant.holds) {
             Ok(None) => continue,
-            Ok(Some(found)) => found,
-            Err(error) => vec![error.summary()],
+            Ok(Some(found)) => (found, None),
+            Err(error) => (vec![], Some(error.summary())),
         };
         turn.record(Event::InvariantBroken(BrokenInvariant {
             name: invariant.name.clone(),
             step_id: step_id.clone(),
             holds: invariant.holds.text.clone(),
             found,
+            error,
         }));
         all_hold = false;
     }

@@ -53,6 +53,9 @@ pub struct BrokenInvariant {
     pub holds: String,
     /// What the condition has read, each as a clause such as "`steps.test.state` is failed".
     pub found: Vec<String>,
+    /// Why the condition cannot be evaluated, if that is the trouble.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
 }
 
 impl BrokenInvariant {
@@ -61,6 +64,9 @@ impl BrokenInvariant {
             Some(task) => format!("keeps `{task}` from starting"),
             None => "does not hold at the end of the run".to_owned(),
         };
+        if let Some(error) = &self.error {
+            return format!("the invariant `{}` {what}: {error}", self.name);
+        }
         let mut message = format!(
             "the invariant `{}` {what}: `{}` is false",
             self.name, self.holds
@@ -73,6 +79,9 @@ impl BrokenInvariant {
 
     /// The end of a sentence that says what was about to happen.
     pub fn although(&self) -> String {
+        if let Some(error) = &self.error {
+            return format!(", although its invariant ends in an error: {error}");
+        }
         if self.found.is_empty() {
             return format!(", although `{}` is false", self.holds);
         }

@@ -99,6 +99,10 @@ impl<'s> Stage<'s> {
         let _ = self.budget.spend(Budget::DECISION * player.events);
         played.ok()?;
         let broken = player.state.run().broken_invariants.first()?.clone();
+        // The only other error is an overflow, which says more about the numbers that were tried than about the mission.
+        if broken.error.is_some() && !self.invariant.holds.may_fail(&self.program.policy) {
+            return None;
+        }
         let state = &player.state;
         let tasks = state.schedule().tasks().map(|task| {
             (

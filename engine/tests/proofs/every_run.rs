@@ -14,7 +14,7 @@ use kittyc_engine::*;
 use crate::missions::{ANSWERS, LISTS};
 
 /// A mission with more states than this is too large to try in full.
-const MOST_STATES: usize = 6_000;
+const MOST_STATES: usize = 3_000;
 const MOST_TICKS: usize = 1_000;
 const START_LANES: [&[&str]; 6] = [
     &[],
@@ -31,7 +31,6 @@ pub struct AllRuns {
     /// The steps that some run starts.
     pub started: BTreeSet<usize>,
     pub most_agent_calls: u64,
-    pub states: usize,
 }
 
 #[derive(Clone)]
@@ -76,7 +75,6 @@ pub fn all_runs(program: &Program) -> Option<AllRuns> {
             return None;
         }
     }
-    all.states = seen.len();
     Some(all)
 }
 

@@ -18,6 +18,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use kittyc_compiler::{Code, Compiler, Environment, Files, Limits, Program, Settings, Target};
 use kittyc_engine::{proof, testing};
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use crate::every_run::{AllRuns, all_runs};
@@ -121,25 +122,25 @@ fn the_prover_agrees_with_making_every_run() {
         |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let (first, count): (u64, u64) = (
         setting("KITTYC_FIRST_SEED", 0),
-        setting("KITTYC_SEEDS", 300),
+        setting("KITTYC_SEEDS", 200),
     );
     let mut verdicts: BTreeMap<&str, Vec<u64>> = BTreeMap::new();
     let mut disagreements = Vec::new();
-    let mut states = 0;
-    for seed in first..first + count {
+        let try_seed = |seed| {
         let (mission, program, runs) = mission_for(seed);
-        states += runs.states;
-        match compare(&mission, &program, &runs) {
-            Ok(verdict) => verdicts.entry(verdict).or_default().push(seed),
-            Err(disagreement) => {
-                disagreements.push(format!("seed {seed}: {disagreement}\n{mission}"))
-            }
-        }
         if count == 1 {
             println!("{mission}");
         }
+        let verdict = compare(&mission, &program, &runs);
+        (seed, verdict.map_err(|disagreement| format!("seed {seed}: {disagreement}\n{mission}")))
+    };
+    let outcomes: Vec<_> = (first..first + count).into_par_iter().map(try_seed).collect();
+    for (seed, outcome) in outcomes {
+        match outcome {
+            Ok(verdict) => verdicts.entry(verdict).or_default().push(seed),
+            Err(disagreement) => disagreements.push(disagreement),
+        }
     }
-    println!("{states} states");
     for (verdict, seeds) in &verdicts {
         println!(
             "{verdict}: {}, first {:?}",

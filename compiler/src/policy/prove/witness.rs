@@ -110,6 +110,8 @@ fn plainer(policy: &Policy, value: &Value, ty: &Type) -> Vec<Value> {
     let mut all = Vec::from_iter(ty.is_optional().then_some(Value::None));
     match (value, ty.present()) {
         (Value::Text(_), _) => all.push(Value::text(ANY_TEXT)),
+        (Value::Int(_) | Value::Decimal(_), _) => all.push(Value::Int(0)),
+        (Value::Bool(_), _) => all.push(Value::Bool(false)),
         (Value::List(items), Type::List(element)) => {
             for (at, item) in items.iter().enumerate().take(8) {
                 let options = [None]

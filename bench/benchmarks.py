@@ -109,7 +109,8 @@ def proofs(new: New) -> Iterator[Row]:
         for project, mission in zip(both, (text, projects.without_invariants(text)), strict=True):
             projects.write(project.root / "mission.yaml", mission)
         proved, plain = costs(both, "kittyc check mission.yaml", 21)
-        more = f"{shown(max(proved.seconds - plain.seconds, 0))} more"
+        extra = proved.seconds - plain.seconds
+        more = f"{shown(extra)} more" if extra > 0.001 else "Within 1 ms"
         return work, str(proved), f"No invariants: {shown(plain.seconds)}", more
 
     for name, text in projects.missions_with_invariants():

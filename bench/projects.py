@@ -302,7 +302,7 @@ def without_invariants(mission: str) -> str:
 def release_after(steps: list[str], last: list[str], invariant: str) -> str:
     """A mission of these steps, an approval that waits for the last of them, and a publish."""
     publish = "{id: publish, title: Publish, depends_on: approval, run: 'true', once: true}"
-    listed = "".join(f"  - {step}\n" for step in [*steps, publish, "{id: retrospective, title: Retrospective}"])
+    listed = "".join(f"  - {step}\n" for step in [*steps, publish, "{id: retrospective, title: Retrospective, depends_on: publish}"])
     audit = f"{{id: approval, title: Publish?, depends_on: [{', '.join(last)}], {AUDIT}}}"
     return f"key: chain\nmax_parallel: 60\nsteps:\n{listed}audit_steps:\n  - {audit}\ninvariants:\n  - {invariant}\n"
 

@@ -472,11 +472,7 @@ fn the_built_in_missions_prove_their_invariants_and_a_copy_that_skips_the_review
     let told = project.expect(MISTAKE, "kittyc check mission.yaml");
 
     assert!(
-        told.contains("`approved_only_after_review` does not hold"),
-        "{told}"
-    );
-    assert!(
-        told.contains("`merged_only_past_the_gate` does not hold"),
+        told.contains("`approved_only_after_gate_and_review` does not hold"),
         "{told}"
     );
 }

@@ -100,6 +100,19 @@ async def test_a_mistake_has_its_place_and_its_fix(client, mission):
     assert twice.related_information[0].location.range.start.line == 3
 
 
+async def test_invariants_and_the_rules_of_the_project_are_shown(client, project, mission):
+    invariant = "invariants: [{name: built, before: notes, holds: steps.build.state != pending}]\n"
+    mission.type(MISSION + invariant.replace("!= pending", "== failed"))
+    (broken,) = await mission.shows("MISSION_INVARIANT_BROKEN")
+    assert "`notes` is due to start" in broken.message
+    mission.type(MISSION + invariant)
+    await mission.shows()
+    rule = 'extend mission_rules { no_make: each step in steps: step.run != "make" }'
+    Buffer(client, project, POLICY_FILE, POLICY + rule)
+    (broken,) = await mission.shows("MISSION_RULE_BROKEN")
+    assert broken.range.end == mission.after("id: build")["position"]
+
+
 async def test_other_files_and_the_disk_count(client, project, mission):
     other = Buffer(client, project, "compose.yaml", "steps: 3")
     project.write(POLICY_FILE, "")

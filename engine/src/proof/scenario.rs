@@ -14,7 +14,7 @@ use crate::TaskId;
 use crate::event::flow::BrokenInvariant;
 use crate::simulated::{self, MISSION_FOLDER};
 use crate::testing::Player;
-use crate::testing::story::Line;
+use crate::testing::story::{Happening, Line};
 
 /// How many sets of values are tried for one suspect, if some condition on its way was guessed at, and if none was.
 const TRIES_FOR_GUESSES: usize = 300;
@@ -307,6 +307,22 @@ impl<'s> Stage<'s> {
         for input in &self.program.mission.inputs {
             try_change(&|test| test.inputs.retain(|(name, _)| *name != input.name));
         }
+        // Without those inputs, some steps may be skipped, and need no answer.
+        let is_answered = |step: usize| {
+            let mut lines = found
+                .story
+                .iter()
+                .filter(|line| line.kind != Happening::Skipped);
+            lines.any(|line| {
+                line.task
+                    .as_ref()
+                    .is_some_and(|(_, task)| task.step == step)
+            })
+        };
+        found
+            .test
+            .answers
+            .retain(|answers| is_answered(answers.tasks.step));
         found.test.ends = self.ending(&mut found.test);
         found
     }

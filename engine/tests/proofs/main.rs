@@ -126,15 +126,21 @@ fn the_prover_agrees_with_making_every_run() {
     );
     let mut verdicts: BTreeMap<&str, Vec<u64>> = BTreeMap::new();
     let mut disagreements = Vec::new();
-        let try_seed = |seed| {
+    let try_seed = |seed| {
         let (mission, program, runs) = mission_for(seed);
         if count == 1 {
             println!("{mission}");
         }
         let verdict = compare(&mission, &program, &runs);
-        (seed, verdict.map_err(|disagreement| format!("seed {seed}: {disagreement}\n{mission}")))
+        (
+            seed,
+            verdict.map_err(|disagreement| format!("seed {seed}: {disagreement}\n{mission}")),
+        )
     };
-    let outcomes: Vec<_> = (first..first + count).into_par_iter().map(try_seed).collect();
+    let outcomes: Vec<_> = (first..first + count)
+        .into_par_iter()
+        .map(try_seed)
+        .collect();
     for (seed, outcome) in outcomes {
         match outcome {
             Ok(verdict) => verdicts.entry(verdict).or_default().push(seed),

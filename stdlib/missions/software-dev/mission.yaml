@@ -285,12 +285,12 @@ audit_steps:
 
 # A package that someone has moved on by hand, or whose gate they have skipped, counts as having passed.
 invariants:
-  - name: approved_only_after_review
+  # A package is merged only when it is approved, so this covers merges too.
+  - name: approved_only_after_gate_and_review
     before: accept
-    holds: work_packages.all(package => package.lane not in [approved, done] or package.reached_review == true)
-  - name: merged_only_past_the_gate
-    before: accept
-    holds: work_packages.all(package => package.lane not in [approved, done] or package.passed_gate == true)
+    holds: >
+      work_packages.all(package => package.lane not in [approved, done]
+      or (package.passed_gate == true and package.reached_review == true))
   - name: signed_off_first
     before: tasks
     holds: not inputs.sign_off or (steps["spec-sign-off"].state == done and steps["plan-sign-off"].state == done)

@@ -201,10 +201,7 @@ fn a_clean_up_is_proved_to_run_whatever_fails() {
     assert_proved(&project);
     edit(&project, " always: true, undoes: serve,", "");
     let run = counterexample(&project);
-    assert_eq!(
-        [&run["fails"], &run["ends"]],
-        [&json!(["test"]), &json!("failed")]
-    );
+    assert_eq!(run["fails"], json!(["test"]));
 }
 
 #[test]
@@ -352,6 +349,152 @@ invariants:
 }
 
 #[test]
+fn steps_for_packages_that_the_invariant_does_not_name_hide_no_run() {
+    let review =
+        "id: review, for_each: work_packages, lanes: {start: in_review, done: approved}, run: x";
+    let after = mission(
+        &[review, "id: ship, depends_on: review, run: x"],
+        "inputs: [{name: safe, type: boolean, default: true}]
+invariants: [{name: safe, before: ship, holds: inputs.safe}]",
+    );
+    let between = mission(
+        &[
+            "id: close, when: inputs.closes, for_each: work_packages, lanes: {done: canceled}, run: x",
+            "id: pause, depends_on: close, run: x",
+            "id: build, depends_on: pause, for_each: work_packages, lanes: {start: claimed, done: in_progress}, run: x",
+        ],
+        "inputs: [{name: closes, type: boolean, default: true}]
+invariants: [{name: never, before: build, holds: 1 == 2}]",
+    );
+
+    assert_eq!(counterexample(&after)["inputs"], json!({"safe": false}));
+    assert_eq!(counterexample(&between)["inputs"], json!({"closes": false}));
+}
+
+#[test]
+fn each_list_that_a_step_may_go_through_is_covered() {
+    let project = mission(
+        &[
+            "id: a, run: x, on_failure: continue",
+            r#"id: each, depends_on: a, run: x, for_each: 'if steps.a.state == done then ["dev", "qa"] else ["prod", "eu"]'"#,
+        ],
+        r#"invariants: [{name: never_prod, before: each, holds: item != "prod"}]"#,
+    );
+
+    assert_eq!(counterexample(&project)["fails"], json!(["a"]));
+}
+
+#[test]
+fn files_that_were_there_earlier_prove_nothing() {
+    let project = mission(
+        &[
+            "id: look, output: inputs.files.all(f => exists(f)), steps: [{id: a, title: T, run: x}]",
+            "id: ship, depends_on: look, when: steps.look.output, run: x",
+        ],
+        r#"
+inputs: [{name: files, type: "[Text]", required: true}]
+invariants: [{name: there, before: ship, holds: inputs.files.all(f => exists(f))}]
+"#,
+    );
+
+    assert_eq!(reason_for_no_proof(&project), "unplayable");
+}
+
+#[test]
+fn an_invariant_that_may_divide_by_zero_is_broken() {
+    let project = mission(
+        &["id: ship, run: x"],
+        "inputs: [{name: n, type: integer, required: true}]
+invariants: [{name: rate, before: ship, holds: 10 / inputs.n > 1 or inputs.n == inputs.n}]",
+    );
+
+    assert_eq!(counterexample(&project)["inputs"], json!({"n": 0}));
+    edit(&project, "holds: ", "holds: inputs.n == 0 or ");
+    assert_proved(&project);
+}
+
+#[test]
+fn a_when_that_may_divide_by_zero_may_end_the_run() {
+    let project = mission(
+        &["id: ship, when: 10 / inputs.n > 1, run: x"],
+        "inputs: [{name: n, type: integer, required: true}]
+invariants: [{name: decided, at: end, holds: steps.ship.state != pending}]",
+    );
+
+    assert_eq!(reason_for_no_proof(&project), "inexact");
+    edit(&project, "when: ", "when: inputs.n != 0 and ");
+    assert_proved(&project);
+}
+
+#[test]
+fn a_list_may_have_items_that_end_in_different_ways() {
+    for holds in [
+        "steps.each.approved or steps.each.output.all(note => note == none)",
+        "steps.each.state == skipped or steps.each.output.all(note => note != none)",
+    ] {
+        let project = mission(
+            &["id: ship, depends_on: each, run: x"],
+            &format!(
+                r#"
+inputs: [{{name: sizes, type: "[Int]", required: true}}]
+audit_steps: [{{id: each, for_each: inputs.sizes, when: item > 1, AUDIT}}]
+invariants: [{{name: alike, before: ship, holds: "{holds}"}}]
+"#
+            ),
+        );
+
+        counterexample(&project);
+    }
+}
+
+#[test]
+fn a_counterexample_never_lists_thousands_of_packages() {
+    let project = mission(
+        &["id: review, for_each: work_packages, max_items: 100000, run: x"],
+        "invariants: [{name: few, at: end, holds: steps.review.state != failed or work_packages.count() < 100}]",
+    );
+
+    assert!(
+        project
+            .expect(DONE, "kittyc check mission.yaml")
+            .contains("MISSION_INVARIANT_UNPROVEN")
+    );
+}
+
+#[test]
+fn a_pasted_counterexample_passes_once_the_mission_is_mended() {
+    let project = mission(
+        &[
+            "id: test, run: x, on_failure: continue",
+            "id: ship, depends_on: test, run: x",
+        ],
+        "invariants: [{name: tested, before: ship, holds: steps.test.state == done}]",
+    );
+    counterexample(&project);
+
+    project.expect(
+        DONE,
+        "sed 's/, on_failure: continue//' pasted.yaml > mission.yaml && kittyc test mission.yaml",
+    );
+}
+
+#[test]
+fn what_a_test_makes_up_is_not_held_against_an_invariant() {
+    let project = mission(
+        &[
+            "id: count, run: x, returns: Int, ensures: output > 0",
+            "id: build, depends_on: count, output: '1', steps: [{id: make, title: T, run: x}]",
+            "id: ship, depends_on: build, run: x",
+        ],
+        "invariants: [{name: ready, before: ship, holds: steps.count.output > 0 and steps.make.state == done}]
+tests: [{name: no answer}, {name: a whole group, answers: {count: 1, build: 1}}]",
+    );
+
+    assert_proved(&project);
+    project.expect(DONE, "kittyc test mission.yaml");
+}
+
+#[test]
 fn what_cannot_be_decided_says_why() {
     let arithmetic = mission(
         &[
@@ -487,7 +630,9 @@ fn mistakes_in_invariants_are_reported_at_their_place() {
   - {name: b, at: start, holds: 'true'}
   - {name: c, before: ship, holds: steps.ship.approved}
   - {name: d, before: ship, holds: steps.ship.attempts}
-  - {name: e, before: ship}",
+  - {name: e, before: ship}
+  - {name: f, before: end, holds: 'true'}
+  - {name: g, before: [ship], holds: 'true'}",
     );
 
     insta::assert_snapshot!(project.expect(MISTAKE, "kittyc check mission.yaml"));
@@ -498,6 +643,12 @@ fn an_older_mission_may_keep_sentences_under_that_key() {
     let project = mission(&["id: ship, run: 'true'"], "invariants: [Nothing is lost]").autonomous();
 
     assert!(project.expect(DONE, RUN).contains("MISSION_FIELD_UNKNOWN"));
+    edit(
+        &project,
+        "[Nothing is lost]",
+        "{never: {before: ship, holds: 'false'}}",
+    );
+    project.expect(MISTAKE, "kittyc check mission.yaml");
 }
 
 #[test]

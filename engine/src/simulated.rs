@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use kittyc_compiler::{FailureCause, Frozen, Program, Target, TaskPattern, TurnPattern};
+use kittyc_compiler::{
+    FailureCause, Frozen, MissionInvariant, Program, Target, TaskPattern, TurnPattern,
+};
 
 use crate::event::changes::Watch;
 use crate::event::glossary::OutputChecked;
@@ -74,6 +76,13 @@ pub fn new_state(program: &Program, flags: Flags) -> State {
         ..Session::new(tester(), SLUG, SLUG)
     };
     State::new(program, run, session)
+}
+
+/// The same mission with other invariants.
+pub fn with_invariants(program: &Program, invariants: Vec<MissionInvariant>) -> Program {
+    let mut program = program.clone();
+    Arc::make_mut(&mut program.options).invariants = invariants;
+    program
 }
 
 /// The first trigger of such a run.

@@ -22,24 +22,7 @@ impl Expression {
     /// Whether it divides by something that may be zero, or compiles a pattern that may be none.
     #[doc(hidden)]
     pub fn may_fail(&self, policy: &Policy) -> bool {
-        policy.reaches(&self.expr, &|part| match part {
-            Expr::Builtin(
-                Builtin::Divide | Builtin::DivideWhole | Builtin::Remainder,
-                operands,
-            ) => {
-                let divisor = match &operands[1] {
-                    Expr::Builtin(Builtin::AsDecimal, number) => &number[0],
-                    divisor => divisor,
-                };
-                match divisor {
-                    Expr::Literal(divisor) => *divisor == Value::Int(0),
-                    Expr::Constant(at) => policy.constants[*at].value == Value::Int(0),
-                    _ => true,
-                }
-            }
-            Expr::Builtin(Builtin::ComputedGlob, _) => true,
-            _ => false,
-        })
+        may_fail(policy, &self.expr)
     }
 
     /// The whole numbers that it, or something that it calls, names.
@@ -59,6 +42,88 @@ impl Expression {
     pub fn quantifiers_over(&self, policy: &Policy, at: usize) -> Option<usize> {
         count_quantifiers(policy, &self.expr, at)
     }
+}
+
+fn may_fail(policy: &Policy, expr: &Expr) -> bool {
+    policy.reaches(expr, &|part| match divisor_of(part) {
+        Some(Expr::Literal(divisor)) => *divisor == Value::Int(0),
+        Some(Expr::Constant(at)) => policy.constants[*at].value == Value::Int(0),
+        Some(_) => true,
+        None => matches!(part, Expr::Builtin(Builtin::ComputedGlob, _)),
+    })
+}
+
+/// None if this is no division.
+fn divisor_of(expr: &Expr) -> Option<&Expr> {
+    let Expr::Builtin(Builtin::Divide | Builtin::DivideWhole | Builtin::Remainder, operands) = expr
+    else {
+        return None;
+    };
+    Some(match &operands[1] {
+        Expr::Builtin(Builtin::AsDecimal, number) => &number[0],
+        divisor => divisor,
+    })
+}
+
+/// A condition under which an expression does not fail as `may_fail` says that it may. None if there is none to give.
+pub(super) fn precondition(policy: &Policy, expr: &Expr) -> Option<Expr> {
+    const TRUE: Expr = Expr::Literal(Value::Bool(true));
+    if !may_fail(policy, expr) {
+        return Some(TRUE);
+    }
+    let of = |part: &Expr| precondition(policy, part);
+    let mut needed = Vec::new();
+    match expr {
+        // A term is evaluated only if those before it have left the answer open.
+        Expr::And(terms) | Expr::Or(terms) => {
+            let mut settled = Vec::new();
+            for term in terms {
+                needed.push(Expr::Or([&settled[..], &[of(term)?]].concat()));
+                settled.push(match expr {
+                    Expr::And(_) => Expr::Not(Box::new(term.clone())),
+                    _ => term.clone(),
+                });
+            }
+        }
+        Expr::Choose(arms, last) => {
+            let mut guarded = Vec::new();
+            for (condition, value) in arms {
+                guarded.push((
+                    Expr::Not(Box::new(of(condition)?)),
+                    Expr::Literal(Value::Bool(false)),
+                ));
+                guarded.push((condition.clone(), of(value)?));
+            }
+            needed.push(Expr::Choose(guarded, Box::new(of(last)?)));
+        }
+        Expr::Let(parts) => {
+            let [local, body] = &**parts;
+            needed.extend([of(local)?, Expr::Let(Box::new([local.clone(), of(body)?]))]);
+        }
+        Expr::Iterate(_, list, bodies) => {
+            needed.push(of(list)?);
+            for body in bodies {
+                needed.push(Expr::Iterate(Iteration::All, list.clone(), vec![of(body)?]));
+            }
+        }
+        Expr::Call(..)
+        | Expr::Decide(..)
+        | Expr::RuleOf(..)
+        | Expr::Builtin(Builtin::ComputedGlob, _) => return None,
+        _ => {
+            let mut children = Vec::new();
+            expr.for_each_child(|child| children.push(child));
+            needed = children.into_iter().map(of).collect::<Option<_>>()?;
+            if let Some(divisor) = divisor_of(expr) {
+                needed.push(Expr::binary(
+                    Operator::NotEqual,
+                    divisor.clone(),
+                    Expr::Literal(Value::Int(0)),
+                ));
+            }
+        }
+    }
+    Some(Expr::And(needed))
 }
 
 fn count_quantifiers(policy: &Policy, expr: &Expr, parameter: usize) -> Option<usize> {

@@ -9,6 +9,7 @@ use kittyc_grammar::ast::Operator;
 use rustc_hash::FxHashMap;
 use serde_json::{Map, Value as Json};
 
+use super::analysis::precondition;
 use super::answer::ValueType;
 use super::expression::Expression;
 use super::flow::Computed;
@@ -71,7 +72,7 @@ impl<'p> Solver<'p> {
         Ok(self.value(cases))
     }
 
-    /// Any of these values, of which there is at least one.
+    /// Any of these values, of which there is at least one. The same name must always come with the same values.
     pub fn one_of(&mut self, name: String, values: &[Value]) -> Known<Value> {
         let values = values.iter().map(|value| self.cases(value)).collect();
         let cases = self.symbolic.input_among(name, values)?;
@@ -146,6 +147,20 @@ impl<'p> Solver<'p> {
         let holds = self.symbolic.truth(&condition.expr, &self.scope(&key.1))?;
         self.truths.insert(key, holds);
         Ok(holds)
+    }
+
+    /// The set in which an expression may end in an error, such as a division by zero.
+    pub fn errors(&mut self, expression: &Expression, arguments: &[Value]) -> Known<Set> {
+        let Some(precondition) = precondition(self.symbolic.policy, &expression.expr) else {
+            let key = format!("error in {} for {arguments:?}", expression.text);
+            let from = Vec::from_iter(arguments.iter().map(|value| self.cases(value)));
+            let fails = self.symbolic.guess(key, &Type::Bool, &from)?;
+            return self
+                .symbolic
+                .compare(Operator::Equal, &fails, &exactly(Value::Bool(true)));
+        };
+        let is_safe = self.symbolic.truth(&precondition, &self.scope(arguments))?;
+        self.without(ALL, is_safe)
     }
 
     /// `arguments` gives those of each of its expressions in turn.
@@ -284,7 +299,7 @@ impl<'p> Solver<'p> {
     }
 
     /// What the set says of these unknowns alone.
-    pub fn about(&mut self, set: Set, origins: &Origins) -> Known<Set> {
+    pub fn projected(&mut self, set: Set, origins: &Origins) -> Known<Set> {
         let mut others = self.symbolic.sets.variables_of(set);
         others.retain(|variable| {
             !self

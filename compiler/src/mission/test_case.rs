@@ -61,6 +61,11 @@ pub struct ScriptedFailure {
     pub cause: FailureCause,
 }
 
+impl MissionTest {
+    /// The value of `ends` that takes every ending.
+    pub const ANY_ENDING: &str = "any";
+}
+
 /// What fails an attempt in a test or a proof.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FailureCause {

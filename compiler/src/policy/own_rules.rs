@@ -33,9 +33,9 @@ impl Policy {
             .any(|expr| expr.contains(&is_the_parameter))
     }
 
-    /// Whether one of those may read this field of one of the standard library's records.
+    /// The names of those rules that may read this field of one of the standard library's records.
     #[doc(hidden)]
-    pub fn own_rules_may_read_field(&self, decision: &str, record: &str, field: &str) -> bool {
+    pub fn own_rules_reading(&self, decision: &str, record: &str, field: &str) -> Vec<&str> {
         let fields = self
             .builtin_type(record)
             .definition()
@@ -44,7 +44,7 @@ impl Policy {
             self.library_decision(decision),
             fields.and_then(|fields| position(fields, field)),
         ) else {
-            return false;
+            return vec![];
         };
         let reads_it = |expr: &Expr| match expr {
             Expr::Field(_, positions) => **positions == [at as u32],
@@ -52,11 +52,11 @@ impl Policy {
             Expr::Show(parts) => parts.iter().any(|(_, ty)| self.holds_record(ty)),
             _ => false,
         };
-        let reasons = own_rules(decision).flat_map(|rule| &rule.because);
-        own_expressions(decision)
-            .into_iter()
-            .chain(reasons)
-            .any(|expr| self.reaches(expr, &reads_it))
+        let readers = own_rules(decision).filter(|rule| {
+            let mut expressions = deciding_expressions(rule).into_iter().chain(&rule.because);
+            expressions.any(|expr| self.reaches(expr, &reads_it))
+        });
+        readers.map(|rule| rule.name.text()).collect()
     }
 
     fn holds_record(&self, ty: &Type) -> bool {

@@ -2,7 +2,7 @@
 
 use kittyc_compiler::{Action, Limits, Measure, Program};
 
-use super::focus::with_downstream;
+use super::steps::with_downstream;
 use crate::decide::MOST_MENDS;
 
 /// It counts every attempt, round, item, rework and mended answer as if all came about in one run.

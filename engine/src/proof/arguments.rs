@@ -5,14 +5,16 @@ use kittyc_compiler::{
 };
 use serde_json::{Value as Json, json};
 
-use super::node;
-use super::oracle::{Moment, answer_name};
+use super::node::TestEntry;
+use super::oracle::answer_name;
 use super::search::DeadEnd;
+use super::steps::answer_type;
+use super::world::ProofWorld;
 use crate::decide::{expression, values, workers_in};
 use crate::facts::{StepState, WorkPackage};
 use crate::{Instance, Role, Task, TaskState, simulated};
 
-impl Moment<'_, '_> {
+impl ProofWorld<'_, '_> {
     /// One for each of the expression's readings.
     pub(super) fn arguments(
         &self,
@@ -71,7 +73,7 @@ impl Moment<'_, '_> {
                 task_of(step).map_or(Ok(None), |task| self.changes(task, "files", &ty()))?
             }
             // A test has nothing else that its own run does not give.
-            _ if self.is_to_be_played() => None,
+            _ if !self.search.is_proving() => None,
             Reading::Diff(step) => {
                 task_of(step).map_or(Ok(None), |task| self.changes(task, "diff", &ty()))?
             }
@@ -133,7 +135,7 @@ impl Moment<'_, '_> {
         if let Some(outside) = self.outside.get() {
             return Ok(outside.clone());
         }
-        let outside = if self.is_to_be_played() {
+        let outside = if !self.search.is_proving() {
             self.constant(|solver| solver.set_moment("outside".to_owned()))?
         } else {
             self.new_unknown("outside".to_owned(), |solver, name| solver.set_moment(name))?
@@ -215,7 +217,7 @@ impl Moment<'_, '_> {
         else {
             return Ok(None);
         };
-        if self.is_to_be_played() {
+        if !self.search.is_proving() {
             return Ok((name != Input::SLUG).then(|| self.search.inputs[at].clone()));
         }
         // An input that may be left out, and that some step asks for, gets its value in the middle of the run.
@@ -248,16 +250,15 @@ impl Moment<'_, '_> {
         if let Some(known) = known {
             return Ok(known);
         }
-        let returns = program.options.steps[task.step].flow.returns.clone();
-        let ty = returns.unwrap_or_else(|| ValueType::text(&program.policy));
+        let ty = answer_type(program, task.step);
         let answer = match (&program.mission.steps[task.step].action, task.role) {
-            (Action::Approval { .. }, _) if !self.is_to_be_played() => {
+            (Action::Approval { .. }, _) if self.search.is_proving() => {
                 return self.guess_from_ending(task, "note", &ty);
             }
             (Action::Shell { .. } | Action::Agent(_), Role::Work)
                 if program.options.steps[task.step].flow.binding.is_none() =>
             {
-                if self.is_to_be_played() {
+                if !self.search.is_proving() {
                     let attempt = self.node.state.run().task(&task.id).attempts;
                     self.search
                         .solver
@@ -286,15 +287,14 @@ impl Moment<'_, '_> {
         match (&self.node.state.run().task(&task.id).state, task.role) {
             (TaskState::Done { .. }, Role::Work | Role::Group) => self.answer_of(task).map(Some),
             (TaskState::Done { .. }, Role::List | Role::Packages)
-                if self.has_untold_items(task) =>
+                if self.may_have_other_items(task) =>
             {
-                let returns = program.options.steps[task.step].flow.returns.clone();
-                let item = returns.unwrap_or_else(|| ValueType::text(policy));
+                let item = answer_type(program, task.step);
                 self.guess_from_ending(task, "outputs", &item.optional(policy).list(policy))
                     .map(Some)
             }
             (TaskState::Tolerated(_), Role::Work | Role::Loop)
-                if is_audit && !self.is_to_be_played() =>
+                if is_audit && self.search.is_proving() =>
             {
                 self.guess_from_ending(task, "note", &ValueType::text(policy).optional(policy))
                     .map(Some)
@@ -304,7 +304,7 @@ impl Moment<'_, '_> {
     }
 
     /// Whether a real list may have items that this one lacks, and an expression could tell.
-    fn has_untold_items(&self, list: &Task) -> bool {
+    fn may_have_other_items(&self, list: &Task) -> bool {
         let focus = &self.search.focus.steps[list.step];
         let may_have_more = match list.role {
             Role::List => self
@@ -316,7 +316,7 @@ impl Moment<'_, '_> {
                 .is_none_or(|known| known.has_more_items),
             _ => !self.node.state.run().task(&list.id).children().is_empty(),
         };
-        may_have_more && !focus.has_telling_items && !self.is_to_be_played()
+        may_have_more && !focus.few_items_suffice && self.search.is_proving()
     }
 
     fn changes(
@@ -330,7 +330,7 @@ impl Moment<'_, '_> {
         if record.attempts == 0 && !record.has_started {
             return Ok(None);
         }
-        if !self.is_to_be_played() {
+        if self.search.is_proving() {
             return self.guess_from_ending(task, name, ty).map(Some);
         }
         // A test gives changes to a command or an agent, for all its attempts.
@@ -341,7 +341,7 @@ impl Moment<'_, '_> {
         let name = format!("files {}", worker.id);
         let files = self.constant(|solver| solver.unknown(name.clone(), ty))?;
         self.search.note(self.node, 0, || {
-            node::Fact::Changed(simulated::pattern_of(program, state, worker), name)
+            TestEntry::Changed(simulated::pattern_of(program, state, worker), name)
         });
         Ok(Some(files))
     }
@@ -445,10 +445,10 @@ impl Moment<'_, '_> {
             .order
             .iter()
             .filter(|step| program.tree.nodes[**step].pipeline.is_some());
-        let are_telling = pipelines.all(|step| self.search.focus.steps[*step].has_telling_items);
+        let few_suffice = pipelines.all(|step| self.search.focus.steps[*step].few_items_suffice);
         let packages = self.node.assumed.borrow().packages.clone();
         match packages {
-            Some(packages) if are_telling => {
+            Some(packages) if few_suffice => {
                 let values = packages
                     .iter()
                     .map(|package| self.package_value(&package.facts));

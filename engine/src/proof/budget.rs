@@ -14,13 +14,13 @@ impl From<TooHard> for OutOfBudget {
 }
 
 /// A unit is about what it takes to copy one task of a state.
-pub struct Budget<'b> {
+pub struct WorkBudget<'b> {
     left: Cell<usize>,
     /// The budget that this one is a share of.
-    whole: Option<&'b Budget<'b>>,
+    whole: Option<&'b WorkBudget<'b>>,
 }
 
-impl Budget<'_> {
+impl WorkBudget<'_> {
     /// For all the invariants of one mission. The manual states it.
     pub const FOR_INVARIANTS: usize = 1_500_000;
     /// For the approvals that `mission_rules` sees.
@@ -31,16 +31,16 @@ impl Budget<'_> {
     /// What one call of `decide` costs.
     pub const DECISION: usize = 8;
 
-    pub fn new(units: usize) -> Budget<'static> {
-        Budget {
+    pub fn new(units: usize) -> WorkBudget<'static> {
+        WorkBudget {
             left: Cell::new(units),
             whole: None,
         }
     }
 
     /// One of so many equal parts of what is left. What the part does not use stays in the whole.
-    pub fn share(&self, parts: usize) -> Budget<'_> {
-        Budget {
+    pub fn share(&self, parts: usize) -> WorkBudget<'_> {
+        WorkBudget {
             left: Cell::new(self.left.get() / parts),
             whole: Some(self),
         }

@@ -1,15 +1,20 @@
 //! Works out what a goal depends on, so that a search need not try every outcome of every step.
 //!
 //! A step that the goal cannot see is a bystander. It can only hold other steps up, which a proof allows for anyway,
-//! or fail for good. So it succeeds as soon as it can start. Of the bystanders whose failure would do the same, one is
-//! tracked, and fails in place of them all.
+//! or fail for good. So it is made to succeed as soon as it can start. Every bystander must have a way to succeed, or
+//! all that comes after it would be proved for want of a run. Of the bystanders whose failure would do the same, one
+//! is tracked, and fails in place of them all.
 
 use std::collections::BTreeSet;
 
 use kittyc_compiler::{Action, Binding, Expression, Fact, Program, Reading};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::goal::{Claim, Goal, is_in_cleanup, top_of};
+use super::goal::{Claim, Goal};
+use super::steps::{
+    catches_failures, checks_of, has_turns, is_in_cleanup, is_stop, repeats_work, top_of,
+    with_downstream,
+};
 use crate::decide::steps_before;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,7 +56,7 @@ pub struct StepFocus {
     /// For a `for_each`, how many items stand for any number of them.
     pub items: usize,
     /// Its output is only asked `any` or `all`, so those few items decide the answers.
-    pub has_telling_items: bool,
+    pub few_items_suffice: bool,
 }
 
 impl StepFocus {
@@ -113,13 +118,15 @@ impl<'p> Focus<'p> {
     }
 
     fn track(&mut self, step: usize) {
-        for around in self.program.options.with_parents(step) {
-            let pipeline = self.program.tree.nodes[around].pipeline.iter();
-            for member in pipeline
-                .flat_map(|pipeline| pipeline.steps())
-                .chain([around])
-            {
-                self.steps[member].is_tracked = true;
+        let program = self.program;
+        for around in program.options.with_parents(step) {
+            let was_tracked = std::mem::replace(&mut self.steps[around].is_tracked, true);
+            // All the steps for work packages move the same packages, so none of them is a bystander to another.
+            let has_packages = |step: &usize| program.mission.steps[*step].for_each.is_some();
+            if !was_tracked && has_packages(&around) {
+                for other in program.mission.order.iter().copied().filter(has_packages) {
+                    self.track(other);
+                }
             }
         }
     }
@@ -240,17 +247,15 @@ impl<'p> Focus<'p> {
         if is_stop(program, step) || (undoes && self.has_repeats) {
             self.follow(step);
         }
-        let may_be_held = declared.once && (self.has_repeats || declared.attempts > 1);
-        let may_break_off = || {
-            declared
-                .when
-                .as_ref()
-                .is_some_and(|when| when.may_fail(&program.policy))
-        };
-        if (may_be_held && (self.has_repeats || self.outlasts_failure))
-            || (self.outlasts_failure && may_break_off())
-        {
+        // A `once` step that is due a second time holds the run for a person.
+        let is_retried = declared.attempts > 1 && self.outlasts_failure;
+        if declared.once && (self.has_repeats || is_retried) {
             self.track(step);
+        }
+        // An error in a `when` stops the run, whatever the step's `on_failure` says.
+        let mut when = declared.when.iter();
+        if self.outlasts_failure && when.any(|when| when.may_fail(&program.policy)) {
+            self.follow(step);
         }
     }
 
@@ -340,12 +345,12 @@ impl<'p> Focus<'p> {
             if self.steps[step].is_tracked || flow.continues_on_failure || !self.outlasts(step) {
                 continue;
             }
-            let kind = FailureKind::of(program, step);
+            let kind = BystanderFailure::of(program, step);
             let is_represented =
                 |kind| represented.contains(&(neighbours.clone(), flow.always, kind));
             let is_covered = match kind {
-                FailureKind::Work | FailureKind::Rejection => is_represented(kind),
-                FailureKind::Other => false,
+                BystanderFailure::Work | BystanderFailure::Rejection => is_represented(kind),
+                BystanderFailure::Other => false,
             };
             if !is_covered {
                 represented.insert((neighbours, flow.always, kind));
@@ -410,7 +415,7 @@ impl<'p> Focus<'p> {
     }
 
     /// Items do not see each other. So a run with many needs only one for each part that an item can play: one that
-    /// is looked at, one as the proof of each `any` or `all`, one that fails and one that stops the mission.
+    /// is looked at, a witness for each `any` or `all`, one that fails and one that stops the mission.
     fn count_items(&mut self, goal: &Goal) {
         let program = self.program;
         for step in program.mission.order.iter().copied() {
@@ -443,15 +448,16 @@ impl<'p> Focus<'p> {
                 .skip(1)
                 .any(|around| catches_failures(program, around));
             let sends_back = pipeline.is_none() && program.mission.steps[step].rework.is_some();
-            let parts = [
-                is_looked_at,
-                self.outlasts_failure || has_catcher || sends_back,
-                any_within(&|inner| is_stop(program, inner)),
-            ];
-            let count =
-                quantifiers.unwrap_or(0) + parts.into_iter().filter(|is_needed| *is_needed).count();
+            let does_failure_show = self.outlasts_failure || has_catcher || sends_back;
+            let can_stop = any_within(&|inner| is_stop(program, inner));
+            // A list of audits is `approved` if all of them are.
+            let is_approval_read = members
+                .iter()
+                .any(|member| self.steps[*member].is_approval_read);
+            let parts = [is_looked_at, does_failure_show, can_stop, is_approval_read];
+            let count = quantifiers.unwrap_or(0) + parts.map(usize::from).iter().sum::<usize>();
             self.steps[step].items = count.max(1);
-            self.steps[step].has_telling_items = quantifiers.is_some();
+            self.steps[step].few_items_suffice = quantifiers.is_some();
         }
     }
 
@@ -500,7 +506,7 @@ impl<'p> Focus<'p> {
 
 /// How a bystander can fail for good.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum FailureKind {
+enum BystanderFailure {
     /// A command or an agent can, at any moment, and nothing in the step deals with that.
     Work,
     Rejection,
@@ -508,77 +514,23 @@ enum FailureKind {
     Other,
 }
 
-impl FailureKind {
-    fn of(program: &Program, step: usize) -> FailureKind {
+impl BystanderFailure {
+    fn of(program: &Program, step: usize) -> BystanderFailure {
         let flow = &program.options.steps[step].flow;
         let fails_by_work = |child: &usize| {
             !program.options.steps[*child].flow.continues_on_failure
-                && FailureKind::of(program, *child) == FailureKind::Work
+                && BystanderFailure::of(program, *child) == BystanderFailure::Work
         };
         match &program.mission.steps[step].action {
             _ if flow.has_body() && program.tree.nodes[step].children.iter().any(fails_by_work) => {
-                FailureKind::Work
+                BystanderFailure::Work
             }
-            _ if flow.binding.is_some() => FailureKind::Other,
-            Action::Shell { .. } | Action::Agent(_) => FailureKind::Work,
+            _ if flow.binding.is_some() => BystanderFailure::Other,
+            Action::Shell { .. } | Action::Agent(_) => BystanderFailure::Work,
             Action::Approval { significance: None } if !has_turns(program, step) => {
-                FailureKind::Rejection
+                BystanderFailure::Rejection
             }
-            Action::Approval { .. } | Action::Retrospective => FailureKind::Other,
+            Action::Approval { .. } | Action::Retrospective => BystanderFailure::Other,
         }
     }
-}
-
-fn checks_of(program: &Program, step: usize) -> impl Iterator<Item = &Expression> {
-    let until = program.options.steps[step].flow.repeat.as_ref();
-    program.mission.steps[step]
-        .ensures
-        .iter()
-        .chain(until.map(|repeat| &repeat.until))
-}
-
-pub fn is_stop(program: &Program, step: usize) -> bool {
-    matches!(
-        program.options.steps[step].flow.binding,
-        Some(Binding::Stop { .. })
-    )
-}
-
-/// Whether it has items or rounds.
-fn has_turns(program: &Program, step: usize) -> bool {
-    let flow = &program.options.steps[step].flow;
-    flow.items.is_some() || flow.repeat.is_some() || program.mission.steps[step].for_each.is_some()
-}
-
-fn repeats_work(program: &Program, step: usize) -> bool {
-    let declared = &program.mission.steps[step];
-    declared.rework.is_some()
-        || (declared.attempts > 1 && program.options.steps[step].flow.has_body())
-}
-
-/// Whether a failure in this group may go no further.
-fn catches_failures(program: &Program, group: usize) -> bool {
-    let declared = &program.mission.steps[group];
-    let has_failure_lane = declared
-        .for_each
-        .as_ref()
-        .is_some_and(|lanes| lanes.failed.is_some());
-    program.options.steps[group].flow.continues_on_failure
-        || declared.attempts > 1
-        || has_failure_lane
-}
-
-/// A step, and those beside it that wait for it, directly or not.
-pub fn with_downstream(program: &Program, step: usize) -> FxHashSet<usize> {
-    let mut found = FxHashSet::from_iter([step]);
-    for later in program.mission.order.iter().copied() {
-        if program.tree.nodes[later]
-            .needs
-            .iter()
-            .any(|needed| found.contains(needed))
-        {
-            found.insert(later);
-        }
-    }
-    found
 }

@@ -7,10 +7,10 @@ use indexmap::IndexSet;
 use kittyc_compiler::{Origins, PolicyValue, WorkspaceMode};
 use rustc_hash::FxBuildHasher;
 
-use super::goal::top_of;
 use super::node::Node;
-use super::oracle::Moment;
-use super::search::{Order, Search};
+use super::search::Search;
+use super::steps::top_of;
+use super::world::ProofWorld;
 use crate::decide::values;
 use crate::{
     FailureKind, MergePhase, MoveOccasion, Role, Task, TaskId, TaskRecord, TaskState, Work, stop,
@@ -18,7 +18,7 @@ use crate::{
 
 pub struct Key {
     pub state: Vec<u32>,
-    /// Counts of which less is never worse: a state that has used fewer attempts or rounds can do all that the other can.
+    /// Attempts and rounds that are used up. A state with the same `state` and no higher counts can do all that this one can.
     pub spent: Vec<u32>,
     pub in_use: Origins,
 }
@@ -95,7 +95,7 @@ impl Writer<'_, '_> {
         self.number(number as u32 + 1);
     }
 
-    /// A count that bounds something. If running out is of no use to the goal, less is never worse.
+    /// A count that bounds something. If running out cannot lead to the goal, a lower count covers a higher one.
     fn count(&mut self, count: u32, is_less_better: bool) {
         if is_less_better {
             self.key.spent.push(count);
@@ -108,7 +108,7 @@ impl Writer<'_, '_> {
         let (search, node) = (self.search, self.node);
         let run = node.state.run();
         let assumed = node.assumed.borrow();
-        if search.order != Order::Any {
+        if !search.is_proving() {
             self.key.spent.push(assumed.cost);
         }
         self.number(run.ending.is_some());
@@ -137,7 +137,7 @@ impl Writer<'_, '_> {
             self.number(package.facts.checkpoints.passed_gate);
             self.number(package.facts.checkpoints.reached_review);
         }
-        for id in &assumed.remembering {
+        for id in &assumed.tasks_with_history {
             let record = run.task(id);
             self.name(Some(id.as_str()));
             self.number(record.may_have_acted);
@@ -206,6 +206,7 @@ impl Writer<'_, '_> {
             || flow.undoes.is_some()
             || flow.workspace != WorkspaceMode::Shared
             || (focus.has_stops && (focus.has_repeats || task.parent.is_some()));
+        // The numbers only have to differ.
         let kind = match &record.state {
             state if state.is_finished() && !does_ending_show => 0_u32,
             TaskState::Done { .. } => 1,
@@ -323,7 +324,10 @@ impl Writer<'_, '_> {
             self.number(record.attempts > 0);
         }
         if focus.is_approval_read {
-            self.number(values::is_approved(&Moment::new(search, node).turn(), task));
+            self.number(values::is_approved(
+                &ProofWorld::new(search, node).turn(),
+                task,
+            ));
         }
         let assumed = node.assumed.borrow();
         let known = assumed.tasks.get(&task.id);
@@ -346,7 +350,7 @@ impl Writer<'_, '_> {
         let focus = &search.focus.steps[task.step];
         let mut children = record.children();
         if task.role == Role::Loop {
-            let is_less_better = search.order == Order::Any && !focus.is_round_read;
+            let is_less_better = search.is_proving() && !focus.is_round_read;
             self.count(children.len() as u32, is_less_better);
             let kept = 1 + usize::from(focus.is_previous_read);
             children = &children[children.len().saturating_sub(kept)..];

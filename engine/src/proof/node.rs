@@ -10,6 +10,10 @@ use rustc_hash::FxHashMap;
 use crate::simulated::Package;
 use crate::{Job, State, TaskId};
 
+/// What a thing adds to the length of a run. Of two runs with as many lines, the one with less gone wrong is shorter.
+pub const COST_OF_LINE: u32 = 10;
+pub const COST_OF_FAILURE: u32 = 1;
+
 #[derive(Clone)]
 pub struct Node {
     pub state: State,
@@ -31,7 +35,7 @@ pub struct Assumed {
     /// None until the run has looked for them.
     pub packages: Option<Vec<Package>>,
     /// The tasks that remember something even when the group around them starts over.
-    pub remembering: Vec<TaskId>,
+    pub tasks_with_history: Vec<TaskId>,
     /// The last condition on the way here that was only guessed at.
     pub guessed: Option<Span>,
     /// How long the run is to tell.
@@ -59,10 +63,10 @@ impl Assumed {
 
 /// What a test would have to say to get a run to a node. Nodes share the part that they have in common.
 #[derive(Clone, Default)]
-pub struct Trace(Option<Rc<(Trace, Fact)>>);
+pub struct Trace(Option<Rc<(Trace, TestEntry)>>);
 
 #[derive(Clone)]
-pub enum Fact {
+pub enum TestEntry {
     /// A command or an agent has succeeded. The text names the unknown that stands for its answer.
     Succeeded(TaskPattern, String),
     Failed {
@@ -85,19 +89,28 @@ pub enum Fact {
 }
 
 impl Trace {
-    pub fn push(&mut self, fact: Fact) {
-        *self = Trace(Some(Rc::new((self.clone(), fact))));
+    pub fn push(&mut self, entry: TestEntry) {
+        *self = Trace(Some(Rc::new((self.clone(), entry))));
     }
 
     /// The earliest first.
-    pub fn facts(&self) -> Vec<&Fact> {
-        let mut facts = Vec::new();
+    pub fn entries(&self) -> Vec<&TestEntry> {
+        let mut entries = Vec::new();
         let mut rest = self;
-        while let Some((earlier, fact)) = rest.0.as_deref() {
-            facts.push(fact);
+        while let Some((earlier, entry)) = rest.0.as_deref() {
+            entries.push(entry);
             rest = earlier;
         }
-        facts.reverse();
-        facts
+        entries.reverse();
+        entries
+    }
+}
+
+/// One link at a time, since a long chain would otherwise overflow the stack.
+impl Drop for Trace {
+    fn drop(&mut self) {
+        while let Some((mut earlier, _)) = self.0.take().and_then(Rc::into_inner) {
+            self.0 = earlier.0.take();
+        }
     }
 }

@@ -6,8 +6,9 @@ use kittyc_compiler::{
 };
 use serde_json::{Map, Value as Json, json};
 
-use super::invariants::Doubt;
+use super::invariants::UnprovenReason;
 use super::scenario::{Counterexample, is_same_task};
+use super::steps::is_in_cleanup;
 use crate::decide::steps_before;
 use crate::testing::story::{Happening, Line};
 use crate::testing::why_false;
@@ -15,38 +16,38 @@ use crate::testing::why_false;
 /// With this many steps in a row that only succeed, they share a line.
 const FEWEST_FOLDED: usize = 4;
 
-pub fn unproven(invariant: &MissionInvariant, doubt: &Doubt) -> Diagnostic {
+pub fn unproven(invariant: &MissionInvariant, reason: &UnprovenReason) -> Diagnostic {
     let message = format!(
         "cannot prove the invariant `{}`, nor find a run that breaks it",
         invariant.name
     );
     let warning =
         Diagnostic::new(Code::InvariantUnproven, message).at(invariant.name_span.clone(), "");
-    let (reason, warning) = match doubt {
-        Doubt::OutOfBudget => (
+    let (word, warning) = match reason {
+        UnprovenReason::OutOfBudget => (
             "budget",
             warning
-                .note("the search has used up its budget: too many of the steps that it depends on can run side by side")
-                .help("name fewer steps in it, or order them with `depends_on`"),
+                .note("the search has used up its budget: too many of the steps that it depends on can run side by side, or it counts many rounds or attempts")
+                .help("name fewer steps in it, order them with `depends_on`, or allow fewer rounds"),
         ),
-        Doubt::Guess(condition) => (
+        UnprovenReason::Guess(condition) => (
             "inexact",
             warning
                 .at(condition.clone(), "the prover cannot tell for which values this holds")
-                .note("it depends on arithmetic, on a comparison of two unknown values, or on something outside the run")
-                .help("compare with literals, or write the condition as the `when` or `ensures` that guards the step writes it"),
+                .note("it depends on arithmetic, on two unknown values, on a function of lists, or on files, which can change at any moment")
+                .help("compare with literals, or give the step a `when` that is written as this condition is"),
         ),
-        Doubt::Unplayable => (
+        UnprovenReason::Unplayable => (
             "unplayable",
             warning
-                .note("it may fail if a ready step is held up, as by a question or a rate limit, or if a list is long; no test was found that shows it")
+                .note("it may fail if a ready step is held up, as by a question or a rate limit, if a file changes between two steps, or if a list is long; no test was found that shows it")
                 .help("if it relies on one step coming before another, say so with `depends_on`"),
         ),
     };
     warning
         .note("it is checked in each run instead, and stops the run if it fails")
         .detail("invariant", &invariant.name)
-        .detail("reason", reason)
+        .detail("reason", word)
 }
 
 pub fn broken(
@@ -143,6 +144,20 @@ impl<'r> Report<'r> {
         let lines = Vec::from_iter(worth_telling.map(|at| &story[at]));
 
         let mut told = Vec::from_iter(self.start().map(|start| (start, None)));
+        for (task, paths) in self
+            .found
+            .test
+            .changes
+            .iter()
+            .filter(|(_, paths)| !paths.is_empty())
+        {
+            let sentence = format!(
+                "in this run, `{}` will change {}",
+                self.name_of(task),
+                listed(paths, "and")
+            );
+            told.push((sentence, None));
+        }
         for run in lines.chunk_by(|a, b| self.is_uneventful(a) && self.is_uneventful(b)) {
             if run.len() >= FEWEST_FOLDED {
                 told.push((
@@ -183,13 +198,7 @@ impl<'r> Report<'r> {
                 package.id, package.lane
             ));
         }
-        for (task, paths) in test.changes.iter().filter(|(_, paths)| !paths.is_empty()) {
-            parts.push(format!(
-                "`{}` changing {}",
-                self.name_of(task),
-                listed(paths, "and")
-            ));
-        }
+
         (!parts.is_empty()).then(|| format!("the run starts with {}", parts.join(", and ")))
     }
 
@@ -239,7 +248,7 @@ impl<'r> Report<'r> {
                 "the work goes back here".to_owned(),
             ),
             Happening::BreaksInvariant => (options.id_span.clone()?, format!("`{id}` starts")),
-            Happening::Passing => return None,
+            Happening::Incidental => return None,
             Happening::Succeeds | Happening::Skipped
                 if !self.is_named(step) && !self.has_answer(step) =>
             {
@@ -249,10 +258,35 @@ impl<'r> Report<'r> {
         })
     }
 
+    fn last_of(&self, step: usize) -> Option<Happening> {
+        let mut lines = self.found.story.iter();
+        Some(lines.rfind(|line| step_of(line) == Some(step))?.kind)
+    }
+
+    /// It is about the last step that the invariant names, since that is mostly the one that should have run.
+    fn advice_at_end(&self) -> String {
+        const OTHERWISE: &str = "let the invariant allow for this run";
+        let named = self.invariant.holds.readings().filter_map(Reading::step);
+        let Some(step) = named.last() else {
+            return OTHERWISE.to_owned();
+        };
+        let id = &self.program.mission.steps[step].id;
+        match self.last_of(step) {
+            None if !is_in_cleanup(self.program, step) => {
+                format!("if `{id}` must run whatever happens, give it `always: true`; or {OTHERWISE}")
+            }
+            Some(Happening::Skipped) => format!("let `{id}` run in this case too, or {OTHERWISE}"),
+            Some(Happening::Fails) => {
+                "any step can fail, a clean-up too: to say only that it was tried, write `state in [done, failed]`".to_owned()
+            }
+            _ => OTHERWISE.to_owned(),
+        }
+    }
+
     fn advice(&self) -> String {
         let program = self.program;
         let Some(anchor) = self.invariant.before else {
-            return "a step that must run whatever happens needs `always: true`; or let the invariant allow for this run".to_owned();
+            return self.advice_at_end();
         };
         let id = |step: usize| &program.mission.steps[step].id;
         let before = steps_before(program, anchor);
@@ -266,11 +300,7 @@ impl<'r> Report<'r> {
             let Some(step) = reading.step().filter(|step| !is_around(*step)) else {
                 continue;
             };
-            let last = self
-                .found
-                .story
-                .iter()
-                .rfind(|line| step_of(line) == Some(step));
+
             let guard = || {
                 format!(
                     "give `{}` a `when` such as `{}`",
@@ -278,7 +308,7 @@ impl<'r> Report<'r> {
                     self.invariant.holds.text
                 )
             };
-            match last.map(|line| line.kind) {
+            match self.last_of(step) {
                 None | Some(Happening::Asks) if !before.contains(&step) => {
                     return format!(
                         "nothing makes `{}` wait for `{}`: add that to its `depends_on`",
@@ -394,10 +424,7 @@ impl<'r> Report<'r> {
                 "order",
                 Json::from_iter(test.order.iter().map(|task| self.name_of(task))),
             ),
-            (
-                "ends",
-                json!(Some(&test.ends).filter(|ends| *ends != "completed")),
-            ),
+            ("ends", json!(test.ends)),
         ];
         // An empty `files` says that there are none.
         let says_something = |(key, value): &(&str, Json)| {

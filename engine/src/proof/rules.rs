@@ -5,12 +5,7 @@ use kittyc_compiler::{
 };
 
 use super::agent_calls::max_agent_calls;
-use super::budget::{Budget, OutOfBudget};
-use super::focus::{Breadth, Focus};
-use super::goal::{Claim, Goal, is_in_cleanup};
-use super::invariants::first_suspect;
-use super::search::{Order, Search};
-use crate::decide::steps_before;
+use super::approvals::Approvals;
 use crate::facts::{MissionLimits, MissionRules, MissionStep, StepKind};
 use crate::policy::{Recorder, reason_for};
 
@@ -24,7 +19,8 @@ pub fn broken_rules(program: &Program, settings: &Settings) -> Vec<Diagnostic> {
     if !program.policy.has_own_rules(DECISION) || !can_be_run {
         return vec![];
     }
-    let approvals = Approvals::of(program);
+    let readers = readers_of_approvals(program);
+    let approvals = Approvals::of(program, !readers.is_empty());
     let limit = |measure| {
         program
             .options
@@ -55,6 +51,12 @@ pub fn broken_rules(program: &Program, settings: &Settings) -> Vec<Diagnostic> {
             .collect(),
         Err(error) => error.0,
     }
+}
+
+fn readers_of_approvals(program: &Program) -> Vec<&str> {
+    program
+        .policy
+        .own_rules_reading(DECISION, "MissionStep", "approvals")
 }
 
 fn facts_of(
@@ -116,7 +118,8 @@ fn report(program: &Program, broken: &Violation, approvals: &Approvals) -> Diagn
         broken.source.file, broken.source.line
     ));
     for (unproved, audit) in &approvals.unproved {
-        if Some(*unproved) == step {
+        if Some(*unproved) == step && readers_of_approvals(program).contains(&broken.rule.as_str())
+        {
             let [step, audit] = [unproved, audit].map(|at| &program.mission.steps[*at].id);
             error = error.note(format!(
                 "`{audit}` is not proved to be approved when `{step}` starts; an invariant with `before: {step}` and `holds: steps[{audit:?}].approved` shows why"
@@ -138,113 +141,5 @@ fn report(program: &Program, broken: &Violation, approvals: &Approvals) -> Diagn
         .detail(
             "step_id",
             step.map(|step| &program.options.steps[step].full_id),
-        )
-}
-
-struct Approvals {
-    /// For each step, the audits that are proved `approved` whenever it starts.
-    proved: Vec<Vec<usize>>,
-    /// Each step with an audit that it waits for, and that is not among those.
-    unproved: Vec<(usize, usize)>,
-}
-
-impl Approvals {
-    fn of(program: &Program) -> Approvals {
-        let mut approvals = Approvals {
-            proved: vec![vec![]; program.mission.steps.len()],
-            unproved: vec![],
-        };
-        if !program
-            .policy
-            .own_rules_may_read_field(DECISION, "MissionStep", "approvals")
-        {
-            return approvals;
-        }
-        let order = &program.mission.order;
-        let is_audit = |step: &&usize| {
-            matches!(
-                program.mission.steps[**step].action,
-                Action::Approval { .. }
-            )
-        };
-        let audits = Vec::from_iter(order.iter().filter(is_audit).copied());
-        let budget = Budget::new(Budget::FOR_APPROVALS);
-        for (done, audit) in audits.iter().copied().enumerate() {
-            let budget = budget.share(audits.len() - done);
-            let later = steps_after(program, audit);
-            let proved_together =
-                proved_in_passing(program, audit, &later, &budget.share(2)).unwrap_or_default();
-            for step in later {
-                if proved_together.contains(&step) || is_proved(program, audit, step, &budget) {
-                    approvals.proved[step].push(audit);
-                } else {
-                    approvals.unproved.push((step, audit));
-                }
-            }
-        }
-        approvals
-    }
-}
-
-/// The steps that wait for an audit. One in a list guards only the steps of its own item, since a list may be empty.
-fn steps_after(program: &Program, audit: usize) -> Vec<usize> {
-    let options = &program.options;
-    let has_items = |step: &usize| {
-        options.steps[*step].flow.items.is_some() || program.mission.steps[*step].for_each.is_some()
-    };
-    let list = options.with_parents(audit).skip(1).find(has_items);
-    let mut later = program.mission.order.clone();
-    later.retain(|step| {
-        let is_in_list =
-            list.is_none_or(|list| options.with_parents(*step).any(|around| around == list));
-        is_in_list && steps_before(program, *step).contains(&audit)
-    });
-    later
-}
-
-/// Those of the steps that start approved even with no regard to their `when`. One search does for them all.
-fn proved_in_passing(
-    program: &Program,
-    audit: usize,
-    steps: &[usize],
-    budget: &Budget,
-) -> Result<Vec<usize>, OutOfBudget> {
-    let mut steps = steps.to_vec();
-    steps.retain(|step| !is_in_cleanup(program, *step));
-    // After an `undoes`, a step that starts late can find an approval outdated. These are seen to start at once.
-    let has_undoes = program
-        .options
-        .steps
-        .iter()
-        .any(|step| step.flow.undoes.is_some());
-    if steps.len() < 2 || has_undoes {
-        return Ok(vec![]);
-    }
-    let goal = Goal {
-        steps: steps.clone(),
-        claim: Claim::Approved(audit),
-    };
-    let focus = Focus::new(program, &goal, Breadth::Narrow);
-    let mut search = Search::new(program, &goal, &focus, Order::Any, budget)?;
-    while let Some(suspect) = search.next_suspect()? {
-        steps.retain(|step| Some(*step) != suspect.step);
-    }
-    Ok(steps)
-}
-
-fn is_proved(program: &Program, audit: usize, step: usize, budget: &Budget) -> bool {
-    let goal = Goal {
-        steps: vec![step],
-        claim: Claim::Approved(audit),
-    };
-    budget.spend(program.mission.steps.len()).is_ok()
-        && matches!(
-            first_suspect(
-                program,
-                &goal,
-                &Focus::new(program, &goal, Breadth::Narrow),
-                budget
-            ),
-            Ok(None)
         )
 }

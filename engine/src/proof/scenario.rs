@@ -1,18 +1,17 @@
 //! Turns a suspect into a test, and plays it. Only a run that breaks the invariant there is ever shown.
 
-use std::sync::Arc;
-
 use kittyc_compiler::{
     Example, FailureCause, Input, MissionInvariant, MissionTest, PolicyValue, Program,
     ScriptedAnswers, ScriptedFailure, TaskPattern, TestPackage, ValueType,
 };
 
-use super::budget::Budget;
-use super::node::Fact;
+use super::budget::WorkBudget;
+use super::node::TestEntry;
 use super::search::{Order, Search, Suspect, input_name};
+use super::steps::answer_type;
 use crate::TaskId;
 use crate::event::flow::BrokenInvariant;
-use crate::simulated::{self, MISSION_FOLDER};
+use crate::simulated::{self, MISSION_FOLDER, with_invariants};
 use crate::testing::Player;
 use crate::testing::story::{Happening, Line};
 
@@ -31,26 +30,20 @@ pub struct Counterexample {
 }
 
 /// Plays tests against one invariant of a mission.
-pub struct Stage<'s> {
+pub struct Replayer<'s> {
     /// The mission with that invariant alone, so that no other stops the run before it.
     program: Program,
     invariant: &'s MissionInvariant,
-    budget: &'s Budget<'s>,
+    budget: &'s WorkBudget<'s>,
 }
 
-fn with_invariants(program: &Program, invariants: Vec<MissionInvariant>) -> Program {
-    let mut program = program.clone();
-    Arc::make_mut(&mut program.options).invariants = invariants;
-    program
-}
-
-impl<'s> Stage<'s> {
+impl<'s> Replayer<'s> {
     pub fn new(
         program: &Program,
         invariant: &'s MissionInvariant,
-        budget: &'s Budget<'s>,
-    ) -> Stage<'s> {
-        Stage {
+        budget: &'s WorkBudget<'s>,
+    ) -> Replayer<'s> {
+        Replayer {
             program: with_invariants(program, vec![invariant.clone()]),
             invariant,
             budget,
@@ -91,13 +84,15 @@ impl<'s> Stage<'s> {
 
     fn play(&self, test: MissionTest, cost: u32) -> Option<Counterexample> {
         self.budget
-            .spend(Budget::DECISION * self.program.mission.steps.len())
+            .spend(WorkBudget::DECISION * self.program.mission.steps.len())
             .ok()?;
         let mut player = Player::new(&self.program, &test).ok()?;
         let played = player.play();
         // A test that is under way is not given up.
-        let _ = self.budget.spend(Budget::DECISION * player.events);
-        played.ok()?;
+        let _ = self.budget.spend(WorkBudget::DECISION * player.events);
+        if played.is_err() || !player.is_realistic() {
+            return None;
+        }
         let broken = player.state.run().broken_invariants.first()?.clone();
         // The only other error is an overflow, which says more about the numbers that were tried than about the mission.
         if broken.error.is_some() && !self.invariant.holds.may_fail(&self.program.policy) {
@@ -143,10 +138,10 @@ impl<'s> Stage<'s> {
                 unknowns.push((name, program.type_of_input(input)));
             }
         }
-        for fact in suspect.trace.facts() {
-            let (name, ty) = match fact {
-                Fact::Succeeded(task, name) => (name, answer_type(program, task.step)),
-                Fact::Changed(_, name) => (
+        for entry in suspect.trace.entries() {
+            let (name, ty) = match entry {
+                TestEntry::Succeeded(task, name) => (name, answer_type(program, task.step)),
+                TestEntry::Changed(_, name) => (
                     name,
                     ValueType::of_library(policy, "ChangedFile").list(policy),
                 ),
@@ -195,7 +190,7 @@ impl<'s> Stage<'s> {
                 .map(|paths| paths.iter().map(in_mission).collect()),
             work_packages: vec![],
             expect: vec![],
-            ends: String::new(),
+            ends: MissionTest::ANY_ENDING.to_owned(),
             ends_span: self.invariant.name_span.clone(),
         };
         for input in &program.mission.inputs {
@@ -213,9 +208,9 @@ impl<'s> Stage<'s> {
         }
         // Each answer in the order in which it is given. None where any will do.
         let mut answers: Vec<(&TaskPattern, Option<String>)> = Vec::new();
-        for fact in suspect.trace.facts() {
-            match fact {
-                Fact::Succeeded(task, name) => {
+        for entry in suspect.trace.entries() {
+            match entry {
+                TestEntry::Succeeded(task, name) => {
                     let is_typed = program.options.steps[task.step].flow.returns.is_some();
                     let printed = |(value, ty): (&PolicyValue, &ValueType)| match is_typed {
                         true => ty.json_text(policy, value),
@@ -224,11 +219,11 @@ impl<'s> Stage<'s> {
                     answers.push((task, value_of(name).map(printed)));
                     test.order.push(task.clone());
                 }
-                Fact::Answered(audit, word) => {
+                TestEntry::Answered(audit, word) => {
                     answers.push((audit, Some(word.clone())));
                     test.order.push(audit.clone());
                 }
-                Fact::Failed {
+                TestEntry::Failed {
                     task,
                     attempt,
                     cause,
@@ -245,7 +240,7 @@ impl<'s> Stage<'s> {
                         test.order.push(task.clone());
                     }
                 }
-                Fact::Changed(task, name) => {
+                TestEntry::Changed(task, name) => {
                     if let Some((files, ty)) = value_of(name)
                         && !test
                             .changes
@@ -262,17 +257,17 @@ impl<'s> Stage<'s> {
                             .push((task.clone(), paths.map(str::to_owned).collect()));
                     }
                 }
-                Fact::Written(names) => test
+                TestEntry::Written(names) => test
                     .files
                     .get_or_insert_default()
                     .extend(names.iter().cloned()),
-                Fact::Package { id, lane } => test.work_packages.push(TestPackage {
+                TestEntry::Package { id, lane } => test.work_packages.push(TestPackage {
                     id: id.clone(),
                     title: String::new(),
                     lane: lane.clone(),
                     dependencies: vec![],
                 }),
-                Fact::Isolated => test.isolates = true,
+                TestEntry::Isolated => test.isolates = true,
             }
         }
         test.order.extend(suspect.running.iter().cloned());
@@ -280,7 +275,7 @@ impl<'s> Stage<'s> {
         test
     }
 
-    /// Leaves out of the test all that the run does without, and says how the run ends if no invariant stops it.
+    /// Leaves out of the test all that the run does without.
     pub fn tidied(&self, mut found: Counterexample) -> Counterexample {
         let mut try_change = |change: &dyn Fn(&mut MissionTest)| {
             let mut test = found.test.clone();
@@ -293,10 +288,13 @@ impl<'s> Stage<'s> {
         try_change(&|test| test.order.clear());
         if !try_change(&|test| test.jobs = None) {
             let counts = (2..self.program.mission.steps.len()).take(8).chain([1]);
-            counts
-                .into_iter()
-                .any(|jobs| try_change(&|test| test.jobs = Some(jobs)));
+            for jobs in counts {
+                if try_change(&|test| test.jobs = Some(jobs)) {
+                    break;
+                }
+            }
         }
+        // With other jobs, the order may now be needless.
         try_change(&|test| test.order.clear());
         try_change(&|test| test.files = None);
         try_change(&|test| {
@@ -323,27 +321,22 @@ impl<'s> Stage<'s> {
             .test
             .answers
             .retain(|answers| is_answered(answers.tasks.step));
-        found.test.ends = self.ending(&mut found.test);
+        self.lengthen_answers(&mut found.test);
         found
     }
 
-    /// The run goes on past the place that the search came to, so a sequence of answers may have to be longer.
-    fn ending(&self, test: &mut MissionTest) -> String {
+    /// Once the mission is mended, the run may go on past this place, so a sequence of answers may have to be longer.
+    fn lengthen_answers(&self, test: &mut MissionTest) {
         const MOST_ADDED_ANSWERS: usize = 50;
         let program = with_invariants(&self.program, vec![]);
         let mut longer = test.clone();
         for _ in 0..MOST_ADDED_ANSWERS {
-            let ending = Player::new(&program, &longer).and_then(|mut player| {
-                player.play()?;
-                Ok(player.state.run().state(false))
-            });
-            let used_up = match ending {
-                Ok(ending) => {
-                    *test = longer;
-                    return <&str>::from(ending).to_owned();
-                }
-                Err(error) => error.0.first().and_then(|cause| cause.span().cloned()),
+            let played = Player::new(&program, &longer).and_then(|mut player| player.play());
+            let Err(error) = played else {
+                *test = longer;
+                return;
             };
+            let used_up = error.0.first().and_then(|cause| cause.span().cloned());
             let is_used_up = |answers: &&mut ScriptedAnswers| {
                 answers.is_sequence && Some(&answers.tasks.span) == used_up.as_ref()
             };
@@ -351,13 +344,7 @@ impl<'s> Stage<'s> {
                 answers.answers.extend(answers.answers.last().cloned());
             }
         }
-        "completed".to_owned()
     }
-}
-
-pub fn answer_type(program: &Program, step: usize) -> ValueType {
-    let returns = program.options.steps[step].flow.returns.clone();
-    returns.unwrap_or_else(|| ValueType::text(&program.policy))
 }
 
 pub fn is_same_task(a: &TaskPattern, b: &TaskPattern) -> bool {

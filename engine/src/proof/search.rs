@@ -9,13 +9,13 @@ use kittyc_compiler::{
 };
 use rustc_hash::FxHashMap;
 
-use super::budget::{Budget, OutOfBudget};
+use super::budget::{OutOfBudget, WorkBudget};
 use super::choices::Choices;
 use super::focus::Focus;
 use super::goal::Goal;
 use super::key::{Key, Numbering};
 use super::moves::Move;
-use super::node::{Assumed, Fact, Node, Trace};
+use super::node::{Assumed, Node, TestEntry, Trace};
 use crate::simulated::{self, Flags};
 use crate::state::Pick;
 
@@ -36,7 +36,7 @@ pub struct Search<'s> {
     pub(super) goal: &'s Goal<'s>,
     pub(super) focus: &'s Focus<'s>,
     pub(super) order: Order,
-    pub(super) budget: &'s Budget<'s>,
+    pub(super) budget: &'s WorkBudget<'s>,
     pub(super) solver: RefCell<Solver<'s>>,
     /// What stands for each of the run's inputs, in their order.
     pub(super) inputs: Vec<PolicyValue>,
@@ -89,7 +89,7 @@ impl<'s> Search<'s> {
         goal: &'s Goal<'s>,
         focus: &'s Focus<'s>,
         order: Order,
-        budget: &'s Budget<'s>,
+        budget: &'s WorkBudget<'s>,
     ) -> Result<Search<'s>, OutOfBudget> {
         let mut solver = Solver::new(&program.policy);
         let mut inputs = Vec::new();
@@ -146,14 +146,14 @@ impl<'s> Search<'s> {
         state.pick = Some(pick);
         let mut trace = Trace::default();
         if isolates {
-            trace.push(Fact::Isolated);
+            trace.push(TestEntry::Isolated);
         }
         let assumed = Assumed {
             values,
             in_use: Origins::new(),
             tasks: FxHashMap::default(),
             packages: None,
-            remembering: vec![],
+            tasks_with_history: vec![],
             guessed: None,
             cost: u32::from(isolates),
             trace,
@@ -166,6 +166,11 @@ impl<'s> Search<'s> {
             assumed: RefCell::new(assumed),
         };
         self.try_each_way(&node, &Move::Open)
+    }
+
+    /// Otherwise it looks for a run that can be played as a test.
+    pub(super) fn is_proving(&self) -> bool {
+        self.order == Order::Any
     }
 
     /// None once every state has been seen.
@@ -196,16 +201,12 @@ impl<'s> Search<'s> {
     fn try_each_way(&mut self, from: &Node, next_move: &Move) -> Result<(), OutOfBudget> {
         loop {
             self.budget
-                .spend(Budget::DECISION + from.state.schedule().size())?;
+                .spend(WorkBudget::DECISION + from.state.schedule().size())?;
             let mut node = from.clone();
             let outcome = self.make(&mut node, next_move);
             for suspect in self.found.take() {
                 // A proof is over at its first suspect, so that one waits for nothing.
-                let cost = if self.order == Order::Any {
-                    0
-                } else {
-                    suspect.cost
-                };
+                let cost = if self.is_proving() { 0 } else { suspect.cost };
                 self.add(cost, Waiting::Suspect(suspect));
             }
             match outcome {
@@ -226,11 +227,12 @@ impl<'s> Search<'s> {
             spent,
             in_use,
         } = self.key(&node);
+        let is_proving = self.is_proving();
         let solver = self.solver.get_mut();
         let assumed = node.assumed.get_mut();
-        let values = solver.about(assumed.values, &in_use)?;
+        let values = solver.projected(assumed.values, &in_use)?;
         // A run that is to be played needs all that was assumed on its way.
-        if self.order == Order::Any {
+        if is_proving {
             assumed.values = values;
             assumed.in_use = in_use;
         }

@@ -2,15 +2,16 @@
 
 use kittyc_compiler::{Action, Code, Diagnostic, Expression, Fact, Program, Reading};
 
-use super::budget::Budget;
-use super::focus::{Breadth, Focus, is_stop, with_downstream};
-use super::goal::{Claim, Goal, is_in_cleanup};
+use super::budget::WorkBudget;
+use super::focus::{Breadth, Focus};
+use super::goal::{Claim, Goal};
 use super::invariants::first_suspect;
+use super::steps::{is_in_cleanup, is_stop, with_downstream};
 use crate::decide::steps_before;
 
 /// A warning for each step that no run starts. Those that the budget does not reach get none.
 pub fn unreachable_steps(program: &Program) -> Vec<Diagnostic> {
-    let budget = Budget::new(Budget::FOR_WARNINGS);
+    let budget = WorkBudget::new(WorkBudget::FOR_WARNINGS);
     let mut warnings = Vec::new();
     // What is said of a group, or of the first step after a `stop`, covers the steps in it and after it.
     let mut covered = vec![false; program.mission.steps.len()];
@@ -20,7 +21,7 @@ pub fn unreachable_steps(program: &Program) -> Vec<Diagnostic> {
             continue;
         }
         if budget
-            .spend(Budget::DECISION * program.mission.steps.len())
+            .spend(WorkBudget::DECISION * program.mission.steps.len())
             .is_err()
         {
             break;

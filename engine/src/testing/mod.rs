@@ -12,6 +12,7 @@ use kittyc_compiler::{Code, Diagnostic, MissionTest, Program};
 pub(crate) use self::player::Player;
 use self::story::Happening;
 use crate::decide::{Turn, expression};
+use crate::simulated;
 
 /// How many lines of a failed test's run are shown, from its end.
 const MOST_LINES_SHOWN: usize = 40;
@@ -42,7 +43,12 @@ pub fn play(program: &Program, test: &MissionTest) -> Played {
         }
     };
     let mut failures = Vec::new();
-    if let Err(error) = player.play() {
+    let played = player.play();
+    // An invariant speaks of real runs, so it has no say in a test that has made up what no real run would let by.
+    if !player.state.run().broken_invariants.is_empty() && !player.is_realistic() {
+        return play(&simulated::with_invariants(program, vec![]), test);
+    }
+    if let Err(error) = played {
         let mut failure = failed().at(test.span.clone(), error.summary());
         failure
             .labels
@@ -63,7 +69,7 @@ pub fn play(program: &Program, test: &MissionTest) -> Played {
         let world = player.world();
         let turn = Turn::new(program, &player.state, &world, Default::default());
         let ends: &str = player.state.run().state(false).into();
-        if ends != test.ends {
+        if test.ends != MissionTest::ANY_ENDING && ends != test.ends {
             let label = format!("the run should end `{}`, but it ends `{ends}`", test.ends);
             failures.push(
                 failed()

@@ -30,6 +30,16 @@ pub struct Player<'t> {
     pub story: Vec<Line>,
 }
 
+/// When a job ends, the earliest first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Place {
+    /// Only a command or an agent takes time.
+    Instant,
+    /// The test's `order` does not name it.
+    Unnamed,
+    InOrder(usize),
+}
+
 impl<'t> Player<'t> {
     pub fn new(program: &'t Program, test: &'t MissionTest) -> Result<Player<'t>> {
         let flags = Flags {
@@ -57,6 +67,11 @@ impl<'t> Player<'t> {
         }
     }
 
+    /// Whether a real run could have gone the same way so far.
+    pub fn is_realistic(&self) -> bool {
+        !self.setting.has_left_real_runs.get()
+    }
+
     /// Goes on until the run ends, breaks an invariant, or needs something that the test does not give.
     pub fn play(&mut self) -> Result<()> {
         self.handle(&simulated::opening())?;
@@ -72,7 +87,8 @@ impl<'t> Player<'t> {
                 .filter_map(|audit| Some((self.place_in_order(&audit.task)?, audit)))
                 .min_by_key(|(place, _)| *place);
             if let Some((place, audit)) = ordered_audit
-                && first_job.is_none_or(|at| self.place_of_job(&self.jobs[at]) > Some(Some(place)))
+                && first_job
+                    .is_none_or(|at| self.place_of_job(&self.jobs[at]) > Place::InOrder(place))
             {
                 self.answer(&audit.clone())?;
             } else if let Some(at) = first_job {
@@ -144,9 +160,13 @@ impl<'t> Player<'t> {
             .place_in_order(&self.state, self.task(id)?)
     }
 
-    /// Only a command or an agent takes time. Of those, the test's `order` says which ends first.
-    fn place_of_job(&self, job: &Job) -> Option<Option<usize>> {
-        matches!(*job.work, Work::Execute(_)).then(|| self.place_in_order(&job.task))
+    fn place_of_job(&self, job: &Job) -> Place {
+        match *job.work {
+            Work::Execute(_) => self
+                .place_in_order(&job.task)
+                .map_or(Place::Unnamed, Place::InOrder),
+            _ => Place::Instant,
+        }
     }
 
     fn perform(&mut self, job: &Job) -> Result<Outcome> {

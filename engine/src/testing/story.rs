@@ -18,7 +18,7 @@ pub struct Line {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Happening {
     /// A group or a list begins, or a worktree is merged.
-    Passing,
+    Incidental,
     Succeeds,
     Fails,
     Skipped,
@@ -75,11 +75,11 @@ pub fn line_for(program: &Program, state: &State, event: &Event) -> Option<Line>
         }
         Event::ItemsListed { step_id, items } => line(
             step_id,
-            Happening::Passing,
+            Happening::Incidental,
             &format!("has {}", counted(items.len(), "item")),
         ),
-        Event::WorkMerged { step_id } => line(step_id, Happening::Passing, "is merged"),
-        Event::GroupOpened(opened) => line(&opened.step_id, Happening::Passing, "begins"),
+        Event::WorkMerged { step_id } => line(step_id, Happening::Incidental, "is merged"),
+        Event::GroupOpened(opened) => line(&opened.step_id, Happening::Incidental, "begins"),
         Event::MissionStopped(stopped) => line(
             &stopped.step_id,
             Happening::Stops,

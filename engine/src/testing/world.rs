@@ -19,6 +19,8 @@ pub struct Setting<'t> {
     packages: Vec<Package>,
     /// The engine has asked for something that the test does not give, since it last decided.
     pub has_read_what_is_not_given: Cell<bool>,
+    /// An unmet `ensures` has been excused, or an answer has stood in for a group. No real run does either.
+    pub has_left_real_runs: Cell<bool>,
     /// What went wrong while the engine asked for a stand-in.
     pub error: RefCell<Option<Error>>,
     /// The documents and work packages that steps have produced.
@@ -43,6 +45,7 @@ impl<'t> Setting<'t> {
             script: Script::new(program, test),
             packages: packages.collect(),
             has_read_what_is_not_given: Cell::new(false),
+            has_left_real_runs: Cell::new(false),
             error: RefCell::default(),
             produced: vec![],
         }
@@ -180,6 +183,7 @@ impl World for TestWorld<'_, '_> {
     fn stand_in(&self, task: &Task) -> Option<Result<String, Failure>> {
         let script = &self.setting.script;
         if let Some(failure) = script.next_failure(self.state, task) {
+            self.setting.has_left_real_runs.set(true);
             return Some(Err(failure));
         }
         let answer = script
@@ -188,7 +192,9 @@ impl World for TestWorld<'_, '_> {
                 self.setting.error.replace(Some(error));
                 None
             });
-        answer.map(Ok)
+        answer
+            .map(Ok)
+            .inspect(|_| self.setting.has_left_real_runs.set(true))
     }
 
     fn excuses(&self, task: &Task, unmet: &Expression) -> bool {
@@ -196,6 +202,10 @@ impl World for TestWorld<'_, '_> {
         let reads_made_up_output = unmet.reads_own_output()
             && is_step_of_its_own
             && !self.setting.script.has_answer(self.state, task);
-        self.setting.has_read_what_is_not_given.take() || reads_made_up_output
+        let is_excused = self.setting.has_read_what_is_not_given.take() || reads_made_up_output;
+        if is_excused {
+            self.setting.has_left_real_runs.set(true);
+        }
+        is_excused
     }
 }

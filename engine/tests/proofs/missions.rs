@@ -234,8 +234,10 @@ impl Drawer<'_> {
             let list = listers
                 .first()
                 .map(|lister| format!("steps.{lister}.output ?? []"));
-            entry["for_each"] =
-                json!(list.unwrap_or_else(|| self.any(&["[0, 7]", "[7, 0, 7]"]).to_owned()));
+            let condition = self.condition(&step.upstream, false, 0);
+            let one_of_two = format!("if {condition} then [0, 0] else [7, 0]");
+            let literal = self.any(&["[0, 7]", "[7, 0, 7]", &one_of_two]).to_owned();
+            entry["for_each"] = json!(list.unwrap_or(literal));
             entry["max_items"] = json!(3);
         }
         if !matches!(step.kind, Kind::Audit | Kind::Stop) && self.one_in(12) {
@@ -308,6 +310,9 @@ impl Drawer<'_> {
         let mut fields = vec![format!("state {state}")];
         let mut add = |field: &str| fields.push(field.to_owned());
         match (step.kind, step.is_list) {
+            (Kind::Audit, true) if self.one_in(3) => {
+                return format!("(steps.{id}.output ?? []).all(note => note == none)");
+            }
             (Kind::Audit, _) => (0..2).for_each(|_| add("approved")),
             (Kind::Score, false) => ["output?.n == 7", "output?.n != 0"]
                 .into_iter()

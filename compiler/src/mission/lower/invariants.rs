@@ -45,7 +45,7 @@ impl Lowering<'_> {
     fn invariant(&mut self, syntax: &InvariantSyntax) -> Option<MissionInvariant> {
         let name = syntax.name.owned()?;
         if syntax.before.key().is_some() == syntax.at.key().is_some() {
-            let message = format!("the invariant `{name}` needs either `before` or `at`");
+            let message = format!("the invariant `{name}` needs exactly one of `before` and `at`");
             let unclear = self.invalid_invariant(syntax, message);
             self.report(unclear.help(
                 "write `before: STEP` for the start of a step, or `at: end` for the end of the run",
@@ -54,6 +54,7 @@ impl Lowering<'_> {
         }
         let mut before = None;
         if syntax.before.key().is_some() {
+            syntax.before.value()?;
             let Some(step) = syntax.before.non_blank() else {
                 let message = format!("the invariant `{name}` names no step in `before`");
                 self.report(
@@ -64,6 +65,15 @@ impl Lowering<'_> {
             };
             let span = self.document.span(step.range());
             let graph = &self.resolved.graph;
+            if step.as_str() == "end" && !graph.has_step("end") {
+                let no_step = Diagnostic::new(Code::InvariantInvalid, "no step has the id `end`");
+                self.report(
+                    no_step
+                        .at(span, "")
+                        .help("for the end of the run, write `at: end`"),
+                );
+                return None;
+            }
             before =
                 Some(graph.resolve(step.as_str(), span, Code::InvariantInvalid, self.found)?);
         }

@@ -243,6 +243,10 @@ impl<'d> StepGraph<'d> {
         needs
     }
 
+    pub fn has_step(&self, id: &str) -> bool {
+        self.positions.contains_key(id)
+    }
+
     /// The step with that id. If there is none it is reported under `code`.
     pub fn resolve(&self, id: &str, at: Span, code: Code, found: &mut Found) -> Option<usize> {
         if let Some(step) = self.positions.get(id) {

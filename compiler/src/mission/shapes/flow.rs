@@ -183,7 +183,7 @@ pub const MISSION_FLOW: &[Field] = &[
     optional(
         "invariants",
         List(&INVARIANT),
-        "What must hold in every run. `kittyc check` proves each, or shows a run that breaks it.",
+        "What must hold in every run, each as `{name, before, holds}` or `{name, at: end, holds}`. `kittyc check` proves each, or shows a run that breaks it.",
     )
     .meant_if(are_invariants),
 ];

@@ -31,7 +31,7 @@ pub const TEST: Shape = closed!("a test":
     optional("files", List(&Verbatim), "The files that exist, from the project's root or the mission's folder."),
     optional("work_packages", List(&TextOr(&PACKAGE)), "The work packages."),
     optional("expect", List(&Verbatim), "Conditions that must hold at the end. They may name any step."),
-    optional("ends", OneOf(&["completed", "failed", "rejected", "paused"]), "The run's state at the end. `completed` by default."),
+    optional("ends", OneOf(&["completed", "failed", "rejected", "paused", "any"]), "The run's state at the end. `completed` by default."),
 );
 
 /// Not a list of files or of commands.
@@ -63,4 +63,5 @@ pub fn are_invariants(value: &Node) -> bool {
     is_invariant(value)
         || (value.is_list() && value.items().is_empty())
         || value.items().iter().any(is_invariant)
+        || value.entries().iter().any(|(_, named)| is_invariant(named))
 }

@@ -1,9 +1,6 @@
 //! What a decision answers, for all inputs at once.
 
-use std::rc::Rc;
-
 use super::diagram::{ALL, EMPTY, Set};
-use super::lists::Test;
 use super::symbolic::{Cases, Known, Leaf, Scope, Symbolic, only, present};
 use super::unknowns::Spelling;
 use crate::policy::ir::{Decision, Expr, Rule, Subject};
@@ -76,10 +73,7 @@ impl Symbolic<'_> {
             Subject::Input => self.all_hold(&terms, scope),
             Subject::Each(list, _) => {
                 let list = self.value(list, scope)?;
-                self.any(
-                    &list,
-                    &Test::Holds(Rc::new(Expr::And(terms)), scope.clone()),
-                )
+                self.any(&list, &self.test_of(Expr::And(terms), scope))
             }
             Subject::Variant(variant, of) => {
                 terms.insert(0, Expr::IsVariant(Box::new(Expr::Local(0)), *variant));

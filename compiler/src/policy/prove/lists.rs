@@ -1,7 +1,7 @@
 //! `any`, `all`, `count`, `in` and the length of a list.
 //!
 //! Whether an unknown list has an item that passes a test is at first free. `with_real_lists` then gives each such
-//! question an item as its proof, and lets every other question about the list see that item too.
+//! question an item as its witness, and lets every other question about the list see that item too.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -24,8 +24,13 @@ const MOST_NESTED_QUESTIONS: usize = 2;
 #[derive(Clone)]
 pub enum Test {
     Equals(Cases),
-    /// The item is the innermost local of the condition.
-    Holds(Rc<Expr>, Scope),
+    Holds {
+        /// The item is its innermost local.
+        condition: Rc<Expr>,
+        scope: Scope,
+        /// The working tree as it was when this was asked.
+        tree: Option<usize>,
+    },
 }
 
 #[derive(Default)]
@@ -42,7 +47,7 @@ pub(super) struct ListPlan {
     pub length: (i128, i128),
     pub first_items: Vec<String>,
     /// Each is in the list somewhere.
-    pub proofs: Vec<String>,
+    pub witnesses: Vec<String>,
     /// It may be repeated to fill the list up.
     pub filler: String,
 }
@@ -51,7 +56,7 @@ fn item_key(list: usize, index: usize) -> String {
     format!("#{list}[{index}]")
 }
 
-fn proof_key(list: usize, question: usize) -> String {
+fn witness_key(list: usize, question: usize) -> String {
     format!("#{list}[for #{question}]")
 }
 
@@ -89,6 +94,14 @@ impl Symbolic<'_> {
         }
     }
 
+    pub(super) fn test_of(&self, condition: Expr, scope: &Scope) -> Test {
+        Test::Holds {
+            condition: Rc::new(condition),
+            scope: scope.clone(),
+            tree: self.tree,
+        }
+    }
+
     /// `any`, `all` or `count`.
     pub(super) fn iterate(
         &mut self,
@@ -98,12 +111,12 @@ impl Symbolic<'_> {
         scope: &Scope,
     ) -> Known<Cases> {
         if how == Iteration::All {
-            let fails = Test::Holds(Rc::new(Expr::Not(Box::new(body.clone()))), scope.clone());
+            let fails = self.test_of(Expr::Not(Box::new(body.clone())), scope);
             let some_fails = self.any(list, &fails)?;
             let all_pass = self.sets.without(ALL, some_fails)?;
             return self.boolean(all_pass);
         }
-        let test = Test::Holds(Rc::new(body.clone()), scope.clone());
+        let test = self.test_of(body.clone(), scope);
         if how == Iteration::Count {
             return self.map(list, |this, list| this.count(list, &test));
         }
@@ -131,7 +144,16 @@ impl Symbolic<'_> {
     fn passes(&mut self, item: &Cases, test: &Test) -> Known<Set> {
         match test {
             Test::Equals(other) => self.compare(Operator::Equal, other, item),
-            Test::Holds(condition, scope) => self.truth(condition, &scope.with(item.clone())),
+            Test::Holds {
+                condition,
+                scope,
+                tree,
+            } => {
+                let current_tree = std::mem::replace(&mut self.tree, *tree);
+                let passes = self.truth(condition, &scope.with(item.clone()));
+                self.tree = current_tree;
+                passes
+            }
         }
     }
 
@@ -159,7 +181,9 @@ impl Symbolic<'_> {
                 spelling.key.push('=');
                 self.spell_value(other, &mut spelling);
             }
-            Test::Holds(condition, scope) => self.spell(condition, scope, &mut spelling)?,
+            Test::Holds {
+                condition, scope, ..
+            } => self.spell(condition, scope, &mut spelling)?,
         }
         Ok(spelling)
     }
@@ -192,8 +216,7 @@ impl Symbolic<'_> {
         match list {
             Leaf::Unknown(at) => Ok(only(Leaf::Unknown(self.length_of_unknown(*at)))),
             _ => {
-                let any_item =
-                    Test::Holds(Rc::new(Expr::Literal(Value::Bool(true))), Scope::default());
+                let any_item = self.test_of(Expr::Literal(Value::Bool(true)), &Scope::default());
                 self.count(list, &any_item)
             }
         }
@@ -270,30 +293,30 @@ impl Symbolic<'_> {
         let mut members = first_items.clone();
         members.push((has_more_items, self.part_of(list, filler_key(list), &ty)?));
 
-        // A yes has its proof: one of the first items, or a later one.
+        // A yes has its witness: one of the first items, or a later one.
         for (question, test) in questions {
-            let proof = self.part_of(list, proof_key(list, *question), &ty)?;
+            let witness = self.part_of(list, witness_key(list, *question), &ty)?;
             let is_yes = self.between(*question, 1, 1);
-            let proof_passes = self.passes(&proof, test)?;
-            let mut is_proved = has_more_items;
+            let witness_passes = self.passes(&witness, test)?;
+            let mut has_witness = has_more_items;
             for (is_there, item) in &first_items {
                 let passes = self.passes(item, test)?;
-                let proves = self.sets.and(*is_there, passes)?;
-                is_proved = self.sets.or(is_proved, proves)?;
+                let is_witness = self.sets.and(*is_there, passes)?;
+                has_witness = self.sets.or(has_witness, is_witness)?;
             }
-            for consequence in [has_items, proof_passes, is_proved] {
+            for consequence in [has_items, witness_passes, has_witness] {
                 let fact = self.sets.implies(is_yes, consequence)?;
                 set = self.sets.and(set, fact)?;
             }
-            members.push((is_yes, proof));
+            members.push((is_yes, witness));
         }
         // A no holds of every item.
         for (is_there, member) in &members {
             for (question, test) in questions {
                 let passes = self.passes(member, test)?;
-                let proves = self.sets.and(*is_there, passes)?;
+                let is_witness = self.sets.and(*is_there, passes)?;
                 let is_yes = self.between(*question, 1, 1);
-                let fact = self.sets.implies(proves, is_yes)?;
+                let fact = self.sets.implies(is_witness, is_yes)?;
                 set = self.sets.and(set, fact)?;
             }
         }
@@ -311,8 +334,8 @@ impl Symbolic<'_> {
             first_items: (0..facts.items_seen)
                 .map(|index| item_key(list, index))
                 .collect(),
-            proofs: questions
-                .map(|question| proof_key(list, *question))
+            witnesses: questions
+                .map(|question| witness_key(list, *question))
                 .collect(),
             filler: filler_key(list),
         })

@@ -335,7 +335,7 @@ impl<'s> Search<'s> {
         for key in plan.first_items.iter().take(least as usize) {
             items.push(self.value(element, Some(key), depth + 1));
         }
-        for key in &plan.proofs {
+        for key in &plan.witnesses {
             let proof = self.value(element, Some(key), depth + 1);
             if !items.contains(&proof) {
                 items.push(proof);

@@ -1,6 +1,6 @@
 //! Makes every run of a small mission, with real values and no part of the prover.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::sync::Arc;
 
@@ -38,6 +38,8 @@ struct Point {
     state: State,
     jobs: Vec<Job>,
     lanes: Vec<String>,
+    /// A list that starts over loses its tasks for a while, but a `once` task among them remembers that it may have acted.
+    once_tasks: BTreeSet<TaskId>,
     now: Timestamp,
     wake_at: Option<Timestamp>,
     events: usize,
@@ -64,7 +66,7 @@ pub fn all_runs(program: &Program) -> Option<AllRuns> {
             }
         }
     }
-    let mut seen = HashSet::new();
+    let mut seen = rustc_hash::FxHashSet::default();
     while let Some(point) = unvisited.pop() {
         all.breaks_invariant |= !point.state.run().broken_invariants.is_empty();
         all.most_agent_calls = all.most_agent_calls.max(point.state.run().used.agent_calls);
@@ -121,6 +123,7 @@ impl Point {
         let first = Point {
             state: State::new(program, run, Session::new(person, "drawn", "host")),
             jobs: vec![],
+            once_tasks: BTreeSet::new(),
             lanes: lanes.iter().map(ToString::to_string).collect(),
             now: Timestamp::UNIX_EPOCH,
             wake_at: None,
@@ -172,7 +175,8 @@ impl Point {
                 ),
             )
         );
-        let tasks = run.all_tasks();
+        let mut tasks = run.all_tasks();
+        tasks.extend(self.once_tasks.iter().cloned());
         for id in &tasks {
             let task = run.task(id);
             let started_since = task.approval_event.map(|approval| {
@@ -298,7 +302,14 @@ impl Point {
         self.state.advance(trigger, &transition.effects);
         for effect in transition.effects {
             match effect {
-                Effect::Start(job) => self.jobs.push(job),
+                Effect::Start(job) => {
+                    if let Work::Execute(attempt) = &*job.work
+                        && program.mission.steps[attempt.task.step].once
+                    {
+                        self.once_tasks.insert(job.task.clone());
+                    }
+                    self.jobs.push(job);
+                }
                 Effect::Fail(error) => panic!("{}", error.summary()),
                 _ => {}
             }

@@ -115,12 +115,17 @@ def proofs(new: New) -> Iterator[Row]:
 
     for name, text in projects.missions_with_invariants():
         yield with_and_without(f"`check` proves {name}", text)
-    yield with_and_without("`check` proves 60 parallel steps that may fail twice", projects.parallel_steps(60))
+    yield with_and_without(
+        "`check` proves 60 parallel steps that may fail twice", projects.parallel_steps(60)
+    )
     yield with_and_without("The same, and at the end of the run", projects.parallel_steps(60, at_end=True))
     project = new()
     projects.write(project.root / "mission.yaml", projects.beyond_the_budget())
     cost = project.cost("kittyc check mission.yaml", 3)
-    assert project.json("kittyc", "check", "mission.yaml", "--json")["warnings"][0]["details"]["reason"] == "budget"
+    assert (
+        project.json("kittyc", "check", "mission.yaml", "--json")["warnings"][0]["details"]["reason"]
+        == "budget"
+    )
     yield "`check` gives up at its budget", str(cost), "", ""
 
 

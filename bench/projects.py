@@ -288,7 +288,9 @@ APPROVED_FIRST = "{name: approved_first, before: publish, holds: steps.approval.
 def missions_with_invariants() -> Iterator[tuple[str, str]]:
     """The name and the text of each example and built-in mission that has any."""
     repository = Path(__file__).parent.parent
-    for path in sorted([*repository.glob("examples/*/mission.yaml"), *repository.glob("stdlib/missions/*/mission.yaml")]):
+    for path in sorted(
+        [*repository.glob("examples/*/mission.yaml"), *repository.glob("stdlib/missions/*/mission.yaml")]
+    ):
         text = path.read_text()
         if "\ninvariants:" in text:
             # A copy of a built-in mission may not have its key.
@@ -302,7 +304,10 @@ def without_invariants(mission: str) -> str:
 def release_after(steps: list[str], last: list[str], invariant: str) -> str:
     """A mission of these steps, an approval that waits for the last of them, and a publish."""
     publish = "{id: publish, title: Publish, depends_on: approval, run: 'true', once: true}"
-    listed = "".join(f"  - {step}\n" for step in [*steps, publish, "{id: retrospective, title: Retrospective, depends_on: publish}"])
+    listed = "".join(
+        f"  - {step}\n"
+        for step in [*steps, publish, "{id: retrospective, title: Retrospective, depends_on: publish}"]
+    )
     audit = f"{{id: approval, title: Publish?, depends_on: [{', '.join(last)}], {AUDIT}}}"
     return f"key: chain\nmax_parallel: 60\nsteps:\n{listed}audit_steps:\n  - {audit}\ninvariants:\n  - {invariant}\n"
 
@@ -310,7 +315,9 @@ def release_after(steps: list[str], last: list[str], invariant: str) -> str:
 def parallel_steps(count: int, at_end: bool = False) -> str:
     steps = [f"{{id: s{number}, title: Step, run: 'true', attempts: 3}}" for number in range(count)]
     published = "{name: approved, at: end, holds: steps.publish.state == pending or steps.approval.approved}"
-    return release_after(steps, [f"s{number}" for number in range(count)], published if at_end else APPROVED_FIRST)
+    return release_after(
+        steps, [f"s{number}" for number in range(count)], published if at_end else APPROVED_FIRST
+    )
 
 
 def beyond_the_budget() -> str:
@@ -324,7 +331,9 @@ def beyond_the_budget() -> str:
 def proved_chain(root: Path, count: int) -> Path:
     steps = ["{id: s0, title: Step, agent_profile: researcher-robbie, access: read}"]
     for number in range(1, count - 3):
-        steps.append(f"{{id: s{number}, title: Step, depends_on: s{number - 1}, agent_profile: researcher-robbie, access: read}}")
+        steps.append(
+            f"{{id: s{number}, title: Step, depends_on: s{number - 1}, agent_profile: researcher-robbie, access: read}}"
+        )
     path = root / ".kittify/missions/chain/mission.yaml"
     write(path, release_after(steps, [f"s{count - 4}"], APPROVED_FIRST))
     return path

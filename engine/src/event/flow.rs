@@ -80,7 +80,7 @@ impl BrokenInvariant {
     /// The end of a sentence that says what was about to happen.
     pub fn although(&self) -> String {
         if let Some(error) = &self.error {
-            return format!(", although its invariant ends in an error: {error}");
+            return format!(", and the invariant ends in an error ({error})");
         }
         if self.found.is_empty() {
             return format!(", although `{}` is false", self.holds);

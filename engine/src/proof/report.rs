@@ -11,7 +11,7 @@ use super::scenario::{Counterexample, is_same_task};
 use super::steps::is_in_cleanup;
 use crate::decide::steps_before;
 use crate::testing::story::{Happening, Line};
-use crate::testing::why_false;
+use crate::testing::why_broken;
 
 /// With this many steps in a row that only succeed, they share a line.
 const FEWEST_FOLDED: usize = 4;
@@ -64,7 +64,7 @@ pub fn broken(
         None => format!("the run can end although the invariant `{name}` does not hold"),
     };
     let mut error = Diagnostic::new(Code::InvariantBroken, message)
-        .at(invariant.holds.span.clone(), why_false(&found.broken.found));
+        .at(invariant.holds.span.clone(), why_broken(&found.broken));
     let report = Report {
         program,
         invariant,
@@ -285,6 +285,10 @@ impl<'r> Report<'r> {
 
     fn advice(&self) -> String {
         let program = self.program;
+        if self.found.broken.error.is_some() {
+            return "test for that value first, as in `total == 0 or passed / total > 0.9`"
+                .to_owned();
+        }
         let Some(anchor) = self.invariant.before else {
             return self.advice_at_end();
         };

@@ -12,6 +12,7 @@ use kittyc_compiler::{Code, Diagnostic, MissionTest, Program};
 pub(crate) use self::player::Player;
 use self::story::Happening;
 use crate::decide::{Turn, expression};
+use crate::event::flow::BrokenInvariant;
 use crate::simulated;
 
 /// How many lines of a failed test's run are shown, from its end.
@@ -62,7 +63,7 @@ pub fn play(program: &Program, test: &MissionTest) -> Played {
         );
         let mut invariants = program.options.invariants.iter();
         if let Some(invariant) = invariants.find(|invariant| invariant.name == broken.name) {
-            failure = failure.at(invariant.holds.span.clone(), why_false(&broken.found));
+            failure = failure.at(invariant.holds.span.clone(), why_broken(broken));
         }
         failures.push(failure.detail("invariant", &broken.name));
     } else {
@@ -106,8 +107,15 @@ pub fn play(program: &Program, test: &MissionTest) -> Played {
     }
 }
 
+pub(crate) fn why_broken(broken: &BrokenInvariant) -> String {
+    broken
+        .error
+        .clone()
+        .unwrap_or_else(|| why_false(&broken.found))
+}
+
 /// `found` is what a condition has read.
-pub(crate) fn why_false(found: &[String]) -> String {
+fn why_false(found: &[String]) -> String {
     if found.is_empty() {
         return "this is false".to_owned();
     }

@@ -120,6 +120,9 @@ def proofs(new: New) -> Iterator[Row]:
     )
     yield with_and_without("The same, and at the end of the run", projects.parallel_steps(60, at_end=True))
     project = new()
+    projects.write(project.root / "mission.yaml", projects.branch_on_a_review())
+    yield "`check`, a branch on a reviewer's verdict", str(project.cost("kittyc check mission.yaml")), "", ""
+    project = new()
     projects.write(project.root / "mission.yaml", projects.beyond_the_budget())
     cost = project.cost("kittyc check mission.yaml", 3)
     assert (

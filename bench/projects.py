@@ -320,6 +320,15 @@ def parallel_steps(count: int, at_end: bool = False) -> str:
     )
 
 
+def branch_on_a_review() -> str:
+    """The verdicts are read with many regexes, whose automata would take long to compare."""
+    steps = ["{id: review, title: Review, agent_profile: reviewer-renata}"]
+    for verdict in ("approves", "refuses"):
+        when = f"review_{verdict}(steps.review.output)"
+        steps.append(f"{{id: {verdict}, title: Step, depends_on: review, when: {when}, run: 'true'}}")
+    return release_after(steps, ["approves", "refuses"], APPROVED_FIRST)
+
+
 def beyond_the_budget() -> str:
     """The invariant holds, and names 60 parallel steps that may each end in two ways."""
     names = [f"s{number}" for number in range(60)]

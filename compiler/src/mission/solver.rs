@@ -257,9 +257,12 @@ impl<'p> Solver<'p> {
         self.symbolic.sets.without(a, b)
     }
 
-    /// The set without the values that no real list or text has.
-    pub fn refined(&mut self, set: Set) -> Set {
-        self.symbolic.refined(set)
+    /// The set without the values that no real list or text has, and the work that this took.
+    pub fn refined(&mut self, set: Set, is_for_a_warning: bool) -> (Set, usize) {
+        self.symbolic.is_for_a_warning = is_for_a_warning;
+        let earlier_work = self.symbolic.refining_work();
+        let refined = self.symbolic.refined(set);
+        (refined, self.symbolic.refining_work() - earlier_work)
     }
 
     /// The unknowns that the set says something of.

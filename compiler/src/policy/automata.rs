@@ -11,7 +11,8 @@ use regex_automata::util::{start, syntax};
 use regex_automata::{Anchored, MatchKind};
 use rustc_hash::FxHashSet;
 
-const MOST_STATES: usize = 10_000;
+/// The length of a thorough walk.
+pub const MOST_STEPS: usize = 3_000_000;
 
 pub struct Automaton(DFA);
 
@@ -62,8 +63,9 @@ impl Automaton {
     }
 }
 
-/// Every class that has a text, each once. None if the patterns are too intricate to tell.
-pub fn classes(patterns: &[Automaton]) -> Option<Vec<Class>> {
+/// Every class that has a text, each once. None if the patterns are too intricate to tell in the steps that are
+/// left. A step is one byte given to one automaton.
+pub fn classes(patterns: &[Automaton], steps_left: &mut usize) -> Option<Vec<Class>> {
     static VALID_UTF8: LazyLock<Option<Automaton>> =
         LazyLock::new(|| Automaton::of_whole_text("(?s:.)*"));
     let automata: Vec<&DFA> = [VALID_UTF8.as_ref()?]
@@ -102,6 +104,7 @@ pub fn classes(patterns: &[Automaton]) -> Option<Vec<Class>> {
             found.insert(matches, class);
         }
 
+        *steps_left = steps_left.checked_sub(alphabet.len() * automata.len())?;
         for &byte in &alphabet {
             let mut next: Vec<LazyStateID> = Vec::with_capacity(states.len());
             for ((dfa, cache), state) in automata.iter().zip(&mut caches).zip(&states) {
@@ -111,9 +114,6 @@ pub fn classes(patterns: &[Automaton]) -> Option<Vec<Class>> {
             if !next[0].is_dead() && seen.insert((next.clone(), path_state)) {
                 unvisited.push_back((next, path_state, [&text[..], &[byte]].concat()));
             }
-        }
-        if seen.len() > MOST_STATES {
-            return None;
         }
     }
     Some(found.into_values().collect())

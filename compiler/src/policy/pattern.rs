@@ -92,7 +92,10 @@ impl Pattern {
             .iter()
             .map(|glob| Automaton::new(&glob.regex))
             .collect();
-        let Some(classes) = automata.and_then(|automata| automata::classes(&automata)) else {
+        let mut steps_left = automata::MOST_STEPS;
+        let Some(classes) =
+            automata.and_then(|automata| automata::classes(&automata, &mut steps_left))
+        else {
             return Overlap::Unknown;
         };
         let common = classes

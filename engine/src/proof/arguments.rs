@@ -1,11 +1,13 @@
 //! What an expression reads in a proof: an unknown for each thing that only a real run has, and the log for the rest.
 
+use std::rc::Rc;
+
 use kittyc_compiler::{
     Action, Expression, Fact, Input, PolicyValue, Reading, Solver, TooHard, ValueType,
 };
 use serde_json::{Value as Json, json};
 
-use super::node::TestEntry;
+use super::node::{TaskUnknowns, TestEntry};
 use super::oracle::answer_name;
 use super::search::DeadEnd;
 use super::steps::answer_type;
@@ -169,6 +171,11 @@ impl ProofWorld<'_, '_> {
             .with_fields(&record, ty, known)?)
     }
 
+    fn known_of(&self, task: &Task) -> Rc<TaskUnknowns> {
+        let assumed = self.node.assumed.borrow();
+        assumed.tasks.get(&task.id).cloned().unwrap_or_default()
+    }
+
     /// Something that may be different at the next decision.
     fn guess_now(&self, name: &str, ty: &ValueType) -> Result<PolicyValue, DeadEnd> {
         let outside = self.outside()?;
@@ -185,13 +192,7 @@ impl ProofWorld<'_, '_> {
         if !self.node.state.run().is_finished(&task.id) {
             return self.guess_now(&format!("{name} of {}", task.id), ty);
         }
-        let known = self
-            .node
-            .assumed
-            .borrow()
-            .tasks
-            .get(&task.id)
-            .and_then(|known| known.ending.clone());
+        let known = self.known_of(task).ending.clone();
         let text = ValueType::text(&self.search.program.policy);
         let ending = match known {
             Some(ending) => ending,
@@ -240,13 +241,7 @@ impl ProofWorld<'_, '_> {
     /// What a command, an agent or a group gives in its latest attempt.
     fn answer_of(&self, task: &Task) -> Result<PolicyValue, DeadEnd> {
         let program = self.search.program;
-        let known = self
-            .node
-            .assumed
-            .borrow()
-            .tasks
-            .get(&task.id)
-            .and_then(|known| known.output.clone());
+        let known = self.known_of(task).output.clone();
         if let Some(known) = known {
             return Ok(known);
         }

@@ -218,7 +218,8 @@ impl ProofWorld<'_, '_> {
         let assumed = self.node.assumed.borrow();
         let mut solver = search.solver.borrow_mut();
         let fails = solver.without(assumed.values, holds)?;
-        let values = solver.refined(fails);
+        let (values, work) = solver.refined(fails, matches!(search.goal.claim, Claim::Never));
+        search.budget.spend(work)?;
         if values == Solver::EMPTY {
             return Ok(());
         }

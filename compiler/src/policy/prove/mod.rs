@@ -330,6 +330,7 @@ pub(crate) fn never_holds(
     parameters: &[(&Type, Vec<Value>)],
 ) -> bool {
     let mut symbolic = Symbolic::new(policy);
+    symbolic.is_for_a_warning = true;
     let mut parameter = |(at, (ty, options)): (usize, &(&Type, Vec<Value>))| {
         if options.is_empty() {
             return symbolic.input(parameter_key(at), ty);

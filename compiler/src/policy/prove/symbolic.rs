@@ -9,11 +9,11 @@ use std::rc::Rc;
 
 use indexmap::{IndexMap, IndexSet};
 use kittyc_grammar::ast::Operator;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::diagram::{ALL, Diagram, EMPTY, Set, TooHard};
 use super::lists::ListFacts;
-use super::texts::TextFacts;
+use super::texts::{Classes, TextFacts};
 use super::unknowns::{Unknown, field_key};
 use crate::policy::builtin::{Builtin, Iteration};
 use crate::policy::ir::{Expr, Policy};
@@ -77,6 +77,10 @@ pub struct Symbolic<'p> {
     pub(super) paths: IndexSet<(String, Set), FxBuildHasher>,
     /// What `refined` has spent. It has a bound of its own, so that giving up on it costs no other proof.
     refining_work: usize,
+    /// By the regexes, and by whether the walk was quick. None where it has given up.
+    pub(super) classes: FxHashMap<(Vec<String>, bool), Option<Rc<Classes>>>,
+    /// Every mission pays for a warning, so its patterns get only a quick look.
+    pub is_for_a_warning: bool,
 }
 
 pub fn exactly(value: Value) -> Cases {
@@ -139,6 +143,8 @@ impl<'p> Symbolic<'p> {
             tree: None,
             paths: IndexSet::default(),
             refining_work: 0,
+            classes: FxHashMap::default(),
+            is_for_a_warning: false,
         }
     }
 
@@ -150,6 +156,11 @@ impl<'p> Symbolic<'p> {
             .and_then(|set| self.with_real_texts(set));
         std::mem::swap(&mut self.sets.work, &mut self.refining_work);
         refined.unwrap_or(set)
+    }
+
+    /// How much work `refined` has done in all.
+    pub fn refining_work(&self) -> usize {
+        self.refining_work
     }
 
     pub(super) fn merged(&mut self, cases: Vec<(Set, Leaf)>) -> Known<Cases> {

@@ -4,11 +4,21 @@
 //! text has, which the patterns' automata tell.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use super::diagram::{ALL, EMPTY, Model, Set};
 use super::symbolic::{Known, Symbolic};
-use crate::policy::automata::{self, Automaton};
+use crate::policy::automata::{self, Automaton, Class};
 use crate::policy::types::Type;
+
+/// A quick walk of the automata is enough for a few plain patterns.
+const STEPS_OF_QUICK_WALK: usize = 20_000;
+
+const MOST_PATTERNS_OF_QUICK_WALK: usize = 6;
+
+/// In the units of the diagram's work.
+const COST_OF_PATTERN: usize = 500;
+const STEPS_IN_A_UNIT: usize = 16;
 
 #[derive(Default)]
 pub struct TextFacts {
@@ -18,6 +28,13 @@ pub struct TextFacts {
     literals: BTreeMap<String, Set>,
     /// From the latest refinement: a text for each combination, with the inputs that have the combination.
     examples: Vec<(Set, String)>,
+}
+
+/// How some regexes sort all texts.
+pub struct Classes {
+    /// Those of the regexes that have an automaton.
+    positions: Vec<usize>,
+    all: Vec<Class>,
 }
 
 impl TextFacts {
@@ -47,7 +64,9 @@ impl Symbolic<'_> {
             let facts = &self.texts[&text];
             let mut patterns = facts.patterns.clone();
             patterns.retain(|_, matches| variables.contains(&self.unknowns[*matches].variable));
-            if patterns.is_empty() {
+            // A guessed text can serve in no counterexample, so it is worth less work, and none for a warning.
+            let is_guess = self.unknowns[text].origin.is_guess;
+            if patterns.is_empty() || (is_guess && self.is_for_a_warning) {
                 continue;
             }
             let mut tests: Vec<(String, Set)> = Vec::new();
@@ -57,7 +76,7 @@ impl Symbolic<'_> {
             for (regex, matches) in patterns {
                 tests.push((regex, self.between(matches, 1, 1)));
             }
-            let examples = self.combinations(tests)?;
+            let examples = self.combinations(tests, is_guess || self.is_for_a_warning)?;
             let mut real = if examples.is_empty() { ALL } else { EMPTY };
             for (inputs, _) in &examples {
                 real = self.sets.or(real, *inputs)?;
@@ -69,32 +88,53 @@ impl Symbolic<'_> {
     }
 
     /// Each test is a regex with the inputs in which it matches. There is no combination if they are too intricate.
-    fn combinations(&mut self, tests: Vec<(String, Set)>) -> Known<Vec<(Set, String)>> {
-        // In the units of the diagram's work.
-        const COST_OF_PATTERN: usize = 500;
-        const COST_OF_GIVING_UP: usize = 200_000;
-        self.sets.spend(tests.len() * COST_OF_PATTERN)?;
-        let (automata, match_sets): (Vec<Automaton>, Vec<Set>) = tests
-            .iter()
-            .filter_map(|(regex, matching)| Some((Automaton::new(regex)?, *matching)))
-            .unzip();
-        let Some(classes) = automata::classes(&automata) else {
-            self.sets.spend(COST_OF_GIVING_UP)?;
+    fn combinations(
+        &mut self,
+        tests: Vec<(String, Set)>,
+        is_quick: bool,
+    ) -> Known<Vec<(Set, String)>> {
+        if is_quick && tests.len() > MOST_PATTERNS_OF_QUICK_WALK {
+            return Ok(vec![]);
+        }
+        let (regexes, match_sets): (Vec<String>, Vec<Set>) = tests.into_iter().unzip();
+        let Some(classes) = self.classes_of(regexes, is_quick)? else {
             return Ok(vec![]);
         };
         let mut combinations = Vec::new();
-        for class in classes {
+        for class in &classes.all {
             let mut inputs = ALL;
-            for (matching, is_match) in match_sets.iter().zip(class.matches) {
-                inputs = if is_match {
-                    self.sets.and(inputs, *matching)?
+            for (at, is_match) in classes.positions.iter().zip(&class.matches) {
+                inputs = if *is_match {
+                    self.sets.and(inputs, match_sets[*at])?
                 } else {
-                    self.sets.without(inputs, *matching)?
+                    self.sets.without(inputs, match_sets[*at])?
                 };
             }
-            combinations.push((inputs, class.example));
+            combinations.push((inputs, class.example.clone()));
         }
         Ok(combinations)
+    }
+
+    fn classes_of(&mut self, regexes: Vec<String>, is_quick: bool) -> Known<Option<Rc<Classes>>> {
+        let key = (regexes, is_quick);
+        if let Some(known) = self.classes.get(&key) {
+            return Ok(known.clone());
+        }
+        self.sets.spend(key.0.len() * COST_OF_PATTERN)?;
+        let with_automaton = |(at, regex): (usize, &String)| Some((at, Automaton::new(regex)?));
+        let (positions, automata): (Vec<usize>, Vec<Automaton>) =
+            key.0.iter().enumerate().filter_map(with_automaton).unzip();
+        let steps = if is_quick {
+            STEPS_OF_QUICK_WALK
+        } else {
+            automata::MOST_STEPS
+        };
+        let mut steps_left = steps;
+        let classes = automata::classes(&automata, &mut steps_left)
+            .map(|all| Rc::new(Classes { positions, all }));
+        self.classes.insert(key, classes.clone());
+        self.sets.spend((steps - steps_left) / STEPS_IN_A_UNIT)?;
+        Ok(classes)
     }
 
     /// A text that matches the patterns which the model says that it does. None if the model says nothing of them.

@@ -8,9 +8,20 @@ use crate::decide::MOST_MENDS;
 /// It counts every attempt, round, item, rework and mended answer as if all came about in one run.
 /// None if nothing bounds the number of work packages.
 pub fn max_agent_calls(program: &Program, default_limits: &Limits) -> Option<u64> {
-    let limit = program.options.limits.get(Measure::AgentCalls);
     let calls = calls_in(program, &program.tree.top);
-    least(calls, limit.or(default_limits.get(Measure::AgentCalls)))
+    least(
+        calls,
+        limit_of_run(program, default_limits, Measure::AgentCalls),
+    )
+}
+
+/// The mission's own limit, or else the project's.
+pub fn limit_of_run(program: &Program, default_limits: &Limits, measure: Measure) -> Option<u64> {
+    program
+        .options
+        .limits
+        .get(measure)
+        .or(default_limits.get(measure))
 }
 
 /// None stands for no bound.

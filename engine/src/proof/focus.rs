@@ -8,12 +8,10 @@
 use std::collections::BTreeSet;
 
 use kittyc_compiler::{Action, Binding, Expression, Fact, Program, Reading};
-use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::goal::{Claim, Goal};
 use super::steps::{
-    catches_failures, checks_of, has_turns, is_in_cleanup, is_stop, repeats_work, top_of,
-    with_downstream,
+    catches_failures, checks_of, is_in_cleanup, is_stop, repeats_work, top_of, with_downstream,
 };
 use crate::decide::steps_before;
 
@@ -25,7 +23,7 @@ pub enum Breadth {
 }
 
 pub struct Focus<'p> {
-    program: &'p Program,
+    pub(super) program: &'p Program,
     pub steps: Vec<StepFocus>,
     /// Each expression that is followed, with its step. The goal's has none.
     pub expressions: Vec<(Option<usize>, &'p Expression)>,
@@ -117,7 +115,7 @@ impl<'p> Focus<'p> {
                 .any(|around| catches_failures(self.program, around))
     }
 
-    fn track(&mut self, step: usize) {
+    pub(super) fn track(&mut self, step: usize) {
         let program = self.program;
         for around in program.options.with_parents(step) {
             let was_tracked = std::mem::replace(&mut self.steps[around].is_tracked, true);
@@ -334,62 +332,6 @@ impl<'p> Focus<'p> {
         }
     }
 
-    /// Tracks one of each set of bystanders that stand between the same tracked steps and fail alike.
-    /// `siblings` are the steps of one group, in dependency order.
-    fn add_stand_ins(&mut self, siblings: &[usize]) {
-        let program = self.program;
-        let neighbours = self.tracked_neighbours(siblings);
-        let mut represented = FxHashSet::default();
-        for (step, neighbours) in siblings.iter().copied().zip(neighbours) {
-            let flow = &program.options.steps[step].flow;
-            if self.steps[step].is_tracked || flow.continues_on_failure || !self.outlasts(step) {
-                continue;
-            }
-            let kind = BystanderFailure::of(program, step);
-            let is_represented =
-                |kind| represented.contains(&(neighbours.clone(), flow.always, kind));
-            let is_covered = match kind {
-                BystanderFailure::Work | BystanderFailure::Rejection => is_represented(kind),
-                BystanderFailure::Other => false,
-            };
-            if !is_covered {
-                represented.insert((neighbours, flow.always, kind));
-                self.track(step);
-            }
-        }
-        for step in siblings.iter().copied() {
-            if self.steps[step].is_tracked {
-                self.add_stand_ins(&program.tree.nodes[step].children_in_order);
-            }
-        }
-    }
-
-    /// For each of the siblings, the nearest tracked steps before it and those after it.
-    fn tracked_neighbours(&self, siblings: &[usize]) -> Vec<[BTreeSet<usize>; 2]> {
-        let positions: FxHashMap<usize, usize> = siblings.iter().copied().zip(0..).collect();
-        let mut neighbours = vec![[BTreeSet::new(), BTreeSet::new()]; siblings.len()];
-        let mut edges = Vec::new();
-        for (later, step) in siblings.iter().enumerate() {
-            let needs = self.program.tree.nodes[*step].needs.iter();
-            edges.extend(needs.filter_map(|needed| Some((*positions.get(needed)?, later))));
-        }
-        let mut pass_on = |from: usize, to: usize, side: usize| {
-            let nearest = if self.steps[siblings[from]].is_tracked {
-                [siblings[from]].into()
-            } else {
-                neighbours[from][side].clone()
-            };
-            neighbours[to][side].extend(nearest);
-        };
-        for (earlier, later) in &edges {
-            pass_on(*earlier, *later, 0);
-        }
-        for (earlier, later) in edges.iter().rev() {
-            pass_on(*later, *earlier, 1);
-        }
-        neighbours
-    }
-
     fn let_earlier_steps_go_first(&mut self, goal: &Goal) {
         let program = self.program;
         let [anchor] = goal.steps[..] else { return };
@@ -411,126 +353,6 @@ impl<'p> Focus<'p> {
             let shows_each_run = self.has_repeats && (declared.once || self.reads_attempts);
             self.steps[step].can_go_first =
                 is_one_task && declared.rework.is_none() && !flow.always && !shows_each_run;
-        }
-    }
-
-    /// Items do not see each other. So a run with many needs only one for each part that an item can play: one that
-    /// is looked at, a witness for each `any` or `all`, one that fails and one that stops the mission.
-    fn count_items(&mut self, goal: &Goal) {
-        let program = self.program;
-        for step in program.mission.order.iter().copied() {
-            let pipeline = program.tree.nodes[step].pipeline.as_ref();
-            if pipeline.is_none() && program.options.steps[step].flow.items.is_none() {
-                continue;
-            }
-            let members = pipeline.map_or(vec![step], |pipeline| pipeline.steps().collect());
-            let any_within = |is_of_kind: &dyn Fn(usize) -> bool| {
-                let mut members = members.iter();
-                members.any(|member| program.tree.any_within(*member, &is_of_kind))
-            };
-            let is_whole_list = |reading: &Reading| match reading {
-                Reading::Fact(Fact::Output(read)) => members.contains(read),
-                _ => pipeline.is_some() && *reading == Reading::Fact(Fact::WorkPackages),
-            };
-            let quantifiers = self.quantifiers_over(&members, is_whole_list);
-            let is_read_from_outside = |inner: usize| {
-                let top = Some(top_of(program, step));
-                !members.contains(&inner)
-                    && self.steps[inner].readers.iter().any(|reader| {
-                        *reader != top || program.options.steps[step].parent.is_some()
-                    })
-            };
-            let is_looked_at =
-                any_within(&|inner| goal.steps.contains(&inner) || is_read_from_outside(inner));
-            let has_catcher = program
-                .options
-                .with_parents(step)
-                .skip(1)
-                .any(|around| catches_failures(program, around));
-            let sends_back = pipeline.is_none() && program.mission.steps[step].rework.is_some();
-            let does_failure_show = self.outlasts_failure || has_catcher || sends_back;
-            let can_stop = any_within(&|inner| is_stop(program, inner));
-            // A list of audits is `approved` if all of them are.
-            let is_approval_read = members
-                .iter()
-                .any(|member| self.steps[*member].is_approval_read);
-            let parts = [is_looked_at, does_failure_show, can_stop, is_approval_read];
-            let count = quantifiers.unwrap_or(0) + parts.map(usize::from).iter().sum::<usize>();
-            self.steps[step].items = count.max(1);
-            self.steps[step].few_items_suffice = quantifiers.is_some();
-        }
-    }
-
-    /// How many `any` and `all` a run can ask of a list. None if there is no bound, or the list is read in another way.
-    fn quantifiers_over(
-        &self,
-        members: &[usize],
-        is_the_list: impl Fn(&Reading) -> bool,
-    ) -> Option<usize> {
-        let program = self.program;
-        let mut count = 0;
-        for (reader, expression) in &self.expressions {
-            let Some(at) = expression.readings().position(&is_the_list) else {
-                continue;
-            };
-            // A step of the same pipeline sees one package's output, and not the list.
-            let is_beside = reader.is_some_and(|reader| {
-                program
-                    .options
-                    .with_parents(reader)
-                    .any(|around| members.contains(&around))
-            });
-            if is_beside
-                && expression
-                    .readings()
-                    .all(|reading| *reading != Reading::Fact(Fact::WorkPackages))
-            {
-                continue;
-            }
-            let asked = expression.quantifiers_over(&program.policy, at)?;
-            let is_repeated = |reader| {
-                self.has_repeats
-                    || program
-                        .options
-                        .with_parents(reader)
-                        .any(|around| has_turns(program, around))
-            };
-            if asked > 0 && reader.is_some_and(is_repeated) {
-                return None;
-            }
-            count += asked;
-        }
-        Some(count)
-    }
-}
-
-/// How a bystander can fail for good.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum BystanderFailure {
-    /// A command or an agent can, at any moment, and nothing in the step deals with that.
-    Work,
-    Rejection,
-    /// In some other way, for which no other step can stand in.
-    Other,
-}
-
-impl BystanderFailure {
-    fn of(program: &Program, step: usize) -> BystanderFailure {
-        let flow = &program.options.steps[step].flow;
-        let fails_by_work = |child: &usize| {
-            !program.options.steps[*child].flow.continues_on_failure
-                && BystanderFailure::of(program, *child) == BystanderFailure::Work
-        };
-        match &program.mission.steps[step].action {
-            _ if flow.has_body() && program.tree.nodes[step].children.iter().any(fails_by_work) => {
-                BystanderFailure::Work
-            }
-            _ if flow.binding.is_some() => BystanderFailure::Other,
-            Action::Shell { .. } | Action::Agent(_) => BystanderFailure::Work,
-            Action::Approval { significance: None } if !has_turns(program, step) => {
-                BystanderFailure::Rejection
-            }
-            Action::Approval { .. } | Action::Retrospective => BystanderFailure::Other,
         }
     }
 }

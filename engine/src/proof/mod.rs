@@ -4,7 +4,7 @@
 //! that to the engine. `world`, `oracle`, `arguments`, `items` and `packages` stand in for all that is not known, and
 //! `key` tells which states are alike.
 //!
-//! `focus` keeps all of that to what one claim depends on.
+//! `focus`, with `stand_ins` and `item_counts`, keeps all of that to what one claim depends on.
 //!
 //! A search in any order of steps proves a claim. If it cannot, a search in the real order looks for a run that
 //! breaks the claim, and `scenario` plays that as a test before `report` shows it.
@@ -18,6 +18,7 @@ mod focus;
 mod goal;
 mod host;
 mod invariants;
+mod item_counts;
 mod items;
 mod key;
 mod moves;
@@ -29,6 +30,7 @@ mod report;
 mod rules;
 mod scenario;
 mod search;
+mod stand_ins;
 mod steps;
 mod warnings;
 mod world;

@@ -7,7 +7,7 @@ use super::goal::Claim;
 use super::search::{DeadEnd, Suspect};
 use super::world::{NoValue, ProofWorld};
 use crate::decide::values;
-use crate::simulated::{self};
+use crate::simulated;
 use crate::{Oracle, Result, Role, Task, TaskId, Work};
 
 /// The name of the unknown that stands for what an attempt answers, in a run that is to be played.

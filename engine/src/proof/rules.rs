@@ -4,7 +4,7 @@ use kittyc_compiler::{
     Action, Binding, Code, Diagnostic, Measure, NoTree, Program, Settings, Violation, show_millis,
 };
 
-use super::agent_calls::max_agent_calls;
+use super::agent_calls::{limit_of_run, max_agent_calls};
 use super::approvals::Approvals;
 use crate::facts::{MissionLimits, MissionRules, MissionStep, StepKind};
 use crate::policy::{Recorder, reason_for};
@@ -19,15 +19,11 @@ pub fn broken_rules(program: &Program, settings: &Settings) -> Vec<Diagnostic> {
     if !program.policy.has_own_rules(DECISION) || !can_be_run {
         return vec![];
     }
-    let readers = readers_of_approvals(program);
+    let readers = program
+        .policy
+        .own_rules_reading(DECISION, "MissionStep", "approvals");
     let approvals = Approvals::of(program, !readers.is_empty());
-    let limit = |measure| {
-        program
-            .options
-            .limits
-            .get(measure)
-            .or(settings.limits.get(measure))
-    };
+    let limit = |measure| limit_of_run(program, &settings.limits, measure);
     let steps = program.mission.order.iter();
     let facts = MissionRules {
         key: program.mission.key.clone(),
@@ -47,16 +43,21 @@ pub fn broken_rules(program: &Program, settings: &Settings) -> Vec<Diagnostic> {
         Ok(decided) => decided
             .violations()
             .iter()
-            .map(|broken| report(program, broken, &approvals))
+            .map(|broken| {
+                let reads_approvals = readers.contains(&broken.rule.as_str());
+                report(
+                    program,
+                    broken,
+                    if reads_approvals {
+                        &approvals.unproved
+                    } else {
+                        &[]
+                    },
+                )
+            })
             .collect(),
         Err(error) => error.0,
     }
-}
-
-fn readers_of_approvals(program: &Program) -> Vec<&str> {
-    program
-        .policy
-        .own_rules_reading(DECISION, "MissionStep", "approvals")
 }
 
 fn facts_of(
@@ -96,7 +97,8 @@ fn facts_of(
     }
 }
 
-fn report(program: &Program, broken: &Violation, approvals: &Approvals) -> Diagnostic {
+/// `unproved` has each step with an audit whose approval the rule may have missed.
+fn report(program: &Program, broken: &Violation, unproved: &[(usize, usize)]) -> Diagnostic {
     let is_subject = |step: &usize| {
         let full_id = program.options.steps[*step].full_id.as_str();
         broken.subject["path"] == full_id
@@ -117,10 +119,9 @@ fn report(program: &Program, broken: &Violation, approvals: &Approvals) -> Diagn
         "the rule is in `{DECISION}`, at {}:{}",
         broken.source.file, broken.source.line
     ));
-    for (unproved, audit) in &approvals.unproved {
-        if Some(*unproved) == step && readers_of_approvals(program).contains(&broken.rule.as_str())
-        {
-            let [step, audit] = [unproved, audit].map(|at| &program.mission.steps[*at].id);
+    for (waiting, audit) in unproved {
+        if Some(*waiting) == step {
+            let [step, audit] = [waiting, audit].map(|at| &program.mission.steps[*at].id);
             error = error.note(format!(
                 "`{audit}` is not proved to be approved when `{step}` starts; an invariant with `before: {step}` and `holds: steps[{audit:?}].approved` shows why"
             ));

@@ -28,6 +28,7 @@ pub struct Console {
     started_in: PathBuf,
     /// How to call kittyc so that it finds the same project.
     invocation: OnceLock<String>,
+    root: OnceLock<PathBuf>,
     gathered: Mutex<Gathered>,
     write_failure: Mutex<Option<std::io::Error>>,
 }
@@ -42,12 +43,17 @@ struct Gathered {
 
 impl Console {
     pub fn new(format: Format) -> Console {
-        let started_in = std::env::current_dir().unwrap_or_default();
+        Console::in_folder(format, std::env::current_dir().unwrap_or_default())
+    }
+
+    /// Paths and commands are spelt for someone in this folder.
+    pub fn in_folder(format: Format, started_in: PathBuf) -> Console {
         Console {
             format,
             progress: Progress::default(),
             started_in,
             invocation: OnceLock::new(),
+            root: OnceLock::new(),
             gathered: Mutex::default(),
             write_failure: Mutex::default(),
         }
@@ -62,6 +68,7 @@ impl Console {
         let project = Project::find(start)?;
         let is_here = Project::find(&self.started_in).is_ok_and(|here| here.root == project.root)
             && self.started_in.starts_with(&project.root);
+        self.root.get_or_init(|| project.root.clone());
         self.invocation.get_or_init(|| {
             if is_here {
                 "kittyc".to_owned()
@@ -86,6 +93,16 @@ impl Console {
         render::shortened(path, &self.started_in)
     }
 
+    /// A path from the project's root, as an argument of a command that `command` gives.
+    pub fn path_argument(&self, from_root: &Path) -> String {
+        let (Some(root), Some("kittyc")) =
+            (self.root.get(), self.invocation.get().map(String::as_str))
+        else {
+            return render::shortened(from_root, Path::new(""));
+        };
+        self.path(&root.join(from_root))
+    }
+
     /// A line for a person. Control characters in it are shown, and never obeyed.
     pub fn say(&self, text: impl AsRef<str>) {
         if self.is_human() {
@@ -107,19 +124,22 @@ impl Console {
         }
     }
 
-    /// A reader that has gone is no failure, but a full disk is.
     pub fn write(&self, text: &str) {
         let mut stdout = std::io::stdout().lock();
         if let Err(error) = stdout
             .write_all(text.as_bytes())
             .and_then(|()| stdout.flush())
-            && error.kind() != ErrorKind::BrokenPipe
         {
             *locked(&self.write_failure) = Some(error);
         }
     }
 
-    fn write_json(&self, json: &str) {
+    /// Whether anything more that is written would be lost.
+    pub fn is_closed(&self) -> bool {
+        locked(&self.write_failure).is_some()
+    }
+
+    pub fn write_json(&self, json: &str) {
         self.write(&(render::harmless_json(json) + "\n"));
     }
 
@@ -171,7 +191,10 @@ impl Console {
                 self.write_json(&format!("{sarif:#}"));
             }
         }
-        if let Some(error) = locked(&self.write_failure).take() {
+        // A reader that has gone is no failure, but a full disk is.
+        if let Some(error) = locked(&self.write_failure).take()
+            && error.kind() != ErrorKind::BrokenPipe
+        {
             self.progress.print(&format!(
                 "error: cannot write to standard output: {error}\n"
             ));

@@ -4,8 +4,10 @@ mod commands;
 mod console;
 mod lsp;
 mod progress;
+mod prompt;
 mod render;
 mod target;
+mod ui;
 mod views;
 mod watcher;
 
@@ -56,7 +58,7 @@ fn run(cli: Cli, console: &Console) -> Result<()> {
     }
     let takes_a_run_further = matches!(
         cli.command,
-        Command::Resume(_) | Command::Next(_) | Command::Answer(_)
+        Command::Cancel(_) | Command::Resume(_) | Command::Next(_) | Command::Answer(_)
     );
     if takes_a_run_further && let Some(root) = root_outside_worktree() {
         enter(&root)?;

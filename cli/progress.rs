@@ -10,6 +10,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use kittyc_runtime::StepEnd;
 
 use crate::render::one_line;
+use crate::views::times::duration;
 
 #[derive(Default)]
 pub struct Progress {
@@ -31,13 +32,6 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Whether standard error is a terminal on which lines can be redrawn.
 pub fn is_live() -> bool {
     std::io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb")
-}
-
-fn duration(elapsed: Duration) -> String {
-    match elapsed.as_secs() {
-        0..60 => format!("{:.1}s", elapsed.as_secs_f64()),
-        seconds => format!("{}m {:02}s", seconds / 60, seconds % 60),
-    }
 }
 
 impl Progress {

@@ -1,18 +1,18 @@
 //! Shows what a run reports as it goes, and puts its questions to the person at the terminal.
 
 use std::io::IsTerminal;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::OnceLock;
 
-use ::console::{Style, Term};
-use kittyc_compiler::listed;
+use ::console::Style;
 use kittyc_engine::SenseReach;
 use kittyc_runtime::service::{Caller, Remark};
 use kittyc_runtime::{Notice, Observer, Project, Question, Reply, StepEnd};
 
 use crate::console::Console;
 use crate::progress::is_live;
-use crate::render::{harmless, one_line};
-use crate::views::{remarks, stops};
+use crate::prompt::read_reply;
+use crate::render::harmless;
+use crate::views::{questions, remarks};
 
 const LAST_OUTPUT_LINES: usize = 30;
 
@@ -21,8 +21,8 @@ pub struct Watcher<'a> {
     /// Show the last output of steps that succeed too.
     pub is_verbose: bool,
     pub may_ask: bool,
-    /// Ctrl-C was pressed at a question.
-    was_interrupted: AtomicBool,
+    /// That of the run, once it is open.
+    slug: OnceLock<String>,
 }
 
 impl<'a> Watcher<'a> {
@@ -31,7 +31,7 @@ impl<'a> Watcher<'a> {
             console,
             is_verbose: false,
             may_ask: false,
-            was_interrupted: AtomicBool::new(false),
+            slug: OnceLock::new(),
         }
     }
 
@@ -44,16 +44,8 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    pub fn was_interrupted(&self) -> bool {
-        self.was_interrupted.load(Ordering::Relaxed)
-    }
-
     fn can_ask(&self) -> bool {
-        self.may_ask
-            && self.console.is_human()
-            && !self.was_interrupted()
-            && is_live()
-            && std::io::stdin().is_terminal()
+        self.may_ask && self.console.is_human() && is_live() && std::io::stdin().is_terminal()
     }
 
     fn show_last_output(&self, output: &str, folder: &std::path::Path) {
@@ -77,6 +69,7 @@ impl Observer for Watcher<'_> {
             Notice::Warning(warning) => self.console.report([warning.clone()]),
             _ if !self.console.is_human() => {}
             Notice::RunOpened { slug, name, is_new } => {
+                self.slug.get_or_init(|| slug.to_owned());
                 let verb = if is_new { "run" } else { "resume" };
                 progress.status(Style::new().cyan(), verb, &format!("{name}, as {slug}"));
             }
@@ -120,7 +113,7 @@ impl Observer for Watcher<'_> {
         self.console.progress.show_activity(id, text);
     }
 
-    fn ask(&self, question: &Question) -> Option<Reply> {
+    fn ask_until(&self, question: &Question, is_moot: &dyn Fn() -> bool) -> Option<Reply> {
         if !self.can_ask() {
             return None;
         }
@@ -131,7 +124,8 @@ impl Observer for Watcher<'_> {
             .bold()
             .for_stderr();
         progress.print(&format!("\n{heading}\n"));
-        for line in stops::question_details(question) {
+        let slug = self.slug.get().map_or("", String::as_str);
+        for line in questions::details(self.console, slug, question) {
             progress.print(&format!("{}\n", harmless(&line)));
         }
         if question.term().is_some() {
@@ -140,47 +134,6 @@ impl Observer for Watcher<'_> {
                 SenseReach::MISSION_PREFIX
             ));
         }
-        match read_reply(question) {
-            Ok(reply) => reply,
-            Err(_) => {
-                let _ = Term::stderr().show_cursor();
-                self.was_interrupted.store(true, Ordering::Relaxed);
-                progress.print("\n");
-                None
-            }
-        }
+        read_reply(progress, question, is_moot)
     }
-}
-
-/// An answer is always typed out, so a stray key approves nothing.
-fn read_reply(question: &Question) -> dialoguer::Result<Option<Reply>> {
-    // What was typed while the steps ran was not meant for this.
-    let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
-    let wanted = match question.options.as_slice() {
-        [] if question.term().is_some() => "Its definition".to_owned(),
-        _ if question.term().is_some() => "A number, or your own definition".to_owned(),
-        [] => question.input_key.as_deref().unwrap_or("answer").to_owned(),
-        options => format!("Type {}", listed(options, "or")),
-    };
-    let answer = read_line(&format!("{} (empty to answer later)", one_line(&wanted)))?;
-    if answer.trim().is_empty() {
-        return Ok(None);
-    }
-    let wants_note = question
-        .wants_note
-        .iter()
-        .any(|word| word.eq_ignore_ascii_case(answer.trim()));
-    let note = if wants_note {
-        Some(read_line("Note")?)
-    } else {
-        None
-    };
-    Ok(Some(Reply { answer, note }))
-}
-
-fn read_line(prompt: &str) -> dialoguer::Result<String> {
-    dialoguer::Input::new()
-        .with_prompt(prompt)
-        .allow_empty(true)
-        .interact_text()
 }

@@ -10,7 +10,6 @@ use serde_json::{Value, json};
 
 use crate::console::Console;
 use crate::render::table;
-use crate::views::stops::resume_command;
 use crate::watcher::Watcher;
 
 const MOST_CARETS: usize = 40;
@@ -113,7 +112,7 @@ fn resolve(console: &Console, project: &Project, answer: &TermAnswer) -> Result<
     ));
     for slug in &resolution.missions {
         console.say("To go on:");
-        console.say_command(&resume_command(slug));
+        console.say_command(&format!("kittyc resume --mission {slug}"));
     }
     Ok(())
 }
@@ -245,6 +244,9 @@ fn diagnostic(conflict: &Conflict, source: &Arc<Source>, lexicon: &Lexicon) -> D
     let senses = lexicon.senses(term);
     for (number, sense) in (1..).zip(senses) {
         found = found.note(format!("{number}. [{}] {}", sense.scope, sense.definition));
+    }
+    if let Some(citation) = &conflict.refused_by {
+        found = citation.add_to(found);
     }
     if senses.len() > 1 {
         let command = format!("kittyc glossary resolve {} NUMBER", quoted(term));

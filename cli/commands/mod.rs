@@ -1,9 +1,11 @@
 //! The commands, a file for each.
 
 mod answer;
+mod cancel;
 mod check;
 mod compile;
 mod completions;
+mod diff;
 mod eval;
 mod explain;
 mod fmt;
@@ -12,9 +14,11 @@ mod glossary;
 mod graph;
 mod hook;
 mod init;
+mod logs;
 mod lsp;
 mod move_package;
 mod next;
+mod prune;
 mod replay;
 mod resume;
 mod retrospect;
@@ -23,12 +27,13 @@ mod run_flags;
 mod schema;
 mod status;
 mod test;
+mod ui;
 mod why;
 
 use std::path::Path;
 
-use kittyc_compiler::Checked;
-use kittyc_runtime::service::{all_missions, select_run};
+use kittyc_compiler::{Checked, Code};
+use kittyc_runtime::service::{all_missions, latest_run, select_run};
 use kittyc_runtime::{Error, MissionFolder, Project, Result};
 
 use crate::console::{Console, Format};
@@ -61,6 +66,16 @@ commands! {
     Answer(answer),
     /// Show one mission's steps and lanes, or a row for each mission
     Status(status),
+    /// Show what a step has printed, or its agent's transcript
+    Logs(logs),
+    /// Show what a step has changed
+    Diff(diff),
+    /// Follow and steer the runs in a browser, or export one as an HTML file
+    Ui(ui),
+    /// End a run for good, live or paused
+    Cancel(cancel),
+    /// Remove the scratch files and merged worktrees of runs that have ended
+    Prune(prune),
     /// Move a work package to another lane, through its guards and the review gate
     Move(move_package),
     /// Run the review gate alone
@@ -115,6 +130,24 @@ impl Selector {
     fn open(&self, console: &Console) -> Result<(Project, MissionFolder)> {
         let project = here(console)?;
         let folder = select_run(&project, self.mission.as_deref())?;
+        Ok((project, folder))
+    }
+
+    /// For a command that only looks. With no run unfinished, it takes the one that started last.
+    fn open_or_latest(&self, console: &Console) -> Result<(Project, MissionFolder)> {
+        let project = here(console)?;
+        let folder = match select_run(&project, self.mission.as_deref()) {
+            Err(error)
+                if self.mission.is_none()
+                    && error
+                        .0
+                        .iter()
+                        .all(|each| each.code == Code::MissionNotFound) =>
+            {
+                latest_run(&project)?
+            }
+            selected => selected?,
+        };
         Ok((project, folder))
     }
 }

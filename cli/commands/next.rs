@@ -14,14 +14,15 @@ use crate::watcher::Watcher;
 const BLOCKED: u8 = 1;
 
 #[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("reporter").args(["agent", "step"]).multiple(true)))]
 pub struct Args {
     #[command(flatten)]
     selector: Selector,
-    /// Your name. A step that you are given is yours alone
+    /// Your name. A step that you are given is yours alone. Without a name, you only report on --step
     #[arg(long, value_name = "NAME", value_parser = non_blank)]
     agent: Option<String>,
     /// How your step went. With neither this, --answer nor --claim, the command only looks
-    #[arg(long, requires = "agent", value_enum)]
+    #[arg(long, requires = "reporter", value_enum)]
     result: Option<StepResult>,
     /// The step that the result is for. Needed when several are out
     #[arg(long, requires = "result")]
@@ -76,7 +77,7 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     }
     let view = response.view?;
     let agent = request.agent.as_deref();
-    let fields = NextFields::new(&project, &view, agent);
+    let fields = NextFields::new(console, &project, &view, agent);
     if request.only_looks() {
         console.add(fields.into_query());
         stops::say_all(console, &view);

@@ -36,5 +36,5 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         args.flags.options(),
         args.flags.isolate(),
     )?;
-    drive(console, &project, &watcher, &driver)
+    drive(console, &project, &driver)
 }

@@ -229,17 +229,16 @@ fn rule(console: &Console, project: &Project, proposals: &Proposals, ruling: Rul
     let ids =
         retrospective::rule_on_proposals(project, &proposals.missions.open(project)?, &request)?;
     let count = counted(ids.len(), "proposal");
-    match ruling {
-        Ruling::Accept => {
-            console.say(console.command(&format!(
-                "Accepted {count}. `kittyc retrospect synthesize --apply` applies what is accepted."
-            )));
-            console.add(json!({"accepted": ids}));
-        }
-        Ruling::Reject => {
-            console.say(format!("Rejected {count}."));
-            console.add(json!({"rejected": ids}));
-        }
-    }
+    console.say(match ruling {
+        _ if ids.is_empty() => "There are no pending proposals.".to_owned(),
+        Ruling::Accept => console.command(&format!(
+            "Accepted {count}. `kittyc retrospect synthesize --apply` applies what is accepted."
+        )),
+        Ruling::Reject => format!("Rejected {count}."),
+    });
+    console.add(match ruling {
+        Ruling::Accept => json!({"accepted": ids}),
+        Ruling::Reject => json!({"rejected": ids}),
+    });
     Ok(())
 }

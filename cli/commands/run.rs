@@ -12,7 +12,7 @@ use crate::views::next::NextFields;
 use crate::views::{plan, stops, usage, worktrees};
 use crate::watcher::Watcher;
 
-const PAUSED: u8 = 3;
+pub const PAUSED: u8 = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,16 +46,11 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         args.flags.options(),
         args.flags.isolate(),
     )?;
-    drive(console, &project, &watcher, &driver)
+    drive(console, &project, &driver)
 }
 
 /// Goes on until the run ends or needs someone, and says where it has stopped.
-pub fn drive(
-    console: &Console,
-    project: &Project,
-    watcher: &Watcher,
-    driver: &Driver,
-) -> Result<()> {
+pub fn drive(console: &Console, project: &Project, driver: &Driver) -> Result<()> {
     let folder = driver.folder();
     // These come first, so that the JSON names the mission even if the run breaks off.
     console.add(json!({
@@ -66,13 +61,10 @@ pub fn drive(
     }));
     let view = driver.go_on(None);
     console.progress.clear();
-    let mut view = view?;
-    if watcher.was_interrupted() && !matches!(view.stops[0], Stop::Interrupted) {
-        view.stops.insert(0, Stop::Interrupted);
-    }
+    let view = view?;
     if !console.is_human() {
         console
-            .add(json!({"mission_key": view.key, "next": NextFields::new(project, &view, None)}));
+            .add(json!({"mission_key": view.key, "next": NextFields::new(console, project, &view, None)}));
     }
     console.add(json!({"usage": view.usage}));
     if let Some(output) = &view.output {
@@ -93,6 +85,13 @@ pub fn drive(
     }
 
     stops::say_pauses(console, &view);
+    console.add(json!({"had_ended": view.had_ended}));
+    if is_complete && view.had_ended {
+        console.say("Nothing was run, since it had completed before. To start anew, with the mission as it is now:");
+        console.say_command(&stops::new_run_command(console, &view));
+    } else if is_complete {
+        super::prune::offer(console, project);
+    }
     Ok(())
 }
 

@@ -1,9 +1,13 @@
+use kittyc_engine::TaskId;
 use kittyc_runtime::Result;
-use kittyc_runtime::service::{Explained, explain};
+use kittyc_runtime::service::{Explained, QuestionRecord, explain};
 use serde_json::{Value, json};
 
 use crate::console::Console;
+use crate::render::quote_end;
 use crate::views::{decision, why};
+
+const OUTPUT_LINES: usize = 30;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,15 +21,30 @@ pub struct Args {
 pub fn run(args: Args, console: &Console) -> Result<()> {
     let (project, folder) = args.selector.open(console)?;
     let explanation = explain(&project, &folder, args.subject.as_deref())?;
-    let sentences: Vec<String> = explanation.findings.iter().map(why::sentence).collect();
+    let mut sentences: Vec<String> = explanation.findings.iter().map(why::sentence).collect();
+    let answered = &explanation.answered;
+    sentences.extend(
+        answered
+            .iter()
+            .filter_map(|(_, question)| why::about_answer(question)),
+    );
     let decisions: Vec<Value> = explanation.decisions.iter().map(decision_fields).collect();
     console.add(json!({
         "mission_slug": folder.slug,
         "explanation": sentences,
         "decisions": decisions,
+        "answers": Vec::from_iter(answered.iter().map(answer_fields)),
+        "last_outputs": explanation.last_outputs,
     }));
     for sentence in &sentences {
         console.say(sentence);
+    }
+    for output in &explanation.last_outputs {
+        console.say(format!(
+            "\nThe last output of `{}`:\n{}",
+            output.step_id,
+            quote_end(&output.text, OUTPUT_LINES)
+        ));
     }
     for Explained { verdict, trace, .. } in &explanation.decisions {
         console.say(format!(
@@ -39,6 +58,18 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn answer_fields((task, question): &(TaskId, QuestionRecord)) -> Value {
+    let answer = question.answer.as_ref();
+    json!({
+        "step_id": task,
+        "decision_id": question.id,
+        "at": question.closed_at,
+        "by": answer.map(|answer| &answer.by),
+        "answer": answer.map(|answer| &answer.value),
+        "note": answer.map(|answer| &answer.note),
+    })
 }
 
 fn decision_fields(explained: &Explained) -> Value {

@@ -55,6 +55,18 @@ pub fn one_line(text: &str) -> String {
     harmless(text.trim_end()).replace(['\n', '\t'], " ")
 }
 
+/// The last lines of a text, each behind a bar.
+pub fn quote_end(text: &str, most_lines: usize) -> String {
+    let lines: Vec<&str> = text.trim_end().lines().collect();
+    let left_out = lines.len().saturating_sub(most_lines);
+    let ellipsis = (left_out > 0).then_some(&"...");
+    let quoted = ellipsis
+        .into_iter()
+        .chain(&lines[left_out..])
+        .map(|line| format!("  | {line}"));
+    quoted.collect::<Vec<_>>().join("\n")
+}
+
 pub fn shortened(path: &Path, from: &Path) -> String {
     let relative = path.strip_prefix(from).unwrap_or(path);
     if relative.as_os_str().is_empty() {

@@ -1,12 +1,13 @@
 //! Where a run stands, in the JSON fields of Spec Kitty's `next`.
 
 use kittyc_engine::{SenseOrigin, Stop, TaskId};
-use kittyc_runtime::service::{NextKind, Progress, RunView, progress};
+use kittyc_runtime::service::{Approval, NextKind, Progress, RunView, progress};
 use kittyc_runtime::{Project, Question};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::stops;
+use crate::console::Console;
 
 #[derive(Default, Serialize)]
 pub struct NextFields {
@@ -42,10 +43,18 @@ pub struct NextFields {
     /// For a term, where each of the options comes from.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     sense_origins: Vec<SenseOrigin>,
+    /// For an audit, what is being approved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    approval: Option<Approval>,
 }
 
 impl NextFields {
-    pub fn new(project: &Project, view: &RunView, agent: Option<&str>) -> NextFields {
+    pub fn new(
+        console: &Console,
+        project: &Project,
+        view: &RunView,
+        agent: Option<&str>,
+    ) -> NextFields {
         let action = view.next_action(agent);
         let mut fields = NextFields {
             kind: match action.kind {
@@ -66,7 +75,7 @@ impl NextFields {
             run_id: view.run_id.clone(),
             ..NextFields::default()
         };
-        fields.describe(view, action.stop, action.kind);
+        fields.describe(console, view, action.stop, action.kind);
         fields
     }
 
@@ -80,7 +89,7 @@ impl NextFields {
         }
     }
 
-    fn describe(&mut self, view: &RunView, stop: &Stop, kind: NextKind) {
+    fn describe(&mut self, console: &Console, view: &RunView, stop: &Stop, kind: NextKind) {
         match stop {
             Stop::Completed => {
                 self.mission_state = "done".to_owned();
@@ -89,11 +98,14 @@ impl NextFields {
             Stop::Interrupted => self.reason = Some("interrupted".to_owned()),
             Stop::Rejected(failure) | Stop::Failed { failure, .. } => {
                 self.set_step(&failure.task);
-                self.reason = stops::error(view, stop).map(|error| error.message);
+                self.reason = stops::error(console, view, stop).map(|error| error.message);
             }
             Stop::Stopped(stopped) => {
                 self.set_step(&stopped.step_id);
-                self.reason = stops::error(view, stop).map(|error| error.message);
+                self.reason = stops::error(console, view, stop).map(|error| error.message);
+            }
+            Stop::Canceled(cancellation) | Stop::Canceling(cancellation) => {
+                self.reason = Some(format!("the run {}", cancellation.cause()));
             }
             Stop::InvariantBroken(broken) => {
                 if let Some(task) = &broken.step_id {
@@ -107,7 +119,7 @@ impl NextFields {
             }
             Stop::NeedsRerun { task, reason } => {
                 let reason = stops::rerun_reason(reason);
-                let command = stops::rerun_command(&view.folder.slug, task);
+                let command = stops::rerun_command(view, task);
                 self.set_step(task);
                 self.reason = Some(format!("`{task}` {reason}; `{command}` starts it again"));
             }
@@ -116,7 +128,7 @@ impl NextFields {
                 workspace,
                 obstacle,
             } => {
-                let command = stops::resume_command(&view.folder.slug);
+                let command = stops::resume_command(view);
                 self.set_step(task);
                 self.reason = Some(format!(
                     "{} {command}",
@@ -161,7 +173,11 @@ impl NextFields {
             }
             Stop::Question(question) => {
                 self.set_step(&question.task);
-                self.set_question(question.into());
+                self.set_question(
+                    view.question(&question.id)
+                        .cloned()
+                        .unwrap_or_else(|| question.into()),
+                );
             }
         }
     }
@@ -184,6 +200,7 @@ impl NextFields {
         self.question = Some(question.question);
         self.question_details = Some(question.details.into());
         self.sense_origins = question.sense_origins;
+        self.approval = question.approval;
         if !question.options.is_empty() {
             self.options = Some(question.options);
         }

@@ -5,7 +5,7 @@ use kittyc_engine::policy::word;
 use kittyc_runtime::quoted;
 use kittyc_runtime::service::{Remark, RetrospectiveCounts};
 
-use super::stops::answer_command;
+use super::questions::answer_command;
 
 pub fn line(remark: &Remark) -> String {
     match remark {
@@ -62,6 +62,10 @@ pub fn line(remark: &Remark) -> String {
                 question.text
             )
         }
+        Remark::Canceling { by } => {
+            format!("{by} has canceled the run, so its steps are being stopped")
+        }
+        Remark::WaitsForDriver => "waiting for the run to stop its steps and clean up".to_owned(),
         Remark::AccessGranted {
             agent,
             access,

@@ -14,9 +14,7 @@ pub fn summary(usage: &UsageTotals) -> String {
         parts.push(counted(tokens as usize, "token"));
     }
     if usage.usd > 0.0 {
-        // A cent would hide the cost of a short call.
-        let digits = if usage.usd < 0.1 { 4 } else { 2 };
-        parts.push(format!("${:.digits$}", usage.usd));
+        parts.push(dollars(usage.usd));
     }
     parts.join(", ")
 }
@@ -29,4 +27,10 @@ pub fn totals(usage: &UsageTotals) -> Option<String> {
         count => format!(" No cost is known for {}.", counted(count as usize, "call")),
     };
     Some(format!("Used: {}.{caveat}", summary(usage)))
+}
+
+pub fn dollars(usd: f64) -> String {
+    // A cent would hide the cost of a short call.
+    let digits = if usd < 0.1 { 4 } else { 2 };
+    format!("${usd:.digits$}")
 }

@@ -2,9 +2,10 @@
 
 use kittyc_compiler::{counted, listed};
 use kittyc_engine::{Ending, Question, TaskId, TaskStatus};
-use kittyc_runtime::service::{Finding, LastMove};
+use kittyc_runtime::service::{Finding, LastMove, QuestionRecord};
 
 use super::stops::holder;
+use super::times;
 
 pub fn sentence(finding: &Finding) -> String {
     match finding {
@@ -21,6 +22,9 @@ pub fn sentence(finding: &Finding) -> String {
                 rejection.task, rejection.cause
             )
         }
+        Finding::RunEnded(Ending::Canceled(cancellation)) => {
+            format!("The run has ended for good: it {}.", cancellation.cause())
+        }
         Finding::Task(task, status) => about_task(task, status),
         Finding::Package(package, None) => format!("`{package}` has not been moved yet."),
         Finding::Package(package, Some(last_move)) => about_move(package, last_move),
@@ -30,7 +34,7 @@ pub fn sentence(finding: &Finding) -> String {
     }
 }
 
-fn about_task(task: &TaskId, status: &TaskStatus) -> String {
+pub fn about_task(task: &TaskId, status: &TaskStatus) -> String {
     let predicate = match status {
         // A question brings its own punctuation.
         TaskStatus::WaitsForAnswers(questions) => return about_questions(task, questions),
@@ -76,6 +80,7 @@ fn about_task(task: &TaskId, status: &TaskStatus) -> String {
             "has done its work, which cannot be merged yet, since {}",
             obstacle.cause
         ),
+        TaskStatus::CutShort => "had begun, and was stopped when the run was canceled".to_owned(),
         TaskStatus::RunHasEnded => "will never start, because the run has ended".to_owned(),
         TaskStatus::WaitsForTasks(needs) => format!(
             "has not started, because it waits for {}",
@@ -123,4 +128,20 @@ fn about_move(package: &str, last_move: &LastMove) -> String {
         None => String::new(),
     };
     format!("`{package}` is `{to}`, because {actor} {verb} it from `{from}` at {at}{reason}.")
+}
+
+/// None if it has no answer.
+pub fn about_answer(question: &QuestionRecord) -> Option<String> {
+    let (answer, at) = question.answer.as_ref().zip(question.closed_at)?;
+    let sentence = format!(
+        "{} answered `{}` to `{}` at {}",
+        answer.by,
+        answer.value,
+        question.id,
+        times::moment(at)
+    );
+    Some(match &answer.note {
+        Some(note) => format!("{sentence}, with the note: {note}"),
+        None => sentence + ".",
+    })
 }

@@ -164,6 +164,8 @@ codes! {
     InvariantBroken = "MISSION_INVARIANT_BROKEN", FIXABLE;
     InvariantUnproven = "MISSION_INVARIANT_UNPROVEN", WARNING;
     RuleBroken = "MISSION_RULE_BROKEN", FIXABLE;
+    RunCanceled = "RUN_CANCELED", REFUSED;
+    NotifyFailed = "NOTIFY_FAILED", WARNING;
     StepUnreachable = "MISSION_STEP_UNREACHABLE", WARNING;
     AuditGuardsNothing = "MISSION_AUDIT_GUARDS_NOTHING", WARNING;
 }

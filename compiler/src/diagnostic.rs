@@ -163,6 +163,11 @@ impl<T> Checked<T> {
     }
 }
 
+/// A word that a shell takes as it is.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(&word.replace('\0', "")).map_or_else(|_| String::new(), Into::into)
+}
+
 /// "`a`, `b` or `c`", cut short when it is long.
 pub fn listed(names: impl IntoIterator<Item = impl Display>, conjunction: &str) -> String {
     const MOST: usize = 12;

@@ -19,6 +19,8 @@ mod spelling;
 mod yaml;
 
 pub use codes::Code;
+#[doc(hidden)]
+pub use diagnostic::quoted;
 pub use diagnostic::{Checked, Diagnostic, Fix, Label, counted, listed};
 pub use editor::{Completion, Symbol, mission_schema};
 pub use files::Files;

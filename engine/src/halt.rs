@@ -1,7 +1,7 @@
 //! Halts: parts of a run in which nothing starts any more but clean-ups.
 //!
 //! A task that has failed for good halts the nearest group around it that deals with failures, or else the
-//! whole run. Ctrl-C and a broken invariant halt the whole run too, and a rework halts a group that has something to clean up.
+//! whole run. Ctrl-C, `cancel` and a broken invariant halt the whole run too, and a rework halts a group that has something to clean up.
 //! An `always` step in a halt is released once nothing that it
 //! depends on is still going on. When the halt is over, as after `resume`, such a clean-up is rewound.
 
@@ -15,7 +15,7 @@ use crate::{RecordedFailure, State, Task, TaskId, stop};
 pub struct Halt<'a> {
     /// None for the whole run.
     pub scope: Option<&'a Task>,
-    /// The task that cannot go on. None after Ctrl-C or an error, and where only clean-ups are waited for.
+    /// The task that cannot go on. None after Ctrl-C, `cancel` or an error, and where only clean-ups are waited for.
     culprit: Option<&'a Task>,
     pub failure: Option<&'a Arc<RecordedFailure>>,
 }

@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 use kittyc_compiler::{Program, Target};
 
-use crate::event::Usage;
 use crate::event::changes::Watch;
 use crate::event::glossary::OutputChecked;
 use crate::event::settings::ProjectSettings;
 use crate::event::workspace::{CheckedMerge, Isolation, Obstacle, WorkspaceReady};
+use crate::event::{CancelRequest, Usage};
 use crate::facts::{ChangedFile, ModeSignals};
 use crate::policy::Recorder;
 use crate::{Answer, Error, Failure, Output, Result, TaskId, TermCheck, World};
@@ -45,6 +45,8 @@ pub enum Trigger {
     Drain,
     /// Like `Drain`, and stop the jobs. Only the second time stops those of clean-ups.
     Interrupt,
+    /// A person wants the run to end for good.
+    Cancel(CancelRequest),
 
     /// The project's files say this now.
     SettingsRead {

@@ -40,8 +40,8 @@ mod world;
 
 pub use actor::{Actor, ActorType};
 pub use decide::{
-    accepted_inputs, chosen_sense, decide, derives_gate_scope, first_needed_step, is_stopped_by,
-    must_know_changes, term_settled,
+    AuditSubject, accepted_inputs, audit_subject, chosen_sense, decide, derives_gate_scope,
+    first_needed_step, is_stopped_by, must_know_changes, term_settled,
 };
 pub use effect::{
     Attempt, AttemptEnd, ChangesRequest, Closing, Effect, Job, LaneMove, MendRequest, MergeRequest,
@@ -59,7 +59,7 @@ pub use question::{
     Answer, AnswerEffect, AnswerMode, LimitReached, Question, QuestionKind, Quotation, SenseOrigin,
     SenseReach, StoredQuestion, TermQuestion,
 };
-pub use run::{Divergence, Ending, Rejection, Run, RunState, TaskChanges, Workspace};
+pub use run::{Cancellation, Divergence, Ending, Rejection, Run, RunState, TaskChanges, Workspace};
 pub use schedule::{Instance, Role, Schedule, Task};
 pub use state::{Session, State};
 pub use status::{RerunReason, Stop, TaskStatus, stop_for_agent, stops, task_status};

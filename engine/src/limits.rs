@@ -161,7 +161,7 @@ impl Budget<'_> {
                 return None;
             };
             let is_agent = attempt.task.is_done_by_agent(self.program);
-            (is_agent && !self.state.is_cancelled(id)).then_some(&attempt.task)
+            (is_agent && !self.state.is_told_to_stop(id)).then_some(&attempt.task)
         })
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kittyc_compiler::{Mission, Pipeline, Program, Step};
 
+use crate::event::Issued;
 use crate::halt::{self, Halts};
 use crate::retry::{self, AfterFailure};
 use crate::schedule::has_packages;
@@ -43,13 +44,22 @@ pub enum Next<'a> {
     RewindCleanUp(&'a Task),
     /// This audit was rejected, and the clean-ups are done.
     EndByRejection(&'a TaskId),
+    /// The run is canceled, and no job of this process will end this attempt.
+    TakeBack(&'a Issued),
+    EndByCancellation,
     Complete,
     /// Nothing can start until a job ends, a question is answered, a person steps in or this time comes.
     Wait(Option<Timestamp>),
 }
 
 pub fn next<'a>(program: &'a Program, state: &'a State, now: Timestamp) -> Next<'a> {
-    if state.run().ending.is_some() || state.has_given_up(program) {
+    if state.run().ending.is_some() {
+        return Next::Wait(None);
+    }
+    if let Some(next) = wind_down(program, state) {
+        return next;
+    }
+    if state.has_given_up(program) {
         return Next::Wait(None);
     }
     // A merge is the end of a step's work. So it goes ahead in a halt, and before anything new branches off.
@@ -64,7 +74,9 @@ pub fn next<'a>(program: &'a Program, state: &'a State, now: Timestamp) -> Next<
     if is_halted && halts.are_cleanups_done() {
         let mut failures = halts.of_whole_run().filter_map(|halt| halt.failure);
         return match failures.find(|failure| failure.kind == FailureKind::Rejection) {
-            Some(rejection) if !state.has_jobs() => Next::EndByRejection(&rejection.task),
+            Some(rejection) if !state.has_jobs() && state.run().cancellation.is_none() => {
+                Next::EndByRejection(&rejection.task)
+            }
             _ => Next::Wait(None),
         };
     }
@@ -75,6 +87,26 @@ pub fn next<'a>(program: &'a Program, state: &'a State, now: Timestamp) -> Next<
         return Next::Wait(None);
     }
     first_ready(program, state, &halts, now)
+}
+
+/// What a canceled run does besides its clean-ups, which go ahead as in any halt.
+fn wind_down<'a>(program: &'a Program, state: &'a State) -> Option<Next<'a>> {
+    let cancellation = state.run().cancellation.as_ref()?;
+    let is_awaited_cleanup = |issued: &Issued| {
+        let task = state.schedule().task(issued.step_id.as_str());
+        issued.handed_out
+            && !cancellation.skips_cleanups
+            && task.is_some_and(|task| halt::is_in_cleanup(program, state, task))
+    };
+    for issued in state.run().open_attempts() {
+        if state.job_of(&issued.step_id).is_none() && !is_awaited_cleanup(issued) {
+            return Some(Next::TakeBack(issued));
+        }
+    }
+    let is_quiet = !state.has_jobs() && state.run().open_attempt_count() == 0;
+    let is_over =
+        is_quiet && (cancellation.skips_cleanups || Halts::of(program, state).are_cleanups_done());
+    is_over.then_some(Next::EndByCancellation)
 }
 
 /// One merge is made at a time.

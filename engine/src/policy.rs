@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use kittyc_compiler::{
-    Choice, Code, DecisionRecord, Diagnostic, Outcome, Policy, Tree, Verdict, Violation,
+    Choice, Code, DecisionRecord, Diagnostic, Origin, Outcome, Policy, Tree, Verdict, Violation,
 };
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// The input of one decision.
 pub trait Facts: Serialize {
@@ -111,14 +111,51 @@ impl<T> Decided<T> {
         self.verdict().outcome.violations()
     }
 
+    /// None for a `require` of which no rule is broken.
+    pub fn citation(&self) -> Option<Citation> {
+        Citation::of(self.verdict())
+    }
+
     /// Adds to a refusal which rule made it, and where that is written.
     pub fn cite(&self, refusal: Diagnostic) -> Diagnostic {
-        let (rule, source) = match (self.choice(), self.violations().first()) {
-            (Some(Choice { rule, source, .. }), _)
-            | (None, Some(Violation { rule, source, .. })) => (rule, source),
-            (None, None) => return refusal,
+        match self.citation() {
+            Some(citation) => citation.add_to(refusal),
+            None => refusal,
+        }
+    }
+}
+
+/// The rule behind a refusal. Logs store this.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Citation {
+    pub decision: String,
+    pub rule: String,
+    pub source: Origin,
+}
+
+impl Citation {
+    /// The rule that answered, or the first that is broken.
+    pub fn of(verdict: &Verdict) -> Option<Citation> {
+        let (rule, source) = match &verdict.outcome {
+            Outcome::Chosen(choice) => (&choice.rule, &choice.source),
+            Outcome::Checked { violations } => {
+                let first = violations.first()?;
+                (&first.rule, &first.source)
+            }
         };
-        let decision = &self.verdict().decision;
+        Some(Citation {
+            decision: verdict.decision.clone(),
+            rule: rule.clone(),
+            source: source.clone(),
+        })
+    }
+
+    pub fn add_to(&self, refusal: Diagnostic) -> Diagnostic {
+        let Citation {
+            decision,
+            rule,
+            source,
+        } = self;
         refusal
             .note(format!(
                 "decided by the rule `{rule}` of `{decision}`, at {}:{}",
@@ -126,6 +163,13 @@ impl<T> Decided<T> {
             ))
             .detail("decision", decision)
             .detail("rule", rule)
+            .detail("source", source)
+    }
+
+    /// What `add_to` has added to one of the error's diagnostics.
+    pub fn in_error(error: &Error) -> Option<Citation> {
+        let read = |refusal: &Diagnostic| serde_json::from_value(json!(refusal.details)).ok();
+        error.0.iter().find_map(read)
     }
 }
 

@@ -152,12 +152,30 @@ impl State {
 
     /// Nothing starts any more but clean-ups.
     pub fn is_draining(&self) -> bool {
-        self.errors > 0 || self.interrupts > 0
+        self.errors > 0 || self.stop_level() > 0
     }
 
     /// Whether nothing at all will start. A second error or Ctrl-C gives the clean-ups up too.
     pub fn has_given_up(&self, program: &Program) -> bool {
-        self.errors > 1 || self.interrupts > 1 || (self.is_draining() && !program.tree.has_cleanups)
+        self.errors > 1
+            || self.stop_level() > 1
+            || (self.is_draining() && !program.tree.has_cleanups)
+    }
+
+    /// Whether a tick could lead to anything. A canceled run starts nothing, and still has to record its end.
+    pub fn wants_ticks(&self, program: &Program) -> bool {
+        let is_being_canceled = self.run.cancellation.is_some() && self.errors <= 1;
+        is_being_canceled || !self.has_given_up(program)
+    }
+
+    /// For `is_stopped_by`. A cancellation counts as one Ctrl-C, or as two if it skips the clean-ups.
+    pub fn stop_level(&self) -> u32 {
+        let of_cancellation = match &self.run.cancellation {
+            None => 0,
+            Some(cancellation) if cancellation.skips_cleanups => 2,
+            Some(_) => 1,
+        };
+        self.interrupts.max(of_cancellation)
     }
 
     pub fn interrupts(&self) -> u32 {
@@ -181,7 +199,7 @@ impl State {
         }
     }
 
-    pub(crate) fn is_cancelled(&self, task: &TaskId) -> bool {
+    pub(crate) fn is_told_to_stop(&self, task: &TaskId) -> bool {
         self.cancelled.contains(task)
     }
 

@@ -12,8 +12,8 @@ use crate::halt::{self, stopping_failures};
 use crate::next::{Next, next};
 use crate::retry::Rules;
 use crate::{
-    Ending, FailureKind, ItemKey, Question, RecordedFailure, Remains, State, Task, TaskId,
-    TaskState, World, retry,
+    Cancellation, Ending, FailureKind, ItemKey, Question, RecordedFailure, Remains, State, Task,
+    TaskId, TaskState, World, retry,
 };
 
 /// One thing that a run waits for.
@@ -25,6 +25,9 @@ pub enum Stop {
     Rejected(Arc<RecordedFailure>),
     /// A `stop: failed` has ended the run.
     Stopped(Arc<Stopped>),
+    Canceled(Arc<Cancellation>),
+    /// It has been canceled, and has steps to stop or clean-ups to do before it ends.
+    Canceling(Arc<Cancellation>),
     InvariantBroken(BrokenInvariant),
     /// The provider of this task's agent has refused it again and again.
     RateLimited(TaskId),
@@ -78,14 +81,10 @@ pub fn stops(program: &Program, state: &State, world: &dyn World, is_live: bool)
         Some(Ending::Completed(_)) => return vec![Stop::Completed],
         Some(Ending::Stopped(stopped)) => vec![Stop::Stopped(stopped.clone())],
         Some(Ending::Rejected(failure)) => {
-            // A clean-up that has failed since is not hidden.
-            let mut stops = vec![Stop::Rejected(failure.clone())];
-            let of_cleanups = stopping_failures(program, state)
-                .filter(|(task, _)| halt::is_in_cleanup(program, state, task));
-            stops.extend(
-                of_cleanups.filter_map(|(task, failure)| failed(program, state, task, failure)),
-            );
-            stops
+            with_failed_cleanups(program, state, Stop::Rejected(failure.clone()))
+        }
+        Some(Ending::Canceled(cancellation)) => {
+            with_failed_cleanups(program, state, Stop::Canceled(cancellation.clone()))
         }
         None => stops_of_unfinished(program, state, world, is_live),
     };
@@ -93,7 +92,7 @@ pub fn stops(program: &Program, state: &State, world: &dyn World, is_live: bool)
     let is_cause = |stop: &&Stop| {
         matches!(
             stop,
-            Stop::Rejected(_) | Stop::Stopped(_) | Stop::Failed { .. }
+            Stop::Rejected(_) | Stop::Stopped(_) | Stop::Canceled(_) | Stop::Failed { .. }
         )
     };
     let causes = stops.iter().take_while(is_cause).count();
@@ -116,6 +115,17 @@ pub fn stops(program: &Program, state: &State, world: &dyn World, is_live: bool)
             _ => None,
         };
         stops.push(Stop::Ready(next_task));
+    }
+    stops
+}
+
+/// The end of a run hides no clean-up that has failed.
+fn with_failed_cleanups(program: &Program, state: &State, ending: Stop) -> Vec<Stop> {
+    let mut stops = vec![ending];
+    for (task, failure) in stopping_failures(program, state) {
+        if halt::is_in_cleanup(program, state, task) {
+            stops.extend(failed(program, state, task, failure));
+        }
     }
     stops
 }
@@ -160,25 +170,38 @@ fn stops_of_unfinished(
         } else if is_live {
             Stop::Running(task)
         } else {
-            match world.remains_of(&task, issued.attempt) {
-                Remains::Gone => Stop::Ready(Some(task)),
-                Remains::Alive => Stop::NeedsRerun {
-                    task,
-                    reason: RerunReason::StillAlive,
-                },
-                Remains::Elsewhere => {
-                    let host = issued.host.clone();
-                    Stop::NeedsRerun {
-                        task,
-                        reason: RerunReason::RunningElsewhere { host },
-                    }
-                }
+            match reason_to_wait_for_rerun(program, state, world, issued) {
+                Some(reason) => Stop::NeedsRerun { task, reason },
+                None => Stop::Ready(Some(task)),
             }
         };
         stops.push(stop);
     }
     stops.extend(run.questions().cloned().map(Stop::Question));
+    if let Some(cancellation) = &run.cancellation {
+        // Only a clean-up can still be out or ask something. All else is about to be stopped.
+        stops.retain(|stop| matches!(stop, Stop::HandedOut { .. } | Stop::Question(_)));
+        stops.push(Stop::Canceling(cancellation.clone()));
+    }
     stops
+}
+
+/// For an attempt that has lost its kittyc. None if a plain `resume` clears it up.
+pub(crate) fn reason_to_wait_for_rerun(
+    program: &Program,
+    state: &State,
+    world: &dyn World,
+    issued: &Issued,
+) -> Option<RerunReason> {
+    let task = state.schedule().task(issued.step_id.as_str());
+    let is_once = task.is_some_and(|task| program.mission.steps[task.step].once);
+    match world.remains_of(&issued.step_id, issued.attempt) {
+        Remains::Elsewhere => Some(RerunReason::RunningElsewhere {
+            host: issued.host.clone(),
+        }),
+        Remains::Alive if is_once => Some(RerunReason::StillAlive),
+        Remains::Alive | Remains::Gone => None,
+    }
 }
 
 /// None for a rejection, which ends the run once the clean-ups are done.
@@ -237,11 +260,12 @@ pub fn stop_for_agent<'s>(stops: &'s [Stop], agent: Option<&str>) -> &'s Stop {
         },
         Stop::Question(_) => Concern::Question,
         Stop::MergePaused { .. } => Concern::PausedMerge,
-        Stop::Running(_) | Stop::Ready(_) => Concern::OthersWork,
+        Stop::Running(_) | Stop::Ready(_) | Stop::Canceling(_) => Concern::OthersWork,
         Stop::Completed
         | Stop::Interrupted
         | Stop::Rejected(_)
         | Stop::Stopped(_)
+        | Stop::Canceled(_)
         | Stop::InvariantBroken(_)
         | Stop::RateLimited(_)
         | Stop::Failed { .. }
@@ -280,6 +304,8 @@ pub enum TaskStatus {
     /// With what is in the way, if its merge is paused.
     WaitsForMerge(Option<Obstacle>),
     WaitsForAnswers(Vec<Question>),
+    /// It had begun when the run was canceled.
+    CutShort,
     RunHasEnded,
     WaitsForTasks(Vec<TaskId>),
     WaitsForRerun,
@@ -333,6 +359,8 @@ fn why_pending(program: &Program, state: &State, id: &TaskId) -> TaskStatus {
     let task = state.schedule().task(id.as_str());
     if !questions.is_empty() {
         TaskStatus::WaitsForAnswers(questions)
+    } else if run.cancellation.is_some() && run.task(id).attempts > 0 {
+        TaskStatus::CutShort
     } else if run.ending.is_some() {
         TaskStatus::RunHasEnded
     } else if !unfinished_needs.is_empty() {

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use crate::event::flow::{ListItem, Stopped};
 use crate::event::workspace::{CheckedMerge, Obstacle};
 use crate::event::{Advice, Completed, FailureSource, Fault, Issued, Item, StepResult};
+use crate::policy::Citation;
 use crate::{Actor, Error, TaskId, Used};
 
 #[derive(Clone, Debug)]
@@ -299,6 +300,7 @@ pub struct RecordedFailure {
     /// It follows "the step".
     pub cause: String,
     pub advice: Option<Advice>,
+    pub refused_by: Option<Citation>,
     /// The end of what the attempt printed, if an expression reads it. For an audit, the note.
     pub output: Option<String>,
     /// It does not stop the run, so `resume` has nothing to do about it.
@@ -319,6 +321,7 @@ impl RecordedFailure {
             kind,
             cause,
             advice: None,
+            refused_by: None,
             output: None,
             is_handled: false,
             is_too_large: false,
@@ -345,6 +348,8 @@ pub struct Failure {
     pub details: String,
     pub fault: Option<Fault>,
     pub source: Option<FailureSource>,
+    /// Set if a policy has failed the attempt.
+    pub refused_by: Option<Citation>,
     /// Its agent had used tools before it failed.
     pub failed_midway: bool,
     pub advice: Option<Advice>,
@@ -364,6 +369,7 @@ impl Failure {
             details,
             fault: None,
             source: None,
+            refused_by: None,
             failed_midway: false,
             advice: None,
             timed_out_scope: None,
@@ -416,11 +422,11 @@ impl Failure {
         } else {
             result
         };
-        Failure::new(
-            result,
-            format!("was stopped: {}", error.summary()),
-            error.places(),
-        )
+        let cause = format!("was stopped: {}", error.summary());
+        Failure {
+            refused_by: Citation::in_error(error),
+            ..Failure::new(result, cause, error.places())
+        }
     }
 
     /// Makes it one that is not the work's fault. The first release reads the result `interrupted`

@@ -60,15 +60,11 @@ impl<'a> Context<'a> {
         policy: Arc<Policy>,
         settings: Arc<Settings>,
     ) -> Context<'a> {
-        let of_agents = settings.agent_setups.values().flat_map(|agent| &agent.env);
-        let variables = project
-            .variables()
-            .chain(of_agents.map(|(name, value)| (name, value)));
         Context {
             project,
             policy,
             gate: Arc::new(gate_settings(&settings)),
-            secrets: Arc::new(Secrets::among(variables)),
+            secrets: Arc::new(secrets_of(project, &settings)),
             settings,
             observer,
             stop: StopSignal::CtrlC,
@@ -149,6 +145,13 @@ impl<'a> Context<'a> {
             self.warn(&warning);
         }
     }
+}
+
+/// Those in kittyc's own environment, and those that the settings give to an agent.
+pub(crate) fn secrets_of(project: &Project, settings: &Settings) -> Secrets {
+    let of_agents = settings.agent_setups.values().flat_map(|agent| &agent.env);
+    let of_agents = of_agents.map(|(name, value)| (name, value));
+    Secrets::among(project.variables().chain(of_agents))
 }
 
 pub(crate) fn gate_settings(settings: &Settings) -> GateSettings {

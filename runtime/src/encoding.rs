@@ -1,5 +1,6 @@
 //! Values as they are spelt on disk: hashes, file names, YAML, Markdown and shell words.
 
+pub use kittyc_compiler::quoted;
 use sha2::{Digest, Sha256};
 
 /// Enough of an error, or of a tool's input, to know it again.
@@ -42,11 +43,6 @@ pub fn fenced(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}\n{}\n{fence}", text.trim_end())
-}
-
-/// A word that a shell takes as it is.
-pub fn quoted(word: &str) -> String {
-    shlex::try_quote(&word.replace('\0', "")).map_or_else(|_| String::new(), Into::into)
 }
 
 /// The text with each run of blank space, line breaks included, as one space.

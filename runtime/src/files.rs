@@ -204,6 +204,14 @@ pub fn is_locked(path: &Path) -> bool {
         .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
+pub fn read_start(path: &Path, most: usize) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?
+        .take(most as u64)
+        .read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
 /// The end of a file, and whether that is all of it. A missing file is empty.
 pub fn read_tail(path: &Path, most: usize) -> (String, bool) {
     let mut bytes = Vec::new();

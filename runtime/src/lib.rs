@@ -34,7 +34,6 @@ mod workspaces;
 
 pub use clock::timestamp;
 pub use context::Context;
-pub use encoding::quoted;
 pub use error::{Error, Result};
 #[doc(hidden)]
 pub use exec::agent::StreamReader;
@@ -53,3 +52,8 @@ pub use service::{
     check_log, dry_run, move_package, replay, run_gate, status, statuses,
 };
 pub use store::folder::{LOG_FILE, MissionFolder};
+
+/// A word that a shell takes as it is.
+pub fn quoted(word: &str) -> String {
+    encoding::quoted(word)
+}

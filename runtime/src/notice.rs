@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use kittyc_compiler::{Access, Diagnostic};
-use kittyc_engine::facts::Band;
+use kittyc_engine::facts::{Band, ChangedFile};
 use kittyc_engine::{AnswerEffect, QuestionId, QuestionKind, SenseOrigin, StoredQuestion, TaskId};
 use serde::{Deserialize, Serialize};
 
@@ -102,6 +102,12 @@ pub enum Remark<'a> {
     QuestionOpen {
         slug: &'a str,
         question: &'a kittyc_engine::Question,
+    },
+    /// `cancel` waits for the kittyc that drives the run to stop its steps and clean up.
+    WaitsForDriver,
+    /// A person has canceled the run that this process drives.
+    Canceling {
+        by: &'a str,
     },
     AccessGranted {
         agent: &'a str,
@@ -209,6 +215,31 @@ pub struct Question {
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sense_origins: Vec<SenseOrigin>,
+    /// For an audit, what is being approved.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub approval: Option<Approval>,
+}
+
+/// The work that an audit is about.
+#[doc(hidden)]
+#[derive(Clone, Debug, Serialize)]
+pub struct Approval {
+    pub files: Vec<ChangedFile>,
+    /// The steps that have changed those files.
+    pub changed_by: Vec<TaskId>,
+    /// What the steps that it follows directly have said.
+    pub outputs: Vec<StepOutput>,
+    /// The answers that would end the run for good.
+    pub final_answers: Vec<String>,
+}
+
+#[doc(hidden)]
+#[derive(Clone, Debug, Serialize)]
+pub struct StepOutput {
+    pub step_id: TaskId,
+    /// Its end, if it is long.
+    pub text: String,
 }
 
 impl Question {
@@ -237,6 +268,7 @@ impl From<&kittyc_engine::Question> for Question {
             effects: stored.effects,
             wants_note: stored.wants_note,
             sense_origins,
+            approval: None,
         }
     }
 }
@@ -263,6 +295,12 @@ pub trait Observer: Sync {
     /// None leaves the question for later. It is asked only while no step runs.
     fn ask(&self, _question: &Question) -> Option<Reply> {
         None
+    }
+
+    /// Like `ask`, and it gives up once `is_moot` says so, as after an answer from elsewhere.
+    #[doc(hidden)]
+    fn ask_until(&self, question: &Question, _is_moot: &dyn Fn() -> bool) -> Option<Reply> {
+        self.ask(question)
     }
 }
 

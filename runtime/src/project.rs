@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kittyc_compiler::{Compiler, Environment, Files, Tree, limits, normalize};
+use kittyc_compiler::{Compiler, Environment, Files, Settings, Tree, limits, normalize};
 use kittyc_engine::Actor;
 use kittyc_engine::event::workspace::WorkspaceOpened;
 
@@ -126,6 +126,11 @@ impl Project {
         self.compiler_of(Arc::new(Disk))
     }
 
+    /// For a request that must work although the settings have a mistake.
+    pub(crate) fn settings_or_default(&self) -> Arc<Settings> {
+        self.compiler().settings().value.unwrap_or_default()
+    }
+
     /// A compiler that sees these files in place of the disk, as an editor has them.
     #[doc(hidden)]
     pub fn compiler_of(&self, files: Arc<dyn Files>) -> Compiler {
@@ -177,6 +182,16 @@ impl Project {
 
     pub(crate) fn scratch(&self) -> PathBuf {
         self.ignored_folder().join("kittyc")
+    }
+
+    /// It has a folder for each run of the review gate.
+    pub(crate) fn gate_output(&self) -> PathBuf {
+        self.scratch().join("gate")
+    }
+
+    /// It has the output of a worktree's set-up and checks.
+    pub(crate) fn worktree_output(&self, workspace: &WorkspaceOpened) -> PathBuf {
+        self.scratch().join("worktrees").join(&workspace.name)
     }
 
     /// Call before writing under `scratch`, so that nothing there gets committed.

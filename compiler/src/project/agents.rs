@@ -68,7 +68,8 @@ pub enum Stream {
 }
 
 /// The form of an agent's standard output.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum StreamFormat {
     Text,
     Claude,

@@ -322,8 +322,12 @@ pub fn unknown_callee(db: &dyn Db, at: &Span, name: &str) -> Diagnostic {
         ))
 }
 
+pub fn keys(db: &dyn Db) -> BTreeSet<&str> {
+    documents(db).map(|(_, file)| file.key.as_str()).collect()
+}
+
 fn unknown_key(db: &dyn Db, key: &str) -> Diagnostic {
-    let keys: BTreeSet<&str> = documents(db).map(|(_, file)| file.key.as_str()).collect();
+    let keys = keys(db);
     let tiers: IndexSet<&str> = roots(db).into_iter().map(|(tier, _)| tier).collect();
     let mut unknown = Diagnostic::new(
         Code::KeyUnknown,

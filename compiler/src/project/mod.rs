@@ -245,6 +245,15 @@ impl Compiler {
         mistakes
     }
 
+    /// The keys of the built-in missions and of the project's own, in alphabetical order.
+    #[doc(hidden)]
+    pub fn mission_keys(&self) -> Vec<String> {
+        discovery::keys(&self.db)
+            .into_iter()
+            .map(str::to_owned)
+            .collect()
+    }
+
     /// The mission file that a target names.
     pub fn locate(&self, target: &Target, out: &mut Vec<Diagnostic>) -> Option<PathBuf> {
         let path = match target {

@@ -10,7 +10,7 @@ use super::database::{Db, normalize, read};
 use super::ignored::Ignored;
 use crate::mission::shapes::{ACCESS, LIMITS, STRICTNESS};
 use crate::yaml::shape::Shape::{self, *};
-use crate::yaml::shape::{TEXTS, closed, optional, partial, required};
+use crate::yaml::shape::{Field, TEXTS, closed, optional, partial, required};
 use crate::yaml::{self, Dialect, Kind, Node, Style};
 use crate::{Access, Code, Diagnostic, Limits, Source};
 
@@ -49,6 +49,7 @@ pub const SETTINGS: Shape = closed!("`kittyc.yaml`":
     optional("limits", LIMITS, "The limits of each run, where its mission sets none of that name."),
     optional("isolate", Bool, "Gives each step with `workspace: auto` a git worktree, as `--isolate` does."),
     optional("workspace_setup", Verbatim, "A command that is run in each new worktree, such as `npm ci`."),
+    optional("notify", Verbatim, "A command that is run when a run needs a person, or ends."),
     optional("check", closed!("`check`":
         optional("ignore_paths", TEXTS, "Globs, from the project's root, of files whose mistakes are not reported."),
         optional("ignore_codes", TEXTS, "Codes that are not reported."),
@@ -91,6 +92,8 @@ pub struct Settings {
     pub isolate: bool,
     #[doc(hidden)]
     pub workspace_setup: Option<String>,
+    #[doc(hidden)]
+    pub notify: Option<String>,
     pub(crate) ignored: Ignored,
     /// The project's entries under `agents`, as written.
     pub(crate) agent_entries: Vec<AgentEntry>,
@@ -251,7 +254,9 @@ pub fn settings(db: &dyn Db) -> (Arc<Settings>, Vec<Diagnostic>) {
 }
 
 fn add_own_settings(settings: &mut Settings, source: &Arc<Source>, out: &mut Vec<Diagnostic>) {
-    let own = yaml::read(source, SETTINGS, Code::ConfigInvalid, out);
+    let mut mistakes = Vec::new();
+    let own = yaml::read(source, SETTINGS, Code::ConfigInvalid, &mut mistakes);
+    out.extend(mistakes.into_iter().map(pointing_to_config));
     settings.agent_setups =
         agents::with_entries(&settings.agent_setups, source, own.get("agents"), out);
     for (name, entry) in own.get("agents").entries() {
@@ -265,6 +270,7 @@ fn add_own_settings(settings: &mut Settings, source: &Arc<Source>, out: &mut Vec
     settings.limits = Limits::read(Some(own.get("limits")));
     settings.isolate = own.get("isolate").boolean().unwrap_or(false);
     settings.workspace_setup = own.get("workspace_setup").non_blank().map(str::to_owned);
+    settings.notify = own.get("notify").non_blank().map(str::to_owned);
     settings.ignored = Ignored::read(source, own.get("check"), out);
     settings.files_to_github = own.get("findings").get("file_to").text() == Some("github");
 
@@ -274,6 +280,26 @@ fn add_own_settings(settings: &mut Settings, source: &Arc<Source>, out: &mut Vec
     }
     settings.review.report = review.get("report").non_blank().map(str::to_owned);
     settings.review.timeout_ms = review.get("timeout").millis();
+}
+
+/// The mistake, with where its key belongs if that is one of `config.yaml`.
+fn pointing_to_config(mut mistake: Diagnostic) -> Diagnostic {
+    let path = mistake
+        .details
+        .get("field")
+        .and_then(|field| field.as_str());
+    let (Some(key), Block(config)) = (path.and_then(|path| path.rsplit('.').next()), CONFIG) else {
+        return mistake;
+    };
+    let has_key =
+        |section: &&Field| matches!(section.shape, Block(block) if block.field(key).is_some());
+    if let Some(section) = config.all_fields().find(has_key) {
+        mistake.help = Some(format!(
+            "it belongs in `{CONFIG_FILE}`, under `{}:`",
+            section.name
+        ));
+    }
+    mistake
 }
 
 /// A warning for each file or folder that is probably meant to be one that kittyc reads.

@@ -307,14 +307,16 @@ fn first_unmet_check(
     value: &PolicyValue,
 ) -> Result<Option<Failure>> {
     for ensures in &turn.step(task).ensures {
-        let reasons = match expression::objections(turn, task, ensures, value) {
+        let objections = match expression::objections(turn, task, ensures, value) {
             Ok(None) => continue,
             Ok(Some(_)) if turn.world.excuses(task, ensures) => continue,
-            Ok(Some(reasons)) => reasons,
+            Ok(Some(objections)) => objections,
             Err(error) => return Ok(Some(Failure::of_error(StepResult::CheckFailed, &error))),
         };
         let cause = format!("does not meet `ensures: {}`", ensures.text);
-        let mut failure = Failure::of_broken_rules(cause, output.message.clone(), &reasons);
+        let mut failure =
+            Failure::of_broken_rules(cause, output.message.clone(), &objections.reasons);
+        failure.refused_by = objections.citation;
         if verdict::is_read_by(ensures) {
             verdict::explain(turn, task, &output.message, &mut failure)?;
         }

@@ -1,16 +1,18 @@
 //! Opens a blocking audit. Policy says which answers are on offer, whether anyone is asked at all, and who
 //! may answer.
 
-use kittyc_compiler::{Code, Diagnostic, Significance};
+use jiff::Timestamp;
+use kittyc_compiler::{Code, Diagnostic, Program, Significance};
 
 use super::turn::Turn;
-use super::{changed_files, expression};
+use super::{changed_files, expression, values};
 use crate::event::Event;
-use crate::facts::{Approval, AuditAnswer, AuditBand, AuditEffect, Stakes};
+use crate::facts::{Approval, AuditAnswer, AuditBand, AuditEffect, ChangedFile, Stakes};
 use crate::policy::reason_for;
 use crate::retry::{self, AfterFailure, Failures, Rules};
 use crate::{
-    Actor, AnswerEffect, FailureKind, Notice, Question, QuestionId, QuestionKind, Result, Task,
+    Actor, AnswerEffect, FailureKind, Notice, Question, QuestionId, QuestionKind, Result, State,
+    Task, TaskId, World,
 };
 
 pub fn open(turn: &mut Turn, task: &Task, significance: Option<&Significance>) -> Result<()> {
@@ -90,4 +92,50 @@ pub fn check_approver(turn: &mut Turn, audit: &Task, approver: &Actor) -> Result
         .help("the audit stays open for someone who may answer it")
         .detail("step_id", &audit.id);
     Err(decided.cite(refusal).into())
+}
+
+/// What a person who answers an audit is deciding about.
+pub struct AuditSubject {
+    /// Those that the steps before it have changed, as far as that is known.
+    pub files: Vec<ChangedFile>,
+    /// The commands and agents before it that have started.
+    pub workers: Vec<TaskId>,
+    /// Those of them whose work it follows directly.
+    pub last_workers: Vec<TaskId>,
+    /// A rejection would end the run for good.
+    pub is_rejection_final: bool,
+}
+
+pub fn audit_subject(
+    program: &Program,
+    state: &State,
+    world: &dyn World,
+    audit: &Task,
+) -> AuditSubject {
+    let turn = &Turn::new(program, state, world, Timestamp::UNIX_EPOCH);
+    let before = values::tasks_before(turn, audit);
+    let ids_of_workers = |tasks: &[&Task]| -> Vec<TaskId> {
+        let workers = tasks
+            .iter()
+            .flat_map(|task| changed_files::workers_in(turn, task));
+        workers.map(|worker| worker.id.clone()).collect()
+    };
+    let workers = ids_of_workers(&before);
+    let mut direct = before.clone();
+    direct.retain(|task| turn.step(audit).depends_on.contains(&task.step));
+    let mut last_workers = ids_of_workers(&direct);
+    // It may follow only other audits, or steps that were skipped.
+    if last_workers.is_empty() {
+        let latest = workers
+            .iter()
+            .max_by_key(|id| turn.run.task(id).last_start_event);
+        last_workers.extend(latest.cloned());
+    }
+    let must_be_complete = false;
+    AuditSubject {
+        files: changed_files::before_audit(turn, audit, must_be_complete).unwrap_or_default(),
+        workers,
+        last_workers,
+        is_rejection_final: retry::would_stop_run(program, state, audit, FailureKind::Rejection),
+    }
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use kittyc_compiler::{Binding, Code, Items, PolicyValue, limits, listed};
 use serde_json::{Map, Value};
 
+use super::expression::Objections;
 use super::failure::fail;
 use super::turn::Turn;
 use super::{attempt, environment, expression, item_keys, values};
@@ -197,7 +198,7 @@ fn end_round(turn: &mut Turn, attempt: &Arc<Attempt>) -> Result<()> {
             });
             return Ok(());
         }
-        Ok(Some(reasons)) => {
+        Ok(Some(Objections { reasons, .. })) => {
             let cause = format!(
                 "has run out of rounds: after {round}, `{}` is still false",
                 repeat.until.text

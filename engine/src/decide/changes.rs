@@ -11,7 +11,7 @@ use crate::event::changes::StepChanged;
 use crate::event::workspace::Obstacle;
 use crate::event::{Advice, Event, FailureSource};
 use crate::facts::{ChangedFile, Changes};
-use crate::policy::reason_for;
+use crate::policy::{Decided, reason_for};
 use crate::{
     Attempt, ChangeSource, ChangesRequest, Failure, FoundChanges, Result, Task, TaskChanges,
     TaskId, WatchRequest,
@@ -179,11 +179,12 @@ fn may_write(turn: &Turn, id: &TaskId, changes: &TaskChanges) -> Vec<String> {
 pub fn judge(turn: &mut Turn, attempt: &Attempt, found: &FoundChanges) -> Result<Option<Failure>> {
     let task = &attempt.task;
     let is_judged = task.is_done_by_agent(turn.program) || attempt.writes.is_some();
-    let broken = if is_judged {
-        broken_rules(turn, attempt, &found.files)?
+    let decided = if is_judged {
+        Some(ask_policy(turn, attempt, &found.files)?)
     } else {
-        vec![]
+        None
     };
+    let broken = decided.as_ref().map_or(&[][..], Decided::violations);
     turn.record(Event::StepChanged(Arc::new(StepChanged {
         step_id: task.id.clone(),
         attempt: attempt.number,
@@ -191,9 +192,9 @@ pub fn judge(turn: &mut Turn, attempt: &Attempt, found: &FoundChanges) -> Result
         files: found.files.clone(),
         diff_hash: found.diff_hash.clone(),
         diff: found.diff.clone(),
-        refused: refused_paths(&broken, &found.files),
+        refused: refused_paths(broken, &found.files),
     })));
-    Ok(refusal(&broken))
+    Ok(decided.as_ref().and_then(refusal))
 }
 
 /// Where the changes cannot be found, the project's rules that read no file are still checked.
@@ -205,19 +206,15 @@ pub fn judge_without_files(turn: &mut Turn, attempt: &Attempt) -> Result<Option<
     if !is_judged {
         return Ok(None);
     }
-    Ok(refusal(&broken_rules(turn, attempt, &[])?))
+    Ok(refusal(&ask_policy(turn, attempt, &[])?))
 }
 
-fn broken_rules(
-    turn: &mut Turn,
-    attempt: &Attempt,
-    files: &[ChangedFile],
-) -> Result<Vec<Violation>> {
+fn ask_policy(turn: &mut Turn, attempt: &Attempt, files: &[ChangedFile]) -> Result<Decided<bool>> {
     let facts = Changes {
         step: attempt.working_step(turn.program),
         files: files.to_vec(),
     };
-    Ok(turn.ask(&attempt.task, &facts)?.violations().to_vec())
+    turn.ask(&attempt.task, &facts)
 }
 
 /// A rule that is not about one file refuses them all.
@@ -232,7 +229,8 @@ fn refused_paths(broken: &[Violation], files: &[ChangedFile]) -> Vec<String> {
     }
 }
 
-fn refusal(broken: &[Violation]) -> Option<Failure> {
+fn refusal(decided: &Decided<bool>) -> Option<Failure> {
+    let broken = decided.violations();
     if broken.is_empty() {
         return None;
     }
@@ -242,6 +240,7 @@ fn refusal(broken: &[Violation]) -> Option<Failure> {
         "These changes have not been undone. The step passes once they are gone.".to_owned();
     Some(Failure {
         source: Some(FailureSource::ChangesPolicy),
+        refused_by: decided.citation(),
         advice: Some(Advice::Text(
             "undo those changes, or change the rule and add `--accept-changes`".to_owned(),
         )),

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::turn::Turn;
 use super::{changed_files, values};
 use crate::event::Event;
-use crate::policy::reason_for;
+use crate::policy::{Citation, reason_for};
 use crate::{Ending, Error, Instance, Result, Task, facts};
 
 const TRUE: PolicyValue = PolicyValue::Bool(true);
@@ -39,13 +39,21 @@ pub fn holds(turn: &mut Turn, task: &Task, condition: &Expression) -> Result<boo
     Ok(evaluate(turn, Reader::of(Some(task)), condition)?.0 == TRUE)
 }
 
-/// None if the condition holds of this output. Otherwise the `because` of each rule that it found broken.
+/// Why a condition does not hold.
+pub struct Objections {
+    /// The `because` of each rule that it found broken.
+    pub reasons: Vec<String>,
+    /// The first of those rules, or else the last rule that answered.
+    pub citation: Option<Citation>,
+}
+
+/// None if the condition holds of this output.
 pub fn objections(
     turn: &mut Turn,
     task: &Task,
     condition: &Expression,
     output: &PolicyValue,
-) -> Result<Option<Vec<String>>> {
+) -> Result<Option<Objections>> {
     let (value, records) = evaluate(
         turn,
         Reader {
@@ -58,10 +66,14 @@ pub fn objections(
         return Ok(None);
     }
     let mut reasons = Vec::new();
+    let mut citation = None;
     for verdict in records.iter().flat_map(|record| record.verdicts()) {
+        if reasons.is_empty() {
+            citation = Citation::of(&verdict).or(citation);
+        }
         reasons.extend(verdict.outcome.violations().iter().map(reason_for));
     }
-    Ok(Some(reasons))
+    Ok(Some(Objections { reasons, citation }))
 }
 
 /// Fills in the `${{ }}` of a text.

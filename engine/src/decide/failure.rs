@@ -34,6 +34,7 @@ pub fn fail(
         output: keeps_failure.then(|| last_output.clone()),
         fault: failure.fault,
         source: failure.source.clone(),
+        refused_by: failure.refused_by.clone(),
         failed_midway: failure.failed_midway,
         advice: failure.advice.clone(),
         timed_out_scope: failure.timed_out_scope.clone(),

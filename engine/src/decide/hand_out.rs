@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kittyc_compiler::{Code, limits, listed};
+use kittyc_compiler::{Code, limits, listed, quoted};
 
 use super::turn::Turn;
 use super::{attempt, environment};
@@ -10,6 +10,7 @@ use crate::event::{Event, Issued, StepResult};
 use crate::status::open_attempts_in_order;
 use crate::{
     Attempt, Error, Failure, Instance, Output, PreparePurpose, Report, ReportedResult, Result,
+    TaskId,
 };
 
 const HOW_TO_LOOK: &str = "`kittyc next` shows what is out";
@@ -96,7 +97,7 @@ fn reported_on<'a>(turn: &Turn<'a>, report: &Report) -> Result<Option<&'a Issued
             "`{task}` was handed to `{holder}`, not to `{}`",
             report.agent
         );
-        return Err(not_held(message, "`--claim` asks for a step of your own"));
+        return Err(not_held(message, &how_to_get_a_step(turn, task, holder)));
     }
     if report
         .attempt
@@ -109,6 +110,23 @@ fn reported_on<'a>(turn: &Turn<'a>, report: &Report) -> Result<Option<&'a Issued
         return Err(not_held(message, HOW_TO_LOOK));
     }
     Ok(Some(issued))
+}
+
+/// For an agent that has reported on the step of another.
+fn how_to_get_a_step(turn: &Turn, task: &TaskId, holder: &str) -> String {
+    let take_back = format!(
+        "if `{holder}` has gone, `kittyc resume --mission {} --rerun {}` frees the step",
+        turn.state.session.slug,
+        quoted(task.as_str())
+    );
+    if hand_outs(turn)
+        .iter()
+        .any(|issued| issued.agent_id.is_none())
+    {
+        format!("`--claim` asks for a step of your own; {take_back}")
+    } else {
+        take_back
+    }
 }
 
 /// A step in a group may be named by its id alone. An item or a round may not, since a late report could then

@@ -133,7 +133,9 @@ pub fn entry(turn: &mut Turn, task: &Task) -> Result<Entry> {
     let entry = turn.ask(task, &StepEntry { lane: from.clone() })?;
     if entry.value == Permission::Block {
         let message = format!("`{package}` cannot be taken up: {}", entry.because());
-        let refusal = Diagnostic::new(Code::MoveRefused, message).into();
+        let refusal = entry
+            .cite(Diagnostic::new(Code::MoveRefused, message))
+            .into();
         return Ok(Entry::Refused(Failure::of_error(
             StepResult::Failed,
             &refusal,

@@ -94,7 +94,7 @@ pub fn as_stop_at_limit(
     usage: Option<Usage>,
     failure: &Failure,
 ) -> Option<Failure> {
-    let was_stopped = failure.is_interruption() && turn.state.is_cancelled(&task.id);
+    let was_stopped = failure.is_interruption() && turn.state.is_told_to_stop(&task.id);
     if !was_stopped && !failure.is_over_budget {
         return None;
     }

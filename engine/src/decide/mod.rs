@@ -5,6 +5,7 @@ mod attempt;
 mod audit;
 mod begin;
 mod body;
+mod cancel;
 mod changed_files;
 mod changes;
 mod environment;
@@ -33,6 +34,7 @@ mod workspace;
 
 use kittyc_compiler::{Code, Diagnostic, Program};
 
+pub use self::audit::{AuditSubject, audit_subject};
 pub(crate) use self::changed_files::{steps_before, workers_in};
 pub use self::changes::{derives_gate_scope, must_know_changes};
 use self::failure::fail;
@@ -45,7 +47,7 @@ pub(crate) use self::typed_answer::MOST_MENDS;
 use crate::event::Event;
 use crate::next::{Next, next};
 use crate::{
-    Effect, Ending, Error, Input, MergeRequest, MoveOccasion, Notice, Outcome, Output,
+    Closing, Effect, Ending, Error, Input, MergeRequest, MoveOccasion, Notice, Outcome, Output,
     PreparePurpose, Result, State, Task, TaskId, TermsPurpose, Transition, Trigger, Work, halt,
     stop,
 };
@@ -56,6 +58,7 @@ use crate::{
 /// carries out the effects.
 pub fn decide(program: &Program, state: &State, input: Input) -> Transition {
     let mut turn = Turn::new(program, state, input.world, input.now);
+    cancel::stop_jobs(&mut turn);
     if let Err(error) = on_trigger(&mut turn, input.trigger) {
         turn.effect(Effect::Fail(error));
     }
@@ -90,6 +93,7 @@ fn on_trigger(turn: &mut Turn, trigger: &Trigger) -> Result<()> {
             }
             Ok(())
         }
+        Trigger::Cancel(request) => cancel::on_request(turn, request),
         Trigger::Progress { task, usage } => {
             limits::stop_agents_over_limit(turn, Some((task, *usage)));
             Ok(())
@@ -135,6 +139,8 @@ fn on_tick(turn: &mut Turn) -> Result<()> {
         Next::EndByRejection(audit) => turn.record(Event::MissionRunEnded {
             step_id: audit.clone(),
         }),
+        Next::TakeBack(issued) => resume::stop_remains(turn, issued, Closing::TakeBack)?,
+        Next::EndByCancellation => cancel::end(turn),
         Next::Complete => complete(turn)?,
         Next::Wait(until) => {
             if has_stopped_short(turn) {
@@ -147,11 +153,11 @@ fn on_tick(turn: &mut Turn) -> Result<()> {
     Ok(())
 }
 
-/// A run whose steps have all finished had its invariants checked before its end was recorded.
+/// A run that was canceled, or whose steps have all finished, had its invariants checked before its end was recorded.
 fn has_stopped_short(turn: &Turn) -> bool {
     let is_past_its_check = matches!(
         turn.run.ending,
-        Some(Ending::Completed(_) | Ending::Stopped(_))
+        Some(Ending::Completed(_) | Ending::Stopped(_) | Ending::Canceled(_))
     );
     !turn.program.options.invariants.is_empty()
         && !is_past_its_check

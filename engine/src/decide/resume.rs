@@ -3,13 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use kittyc_compiler::{Code, DecisionRecord, Outcome, Program, Verdict};
+use kittyc_compiler::{Code, DecisionRecord, Diagnostic, Outcome, Program, Verdict};
 
 use super::turn::Turn;
 use super::values::input_text;
 use super::{accepted_inputs, body, glossary, limits, merge, retrospective, rework};
 use crate::event::{Changed, Completed, Event, Issued, Resumed, StepResult, Successor};
-use crate::facts::ModeSignals;
+use crate::facts::{Mode, ModeSignals};
+use crate::next::{Next, next};
+use crate::policy::{Decided, Recorder, word};
+use crate::status::reason_to_wait_for_rerun;
 use crate::{
     Change, Closing, Error, Notice, Remains, Result, ResumeRequest, Role, StepId, TaskId, Work,
     retry,
@@ -113,10 +116,23 @@ pub fn on_resume(turn: &mut Turn, request: &ResumeRequest) -> Result<()> {
         .rate_limited
         .iter()
         .any(|id| retry::is_held_by_provider(turn.run.task(id)));
-    if has_news || is_held || turn.run.needs_resume() {
+    if has_news || is_held || turn.run.needs_resume() || will_go_on(turn) {
         turn.record_by(&turn.state.session.actor, Event::MissionRunResumed(resumed));
     }
     Ok(())
+}
+
+/// The log says who took a run further. A `resume` that finds nothing to do records nothing, so it cannot fork the run.
+fn will_go_on(turn: &Turn) -> bool {
+    // The event would also cut short the wait for a provider's rate limit.
+    if !turn.run.rate_limited.is_empty() {
+        return false;
+    }
+    let (program, state) = (turn.program, turn.state);
+    let mut left_running = turn.run.open_attempts().filter(|issued| !issued.handed_out);
+    left_running
+        .any(|issued| reason_to_wait_for_rerun(program, state, turn.world, issued).is_none())
+        || !matches!(next(program, state, turn.now), Next::Wait(_))
 }
 
 /// Deals with the attempts that the log shows as open, and that no kittyc is driving.
@@ -143,7 +159,7 @@ pub fn recover(turn: &mut Turn, rerun: &[String]) -> Result<()> {
     Ok(())
 }
 
-fn stop_remains(turn: &mut Turn, issued: &Issued, closing: Closing) -> Result<()> {
+pub fn stop_remains(turn: &mut Turn, issued: &Issued, closing: Closing) -> Result<()> {
     if turn.world.remains_of(&issued.step_id, issued.attempt) != Remains::Alive {
         return close_attempt(turn, &issued.step_id, closing);
     }
@@ -215,18 +231,47 @@ pub fn on_open(turn: &mut Turn, signals: &ModeSignals, stdlib: &str) -> Result<(
     // `--mode` holds for the rest of the run, until it is given again.
     let last = turn.run.mode_decision.as_ref();
     let earlier_flag = last.and_then(|last| last.first.input["flag"].as_str());
+    let has_new_flag = signals.flag.is_some();
     let signals = ModeSignals {
         flag: signals.flag.clone().or(earlier_flag.map(str::to_owned)),
         ..signals.clone()
     };
     let is_logged =
         |now: &DecisionRecord| last.is_some_and(|last| is_same_mode(&last.first, &now.first));
-    let mode = turn.ask_for_run(&signals, is_logged)?.value;
+    let decided = turn.ask_for_run(&signals, is_logged)?;
+    if has_new_flag {
+        warn_if_flag_is_overruled(turn, &signals, &decided)?;
+    }
+    let mode = decided.value;
     tell_of_waits(turn);
     merge::restart_paused(turn);
     retrospective::withdraw_if_moot(turn, mode);
     limits::withdraw_moot_questions(turn);
     glossary::review_open_questions(turn)
+}
+
+/// Policy is asked what the flag would have given without the charter. That decides nothing, so it is not recorded.
+fn warn_if_flag_is_overruled(
+    turn: &mut Turn,
+    signals: &ModeSignals,
+    decided: &Decided<Mode>,
+) -> Result<()> {
+    let without_charter = ModeSignals {
+        charter: None,
+        ..signals.clone()
+    };
+    let wanted = Recorder::default().ask(&turn.program.policy, turn.world, &without_charter)?;
+    if wanted.value != decided.value {
+        let message = format!(
+            "`--mode {}` is ignored, since the charter makes the mode `{}`",
+            signals.flag.as_deref().unwrap_or_default(),
+            word(decided.value)
+        );
+        let warning = Diagnostic::new(Code::SettingIgnored, message)
+            .help("leave the flag out, or change `mode` in `.kittify/charter/charter.md`");
+        turn.tell(Notice::Warning(decided.cite(warning).into()));
+    }
+    Ok(())
 }
 
 /// A run that is taken up in the middle of a `backoff` would otherwise seem to hang.

@@ -48,6 +48,7 @@ pub fn on_held(
         None => turn.complete_without_work(task),
         Some(failure) => turn.record(Event::NextStepAutoCompleted(Completed {
             cause: Some(failure.cause.clone()),
+            refused_by: failure.refused_by.clone(),
             ..Completed::new(task.id.clone(), turn.next_attempt(task), failure.result)
         })),
     }

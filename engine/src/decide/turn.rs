@@ -213,7 +213,7 @@ impl<'a> Turn<'a> {
         self.effect(Effect::Tell(notice));
     }
 
-    /// After an interrupt, an attempt's later phases are stopped as they start, so that it still ends in the log.
+    /// After Ctrl-C or `cancel`, an attempt's later phases are stopped as they start, so that it still ends in the log.
     pub fn start(&mut self, task: &TaskId, work: Work) {
         let is_cleanup = self.is_in_cleanup(task);
         self.effect(Effect::Start(Job {
@@ -221,7 +221,7 @@ impl<'a> Turn<'a> {
             work: Arc::new(work),
             is_cleanup,
         }));
-        if is_stopped_by(self.state.interrupts(), is_cleanup) {
+        if is_stopped_by(self.state.stop_level(), is_cleanup) {
             self.effect(Effect::CancelJob(task.clone()));
         }
     }

@@ -16,6 +16,7 @@ use kittyc_compiler::{DecisionRecord, Frozen, Target};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::policy::Citation;
 use crate::{Actor, ItemKey, LaneName, Question, QuestionId, QuestionKind, StepId, TaskId};
 
 /// An event in its place in a log.
@@ -51,6 +52,10 @@ pub enum Event {
     MissionRunEnded {
         step_id: TaskId,
     },
+    /// A person wants the run to end. From here on nothing starts but clean-ups.
+    MissionRunCancelRequested(CancelRequest),
+    /// The steps of a canceled run have stopped, and its clean-ups are done. It has ended for good.
+    MissionRunCanceled {},
     /// From here on the run is decided by the standard library with this hash.
     StandardLibraryChanged {
         stdlib: String,
@@ -178,6 +183,8 @@ impl Event {
                 matches!(question.kind, QuestionKind::Limit(_))
             }
             Event::MissionRunEnded { .. }
+            | Event::MissionRunCancelRequested(_)
+            | Event::MissionRunCanceled {}
             | Event::GroupOpened(_)
             | Event::GroupChanged { .. }
             | Event::ItemsListed { .. }
@@ -238,6 +245,14 @@ pub struct Successor {
     pub target: Target,
 }
 
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CancelRequest {
+    pub reason: Option<String>,
+    /// The `always` steps are stopped too, and none starts.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub skips_cleanups: bool,
+}
+
 /// It holds only what is new.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Resumed {
@@ -291,6 +306,9 @@ pub struct Completed {
     pub fault: Option<Fault>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<FailureSource>,
+    /// Set if a policy has failed the attempt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refused_by: Option<Citation>,
     /// Its agent had used tools before it failed, so some of the work may be done.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub failed_midway: bool,
@@ -330,6 +348,7 @@ impl Completed {
             output: None,
             fault: None,
             source: None,
+            refused_by: None,
             failed_midway: false,
             advice: None,
             timed_out_scope: None,

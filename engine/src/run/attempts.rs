@@ -55,6 +55,7 @@ impl Run {
             let cause = completed.cause.clone().unwrap_or_default();
             Arc::new(RecordedFailure {
                 advice: completed.advice.clone(),
+                refused_by: completed.refused_by.clone(),
                 output: completed.output.clone(),
                 is_handled: completed.is_handled,
                 is_too_large: completed.is_too_large,

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::{Divergence, Ending, Run};
+use super::{Cancellation, Divergence, Ending, Run};
 use crate::event::settings::NotedSettings;
-use crate::event::{Changed, Event, Recorded, Resumed};
+use crate::event::{CancelRequest, Changed, Event, Recorded, Resumed};
 use crate::task::TaskEvent;
 use crate::{
-    Contents, FailureKind, MergePhase, Question, QuestionKind, TaskId, TaskRecord, TaskState,
-    TermQuestion, Used,
+    Actor, Contents, FailureKind, MergePhase, Question, QuestionKind, TaskId, TaskRecord,
+    TaskState, TermQuestion, Used,
 };
 
 /// What an event may have changed for the schedule.
@@ -73,6 +73,7 @@ impl Run {
             undone: IndexSet::default(),
             rate_limited: IndexSet::default(),
             ending: None,
+            cancellation: None,
             broken_invariants: vec![],
             event_count: 1,
             rejections: vec![],
@@ -200,6 +201,11 @@ impl Run {
                     .cloned()
                     .map(Ending::Rejected);
                 self.ending = rejection.or(self.stopped.clone().map(Ending::Stopped));
+            }
+            Event::MissionRunCancelRequested(request) => self.cancel(request, &recorded.actor),
+            Event::MissionRunCanceled {} => {
+                self.questions.clear();
+                self.ending = self.cancellation.clone().map(Ending::Canceled);
             }
             Event::StandardLibraryChanged { stdlib } => self.stdlib.clone_from(stdlib),
             Event::NextStepIssued(issued) => {
@@ -344,6 +350,20 @@ impl Run {
         if resumed.jobs.is_some() {
             self.jobs = resumed.jobs;
         }
+    }
+
+    /// A second request can only give up the clean-ups. Who canceled the run, and why, stays as it was.
+    fn cancel(&mut self, request: &CancelRequest, by: &Actor) {
+        let earlier = self.cancellation.take();
+        let earlier = earlier.as_deref();
+        self.cancellation = Some(Arc::new(Cancellation {
+            by: earlier.map_or(by, |earlier| &earlier.by).clone(),
+            reason: earlier
+                .and_then(|earlier| earlier.reason.clone())
+                .or(request.reason.clone()),
+            skips_cleanups: request.skips_cleanups,
+        }));
+        self.questions.clear();
     }
 
     fn change_mission(&mut self, changed: &Changed) {

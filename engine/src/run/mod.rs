@@ -59,6 +59,8 @@ pub struct Run {
     /// The tasks whose last attempt their agent's provider has refused.
     pub rate_limited: IndexSet<TaskId, FxBuildHasher>,
     pub ending: Option<Ending>,
+    /// Set once a person has canceled the run, which may still have steps to stop and clean-ups to do.
+    pub cancellation: Option<Arc<Cancellation>>,
     /// Those that were found broken since the run was last resumed.
     pub broken_invariants: Vec<BrokenInvariant>,
     /// How many events have been folded.
@@ -114,6 +116,24 @@ pub enum Ending {
     Rejected(Arc<RecordedFailure>),
     /// By a `stop: failed`.
     Stopped(Arc<Stopped>),
+    Canceled(Arc<Cancellation>),
+}
+
+#[derive(Debug)]
+pub struct Cancellation {
+    pub by: Actor,
+    pub reason: Option<String>,
+    pub skips_cleanups: bool,
+}
+
+impl Cancellation {
+    /// It follows "the run".
+    pub fn cause(&self) -> String {
+        match &self.reason {
+            Some(reason) => format!("was canceled by {}: {reason}", self.by.actor_id),
+            None => format!("was canceled by {}", self.by.actor_id),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -130,6 +150,7 @@ pub struct Rejection {
 pub enum RunState {
     Completed,
     Rejected,
+    Canceled,
     Running,
     Crashed,
     Failed,
@@ -293,6 +314,7 @@ impl Run {
             Some(Ending::Completed(_)) => RunState::Completed,
             Some(Ending::Stopped(_)) => RunState::Failed,
             Some(Ending::Rejected(_)) => RunState::Rejected,
+            Some(Ending::Canceled(_)) => RunState::Canceled,
             None if is_live => RunState::Running,
             None if self.open_attempts().any(|issued| !issued.handed_out) => RunState::Crashed,
             None if self.needs_resume() && self.active.is_empty() => RunState::Failed,

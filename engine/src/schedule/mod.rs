@@ -297,6 +297,15 @@ impl Schedule {
         self.entries.len()
     }
 
+    /// The tasks that this one depends on directly, finished or not.
+    pub fn needs_of(&self, id: &TaskId) -> impl Iterator<Item = &TaskId> {
+        let needs = self
+            .entry(id.as_str())
+            .into_iter()
+            .flat_map(|entry| &entry.needs);
+        needs.map(|at| &self.entries[*at].task.id)
+    }
+
     pub fn is_all_finished(&self) -> bool {
         self.unfinished == 0
     }

@@ -1,6 +1,10 @@
 //! The values of environment variables with secret-looking names, which are masked in what children print.
 
 use std::cmp::Reverse;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
 
 const MASK: &str = "***";
 /// A shorter value, such as `1` or `true`, would be found all over ordinary text.
@@ -78,6 +82,29 @@ impl Secrets {
         let mut text = text.to_owned();
         self.mask(&mut text);
         text
+    }
+
+    /// Writes stars over the secrets in a file, since whoever reads it later may not have these variables.
+    /// The file keeps its length, so that a reader who is following it keeps their place.
+    pub fn mask_file(&self, path: &Path) -> io::Result<()> {
+        const BLOCK_BYTES: usize = 1 << 20;
+
+        let Some(longest) = self.values.first() else {
+            return Ok(());
+        };
+        let file = File::options().read(true).write(true).open(path)?;
+        let length = file.metadata()?.len() as usize;
+        for start in (0..length).step_by(BLOCK_BYTES) {
+            // Blocks overlap, so that no secret is split between two.
+            let mut block = vec![0; (BLOCK_BYTES + longest.len()).min(length - start)];
+            file.read_exact_at(&mut block, start as u64)?;
+            for value in &self.values {
+                for found in memchr::memmem::find_iter(&block, value) {
+                    file.write_all_at("*".repeat(value.len()).as_bytes(), (start + found) as u64)?;
+                }
+            }
+        }
+        Ok(())
     }
 }
 

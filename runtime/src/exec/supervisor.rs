@@ -103,6 +103,14 @@ impl Finished {
         });
     }
 
+    /// For output that people will read. It comes after kittyc's own reading, which looks for the secrets too.
+    pub fn mask_output_files(&self) {
+        for file in [&self.stdout, &self.stderr] {
+            // The step has done its work all the same, and a reader masks the secrets that it knows.
+            let _ = self.secrets.mask_file(file);
+        }
+    }
+
     pub fn last_output(&self) -> String {
         self.secrets
             .masked(&last_lines(&[&self.stdout, &self.stderr]))

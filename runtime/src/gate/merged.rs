@@ -77,7 +77,7 @@ pub fn judge_merged(
             .and_then(|logged| StoredBaseline::deserialize(logged).ok());
         failed_alike_before = baseline.is_some_and(|baseline| baseline.failed_like(&run));
     }
-    let report = gate.report;
+    let mut report = gate.report;
     if report.run_state == RunState::Cancelled {
         return Err(Error::interrupted());
     }
@@ -91,5 +91,6 @@ pub fn judge_merged(
         unreviewed_failures: unreviewed.count(),
         failed_alike_before,
     })?;
+    report.refused_by = verdict.citation();
     Ok((verdict.value == Permission::Block).then_some(report))
 }

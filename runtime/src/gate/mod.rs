@@ -176,6 +176,7 @@ impl<'a> Gate<'a> {
             report.outcome = GateOutcome::ScopeOversized;
             report.run_state = RunState::NotStarted;
             report.recovery_choices = RECOVERY.to_vec();
+            report.refused_by = budget.citation();
             report.reason = Some(format!(
                 "the scope is oversized, by the rule `{}`: {}",
                 budget.rule(),
@@ -213,12 +214,8 @@ impl<'a> Gate<'a> {
             return;
         };
         let seconds = assessed.effective_budget_seconds;
-        match &assessed.matched_budget_rule {
-            Some(rule) => self.context.remark(Remark::ScopeBounded { rule, seconds }),
-            None => self.context.warn(&Diagnostic::new(
-                Code::GateWarning,
-                format!("this scope's budget is unknown; it gets {seconds}s"),
-            )),
+        if let Some(rule) = &assessed.matched_budget_rule {
+            self.context.remark(Remark::ScopeBounded { rule, seconds });
         }
     }
 
@@ -233,7 +230,8 @@ impl<'a> Gate<'a> {
         )?;
         let stored = baseline::stored(subject.baseline, subject.folder.zip(subject.package));
         let baseline = stored.and_then(StoredBaseline::usable);
-        self.judge(&run, baseline.as_ref())?;
+        let is_alone = subject.package.is_none() && subject.baseline.is_none();
+        self.judge(&run, baseline.as_ref(), is_alone)?;
         if let Some(folder) = subject.folder {
             timeouts::note_if_candidate(folder, &self.report)?;
         }
@@ -267,7 +265,8 @@ impl<'a> Gate<'a> {
         }
     }
 
-    fn judge(&mut self, run: &TestsRun, baseline: Option<&Baseline>) -> Result<()> {
+    /// `is_alone` says that the tests are run for no work, so that there is no "before".
+    fn judge(&mut self, run: &TestsRun, baseline: Option<&Baseline>, is_alone: bool) -> Result<()> {
         if matches!(run.finished.exit, Exit::TimedOut | Exit::Interrupted) {
             self.note_stop(run);
             return Ok(());
@@ -280,12 +279,13 @@ impl<'a> Gate<'a> {
             ran_nothing: run.ran_nothing,
             has_baseline: baseline.is_some(),
             new_failure_count: comparison.new_failures.len(),
+            alone: is_alone.then_some(true),
         })?;
         if outcome.value == GateOutcome::NoNewFailures && comparison.fails_with_fewer_tests {
             outcome = self.context.ask(&FewerTests {})?;
         }
         let cause = unexplained
-            .map(|cause| format!(" (it {cause})"))
+            .map(|cause| format!(" (`{}` {cause})", run.command))
             .unwrap_or_default();
         self.report.reason =
             (outcome.value != GateOutcome::NoNewFailures).then(|| outcome.because() + &cause);
@@ -362,30 +362,32 @@ impl<'a> Gate<'a> {
         } = self;
         let outcome = report.outcome;
         let blocking = report.block_enabled;
-        if mover != Mover::Person
-            && outcome == GateOutcome::UnverifiedBaseline
-            && context.ask(&UnverifiedRun { blocking })?.value == Permission::Block
-        {
-            report.is_refused = true;
-            report.needs_person = true;
-            return Ok(report);
+        if mover != Mover::Person && outcome == GateOutcome::UnverifiedBaseline {
+            let verdict = context.ask(&UnverifiedRun { blocking })?;
+            if verdict.value == Permission::Block {
+                report.is_refused = true;
+                report.refused_by = verdict.citation();
+                report.needs_person = true;
+                return Ok(report);
+            }
         }
-        let blocks = |force| -> Result<bool> {
-            Ok(context
-                .ask(&GateResult {
-                    outcome,
-                    blocking,
-                    force,
-                })?
-                .value
-                == Permission::Block)
+        let ask = |force| {
+            context.ask(&GateResult {
+                outcome,
+                blocking,
+                force,
+            })
         };
-        let blocks_unforced = blocks(false)?;
-        let is_blocked = if request.force {
-            blocks(true)?
-        } else {
-            blocks_unforced
-        };
+        let mut verdict = ask(false)?;
+        let blocks_unforced = verdict.value == Permission::Block;
+        if request.force {
+            verdict = ask(true)?;
+        }
+        let is_blocked = verdict.value == Permission::Block;
+        // An oversized scope has the rule of `budget` behind it, which says more.
+        if is_blocked && report.refused_by.is_none() {
+            report.refused_by = verdict.citation();
+        }
         // Ctrl-C ends the command, and is not for policy to overrule.
         report.is_refused = is_blocked || report.run_state == RunState::Cancelled;
         // Spec Kitty's field means that the tests' result blocked the move.

@@ -2,7 +2,7 @@
 
 use kittyc_compiler::{Code, Diagnostic};
 use kittyc_engine::event::FailureSource;
-use kittyc_engine::policy::word;
+use kittyc_engine::policy::{Citation, word};
 use serde::Serialize;
 use serde_json::json;
 
@@ -47,6 +47,8 @@ pub struct GateReport {
     pub(crate) transition_applied: Option<bool>,
     #[serde(skip)]
     pub(crate) is_refused: bool,
+    #[serde(skip)]
+    pub(crate) refused_by: Option<Citation>,
     #[serde(skip)]
     pub(crate) is_skipped: bool,
     /// It refuses for a reason that another attempt at the work would not change.
@@ -121,6 +123,7 @@ impl GateReport {
             recovery_choices: vec![],
             transition_applied: None,
             is_refused: false,
+            refused_by: None,
             is_skipped: false,
             needs_person: false,
         }
@@ -155,6 +158,9 @@ impl GateReport {
         let mut refused =
             Diagnostic::new(code, format!("the review gate refuses: {}", self.summary()))
                 .detail("outcome", word(self.outcome));
+        if let Some(citation) = &self.refused_by {
+            refused = citation.add_to(refused);
+        }
         if let Some(assessed) = self
             .assessment
             .as_ref()

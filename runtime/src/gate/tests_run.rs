@@ -13,6 +13,8 @@ use crate::notice::Remark;
 use crate::{Context, Error, Notice, Result, clock, encoding, files};
 
 pub struct TestsRun {
+    /// With its targets, as a person is shown it.
+    pub command: String,
     pub finished: Finished,
     /// Where its output is.
     pub folder: PathBuf,
@@ -49,11 +51,8 @@ pub fn run(
     targets: &[String],
     timeout: Duration,
 ) -> Result<TestsRun> {
-    let folder = context
-        .project
-        .prepare_scratch()?
-        .join("gate")
-        .join(clock::new_id());
+    context.project.prepare_scratch()?;
+    let folder = context.project.gate_output().join(clock::new_id());
     let root = &context.project.root;
     let has_output_file = command.contains("{output_file}");
     let shared_report = if has_output_file {
@@ -120,6 +119,7 @@ pub fn run(
         && results.count(Status::Skipped) == results.cases.len();
     let scope = encoding::sha256(format!("{command} {targets:?}"))[..16].to_owned();
     Ok(TestsRun {
+        command: encoding::one_line(&context.secrets.masked(&title)),
         finished,
         folder,
         scope,

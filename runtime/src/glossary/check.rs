@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use kittyc_compiler::{StepGlossary, listed};
 use kittyc_engine::event::Event;
 use kittyc_engine::facts::{ConflictType, Permission, Severity, Strictness};
-use kittyc_engine::policy::{from_word, word};
+use kittyc_engine::policy::{Citation, Decided, from_word, word};
 
 use super::decisions::{GlossaryGate, RatedTerm, StrictnessSettings, TermSeverity};
 use super::uses::{TermFinder, Uses, Wanted};
@@ -30,6 +30,9 @@ pub struct Conflict {
     pub(crate) kind: ConflictType,
     pub(crate) severity: Severity,
     pub blocks: bool,
+    /// Set if it blocks.
+    #[doc(hidden)]
+    pub refused_by: Option<Citation>,
     /// Empty for a watched term that the text lacks.
     pub places: Vec<Range<usize>>,
 }
@@ -142,13 +145,18 @@ pub(super) fn judge(
             kind,
             severity: severity.value,
             blocks: false,
+            refused_by: None,
             places: uses.places,
         });
     }
     conflicts.sort_by_key(|conflict| std::cmp::Reverse(conflict.severity));
-    let blocked = gate_blocks(context, strictness.value, &conflicts)?;
+    let verdict = ask_gate(context, strictness.value, &conflicts)?;
+    let blocked = verdict.value == Permission::Block;
     if blocked {
         mark_blocking(context, strictness.value, &mut conflicts)?;
+        for conflict in conflicts.iter_mut().filter(|conflict| conflict.blocks) {
+            conflict.refused_by = verdict.citation();
+        }
     }
     Ok(Assessment {
         conflicts,
@@ -159,7 +167,11 @@ pub(super) fn judge(
     })
 }
 
-fn gate_blocks(context: &Context, strictness: Strictness, conflicts: &[Conflict]) -> Result<bool> {
+fn ask_gate(
+    context: &Context,
+    strictness: Strictness,
+    conflicts: &[Conflict],
+) -> Result<Decided<Permission>> {
     let rated = |conflict: &Conflict| RatedTerm {
         term: conflict.term.clone(),
         severity: conflict.severity,
@@ -168,7 +180,7 @@ fn gate_blocks(context: &Context, strictness: Strictness, conflicts: &[Conflict]
         strictness,
         conflicts: conflicts.iter().map(rated).collect(),
     };
-    Ok(context.ask(&gate)?.value == Permission::Block)
+    context.ask(&gate)
 }
 
 /// Marks the conflicts that block alone. A project's rule may block on several together, and then all are marked.
@@ -178,7 +190,8 @@ fn mark_blocking(
     conflicts: &mut [Conflict],
 ) -> Result<()> {
     for conflict in conflicts.iter_mut() {
-        conflict.blocks = gate_blocks(context, strictness, std::slice::from_ref(conflict))?;
+        let alone = ask_gate(context, strictness, std::slice::from_ref(conflict))?;
+        conflict.blocks = alone.value == Permission::Block;
     }
     if !conflicts.iter().any(|conflict| conflict.blocks) {
         for conflict in conflicts {

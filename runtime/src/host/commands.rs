@@ -13,7 +13,9 @@ use super::workbench::{AttemptNotes, Workbench};
 use super::{failure, hooks, prompt};
 use crate::exec::agent::{CallOptions, Invocation, StreamReader, usage_of_call};
 use crate::exec::supervisor::{self, Child, Stopwatch};
-use crate::store::attempt_files::{PROMPT_FILE, STDIN_FILE, call_name};
+use crate::store::attempt_files::{
+    PROMPT_FILE, STDIN_FILE, STREAM_FORMAT_FILE, VERIFY_NAME, call_name,
+};
 use crate::threads::locked;
 use crate::tool_calls::{Judge, REFUSAL_START, SOCKET_VARIABLE};
 use crate::{Context, Error, Notice, Result, encoding, error_lines, files};
@@ -88,10 +90,9 @@ impl Worker<'_, '_> {
             is_cut: transcript.is_cut,
             ..Output::default()
         };
-        Ok(Outcome::Executed {
-            output,
-            failure: failure::of_command(&finished),
-        })
+        let failure = failure::of_command(&finished);
+        finished.mask_output_files();
+        Ok(Outcome::Executed { output, failure })
     }
 
     fn invocation(&self, attempt: &Attempt) -> Result<Invocation<'_>> {
@@ -124,6 +125,7 @@ impl Worker<'_, '_> {
                 prompt::mend_request(self.workbench, task, &mend.mismatch),
             )?;
         }
+        files::write_scratch_json(&folder.join(STREAM_FORMAT_FILE), &invocation.agent.stream)?;
         let schema = self.workbench.answer_schema(task);
         let agents_folder = cwd.clone().unwrap_or_else(|| site.root.to_owned());
         let hook = match self.hook_flags(attempt, invocation.agent, &agents_folder) {
@@ -188,6 +190,7 @@ impl Worker<'_, '_> {
             StreamFormat::Text => self.printed_errors(&transcript.message, &turn.finished.stderr),
             _ => vec![],
         };
+        turn.finished.mask_output_files();
         if let Some(notes) = locked(&self.workbench.attempt_notes).get_mut(&task.id) {
             notes.error_lines.extend(error_lines);
             notes.calls.extend(transcript.calls.into_values());
@@ -248,9 +251,17 @@ impl Worker<'_, '_> {
             .verify
             .as_deref()
             .unwrap_or_default();
-        let child = self.child(attempt, self.shell(attempt, script), cwd, folder, "verify");
+        let child = self.child(
+            attempt,
+            self.shell(attempt, script),
+            cwd,
+            folder,
+            VERIFY_NAME,
+        );
         let finished = supervisor::run(&self.context.site(), child)?;
-        Ok(failure::of_verify(&finished))
+        let failure = failure::of_verify(&finished);
+        finished.mask_output_files();
+        Ok(failure)
     }
 
     /// An attempt is timed from its first job that a person would call its work.

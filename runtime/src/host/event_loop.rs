@@ -18,18 +18,22 @@ use kittyc_engine::{
     Effect, Input, Job, QuestionId, State, TaskId, Transition, Trigger, Work, decide,
 };
 
+use super::notify::Notification;
 use super::workbench::Workbench;
 use super::{jobs, notices, settings};
 use crate::error::OrFail;
 use crate::exec::signals::{StopSignal, interrupts};
+use crate::notice::Remark;
 use crate::store::{Journal, ReadMark, Unread};
 use crate::threads::locked;
 use crate::{Error, Result, clock, history};
 
 /// How soon the loop notices Ctrl-C while it waits for a job.
 const SIGNAL_POLL: Duration = Duration::from_millis(10);
-/// How soon it notices an answer from another process.
-const LOG_POLL: Duration = Duration::from_secs(1);
+/// How soon it notices an answer or a `cancel` from another process.
+const LOG_POLL: Duration = Duration::from_millis(200);
+/// How long the steps beside a question must go on before the person is told how to answer it from elsewhere.
+const ANNOUNCE_AFTER: Duration = Duration::from_secs(1);
 
 /// The engine's state, and how much of the log it has.
 pub struct Folded {
@@ -38,6 +42,19 @@ pub struct Folded {
 }
 
 impl Folded {
+    /// Whether the log has events that are not folded yet. It takes no lock, so that another program may hold that for
+    /// as long as the run has nothing to write. A log that cannot be read counts too, and the next tick reports the error.
+    pub fn is_behind(&self, workbench: &Workbench) -> bool {
+        let mut journal = locked(&workbench.journal);
+        if journal.catch_up().is_err() {
+            return true;
+        }
+        match journal.unread_since(self.mark) {
+            Unread::Events(events) => !events.is_empty(),
+            Unread::Everything => true,
+        }
+    }
+
     fn catch_up(&mut self, program: &Program, journal: &Journal) -> Result<()> {
         match journal.unread_since(self.mark) {
             Unread::Everything => self
@@ -133,18 +150,29 @@ impl Loop<'_, '_, '_> {
     }
 
     fn turn(&mut self, trigger: &Trigger) {
+        let was_canceled = self.folded.state.run().cancellation.is_some();
         let transition = self.decide_and_record(trigger).unwrap_or_else(|error| {
             self.fail(error);
             Transition::default()
         });
         let was_idle_tick = matches!(trigger, Trigger::Tick) && transition.is_empty();
         self.wake_at = transition.wake_at;
+        if !was_canceled
+            && self.until == Until::RunStops
+            && let Some(cancellation) = &self.folded.state.run().cancellation
+        {
+            let by = &cancellation.by.actor_id;
+            self.workbench.context.remark(Remark::Canceling { by });
+        }
+        if let Some(notification) = Notification::of_questions(&transition.events) {
+            self.notify(notification);
+        }
         self.folded.state.advance(trigger, &transition.effects);
         for effect in transition.effects {
             self.carry_out(effect);
         }
-        let may_start_more = self.until == Until::RunStops
-            && !self.folded.state.has_given_up(&self.workbench.program);
+        let may_start_more =
+            self.until == Until::RunStops && self.folded.state.wants_ticks(&self.workbench.program);
         if may_start_more && !was_idle_tick && self.queue.is_empty() {
             self.queue.push_back(Trigger::Tick);
         }
@@ -206,6 +234,14 @@ impl Loop<'_, '_, '_> {
         }
     }
 
+    /// On a thread, so that a slow command holds no step up.
+    fn notify(&self, notification: Notification) {
+        let workbench = self.workbench;
+        if workbench.context.settings.notify.is_some() {
+            self.threads.spawn(move || notification.send(workbench));
+        }
+    }
+
     fn start(&mut self, job: Job) {
         let flag = Arc::new(AtomicBool::new(false));
         self.stop_flags.insert(job.task.clone(), flag.clone());
@@ -259,7 +295,8 @@ impl Loop<'_, '_, '_> {
 
     /// Returns once there is an input: a job's report, Ctrl-C, the end of a wait, or an event from another process.
     fn wait(&mut self) {
-        let mut last_look = Instant::now();
+        let start = Instant::now();
+        let mut last_look = start;
         while !self.has_new_interrupt() {
             if let Ok(report) = self.receiver.recv_timeout(SIGNAL_POLL) {
                 self.receive(report);
@@ -271,12 +308,11 @@ impl Loop<'_, '_, '_> {
             }
             if self.until == Until::RunStops && last_look.elapsed() >= LOG_POLL {
                 last_look = Instant::now();
-                notices::announce_questions(
-                    self.workbench,
-                    self.folded.state.run(),
-                    self.announced,
-                );
-                if self.log_has_news() {
+                if start.elapsed() >= ANNOUNCE_AFTER {
+                    let run = self.folded.state.run();
+                    notices::announce_questions(self.workbench, run, self.announced);
+                }
+                if self.folded.is_behind(self.workbench) {
                     self.queue.push_back(Trigger::Tick);
                     return;
                 }
@@ -294,19 +330,6 @@ impl Loop<'_, '_, '_> {
                 }
                 resume_unwind(panic);
             }
-        }
-    }
-
-    /// It takes no lock, so that another program may hold that for as long as the run has nothing to write.
-    /// A log that cannot be read counts as news, and the tick then reports the error.
-    fn log_has_news(&self) -> bool {
-        let mut journal = locked(&self.workbench.journal);
-        if journal.catch_up().is_err() {
-            return true;
-        }
-        match journal.unread_since(self.folded.mark) {
-            Unread::Events(events) => !events.is_empty(),
-            Unread::Everything => true,
         }
     }
 

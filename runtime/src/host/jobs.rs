@@ -54,7 +54,7 @@ impl Worker<'_, '_> {
                 let answer = self
                     .context
                     .observer
-                    .ask(&question.into())
+                    .ask_until(&question.into(), &|| self.context.stop.is_raised())
                     .map(|reply| Answer {
                         actor: self.workbench.actor.clone(),
                         value: reply.answer,
@@ -239,15 +239,18 @@ impl Worker<'_, '_> {
             gate_timeouts,
         };
         let held = retrospective::run_or_skip(&self.context, &subject, request)?;
-        let failure = held.refusal.map(|because| {
-            let mut cause = format!("does not let the mission end: {because}");
+        let failure = held.refusal.map(|refusal| {
+            let mut cause = format!("does not let the mission end: {}", refusal.because());
             if let Some(reason) = &request.skip_reason {
                 cause += &format!(
                     "; `--skip-retrospective {}` is refused, so leave it out",
                     encoding::quoted(reason)
                 );
             }
-            Failure::new(StepResult::Failed, cause, String::new())
+            Failure {
+                refused_by: refusal.citation(),
+                ..Failure::new(StepResult::Failed, cause, String::new())
+            }
         });
         Ok(Outcome::RetrospectiveHeld {
             failure,

@@ -112,6 +112,7 @@ impl Worker<'_, '_> {
         )?;
         Ok(refused.map(|report| Failure {
             source: report.failure_source(),
+            refused_by: report.refused_by.clone(),
             ..Failure::new(StepResult::CheckFailed, report.summary(), report.details)
         }))
     }

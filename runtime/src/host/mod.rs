@@ -12,6 +12,7 @@ pub(crate) mod hooks;
 mod jobs;
 mod merging;
 mod notices;
+pub(crate) mod notify;
 mod products;
 mod prompt;
 mod reads;

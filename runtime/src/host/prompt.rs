@@ -22,11 +22,12 @@ pub fn report_command(
     needs_answer: bool,
 ) -> String {
     let note = if needs_answer { " --note JSON" } else { "" };
-    let agent = agent.map_or("NAME".to_owned(), quoted);
+    // A step that nobody holds needs no name, and a made-up one would be given the next step.
+    let agent = agent.map_or(String::new(), |agent| format!(" --agent {}", quoted(agent)));
     let step = quoted(task.as_str());
     let separator = if step.starts_with('-') { '=' } else { ' ' };
     format!(
-        "kittyc next --mission {slug} --agent {agent} --step{separator}{step} --attempt {attempt} --result success{note}"
+        "kittyc next --mission {slug}{agent} --step{separator}{step} --attempt {attempt} --result success{note}"
     )
 }
 

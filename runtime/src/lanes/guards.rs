@@ -187,10 +187,27 @@ fn ask_guards(context: &Context, package: &str, lane_move: LaneMove) -> Result<H
     let refused = decided.cite(Diagnostic::new(Code::MoveRefused, message));
     let help = if lane_move.force && lane_move.reason.is_some() {
         "`--force` does not lift this rule"
+    } else if lane_move.review.is_none() && would_pass_with_review(context, &lane_move)? {
+        "add `--review REFERENCE`, with a link, a file or the review's own words"
     } else {
         "to move it all the same, add `--force --reason TEXT`"
     };
     Err(refused.help(help).into())
+}
+
+/// Only the advice depends on this, so the decisions are not kept.
+fn would_pass_with_review(context: &Context, lane_move: &LaneMove) -> Result<bool> {
+    let trial = context.recording();
+    let review = Review {
+        reviewer: lane_move.actor.clone().unwrap_or_default(),
+        reference: "REFERENCE".to_owned(),
+        verdict: trial.ask(&ReviewOfMove { to: lane_move.to })?.value,
+    };
+    let reviewed = LaneMove {
+        review: Some(review),
+        ..lane_move.clone()
+    };
+    Ok(trial.ask(&reviewed)?.value == Permission::Allow)
 }
 
 /// The last to have worked on a package. The actor counts in preference, so that a rule against approving one's own

@@ -18,6 +18,8 @@ impl Display for Remark<'_> {
             Mending { task, mismatch } => {
                 write!(out, "`{task}` is asked to mend its answer: {mismatch}")
             }
+            Canceling { by } => write!(out, "{by} has canceled the run"),
+            WaitsForDriver => write!(out, "waiting for the run to stop"),
             Redoing { task } => write!(out, "`{task}` is done again"),
             KeepsItsItems { task } => write!(out, "`{task}` keeps the items that it began with"),
             SentBack { by, to } => {

@@ -99,6 +99,13 @@ impl Stop {
                 cause: Diagnostic::new(Code::MissionStopped, &stopped.reason)
                     .detail("step_id", &stopped.step_id),
             },
+            Typed::Canceled(cancellation) | Typed::Canceling(cancellation) => Stop::Refused {
+                step: String::new(),
+                cause: Diagnostic::new(
+                    Code::RunCanceled,
+                    format!("the run {}", cancellation.cause()),
+                ),
+            },
             Typed::InvariantBroken(broken) => Stop::Refused {
                 step: broken
                     .step_id

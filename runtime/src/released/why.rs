@@ -31,6 +31,9 @@ fn sentence(finding: &Finding) -> String {
         Finding::RunEnded(Ending::Rejected(by)) => {
             format!("The run has ended for good: `{}` {}.", by.task, by.cause)
         }
+        Finding::RunEnded(Ending::Canceled(cancellation)) => {
+            format!("The run {}.", cancellation.cause())
+        }
         Finding::Task(id, TaskStatus::WaitsForAnswers(questions)) => {
             let asked: Vec<String> = questions
                 .iter()
@@ -70,6 +73,7 @@ fn predicate(status: &TaskStatus) -> String {
         Running { host } => format!("was started on `{host}` and has not ended"),
         WaitsForAnswers(_) => "waits for an answer".into(),
         WaitsForMerge(_) => "waits for its work to be merged".into(),
+        CutShort => "had begun when the run was canceled".into(),
         RunHasEnded => "will never start, because the run has ended".into(),
         WaitsForTasks(needs) => format!(
             "has not started, because it waits for {}",

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use kittyc_compiler::{Code, DecisionRecord, Outcome, Record};
 use kittyc_engine::event::Event;
 use kittyc_engine::facts::{Mode, Permission};
-use kittyc_engine::policy::{from_word, word};
+use kittyc_engine::policy::{Decided, from_word, word};
 use kittyc_engine::{RetrospectiveRequest, TaskId};
 use serde_json::json;
 
@@ -27,8 +27,8 @@ use crate::{Context, Disk, Error, Result, clock, encoding, files};
 const ON_DEMAND: &str = "on-demand";
 
 pub struct RetrospectiveOutcome {
-    /// Why the `completion` policy does not let the mission end, if it does not.
-    pub refusal: Option<String>,
+    /// Set if the `completion` policy does not let the mission end.
+    pub refusal: Option<Decided<Permission>>,
     /// What kept the retrospective from being finished, once it had started. A row says that it failed.
     pub error: Option<Error>,
 }
@@ -176,7 +176,7 @@ impl Retrospective<'_, '_> {
     }
 
     /// Asks `completion` about the rows so far, appended or not. Only the step decides whether the mission ends.
-    fn refusal(&self) -> Result<Option<String>> {
+    fn refusal(&self) -> Result<Option<Decided<Permission>>> {
         if self.subject.task.is_none() {
             return Ok(None);
         }
@@ -185,7 +185,7 @@ impl Retrospective<'_, '_> {
             skip_clause: self.context.settings.charter.skip_clause.clone(),
             events: self.rows.events.clone(),
         })?;
-        Ok((completion.value == Permission::Block).then(|| completion.because()))
+        Ok((completion.value == Permission::Block).then_some(completion))
     }
 
     /// The step is the last of a mission's work. A run that is looked back on by itself may not have completed.

@@ -240,6 +240,8 @@ impl Synthesis {
                 conflict
                     .note("nothing is applied")
                     .help("`kittyc retrospect reject` one of them")
+                    .detail("decision", &decided.verdict().decision)
+                    .detail("rule", &violation.rule)
                     .detail("proposal_ids", &ids),
             );
             self.conflicts

@@ -28,7 +28,8 @@ pub fn choose_program(
 ) -> Result<Chosen> {
     let project = caller.project;
     let frozen = || frozen_program(project, run).map(Chosen::Frozen);
-    if run.ending.is_some() {
+    // An edit must not keep a canceled run from its end.
+    if run.ending.is_some() || (run.cancellation.is_some() && !resume.accept_changes) {
         return frozen();
     }
     let present = match named {
@@ -73,6 +74,21 @@ pub fn choose_program(
         .help(edit.how_to_accept(slug));
     caller.observer.notice(Notice::Warning(&outdated));
     frozen()
+}
+
+/// Whether a plain `resume` would refuse to go on, since the mission's files have changed.
+pub fn is_edited(project: &Project, slug: &str, run: &Run) -> bool {
+    if run.ending.is_some() {
+        return false;
+    }
+    let chosen = choose_program(
+        &Caller::onlooker(project),
+        slug,
+        run,
+        &Resume::default(),
+        None,
+    );
+    chosen.is_err_and(|error| error.is(Code::RunChanged))
 }
 
 /// Whether the run began in format 1, with keys of its own that kittyc has given a meaning since. None of its files

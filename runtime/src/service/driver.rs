@@ -14,11 +14,12 @@ use kittyc_engine::{Actor, Run, Session, SettingsMoment, Trigger};
 use super::view::RunView;
 use crate::error::checked;
 use crate::exec::programs;
+use crate::host::notify::Notification;
 use crate::host::{Host, Options, Workbench, agents, settings};
 use crate::store::Journal;
 use crate::threads::locked;
 use crate::{
-    Context, Error, MissionFolder, Observer, Project, Result, encoding, files, history,
+    Context, Error, MissionFolder, Observer, Project, Result, Silent, encoding, files, history,
     retrospective,
 };
 
@@ -34,10 +35,23 @@ pub struct Caller<'a> {
     pub actor: Actor,
 }
 
+impl Caller<'_> {
+    /// For a request that only reads.
+    pub(super) fn onlooker(project: &Project) -> Caller<'_> {
+        Caller {
+            project,
+            observer: &Silent,
+            actor: Actor::runtime(),
+        }
+    }
+}
+
 pub struct Driver<'a> {
     pub(crate) project: &'a Project,
     folder: MissionFolder,
     pub(crate) host: Mutex<Host<'a>>,
+    /// The id of the run's last event when this process took it up.
+    head_at_start: Option<String>,
     _lock: DriverLock,
 }
 
@@ -47,15 +61,21 @@ pub(super) struct DriverLock {
 }
 
 impl DriverLock {
-    pub fn take(project: &Project, folder: &MissionFolder) -> Result<DriverLock> {
+    /// None if another kittyc holds it for as long as this is willing to wait.
+    pub fn try_take(project: &Project, folder: &MissionFolder) -> Result<Option<DriverLock>> {
         project.prepare_scratch()?;
-        match files::lock(&folder.driver_lock(project), LOCK_PATIENCE)? {
-            Some(file) => Ok(DriverLock { _file: file }),
+        let file = files::lock(&folder.driver_lock(project), LOCK_PATIENCE)?;
+        Ok(file.map(|file| DriverLock { _file: file }))
+    }
+
+    pub fn take(project: &Project, folder: &MissionFolder) -> Result<DriverLock> {
+        match DriverLock::try_take(project, folder)? {
+            Some(lock) => Ok(lock),
             None => Err(Error::new(
                 Code::RunBusy,
                 format!("another kittyc is running `{}`", folder.slug),
                 format!(
-                    "wait for it; `kittyc status --mission {}` shows how far it is",
+                    "wait for it; `kittyc status --mission {0}` shows how far it is, and `kittyc cancel --mission {0}` ends it",
                     folder.slug
                 ),
             )),
@@ -80,7 +100,7 @@ pub(super) fn session(actor: &Actor, folder: &MissionFolder) -> Session {
     )
 }
 
-/// A host for a request that starts no step. It needs neither the driver's lock nor the project's settings.
+/// A host for a request that starts no step. It needs no driver's lock, and works even if the project's settings have a mistake.
 pub(super) fn host_without_driver_lock<'a>(
     caller: &Caller<'a>,
     journal: Journal<'a>,
@@ -91,7 +111,7 @@ pub(super) fn host_without_driver_lock<'a>(
         caller.project,
         caller.observer,
         program.policy.clone(),
-        Arc::default(),
+        caller.project.settings_or_default(),
     );
     let session = session(&caller.actor, &journal.folder);
     let workbench = Workbench::new(
@@ -119,6 +139,7 @@ impl<'a> Driver<'a> {
         let run = history::started_run(&journal)?;
         refuse_inside_worktree(project, &run)?;
         let folder = journal.folder.clone();
+        let head_at_start = journal.chain().head().map(|head| head.id.clone());
         if let Some(start) = journal.chain().in_order().next() {
             folder.record_identity(project, start)?;
         }
@@ -155,6 +176,7 @@ impl<'a> Driver<'a> {
             project,
             folder,
             host: Mutex::new(host),
+            head_at_start,
             _lock: lock,
         })
     }
@@ -167,14 +189,33 @@ impl<'a> Driver<'a> {
     #[doc(hidden)]
     pub fn go_on(&self, agent: Option<&str>) -> Result<RunView> {
         let mut host = locked(&self.host);
+        let had_ended = host.state().run().ending.is_some();
         let driven = drive(&mut host, agent);
         // The last step may have erased rows, with no write after it to put them back.
         let restored = locked(&host.workbench.journal).restore();
         let warnings = locked(&host.workbench.journal).take_write_warnings();
         host.workbench.context.warn_of_all(warnings);
-        driven?;
-        restored?;
-        Ok(RunView::of(&host, false))
+        if let Err(error) = driven.and(restored) {
+            Notification::of_error(&error).send(&host.workbench);
+            return Err(error);
+        }
+        let mut view = RunView::of(&host, false);
+        view.had_ended = had_ended;
+        self.notify_if_changed(&host, &view);
+        Ok(view)
+    }
+
+    /// A command that finds the run as it was left tells nobody anything new.
+    fn notify_if_changed(&self, host: &Host, view: &RunView) {
+        let head = locked(&host.workbench.journal)
+            .chain()
+            .head()
+            .map(|head| head.id.clone());
+        if head != self.head_at_start
+            && let Some(notification) = Notification::of_stop(&view.stops[0])
+        {
+            notification.send(&host.workbench);
+        }
     }
 }
 

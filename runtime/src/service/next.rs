@@ -1,7 +1,7 @@
 //! The `next` protocol, for agents that do the steps themselves: report one, and get the next.
 
 use kittyc_compiler::Target;
-use kittyc_engine::{Question, Report, ReportedResult, Stop, Trigger, stop_for_agent};
+use kittyc_engine::{Actor, Question, Report, ReportedResult, Stop, Trigger, stop_for_agent};
 
 use super::answer::{AnswerRequest, answer_in};
 use super::driver::{Caller, Driver};
@@ -36,13 +36,14 @@ impl NextRequest {
         self.result.is_none() && self.answer.is_none() && !self.claims
     }
 
-    fn report(&self) -> Option<Report> {
+    /// With no agent named, it is the report of `actor`.
+    fn report(&self, actor: &Actor) -> Option<Report> {
         // Spec Kitty's agents send `--result success` with every answer, and mean no step by it.
         if self.answer.is_some() && self.step.is_none() {
             return None;
         }
         Some(Report {
-            agent: self.agent.clone()?,
+            agent: self.agent.as_ref().unwrap_or(&actor.actor_id).clone(),
             task: self.step.clone(),
             attempt: self.attempt,
             result: self.result?,
@@ -93,7 +94,7 @@ fn go_on(
         };
         *answered = Some(answer_in(&mut locked(&driver.host), &answerer, answer)?);
     }
-    if let Some(mut report) = request.report() {
+    if let Some(mut report) = request.report(&caller.actor) {
         let mut host = locked(&driver.host);
         report.note = report
             .note

@@ -1,5 +1,9 @@
 //! Requests about work packages that are made outside a run: a move, the review gate alone, and progress.
 
+use super::status::MissionStatus;
+use crate::Lane;
+use kittyc_compiler::WorkPackage;
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use kittyc_compiler::{Code, Diagnostic};
@@ -126,4 +130,43 @@ pub fn progress(project: &Project, folder: &MissionFolder) -> Option<Progress> {
         files: &files,
         rows: journal.lanes(),
     })
+}
+
+/// A work package on the board.
+#[derive(serde::Serialize)]
+pub struct PackageCard {
+    pub id: String,
+    /// `Genesis` if no row has moved it.
+    pub lane: Lane,
+    /// Both are empty if it has no file.
+    pub title: String,
+    pub dependencies: Vec<String>,
+    pub force_count: usize,
+}
+
+/// The packages that have a lane or a file, in the order of the board.
+pub fn package_cards(
+    project: &Project,
+    folder: &MissionFolder,
+    mission: &MissionStatus,
+) -> Vec<PackageCard> {
+    let files = project.compiler().work_packages(&folder.documents(project));
+    let files = files.value.unwrap_or_default();
+    let mut by_id: BTreeMap<&str, Option<&WorkPackage>> =
+        mission.lanes().map(|(id, _)| (id, None)).collect();
+    by_id.extend(files.iter().map(|file| (file.id.as_str(), Some(file))));
+    let mut cards = Vec::new();
+    for (id, file) in by_id {
+        let state = mission.work_packages.get(id).cloned().unwrap_or_default();
+        let file = file.cloned().unwrap_or_default();
+        cards.push(PackageCard {
+            id: id.to_owned(),
+            lane: state.lane.unwrap_or(Lane::Genesis),
+            title: file.title,
+            dependencies: file.dependencies,
+            force_count: state.force_count,
+        });
+    }
+    cards.sort_by_key(|card| card.lane);
+    cards
 }

@@ -7,6 +7,8 @@ use super::change::{Chosen, choose_program};
 use super::driver::{Caller, Driver, DriverLock, stdlib_hash};
 use super::fork;
 use super::isolation::{self, Isolate};
+use super::select::target_name;
+use crate::encoding::quoted;
 use crate::host::agents::{check_access, check_prices, named_agent};
 use crate::host::{Host, Options, Workbench, hooks};
 use crate::store::{Journal, LostRuns};
@@ -92,15 +94,19 @@ impl<'a> Driver<'a> {
             SettingsMoment::Opening
         };
         let driver = Driver::new(caller, lock, journal, program, options, moment)?;
-        if run.ending.is_some() {
-            if resume.rerun.is_empty() {
-                return Ok(driver);
-            }
+        let is_over = run.ending.is_some() || run.cancellation.is_some();
+        if is_over && !resume.rerun.is_empty() {
             return Err(Error::new(
                 Code::UsageInvalid,
                 "this run has ended for good",
-                "start a new one with `kittyc run`",
+                format!(
+                    "start a new one with `kittyc run {}`",
+                    quoted(&target_name(&run.target))
+                ),
             ));
+        }
+        if run.ending.is_some() {
+            return Ok(driver);
         }
 
         let mut host = locked(&driver.host);

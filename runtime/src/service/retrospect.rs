@@ -133,7 +133,7 @@ pub fn latest_run(project: &Project) -> Result<MissionFolder> {
         None => Err(Error::new(
             Code::MissionNotFound,
             "no mission has run here yet",
-            "`kittyc run` starts one",
+            super::select::how_to_start(project),
         )),
     }
 }

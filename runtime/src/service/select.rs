@@ -1,6 +1,6 @@
 //! Finds the mission that a user names.
 
-use kittyc_compiler::{Code, Diagnostic, listed};
+use kittyc_compiler::{Code, Diagnostic, Target, listed};
 
 use crate::store::folder::{MISSIONS, is_number, without_mid8, without_number};
 use crate::store::{self, Journal, LostRuns};
@@ -29,6 +29,24 @@ impl MissionFolder {
             .help("`kittyc status` lists the missions")
             .detail("handle", selector);
         Err(unknown.into())
+    }
+}
+
+/// Advice for a project in which nothing has run. It names the keys that `run` takes.
+pub fn how_to_start(project: &Project) -> String {
+    let keys = project.compiler().mission_keys();
+    format!(
+        "`kittyc run KEY` starts one, with {} as KEY",
+        listed(&keys, "or")
+    )
+}
+
+/// The target as `kittyc run` takes it, from the project's root.
+pub fn target_name(target: &Target) -> String {
+    match target {
+        Target::Key(key) => key.clone(),
+        Target::Path(path) if path.as_os_str().is_empty() => ".".to_owned(),
+        Target::Path(path) => path.to_string_lossy().into_owned(),
     }
 }
 
@@ -83,10 +101,10 @@ fn only_unfinished(project: &Project) -> Result<MissionFolder> {
     }
     let (message, help) = match all.len() {
         1 => return Ok(all.remove(0)),
-        0 => ("this project has no run yet", "start one with `kittyc run`"),
+        0 => ("this project has no run yet", how_to_start(project)),
         _ => (
             "no run is unfinished",
-            "name a mission with `--mission`; `kittyc status` lists them",
+            "name a mission with `--mission`; `kittyc status` lists them".to_owned(),
         ),
     };
     let none = Diagnostic::new(Code::MissionNotFound, message).help(help);
@@ -101,13 +119,24 @@ fn at_most_one(
         return Ok(matching.pop());
     }
     let slugs: Vec<&str> = matching.iter().map(|folder| folder.slug.as_str()).collect();
-    let ambiguous = Diagnostic::new(
-        Code::AmbiguousSelector,
-        format!("that could be {}", listed(&slugs, "or")),
-    )
-    .help("give `--mission` the whole slug")
-    .detail("candidates", slugs)
-    .detail("handle", selector);
+    let (message, help) = match selector {
+        Some(_) => (
+            format!("that could be {}", listed(&slugs, "or")),
+            "give `--mission` the whole slug".to_owned(),
+        ),
+        None => (
+            format!("several runs are unfinished: {}", listed(&slugs, "and")),
+            format!(
+                "name one, as in `--mission {}`; `kittyc cancel --mission {}` ends one that you no longer want",
+                slugs[slugs.len() - 1],
+                slugs[0]
+            ),
+        ),
+    };
+    let ambiguous = Diagnostic::new(Code::AmbiguousSelector, message)
+        .help(help)
+        .detail("candidates", slugs)
+        .detail("handle", selector);
     Err(ambiguous.into())
 }
 

@@ -4,15 +4,20 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
+use jiff::Timestamp;
 use kittyc_compiler::{Diagnostic, Files, Measure, find_package_paths};
 use kittyc_engine::policy::word;
 use kittyc_engine::{Run, TaskId, Used, Workspace};
 use serde::Serialize;
 
+use super::attention::Attention;
 use super::check::read_run;
+use super::timeline::{TaskHistory, Timeline};
+use crate::exec::supervisor;
 use crate::lanes::{self, Board, PackageFiles, PackageState};
 use crate::retrospective::RetrospectiveStatus;
 use crate::store::Journal;
+use crate::store::attempt_files::AttemptFolders;
 use crate::{Disk, Lane, MissionFolder, Project, Result, files, history, threads};
 
 #[derive(Serialize)]
@@ -29,6 +34,12 @@ pub struct MissionStatus {
     #[doc(hidden)]
     #[serde(skip)]
     pub run_usage: UsageTotals,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub run_details: Option<RunDetails>,
+    /// What it needs from a person, if anything.
+    #[doc(hidden)]
+    pub attention: Option<Attention>,
     /// One for each of `steps`, in the same order.
     #[doc(hidden)]
     #[serde(skip)]
@@ -58,12 +69,53 @@ pub struct StepStatus {
     pub attempts: u32,
 }
 
+#[derive(Serialize)]
+pub struct RunDetails {
+    pub name: String,
+    pub started_at: Timestamp,
+    /// The time of its latest event.
+    pub updated_at: Timestamp,
+    /// None unless it has ended for good.
+    pub ended_at: Option<Timestamp>,
+}
+
+#[derive(Serialize)]
 pub struct StepDetails {
     /// The group, list or loop that it is in.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<TaskId>,
     /// How many of those it is in.
+    #[serde(skip)]
     pub depth: usize,
     pub usage: UsageTotals,
+    pub started_at: Option<Timestamp>,
+    /// None unless it has finished or failed.
+    pub ended_at: Option<Timestamp>,
+    /// Set while an attempt is open.
+    pub holder: Option<Holder>,
+    /// The folder of its latest attempt's prompt and output.
+    pub output_dir: Option<PathBuf>,
+    /// For a group, a list or a loop that has begun.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress: Option<TaskProgress>,
+}
+
+/// Who is doing a step.
+#[derive(Serialize)]
+pub struct Holder {
+    /// None for a command, and for a hand-out that nobody has taken.
+    pub agent: Option<String>,
+    pub host: String,
+    pub since: Timestamp,
+    pub is_handed_out: bool,
+    /// Whether it has a process. None if that cannot be seen from here, as for a hand-out.
+    pub is_alive: Option<bool>,
+}
+
+#[derive(Serialize)]
+pub struct TaskProgress {
+    pub finished: usize,
+    pub total: usize,
 }
 
 #[derive(Serialize)]
@@ -133,8 +185,29 @@ pub fn statuses(project: &Project, folders: &[MissionFolder]) -> Vec<Result<Miss
     threads::map_in_parallel(folders, |folder| status(project, folder))
 }
 
+/// Like `statuses`, without `step_details`, which a row for each mission does not show.
+pub fn brief_statuses(project: &Project, folders: &[MissionFolder]) -> Vec<Result<MissionStatus>> {
+    threads::map_in_parallel(folders, |folder| {
+        Ok(read(
+            project,
+            &Journal::open(project, folder)?,
+            Depth::Brief,
+        ))
+    })
+}
+
 pub fn status(project: &Project, folder: &MissionFolder) -> Result<MissionStatus> {
-    let journal = Journal::open(project, folder)?;
+    Ok(read(project, &Journal::open(project, folder)?, Depth::Full))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Depth {
+    Brief,
+    Full,
+}
+
+pub(super) fn read(project: &Project, journal: &Journal, depth: Depth) -> MissionStatus {
+    let folder = &journal.folder;
     let mut status = MissionStatus {
         mission_slug: folder.slug.clone(),
         run: None,
@@ -143,32 +216,94 @@ pub fn status(project: &Project, folder: &MissionFolder) -> Result<MissionStatus
         summary: IndexMap::new(),
         work_packages_without_lane: vec![],
         run_usage: UsageTotals::default(),
+        run_details: None,
+        attention: None,
         step_details: vec![],
         worktrees: vec![],
-        retrospective: RetrospectiveStatus::of(project, &journal),
+        retrospective: RetrospectiveStatus::of(project, journal),
         diagnostics: vec![],
     };
-    status.add_unlogged_packages(project, &journal);
+    status.add_unlogged_packages(project, journal);
     for lane in Lane::BOARD {
         let count = status.lanes().filter(|(_, own)| *own == lane).count();
         status.summary.insert(lane, count);
     }
-    if let Some(run) = read_run(&journal, &mut status.diagnostics) {
+    if let Some(run) = read_run(journal, &mut status.diagnostics) {
         status
             .diagnostics
-            .extend(history::overruled_rejections(&journal, &run));
+            .extend(history::overruled_rejections(journal, &run));
+        let state = run.state(files::is_locked(&folder.driver_lock(project)));
         status.add_steps(&run);
+        if depth == Depth::Full {
+            status.add_step_details(project, &run, journal);
+        }
+        status.run_details = RunDetails::of(&run, journal);
+        status.attention = Attention::of_run(&run, state);
         status.worktrees = OpenWorktree::all(project, &run);
         status.run = Some(RunStatus {
-            state: run
-                .state(files::is_locked(&folder.driver_lock(project)))
-                .into(),
+            state: state.into(),
             mode: run.mode().map(word),
             run_id: run.id,
             mission_key: run.key,
         });
     }
-    Ok(status)
+    if status.diagnostics.iter().any(Diagnostic::is_error) {
+        status.attention = Some(Attention::Damaged);
+    }
+    let count = status.retrospective.proposals_pending;
+    if status.attention.is_none() && count > 0 {
+        status.attention = Some(Attention::Proposals { count });
+    }
+    status
+}
+
+impl RunDetails {
+    fn of(run: &Run, journal: &Journal) -> Option<RunDetails> {
+        let updated_at = journal.chain().head()?.at;
+        Some(RunDetails {
+            name: run.started.name.clone(),
+            started_at: journal.chain().in_order().next()?.at,
+            updated_at,
+            ended_at: run.ending.as_ref().map(|_| updated_at),
+        })
+    }
+}
+
+impl StepDetails {
+    fn of(run: &Run, id: &TaskId, history: &TaskHistory, folders: &AttemptFolders) -> StepDetails {
+        let task = run.task(id);
+        let holder = task.state.open_attempt().map(|issued| {
+            let folder = folders.folder(id, issued.attempt);
+            let is_in_sight = !issued.handed_out && folder.exists();
+            Holder {
+                agent: issued.agent_id.clone().filter(|_| issued.is_agent_call()),
+                host: issued.host.clone(),
+                since: task.changed_at,
+                is_handed_out: issued.handed_out,
+                is_alive: is_in_sight.then(|| supervisor::is_alive(&folder)),
+            }
+        });
+        let has_ended = task.state.is_finished() || task.state.failure().is_some();
+        let children = task.children();
+        StepDetails {
+            parent: task.parent.clone(),
+            depth: run.with_parents(id).count() - 1,
+            usage: UsageTotals::from(&task.used),
+            started_at: history.started_at,
+            ended_at: history.changed_at.filter(|_| has_ended),
+            holder,
+            output_dir: history
+                .last_started_attempt()
+                .map(|attempt| folders.folder(id, attempt.number)),
+            progress: task.body.as_ref().map(|_| TaskProgress {
+                finished: children
+                    .iter()
+                    .filter(|child| run.is_finished(child))
+                    .count(),
+                total: children.len(),
+            }),
+        }
+    }
 }
 
 impl MissionStatus {
@@ -182,11 +317,15 @@ impl MissionStatus {
                 attempts: task.attempts,
             };
             self.steps.insert(id.to_string(), status);
-            self.step_details.push(StepDetails {
-                parent: task.parent.clone(),
-                depth: run.with_parents(&id).count() - 1,
-                usage: UsageTotals::from(&task.used),
-            });
+        }
+    }
+
+    fn add_step_details(&mut self, project: &Project, run: &Run, journal: &Journal) {
+        let timeline = Timeline::of(run, journal.chain().in_order());
+        let folders = AttemptFolders::of(project, &run.id);
+        for id in run.all_tasks() {
+            self.step_details
+                .push(StepDetails::of(run, &id, timeline.task(&id), &folders));
         }
     }
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use kittyc_compiler::Target;
 use kittyc_engine::event::Issued;
-use kittyc_engine::{Actor, Ending, RecordedFailure, Stop, TaskId};
+use kittyc_engine::{Ending, QuestionId, RecordedFailure, Stop, TaskId};
 
+use super::change::is_edited;
 use super::driver::{Caller, host_without_driver_lock};
 use super::status::{OpenWorktree, UsageTotals};
 use crate::error::checked;
@@ -15,7 +16,9 @@ use crate::host::{self, Host};
 use crate::store::Journal;
 use crate::store::attempt_files::{AttemptFolders, PROMPT_FILE};
 use crate::threads::locked;
-use crate::{Context, Lane, MissionFolder, Project, Result, Silent, files, history, lanes};
+use crate::{
+    Context, Lane, MissionFolder, Project, Question, Result, Silent, files, history, lanes,
+};
 
 pub struct RunView {
     pub folder: MissionFolder,
@@ -34,6 +37,18 @@ pub struct RunView {
     pub output: Option<serde_json::Value>,
     /// Those that have not been merged.
     pub worktrees: Vec<OpenWorktree>,
+    /// The open questions, each with what is being approved if it is an audit.
+    pub questions: Vec<Question>,
+    /// Another kittyc is driving the run.
+    pub is_live: bool,
+    /// The run has ended for good.
+    pub is_over: bool,
+    /// The run had ended before the request that gave this view.
+    pub had_ended: bool,
+    /// The mission's files have changed, so a plain `resume` would refuse. Only `view` looks for that.
+    pub is_edited: bool,
+    /// What `kittyc run` takes for a new run of the same mission.
+    pub target: Target,
     /// For each open attempt in one of them, the project's root there.
     workspace_roots: HashMap<TaskId, PathBuf>,
     attempts: AttemptFolders,
@@ -66,9 +81,35 @@ impl RunView {
                 _ => None,
             },
             worktrees: OpenWorktree::all(project, run),
+            questions: run
+                .questions()
+                .map(|question| host.question_in_full(question))
+                .collect(),
+            is_live,
+            is_over: run.ending.is_some(),
+            had_ended: false,
+            is_edited: false,
+            target: run.target.clone(),
             workspace_roots: run.open_attempts().filter_map(workspace_root).collect(),
             attempts: host.workbench.attempts.clone(),
         }
+    }
+
+    /// For a request that only looks at the run.
+    pub(super) fn from_outside(host: &Host) -> RunView {
+        let workbench = &host.workbench;
+        let project = workbench.context.project;
+        let is_live = files::is_locked(&workbench.folder.driver_lock(project));
+        let mut view = RunView::of(host, is_live);
+        view.is_edited = !is_live && is_edited(project, &workbench.folder.slug, host.state().run());
+        view
+    }
+
+    /// The question of a `Stop::Question`, in full.
+    pub fn question(&self, id: &QuestionId) -> Option<&Question> {
+        self.questions
+            .iter()
+            .find(|question| question.decision_id == id.as_str())
     }
 
     pub fn prompt_file(&self, issued: &Issued) -> PathBuf {
@@ -99,16 +140,8 @@ pub fn view(project: &Project, folder: &MissionFolder) -> Result<RunView> {
     let Some(run) = history::run_in(&journal)? else {
         return view_before_start(project, journal);
     };
-    let caller = Caller {
-        project,
-        observer: &Silent,
-        actor: Actor::runtime(),
-    };
-    let host = host_without_driver_lock(&caller, journal, run)?;
-    Ok(RunView::of(
-        &host,
-        files::is_locked(&folder.driver_lock(project)),
-    ))
+    let host = host_without_driver_lock(&Caller::onlooker(project), journal, run)?;
+    Ok(RunView::from_outside(&host))
 }
 
 /// The key of the mission that Spec Kitty made a folder for.
@@ -130,6 +163,12 @@ fn view_before_start(project: &Project, journal: Journal) -> Result<RunView> {
     let context = Context::new(project, &Silent, program.policy.clone(), Arc::default());
     let first_step = host::first_needed_step(context, program, journal)?;
     Ok(RunView {
+        questions: vec![],
+        is_live: false,
+        is_over: false,
+        had_ended: false,
+        is_edited: false,
+        target: Target::Key(key.clone()),
         key,
         mission_id: folder.meta_text("mission_id"),
         run_id: None,

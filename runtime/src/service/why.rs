@@ -1,5 +1,6 @@
 //! Answers "why" from the log: what became of a step or a work package, and the decisions behind it.
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -8,19 +9,28 @@ use kittyc_compiler::{
     Code, DecisionRecord, Diagnostic, Frozen, Outcome, Policy, Program, RuleTrace, Verdict, listed,
 };
 use kittyc_engine::event::Event;
-use kittyc_engine::{Actor, Ending, Role, Run, State, TaskId, TaskState, TaskStatus, task_status};
+use kittyc_engine::{
+    Actor, Ending, FailureKind, Role, Run, State, TaskId, TaskState, TaskStatus, task_status,
+};
 
 use super::driver::session;
 use super::replay::{RecordedTree, effective_answer};
+use super::timeline::{QuestionRecord, Timeline};
 use crate::lanes::{Board, PackageFiles};
+use crate::notice::StepOutput;
 use crate::raw_json::Raw;
 use crate::store::Journal;
+use crate::store::attempt_files::AttemptFolders;
 use crate::store::row::{Class, Row};
 use crate::{MissionFolder, Project, Result, history, moves};
 
 #[derive(Default)]
 pub struct Explanation {
     pub findings: Vec<Finding>,
+    /// The questions of those tasks that have been answered, oldest first.
+    pub answered: Vec<(TaskId, QuestionRecord)>,
+    /// What each of those tasks that has failed said last.
+    pub last_outputs: Vec<StepOutput>,
     /// Oldest first.
     pub decisions: Vec<Explained>,
 }
@@ -71,6 +81,8 @@ struct Inquiry<'a> {
     board: Board<'a>,
     /// None if no run has started.
     run: Option<(Program, State)>,
+    /// The project's, which holds None if it does not compile.
+    present_policy: OnceCell<Option<Arc<Policy>>>,
 }
 
 /// The subject is a task, a question, a work package or a decision. With none, it is the mode and whatever
@@ -80,6 +92,57 @@ pub fn explain(
     folder: &MissionFolder,
     subject: Option<&str>,
 ) -> Result<Explanation> {
+    inquire(project, folder, |inquiry| {
+        let mut made = inquiry.decisions()?;
+        let findings = match subject {
+            None => inquiry.overview(&mut made)?,
+            Some(subject) => inquiry.about(subject, &mut made)?,
+        };
+        let mut tasks = Vec::from_iter(findings.iter().filter_map(|finding| match finding {
+            Finding::Task(id, _) => Some(id.clone()),
+            _ => None,
+        }));
+        let last_outputs = tasks
+            .iter()
+            .filter_map(|id| inquiry.last_output(id))
+            .collect();
+        if subject.is_none() {
+            tasks = inquiry.run().map(Run::all_tasks).unwrap_or_default();
+        }
+        Ok(Explanation {
+            findings,
+            answered: inquiry.answered(&tasks),
+            last_outputs,
+            decisions: inquiry.explained(made),
+        })
+    })
+}
+
+/// The decisions that were made for each task that is wanted, oldest first.
+pub fn decisions_by_task(
+    project: &Project,
+    folder: &MissionFolder,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<HashMap<String, Vec<Explained>>> {
+    inquire(project, folder, |inquiry| {
+        let mut by_subject: HashMap<String, Vec<LoggedDecision>> = HashMap::new();
+        for made in inquiry.decisions()? {
+            if let Some(subject) = made.subject.clone().filter(|subject| is_wanted(subject)) {
+                by_subject.entry(subject).or_default().push(made);
+            }
+        }
+        let explained = by_subject
+            .into_iter()
+            .map(|(subject, made)| (subject, inquiry.explained(made)));
+        Ok(explained.collect())
+    })
+}
+
+fn inquire<T>(
+    project: &Project,
+    folder: &MissionFolder,
+    ask: impl FnOnce(&Inquiry) -> Result<T>,
+) -> Result<T> {
     let journal = Journal::open(project, folder)?;
     let files = PackageFiles::read(project, folder);
     let mut inquiry = Inquiry {
@@ -90,21 +153,14 @@ pub fn explain(
             rows: journal.lanes(),
         },
         run: None,
+        present_policy: OnceCell::new(),
     };
     if let Some(run) = history::run_in(&journal)? {
         let program = history::frozen_program(project, &run)?;
         let state = State::new(&program, run, session(&Actor::runtime(), folder));
         inquiry.run = Some((program, state));
     }
-    let mut made = inquiry.decisions()?;
-    let findings = match subject {
-        None => inquiry.overview(&mut made)?,
-        Some(subject) => inquiry.about(subject, &mut made)?,
-    };
-    Ok(Explanation {
-        findings,
-        decisions: inquiry.explained(made),
-    })
+    ask(&inquiry)
 }
 
 impl Inquiry<'_> {
@@ -142,6 +198,28 @@ impl Inquiry<'_> {
             None => false,
         });
         Ok(findings)
+    }
+
+    fn answered(&self, tasks: &[TaskId]) -> Vec<(TaskId, QuestionRecord)> {
+        let Some(run) = self.run() else {
+            return vec![];
+        };
+        let timeline = Timeline::of(run, self.journal.chain().in_order());
+        let mut answered = Vec::new();
+        for id in tasks {
+            let questions = timeline.task(id).questions.iter();
+            let closed = questions.filter(|question| question.answer.is_some());
+            answered.extend(closed.map(|question| (id.clone(), question.clone())));
+        }
+        answered.sort_by_key(|(_, question)| question.closed_at);
+        answered
+    }
+
+    fn last_output(&self, id: &TaskId) -> Option<StepOutput> {
+        Some(StepOutput {
+            step_id: id.clone(),
+            text: failure_output(self.project, self.run()?, id)?,
+        })
     }
 
     fn is_done(&self, task: &str) -> bool {
@@ -291,7 +369,6 @@ impl Inquiry<'_> {
 
     /// The same decision on the same input is told once, at its last time.
     fn explained(&self, made: Vec<LoggedDecision>) -> Vec<Explained> {
-        let present = self.project.compiler().policy().value;
         let mut told = HashSet::new();
         let mut explained = Vec::new();
         for made in made.into_iter().rev() {
@@ -303,7 +380,10 @@ impl Inquiry<'_> {
             }
             let policy = match &made.source {
                 Some(source) => self.policy_of(source),
-                None => present.clone(),
+                None => self
+                    .present_policy
+                    .get_or_init(|| self.project.compiler().policy().value)
+                    .clone(),
             };
             let trace = policy
                 .and_then(|policy| trace(&policy, &made.verdict))
@@ -340,6 +420,27 @@ impl LastMove {
             reason: row.reason.string().or(row.review_ref.string()),
         }
     }
+}
+
+/// None unless the task has failed and has said something. Another checkout has only what the log holds.
+pub(super) fn failure_output(project: &Project, run: &Run, id: &TaskId) -> Option<String> {
+    let failure = match &run.task(id).state {
+        TaskState::Failed(failure)
+        | TaskState::NeedsSetup(failure)
+        | TaskState::Tolerated(failure) => failure,
+        _ => return None,
+    };
+    if failure.task != *id || failure.kind == FailureKind::Rejection {
+        return None;
+    }
+    let mut text = AttemptFolders::of(project, &run.id).failure_details(id, failure.attempt);
+    if text.is_empty() {
+        text = failure.output.clone()?;
+    }
+    if text.trim().is_empty() {
+        return None;
+    }
+    Some(text)
 }
 
 /// Of the calls that an expression made to one decision, the first that each rule answered.

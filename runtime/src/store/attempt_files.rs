@@ -7,6 +7,7 @@ use kittyc_engine::event::StepResult;
 use serde::{Deserialize, Serialize};
 
 use crate::exec::agent::ToolCall;
+use crate::exec::supervisor;
 use crate::{Project, encoding, files};
 
 pub const PROMPT_FILE: &str = "prompt.md";
@@ -22,6 +23,10 @@ pub const DIFF_FILE: &str = "changes.diff";
 pub const MESSAGE_FILE: &str = "message.txt";
 /// A command's `stdin`.
 pub const STDIN_FILE: &str = "stdin";
+/// How the agent's standard output is read. The settings may name another agent by the time that someone looks.
+pub const STREAM_FORMAT_FILE: &str = "stream-format.json";
+/// The name of the files that hold the output of `verify`.
+pub const VERIFY_NAME: &str = "verify";
 
 /// The name of the files that hold a call's output. The work is call 0, and each request to mend an answer one more.
 pub fn call_name(number: u32) -> String {
@@ -82,6 +87,17 @@ impl AttemptFolders {
         self.run_folder
             .join(encoding::safe_name(task.as_str()))
             .join(attempt.to_string())
+    }
+
+    /// The end of what an attempt that has succeeded said: an agent's last message, or a command's last lines.
+    pub fn last_words(&self, task: &TaskId, attempt: u32) -> String {
+        let folder = self.folder(task, attempt);
+        if folder.join(MESSAGE_FILE).exists() {
+            return files::read_tail(&folder.join(MESSAGE_FILE), 16 << 10).0;
+        }
+        let [stdout, stderr] =
+            ["stdout", "stderr"].map(|stream| folder.join(format!("{}.{stream}", call_name(0))));
+        supervisor::last_lines(&[&stdout, &stderr])
     }
 
     /// What a failed attempt last said. It is empty in another checkout.

@@ -152,9 +152,14 @@ impl Chain {
         self.order.last().map(|at| &self.events[*at])
     }
 
+    /// Whether the run has completed or been canceled, so that nothing is lost if a person deletes its folder.
     pub fn is_complete(&self) -> bool {
-        self.head()
-            .is_some_and(|head| matches!(head.event, Event::MissionRunCompleted { .. }))
+        self.head().is_some_and(|head| {
+            matches!(
+                head.event,
+                Event::MissionRunCompleted { .. } | Event::MissionRunCanceled {}
+            )
+        })
     }
 
     pub fn has(&self, event_id: &str) -> bool {

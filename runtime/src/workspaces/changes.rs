@@ -2,8 +2,6 @@
 //! added to the earlier snapshot, so that it makes no difference.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use kittyc_compiler::Pattern;
@@ -149,7 +147,9 @@ impl Workspaces {
             if !differences.is_empty() {
                 changed_files = tree.with_line_counts(&differences, &watch)?;
                 snapshots.write_patch(&watch.base, &watch.latest.tree, diff_file)?;
-                diff = cut(&context.secrets.masked(&read_start(diff_file)?), DIFF_BYTES);
+                // A little more than is kept, so that `cut` can tell that there was more.
+                let start = files::read_start(diff_file, DIFF_BYTES + MIB)?;
+                diff = cut(&context.secrets.masked(&start), DIFF_BYTES);
                 files::write_scratch(diff_file, &diff)?;
             }
             Ok(FoundChanges {
@@ -275,15 +275,6 @@ impl Tree<'_> {
         };
         Ok(differences.iter().map(file).collect())
     }
-}
-
-/// A little more than is kept, so that `cut` can tell that there was more.
-fn read_start(file: &Path) -> GitResult<String> {
-    let mut bytes = Vec::new();
-    File::open(file)?
-        .take((DIFF_BYTES + MIB) as u64)
-        .read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// The whole lines that fit, and then one that says so if some do not.

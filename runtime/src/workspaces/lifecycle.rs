@@ -8,6 +8,7 @@ use kittyc_engine::event::changes::Snapshot;
 use kittyc_engine::event::workspace::Obstacle;
 
 use super::documents::Documents;
+use super::own_files::is_own_file;
 use super::{ORIGIN_FILE, Workspaces, notes_folder};
 use crate::exec::agent::hook::{GEMINI_SETTINGS, is_set_up_for_gemini};
 use crate::exec::git::leftovers::LeftBy;
@@ -102,9 +103,7 @@ impl Place<'_> {
     pub fn output_folder(&self, name: &str) -> PathBuf {
         self.context
             .project
-            .scratch()
-            .join("worktrees")
-            .join(&self.workspace.opened.name)
+            .worktree_output(&self.workspace.opened)
             .join(name)
     }
 
@@ -310,6 +309,42 @@ impl Place<'_> {
                 .warn(&Diagnostic::new(Code::WorkspaceWarning, message).help(help));
         }
         Ok(())
+    }
+
+    /// The tip of the run's branch, if that has all the work in this worktree. Otherwise the error says what it lacks.
+    pub fn check_all_merged(&self) -> GitResult<String> {
+        let worktree = &self.worktree;
+        let unmerged = |reason: String| Err(GitError(reason));
+        if self.context.project.is_inside(&self.workspace.opened) {
+            return unmerged("the command was given inside it".to_owned());
+        }
+        if worktree.repository().is_none() {
+            return unmerged("it has lost its link to the repository".to_owned());
+        }
+        let tip = worktree.target_tip()?;
+        let mut commits = worktree.branch_tip().into_iter().chain([worktree.head()?]);
+        if commits.any(|commit| !git::is_ancestor(&worktree.users.checkout, &commit, &tip)) {
+            return unmerged(format!(
+                "it has commits that `{}` lacks",
+                worktree.target_name()
+            ));
+        }
+        let leftovers = worktree.leftovers();
+        let in_checkout = self.context.project.path_in_checkout();
+        let is_work = |path: &PathBuf| {
+            leftovers.left_by(path).is_none()
+                && !is_own_file(&in_checkout, path)
+                && !worktree.path.join(path).starts_with(&self.documents.copy)
+        };
+        let has_edited_documents =
+            !self.documents.edited()?.is_empty() || self.documents.aside.exists();
+        if has_edited_documents || git::uncommitted_paths(&worktree.path)?.iter().any(is_work) {
+            return unmerged("it has changes that are not committed".to_owned());
+        }
+        if worktree.nested_repository_with_work()?.is_some() {
+            return unmerged("a repository inside it has work of its own".to_owned());
+        }
+        Ok(tip)
     }
 
     /// What a person can do about a worktree that is `Entered::Lost`.

@@ -101,7 +101,7 @@ fn read_block(block: &Block, is_own: bool, emit: Emit) {
         }),
         Some("tool_result") if block.is_error.is_true() => {
             let id = event::call_id(block.tool_use_id);
-            let error = error_text(block.content);
+            let error = result_text(block.content);
             // A tool that `--disallowedTools` names is not offered at all.
             if error.contains("is disabled for this session") {
                 emit(AgentEvent::ToolRefused { id, reason: error });
@@ -109,12 +109,16 @@ fn read_block(block: &Block, is_own: bool, emit: Emit) {
                 emit(AgentEvent::ToolFailed { id, error });
             }
         }
+        Some("tool_result") => emit(AgentEvent::ToolSucceeded {
+            id: event::call_id(block.tool_use_id),
+            output: result_text(block.content),
+        }),
         _ => {}
     }
 }
 
 /// The content of a tool's result is text, or a list of blocks of text.
-fn error_text(content: Raw) -> String {
+fn result_text(content: Raw) -> String {
     let Some(parts) = content.parse::<Vec<Block>>() else {
         return event::excerpt(content);
     };

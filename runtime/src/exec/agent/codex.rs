@@ -94,6 +94,11 @@ fn read_item(item: &Item, emit: Emit) -> Option<()> {
     });
 
     let status = item.status.text()?;
+    if status == "completed" {
+        let output = event::excerpt(item.aggregated_output);
+        emit(AgentEvent::ToolSucceeded { id, output });
+        return Some(());
+    }
     if status != "failed" && status != "declined" {
         return Some(());
     }

@@ -23,6 +23,11 @@ pub enum AgentEvent {
         tool: String,
         input: ToolInput,
     },
+    /// With the start of what the tool returned.
+    ToolSucceeded {
+        id: String,
+        output: String,
+    },
     ToolFailed {
         id: String,
         error: String,

@@ -13,6 +13,7 @@ lenient!(Line {
     tool_name,
     parameters,
     status,
+    output,
     error,
     severity,
     message,
@@ -58,6 +59,10 @@ pub fn read(line: &str, emit: Emit) -> Option<()> {
                 emit(AgentEvent::ToolFailed { id, error });
             }
         }
+        "tool_result" => emit(AgentEvent::ToolSucceeded {
+            id: event::call_id(line.tool_id),
+            output: event::excerpt(line.output),
+        }),
         "error" if !line.severity.is_text("warning") => emit(AgentEvent::Error(AgentError::new(
             event::excerpt(line.message),
             None,

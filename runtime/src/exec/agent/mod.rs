@@ -4,6 +4,7 @@
 mod claude;
 mod codex;
 mod cost;
+pub mod entries;
 mod event;
 mod gemini;
 pub mod hook;

@@ -102,6 +102,8 @@ fn read_call(part: Part, emit: Emit) -> Option<()> {
     });
 
     let Some(error) = error.map(event::excerpt) else {
+        let output = event::excerpt(state.output);
+        emit(AgentEvent::ToolSucceeded { id, output });
         return Some(());
     };
     if exit.is_none() && REFUSALS.iter().any(|words| error.contains(words)) {

@@ -19,7 +19,18 @@ const MOST_OBJECTS: usize = 50_000;
 const BYTES_PER_LOOK: u64 = 8 * limits::MIB as u64;
 
 /// Turns one line into events. It gives `None` for a line that it has no use for.
-type ReadLine = fn(&str, Emit) -> Option<()>;
+pub(super) type ReadLine = fn(&str, Emit) -> Option<()>;
+
+/// None for plain text.
+pub(super) fn reader_of(format: StreamFormat) -> Option<ReadLine> {
+    match format {
+        StreamFormat::Text => None,
+        StreamFormat::Claude => Some(claude::read),
+        StreamFormat::Codex => Some(codex::read),
+        StreamFormat::Gemini => Some(gemini::read),
+        StreamFormat::Opencode => Some(opencode::read),
+    }
+}
 
 pub struct StreamReader {
     /// None if the output is plain text.
@@ -34,15 +45,8 @@ pub struct StreamReader {
 
 impl StreamReader {
     pub fn new(format: StreamFormat) -> StreamReader {
-        let read_line: Option<ReadLine> = match format {
-            StreamFormat::Text => None,
-            StreamFormat::Claude => Some(claude::read),
-            StreamFormat::Codex => Some(codex::read),
-            StreamFormat::Gemini => Some(gemini::read),
-            StreamFormat::Opencode => Some(opencode::read),
-        };
         StreamReader {
-            read_line,
+            read_line: reader_of(format),
             offset: 0,
             line: vec![],
             is_line_too_long: false,
@@ -109,9 +113,7 @@ impl StreamReader {
     }
 
     fn end_line(&mut self) {
-        let has_too_many_objects = self.line.len() > MOST_OBJECTS
-            && memchr::memchr_iter(b'{', &self.line).count() > MOST_OBJECTS;
-        self.was_last_line_skipped = self.is_line_too_long || has_too_many_objects;
+        self.was_last_line_skipped = self.is_line_too_long || has_too_many_objects(&self.line);
         if let Some(read_line) = self.read_line
             && !self.was_last_line_skipped
             && let Ok(line) = str::from_utf8(&self.line)
@@ -124,4 +126,8 @@ impl StreamReader {
         self.line.clear();
         self.is_line_too_long = false;
     }
+}
+
+pub(super) fn has_too_many_objects(line: &[u8]) -> bool {
+    line.len() > MOST_OBJECTS && memchr::memchr_iter(b'{', line).count() > MOST_OBJECTS
 }

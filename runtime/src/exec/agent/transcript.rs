@@ -174,6 +174,7 @@ impl Transcript {
             }
             AgentEvent::MessagePart(text) => self.add_to_message(&text),
             AgentEvent::ToolCall { id, tool, input } => self.add_call(id, tool, input),
+            AgentEvent::ToolSucceeded { .. } => {}
             AgentEvent::ToolFailed { id, error } => self.fail_call(&id, error),
             AgentEvent::ToolRefused { id, reason } => self.refuse_call(id, reason),
             AgentEvent::TotalUsage(usage) => self.usage = Some(usage),

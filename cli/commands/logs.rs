@@ -1,0 +1,280 @@
+use std::collections::HashMap;
+use std::time::Duration;
+
+use kittyc_compiler::limits::MIB;
+use kittyc_compiler::{Code, counted, listed};
+use kittyc_engine::TaskId;
+use kittyc_runtime::service::{
+    AttemptFiles, AttemptRecord, Inspection, PageAt, TaskKind, revision,
+};
+use kittyc_runtime::{Error, MissionFolder, Project, Result};
+use serde_json::json;
+
+use super::Selector;
+use crate::console::Console;
+use crate::render::harmless;
+use crate::views::stops::step_command;
+use crate::views::transcript::TranscriptText;
+use crate::views::why;
+
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+/// With `--json`, the most of each file's end that goes into the document.
+const JSON_BYTES: u64 = 16 * MIB as u64;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A step, as `status` lists it
+    #[arg(value_name = "STEP")]
+    step: String,
+    /// Left out: the latest
+    #[arg(long, value_name = "N")]
+    attempt: Option<u32>,
+    /// Wait for more, until the step has ended or the run has stopped
+    #[arg(long, short)]
+    follow: bool,
+    /// Show what the step was given: an agent's prompt, or a command's text
+    #[arg(long, conflicts_with = "follow")]
+    prompt: bool,
+    #[command(flatten)]
+    selector: Selector,
+}
+
+pub fn run(args: Args, console: &Console) -> Result<()> {
+    if args.follow && !console.is_human() {
+        return Err(Error::new(
+            Code::UsageInvalid,
+            "`--follow` has no end, so it cannot give one JSON document",
+            "leave out `--follow` or `--json`",
+        ));
+    }
+    let (project, folder) = args.selector.open_or_latest(console)?;
+    let inspection = Inspection::open(&project, &folder)?;
+    let task = command_or_agent(&inspection, &folder, &args.step)?;
+    let mut printer = Printer::new(console);
+    if args.follow {
+        return follow(&mut printer, &project, &folder, &task, args.attempt);
+    }
+    let attempt = find_attempt(&inspection, &task, args.attempt)
+        .ok_or_else(|| no_attempt(&inspection, &task, args.attempt))?;
+    let files = inspection.files_of(&task, attempt.number);
+    if !files.folder.exists() {
+        return Err(not_here(&task, attempt));
+    }
+    console.add(json!({"mission_slug": folder.slug, "step_id": task, "attempt": attempt, "output_dir": files.folder}));
+    if args.prompt {
+        let prompt = files.prompt().ok_or_else(|| not_here(&task, attempt))?;
+        console.say(prompt.trim_end());
+        console.add(json!({"prompt": prompt}));
+    } else if console.is_human() {
+        printer.print_new_output(&files, true)?;
+        printer.end_attempt(&task, attempt);
+    } else {
+        add_outputs(console, &files)?;
+    }
+    Ok(())
+}
+
+/// A group, a list or a loop has no output of its own. It stands for the step in it, if that is the only one.
+fn command_or_agent(inspection: &Inspection, folder: &MissionFolder, name: &str) -> Result<TaskId> {
+    let named = inspection.task_named(name)?;
+    let mut workers = Vec::new();
+    for id in inspection.with_descendants(&named.id) {
+        if matches!(
+            inspection.task_named(id.as_str())?.kind,
+            TaskKind::Command | TaskKind::Agent
+        ) {
+            workers.push(id);
+        }
+    }
+    let id = &named.id;
+    match workers.as_slice() {
+        [only] => Ok(only.clone()),
+        [] => Err(Error::new(
+            Code::UsageInvalid,
+            format!("`{id}` has started no command or agent, so it has no output"),
+            format!(
+                "`{}` says what became of it",
+                step_command("why", &folder.slug, id)
+            ),
+        )),
+        [.., last] => Err(Error::new(
+            Code::UsageInvalid,
+            format!("`{id}` holds several steps: {}", listed(&workers, "and")),
+            format!(
+                "name one, as in `{}`",
+                step_command("logs", &folder.slug, last)
+            ),
+        )),
+    }
+}
+
+fn find_attempt<'i>(
+    inspection: &'i Inspection,
+    task: &TaskId,
+    number: Option<u32>,
+) -> Option<&'i AttemptRecord> {
+    let attempts = &inspection.timeline.task(task).attempts;
+    attempts.iter().rfind(|attempt| {
+        attempt.host.is_some() && number.is_none_or(|number| attempt.number == number)
+    })
+}
+
+fn no_attempt(inspection: &Inspection, task: &TaskId, wanted: Option<u32>) -> Error {
+    match (wanted, find_attempt(inspection, task, None)) {
+        (Some(wanted), Some(last)) => Error::new(
+            Code::UsageInvalid,
+            format!("`{task}` has no output of an attempt {wanted}"),
+            format!("it has had {}", counted(last.number as usize, "attempt")),
+        ),
+        _ => Error::new(
+            Code::UsageInvalid,
+            format!("`{task}` has no output, since nothing was started for it"),
+            why::about_task(task, &inspection.status_of(task)),
+        ),
+    }
+}
+
+fn not_here(task: &TaskId, attempt: &AttemptRecord) -> Error {
+    Error::new(
+        Code::FileUnreadable,
+        format!(
+            "the files of attempt {} of `{task}` are not in this checkout",
+            attempt.number
+        ),
+        format!(
+            "they are not committed; look on `{}`, unless they have been pruned",
+            attempt.host.as_deref().unwrap_or_default()
+        ),
+    )
+}
+
+/// Prints one attempt, or else the latest and each that comes after it.
+fn follow(
+    printer: &mut Printer,
+    project: &Project,
+    folder: &MissionFolder,
+    task: &TaskId,
+    only: Option<u32>,
+) -> Result<()> {
+    // This is a position among the task's attempts, since the number of one that does not count comes again.
+    let mut position = None;
+    loop {
+        let seen = revision(project, folder);
+        let inspection = Inspection::open(project, folder)?;
+        let attempts = &inspection.timeline.task(task).attempts;
+        let is_wanted =
+            |attempt: &AttemptRecord| only.is_none_or(|number| attempt.number == number);
+        position = position.or_else(|| attempts.iter().rposition(is_wanted));
+        let current = position.and_then(|at| attempts.get(at));
+        let files = current.map(|attempt| inspection.files_of(task, attempt.number));
+        let may_go_on = inspection.is_live && !inspection.run().is_finished(task);
+
+        match current.zip(files.as_ref()) {
+            Some((attempt, files)) if attempt.ended_at.is_some() || !may_go_on => {
+                printer.print_new_output(files, true)?;
+                printer.end_attempt(task, attempt);
+                if only.is_some() {
+                    return Ok(());
+                }
+                position = position.map(|at| at + 1);
+                continue;
+            }
+            None if !may_go_on && position.is_none() => {
+                return Err(no_attempt(&inspection, task, only));
+            }
+            None if !may_go_on => return Ok(()),
+            _ => {}
+        }
+        while revision(project, folder) == seen {
+            if let Some(files) = &files {
+                printer.print_new_output(files, false)?;
+            }
+            if printer.console.is_closed() {
+                return Ok(());
+            }
+            std::thread::sleep(LOOK_EVERY);
+        }
+    }
+}
+
+/// Prints an attempt's files as they grow.
+struct Printer<'c> {
+    console: &'c Console,
+    text: TranscriptText,
+    /// How much of each file has been printed, by its name.
+    offsets: HashMap<String, u64>,
+    /// The file that the last text came from.
+    current: Option<String>,
+}
+
+impl<'c> Printer<'c> {
+    fn new(console: &'c Console) -> Printer<'c> {
+        Printer {
+            console,
+            text: TranscriptText::default(),
+            offsets: HashMap::new(),
+            current: None,
+        }
+    }
+
+    fn print_new_output(&mut self, files: &AttemptFiles, has_ended: bool) -> Result<()> {
+        for output in files.outputs() {
+            let mut offset = self.offsets.get(&output.name).copied().unwrap_or(0);
+            while offset < output.bytes && !self.console.is_closed() {
+                let page = files.read(&output, PageAt::From(offset), has_ended)?;
+                if page.end == offset {
+                    break;
+                }
+                offset = page.end;
+                let mut text = String::new();
+                for entry in &page.entries {
+                    text += &self.heading(&output.name);
+                    text += &self.text.of(entry);
+                }
+                self.console.write(&text);
+            }
+            self.offsets.insert(output.name, offset);
+        }
+        Ok(())
+    }
+
+    /// Names the file, if the text before came from another. The step's own standard output needs no name at the start.
+    fn heading(&mut self, name: &str) -> String {
+        let before = self.current.replace(name.to_owned());
+        if before.as_deref().unwrap_or("step.stdout") == name {
+            return String::new();
+        }
+        format!("{}--- {name}\n", self.text.end_line())
+    }
+
+    /// What became of the attempt goes to standard error, so that standard output holds only what the step said.
+    fn end_attempt(&mut self, task: &TaskId, attempt: &AttemptRecord) {
+        self.console.write(&self.text.end_line());
+        let outcome = match (&attempt.cause, attempt.ended_at) {
+            (Some(cause), _) => cause,
+            (None, Some(_)) => "is done",
+            (None, None) => "has not ended",
+        };
+        let silence = if self.current.is_none() {
+            "; it has printed nothing"
+        } else {
+            ""
+        };
+        let line = format!(
+            "--- attempt {} of `{task}` {outcome}{silence}\n",
+            attempt.number
+        );
+        self.console.progress.print(&harmless(&line));
+        *self = Printer::new(self.console);
+    }
+}
+
+fn add_outputs(console: &Console, files: &AttemptFiles) -> Result<()> {
+    let mut outputs = Vec::new();
+    for output in files.outputs() {
+        let end = files.read_end(&output, JSON_BYTES)?;
+        outputs.push(json!({"name": output.name, "bytes": output.bytes, "skipped_bytes": end.start, "entries": end.entries}));
+    }
+    console.add(json!({"outputs": outputs}));
+    Ok(())
+}

@@ -1,0 +1,224 @@
+//! What a person does on the page. Each action is a `kittyc` command of its own, so it meets the same rules as in a
+//! terminal, and a run goes on after the page has closed.
+
+use std::collections::HashMap;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::{Arc, Mutex};
+
+use kittyc_compiler::{Code, Diagnostic};
+use serde::{Deserialize, Serialize};
+
+use crate::progress::locked;
+
+#[derive(Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Action {
+    Answer {
+        question: String,
+        value: String,
+        note: Option<String>,
+    },
+    Resume {
+        rerun: Option<String>,
+        accepts_changes: bool,
+    },
+    Cancel {
+        reason: Option<String>,
+        skips_cleanups: bool,
+    },
+    AcceptProposal {
+        id: String,
+        note: Option<String>,
+    },
+    RejectProposal {
+        id: String,
+        note: Option<String>,
+    },
+}
+
+/// Why a command or a request has failed. It has the fields of an error in `--json`.
+#[derive(Clone, Hash, Serialize, Deserialize)]
+pub struct Problem {
+    pub code: String,
+    pub message: String,
+    pub help: Option<String>,
+    pub notes: Vec<String>,
+}
+
+impl From<&Diagnostic> for Problem {
+    fn from(diagnostic: &Diagnostic) -> Problem {
+        Problem {
+            code: diagnostic.code.name().to_owned(),
+            message: diagnostic.message.clone(),
+            help: diagnostic.help.clone(),
+            notes: diagnostic.notes.clone(),
+        }
+    }
+}
+
+/// The commands that the page has left running for one mission.
+#[derive(Clone, Default, Hash, Serialize)]
+pub struct Launches {
+    pub running: usize,
+    /// Why the latest could not do its work. The log does not say that.
+    pub problem: Option<Problem>,
+}
+
+pub struct Actions {
+    kittyc: PathBuf,
+    root: PathBuf,
+    /// By the mission's slug.
+    launches: Arc<Mutex<HashMap<String, Launches>>>,
+}
+
+impl Action {
+    /// Values are joined to their flags, or follow `--`, so that none is taken for a flag.
+    fn arguments(&self, slug: &str) -> Vec<String> {
+        let option = |name: &str, value: &Option<String>| {
+            value.as_ref().map(|value| format!("--{name}={value}"))
+        };
+        let flag = |name: &str, is_set: bool| is_set.then(|| format!("--{name}"));
+        let (command, options, values) = match self {
+            Action::Answer {
+                question,
+                value,
+                note,
+            } => ("answer", vec![option("note", note)], vec![question, value]),
+            Action::Resume {
+                rerun,
+                accepts_changes,
+            } => (
+                "resume",
+                vec![
+                    option("rerun", rerun),
+                    flag("accept-changes", *accepts_changes),
+                ],
+                vec![],
+            ),
+            Action::Cancel {
+                reason,
+                skips_cleanups,
+            } => (
+                "cancel",
+                vec![
+                    option("reason", reason),
+                    flag("no-cleanup", *skips_cleanups),
+                ],
+                vec![],
+            ),
+            Action::AcceptProposal { id, note } => {
+                ("retrospect accept", vec![option("note", note)], vec![id])
+            }
+            Action::RejectProposal { id, note } => {
+                ("retrospect reject", vec![option("note", note)], vec![id])
+            }
+        };
+        let mut arguments: Vec<String> = command.split(' ').map(str::to_owned).collect();
+        arguments.extend(["--json".to_owned(), format!("--mission={slug}")]);
+        arguments.extend(options.into_iter().flatten());
+        arguments.push("--".to_owned());
+        arguments.extend(values.into_iter().cloned());
+        arguments
+    }
+
+    fn runs_steps(&self) -> bool {
+        matches!(self, Action::Resume { .. } | Action::Cancel { .. })
+    }
+}
+
+impl Actions {
+    pub fn new(root: PathBuf) -> io::Result<Actions> {
+        Ok(Actions {
+            kittyc: std::env::current_exe()?,
+            root,
+            launches: Arc::default(),
+        })
+    }
+
+    pub fn launches(&self, slug: &str) -> Launches {
+        locked(&self.launches)
+            .get(slug)
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    /// An action that runs steps is only started. `launches` tells what has become of it.
+    pub fn carry_out(&self, slug: &str, action: &Action) -> Result<(), Problem> {
+        let child = self
+            .spawn(slug, action)
+            .map_err(|error| could_not_run(&error.to_string()))?;
+        if !action.runs_steps() {
+            return outcome(child.wait_with_output());
+        }
+        let (launches, slug) = (self.launches.clone(), slug.to_owned());
+        let update = move |change: &dyn Fn(&mut Launches)| {
+            change(locked(&launches).entry(slug.clone()).or_default())
+        };
+        update(&|launches| {
+            launches.running += 1;
+            launches.problem = None;
+        });
+        std::thread::spawn(move || {
+            let problem = outcome(child.wait_with_output())
+                .err()
+                .filter(|problem| !is_in_the_log(problem));
+            update(&|launches| {
+                launches.running -= 1;
+                launches.problem.clone_from(&problem);
+            });
+        });
+        Ok(())
+    }
+
+    /// In a process group of its own, where Ctrl-C at the server's terminal does not reach it.
+    fn spawn(&self, slug: &str, action: &Action) -> io::Result<Child> {
+        Command::new(&self.kittyc)
+            .args(action.arguments(slug))
+            .current_dir(&self.root)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()
+    }
+}
+
+fn outcome(output: io::Result<Output>) -> Result<(), Problem> {
+    #[derive(Deserialize)]
+    struct Envelope {
+        #[serde(default)]
+        errors: Vec<Problem>,
+    }
+    let output = output.map_err(|error| could_not_run(&error.to_string()))?;
+    let envelope: Envelope = serde_json::from_slice(&output.stdout)
+        .map_err(|_| could_not_run(&output.status.to_string()))?;
+    envelope.errors.into_iter().next().map_or(Ok(()), Err)
+}
+
+fn could_not_run(cause: &str) -> Problem {
+    let failed = Diagnostic::new(
+        Code::IoFailed,
+        format!("kittyc could not carry that out: {cause}"),
+    );
+    Problem::from(&failed.help("give the command in a terminal, which shows more"))
+}
+
+/// The page shows these as the run's own state.
+fn is_in_the_log(problem: &Problem) -> bool {
+    const OUTCOMES_OF_A_RUN: [Code; 8] = [
+        Code::AuditRejected,
+        Code::CompletionBlocked,
+        Code::Interrupted,
+        Code::InvariantBroken,
+        Code::MissionStopped,
+        Code::RunCanceled,
+        Code::StepFailed,
+        Code::StepLimitExceeded,
+    ];
+    OUTCOMES_OF_A_RUN
+        .iter()
+        .any(|code| code.name() == problem.code)
+}

@@ -1,0 +1,233 @@
+//! A run, opened once in order to look at its steps. It reads, and writes nothing.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use kittyc_compiler::{Action, Binding, Code, Diagnostic, listed};
+use kittyc_engine::event::changes::StepChanged;
+use kittyc_engine::facts::ChangedFile;
+use kittyc_engine::{Role, Run, Task, TaskChanges, TaskId, TaskStatus, task_status};
+use serde::Serialize;
+
+use super::driver::{Caller, host_without_driver_lock};
+use super::logs::AttemptFiles;
+use super::status::{self, Depth, MissionStatus};
+use super::timeline::Timeline;
+use super::view::RunView;
+use super::why::failure_output;
+use crate::host::Host;
+use crate::store::Journal;
+use crate::store::attempt_files::DIFF_FILE;
+use crate::threads::locked;
+use crate::{MissionFolder, Project, Result, files, history, workspaces};
+
+pub struct Inspection<'a> {
+    host: Host<'a>,
+    pub timeline: Timeline,
+    /// A kittyc is driving the run.
+    pub is_live: bool,
+}
+
+/// A task's place in the run's graph.
+#[derive(Serialize)]
+pub struct TaskOutline {
+    pub id: TaskId,
+    pub title: String,
+    pub kind: TaskKind,
+    pub parent: Option<TaskId>,
+    pub needs: Vec<TaskId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskKind {
+    Command,
+    Agent,
+    Audit,
+    Stop,
+    Retrospective,
+    Group,
+    List,
+    Loop,
+}
+
+/// What one command or agent has changed in one working tree.
+#[derive(Serialize)]
+pub struct StepDiff {
+    pub step_id: TaskId,
+    /// The changes are those from the step's first start to the end of this attempt.
+    pub attempt: u32,
+    pub files: Vec<ChangedFile>,
+    /// None if the attempt was made in another checkout, or has been pruned.
+    pub patch: Option<String>,
+}
+
+/// A number that changes when a mission's log grows, or a kittyc takes it up or lets it go.
+pub fn revision(project: &Project, folder: &MissionFolder) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    if let Ok(log) = folder.logs(project).live.metadata() {
+        (log.len(), log.modified().ok()).hash(&mut hasher);
+    }
+    (&folder.slug, files::is_locked(&folder.driver_lock(project))).hash(&mut hasher);
+    hasher.finish()
+}
+
+impl<'a> Inspection<'a> {
+    pub fn open(project: &'a Project, folder: &MissionFolder) -> Result<Inspection<'a>> {
+        // The lock is tested first, so that a run which ends meanwhile is not taken for one that has crashed.
+        let is_live = files::is_locked(&folder.driver_lock(project));
+        let journal = Journal::open(project, folder)?;
+        let run = history::started_run(&journal)?;
+        let timeline = Timeline::of(&run, journal.chain().in_order());
+        let host = host_without_driver_lock(&Caller::onlooker(project), journal, run)?;
+        Ok(Inspection {
+            host,
+            timeline,
+            is_live,
+        })
+    }
+
+    pub fn run(&self) -> &Run {
+        self.host.state().run()
+    }
+
+    pub fn view(&self) -> RunView {
+        RunView::from_outside(&self.host)
+    }
+
+    pub fn status(&self) -> MissionStatus {
+        let workbench = &self.host.workbench;
+        status::read(
+            workbench.context.project,
+            &locked(&workbench.journal),
+            Depth::Full,
+        )
+    }
+
+    /// None unless the task has failed and has said something.
+    pub fn failure_output(&self, id: &TaskId) -> Option<String> {
+        failure_output(self.host.workbench.context.project, self.run(), id)
+    }
+
+    /// Every task, each followed by those in it.
+    pub fn outline(&self) -> Vec<TaskOutline> {
+        let schedule = self.host.state().schedule();
+        let ids = self.run().all_tasks();
+        let tasks = ids.iter().filter_map(|id| schedule.task(id.as_str()));
+        tasks.map(|task| self.outline_of(task)).collect()
+    }
+
+    /// The task that a person names, by its path or by the id of its step.
+    pub fn task_named(&self, name: &str) -> Result<TaskOutline> {
+        let program = &self.host.workbench.program;
+        let schedule = self.host.state().schedule();
+        if let Some(task) = schedule.task_named(program, name) {
+            return Ok(self.outline_of(task));
+        }
+        let slug = &self.host.workbench.folder.slug;
+        let of_that_step = schedule
+            .tasks()
+            .filter(|task| program.mission.steps[task.step].id == name);
+        let candidates: Vec<&TaskId> = of_that_step.map(|task| &task.id).collect();
+        let unknown = if candidates.is_empty() {
+            Diagnostic::new(
+                Code::UsageInvalid,
+                format!("the run of `{slug}` has no step `{name}`"),
+            )
+            .suggest(name, schedule.tasks().map(|task| task.id.as_str()))
+            .help(format!("`kittyc status --mission {slug}` lists its steps"))
+        } else {
+            Diagnostic::new(
+                Code::UsageInvalid,
+                format!("`{name}` has run in several places"),
+            )
+            .help(format!("name one: {}", listed(candidates, "or")))
+        };
+        Err(unknown.into())
+    }
+
+    fn outline_of(&self, task: &Task) -> TaskOutline {
+        let program = &self.host.workbench.program;
+        let step = &program.mission.steps[task.step];
+        let is_stop = matches!(
+            program.options.steps[task.step].flow.binding,
+            Some(Binding::Stop { .. })
+        );
+        let kind = match (task.role, &step.action) {
+            (Role::Packages | Role::List, _) => TaskKind::List,
+            (Role::Loop, _) => TaskKind::Loop,
+            (Role::Group, _) => TaskKind::Group,
+            (Role::Work, _) if is_stop => TaskKind::Stop,
+            (Role::Work, Action::Shell { .. }) => TaskKind::Command,
+            (Role::Work, Action::Agent(_)) => TaskKind::Agent,
+            (Role::Work, Action::Approval { .. }) => TaskKind::Audit,
+            (Role::Work, Action::Retrospective) => TaskKind::Retrospective,
+        };
+        TaskOutline {
+            id: task.id.clone(),
+            title: step.title.clone(),
+            kind,
+            parent: task.parent.clone(),
+            needs: self
+                .host
+                .state()
+                .schedule()
+                .needs_of(&task.id)
+                .cloned()
+                .collect(),
+        }
+    }
+
+    pub fn status_of(&self, id: &TaskId) -> TaskStatus {
+        task_status(&self.host.workbench.program, self.host.state(), id)
+    }
+
+    /// The task and all those in it, each before the ones that it holds.
+    pub fn with_descendants(&self, id: &TaskId) -> Vec<TaskId> {
+        let mut all = vec![id.clone()];
+        for child in self.run().task(id).children() {
+            all.extend(self.with_descendants(child));
+        }
+        all
+    }
+
+    pub fn files_of(&self, id: &TaskId, attempt: u32) -> AttemptFiles {
+        let workbench = &self.host.workbench;
+        let secrets = workbench.context.secrets.as_ref().clone();
+        AttemptFiles::in_folder(workbench.attempts.folder(id, attempt), secrets)
+    }
+
+    /// The recorded changes of a task and of those in it. Each patch is cut after `most_bytes`.
+    pub fn diffs(&self, id: &TaskId, most_bytes: usize) -> Vec<StepDiff> {
+        let tasks = self.with_descendants(id);
+        let changes = tasks.iter().filter_map(|id| self.run().changes.get(id));
+        let diff = |changed: &StepChanged| StepDiff {
+            step_id: changed.step_id.clone(),
+            attempt: changed.attempt,
+            files: changed.files.clone(),
+            patch: self.patch_of(changed, most_bytes),
+        };
+        changes
+            .flat_map(TaskChanges::all)
+            .map(|changed| diff(changed))
+            .collect()
+    }
+
+    fn patch_of(&self, changed: &StepChanged, most_bytes: usize) -> Option<String> {
+        if changed.files.is_empty() {
+            return Some(String::new());
+        }
+        let workbench = &self.host.workbench;
+        let file = workbench
+            .attempts
+            .folder(&changed.step_id, changed.attempt)
+            .join(DIFF_FILE);
+        // One byte more than is kept shows that there is more.
+        let patch = files::read_start(&file, most_bytes + 1)
+            .ok()
+            .or(changed.diff.clone())?;
+        Some(workspaces::cut(
+            &workbench.context.secrets.masked(&patch),
+            most_bytes,
+        ))
+    }
+}

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import projects
+from browser import served
 from measure import Cost, Scratch, costs, shown
 
 Row = tuple[str, str, str, str]
@@ -318,6 +319,64 @@ def editor(new: New) -> Iterator[Row]:
     yield "Edit to diagnostics, 100 steps and an invariant, p95", shown(latency), "", ""
 
 
+def page(new: New) -> Iterator[Row]:
+    run_chain = "kittyc run chain --mode autonomous --mission"
+
+    project = new()
+    projects.logs(project.root, missions=400, events=63)
+    with served(project) as ui:
+        yield "The page lists 400 Spec Kitty missions", str(ui.cost("", "li:nth-child(400)", "")), "", ""
+
+    project = new()
+    projects.mission(project.root, 7, "run: 'true'")
+    for number in range(400):
+        project.once(f"{run_chain} m{number}")
+    with served(project) as ui:
+        yield "The page lists 400 runs", str(ui.cost("", "li:nth-child(400)", "")), "", ""
+
+    project = new()
+    projects.mission(project.root, 1000, "run: 'true'")
+    project.once(f"{run_chain} demo")
+    with served(project) as ui:
+        for view in ("graph", "timeline"):
+            cost = ui.cost(f"mission=demo&view={view}", '[data-step="retrospective"]', "")
+            yield f"The page shows the {view} of 1,000 steps", str(cost), "", ""
+
+    project = new()
+    projects.agent_stream(project.root, "claude", megabytes=100, added_lines=0)
+    project.once(f"{run_chain} demo")
+    with served(project) as ui:
+        cost = ui.cost("mission=demo&step=s0", ".message:last-child", "All done.")
+        yield "The page opens a 100 MB transcript at its end", str(cost), "", ""
+
+    project = new()
+    projects.mission(project.root, 11, "run: until test -e $KITTYC_STEP; do sleep 0.01; done")
+    with (
+        subprocess.Popen(
+            f"{run_chain} demo --json".split(), cwd=project.root, env=project.env, stdout=subprocess.DEVNULL
+        ),
+        served(project) as ui,
+    ):
+        ui.cost("mission=demo", ".heading", "0 of ", runs=1)
+        delay = ui.longest_delay([project.root / f"s{number}" for number in range(9)])
+        (project.root / "s9").touch()
+        yield "From a step's end to the page, the longest of 9", shown(delay), "", ""
+
+    project = new()
+    projects.mission(project.root, 7)
+    rounds = [
+        [project.once(f"{binary} check chain") for binary in ("kittyc", "kittyc-without-page")]
+        for _ in range(499)
+    ]
+    ours, without = (statistics.median(times) for times in zip(*rounds, strict=True))
+    yield (
+        "`check`, 7 steps",
+        shown(ours),
+        f"Built without the page: {shown(without)}",
+        f"{(ours - without) * 1000:+.2f} ms",
+    )
+
+
 GROUPS = {
     group.__name__: group
     for group in [
@@ -337,6 +396,7 @@ GROUPS = {
         summary,
         streams,
         editor,
+        page,
     ]
 }
 PARSER = argparse.ArgumentParser(prog="bench/run", description=__doc__)

@@ -7,6 +7,7 @@ mod progress;
 mod prompt;
 mod render;
 mod target;
+#[cfg(feature = "page")]
 mod ui;
 mod views;
 mod watcher;

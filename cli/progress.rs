@@ -10,7 +10,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use kittyc_runtime::StepEnd;
 
 use crate::render::one_line;
-use crate::views::times::duration;
+use crate::render::times::duration;
 
 #[derive(Default)]
 pub struct Progress {

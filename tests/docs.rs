@@ -60,6 +60,7 @@ fn pages() -> impl Iterator<Item = std::path::PathBuf> {
     let manual = fs::read_dir(Path::new(REPOSITORY).join("docs"))
         .unwrap()
         .map(|entry| entry.unwrap().path());
+    let manual = manual.filter(|path| path.extension().is_some_and(|ending| ending == "md"));
     manual.chain([Path::new(REPOSITORY).join("README.md")])
 }
 

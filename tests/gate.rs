@@ -255,6 +255,6 @@ fn gates_that_share_a_report_take_turns() {
     assert!(
         project
             .expect(0, &format!("({second}) & kittyc gate slow; wait"))
-            .contains("did not fail when work started: `t`")
+            .contains("these tests fail: `t`")
     );
 }

@@ -31,7 +31,8 @@ fn source_files(path: &Path) -> Vec<PathBuf> {
         return vec![];
     }
     if path.is_file() {
-        return vec![path.to_owned()];
+        let is_rust = path.extension().is_some_and(|ending| ending == "rs");
+        return Vec::from_iter(is_rust.then(|| path.to_owned()));
     }
     let entries = fs::read_dir(path).unwrap();
     entries

@@ -2,8 +2,10 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod advice;
 mod agents;
 mod built_in;
+mod cancel;
 mod changes;
 mod check;
 mod check_adoption;
@@ -27,10 +29,13 @@ mod mission_rules;
 mod mission_tests;
 mod mode;
 mod next;
+mod notify;
+mod page_server;
 mod policy;
 mod policy_paths;
 mod project;
 mod proofs;
+mod prune;
 mod real_projects;
 mod recording;
 mod retrospective;
@@ -39,4 +44,5 @@ mod run;
 mod survival;
 mod test_reports;
 mod typed_answers;
+mod watching;
 mod workspaces;

@@ -97,6 +97,11 @@ impl Project {
         self.json(0, "status --mission demo")["missions"][0]["steps"].take()
     }
 
+    /// The state of the run of `demo`.
+    pub fn run_state(&self) -> Value {
+        self.json(0, "status --mission demo")["missions"][0]["run"]["state"].take()
+    }
+
     pub fn file(self, name: &str, content: impl AsRef<[u8]>) -> Project {
         self.write(name, content);
         self
@@ -235,9 +240,17 @@ impl Project {
     }
 
     fn steady(&self, text: &str) -> String {
-        static VARYING: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
+        static VARYING: LazyLock<[(Regex, &str); 9]> = LazyLock::new(|| {
             [
                 (r"\(\d+\.\ds\)", "(0.0s)"),
+                (r"  \d\.\ds\b", "  0.0s"),
+                (
+                    r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC",
+                    "2026-05-01 10:00:00 UTC",
+                ),
+                (r"\b\d+[mhd] ago\b", "just now"),
+                (r"just now  +", "just now  "),
+                (r"UPDATED +", "UPDATED   "),
                 (r"\b[0-9a-f]{32}\b", "RUN"),
                 (r"\b[0-9A-Z]{26}\b", "ULID"),
                 (r"-0[0-9A-Z]{7}\b", "-MID8"),

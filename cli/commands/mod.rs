@@ -27,6 +27,7 @@ mod run_flags;
 mod schema;
 mod status;
 mod test;
+#[cfg(feature = "page")]
 mod ui;
 mod why;
 
@@ -44,8 +45,9 @@ macro_rules! commands {
         pub enum Command { $($(#[$about])* $name($module::Args)),* }
 
         impl Command {
+            #[allow(unused_doc_comments, reason = "an arm needs its command's `cfg`, and gets its help with that")]
             pub fn run(self, console: &Console) -> Result<()> {
-                match self { $(Command::$name(args) => $module::run(args, console)),* }
+                match self { $($(#[$about])* Command::$name(args) => $module::run(args, console)),* }
             }
         }
     };
@@ -71,6 +73,7 @@ commands! {
     /// Show what a step has changed
     Diff(diff),
     /// Follow and steer the runs in a browser, or export one as an HTML file
+    #[cfg(feature = "page")]
     Ui(ui),
     /// End a run for good, live or paused
     Cancel(cancel),

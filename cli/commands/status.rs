@@ -40,7 +40,12 @@ fn show_one(console: &Console, project: &Project, folder: &MissionFolder) {
     };
     let view = view_unless_complete(project, folder, &mission);
     if console.is_human() {
-        words::say_mission(console, &mission, &package_cards(project, folder, &mission));
+        words::say_mission(
+            console,
+            project,
+            &mission,
+            &package_cards(project, folder, &mission),
+        );
         if let Some(view) = &view {
             console.say("");
             stops::say_all(console, view);

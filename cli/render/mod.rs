@@ -4,6 +4,7 @@ mod github;
 mod human;
 mod json;
 mod sarif;
+pub mod times;
 
 use std::path::{Path, PathBuf};
 

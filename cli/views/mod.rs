@@ -11,7 +11,6 @@ pub mod retrospective;
 pub mod status;
 pub mod stops;
 pub mod summary;
-pub mod times;
 pub mod transcript;
 pub mod usage;
 pub mod why;

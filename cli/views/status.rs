@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use kittyc_compiler::counted;
 use kittyc_engine::policy::word;
-use kittyc_runtime::Lane;
 use kittyc_runtime::retrospective::{RetrospectiveState, RetrospectiveStatus};
 use kittyc_runtime::service::{
     Attention, Holder, MissionStatus, PackageCard, StepDetails, StepStatus, Urgency,
 };
+use kittyc_runtime::{Lane, Project};
 use serde_json::{Value, json};
 
-use super::{stops, times, usage, worktrees};
+use super::{stops, usage, worktrees};
 use crate::console::Console;
-use crate::render::{one_line, table};
+use crate::render::{one_line, table, times};
 
 /// One mission in the list of all. The terminal and the page show the same.
 #[derive(serde::Serialize)]
@@ -239,7 +239,12 @@ pub fn lane_counts(mission: &MissionStatus) -> String {
     }
 }
 
-pub fn say_mission(console: &Console, mission: &MissionStatus, packages: &[PackageCard]) {
+pub fn say_mission(
+    console: &Console,
+    project: &Project,
+    mission: &MissionStatus,
+    packages: &[PackageCard],
+) {
     let slug = &mission.mission_slug;
     match &mission.run {
         Some(run) => {
@@ -270,7 +275,7 @@ pub fn say_mission(console: &Console, mission: &MissionStatus, packages: &[Packa
             console.say(format!("\n{title}\n{}", table(&rows)));
         }
     }
-    say_output_of_failures(console, mission);
+    say_output_of_failures(console, project, mission);
     worktrees::say(console, &mission.worktrees);
     if let Some(totals) = usage::totals(&mission.run_usage) {
         console.say(format!("\n{totals}"));
@@ -355,19 +360,22 @@ pub fn holder_note(holder: &Holder) -> String {
     format!("{who}on {}, {process}", holder.host)
 }
 
-fn say_output_of_failures(console: &Console, mission: &MissionStatus) {
+fn say_output_of_failures(console: &Console, project: &Project, mission: &MissionStatus) {
     let mut rows = Vec::new();
     for ((id, step), details) in mission.steps.iter().zip(&mission.step_details) {
-        if let Some(folder) = details
+        let folder = details
             .output_dir
             .as_ref()
-            .filter(|folder| step.state == "failed" && folder.exists())
+            .map(|folder| project.root.join(folder));
+        if let Some(folder) = folder
+            && step.state == "failed"
+            && folder.exists()
         {
             let command = stops::step_command("logs", &mission.mission_slug, &id.as_str().into());
             rows.push(format!(
                 "  {}\n    {}",
                 console.command(&command),
-                console.path(folder)
+                console.path(&folder)
             ));
         }
     }

@@ -5,7 +5,7 @@ use kittyc_engine::{Ending, Question, TaskId, TaskStatus};
 use kittyc_runtime::service::{Finding, LastMove, QuestionRecord};
 
 use super::stops::holder;
-use super::times;
+use crate::render::times;
 
 pub fn sentence(finding: &Finding) -> String {
     match finding {

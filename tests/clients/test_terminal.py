@@ -34,6 +34,36 @@ def test_an_audit_takes_only_what_is_typed_at_it(project):
     assert run.wait() == 4 and not (project.root / "published").exists()
 
 
+def at_the_audit(project):
+    project.write("mission.yaml", MISSION)
+    project.write("built", "")
+    run = on_terminal(project, "kittyc run mission.yaml --mode autonomous")
+    run.expect("empty to answer later")
+    return run
+
+
+def test_a_run_at_its_prompt_goes_on_after_an_answer_from_elsewhere(project):
+    run = at_the_audit(project)
+    project.sh("kittyc answer approve")
+    run.expect("is complete")
+    assert run.wait() == 0 and (project.root / "published").exists()
+
+
+def test_a_run_at_its_prompt_can_be_canceled_from_elsewhere(project):
+    run = at_the_audit(project)
+    project.sh("kittyc cancel")
+    run.expect("RUN_CANCELED")
+    assert run.wait() == 4
+
+
+def test_ctrl_d_answers_later_and_ctrl_c_interrupts(project):
+    for key, said, status in [("d", "Paused for an answer", 3), ("c", "INTERRUPTED", 130)]:
+        run = at_the_audit(project)
+        run.sendcontrol(key)
+        run.expect(said)
+        assert run.wait() == status
+
+
 def test_a_term_is_settled_by_its_number(project):
     senses = "".join(
         f"- {{surface: lane, definition: {sense}, status: active}}\n" for sense in ["One", "Two"]

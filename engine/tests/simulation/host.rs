@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use jiff::Timestamp;
 use kittyc_compiler::Target;
-use kittyc_engine::event::{Event, Fault, Recorded, Started, StepResult};
+use kittyc_engine::event::{CancelRequest, Event, Fault, Recorded, Started, StepResult};
 use kittyc_engine::facts::{LaneEdge, ModeSignals, Permission};
 use kittyc_engine::policy::Recorder;
 use kittyc_engine::{
@@ -174,6 +174,34 @@ impl<'m, M: Model> Host<'m, M> {
         self.fail_test("`resume` does not get on")
     }
 
+    /// Cancels the run from outside, as a crash has left it, and takes it to its end.
+    pub fn cancel_and_end(&mut self) {
+        if self.state.run().ending.is_some() {
+            return;
+        }
+        self.step(Trigger::Cancel(CancelRequest::default()));
+        let canceled_at = self.disk.log.len();
+        if !matches!(self.run_to_the_end(), Ending::Canceled(_)) {
+            self.fail_test("a canceled run has ended in another way");
+        }
+        let program = &self.mission.program;
+        for recorded in &self.disk.log[canceled_at..] {
+            if let Event::NextStepIssued(issued) = &recorded.event
+                && let Some(task) = self.state.schedule().task(issued.step_id.as_str())
+                && !self
+                    .state
+                    .schedule()
+                    .with_parents(task)
+                    .any(|around| around.is_cleanup(program))
+            {
+                self.fail_test(&format!("`{}` has started after `cancel`", task.id));
+            }
+        }
+        if let Err(violation) = self.disk.model.check_at_rest() {
+            self.fail_test(&violation);
+        }
+    }
+
     /// A new process, which knows only the disk.
     fn resume(&mut self, rerun: Vec<String>) {
         self.state = self.disk.fresh_state(self.mission);
@@ -323,7 +351,7 @@ impl<'m, M: Model> Host<'m, M> {
     }
 
     fn random_failure(&mut self, job: &Job) -> Option<Failure> {
-        if is_stopped_by(self.state.interrupts(), job.is_cleanup) {
+        if is_stopped_by(self.state.stop_level(), job.is_cleanup) {
             return Some(failure(StepResult::Interrupted));
         }
         match self.rng.u8(0..24) {

@@ -67,6 +67,22 @@ fn crash_and_resume<M: Model>(most_crashes: usize, draw: impl Fn(&mut Rng) -> (R
 }
 
 #[test]
+fn a_run_that_is_canceled_after_any_event_starts_only_clean_ups_and_ends() {
+    for seed in 0..seeds() {
+        let mut rng = Rng::with_seed(seed);
+        let (mission, outlines) = nested::random(&mut rng);
+        let disk = Disk::new(&mission, NestedModel::new(outlines));
+        let mut undisturbed = Host::new(&mission, disk, rng.fork());
+        undisturbed.keep_snapshots();
+        undisturbed.run_to_the_end();
+
+        for disk in rng.choose_multiple(undisturbed.into_snapshots(), 12) {
+            Host::new(&mission, disk, rng.fork()).cancel_and_end();
+        }
+    }
+}
+
+#[test]
 fn the_same_inputs_give_the_same_log() {
     let mission = missions::random(&mut Rng::with_seed(1));
     let log = || {

@@ -71,7 +71,6 @@ pub struct StepStatus {
 
 #[derive(Serialize)]
 pub struct RunDetails {
-    pub name: String,
     pub started_at: Timestamp,
     /// The time of its latest event.
     pub updated_at: Timestamp,
@@ -93,8 +92,8 @@ pub struct StepDetails {
     pub ended_at: Option<Timestamp>,
     /// Set while an attempt is open.
     pub holder: Option<Holder>,
-    /// The folder of its latest attempt's prompt and output.
-    pub output_dir: Option<PathBuf>,
+    /// The folder of its latest attempt's prompt and output, from the project's root.
+    pub output_dir: Option<String>,
     /// For a group, a list or a loop that has begun.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub progress: Option<TaskProgress>,
@@ -261,7 +260,6 @@ impl RunDetails {
     fn of(run: &Run, journal: &Journal) -> Option<RunDetails> {
         let updated_at = journal.chain().head()?.at;
         Some(RunDetails {
-            name: run.started.name.clone(),
             started_at: journal.chain().in_order().next()?.at,
             updated_at,
             ended_at: run.ending.as_ref().map(|_| updated_at),
@@ -270,7 +268,8 @@ impl RunDetails {
 }
 
 impl StepDetails {
-    fn of(run: &Run, id: &TaskId, history: &TaskHistory, folders: &AttemptFolders) -> StepDetails {
+    fn of(project: &Project, run: &Run, id: &TaskId, history: &TaskHistory) -> StepDetails {
+        let folders = AttemptFolders::of(project, &run.id);
         let task = run.task(id);
         let holder = task.state.open_attempt().map(|issued| {
             let folder = folders.folder(id, issued.attempt);
@@ -294,7 +293,7 @@ impl StepDetails {
             holder,
             output_dir: history
                 .last_started_attempt()
-                .map(|attempt| folders.folder(id, attempt.number)),
+                .map(|attempt| project.relative(&folders.folder(id, attempt.number))),
             progress: task.body.as_ref().map(|_| TaskProgress {
                 finished: children
                     .iter()
@@ -322,10 +321,9 @@ impl MissionStatus {
 
     fn add_step_details(&mut self, project: &Project, run: &Run, journal: &Journal) {
         let timeline = Timeline::of(run, journal.chain().in_order());
-        let folders = AttemptFolders::of(project, &run.id);
         for id in run.all_tasks() {
             self.step_details
-                .push(StepDetails::of(run, &id, timeline.task(&id), &folders));
+                .push(StepDetails::of(project, run, &id, timeline.task(&id)));
         }
     }
 

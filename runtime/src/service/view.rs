@@ -59,6 +59,7 @@ impl RunView {
     pub(super) fn of(host: &Host, is_live: bool) -> RunView {
         let run = host.state().run();
         let stops = host.stops(is_live);
+        let lanes = lanes_in(&locked(&host.workbench.journal));
         let project = host.workbench.context.project;
         let workspace_root = |issued: &Arc<Issued>| {
             let workspace = run.workspace_of(&issued.step_id)?;
@@ -73,7 +74,7 @@ impl RunView {
             mission_id: Some(run.started.mission_id.clone()),
             run_id: Some(run.id.clone()),
             origin: Some(run.source.entry.clone()),
-            lanes: lanes_in(&locked(&host.workbench.journal)),
+            lanes,
             stops,
             usage: UsageTotals::from(&run.used),
             output: match &run.ending {

@@ -15,6 +15,7 @@ const LOOK_EVERY: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: 100_000_000,
 };
+const ESCAPE: u8 = 0x1b;
 /// A terminal holds no longer line.
 const LINE_BYTES: usize = 4096;
 
@@ -65,6 +66,9 @@ fn read_line(progress: &Progress, prompt: &str, is_moot: &dyn Fn() -> bool) -> O
         let mut buffer = [0; LINE_BYTES];
         let length = rustix::io::read(&terminal, &mut buffer).unwrap_or(0);
         match buffer[..length].strip_suffix(b"\n") {
+            Some(line) if line.contains(&ESCAPE) => progress.print(&format!(
+                "The arrow keys do not work here; Backspace, Ctrl-W and Ctrl-U do. Type it again.\n{prompt}: "
+            )),
             Some(line) => return Some(String::from_utf8_lossy(line).into_owned()),
             None => break,
         }

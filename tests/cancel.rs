@@ -2,6 +2,8 @@
 
 use crate::project::{DONE, MISTAKE, PAUSED, Project, REFUSED, RUN};
 
+/// The exit status of a `next` that has nothing more to give.
+const BLOCKED: i32 = 1;
 const START: &str = "run mission.yaml --mission demo";
 const SLOW: &str = "id: work, run: echo $$ > pid; sleep 600";
 const TIDY: &str = "id: tidy, depends_on: work, always: true, run: echo tidied >> trace";
@@ -19,7 +21,10 @@ fn it_reaches_a_live_run_which_stops_its_step_and_cleans_up() {
         "KITTYC_ACTOR=ada kittyc cancel --reason 'wrong branch'",
     );
 
-    assert!(said.ends_with("demo is canceled.\n"), "{said}");
+    assert!(
+        said.ends_with("demo was canceled by ada: wrong branch\n"),
+        "{said}"
+    );
     assert_eq!(run.wait().unwrap().code(), Some(REFUSED));
     assert!(!project.is_alive("pid") && !project.has("later"));
     assert_eq!(project.read("trace"), "tidied\n");
@@ -159,14 +164,36 @@ fn a_clean_up_that_is_handed_out_is_waited_for() {
     project.expect(PAUSED, RUN);
 
     project.expect(PAUSED, "kittyc cancel");
-    project.sh("kittyc next --agent ada --result success");
+    let reported = project.json(BLOCKED, "next --agent ada --result success");
+
+    assert_eq!(reported["error_code"], "RUN_CANCELED");
 
     assert_eq!(project.steps()["tidy"]["state"], "done");
     assert_eq!(project.run_state(), "canceled");
 }
 
 #[test]
-fn neither_a_step_nor_a_completed_run_can_be_canceled_by_mistake() {
+fn work_in_the_merge_queue_stays_in_its_worktree_and_holds_no_clean_up_back() {
+    let blocked = "id: work, workspace: isolated, run: echo theirs > list";
+    let isolated_tidy =
+        "id: first, depends_on: work, always: true, workspace: isolated, run: touch made";
+    let tidy = "id: tidy, depends_on: first, always: true, run: echo tidied >> trace";
+    let project = Project::with_steps(&[blocked, isolated_tidy, tidy], "")
+        .file("list", "old\n")
+        .in_git()
+        .file("list", "mine\n");
+    project.expect(PAUSED, RUN);
+
+    let canceled = project.json(DONE, "cancel");
+
+    assert_eq!(canceled["worktrees"].as_array().unwrap().len(), 2);
+    assert_eq!(project.read("trace"), "tidied\n");
+    assert_eq!(project.read("list"), "mine\n");
+    assert_eq!(project.steps()["work"]["state"], "done");
+}
+
+#[test]
+fn a_step_cannot_cancel_and_a_completed_run_cannot_be_canceled() {
     let project = Project::with_steps(&["id: work, run: '! kittyc cancel 2> said'"], "");
     project.expect(DONE, RUN);
 

@@ -66,3 +66,13 @@ fn a_command_that_hangs_is_stopped_and_the_run_is_not_affected() {
         "{said}"
     );
 }
+
+#[test]
+fn the_command_can_itself_take_the_run_further() {
+    let notify = "notify: '[ $KITTYC_EVENT != failed ] || kittyc cancel --mission $KITTYC_MISSION'";
+    let project = project(&["id: work, run: 'false'"], "").file(".kittify/kittyc.yaml", notify);
+
+    assert!(!project.expect(REFUSED, RUN).contains("warning"));
+
+    assert_eq!(project.run_state(), "canceled");
+}

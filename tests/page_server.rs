@@ -92,8 +92,26 @@ fn paused() -> Project {
     project
 }
 
-fn approve() -> serde_json::Value {
-    json!({"kind": "answer", "question": "audit:ok", "value": "approve", "note": null})
+fn approve(project: &Project) -> serde_json::Value {
+    let asked_at = project.steps()["ok"]["started_at"].take();
+    json!({"kind": "answer", "question": "audit:ok", "asked_at": asked_at, "value": "approve", "note": null})
+}
+
+#[test]
+fn an_answer_to_a_question_that_has_since_been_asked_anew_is_refused() {
+    let project = paused();
+    let server = Server::start(&project, SERVE);
+    let for_the_old_work = approve(&project);
+    project.expect(PAUSED, "kittyc resume --rerun first");
+
+    let refused = server.act("", for_the_old_work);
+
+    assert!(
+        refused.text.contains("has been asked anew"),
+        "{}",
+        refused.text
+    );
+    assert_eq!(project.steps()["ok"]["state"], "waiting");
 }
 
 #[test]
@@ -131,7 +149,7 @@ fn a_request_needs_the_token_and_the_pages_own_host_and_origin() {
     }
     assert_eq!(
         server
-            .act("\r\nOrigin: http://127.0.0.1:1", approve())
+            .act("\r\nOrigin: http://127.0.0.1:1", approve(&project))
             .status,
         403
     );
@@ -188,7 +206,9 @@ fn bodies_heads_and_connections_have_limits() {
         413
     );
     assert_eq!(
-        server.act(&format!("\r\nCookie: {long}"), approve()).status,
+        server
+            .act(&format!("\r\nCookie: {long}"), approve(&project))
+            .status,
         431
     );
     assert_eq!(project.run_state(), "paused");
@@ -216,13 +236,10 @@ fn the_browser_gets_an_address_that_works_once_and_a_step_gets_no_token() {
     );
     assert_eq!(server.get(path).status, 403);
 
-    assert_eq!(server.act("", approve()).status, 204);
+    assert_eq!(server.act("", approve(&project)).status, 204);
     assert_eq!(
         server
-            .act(
-                "",
-                json!({"kind": "resume", "rerun": null, "accepts_changes": false})
-            )
+            .act("", json!({"kind": "resume", "rerun": null, "edit": null}))
             .status,
         204
     );
@@ -235,7 +252,7 @@ fn a_page_that_a_step_has_started_cannot_approve() {
     let project = paused();
     let server = Server::start(&project, &format!("KITTYC_STEP=build {SERVE}"));
 
-    let refused = server.act("", approve());
+    let refused = server.act("", approve(&project));
 
     assert_eq!(refused.status, 422);
     assert!(

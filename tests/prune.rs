@@ -89,5 +89,64 @@ fn the_files_of_a_run_that_no_log_here_names_stay_for_a_month() {
     project.expect(DONE, "rm -r kitty-specs/demo");
     assert_eq!(removable(), 0);
     project.expect(DONE, "touch -t 202001010000 .kittify/runtime/kittyc/*");
+    assert!(
+        project
+            .expect(DONE, "kittyc prune --older-than 36500d")
+            .contains("nothing to remove")
+    );
     assert_eq!(removable(), 1);
+    project.expect(DONE, "kittyc prune --apply");
+    assert_eq!(removable(), 0);
+}
+
+#[test]
+fn a_recent_run_keeps_its_worktree_with_the_files_that_git_ignores() {
+    let project = isolated("echo costly > result.out; exit 1", "")
+        .file(".gitignore", "*.out\n")
+        .in_git();
+    project.expect(REFUSED, RUN);
+    project.expect(DONE, "kittyc cancel && kittyc prune --apply");
+
+    assert_eq!(
+        project.expect(DONE, "cat .kittify/runtime/worktrees/*/result.out"),
+        "costly\n"
+    );
+    assert!(
+        project
+            .expect(DONE, "kittyc prune --keep 0")
+            .contains("the files in it that git ignores")
+    );
+}
+
+#[test]
+fn the_gates_output_stays_while_an_unfinished_run_may_need_it() {
+    let project = Project::with_steps(&["id: work, run: kittyc gate; false"], "")
+        .file(".kittify/kittyc.yaml", "review: {command: 'true'}");
+    project.expect(REFUSED, RUN);
+    let gate_folders = || {
+        project
+            .expect(
+                DONE,
+                "kittyc prune --keep 0 --apply > /dev/null; ls .kittify/runtime/kittyc/gate",
+            )
+            .lines()
+            .count()
+    };
+
+    assert_eq!(gate_folders(), 1);
+    project.expect(DONE, "kittyc cancel");
+    assert_eq!(gate_folders(), 0);
+}
+
+#[test]
+fn the_branch_of_a_deleted_worktree_goes_if_it_has_no_work() {
+    let project = isolated("exit 1", "").in_git();
+    project.expect(REFUSED, RUN);
+
+    project.expect(
+        DONE,
+        "kittyc cancel && rm -r .kittify/runtime/worktrees/* && kittyc prune --keep 0 --apply",
+    );
+
+    assert_tidy(&project);
 }

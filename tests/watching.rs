@@ -175,7 +175,7 @@ fn logs_follows_no_link_that_a_step_has_put_in_the_place_of_its_output() {
 fn diff_gives_a_patch_that_git_can_apply_and_a_clone_gets_the_files() {
     let each = format!("{AGENT}, for_each: [a, b]");
     let project = Project::with_steps(&[&each, "id: plain, run: touch other"], "")
-        .agent("echo $KITTYC_ITEM > $KITTYC_ITEM.txt")
+        .agent(r"printf '%s\r\n' $KITTYC_ITEM > $KITTYC_ITEM.txt")
         .in_git();
     project.expect(DONE, RUN);
 
@@ -243,7 +243,7 @@ fn the_list_puts_what_needs_attention_first() {
     b        failed     0/2    just now  a fix for `work`
     a        completed  2/2    just now  completed
 
-    2 of 3 need attention. They come first, and this gives the next command:
+    2 of 3 need attention. To see what to do:
       kittyc status --mission c
     ");
 }
@@ -342,4 +342,75 @@ fn a_refusal_by_policy_names_its_decision_and_rule() {
             "{status}"
         );
     }
+}
+
+#[test]
+fn an_approval_covers_what_a_command_has_changed() {
+    let project = Project::with_steps(&["id: work, run: echo 2.0 > VERSION"], AUDIT).in_git();
+
+    assert!(project.expect(PAUSED, RUN).contains("added  VERSION"));
+    assert!(project.expect(DONE, "kittyc diff work").contains("+2.0"));
+}
+
+#[test]
+fn follow_waits_for_an_item_of_a_list_that_has_not_begun() {
+    let first = "id: first, run: 'echo $$ > pid; until [ -e start ]; do sleep 0.01; done'";
+    let project = Project::with_steps(
+        &[
+            first,
+            "id: each, depends_on: first, for_each: [a, b], run: echo item $KITTYC_ITEM",
+        ],
+        "",
+    );
+    let mut run = project.spawn("run mission.yaml --mission demo");
+    project.wait_for("pid");
+
+    project.expect(MISTAKE, "kittyc logs --follow typo");
+    let followed = project.expect(
+        DONE,
+        "(sleep 0.3; touch start) & kittyc logs --follow 'each[b]'",
+    );
+
+    assert!(followed.starts_with("item b\n"), "{followed}");
+    assert!(run.wait().unwrap().success());
+}
+
+#[test]
+fn an_export_leaves_out_output_whose_secrets_nothing_has_masked() {
+    let project = Project::with_steps(
+        &[
+            "id: work, run: 'echo $API_TOKEN; echo $$ > pid; sleep 600', env: {API_TOKEN: not-for-your-eyes}",
+        ],
+        "",
+    );
+    project.crash_in_step("run mission.yaml --mission demo");
+
+    for before in ["true", "kittyc cancel"] {
+        project.expect(
+            DONE,
+            &format!("{before} && kittyc ui --export run.html --transcripts"),
+        );
+        assert!(!project.read("run.html").contains("not-for-your-eyes"));
+    }
+}
+
+#[test]
+fn follow_shows_a_line_that_has_no_end_yet() {
+    let project = Project::with_steps(
+        &["id: work, run: 'printf ...; echo $$ > pid; sleep 600'"],
+        "",
+    );
+    let mut run = project.spawn("run mission.yaml --mission demo");
+    project.wait_for("pid");
+    let mut follower = project
+        .command("exec kittyc logs work --follow > followed 2>&1")
+        .spawn()
+        .unwrap();
+
+    project.wait_for("followed");
+
+    assert_eq!(project.read("followed"), "...");
+    project.expect(DONE, "kittyc cancel");
+    assert!(follower.wait().unwrap().success());
+    assert_eq!(run.wait().unwrap().code(), Some(REFUSED));
 }

@@ -49,9 +49,9 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     console.add(json!({"canceled": view.is_over, "worktrees": view.worktrees}));
 
     // To this command the cancellation is a success. A clean-up that has failed is still an error.
-    view.stops.retain(|stop| !matches!(stop, Stop::Canceled(_)));
-    if view.is_over {
-        console.say(format!("{} is canceled.", folder.slug));
+    if let Some(Stop::Canceled(cancellation)) = view.stops.first() {
+        console.say(format!("{} {}", folder.slug, cancellation.cause()));
+        view.stops.remove(0);
     }
     worktrees::say(console, &view.worktrees);
     let has_failed = stops::report_errors(console, &view);

@@ -1,21 +1,17 @@
-use kittyc_compiler::limits::MIB;
 use kittyc_runtime::Result;
 use kittyc_runtime::service::Inspection;
 use serde_json::json;
 
 use super::Selector;
 use crate::console::Console;
-use crate::render::harmless;
+use crate::render::{harmless, harmless_patch};
 use crate::views::changes;
-
-/// A little more than is ever kept of a diff.
-const PATCH_BYTES: usize = 17 * MIB;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A step, or a group, list or loop for all the steps in it
+    /// A step, or a group, list or loop for all the steps in it. Left out: every step
     #[arg(value_name = "STEP")]
-    step: String,
+    step: Option<String>,
     /// List the files, without their lines
     #[arg(long)]
     stat: bool,
@@ -26,49 +22,56 @@ pub struct Args {
 pub fn run(args: Args, console: &Console) -> Result<()> {
     let (project, folder) = args.selector.open_or_latest(console)?;
     let inspection = Inspection::open(&project, &folder)?;
-    let task = inspection.task_named(&args.step)?;
-    let mut diffs = inspection.diffs(&task.id, PATCH_BYTES);
+    let task = args
+        .step
+        .map(|name| inspection.task_named(&name))
+        .transpose()?;
+    let id = task.as_ref().map(|task| &task.id);
+    let mut diffs = inspection.diffs(id, usize::MAX);
     let is_recorded = !diffs.is_empty();
     diffs.retain(|diff| !diff.files.is_empty());
-    console.add(json!({"mission_slug": folder.slug, "step_id": task.id, "is_recorded": is_recorded, "diffs": diffs}));
+    console.add(json!({"mission_slug": folder.slug, "step_id": id, "is_recorded": is_recorded, "diffs": diffs}));
     if !console.is_human() {
         return Ok(());
     }
     // Standard output holds only the patch, so that it can be piped.
     let tell = |text: String| console.progress.print(&format!("{}\n", harmless(&text)));
-    if !is_recorded {
-        tell(changes::why_not_recorded(&inspection, &task));
-    } else if diffs.is_empty() {
-        tell(format!("`{}` has changed no file.", task.id));
+    match &task {
+        Some(task) if !is_recorded => tell(changes::why_not_recorded(&inspection, task)),
+        Some(task) if diffs.is_empty() => tell(format!("`{}` has changed no file.", task.id)),
+        None if diffs.is_empty() => tell("No changes are recorded for this run.".to_owned()),
+        _ => {}
     }
     for diff in &diffs {
-        match diff.patch.as_ref().filter(|_| !args.stat) {
-            Some(patch) => console.write(&harmless(patch)),
-            None => {
-                console.say(format!(
-                    "`{}`: {}",
-                    diff.step_id,
-                    changes::totals(&diff.files)
-                ));
-                console.say(changes::file_list(&diff.files, usize::MAX));
-            }
+        if !args.stat
+            && let Some(patch) = &diff.patch
+        {
+            console.write(&harmless_patch(patch));
+            continue;
         }
-        if diff.patch.is_none() && !args.stat {
+        console.say(format!(
+            "`{}`: {}",
+            diff.step_id,
+            changes::totals(&diff.files)
+        ));
+        console.say(changes::file_list(&diff.files, usize::MAX));
+        if !args.stat {
             tell("The lines are not here: the step ran in another checkout, or its files have been pruned.".to_owned());
         }
     }
-    if is_recorded
-        && inspection
+    for diff in &diffs {
+        if inspection
             .run()
-            .task(&task.id)
+            .task(&diff.step_id)
             .state
             .open_attempt()
             .is_some()
-    {
-        tell(format!(
-            "`{}` is at work again. This is as its last attempt left it.",
-            task.id
-        ));
+        {
+            tell(format!(
+                "`{}` is at work again. This is as its last attempt left it.",
+                diff.step_id
+            ));
+        }
     }
     Ok(())
 }

@@ -1,20 +1,16 @@
-use std::collections::HashMap;
 use std::time::Duration;
 
 use kittyc_compiler::limits::MIB;
 use kittyc_compiler::{Code, counted, listed};
 use kittyc_engine::TaskId;
-use kittyc_runtime::service::{
-    AttemptFiles, AttemptRecord, Inspection, PageAt, TaskKind, revision,
-};
+use kittyc_runtime::service::{AttemptFiles, AttemptRecord, Inspection, TaskKind, revision};
 use kittyc_runtime::{Error, MissionFolder, Project, Result};
 use serde_json::json;
 
 use super::Selector;
 use crate::console::Console;
-use crate::render::harmless;
 use crate::views::stops::step_command;
-use crate::views::transcript::TranscriptText;
+use crate::views::transcript::Printer;
 use crate::views::why;
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
@@ -48,12 +44,12 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         ));
     }
     let (project, folder) = args.selector.open_or_latest(console)?;
+    if args.follow {
+        let task = wait_for_task(&project, &folder, &args.step)?;
+        return follow(console, &project, &folder, &task, args.attempt);
+    }
     let inspection = Inspection::open(&project, &folder)?;
     let task = command_or_agent(&inspection, &folder, &args.step)?;
-    let mut printer = Printer::new(console);
-    if args.follow {
-        return follow(&mut printer, &project, &folder, &task, args.attempt);
-    }
     let attempt = find_attempt(&inspection, &task, args.attempt)
         .ok_or_else(|| no_attempt(&inspection, &task, args.attempt))?;
     let files = inspection.files_of(&task, attempt.number);
@@ -66,6 +62,7 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         console.say(prompt.trim_end());
         console.add(json!({"prompt": prompt}));
     } else if console.is_human() {
+        let mut printer = Printer::new(console);
         printer.print_new_output(&files, true)?;
         printer.end_attempt(&task, attempt);
     } else {
@@ -113,10 +110,8 @@ fn find_attempt<'i>(
     task: &TaskId,
     number: Option<u32>,
 ) -> Option<&'i AttemptRecord> {
-    let attempts = &inspection.timeline.task(task).attempts;
-    attempts.iter().rfind(|attempt| {
-        attempt.host.is_some() && number.is_none_or(|number| attempt.number == number)
-    })
+    let mut started = inspection.timeline.task(task).started_attempts();
+    started.rfind(|attempt| number.is_none_or(|number| attempt.number == number))
 }
 
 fn no_attempt(inspection: &Inspection, task: &TaskId, wanted: Option<u32>) -> Error {
@@ -142,130 +137,84 @@ fn not_here(task: &TaskId, attempt: &AttemptRecord) -> Error {
             attempt.number
         ),
         format!(
-            "they are not committed; look on `{}`, unless they have been pruned",
+            "they have been pruned, or are in the checkout on `{}` that ran the step",
             attempt.host.as_deref().unwrap_or_default()
         ),
     )
 }
 
+/// The steps in a group, a list or a loop exist only once that has begun, and a loop's come round by round.
+fn wait_for_task(project: &Project, folder: &MissionFolder, name: &str) -> Result<TaskId> {
+    loop {
+        let seen = revision(project, folder);
+        let inspection = Inspection::open(project, folder)?;
+        let found = command_or_agent(&inspection, folder, name);
+        if found.is_ok() || !inspection.is_live || !inspection.may_gain_task(name) {
+            return found;
+        }
+        while revision(project, folder) == seen {
+            std::thread::sleep(LOOK_EVERY);
+        }
+    }
+}
+
 /// Prints one attempt, or else the latest and each that comes after it.
 fn follow(
-    printer: &mut Printer,
+    console: &Console,
     project: &Project,
     folder: &MissionFolder,
     task: &TaskId,
     only: Option<u32>,
 ) -> Result<()> {
+    let mut printer = Printer::new(console);
     // This is a position among the task's attempts, since the number of one that does not count comes again.
     let mut position = None;
     loop {
         let seen = revision(project, folder);
         let inspection = Inspection::open(project, folder)?;
         let attempts = &inspection.timeline.task(task).attempts;
-        let is_wanted =
-            |attempt: &AttemptRecord| only.is_none_or(|number| attempt.number == number);
-        position = position.or_else(|| attempts.iter().rposition(is_wanted));
-        let current = position.and_then(|at| attempts.get(at));
-        let files = current.map(|attempt| inspection.files_of(task, attempt.number));
         let may_go_on = inspection.is_live && !inspection.run().is_finished(task);
-
-        match current.zip(files.as_ref()) {
-            Some((attempt, files)) if attempt.ended_at.is_some() || !may_go_on => {
-                printer.print_new_output(files, true)?;
-                printer.end_attempt(task, attempt);
-                if only.is_some() {
-                    return Ok(());
-                }
-                position = position.map(|at| at + 1);
-                continue;
-            }
-            None if !may_go_on && position.is_none() => {
-                return Err(no_attempt(&inspection, task, only));
-            }
-            None if !may_go_on => return Ok(()),
-            _ => {}
+        if position.is_none() {
+            position = attempts
+                .iter()
+                .rposition(|attempt| only.is_none_or(|number| attempt.number == number));
         }
+        if position.is_none() && !may_go_on {
+            return Err(no_attempt(&inspection, task, only));
+        }
+
+        let mut growing = None;
+        while let Some(at) = position
+            && let Some(attempt) = attempts.get(at)
+        {
+            let files = inspection.files_of(task, attempt.number);
+            if attempt.host.is_some() && !files.folder.exists() {
+                return Err(not_here(task, attempt));
+            }
+            if attempt.ended_at.is_none() && may_go_on {
+                growing = Some(files);
+                break;
+            }
+            printer.print_new_output(&files, true)?;
+            printer.end_attempt(task, attempt);
+            if only.is_some() {
+                return Ok(());
+            }
+            position = Some(at + 1);
+        }
+        if !may_go_on {
+            return Ok(());
+        }
+
         while revision(project, folder) == seen {
-            if let Some(files) = &files {
+            if let Some(files) = &growing {
                 printer.print_new_output(files, false)?;
             }
-            if printer.console.is_closed() {
+            if console.is_closed() {
                 return Ok(());
             }
             std::thread::sleep(LOOK_EVERY);
         }
-    }
-}
-
-/// Prints an attempt's files as they grow.
-struct Printer<'c> {
-    console: &'c Console,
-    text: TranscriptText,
-    /// How much of each file has been printed, by its name.
-    offsets: HashMap<String, u64>,
-    /// The file that the last text came from.
-    current: Option<String>,
-}
-
-impl<'c> Printer<'c> {
-    fn new(console: &'c Console) -> Printer<'c> {
-        Printer {
-            console,
-            text: TranscriptText::default(),
-            offsets: HashMap::new(),
-            current: None,
-        }
-    }
-
-    fn print_new_output(&mut self, files: &AttemptFiles, has_ended: bool) -> Result<()> {
-        for output in files.outputs() {
-            let mut offset = self.offsets.get(&output.name).copied().unwrap_or(0);
-            while offset < output.bytes && !self.console.is_closed() {
-                let page = files.read(&output, PageAt::From(offset), has_ended)?;
-                if page.end == offset {
-                    break;
-                }
-                offset = page.end;
-                let mut text = String::new();
-                for entry in &page.entries {
-                    text += &self.heading(&output.name);
-                    text += &self.text.of(entry);
-                }
-                self.console.write(&text);
-            }
-            self.offsets.insert(output.name, offset);
-        }
-        Ok(())
-    }
-
-    /// Names the file, if the text before came from another. The step's own standard output needs no name at the start.
-    fn heading(&mut self, name: &str) -> String {
-        let before = self.current.replace(name.to_owned());
-        if before.as_deref().unwrap_or("step.stdout") == name {
-            return String::new();
-        }
-        format!("{}--- {name}\n", self.text.end_line())
-    }
-
-    /// What became of the attempt goes to standard error, so that standard output holds only what the step said.
-    fn end_attempt(&mut self, task: &TaskId, attempt: &AttemptRecord) {
-        self.console.write(&self.text.end_line());
-        let outcome = match (&attempt.cause, attempt.ended_at) {
-            (Some(cause), _) => cause,
-            (None, Some(_)) => "is done",
-            (None, None) => "has not ended",
-        };
-        let silence = if self.current.is_none() {
-            "; it has printed nothing"
-        } else {
-            ""
-        };
-        let line = format!(
-            "--- attempt {} of `{task}` {outcome}{silence}\n",
-            attempt.number
-        );
-        self.console.progress.print(&harmless(&line));
-        *self = Printer::new(self.console);
     }
 }
 

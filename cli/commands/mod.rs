@@ -124,7 +124,7 @@ impl Command {
 
 #[derive(clap::Args)]
 pub struct Selector {
-    /// A slug, number, name, ULID or mid8. Left out: the only unfinished run
+    /// A slug, number, name, ULID or mid8. Left out: the only unfinished run, or else the latest for a command that only looks
     #[arg(long, value_name = "SLUG")]
     mission: Option<String>,
 }

@@ -3,7 +3,7 @@ use std::time::Duration;
 use indicatif::HumanBytes;
 use kittyc_compiler::{Measure, counted};
 use kittyc_runtime::service::{
-    Pruning, Removable, RemovableKind, Retention, has_much_to_prune, prune,
+    PruneMode, Pruning, Removable, RemovableKind, Retention, has_much_to_prune, prune,
 };
 use kittyc_runtime::{Project, Result};
 use serde_json::json;
@@ -36,10 +36,15 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     let retention = args
         .older_than
         .map_or(Retention::Latest(args.keep), Retention::NewerThan);
-    let pruning = prune(&project, retention, args.apply)?;
+    let mode = if args.apply {
+        PruneMode::Apply
+    } else {
+        PruneMode::Preview
+    };
+    let pruning = prune(&project, retention, mode)?;
     console.add(json!({"applied": args.apply}));
     console.add(&pruning);
-    say(console, &pruning, args.apply);
+    say(console, &pruning, mode);
     Ok(())
 }
 
@@ -52,7 +57,7 @@ pub fn offer(console: &Console, project: &Project) {
     }
 }
 
-fn say(console: &Console, pruning: &Pruning, was_applied: bool) {
+fn say(console: &Console, pruning: &Pruning, mode: PruneMode) {
     let all: Vec<&Removable> = pruning.removable.iter().collect();
     let (of_gate, of_runs): (Vec<&Removable>, Vec<&Removable>) = all
         .iter()
@@ -63,11 +68,15 @@ fn say(console: &Console, pruning: &Pruning, was_applied: bool) {
             .mission_slug
             .as_deref()
             .unwrap_or("(no mission here)");
-        rows.push(vec![
+        let mut row = vec![
             owner.to_owned(),
             console.path(&removable.path),
             size(&[removable]),
-        ]);
+        ];
+        if removable.kind == RemovableKind::Worktree {
+            row.push("a worktree, with its branch and the files in it that git ignores".to_owned());
+        }
+        rows.push(row);
     }
     if let Some(folder) = of_gate.first().and_then(|first| first.path.parent()) {
         let what = format!(
@@ -88,16 +97,21 @@ fn say(console: &Console, pruning: &Pruning, was_applied: bool) {
             kept.reason
         ));
     }
+    if !pruning.kept_worktrees.is_empty() {
+        console.say("To give such work up, use `git worktree remove --force PATH` and `git branch -D BRANCH`.");
+    }
     if pruning.recent_runs > 0 {
         console.say(format!(
-            "Kept the files of {}; `--keep 0` takes those too.",
+            "Kept the files and worktrees of {}; `--keep 0` takes those too.",
             counted(pruning.recent_runs, "recent run")
         ));
     }
-    console.say(match (all.is_empty(), was_applied) {
+    console.say(match (all.is_empty(), mode) {
         (true, _) => "There is nothing to remove.".to_owned(),
-        (false, true) => format!("Removed {}.", size(&all)),
-        (false, false) => format!("This would remove {}. Add `--apply` to do so.", size(&all)),
+        (false, PruneMode::Apply) => format!("Removed {}.", size(&all)),
+        (false, PruneMode::Preview) => {
+            format!("This would remove {}. Add `--apply` to do so.", size(&all))
+        }
     });
 }
 

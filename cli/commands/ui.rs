@@ -53,7 +53,7 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
     let address = server.address() + &place;
     if console.is_human() {
         console.say(&address);
-        console.progress.print("Whoever has this address can answer and cancel as you. Ctrl-C closes the page, and no run.\n");
+        console.progress.print("Whoever has this address can answer and cancel as you. Ctrl-C stops the server, and runs continue.\n");
     } else {
         // The command does not end by itself, so its one document comes now.
         let fields = [("url".to_owned(), json!(address))].into_iter().collect();

@@ -4,7 +4,7 @@ use kittyc_runtime::service::{Explained, QuestionRecord, explain};
 use serde_json::{Value, json};
 
 use crate::console::Console;
-use crate::render::quote_end;
+use crate::render::quotation;
 use crate::views::{decision, why};
 
 const OUTPUT_LINES: usize = 30;
@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, console: &Console) -> Result<()> {
-    let (project, folder) = args.selector.open(console)?;
+    let (project, folder) = args.selector.open_or_latest(console)?;
     let explanation = explain(&project, &folder, args.subject.as_deref())?;
     let mut sentences: Vec<String> = explanation.findings.iter().map(why::sentence).collect();
     let answered = &explanation.answered;
@@ -43,7 +43,7 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         console.say(format!(
             "\nThe last output of `{}`:\n{}",
             output.step_id,
-            quote_end(&output.text, OUTPUT_LINES)
+            quotation(&output.text, OUTPUT_LINES)
         ));
     }
     for Explained { verdict, trace, .. } in &explanation.decisions {

@@ -25,18 +25,25 @@ pub fn harmless(text: &str) -> String {
     if !text.contains(is_unsafe) {
         return text.to_owned();
     }
-    let shown = |character: char| {
+    spelt_out(&console::strip_ansi_codes(text).replace("\r\n", "\n"))
+}
+
+/// Like `harmless`, for a patch: it keeps its line endings, and a colour code in a file is shown like any other text.
+pub fn harmless_patch(patch: &str) -> String {
+    let pieces: Vec<String> = patch.split("\r\n").map(spelt_out).collect();
+    pieces.join("\r\n")
+}
+
+fn spelt_out(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
         if is_unsafe(character) {
-            character.escape_default().to_string()
+            shown.extend(character.escape_default());
         } else {
-            character.to_string()
+            shown.push(character);
         }
-    };
-    console::strip_ansi_codes(text)
-        .replace("\r\n", "\n")
-        .chars()
-        .map(shown)
-        .collect()
+    }
+    shown
 }
 
 /// JSON escapes only some of the characters that a terminal obeys.
@@ -56,16 +63,14 @@ pub fn one_line(text: &str) -> String {
     harmless(text.trim_end()).replace(['\n', '\t'], " ")
 }
 
-/// The last lines of a text, each behind a bar.
-pub fn quote_end(text: &str, most_lines: usize) -> String {
-    let lines: Vec<&str> = text.trim_end().lines().collect();
-    let left_out = lines.len().saturating_sub(most_lines);
-    let ellipsis = (left_out > 0).then_some(&"...");
-    let quoted = ellipsis
-        .into_iter()
-        .chain(&lines[left_out..])
-        .map(|line| format!("  | {line}"));
-    quoted.collect::<Vec<_>>().join("\n")
+/// A text with a bar in front of each line. A long one keeps its first few lines, and its last.
+pub fn quotation(text: &str, most_lines: usize) -> String {
+    let mut lines: Vec<&str> = text.trim_end().lines().collect();
+    if lines.len() > most_lines {
+        let first = most_lines / 3;
+        lines.splice(first..lines.len() - (most_lines - first), ["..."]);
+    }
+    Vec::from_iter(lines.iter().map(|line| format!("  | {line}"))).join("\n")
 }
 
 pub fn shortened(path: &Path, from: &Path) -> String {

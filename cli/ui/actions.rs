@@ -6,24 +6,33 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
 
+use jiff::Timestamp;
 use kittyc_compiler::{Code, Diagnostic};
+use kittyc_runtime::service::revision;
+use kittyc_runtime::{MissionFolder, Project};
 use serde::{Deserialize, Serialize};
 
 use crate::progress::locked;
+
+const REFUSAL_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Action {
     Answer {
         question: String,
+        /// A question keeps its id when it is asked again, as after a rework. This says which time is meant.
+        asked_at: Timestamp,
         value: String,
         note: Option<String>,
     },
     Resume {
         rerun: Option<String>,
-        accepts_changes: bool,
+        /// What becomes of an edit of the mission. Left out: the command refuses one.
+        edit: Option<EditChoice>,
     },
     Cancel {
         reason: Option<String>,
@@ -37,6 +46,13 @@ pub enum Action {
         id: String,
         note: Option<String>,
     },
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EditChoice {
+    Accept,
+    Ignore,
 }
 
 /// Why a command or a request has failed. It has the fields of an error in `--json`.
@@ -65,11 +81,27 @@ pub struct Launches {
     pub running: usize,
     /// Why the latest could not do its work. The log does not say that.
     pub problem: Option<Problem>,
+    /// That of the run when the latest ended.
+    #[serde(skip)]
+    revision: u64,
+}
+
+impl Launches {
+    fn start(&mut self) {
+        self.running += 1;
+        self.problem = None;
+    }
+
+    fn finish(&mut self, problem: Option<Problem>, revision: u64) {
+        self.running -= 1;
+        self.problem = problem;
+        self.revision = revision;
+    }
 }
 
 pub struct Actions {
     kittyc: PathBuf,
-    root: PathBuf,
+    project: Project,
     /// By the mission's slug.
     launches: Arc<Mutex<HashMap<String, Launches>>>,
 }
@@ -86,15 +118,14 @@ impl Action {
                 question,
                 value,
                 note,
+                ..
             } => ("answer", vec![option("note", note)], vec![question, value]),
-            Action::Resume {
-                rerun,
-                accepts_changes,
-            } => (
+            Action::Resume { rerun, edit } => (
                 "resume",
                 vec![
                     option("rerun", rerun),
-                    flag("accept-changes", *accepts_changes),
+                    flag("accept-changes", *edit == Some(EditChoice::Accept)),
+                    flag("ignore-changes", *edit == Some(EditChoice::Ignore)),
                 ],
                 vec![],
             ),
@@ -123,61 +154,77 @@ impl Action {
         arguments.extend(values.into_iter().cloned());
         arguments
     }
-
-    fn runs_steps(&self) -> bool {
-        matches!(self, Action::Resume { .. } | Action::Cancel { .. })
-    }
 }
 
 impl Actions {
-    pub fn new(root: PathBuf) -> io::Result<Actions> {
+    pub fn new(project: Project) -> io::Result<Actions> {
         Ok(Actions {
             kittyc: std::env::current_exe()?,
-            root,
+            project,
             launches: Arc::default(),
         })
     }
 
-    pub fn launches(&self, slug: &str) -> Launches {
-        locked(&self.launches)
-            .get(slug)
+    /// A problem is out of date once anything has happened to the run.
+    pub fn launches(&self, folder: &MissionFolder) -> Launches {
+        let mut launches = locked(&self.launches)
+            .get(&folder.slug)
             .cloned()
-            .unwrap_or_default()
+            .unwrap_or_default();
+        if launches.revision != revision(&self.project, folder) {
+            launches.problem = None;
+        }
+        launches
     }
 
     /// An action that runs steps is only started. `launches` tells what has become of it.
-    pub fn carry_out(&self, slug: &str, action: &Action) -> Result<(), Problem> {
+    pub fn carry_out(&self, folder: &MissionFolder, action: &Action) -> Result<(), Problem> {
         let child = self
-            .spawn(slug, action)
+            .spawn(&folder.slug, action)
             .map_err(|error| could_not_run(&error.to_string()))?;
-        if !action.runs_steps() {
-            return outcome(child.wait_with_output());
+        match action {
+            Action::Resume { .. } => drop(self.leave_running(folder, child)),
+            // A refusal comes at once, and the person who has confirmed should see it.
+            Action::Cancel { .. } => {
+                if let Ok(problem) = self.leave_running(folder, child).recv_timeout(REFUSAL_WAIT) {
+                    return Err(problem);
+                }
+            }
+            _ => outcome(child.wait_with_output())?,
         }
-        let (launches, slug) = (self.launches.clone(), slug.to_owned());
-        let update = move |change: &dyn Fn(&mut Launches)| {
-            change(locked(&launches).entry(slug.clone()).or_default())
-        };
-        update(&|launches| {
-            launches.running += 1;
-            launches.problem = None;
-        });
+        Ok(())
+    }
+
+    /// The receiver gets the command's problem, if it ends with one that the log does not show.
+    fn leave_running(&self, folder: &MissionFolder, child: Child) -> mpsc::Receiver<Problem> {
+        locked(&self.launches)
+            .entry(folder.slug.clone())
+            .or_default()
+            .start();
+        let (sender, receiver) = mpsc::channel();
+        let (launches, project, folder) =
+            (self.launches.clone(), self.project.clone(), folder.clone());
         std::thread::spawn(move || {
             let problem = outcome(child.wait_with_output())
                 .err()
                 .filter(|problem| !is_in_the_log(problem));
-            update(&|launches| {
-                launches.running -= 1;
-                launches.problem.clone_from(&problem);
-            });
+            let revision = revision(&project, &folder);
+            locked(&launches)
+                .entry(folder.slug)
+                .or_default()
+                .finish(problem.clone(), revision);
+            if let Some(problem) = problem {
+                let _ = sender.send(problem);
+            }
         });
-        Ok(())
+        receiver
     }
 
     /// In a process group of its own, where Ctrl-C at the server's terminal does not reach it.
     fn spawn(&self, slug: &str, action: &Action) -> io::Result<Child> {
         Command::new(&self.kittyc)
             .args(action.arguments(slug))
-            .current_dir(&self.root)
+            .current_dir(&self.project.root)
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())

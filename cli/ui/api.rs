@@ -8,10 +8,11 @@ use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use kittyc_compiler::Code;
 use kittyc_runtime::service::{
     AttemptFiles, Inspection, PageAt, all_missions, decisions_by_task, revision,
 };
-use kittyc_runtime::{MissionFolder, Project, Result};
+use kittyc_runtime::{Error, MissionFolder, Project, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -31,7 +32,7 @@ type Shared = State<Arc<App>>;
 
 pub fn routes(project: Project, token: &str) -> std::io::Result<Router> {
     let app = App {
-        actions: Actions::new(project.root.clone())?,
+        actions: Actions::new(project.clone())?,
         pages: Pages::new(project),
     };
     let path = |rest: &str| format!("/{token}/{rest}");
@@ -94,7 +95,7 @@ impl App {
         let folder = self.folder(&subject.mission)?;
         let state = (
             revision(self.project(), &folder),
-            self.actions.launches(&folder.slug),
+            self.actions.launches(&folder),
         );
         unless_seen(subject, state, || read(&folder))
     }
@@ -154,7 +155,7 @@ async fn missions(State(app): Shared, Query(subject): Query<Subject>) -> Respons
 async fn run(State(app): Shared, Query(subject): Query<Subject>) -> Response {
     on_worker(move || {
         app.about_mission(&subject, |folder| {
-            let launches = app.actions.launches(&folder.slug);
+            let launches = app.actions.launches(folder);
             let inspection = Inspection::open(app.project(), folder);
             let mut page = app.pages.run(folder, inspection.as_ref())?;
             page.launches = launches;
@@ -234,7 +235,21 @@ async fn transcript(
 async fn action(State(app): Shared, Json(request): Json<ActionRequest>) -> Response {
     on_worker(move || {
         let folder = app.folder(&request.mission)?;
-        Ok(match app.actions.carry_out(&folder.slug, &request.action) {
+        if let Action::Answer {
+            question, asked_at, ..
+        } = &request.action
+            && Inspection::open(app.project(), &folder)?
+                .timeline
+                .last_asked_at(question)
+                != Some(*asked_at)
+        {
+            return Err(Error::new(
+                Code::AnswerInvalid,
+                "this question has been asked anew since the page showed it",
+                "read it again, and then answer",
+            ));
+        }
+        Ok(match app.actions.carry_out(&folder, &request.action) {
             Ok(()) => StatusCode::NO_CONTENT.into_response(),
             Err(problem) => refusal(problem),
         })

@@ -1,7 +1,9 @@
 //! One mission as one read-only HTML file.
 
 use kittyc_compiler::limits::MIB;
-use kittyc_runtime::service::{AttemptFiles, Inspection, TaskKind, decisions_by_task};
+use kittyc_runtime::service::{
+    AttemptFiles, AttemptRecord, Inspection, TaskKind, decisions_by_task,
+};
 use kittyc_runtime::{MissionFolder, Project, Result};
 use serde_json::{Map, Value, json};
 
@@ -22,10 +24,10 @@ impl Contents {
     pub fn description(self) -> &'static str {
         match self {
             Contents::WithoutTranscripts => {
-                "It holds the steps, their times and costs, the answers, the decisions with their inputs, the diffs, the work packages and the retrospective. It leaves out the prompts and transcripts."
+                "It holds the steps, their times and costs, the answers, the decisions with their inputs, the diffs, the work packages and the retrospective, as far as the checkout had them. It leaves out the prompts and transcripts."
             }
             Contents::WithTranscripts => {
-                "It holds the steps, their times and costs, the answers, the decisions with their inputs, the diffs, the work packages, the retrospective, the prompts, and the last 1 MiB of each transcript."
+                "It holds the steps, their times and costs, the answers, the decisions with their inputs, the diffs, the work packages, the retrospective, the prompts, and the last 1 MiB of the transcript of each attempt that has ended, as far as the checkout had them."
             }
         }
     }
@@ -74,7 +76,7 @@ fn steps(
         if contents == Contents::WithTranscripts {
             for attempt in &inspection.timeline.task(&task.id).attempts {
                 let files = inspection.files_of(&task.id, attempt.number);
-                attempts.insert(attempt.number.to_string(), attempt_data(&files)?);
+                attempts.insert(attempt.number.to_string(), attempt_data(attempt, &files)?);
             }
         } else {
             step.last_output = None;
@@ -89,13 +91,16 @@ fn steps(
     Ok(steps)
 }
 
-fn attempt_data(files: &AttemptFiles) -> Result<Value> {
-    let outputs = files.outputs();
+fn attempt_data(attempt: &AttemptRecord, files: &AttemptFiles) -> Result<Value> {
+    // A run masks its secrets in an output when the process ends, and this command may not know them.
+    let is_withheld = attempt.ended_at.is_none() || attempt.was_abandoned;
+    let outputs = if is_withheld { vec![] } else { files.outputs() };
     let ends = outputs
         .iter()
         .map(|output| files.read_end(output, OUTPUT_BYTES));
     Ok(pages::readable(json!({
         "is_here": files.folder.exists(),
+        "is_withheld": is_withheld,
         "prompt": files.prompt(),
         "pages": ends.collect::<Result<Vec<_>>>()?,
         "outputs": outputs,

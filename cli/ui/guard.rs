@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
@@ -19,6 +19,8 @@ use super::document;
 const BODY_BYTES: usize = 64 << 10;
 /// For a request's head, and again for its body.
 pub const READ_TIMEOUT: Duration = Duration::from_secs(10);
+/// Long enough for a browser to start.
+const ONE_TIME_TOKEN_LIFE: Duration = Duration::from_secs(60);
 
 pub struct Guard {
     pub port: u16,
@@ -27,6 +29,7 @@ pub struct Guard {
     /// It leads to the token once. The browser is started with it, since any process can read another's arguments.
     pub one_time_token: String,
     is_one_time_token_used: AtomicBool,
+    started: Instant,
     security_policy: HeaderValue,
 }
 
@@ -44,6 +47,7 @@ impl Guard {
             token: random_token()?,
             one_time_token: random_token()?,
             is_one_time_token_used: AtomicBool::new(false),
+            started: Instant::now(),
             security_policy: HeaderValue::try_from(policy).map_err(std::io::Error::other)?,
         })
     }
@@ -85,6 +89,7 @@ impl Guard {
             .as_bytes();
         let has_token = constant_time_eq(given, self.token.as_bytes());
         let has_one_time_token = constant_time_eq(given, self.one_time_token.as_bytes())
+            && self.started.elapsed() < ONE_TIME_TOKEN_LIFE
             && !self.is_one_time_token_used.swap(true, Ordering::Relaxed);
         let lacks_last_slash = has_token && request.uri().path().matches('/').count() == 1;
         if has_one_time_token || lacks_last_slash {

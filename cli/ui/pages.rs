@@ -17,7 +17,7 @@ use serde_json::Value;
 
 use super::actions::{Launches, Problem};
 use crate::console::{Console, Format};
-use crate::render::harmless;
+use crate::render::{harmless, harmless_patch};
 use crate::views::status::MissionRow;
 use crate::views::{changes, stops, why};
 
@@ -79,6 +79,7 @@ struct StopCard {
 #[derive(Serialize)]
 pub struct QuestionCard {
     kind: &'static str,
+    asked_at: Option<jiff::Timestamp>,
     #[serde(flatten)]
     question: Question,
     pub approval: Option<Approval>,
@@ -191,20 +192,6 @@ impl Pages {
         let mut mission = inspection.status();
         let view = inspection.view();
         let is_canceling = !view.is_over && inspection.run().cancellation.is_some();
-        let is_lifted_by_resume = |stop: &Stop| {
-            matches!(
-                stop,
-                Stop::Ready(_)
-                    | Stop::Failed {
-                        needs_rerun: false,
-                        ..
-                    }
-                    | Stop::InvariantBroken(_)
-                    | Stop::RateLimited(_)
-                    | Stop::MergePaused { .. }
-                    | Stop::Canceling(_)
-            )
-        };
         Ok(RunPage {
             is_live: view.is_live,
             is_over: view.is_over,
@@ -212,7 +199,7 @@ impl Pages {
             is_canceling,
             can_resume: !view.is_live
                 && !view.is_over
-                && view.stops.iter().any(is_lifted_by_resume),
+                && view.stops.iter().any(Stop::is_for_resume),
             stops: view
                 .stops
                 .iter()
@@ -221,7 +208,7 @@ impl Pages {
             questions: view
                 .stops
                 .iter()
-                .filter_map(|stop| question_card(&view, stop))
+                .filter_map(|stop| question_card(inspection, &view, stop))
                 .collect(),
             tasks: task_cards(inspection, &mut mission),
             actions: inspection.timeline.actions.clone(),
@@ -302,7 +289,7 @@ impl Pages {
     }
 }
 
-fn question_card(view: &RunView, stop: &Stop) -> Option<QuestionCard> {
+fn question_card(inspection: &Inspection, view: &RunView, stop: &Stop) -> Option<QuestionCard> {
     let Stop::Question(asked) = stop else {
         return None;
     };
@@ -331,6 +318,7 @@ fn question_card(view: &RunView, stop: &Stop) -> Option<QuestionCard> {
     }
     Some(QuestionCard {
         kind,
+        asked_at: inspection.timeline.last_asked_at(asked.id.as_str()),
         question,
         approval,
         suggestion,
@@ -403,9 +391,9 @@ fn rule_card(trace: RuleTrace) -> RuleCard {
 
 pub fn changes(inspection: &Inspection, task: &TaskOutline) -> ChangesPage {
     let steps = inspection.with_descendants(&task.id).len();
-    let mut diffs = inspection.diffs(&task.id, PATCH_BYTES / steps);
+    let mut diffs = inspection.diffs(Some(&task.id), PATCH_BYTES / steps);
     for patch in diffs.iter_mut().filter_map(|diff| diff.patch.as_mut()) {
-        *patch = harmless(patch);
+        *patch = harmless_patch(patch);
     }
     ChangesPage {
         why_none: diffs

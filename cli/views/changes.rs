@@ -44,6 +44,22 @@ pub fn why_not_recorded(inspection: &Inspection, task: &TaskOutline) -> String {
     if inspection.with_descendants(id).iter().any(is_at_work) {
         return format!("`{id}` is still at work. Its changes are recorded when the attempt ends.");
     }
+    let run = inspection.run();
+    let was_cut_off = |id: &&TaskId| {
+        run.changes
+            .get(*id)
+            .is_some_and(|changes| changes.unfinished.is_some())
+    };
+    if let Some(cut_off) = inspection.with_descendants(id).iter().find(was_cut_off) {
+        let place = run
+            .workspace_of(cut_off)
+            .map_or("the project".to_owned(), |workspace| {
+                workspace.opened.path()
+            });
+        return format!(
+            "`{cut_off}` was cut off before its changes were recorded. Its work is in {place}."
+        );
+    }
     match task.kind {
         TaskKind::Audit | TaskKind::Stop | TaskKind::Retrospective => {
             format!("`{id}` is no command or agent, so it has no changes of its own.")

@@ -7,7 +7,7 @@ use kittyc_runtime::{Question, quoted};
 use super::changes;
 use super::stops::{StopText, resume_command, step_command};
 use crate::console::Console;
-use crate::render::{one_line, quote_end};
+use crate::render::{one_line, quotation};
 
 const MOST_FILES: usize = 20;
 const MOST_STEPS: usize = 5;
@@ -22,7 +22,8 @@ pub fn answer_command(slug: &str, question_id: &str) -> String {
 
 pub fn pause(console: &Console, view: &RunView, question: &Question) -> StopText {
     let slug = &view.folder.slug;
-    let mut lines = vec![format!("Paused for an answer: {}", question.question)];
+    let verb = if view.is_live { "Waiting" } else { "Paused" };
+    let mut lines = vec![format!("{verb} for an answer: {}", question.question)];
     lines.extend(details(console, slug, question));
     let mut commands = Vec::new();
     if let Some(term) = question.term() {
@@ -78,7 +79,7 @@ fn approval_lines(console: &Console, slug: &str, approval: &Approval) -> Vec<Str
     }
     for output in approval.outputs.iter().take(MOST_STEPS) {
         lines.push(format!("`{}` said:", output.step_id));
-        lines.push(quote_end(&output.text, OUTPUT_LINES));
+        lines.push(quotation(&output.text, OUTPUT_LINES));
     }
     if approval.outputs.len() > MOST_STEPS {
         let others = approval.outputs[MOST_STEPS..]

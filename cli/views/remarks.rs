@@ -65,7 +65,7 @@ pub fn line(remark: &Remark) -> String {
         Remark::Canceling { by } => {
             format!("{by} has canceled the run, so its steps are being stopped")
         }
-        Remark::WaitsForDriver => "waiting for the run to stop its steps and clean up".to_owned(),
+        Remark::WaitsForDriver => "waiting for the kittyc that drives the run to stop its steps and clean up; if that is suspended, let it continue".to_owned(),
         Remark::AccessGranted {
             agent,
             access,

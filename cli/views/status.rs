@@ -102,7 +102,7 @@ impl MissionRow {
 fn needs(attention: &Attention) -> String {
     match attention {
         Attention::Question { decision_id, .. } => format!("an answer to `{decision_id}`"),
-        Attention::Merge { step_id } => format!("way for the merge of `{step_id}`"),
+        Attention::Merge { step_id } => format!("a fix for the blocked merge of `{step_id}`"),
         Attention::Failure {
             step_id: Some(step_id),
         } => format!("a fix for `{step_id}`"),
@@ -146,13 +146,9 @@ pub fn say_list(console: &Console, rows: &[MissionRow]) {
         .filter(|row| row.urgency < Urgency::Running)
         .count();
     if waiting > 0 {
-        let (verb, first) = if waiting == 1 {
-            ("needs", "It comes")
-        } else {
-            ("need", "They come")
-        };
+        let verb = if waiting == 1 { "needs" } else { "need" };
         console.say(format!(
-            "\n{waiting} of {} {verb} attention. {first} first, and this gives the next command:",
+            "\n{waiting} of {} {verb} attention. To see what to do:",
             rows.len()
         ));
         console.say_command(&format!("kittyc status --mission {}", rows[0].slug));
@@ -291,7 +287,7 @@ fn step_rows(mission: &MissionStatus) -> Vec<Vec<String>> {
             .map(times::duration)
             .unwrap_or_default();
         rows.push(vec![
-            format!("  {}", state_word(step, details)),
+            format!("  {}", state_word(mission, step, details)),
             indented,
             time,
             step_notes(step, details).join(", "),
@@ -300,16 +296,21 @@ fn step_rows(mission: &MissionStatus) -> Vec<Vec<String>> {
     rows
 }
 
-/// A list between two of its items is `pending` in JSON, which would read as if it had not begun.
-fn state_word<'s>(step: &'s StepStatus, details: &StepDetails) -> &'s str {
-    let has_begun = details
-        .progress
+/// Work that has begun and is not going on is `pending` in JSON, which would read as if it had not begun.
+fn state_word<'s>(mission: &MissionStatus, step: &'s StepStatus, details: &StepDetails) -> &'s str {
+    let has_begun = details.output_dir.is_some()
+        || details
+            .progress
+            .as_ref()
+            .is_some_and(|progress| progress.finished > 0);
+    let has_run_ended = mission
+        .run_details
         .as_ref()
-        .is_some_and(|progress| progress.finished > 0);
-    if has_begun && step.state == "pending" {
-        "started"
-    } else {
-        &step.state
+        .is_some_and(|run| run.ended_at.is_some());
+    match step.state.as_str() {
+        "pending" if has_begun && has_run_ended => "stopped",
+        "pending" if has_begun && details.progress.is_some() => "started",
+        state => state,
     }
 }
 
@@ -380,10 +381,7 @@ fn say_output_of_failures(console: &Console, project: &Project, mission: &Missio
         }
     }
     if !rows.is_empty() {
-        console.say(format!(
-            "\nThe output of what has failed\n{}",
-            rows.join("\n")
-        ));
+        console.say(format!("\nOutput of failed steps\n{}", rows.join("\n")));
     }
 }
 

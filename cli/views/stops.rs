@@ -235,6 +235,9 @@ pub fn rerun_reason(reason: &RerunReason) -> String {
 
 /// Says the errors as well as the pauses. A stopped run is no failure of a command that only looks at it.
 pub fn say_all(console: &Console, view: &RunView) {
+    if view.is_edited {
+        console.say("The mission has been edited since the run started. `--accept-changes` adopts the new text, and `--ignore-changes` keeps the old.");
+    }
     for error in errors(console, view) {
         console.say(format!("Stopped: {}", error.message));
         for note in &error.notes {
@@ -311,14 +314,14 @@ pub fn pause(console: &Console, view: &RunView, stop: &Stop) -> Option<StopText>
         ),
         Stop::Canceling(cancellation) if !view.is_live && view.stops.len() == 1 => StopText::new(
             format!(
-                "The run {}\nIt has yet to be cleaned up. To do that and end it:",
+                "The run {}.\nIt has yet to be cleaned up. To do that and end it (`--no-cleanup` only ends it):",
                 cancellation.cause()
             ),
             [format!("kittyc cancel --mission {slug}")],
         ),
         Stop::Canceling(cancellation) => StopText::new(
             format!(
-                "The run {}\nIt ends once its clean-ups are done. To end it without them:",
+                "The run {}.\nIt ends once its clean-ups are done. To end it without them:",
                 cancellation.cause()
             ),
             [format!("kittyc cancel --mission {slug} --no-cleanup")],
@@ -374,6 +377,7 @@ fn completion(view: &RunView) -> StopText {
 
 fn ready(view: &RunView, next_task: Option<&TaskId>) -> StopText {
     let text = match next_task {
+        _ if view.has_crashed => "The run has lost its kittyc. This stops what is left of its steps, and starts them again:".to_owned(),
         Some(task) => format!("`{task}` is next. To go on:"),
         None => "Nothing is in the way. To go on:".to_owned(),
     };

@@ -46,6 +46,8 @@ pub enum Next<'a> {
     EndByRejection(&'a TaskId),
     /// The run is canceled, and no job of this process will end this attempt.
     TakeBack(&'a Issued),
+    /// The run is canceled, so this task leaves the merge queue and its work stays in its worktree.
+    KeepWork(&'a TaskId),
     EndByCancellation,
     Complete,
     /// Nothing can start until a job ends, a question is answered, a person steps in or this time comes.
@@ -102,6 +104,10 @@ fn wind_down<'a>(program: &'a Program, state: &'a State) -> Option<Next<'a>> {
         if state.job_of(&issued.step_id).is_none() && !is_awaited_cleanup(issued) {
             return Some(Next::TakeBack(issued));
         }
+    }
+    let mut queued = state.run().merge_queue.iter();
+    if let Some(task) = queued.find(|task| state.job_of(task).is_none()) {
+        return Some(Next::KeepWork(task));
     }
     let is_quiet = !state.has_jobs() && state.run().open_attempt_count() == 0;
     let is_over =

@@ -55,7 +55,7 @@ pub struct State {
     /// What the agents that are at work have used so far.
     progress: FxHashMap<TaskId, Usage>,
     /// The tasks whose jobs have been told to end early.
-    cancelled: FxHashSet<TaskId>,
+    told_to_stop: FxHashSet<TaskId>,
     /// Values that have been read from the log's JSON, each by the id of its event and its name there.
     /// Without this, each item of a list would read the whole list again.
     values: RefCell<FxHashMap<(String, String), PolicyValue>>,
@@ -82,7 +82,7 @@ impl State {
             jobs: IndexMap::default(),
             inputs_offered: BTreeSet::new(),
             progress: FxHashMap::default(),
-            cancelled: FxHashSet::default(),
+            told_to_stop: FxHashSet::default(),
             values: RefCell::default(),
             errors: 0,
             interrupts: 0,
@@ -108,7 +108,7 @@ impl State {
             Trigger::Finished { task, .. } => {
                 self.jobs.shift_remove(task);
                 self.progress.remove(task);
-                self.cancelled.remove(task);
+                self.told_to_stop.remove(task);
             }
             Trigger::Progress { task, usage } => {
                 self.progress.insert(task.clone(), *usage);
@@ -128,7 +128,7 @@ impl State {
                     self.jobs.insert(job.task.clone(), job.work.clone());
                 }
                 Effect::CancelJob(task) => {
-                    self.cancelled.insert(task.clone());
+                    self.told_to_stop.insert(task.clone());
                 }
                 Effect::Tell(Notice::InputNotGiven { name, .. }) => {
                     self.inputs_offered.insert(name.clone());
@@ -200,7 +200,7 @@ impl State {
     }
 
     pub(crate) fn is_told_to_stop(&self, task: &TaskId) -> bool {
-        self.cancelled.contains(task)
+        self.told_to_stop.contains(task)
     }
 
     pub(crate) fn progress(&self) -> impl Iterator<Item = (&TaskId, &Usage)> {

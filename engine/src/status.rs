@@ -64,6 +64,29 @@ pub enum Stop {
     Ready(Option<TaskId>),
 }
 
+impl Stop {
+    /// Whether a plain `resume` would try to take the run past it.
+    pub fn is_for_resume(&self) -> bool {
+        match self {
+            Stop::Failed { needs_rerun, .. } => !needs_rerun,
+            Stop::Ready(_)
+            | Stop::Interrupted
+            | Stop::InvariantBroken(_)
+            | Stop::RateLimited(_)
+            | Stop::MergePaused { .. }
+            | Stop::Canceling(_) => true,
+            Stop::Completed
+            | Stop::Rejected(_)
+            | Stop::Stopped(_)
+            | Stop::Canceled(_)
+            | Stop::NeedsRerun { .. }
+            | Stop::HandedOut { .. }
+            | Stop::Question(_)
+            | Stop::Running(_) => false,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum RerunReason {
     /// It is a `once` step.
@@ -175,7 +198,14 @@ fn stops_of_unfinished(
                 None => Stop::Ready(Some(task)),
             }
         };
-        stops.push(stop);
+        // One `resume` takes up all the attempts that a crash has left.
+        let is_repeat = matches!(stop, Stop::Ready(_))
+            && stops
+                .iter()
+                .any(|earlier| matches!(earlier, Stop::Ready(_)));
+        if !is_repeat {
+            stops.push(stop);
+        }
     }
     stops.extend(run.questions().cloned().map(Stop::Question));
     if let Some(cancellation) = &run.cancellation {

@@ -7,6 +7,8 @@ const HIDDEN_POLL_MS = 3000;
 
 /** It tells every poller to look at once, as after an action. */
 const changes = new EventTarget();
+/** An action may change something that no revision covers, so after one everything is read again. */
+let actionsSent = 0;
 
 /** Calls `look` again and again, one call at a time. Returns the function that ends this. */
 export function poll(look: (isWanted: () => boolean) => Promise<void>): () => void {
@@ -51,9 +53,14 @@ export function useFollowed<K extends keyof Answers>(what: K, subject: Subject):
   });
   useEffect(() => {
     let seen = "";
+    let actionsSeen = actionsSent;
     let data: Answers[K] | null = null;
     return poll(async (isWanted) => {
       let problem: Problem | null = null;
+      if (actionsSeen !== actionsSent) {
+        actionsSeen = actionsSent;
+        seen = "";
+      }
       try {
         const answer = await load(what, { ...JSON.parse(key), seen });
         if (!answer) {
@@ -90,12 +97,17 @@ export function useActing(mission: string): Acting {
       for (const action of actions) {
         await act(mission, action);
       }
+      // The button is about to go, and the keyboard should not fall back to the top of the page.
+      if (!document.querySelector("dialog[open]")) {
+        document.querySelector<HTMLElement>("main h1")?.focus({ preventScroll: true });
+      }
       return true;
     } catch (error) {
       setProblem(problemOf(error));
       return false;
     } finally {
       setBusy(false);
+      actionsSent += 1;
       changes.dispatchEvent(new Event("change"));
     }
   };

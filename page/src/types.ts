@@ -74,6 +74,7 @@ export interface Task {
   kind: TaskKind;
   parent: string | null;
   needs: string[];
+  item: string | null;
   state: "pending" | "running" | "waiting" | "done" | "skipped" | "failed";
   usage: Usage;
   holder: {
@@ -107,6 +108,7 @@ export interface Approval {
 export interface OpenQuestion {
   kind: "approval" | "term" | "input" | "choice" | "limit";
   decision_id: string;
+  asked_at: Time;
   step_id: string;
   question: string;
   details?: string;
@@ -211,6 +213,8 @@ export interface OutputFile {
 }
 
 export interface Excerpt {
+  /** An exported file leaves out an output whose secrets may not be masked. */
+  is_withheld?: boolean;
   is_here: boolean;
   outputs: OutputFile[];
   page: TranscriptPage | null;
@@ -231,7 +235,7 @@ export interface Proposal {
   category?: string;
   rationale?: string;
   summary?: string;
-  payload?: { body?: string; artifact_id?: string };
+  payload?: { body?: string; artifact_id?: string; scope?: { actions?: string[]; profiles?: string[] } };
   state?: { status: string; decided_by?: { id: string } | null };
 }
 
@@ -246,8 +250,8 @@ export interface RetrospectivePage {
 }
 
 export type Action =
-  | { kind: "answer"; question: string; value: string; note: string | null }
-  | { kind: "resume"; rerun: string | null; accepts_changes: boolean }
+  | { kind: "answer"; question: string; asked_at: Time; value: string; note: string | null }
+  | { kind: "resume"; rerun: string | null; edit: "accept" | "ignore" | null }
   | { kind: "cancel"; reason: string | null; skips_cleanups: boolean }
   | { kind: "accept_proposal" | "reject_proposal"; id: string; note: string | null };
 
@@ -265,7 +269,13 @@ export interface Exported {
       changes: ChangesPage | null;
       attempts: Record<
         string,
-        { is_here: boolean; prompt: string | null; outputs: OutputFile[]; pages: TranscriptPage[] }
+        {
+          is_here: boolean;
+          is_withheld: boolean;
+          prompt: string | null;
+          outputs: OutputFile[];
+          pages: TranscriptPage[];
+        }
       >;
     }
   >;

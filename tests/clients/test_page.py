@@ -412,3 +412,25 @@ def test_text_stays_text_on_the_page_and_in_the_export(project, page, ui):
     assert all(url.startswith("file:") for url in requests)
     brief = (project.root / "brief.html").read_text()
     assert "Asked " not in brief and "said **" not in brief and str(project.root) not in brief
+
+
+def test_a_wide_graph_fits_the_window_and_a_last_rejection_is_confirmed(project, page, ui):
+    checks = "".join(
+        f"  - {{id: check{number}, title: Check {number}, run: 'true'}}\n" for number in range(8)
+    )
+    items = "  - {id: each, title: Translate, for_each: [src/a b.rs, 日本語, c, d], run: echo done}\n"
+    chain = "  - {id: pack, title: Pack, depends_on: check0, run: 'true'}\n"
+    audit = f"audit_steps:\n  - {{id: ok, title: Ship it?, depends_on: [pack, each], {AUDIT}}}\n"
+    project.write("mission.yaml", f"key: wide\nsteps:\n{checks}{items}{chain}{RETROSPECTIVE}{audit}")
+    project.sh("kittyc run mission.yaml --mission demo --mode autonomous", 3)
+
+    ui("mission=demo")
+    graph = page.locator(".graph")
+    expect(graph).to_contain_text("日本語")
+    assert graph.evaluate("graph => graph.scrollWidth <= graph.clientWidth")
+    button(page, "Reject").dblclick()
+    expect_run(page, "Paused")
+    screenshots(page, "confirm")
+    button(page, "Yes, reject and end the run").click()
+    expect_run(page, "Rejected")
+    screenshots(page, "wide")

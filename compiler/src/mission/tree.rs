@@ -20,6 +20,8 @@ pub struct StepTree {
     pub nodes: Vec<StepNode>,
     /// Whether any step has `always`.
     pub has_cleanups: bool,
+    /// Whether any step is an audit that can ask a person.
+    pub has_audits: bool,
     /// Whether the mission or any step has `limits`.
     pub has_limits: bool,
 }
@@ -62,6 +64,7 @@ impl StepTree {
             }
             let flow = &options.steps[step].flow;
             tree.has_cleanups |= flow.always;
+            tree.has_audits |= matches!(mission.steps[step].action, Action::Approval { .. });
             tree.has_limits |= flow.stated_limits().next().is_some();
         }
         tree.top = in_declared_order(&tree.top_in_order);

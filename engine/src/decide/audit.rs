@@ -11,8 +11,8 @@ use crate::facts::{Approval, AuditAnswer, AuditBand, AuditEffect, ChangedFile, S
 use crate::policy::reason_for;
 use crate::retry::{self, AfterFailure, Failures, Rules};
 use crate::{
-    Actor, AnswerEffect, FailureKind, Notice, Question, QuestionId, QuestionKind, Result, State,
-    Task, TaskId, World,
+    Actor, AnswerEffect, Contents, FailureKind, Notice, Question, QuestionId, QuestionKind, Result,
+    State, Task, TaskId, World,
 };
 
 pub fn open(turn: &mut Turn, task: &Task, significance: Option<&Significance>) -> Result<()> {
@@ -124,6 +124,7 @@ pub fn audit_subject(
     let mut direct = before.clone();
     direct.retain(|task| turn.step(audit).depends_on.contains(&task.step));
     let mut last_workers = ids_of_workers(&direct);
+    last_workers.retain(|id| !is_in_earlier_round(turn, id));
     // It may follow only other audits, or steps that were skipped.
     if last_workers.is_empty() {
         let latest = workers
@@ -138,4 +139,19 @@ pub fn audit_subject(
         last_workers,
         is_rejection_final: retry::would_stop_run(program, state, audit, FailureKind::Rejection),
     }
+}
+
+fn is_in_earlier_round(turn: &Turn, id: &TaskId) -> bool {
+    turn.run.with_parents(id).any(|around| {
+        let Some(body) = turn
+            .run
+            .task(around)
+            .parent
+            .as_ref()
+            .and_then(|parent| turn.run.task(parent).body.as_ref())
+        else {
+            return false;
+        };
+        matches!(body.contents, Contents::Rounds) && body.children.last() != Some(around)
+    })
 }

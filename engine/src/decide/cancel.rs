@@ -5,7 +5,7 @@ use kittyc_compiler::Code;
 use super::invariants;
 use super::turn::{Turn, is_stopped_by};
 use crate::event::{CancelRequest, Event};
-use crate::{Effect, Ending, Error, Result};
+use crate::{Effect, Ending, Error, Notice, Result, TaskId};
 
 pub fn on_request(turn: &mut Turn, request: &CancelRequest) -> Result<()> {
     let session = &turn.state.session;
@@ -49,6 +49,20 @@ pub fn stop_jobs(turn: &mut Turn) {
             turn.effect(Effect::CancelJob(task.clone()));
         }
     }
+}
+
+pub fn keep_work(turn: &mut Turn, task: &TaskId) {
+    let why = "the run is canceled".to_owned();
+    if let Some(workspace) = turn.run.workspace_of(task) {
+        turn.tell(Notice::NotMerged {
+            workspace: workspace.opened.clone(),
+            why: why.clone(),
+        });
+    }
+    turn.record(Event::WorkKept {
+        step_id: task.clone(),
+        why,
+    });
 }
 
 /// An invariant that does not hold is recorded, and does not keep the run from ending.

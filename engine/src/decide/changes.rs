@@ -38,7 +38,9 @@ pub fn derives_gate_scope(policy: &Policy) -> bool {
 fn precedes_an_audit(program: &Program, step: usize) -> bool {
     let steps = program.mission.steps.iter().enumerate();
     let mut audits = steps.filter(|(_, step)| matches!(step.action, Action::Approval { .. }));
-    audits.any(|(audit, _)| super::changed_files::steps_before(program, audit).contains(&step))
+    program.tree.has_audits
+        && audits
+            .any(|(audit, _)| super::changed_files::steps_before(program, audit).contains(&step))
 }
 
 /// A command is watched only where that is needed, since it would make a quick one many times slower.
@@ -46,6 +48,7 @@ fn is_watched(turn: &Turn, task: &Task) -> bool {
     task.is_done_by_agent(turn.program)
         || turn.workspace_of(task).is_some()
         || must_know_changes(turn.program, task.step)
+        || precedes_an_audit(turn.program, task.step)
         || (task.package.is_some() && derives_gate_scope(&turn.program.policy))
 }
 

@@ -65,14 +65,15 @@ pub fn objections(
     if value == TRUE {
         return Ok(None);
     }
-    let mut reasons = Vec::new();
-    let mut citation = None;
-    for verdict in records.iter().flat_map(|record| record.verdicts()) {
-        if reasons.is_empty() {
-            citation = Citation::of(&verdict).or(citation);
-        }
-        reasons.extend(verdict.outcome.violations().iter().map(reason_for));
-    }
+    let verdicts = Vec::from_iter(records.iter().flat_map(|record| record.verdicts()));
+    let broken = verdicts
+        .iter()
+        .flat_map(|verdict| verdict.outcome.violations());
+    let reasons = broken.map(reason_for).collect();
+    let first_broken = verdicts
+        .iter()
+        .find(|verdict| !verdict.outcome.violations().is_empty());
+    let citation = first_broken.or(verdicts.last()).and_then(Citation::of);
     Ok(Some(Objections { reasons, citation }))
 }
 

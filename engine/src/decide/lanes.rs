@@ -18,7 +18,7 @@ use crate::{
 /// How a task takes up its work package.
 pub enum Entry {
     Moves(Vec<LaneMove>),
-    Refused(Failure),
+    Refused(Box<Failure>),
 }
 
 /// `task` is that of one of the pipeline's steps.
@@ -136,10 +136,8 @@ pub fn entry(turn: &mut Turn, task: &Task) -> Result<Entry> {
         let refusal = entry
             .cite(Diagnostic::new(Code::MoveRefused, message))
             .into();
-        return Ok(Entry::Refused(Failure::of_error(
-            StepResult::Failed,
-            &refusal,
-        )));
+        let failure = Failure::of_error(StepResult::Failed, &refusal);
+        return Ok(Entry::Refused(Box::new(failure)));
     }
     let route = lanes.start.iter().map(|lane| unforced(lane)).collect();
     join_route(turn, task, from, route).map(Entry::Moves)

@@ -140,6 +140,7 @@ fn on_tick(turn: &mut Turn) -> Result<()> {
             step_id: audit.clone(),
         }),
         Next::TakeBack(issued) => resume::stop_remains(turn, issued, Closing::TakeBack)?,
+        Next::KeepWork(task) => cancel::keep_work(turn, task),
         Next::EndByCancellation => cancel::end(turn),
         Next::Complete => complete(turn)?,
         Next::Wait(until) => {

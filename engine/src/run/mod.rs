@@ -127,12 +127,16 @@ pub struct Cancellation {
 }
 
 impl Cancellation {
-    /// It follows "the run".
+    /// The rest of a sentence that starts with "the run".
     pub fn cause(&self) -> String {
-        match &self.reason {
-            Some(reason) => format!("was canceled by {}: {reason}", self.by.actor_id),
-            None => format!("was canceled by {}", self.by.actor_id),
+        let mut cause = format!("was canceled by {}", self.by.actor_id);
+        if self.skips_cleanups {
+            cause += ", with its clean-ups skipped";
         }
+        if let Some(reason) = &self.reason {
+            cause += &format!(": {reason}");
+        }
+        cause
     }
 }
 

@@ -73,7 +73,7 @@ impl Task {
     }
 
     /// The item of a list that it is for, as the log has it.
-    pub(crate) fn item<'r>(&self, run: &'r Run) -> Option<&'r ListItem> {
+    pub fn item<'r>(&self, run: &'r Run) -> Option<&'r ListItem> {
         let list = run.task(self.parent.as_ref()?).body.as_ref()?;
         match (self.instance, &list.contents) {
             (Instance::Item(at), Contents::Items(items)) => Some(&items[at]),

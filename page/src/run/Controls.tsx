@@ -11,7 +11,8 @@ export function Controls({ run }: { run: RunPage }) {
   if (exported || !run.details || run.is_over) {
     return null;
   }
-  const resume = () => send({ kind: "resume", rerun: null, accepts_changes: run.is_edited });
+  const resume = (edit: "accept" | "ignore" | null) => send({ kind: "resume", rerun: null, edit });
+  const isStarting = isBusy || run.launches.running > 0;
   return (
     <div class="controls">
       <div class="buttons">
@@ -19,20 +20,28 @@ export function Controls({ run }: { run: RunPage }) {
           <button
             type="button"
             class="primary"
-            disabled={isBusy || run.launches.running > 0}
-            onClick={resume}
+            disabled={isStarting}
+            onClick={() => resume(run.is_edited ? "accept" : null)}
           >
             {run.is_edited ? "Accept the edit and resume" : "Resume"}
           </button>
         )}
-        <Cancel run={run} />
+        {run.can_resume && run.is_edited && (
+          <button type="button" disabled={isStarting} onClick={() => resume("ignore")}>
+            Resume without the edit
+          </button>
+        )}
+        <Cancel key={String(run.is_canceling)} run={run} />
       </div>
       <ProblemNote problem={problem} />
     </div>
   );
 }
 
-/** Once the run is being canceled, the same button offers to give up its clean-ups. */
+/**
+ * Once the run is being canceled, this offers to give up its clean-ups. It is then made anew, which closes a dialog
+ * that someone has opened to ask for less.
+ */
 function Cancel({ run }: { run: RunPage }) {
   const { send, isBusy, problem } = useActing(run.row.slug);
   const dialog = useRef<HTMLDialogElement>(null);
@@ -56,7 +65,12 @@ function Cancel({ run }: { run: RunPage }) {
         </p>
         <label>
           Reason (optional)
-          <input type="text" value={reason} onInput={(event) => setReason(event.currentTarget.value)} />
+          <input
+            type="text"
+            value={reason}
+            onInput={(event) => setReason(event.currentTarget.value)}
+            onKeyDown={(event) => event.key === "Enter" && confirm()}
+          />
         </label>
         <ProblemNote problem={problem} />
         <div class="buttons">
@@ -64,7 +78,7 @@ function Cancel({ run }: { run: RunPage }) {
             Go back
           </button>
           <button type="button" class="primary danger" disabled={isBusy} onClick={confirm}>
-            Cancel the run
+            {run.is_canceling ? "Skip the clean-ups" : "Cancel the run"}
           </button>
         </div>
       </dialog>

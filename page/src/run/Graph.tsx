@@ -6,10 +6,13 @@ import { StateIcon, toneOf } from "../parts";
 import { linkTo } from "../place";
 import { figures, isItemOrRound, shortName, shownState } from "../tasks";
 import type { Task } from "../types";
-import { type Box, type Drawing, draw, HEADER_HEIGHT, PADDING, type Point } from "./layout";
+import type { Box, Drawing, Point } from "./drawing";
+import { draw, HEADER_HEIGHT, PADDING } from "./layout";
 import type { ViewProps } from "./Mission";
 
 const MARGIN = 16;
+/** A graph that is too wide even so is scrolled. */
+const SMALLEST_ZOOM = 0.7;
 
 interface Shared extends ViewProps {
   tasks: Map<string, Task>;
@@ -36,9 +39,13 @@ export function Graph(props: ViewProps) {
   return (
     <div class="card graph" ref={frame}>
       {drawing?.isTiled && (
-        <p class="muted">These are too many steps for a graph, so they stand in their order.</p>
+        <p class="muted">These are too many steps for a graph, so they are shown as tiles, in order.</p>
       )}
-      {drawing && <Canvas drawing={drawing} shared={{ ...props, tasks }} />}
+      {drawing && (
+        <div style={{ zoom: Math.max(Math.min((width - 2 * MARGIN) / drawing.width, 1), SMALLEST_ZOOM) }}>
+          <Canvas drawing={drawing} shared={{ ...props, tasks }} />
+        </div>
+      )}
     </div>
   );
 }
@@ -81,7 +88,7 @@ function Node({ box, isTile, shared }: { box: Box; isTile: boolean; shared: Shar
   const state = shownState(task, run);
   const name = shortName(task);
   const packageTitle = run.packages.find((each) => each.id === name)?.title;
-  const heading = isTile || isItemOrRound(task) ? joined(name, packageTitle) : task.title;
+  const heading = isTile || isItemOrRound(task) ? joined(task.item ?? name, packageTitle) : task.title;
   const look = [
     "node",
     toneOf(state),

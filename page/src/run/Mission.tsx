@@ -52,9 +52,15 @@ export function Mission({ place }: { place: Place }) {
         {run.problems.map((each) => (
           <ProblemNote key={each.message} problem={each} />
         ))}
+        {place.step && !task && <p class="note quiet">This run has no step “{place.step}”.</p>}
         <Stops run={run} place={place} />
         {run.questions.map((question) => (
-          <Question key={question.decision_id} question={question} run={run} place={place} />
+          <Question
+            key={`${question.decision_id} ${question.asked_at}`}
+            question={question}
+            run={run}
+            place={place}
+          />
         ))}
         <AtWork run={run} place={place} />
         <Tabs label="Views of the mission" tabs={tabs} current={view} />
@@ -73,7 +79,7 @@ function Heading({ run, now }: { run: RunPage; now: number }) {
     <div class="heading">
       <div>
         <div class="title">
-          <h1>{row.slug}</h1>
+          <h1 tabIndex={-1}>{row.slug}</h1>
           <span role="status">
             <Badge state={run.is_canceling ? "canceling" : (row.state ?? "no_run")} />
           </span>

@@ -34,10 +34,16 @@ export function Question({ question, run, place }: { question: OpenQuestion; run
   const canResume = !run.is_live && !run.is_edited;
   const answer = (value: string, note = "") => {
     const actions: Action[] = [
-      { kind: "answer", question: question.decision_id, value, note: note.trim() || null },
+      {
+        kind: "answer",
+        question: question.decision_id,
+        asked_at: question.asked_at,
+        value,
+        note: note.trim() || null,
+      },
     ];
     if (canResume && wantsResume) {
-      actions.push({ kind: "resume", rerun: null, accepts_changes: false });
+      actions.push({ kind: "resume", rerun: null, edit: null });
     }
     void send(...actions);
   };
@@ -91,24 +97,40 @@ function Subject({ approval, place }: { approval: Approval; place: Place }) {
           </p>
         </div>
       )}
-      {approval.outputs.map((output) => (
-        <div key={output.step_id} class="subject">
-          <h3>
-            <a href={linkTo({ ...place, step: output.step_id, tab: "transcript" })}>{output.step_id}</a> said
-          </h3>
-          <pre class="short">{output.text}</pre>
+      {approval.outputs.length > 0 && (
+        <div class="subject outputs">
+          {approval.outputs.map((output) => (
+            <details key={output.step_id} open={approval.outputs.length <= 2}>
+              <summary>
+                <span class="strong">{output.step_id} said</span>
+              </summary>
+              <pre class="short">{output.text}</pre>
+            </details>
+          ))}
         </div>
-      ))}
+      )}
     </>
   );
 }
 
 function ChoiceForm({ question, isBusy, answer }: FormProps) {
   const [note, setNote] = useState("");
+  /** An answer that ends the run must be confirmed, and a double click does not do that. */
+  const [unconfirmed, setUnconfirmed] = useState<string | null>(null);
   const finalAnswers = question.approval?.final_answers ?? [];
   const sendsBack = question.options.filter((option) => question.effects?.[option] === "sends_back");
   const label = (option: string) => (question.kind === "input" ? option : words(option));
+  const choose = (option: string) => {
+    if (finalAnswers.includes(option) && unconfirmed !== option) {
+      setUnconfirmed(option);
+    } else {
+      answer(option, note);
+    }
+  };
   const look = (option: string) => {
+    if (option === unconfirmed) {
+      return "primary danger";
+    }
     if (question.effects?.[option] === "approves") {
       return "primary";
     }
@@ -129,9 +151,9 @@ function ChoiceForm({ question, isBusy, answer }: FormProps) {
             type="button"
             class={look(option)}
             disabled={isBusy}
-            onClick={() => answer(option, note)}
+            onClick={(event) => event.detail < 2 && choose(option)}
           >
-            {label(option)}
+            {option === unconfirmed ? `Yes, ${option} and end the run` : label(option)}
           </button>
         ))}
         {finalAnswers.length > 0 && (

@@ -88,19 +88,26 @@ function ProposalCard({ proposal, mission }: { proposal: Proposal; mission: stri
   const { send, isBusy, problem } = useActing(mission);
   const [note, setNote] = useState("");
   const status = proposal.state?.status ?? "pending";
+  const scope = proposal.payload?.scope;
+  const readers = [...(scope?.actions ?? []), ...(scope?.profiles ?? [])];
   const decidedBy = proposal.state?.decided_by?.id;
   const decide = (kind: "accept_proposal" | "reject_proposal") =>
     send({ kind, id: proposal.id, note: note.trim() || null });
   return (
     <article class="card proposal">
       <div class="title">
-        <h3>{proposal.payload?.artifact_id ?? words(proposal.kind ?? proposal.category ?? "proposal")}</h3>
+        <h3>{words(proposal.kind ?? proposal.category ?? "proposal")}</h3>
         <Badge state={status} />
         {decidedBy && <span class="muted">by {decidedBy}</span>}
       </div>
       <p>
         <Prose text={proposal.rationale ?? proposal.summary ?? ""} />
       </p>
+      {proposal.payload?.body && (
+        <p class="muted">
+          It adds this to the prompts of {readers.length > 0 ? readers.join(", ") : "every step"}:
+        </p>
+      )}
       {proposal.payload && (
         <pre class="short">{proposal.payload.body ?? JSON.stringify(proposal.payload, null, 2)}</pre>
       )}

@@ -12,7 +12,7 @@ export function Stops({ run, place }: { run: RunPage; place: Place }) {
   const isStarting = run.launches.running > 0 && !run.is_live;
   return (
     <>
-      <ProblemNote problem={run.is_live || run.is_over ? null : run.launches.problem} />
+      <ProblemNote problem={run.launches.problem} />
       {!isStarting &&
         run.stops.map((stop) => <StopNote key={stop.text} stop={stop} run={run} place={place} />)}
       {run.worktrees.length > 0 && (run.is_over || run.stops.some((stop) => stop.is_error)) && (
@@ -32,7 +32,7 @@ export function Stops({ run, place }: { run: RunPage; place: Place }) {
 
 function StopNote({ stop, run, place }: { stop: Stop; run: RunPage; place: Place }) {
   const { send, isBusy, problem } = useActing(run.row.slug);
-  const rerun = () => send({ kind: "resume", rerun: stop.step_id, accepts_changes: run.is_edited });
+  const rerun = () => send({ kind: "resume", rerun: stop.step_id, edit: run.is_edited ? "accept" : null });
   return (
     <div class={`note ${stop.is_error ? "bad" : "quiet"}`}>
       <p class={stop.details.length > 0 ? "strong" : ""}>
@@ -51,7 +51,7 @@ function StopNote({ stop, run, place }: { stop: Stop; run: RunPage; place: Place
           <a href={linkTo({ ...place, step: stop.step_id })}>Open the step</a>
           {stop.needs_rerun && !exported && !run.is_live && (
             <button type="button" disabled={isBusy} onClick={rerun}>
-              Start it again
+              {run.is_edited ? "Accept the edit and start it again" : "Start it again"}
             </button>
           )}
         </div>

@@ -47,7 +47,7 @@ export function Timeline({ run, place, now }: ViewProps) {
             <span>{clock(whole.end)}</span>
           </span>
           <span class="figure">Time</span>
-          <span class="figure">Cost</span>
+          <span class="figure">{run.usage.usd > 0 && "Cost"}</span>
         </div>
         {tasks.map((task) => (
           <a
@@ -58,7 +58,7 @@ export function Timeline({ run, place, now }: ViewProps) {
           >
             <span class="name" style={{ paddingLeft: 14 * (depths.get(task.id) ?? 0) }}>
               <StateIcon state={shownState(task, run)} />
-              <span>{shortName(task)}</span>
+              <span>{task.item ?? shortName(task)}</span>
             </span>
             <span class="track">
               {bars(task, whole.end).map((bar) => (
@@ -78,8 +78,8 @@ export function Timeline({ run, place, now }: ViewProps) {
           <span>Total</span>
           <span class="muted">
             {joined(
-              "Striped bars are waits for a person",
-              scale.shortenedPauses().length > 0 && "long pauses are drawn shorter",
+              tasks.some((task) => task.questions.length > 0) && "Striped bars are waits for a person",
+              scale.shortenedPauses().length > 0 && "Long pauses are drawn shorter",
             )}
           </span>
           <span class="figure">{duration(runTime(run, now))}</span>

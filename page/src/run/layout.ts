@@ -1,6 +1,7 @@
 // Places a run's tasks as nested boxes. The tasks in each box are laid out by themselves, from the inside out.
 
-import { graphlib, layout } from "@dagrejs/dagre";
+import { type Box, type Drawing, GAP } from "./drawing";
+import { inRanks, type Link } from "./ranks";
 
 /** All that the layout depends on, so that a change of state moves nothing. */
 export interface Shape {
@@ -9,33 +10,10 @@ export interface Shape {
   needs: string[];
 }
 
-export interface Point {
-  x: number;
-  y: number;
-}
-
-/** Its place is that of its top left corner, within the box around it. */
-export interface Box extends Point {
-  id: string;
-  width: number;
-  height: number;
-  inside: Drawing | null;
-}
-
-export interface Drawing {
-  width: number;
-  height: number;
-  boxes: Box[];
-  edges: Point[][];
-  /** There are so many tasks that they are small tiles in their order, with no edges. */
-  isTiled: boolean;
-}
-
 const STEP = { width: 220, height: 50 };
 const TILE = { width: 150, height: 30 };
 export const HEADER_HEIGHT = 54;
 export const PADDING = 12;
-const GAP = 12;
 /** A graph of more tasks than this is too large to read, and slow to lay out. */
 const MOST_LINKED = 60;
 
@@ -66,14 +44,10 @@ export function draw(shapes: Shape[], maxWidth: number): Drawing {
       };
     });
     const own = links.get(parent);
-    return own && !isTiled
-      ? inRanks(boxes, withoutShortcuts([...own.values()]))
-      : { ...inRows(boxes, width), isTiled };
+    return own && !isTiled ? inRanks(boxes, [...own.values()], width) : { ...inRows(boxes, width), isTiled };
   };
   return drawInside(null, maxWidth);
 }
-
-type Link = [from: string, to: string];
 
 /** By the task that holds them. A need that crosses boxes becomes a link between those boxes. */
 function linksBetweenSiblings(shapes: Shape[]): Map<string | null, Map<string, Link>> {
@@ -99,53 +73,6 @@ function linksBetweenSiblings(shapes: Shape[]): Map<string | null, Map<string, L
     }
   }
   return links;
-}
-
-/** A link says nothing new if a longer way leads to the same task. */
-function withoutShortcuts(links: Link[]): Link[] {
-  const reachable = new Map<string, Set<string>>();
-  const successors = (id: string) => links.filter(([from]) => from === id).map(([, to]) => to);
-  const after = (id: string): Set<string> => {
-    const known = reachable.get(id) ?? new Set(successors(id).flatMap((next) => [next, ...after(next)]));
-    reachable.set(id, known);
-    return known;
-  };
-  return links.filter(([from, to]) => !successors(from).some((next) => after(next).has(to)));
-}
-
-function inRanks(boxes: Box[], links: Link[]): Drawing {
-  const graph = new graphlib.Graph();
-  graph.setGraph({ rankdir: "TB", nodesep: 2 * GAP, ranksep: 26, edgesep: GAP });
-  // dagre keeps its nodes in plain objects, where an id such as `constructor` would not be safe.
-  const names = new Map(boxes.map((box, at) => [box.id, `n${at}`]));
-  const name = (id: string) => names.get(id) ?? "";
-  for (const { id, width, height } of boxes) {
-    graph.setNode(name(id), { width, height });
-  }
-  for (const [from, to] of links) {
-    graph.setEdge(name(from), name(to), {});
-  }
-  layout(graph);
-  const edge = ([from, to]: Link): Point[] => {
-    const [start, end] = [graph.node(name(from)), graph.node(name(to))];
-    const bends: Point[] = graph.edge(name(from), name(to)).points.slice(1, -1);
-    const [first, last] = [
-      { x: start.x, y: start.y + start.height / 2 },
-      { x: end.x, y: end.y - end.height / 2 },
-    ];
-    // An edge between neighbouring ranks needs no bend.
-    return bends.length > 1 ? [first, ...bends.slice(1, -1), last] : [first, last];
-  };
-  return {
-    width: graph.graph().width,
-    height: graph.graph().height,
-    boxes: boxes.map((box) => {
-      const centre = graph.node(name(box.id));
-      return { ...box, x: centre.x - box.width / 2, y: centre.y - box.height / 2 };
-    }),
-    edges: links.map(edge),
-    isTiled: false,
-  };
 }
 
 function inRows(boxes: Box[], maxWidth: number): Omit<Drawing, "isTiled"> {

@@ -7,7 +7,7 @@ import { Badge, Empty, Loaded, Prose, Tabs } from "../parts";
 import { linkTo } from "../place";
 import type { ViewProps } from "../run/Mission";
 import { exported } from "../source";
-import { figures, shownState } from "../tasks";
+import { figures, shortName, shownState } from "../tasks";
 import type { Attempt, Task } from "../types";
 import { Attempts } from "./Attempts";
 import { Changes } from "./Changes";
@@ -43,7 +43,13 @@ export function StepPanel({ task, run, place, now }: ViewProps & { task: Task })
           </a>
         </div>
         <p class="muted">
-          {joined(task.id, words(task.kind), figures(task, run, now), tokens > 0 && counted(tokens, "token"))}
+          {joined(
+            task.id,
+            task.item !== shortName(task) && task.item,
+            words(task.kind),
+            figures(task, run, now),
+            tokens > 0 && counted(tokens, "token"),
+          )}
         </p>
         <p class="sentence">
           <Prose text={task.holder ? aboutHolder(task.holder, now) : (step.data?.sentence ?? "")} />
@@ -162,6 +168,7 @@ function AttemptFiles({ tab, mission, task, isLive }: FilesProps) {
           key={attempt.started_at}
           subject={subject}
           hasEnded={attempt.ended_at !== null || !isLive}
+          onScrollUp={() => setChosen(attempt.number)}
         />
       )}
     </>

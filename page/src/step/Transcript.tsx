@@ -4,7 +4,7 @@ import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { bytes } from "../format";
 import { Empty, ProblemNote } from "../parts";
 import { exported, OFFLINE, type Subject } from "../source";
-import type { Entry, TranscriptPage } from "../types";
+import type { Entry, Excerpt, TranscriptPage } from "../types";
 import { useTranscript } from "./useTranscript";
 
 export function NotHere() {
@@ -15,14 +15,22 @@ export function NotHere() {
   );
 }
 
-export function Transcript({ subject, hasEnded }: { subject: Subject; hasEnded: boolean }) {
+interface Props {
+  subject: Subject;
+  hasEnded: boolean;
+  /** The reader is reading this, so no later attempt should take its place. */
+  onScrollUp: () => void;
+}
+
+export function Transcript({ subject, hasEnded, onScrollUp }: Props) {
   const [chosen, setChosen] = useState<string>();
   const scroller = useRef<HTMLElement>(null);
   const isAtEnd = useRef(true);
-  const { isLoaded, isHere, outputs, pages, problem, loadEarlier } = useTranscript(
+  const { latest, pages, problem, loadEarlier } = useTranscript(
     { ...subject, output: chosen, has_ended: hasEnded },
-    () => isAtEnd.current,
+    isAtEnd,
   );
+  const outputs = latest?.outputs ?? [];
   const start = pages[0]?.start ?? 0;
 
   // New lines are followed only by a reader who is at the end. Earlier ones leave the view where it is.
@@ -41,6 +49,9 @@ export function Transcript({ subject, hasEnded }: { subject: Subject; hasEnded: 
   });
   const noteScroll = ({ scrollHeight, scrollTop, clientHeight }: HTMLElement) => {
     isAtEnd.current = scrollHeight - scrollTop - clientHeight < 8;
+    if (!isAtEnd.current) {
+      onScrollUp();
+    }
   };
   const choose = (name: string) => {
     isAtEnd.current = true;
@@ -76,10 +87,7 @@ export function Transcript({ subject, hasEnded }: { subject: Subject; hasEnded: 
         onScroll={(event) => noteScroll(event.currentTarget)}
       >
         {problem !== OFFLINE && <ProblemNote problem={problem} />}
-        {!isHere && <NotHere />}
-        {isLoaded && isHere && outputs.length === 0 && (
-          <Empty title={hasEnded ? "It has printed nothing" : "It has printed nothing yet"} />
-        )}
+        {latest && outputs.length === 0 && <NoOutput excerpt={latest} hasEnded={hasEnded} />}
         {start > 0 && exported && <p class="muted">The first {bytes(start)} are not in this file.</p>}
         {start > 0 && !exported && (
           <button type="button" onClick={showEarlier}>
@@ -92,6 +100,20 @@ export function Transcript({ subject, hasEnded }: { subject: Subject; hasEnded: 
   );
 }
 
+function NoOutput({ excerpt, hasEnded }: { excerpt: Excerpt; hasEnded: boolean }) {
+  if (!excerpt.is_here) {
+    return <NotHere />;
+  }
+  if (excerpt.is_withheld) {
+    return (
+      <Empty title="This file leaves it out">
+        The attempt had not come to its end, so its secrets may not be masked.
+      </Empty>
+    );
+  }
+  return <Empty title={hasEnded ? "It has printed nothing" : "It has printed nothing yet"} />;
+}
+
 function Entries({ pages }: { pages: TranscriptPage[] }) {
   const entries = useMemo(
     () => inOneList(pages).map(({ key, entry }) => <EntryView key={key} entry={entry} />),
@@ -100,13 +122,19 @@ function Entries({ pages }: { pages: TranscriptPage[] }) {
   return <>{entries}</>;
 }
 
-/** The pieces of a message become one entry. A key stays the same when pages are added at either end. */
+/** The pieces of a message, or of a line, become one entry. A key stays the same when pages are added at either end. */
 function inOneList(pages: TranscriptPage[]): { key: string; entry: Entry }[] {
   const all: { key: string; entry: Entry }[] = [];
   for (const page of pages) {
     page.entries.forEach((entry, at) => {
       const last = all.at(-1);
       if (entry.kind === "message" && entry.continues && last?.entry.kind === "message") {
+        last.entry = { ...last.entry, text: last.entry.text + entry.text };
+      } else if (
+        entry.kind === "output" &&
+        last?.entry.kind === "output" &&
+        !last.entry.text.endsWith("\n")
+      ) {
         last.entry = { ...last.entry, text: last.entry.text + entry.text };
       } else {
         all.push({ key: `${page.start} ${at}`, entry });

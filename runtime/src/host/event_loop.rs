@@ -165,7 +165,7 @@ impl Loop<'_, '_, '_> {
             self.workbench.context.remark(Remark::Canceling { by });
         }
         if let Some(notification) = Notification::of_questions(&transition.events) {
-            self.notify(notification);
+            self.workbench.notifier.send(&notification);
         }
         self.folded.state.advance(trigger, &transition.effects);
         for effect in transition.effects {
@@ -231,14 +231,6 @@ impl Loop<'_, '_, '_> {
             }
             Effect::Tell(notice) => notices::tell(self.workbench, &notice),
             Effect::Fail(error) => self.fail(error.into()),
-        }
-    }
-
-    /// On a thread, so that a slow command holds no step up.
-    fn notify(&self, notification: Notification) {
-        let workbench = self.workbench;
-        if workbench.context.settings.notify.is_some() {
-            self.threads.spawn(move || notification.send(workbench));
         }
     }
 

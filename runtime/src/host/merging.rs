@@ -8,6 +8,7 @@ use super::commands::Worker;
 use super::working_trees::NotEntered;
 use crate::error::interruption;
 use crate::exec::git::{GitError, GitResult};
+use crate::store::attempt_files::{MERGED_VERIFY_NAME, VERIFY_NAME};
 use crate::workspaces::{Built, Place};
 use crate::{Result, gate, lanes};
 
@@ -67,10 +68,10 @@ impl Worker<'_, '_> {
                 // A failure's message sends the reader to the attempt's folder.
                 let attempt_folder = self.workbench.folder_of(&request.attempt);
                 for stream in ["stdout", "stderr"] {
-                    let printed = output_folder.join(format!("verify.{stream}"));
+                    let printed = output_folder.join(format!("{VERIFY_NAME}.{stream}"));
                     let _ = std::fs::rename(
                         printed,
-                        attempt_folder.join(format!("verify-merged.{stream}")),
+                        attempt_folder.join(format!("{MERGED_VERIFY_NAME}.{stream}")),
                     );
                 }
                 failure.cause = format!("it {}", failure.cause);

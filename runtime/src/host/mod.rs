@@ -4,6 +4,7 @@
 //! with `commands` for the jobs that start a process.
 
 pub(crate) mod agents;
+mod approval;
 mod asking;
 mod commands;
 mod event_loop;
@@ -28,6 +29,7 @@ use kittyc_compiler::Code;
 use kittyc_engine::{QuestionId, Run, Session, State, Stop, Trigger, stops};
 
 use self::event_loop::{Folded, Until};
+use self::notify::Notification;
 pub use self::prompt::report_command;
 pub use self::workbench::Options;
 pub(crate) use self::workbench::Workbench;
@@ -84,6 +86,15 @@ impl<'a> Host<'a> {
             &self.workbench.world(&journal),
             is_live,
         )
+    }
+
+    /// Runs `notify` for a run that has come to rest, if it has ended or needs a person.
+    pub fn notify_of_stop(&self) {
+        if self.workbench.context.settings.notify.is_some()
+            && let Some(notification) = Notification::of_stops(&self.stops(false))
+        {
+            self.workbench.notifier.send(&notification);
+        }
     }
 
     fn run_loop(&mut self, first: Trigger, until: Until) -> Result<()> {

@@ -9,6 +9,7 @@ use kittyc_engine::event::Usage;
 use kittyc_engine::{Actor, Attempt, Task, TaskId, TermSources};
 
 use super::agents::AgentChoice;
+use super::notify::Notifier;
 use super::reads;
 use crate::exec::agent::hook::HookFlags;
 use crate::exec::agent::{Invocation, ToolCall};
@@ -45,6 +46,7 @@ pub struct Workbench<'a> {
     pub packages: PackageCache<'a>,
     pub terms: StepTerms,
     pub workspaces: Workspaces,
+    pub notifier: Notifier<'a>,
     /// What each agent, by its name, is started with so that it asks the hook.
     pub(super) hook_flags: Mutex<HashMap<String, HookFlags>>,
     /// Empty until the run is driven, which is when prompts are written.
@@ -88,8 +90,10 @@ impl<'a> Workbench<'a> {
                 .secrets
                 .except_those_in(program.frozen.files.values()),
         );
+        let attempts = AttemptFolders::of(context.project, run_id);
         Workbench {
-            attempts: AttemptFolders::of(context.project, run_id),
+            notifier: Notifier::new(&context, &folder, &attempts),
+            attempts,
             packages: PackageCache::new(context.project, &folder),
             terms: StepTerms::new(options.strictness.clone()),
             journal: Mutex::new(journal),

@@ -4,7 +4,6 @@ use kittyc_engine::{Answer, AnswerMode, Question, Trigger};
 
 use super::driver::{Caller, host_without_driver_lock};
 use crate::host::Host;
-use crate::host::notify::Notification;
 use crate::store::Journal;
 use crate::threads::locked;
 use crate::{MissionFolder, Result, glossary, history};
@@ -27,10 +26,8 @@ pub fn answer_question(
     let mut host = host_without_driver_lock(caller, journal, run)?;
     let question = answer_in(&mut host, caller, request)?;
     // A rejection can end the run, and then no later command tells of that.
-    if host.state().run().ending.is_some()
-        && let Some(notification) = Notification::of_stop(&host.stops(false)[0])
-    {
-        notification.send(&host.workbench);
+    if host.state().run().ending.is_some() {
+        host.notify_of_stop();
     }
     let warnings = locked(&host.workbench.journal).take_write_warnings();
     host.workbench.context.warn_of_all(warnings);

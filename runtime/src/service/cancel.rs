@@ -7,7 +7,6 @@ use super::driver::{Caller, Driver, DriverLock, host_without_driver_lock};
 use super::isolation::Isolate;
 use super::resume::Resume;
 use super::view::RunView;
-use crate::host::notify::Notification;
 use crate::host::{Host, Options};
 use crate::notice::Remark;
 use crate::store::Journal;
@@ -39,24 +38,19 @@ pub fn finish_cancel(caller: &Caller, folder: &MissionFolder) -> Result<RunView>
     if files::is_locked(&folder.driver_lock(caller.project)) {
         caller.observer.remark(&Remark::WaitsForDriver);
     }
-    let lock = loop {
-        if let Some(lock) = DriverLock::try_take(caller.project, folder)? {
-            break lock;
-        }
-    };
+    let lock = DriverLock::wait_for(caller.project, folder)?;
     let mut host = open(caller, folder)?;
     if host.state().run().ending.is_some() {
         return Ok(RunView::of(&host, false));
     }
     // With no step to start, nothing that is wrong with the project's agents or settings is in the way.
-    if host.state().has_given_up(&host.workbench.program) {
+    let has_no_cleanups_to_run = host.state().has_given_up(&host.workbench.program);
+    if has_no_cleanups_to_run {
         host.drive()?;
         host.workbench.workspaces.drop_snapshots(caller.project);
-        let view = RunView::of(&host, false);
-        if let Some(notification) = Notification::of_stop(&view.stops[0]) {
-            notification.send(&host.workbench);
-        }
-        return Ok(view);
+        drop(lock);
+        host.notify_of_stop();
+        return Ok(RunView::of(&host, false));
     }
     let resume = Resume {
         keeps_failures: true,

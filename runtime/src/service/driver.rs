@@ -49,10 +49,11 @@ impl Caller<'_> {
 pub struct Driver<'a> {
     pub(crate) project: &'a Project,
     folder: MissionFolder,
+    /// It stands before `host`, and so is let go before that waits for the `notify` command.
+    _lock: DriverLock,
     pub(crate) host: Mutex<Host<'a>>,
     /// The id of the run's last event when this process took it up.
     head_at_start: Option<String>,
-    _lock: DriverLock,
 }
 
 /// Held while this process drives the run. `status` tests it, to tell a live run from a crashed one.
@@ -62,10 +63,19 @@ pub(super) struct DriverLock {
 
 impl DriverLock {
     /// None if another kittyc holds it for as long as this is willing to wait.
-    pub fn try_take(project: &Project, folder: &MissionFolder) -> Result<Option<DriverLock>> {
+    fn try_take(project: &Project, folder: &MissionFolder) -> Result<Option<DriverLock>> {
         project.prepare_scratch()?;
         let file = files::lock(&folder.driver_lock(project), LOCK_PATIENCE)?;
         Ok(file.map(|file| DriverLock { _file: file }))
+    }
+
+    /// For as long as another kittyc holds it.
+    pub fn wait_for(project: &Project, folder: &MissionFolder) -> Result<DriverLock> {
+        loop {
+            if let Some(lock) = DriverLock::try_take(project, folder)? {
+                return Ok(lock);
+            }
+        }
     }
 
     pub fn take(project: &Project, folder: &MissionFolder) -> Result<DriverLock> {
@@ -196,26 +206,22 @@ impl<'a> Driver<'a> {
         let warnings = locked(&host.workbench.journal).take_write_warnings();
         host.workbench.context.warn_of_all(warnings);
         if let Err(error) = driven.and(restored) {
-            Notification::of_error(&error).send(&host.workbench);
+            host.workbench
+                .notifier
+                .send(&Notification::of_error(&error));
             return Err(error);
         }
         let mut view = RunView::of(&host, false);
         view.had_ended = had_ended;
-        self.notify_if_changed(&host, &view);
-        Ok(view)
-    }
-
-    /// A command that finds the run as it was left tells nobody anything new.
-    fn notify_if_changed(&self, host: &Host, view: &RunView) {
+        // A command that finds the run as it was left has no news for anyone.
         let head = locked(&host.workbench.journal)
             .chain()
             .head()
             .map(|head| head.id.clone());
-        if head != self.head_at_start
-            && let Some(notification) = Notification::of_stop(&view.stops[0])
-        {
-            notification.send(&host.workbench);
+        if head != self.head_at_start {
+            host.notify_of_stop();
         }
+        Ok(view)
     }
 }
 

@@ -7,6 +7,7 @@ use kittyc_engine::event::changes::StepChanged;
 use kittyc_engine::facts::ChangedFile;
 use kittyc_engine::{Role, Run, Task, TaskChanges, TaskId, TaskStatus, task_status};
 use serde::Serialize;
+use serde_json::Value;
 
 use super::driver::{Caller, host_without_driver_lock};
 use super::logs::AttemptFiles;
@@ -18,7 +19,7 @@ use crate::host::Host;
 use crate::store::Journal;
 use crate::store::attempt_files::DIFF_FILE;
 use crate::threads::locked;
-use crate::{MissionFolder, Project, Result, files, history, workspaces};
+use crate::{MissionFolder, Project, Result, encoding, files, history, workspaces};
 
 pub struct Inspection<'a> {
     host: Host<'a>,
@@ -35,6 +36,8 @@ pub struct TaskOutline {
     pub kind: TaskKind,
     pub parent: Option<TaskId>,
     pub needs: Vec<TaskId>,
+    /// The start of its item, if it is for one. Its id has only a short, plain item in it, and else a position.
+    pub item: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -145,6 +148,23 @@ impl<'a> Inspection<'a> {
         Err(unknown.into())
     }
 
+    /// Whether this name could yet come to mean a task, in a group, a list or a loop that has more to open.
+    pub fn may_gain_task(&self, name: &str) -> bool {
+        let steps = &self.host.workbench.program.mission.steps;
+        let schedule = self.host.state().schedule();
+        let is_unknown = schedule.task(name).is_none();
+        let mut open = schedule
+            .tasks()
+            .filter(|task| task.role != Role::Work && !self.run().is_finished(&task.id));
+        open.any(|task| {
+            let has_more_to_open =
+                self.run().task(&task.id).body.is_none() || (task.role == Role::Loop && is_unknown);
+            let may_hold_it = name.starts_with(task.id.as_str())
+                || (is_unknown && steps.iter().any(|step| step.id == name));
+            has_more_to_open && may_hold_it
+        })
+    }
+
     fn outline_of(&self, task: &Task) -> TaskOutline {
         let program = &self.host.workbench.program;
         let step = &program.mission.steps[task.step];
@@ -167,6 +187,10 @@ impl<'a> Inspection<'a> {
             title: step.title.clone(),
             kind,
             parent: task.parent.clone(),
+            item: task.item(self.run()).map(|item| match &item.value {
+                Value::String(text) => encoding::excerpt(text),
+                other => encoding::excerpt(&other.to_string()),
+            }),
             needs: self
                 .host
                 .state()
@@ -196,9 +220,9 @@ impl<'a> Inspection<'a> {
         AttemptFiles::in_folder(workbench.attempts.folder(id, attempt), secrets)
     }
 
-    /// The recorded changes of a task and of those in it. Each patch is cut after `most_bytes`.
-    pub fn diffs(&self, id: &TaskId, most_bytes: usize) -> Vec<StepDiff> {
-        let tasks = self.with_descendants(id);
+    /// The recorded changes of a task and of those in it, or of the whole run. Each patch is cut after `most_bytes`.
+    pub fn diffs(&self, id: Option<&TaskId>, most_bytes: usize) -> Vec<StepDiff> {
+        let tasks = id.map_or_else(|| self.run().all_tasks(), |id| self.with_descendants(id));
         let changes = tasks.iter().filter_map(|id| self.run().changes.get(id));
         let diff = |changed: &StepChanged| StepDiff {
             step_id: changed.step_id.clone(),
@@ -222,7 +246,7 @@ impl<'a> Inspection<'a> {
             .folder(&changed.step_id, changed.attempt)
             .join(DIFF_FILE);
         // One byte more than is kept shows that there is more.
-        let patch = files::read_start(&file, most_bytes + 1)
+        let patch = files::read_start(&file, most_bytes.saturating_add(1))
             .ok()
             .or(changed.diff.clone())?;
         Some(workspaces::cut(

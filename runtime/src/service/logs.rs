@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use kittyc_compiler::StreamFormat;
 use kittyc_compiler::limits::MIB;
@@ -14,7 +15,8 @@ use crate::error::OrFail;
 use crate::exec::agent::entries::{Entry, EntryReader};
 use crate::exec::secrets::Secrets;
 use crate::store::attempt_files::{
-    AttemptFolders, COMMAND_FILE, PROMPT_FILE, STREAM_FORMAT_FILE, VERIFY_NAME, call_name,
+    AttemptFolders, COMMAND_FILE, MERGED_VERIFY_NAME, PROMPT_FILE, STREAM_FORMAT_FILE, VERIFY_NAME,
+    call_name,
 };
 use crate::{MissionFolder, Project, Result, files, history};
 
@@ -94,9 +96,9 @@ impl AttemptFiles {
         let calls = (0..)
             .map(call_name)
             .take_while(|call| self.folder.join(format!("{call}.stdout")).exists());
-        let processes = calls
-            .map(|call| (call, of_agent))
-            .chain([(VERIFY_NAME.to_owned(), StreamFormat::Text)]);
+        let processes = calls.map(|call| (call, of_agent)).chain(
+            [VERIFY_NAME, MERGED_VERIFY_NAME].map(|check| (check.to_owned(), StreamFormat::Text)),
+        );
         let mut outputs = Vec::new();
         for (process, of_stdout) in processes {
             for (stream, format) in [("stdout", of_stdout), ("stderr", StreamFormat::Text)] {
@@ -130,6 +132,7 @@ impl AttemptFiles {
     }
 
     /// Until the attempt has ended, a last line without a line break is left for later, since it may grow.
+    /// Plain text is held back only while it is being written, so that a test runner's dots show.
     pub fn read(&self, output: &OutputFile, at: PageAt, has_ended: bool) -> Result<TranscriptPage> {
         let path = self.folder.join(&output.name);
         let read = || {
@@ -153,7 +156,9 @@ impl AttemptFiles {
                 PageAt::From(_) => page_from(&mut file, start, limit)?,
                 PageAt::Before(_) => bytes_between(&mut file, start, limit)?,
             };
-            if !has_ended && start + bytes.len() as u64 == output.bytes {
+            let is_last_line_whole =
+                has_ended || (output.format == StreamFormat::Text && is_at_rest(&path));
+            if !is_last_line_whole && start + bytes.len() as u64 == output.bytes {
                 bytes.truncate(memchr::memrchr(b'\n', &bytes).map_or(0, |at| at + 1));
             }
             Ok(TranscriptPage {
@@ -164,6 +169,13 @@ impl AttemptFiles {
         };
         read().or_fail("read", &path)
     }
+}
+
+fn is_at_rest(path: &Path) -> bool {
+    const PAUSE: Duration = Duration::from_millis(200);
+
+    let modified = path.metadata().and_then(|metadata| metadata.modified());
+    modified.is_ok_and(|time| time.elapsed().is_ok_and(|idle| idle >= PAUSE))
 }
 
 /// None unless it is a plain file. A step could put a link or a pipe in the place of its output.

@@ -39,7 +39,9 @@ pub use self::isolation::Isolate;
 pub use self::logs::{AttemptFiles, OutputFile, PageAt, TranscriptPage};
 pub use self::next::{NextAction, NextKind, NextRequest, NextResponse, next};
 pub use self::packages::{PackageCard, move_package, package_cards, progress, run_gate};
-pub use self::prune::{Pruning, Removable, RemovableKind, Retention, has_much_to_prune, prune};
+pub use self::prune::{
+    PruneMode, Pruning, Removable, RemovableKind, Retention, has_much_to_prune, prune,
+};
 pub use self::replay::{Replay, Replayed, replay};
 pub use self::resume::Resume;
 pub use self::retrospect::{

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::select::all_missions;
 use crate::error::{OrFail, checked};
-use crate::exec::git::GitError;
+use crate::exec::git::{self, GitError};
 use crate::exec::supervisor;
 use crate::store::Journal;
 use crate::store::attempt_files::AttemptFolders;
@@ -32,6 +32,12 @@ pub enum Retention {
 
 impl Retention {
     pub const DEFAULT_LATEST: usize = 10;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum PruneMode {
+    Preview,
+    Apply,
 }
 
 #[derive(Default, Serialize)]
@@ -84,17 +90,22 @@ struct KnownRun {
     workspaces: Vec<Workspace>,
 }
 
+#[derive(PartialEq)]
+enum Worktrees {
+    AllGone,
+    SomeKept,
+}
+
 struct Pruner<'p> {
     project: &'p Project,
-    applies: bool,
+    mode: PruneMode,
     found: Pruning,
 }
 
-/// Without `applies` it only looks.
-pub fn prune(project: &Project, retention: Retention, applies: bool) -> Result<Pruning> {
+pub fn prune(project: &Project, retention: Retention, mode: PruneMode) -> Result<Pruning> {
     let mut pruner = Pruner {
         project,
-        applies,
+        mode,
         found: Pruning::default(),
     };
     let folders = all_missions(project);
@@ -104,28 +115,35 @@ pub fn prune(project: &Project, retention: Retention, applies: bool) -> Result<P
         .collect();
     runs.sort_by_key(|known| std::cmp::Reverse(known.ended_at));
 
-    let now = clock::now();
-    let mut oldest_kept_start = now;
+    let least_age = match retention {
+        Retention::Latest(_) => Duration::ZERO,
+        Retention::NewerThan(age) => age,
+    };
+    // The gate's folders name no run, so only those go that are older than every run which keeps its files.
+    let mut gate_cutoff = clock::now()
+        .saturating_sub(least_age)
+        .unwrap_or(Timestamp::MIN);
     for (newer_runs, known) in runs.iter().enumerate() {
-        let is_old = match (known.ended_at, retention) {
-            (None, _) => false,
-            (Some(_), Retention::Latest(count)) => newer_runs >= count,
-            (Some(ended_at), Retention::NewerThan(age)) => is_older(ended_at, age),
+        let is_recent = |ended_at| match retention {
+            Retention::Latest(count) => newer_runs < count,
+            Retention::NewerThan(age) => !is_older(ended_at, age),
         };
-        let has_unmerged_work = known.ended_at.is_some() && !pruner.take_worktrees(known)?;
-        if is_old && !has_unmerged_work {
-            pruner.take_files_of(known)?;
+        let keeps_files = match known.ended_at {
+            None => true,
+            Some(ended_at) if is_recent(ended_at) => {
+                pruner.found.recent_runs += 1;
+                true
+            }
+            Some(_) => pruner.prune_worktrees(known)? == Worktrees::SomeKept,
+        };
+        if keeps_files {
+            gate_cutoff = gate_cutoff.min(known.started_at);
         } else {
-            oldest_kept_start = oldest_kept_start.min(known.started_at);
-            pruner.found.recent_runs += usize::from(known.ended_at.is_some() && !is_old);
+            pruner.prune_files_of(known)?;
         }
     }
-    if let Retention::NewerThan(age) = retention {
-        oldest_kept_start =
-            oldest_kept_start.min(now.saturating_sub(age).unwrap_or(Timestamp::MIN));
-    }
-    pruner.take_gate_output(oldest_kept_start)?;
-    pruner.take_unknown_runs(&folders)?;
+    pruner.prune_gate_output(gate_cutoff)?;
+    pruner.prune_unknown_runs(&folders, least_age.max(UNKNOWN_RUNS_STAY))?;
     Ok(pruner.found)
 }
 
@@ -185,11 +203,7 @@ impl KnownRun {
         Some(KnownRun {
             folder: folder.clone(),
             started_at: journal.chain().in_order().next()?.at,
-            ended_at: journal
-                .chain()
-                .head()
-                .map(|last| last.at)
-                .filter(|_| is_over),
+            ended_at: is_over.then_some(journal.chain().head()?.at),
             run,
             workspaces,
         })
@@ -197,22 +211,30 @@ impl KnownRun {
 }
 
 impl Pruner<'_> {
-    /// Returns whether all the run's worktrees could go.
-    fn take_worktrees(&mut self, known: &KnownRun) -> Result<bool> {
+    fn prune_worktrees(&mut self, known: &KnownRun) -> Result<Worktrees> {
         let project = self.project;
-        let is_there = |workspace: &&Workspace| project.worktree_path(&workspace.opened).exists();
+        // The branch of one that was never merged may outlast its folder.
+        let has_branch = |workspace: &Workspace| {
+            known.run.workspaces.contains_key(&workspace.opened.step_id)
+                && git::branch_head(&project.root, &workspace.opened.branch()).is_some()
+        };
+        let is_there = |workspace: &&Workspace| {
+            project.worktree_path(&workspace.opened).exists() || has_branch(workspace)
+        };
         let present: Vec<&Workspace> = known.workspaces.iter().filter(is_there).collect();
         if present.is_empty() {
-            return Ok(true);
+            return Ok(Worktrees::AllGone);
         }
         let policy = checked(known.run.source.compile(&project.root))?.policy;
         let context = Context::new(project, &Silent, policy, Arc::default());
         let workspaces = Workspaces::new(&known.run.id);
-        let kept_before = self.found.kept_worktrees.len();
+        let mut outcome = Worktrees::AllGone;
         for workspace in present {
             let place = workspaces.place(&context, &known.folder, workspace);
-            if let Err(GitError(reason)) = place.and_then(|place| self.take_worktree(known, &place))
+            if let Err(GitError(reason)) =
+                place.and_then(|place| self.prune_worktree(known, &place))
             {
+                outcome = Worktrees::SomeKept;
                 self.found.kept_worktrees.push(KeptWorktree {
                     mission_slug: known.folder.slug.clone(),
                     path: project.worktree_path(&workspace.opened),
@@ -221,47 +243,50 @@ impl Pruner<'_> {
                 });
             }
         }
-        Ok(self.found.kept_worktrees.len() == kept_before)
+        Ok(outcome)
     }
 
     /// The error says why it stays.
-    fn take_worktree(&mut self, known: &KnownRun, place: &Place) -> Result<(), GitError> {
+    fn prune_worktree(&mut self, known: &KnownRun, place: &Place) -> Result<(), GitError> {
         let merged_into = place.check_all_merged()?;
         let worktree =
             Removable::measure(RemovableKind::Worktree, Some(known), &place.worktree.path);
-        if self.applies {
+        if self.mode == PruneMode::Apply {
             place.worktree.remove(&merged_into)?;
         }
         self.found.removable.push(worktree);
         Ok(())
     }
 
-    fn take_files_of(&mut self, known: &KnownRun) -> Result<()> {
+    fn prune_files_of(&mut self, known: &KnownRun) -> Result<()> {
         let attempts = AttemptFolders::of(self.project, &known.run.id).run_folder;
-        self.take(RemovableKind::Attempts, Some(known), &attempts)?;
+        self.prune_folder(RemovableKind::Attempts, Some(known), &attempts)?;
         for workspace in &known.workspaces {
             let output = self.project.worktree_output(&workspace.opened);
-            self.take(RemovableKind::WorktreeOutput, Some(known), &output)?;
+            self.prune_folder(RemovableKind::WorktreeOutput, Some(known), &output)?;
         }
-        if self.applies {
+        if self.mode == PruneMode::Apply {
             Workspaces::new(&known.run.id).drop_snapshots(self.project);
         }
         Ok(())
     }
 
-    /// The gate's folders name no run, so those go that are older than every run that keeps its files.
-    fn take_gate_output(&mut self, before: Timestamp) -> Result<()> {
+    fn prune_gate_output(&mut self, before: Timestamp) -> Result<()> {
         for folder in folders_in(&self.project.gate_output()) {
             if modified_at(&folder).is_some_and(|time| time < before)
                 && !supervisor::is_alive(&folder)
             {
-                self.take(RemovableKind::GateOutput, None, &folder)?;
+                self.prune_folder(RemovableKind::GateOutput, None, &folder)?;
             }
         }
         Ok(())
     }
 
-    fn take_unknown_runs(&mut self, missions: &[MissionFolder]) -> Result<()> {
+    fn prune_unknown_runs(
+        &mut self,
+        missions: &[MissionFolder],
+        least_age: Duration,
+    ) -> Result<()> {
         let run_ids = missions
             .iter()
             .filter_map(|folder| folder.meta_text("run_id"));
@@ -270,22 +295,27 @@ impl Pruner<'_> {
             .collect();
         for folder in run_folders(self.project) {
             if !known.contains(&folder)
-                && modified_at(&folder).is_some_and(|time| is_older(time, UNKNOWN_RUNS_STAY))
+                && modified_at(&folder).is_some_and(|time| is_older(time, least_age))
             {
-                self.take(RemovableKind::Attempts, None, &folder)?;
+                self.prune_folder(RemovableKind::Attempts, None, &folder)?;
             }
         }
         Ok(())
     }
 
-    fn take(&mut self, kind: RemovableKind, owner: Option<&KnownRun>, folder: &Path) -> Result<()> {
+    fn prune_folder(
+        &mut self,
+        kind: RemovableKind,
+        owner: Option<&KnownRun>,
+        folder: &Path,
+    ) -> Result<()> {
         if !folder.is_dir() {
             return Ok(());
         }
         self.found
             .removable
             .push(Removable::measure(kind, owner, folder));
-        if self.applies {
+        if self.mode == PruneMode::Apply {
             fs::remove_dir_all(folder).or_fail("remove", folder)?;
         }
         Ok(())

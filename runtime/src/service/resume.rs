@@ -94,8 +94,8 @@ impl<'a> Driver<'a> {
             SettingsMoment::Opening
         };
         let driver = Driver::new(caller, lock, journal, program, options, moment)?;
-        let is_over = run.ending.is_some() || run.cancellation.is_some();
-        if is_over && !resume.rerun.is_empty() {
+        let takes_no_more_work = run.ending.is_some() || run.cancellation.is_some();
+        if takes_no_more_work && !resume.rerun.is_empty() {
             return Err(Error::new(
                 Code::UsageInvalid,
                 "this run has ended for good",

@@ -36,7 +36,7 @@ impl MissionFolder {
 pub fn how_to_start(project: &Project) -> String {
     let keys = project.compiler().mission_keys();
     format!(
-        "`kittyc run KEY` starts one, with {} as KEY",
+        "`kittyc run KEY` starts one, with {} as KEY, or with the path of a mission file",
         listed(&keys, "or")
     )
 }

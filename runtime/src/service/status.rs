@@ -262,7 +262,7 @@ impl RunDetails {
         Some(RunDetails {
             started_at: journal.chain().in_order().next()?.at,
             updated_at,
-            ended_at: run.ending.as_ref().map(|_| updated_at),
+            ended_at: run.ending.is_some().then_some(updated_at),
         })
     }
 }
@@ -289,10 +289,11 @@ impl StepDetails {
             depth: run.with_parents(id).count() - 1,
             usage: UsageTotals::from(&task.used),
             started_at: history.started_at,
-            ended_at: history.changed_at.filter(|_| has_ended),
+            ended_at: if has_ended { history.changed_at } else { None },
             holder,
             output_dir: history
-                .last_started_attempt()
+                .started_attempts()
+                .next_back()
                 .map(|attempt| project.relative(&folders.folder(id, attempt.number))),
             progress: task.body.as_ref().map(|_| TaskProgress {
                 finished: children

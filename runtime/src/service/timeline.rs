@@ -37,10 +37,14 @@ pub struct AttemptRecord {
     pub agent: Option<String>,
     /// None if it ended before anything was started.
     pub host: Option<String>,
+    pub is_handed_out: bool,
     pub result: Option<StepResult>,
     pub cause: Option<String>,
     pub refused_by: Option<Citation>,
     pub usage: Option<Usage>,
+    /// Its kittyc was killed, so nothing has masked the secrets in its files.
+    #[serde(skip)]
+    pub was_abandoned: bool,
 }
 
 #[derive(Clone, Serialize)]
@@ -96,6 +100,15 @@ impl Timeline {
         self.tasks.get(id).unwrap_or(&NOTHING)
     }
 
+    /// When the question with this id was last put to a person.
+    pub fn last_asked_at(&self, id: &str) -> Option<Timestamp> {
+        let questions = &self.task(self.askers.get(id)?).questions;
+        let latest = questions
+            .iter()
+            .rfind(|question| question.id.as_str() == id)?;
+        Some(latest.asked_at)
+    }
+
     fn add(&mut self, run: &Run, recorded: &Recorded) {
         let at = recorded.at;
         let answer = |value: &str, note: Option<&String>| AnswerRecord {
@@ -119,6 +132,7 @@ impl Timeline {
                 let attempt = AttemptRecord {
                     agent,
                     host: Some(issued.host.clone()),
+                    is_handed_out: issued.handed_out,
                     ..AttemptRecord::new(issued.attempt, at)
                 };
                 self.touch(run, &issued.step_id, at).attempts.push(attempt);
@@ -131,7 +145,9 @@ impl Timeline {
             Event::NextStepAutoCompleted(completed) => self
                 .touch(run, &completed.step_id, at)
                 .end_attempt(completed, at),
-            Event::WorkMerged { step_id } => _ = self.touch(run, step_id, at),
+            Event::WorkMerged { step_id } => {
+                self.touch(run, step_id, at);
+            }
             Event::DecisionInputRequested(asked) => {
                 self.ask(run, &asked.task, &asked.id, &asked.text, at)
             }
@@ -236,15 +252,18 @@ impl TaskHistory {
         if let Some(attempt) = self.attempts.last_mut() {
             attempt.ended_at = Some(at);
             attempt.result = Some(completed.result);
+            attempt.was_abandoned = completed.was_abandoned;
             attempt.cause.clone_from(&completed.cause);
             attempt.refused_by.clone_from(&completed.refused_by);
             attempt.usage = completed.usage.or(attempt.usage);
         }
     }
 
-    /// The latest attempt for which something was started, and which therefore has files.
-    pub fn last_started_attempt(&self) -> Option<&AttemptRecord> {
-        self.attempts.iter().rfind(|attempt| attempt.host.is_some())
+    /// The attempts for which something was started, and which therefore have files.
+    pub fn started_attempts(&self) -> impl DoubleEndedIterator<Item = &AttemptRecord> {
+        self.attempts
+            .iter()
+            .filter(|attempt| attempt.host.is_some())
     }
 }
 
@@ -256,10 +275,12 @@ impl AttemptRecord {
             ended_at: None,
             agent: None,
             host: None,
+            is_handed_out: false,
             result: None,
             cause: None,
             refused_by: None,
             usage: None,
+            was_abandoned: false,
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use kittyc_compiler::Target;
 use kittyc_engine::event::Issued;
-use kittyc_engine::{Ending, QuestionId, RecordedFailure, Stop, TaskId};
+use kittyc_engine::{Ending, QuestionId, RecordedFailure, RunState, Stop, TaskId};
 
 use super::change::is_edited;
 use super::driver::{Caller, host_without_driver_lock};
@@ -41,6 +41,8 @@ pub struct RunView {
     pub questions: Vec<Question>,
     /// Another kittyc is driving the run.
     pub is_live: bool,
+    /// Steps were at work when its kittyc was killed.
+    pub has_crashed: bool,
     /// The run has ended for good.
     pub is_over: bool,
     /// The run had ended before the request that gave this view.
@@ -87,6 +89,7 @@ impl RunView {
                 .map(|question| host.question_in_full(question))
                 .collect(),
             is_live,
+            has_crashed: run.state(is_live) == RunState::Crashed,
             is_over: run.ending.is_some(),
             had_ended: false,
             is_edited: false,
@@ -166,6 +169,7 @@ fn view_before_start(project: &Project, journal: Journal) -> Result<RunView> {
     Ok(RunView {
         questions: vec![],
         is_live: false,
+        has_crashed: false,
         is_over: false,
         had_ended: false,
         is_edited: false,

@@ -7,7 +7,6 @@ use kittyc_engine::event::StepResult;
 use serde::{Deserialize, Serialize};
 
 use crate::exec::agent::ToolCall;
-use crate::exec::supervisor;
 use crate::{Project, encoding, files};
 
 pub const PROMPT_FILE: &str = "prompt.md";
@@ -27,6 +26,8 @@ pub const STDIN_FILE: &str = "stdin";
 pub const STREAM_FORMAT_FILE: &str = "stream-format.json";
 /// The name of the files that hold the output of `verify`.
 pub const VERIFY_NAME: &str = "verify";
+/// The same for a `verify` that has failed on the merged result.
+pub const MERGED_VERIFY_NAME: &str = "verify-merged";
 
 /// The name of the files that hold a call's output. The work is call 0, and each request to mend an answer one more.
 pub fn call_name(number: u32) -> String {
@@ -97,7 +98,15 @@ impl AttemptFolders {
         }
         let [stdout, stderr] =
             ["stdout", "stderr"].map(|stream| folder.join(format!("{}.{stream}", call_name(0))));
-        supervisor::last_lines(&[&stdout, &stderr])
+        let mut said = String::new();
+        for file in [stdout, stderr] {
+            let (end, is_whole) = files::read_tail(&file, 4 << 10);
+            match end.split_once('\n') {
+                Some((_cut_line, rest)) if !is_whole => said += &format!("...\n{rest}"),
+                _ => said += &end,
+            }
+        }
+        said
     }
 
     /// What a failed attempt last said. It is empty in another checkout.

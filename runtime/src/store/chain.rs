@@ -152,8 +152,8 @@ impl Chain {
         self.order.last().map(|at| &self.events[*at])
     }
 
-    /// Whether the run has completed or been canceled, so that nothing is lost if a person deletes its folder.
-    pub fn is_complete(&self) -> bool {
+    /// Nothing is lost if a person deletes the folder of such a run.
+    pub fn is_completed_or_canceled(&self) -> bool {
         self.head().is_some_and(|head| {
             matches!(
                 head.event,

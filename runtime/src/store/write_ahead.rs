@@ -145,7 +145,7 @@ impl Copies {
         }
         let run_id = self.latest_run()?;
         let chain = self.chain(&run_id)?;
-        if wanted == LostRuns::Unfinished && chain.is_complete() {
+        if wanted == LostRuns::Unfinished && chain.is_completed_or_canceled() {
             return None;
         }
         // Another tool may have made a new mission in the folder since.

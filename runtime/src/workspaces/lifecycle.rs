@@ -318,16 +318,26 @@ impl Place<'_> {
         if self.context.project.is_inside(&self.workspace.opened) {
             return unmerged("the command was given inside it".to_owned());
         }
-        if worktree.repository().is_none() {
+        let has_folder = worktree.path.exists();
+        if has_folder && worktree.repository().is_none() {
             return unmerged("it has lost its link to the repository".to_owned());
         }
         let tip = worktree.target_tip()?;
-        let mut commits = worktree.branch_tip().into_iter().chain([worktree.head()?]);
-        if commits.any(|commit| !git::is_ancestor(&worktree.users.checkout, &commit, &tip)) {
+        let mut commits = Vec::from_iter(worktree.branch_tip());
+        if has_folder {
+            commits.push(worktree.head()?);
+        }
+        if commits
+            .iter()
+            .any(|commit| !git::is_ancestor(&worktree.users.checkout, commit, &tip))
+        {
             return unmerged(format!(
                 "it has commits that `{}` lacks",
                 worktree.target_name()
             ));
+        }
+        if !has_folder {
+            return Ok(tip);
         }
         let leftovers = worktree.leftovers();
         let in_checkout = self.context.project.path_in_checkout();

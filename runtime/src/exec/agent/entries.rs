@@ -69,9 +69,9 @@ impl EntryReader {
         let mut entries = Vec::new();
         let Some(read_line) = self.read_line else {
             if !lines.is_empty() {
-                entries.push(Entry::Output {
-                    text: lines.to_owned(),
-                });
+                // Each state of a progress bar gets a line of its own.
+                let text = lines.replace("\r\n", "\n").replace('\r', "\n");
+                entries.push(Entry::Output { text });
             }
             return entries;
         };

@@ -64,7 +64,7 @@ impl Journal<'_> {
         let (Some(copies), Some(head)) = (&self.copies, self.chain().head()) else {
             return false;
         };
-        self.chain().is_complete() && copies.has_event(&head.run_id, &head.id)
+        self.chain().is_completed_or_canceled() && copies.has_event(&head.run_id, &head.id)
     }
 
     /// What the writes since the last call have had to do, or could not do.

@@ -429,6 +429,22 @@ fn a_stored_run_with_worktrees_opens_and_goes_on() {
     assert!(project.read("told.txt").contains("+++ b/a.txt\n"));
 }
 
+#[test]
+fn stored_runs_that_are_canceled_open_and_come_to_their_end() {
+    let project = Project::copy_of("tests/stored/format-2-canceled");
+    project.expect(0, "kittyc check && kittyc replay --check");
+
+    project.expect(0, "kittyc cancel --mission canceling --no-cleanup");
+
+    for slug in ["canceled", "canceling"] {
+        let why = project.expect(0, &format!("kittyc why --mission {slug}"));
+        assert!(
+            why.contains("was canceled by tester, with its clean-ups skipped: wrong branch"),
+            "{why}"
+        );
+    }
+}
+
 /// `tests/stored/format-1` was written by version 0.1.0. Never write it again: add a folder for a new format.
 #[test]
 fn a_project_stored_by_the_first_release_opens_and_goes_on() {

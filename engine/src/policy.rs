@@ -112,7 +112,7 @@ impl<T> Decided<T> {
     }
 
     /// None for a `require` of which no rule is broken.
-    pub fn citation(&self) -> Option<Citation> {
+    pub fn citation(&self) -> Option<Box<Citation>> {
         Citation::of(self.verdict())
     }
 
@@ -125,7 +125,7 @@ impl<T> Decided<T> {
     }
 }
 
-/// The rule behind a refusal. Logs store this.
+/// The rule behind a refusal. Logs store this. It is kept in a box, since most failures have none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Citation {
     pub decision: String,
@@ -135,7 +135,7 @@ pub struct Citation {
 
 impl Citation {
     /// The rule that answered, or the first that is broken.
-    pub fn of(verdict: &Verdict) -> Option<Citation> {
+    pub fn of(verdict: &Verdict) -> Option<Box<Citation>> {
         let (rule, source) = match &verdict.outcome {
             Outcome::Chosen(choice) => (&choice.rule, &choice.source),
             Outcome::Checked { violations } => {
@@ -143,11 +143,11 @@ impl Citation {
                 (&first.rule, &first.source)
             }
         };
-        Some(Citation {
+        Some(Box::new(Citation {
             decision: verdict.decision.clone(),
             rule: rule.clone(),
             source: source.clone(),
-        })
+        }))
     }
 
     pub fn add_to(&self, refusal: Diagnostic) -> Diagnostic {
@@ -167,7 +167,7 @@ impl Citation {
     }
 
     /// What `add_to` has added to one of the error's diagnostics.
-    pub fn in_error(error: &Error) -> Option<Citation> {
+    pub fn in_error(error: &Error) -> Option<Box<Citation>> {
         let read = |refusal: &Diagnostic| serde_json::from_value(json!(refusal.details)).ok();
         error.0.iter().find_map(read)
     }

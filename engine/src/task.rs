@@ -300,7 +300,7 @@ pub struct RecordedFailure {
     /// It follows "the step".
     pub cause: String,
     pub advice: Option<Advice>,
-    pub refused_by: Option<Citation>,
+    pub refused_by: Option<Box<Citation>>,
     /// The end of what the attempt printed, if an expression reads it. For an audit, the note.
     pub output: Option<String>,
     /// It does not stop the run, so `resume` has nothing to do about it.
@@ -349,7 +349,7 @@ pub struct Failure {
     pub fault: Option<Fault>,
     pub source: Option<FailureSource>,
     /// Set if a policy has failed the attempt.
-    pub refused_by: Option<Citation>,
+    pub refused_by: Option<Box<Citation>>,
     /// Its agent had used tools before it failed.
     pub failed_midway: bool,
     pub advice: Option<Advice>,

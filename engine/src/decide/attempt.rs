@@ -79,7 +79,7 @@ pub fn take_up_package(turn: &mut Turn, attempt: &Arc<Attempt>) -> Result<()> {
             lanes::start_moves(turn, attempt, moves, MoveOccasion::Start);
             Ok(())
         }
-        Entry::Refused(failure) => fail(turn, attempt, &Output::default(), *failure),
+        Entry::Refused(failure) => fail(turn, attempt, &Output::default(), failure),
     }
 }
 

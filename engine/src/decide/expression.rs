@@ -44,7 +44,7 @@ pub struct Objections {
     /// The `because` of each rule that it found broken.
     pub reasons: Vec<String>,
     /// The first of those rules, or else the last rule that answered.
-    pub citation: Option<Citation>,
+    pub citation: Option<Box<Citation>>,
 }
 
 /// None if the condition holds of this output.

@@ -18,7 +18,7 @@ use crate::{
 /// How a task takes up its work package.
 pub enum Entry {
     Moves(Vec<LaneMove>),
-    Refused(Box<Failure>),
+    Refused(Failure),
 }
 
 /// `task` is that of one of the pipeline's steps.
@@ -137,7 +137,7 @@ pub fn entry(turn: &mut Turn, task: &Task) -> Result<Entry> {
             .cite(Diagnostic::new(Code::MoveRefused, message))
             .into();
         let failure = Failure::of_error(StepResult::Failed, &refusal);
-        return Ok(Entry::Refused(Box::new(failure)));
+        return Ok(Entry::Refused(failure));
     }
     let route = lanes.start.iter().map(|lane| unforced(lane)).collect();
     join_route(turn, task, from, route).map(Entry::Moves)

@@ -308,7 +308,7 @@ pub struct Completed {
     pub source: Option<FailureSource>,
     /// Set if a policy has failed the attempt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub refused_by: Option<Citation>,
+    pub refused_by: Option<Box<Citation>>,
     /// Its agent had used tools before it failed, so some of the work may be done.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub failed_midway: bool,

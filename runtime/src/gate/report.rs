@@ -48,7 +48,7 @@ pub struct GateReport {
     #[serde(skip)]
     pub(crate) is_refused: bool,
     #[serde(skip)]
-    pub(crate) refused_by: Option<Citation>,
+    pub(crate) refused_by: Option<Box<Citation>>,
     #[serde(skip)]
     pub(crate) is_skipped: bool,
     /// It refuses for a reason that another attempt at the work would not change.

@@ -32,7 +32,7 @@ pub struct Conflict {
     pub blocks: bool,
     /// Set if it blocks.
     #[doc(hidden)]
-    pub refused_by: Option<Citation>,
+    pub refused_by: Option<Box<Citation>>,
     /// Empty for a watched term that the text lacks.
     pub places: Vec<Range<usize>>,
 }

@@ -40,7 +40,7 @@ pub struct AttemptRecord {
     pub is_handed_out: bool,
     pub result: Option<StepResult>,
     pub cause: Option<String>,
-    pub refused_by: Option<Citation>,
+    pub refused_by: Option<Box<Citation>>,
     pub usage: Option<Usage>,
     /// Its kittyc was killed, so nothing has masked the secrets in its files.
     #[serde(skip)]

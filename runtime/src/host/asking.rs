@@ -15,7 +15,7 @@ impl Host<'_> {
     /// Whether there is a reason to look at the run again: an answer, Ctrl-C, or an event from another process.
     pub(super) fn ask_open_questions(&mut self) -> Result<bool> {
         let run = self.state().run();
-        if self.state().is_draining() || !run.can_use_answers() {
+        if run.questions().len() == 0 || self.state().is_draining() || !run.can_use_answers() {
             return Ok(false);
         }
         let (about_terms, others): (Vec<Question>, Vec<Question>) = run

@@ -38,10 +38,21 @@ const ANNOUNCE_AFTER: Duration = Duration::from_secs(1);
 /// The engine's state, and how much of the log it has.
 pub struct Folded {
     pub state: State,
-    pub mark: ReadMark,
+    mark: ReadMark,
+    /// The id of the last event that is folded.
+    head_id: Option<String>,
 }
 
 impl Folded {
+    /// `state` has all the events that the journal holds.
+    pub fn new(state: State, journal: &Journal) -> Folded {
+        Folded {
+            state,
+            mark: journal.read_mark(),
+            head_id: journal.chain().head_id(),
+        }
+    }
+
     /// Whether the log has events that are not folded yet. It takes no lock, so that another program may hold that for
     /// as long as the run has nothing to write. A log that cannot be read counts too, and the next tick reports the error.
     pub fn is_behind(&self, workbench: &Workbench) -> bool {
@@ -49,10 +60,8 @@ impl Folded {
         if journal.catch_up().is_err() {
             return true;
         }
-        match journal.unread_since(self.mark) {
-            Unread::Events(events) => !events.is_empty(),
-            Unread::Everything => true,
-        }
+        // A log that git has displaced is read anew each time, so only its last event shows whether there is more.
+        journal.chain().head_id() != self.head_id
     }
 
     fn catch_up(&mut self, program: &Program, journal: &Journal) -> Result<()> {
@@ -67,6 +76,7 @@ impl Folded {
             }
         }
         self.mark = journal.read_mark();
+        self.head_id = journal.chain().head_id();
         Ok(())
     }
 }

@@ -47,10 +47,8 @@ pub struct Host<'a> {
 impl<'a> Host<'a> {
     /// `run` is the one that the workbench's journal holds.
     pub fn new(workbench: Workbench<'a>, run: Run, session: Session) -> Host<'a> {
-        let folded = Folded {
-            state: State::new(&workbench.program, run, session),
-            mark: locked(&workbench.journal).read_mark(),
-        };
+        let state = State::new(&workbench.program, run, session);
+        let folded = Folded::new(state, &locked(&workbench.journal));
         Host {
             workbench,
             folded,

@@ -149,7 +149,7 @@ impl<'a> Driver<'a> {
         let run = history::started_run(&journal)?;
         refuse_inside_worktree(project, &run)?;
         let folder = journal.folder.clone();
-        let head_at_start = journal.chain().head().map(|head| head.id.clone());
+        let head_at_start = journal.chain().head_id();
         if let Some(start) = journal.chain().in_order().next() {
             folder.record_identity(project, start)?;
         }
@@ -214,11 +214,7 @@ impl<'a> Driver<'a> {
         let mut view = RunView::of(&host, false);
         view.had_ended = had_ended;
         // A command that finds the run as it was left has no news for anyone.
-        let head = locked(&host.workbench.journal)
-            .chain()
-            .head()
-            .map(|head| head.id.clone());
-        if head != self.head_at_start {
+        if locked(&host.workbench.journal).chain().head_id() != self.head_at_start {
             host.notify_of_stop();
         }
         Ok(view)

@@ -152,6 +152,10 @@ impl Chain {
         self.order.last().map(|at| &self.events[*at])
     }
 
+    pub fn head_id(&self) -> Option<String> {
+        self.head().map(|head| head.id.clone())
+    }
+
     /// Nothing is lost if a person deletes the folder of such a run.
     pub fn is_completed_or_canceled(&self) -> bool {
         self.head().is_some_and(|head| {

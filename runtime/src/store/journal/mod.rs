@@ -182,7 +182,7 @@ impl<'p> Journal<'p> {
 
     /// Reads what has been appended, or all of the log again if it has been rewritten.
     pub fn catch_up(&mut self) -> Result<()> {
-        let last_head = self.chain().head().map(|head| head.id.clone());
+        let last_head = self.chain().head_id();
         let logs = self.folder.logs(self.project);
         let file = open_if_present(&logs.live)?;
         let has_only_grown = logs.live == self.path

@@ -19,10 +19,6 @@ fn ran(project: &Project) -> Vec<String> {
     project.read("ran").lines().map(str::to_owned).collect()
 }
 
-fn run_state(project: &Project) -> Value {
-    project.json(DONE, "status --mission demo")["missions"][0]["run"]["state"].take()
-}
-
 #[test]
 fn the_tree_shows_in_graph_dry_run_progress_status_and_why() {
     let project = Project::copy_of("tests/fix-issue");
@@ -198,7 +194,7 @@ steps:
     assert!(project.read("told").contains("2 tests fail"));
     assert_eq!(project.steps()["test"]["state"], "failed");
     assert_eq!(project.steps()["ship"]["state"], "skipped");
-    assert_eq!(run_state(&project), "completed");
+    assert_eq!(project.run_state(), "completed");
 }
 
 #[test]
@@ -245,7 +241,7 @@ steps:
     );
     assert_eq!(ran(&project), ["tidy"]);
     assert_eq!(project.steps()["retrospective"]["state"], "done");
-    assert_eq!(run_state(&project), "failed");
+    assert_eq!(project.run_state(), "failed");
 }
 
 #[test]
@@ -340,7 +336,7 @@ fn a_clean_up_hides_no_failure_and_resume_does_again_only_what_it_undid() {
 
     project.expect(REFUSED, RUN);
     assert_eq!(ran(&project), ["start", "seed", "test", "stop"]);
-    assert_eq!(run_state(&project), "failed");
+    assert_eq!(project.run_state(), "failed");
 
     project.expect(DONE, "rm ran && touch mended && kittyc resume");
     assert_eq!(ran(&project), ["start", "test", "stop"]);
@@ -361,7 +357,7 @@ fn a_clean_up_runs_after_a_rejection_and_not_during_the_question() {
         "kittyc answer reject; kittyc resume --mission demo",
     );
     assert_eq!(ran(&project), ["start", "seed", "stop"]);
-    assert_eq!(run_state(&project), "rejected");
+    assert_eq!(project.run_state(), "rejected");
 }
 
 #[test]

@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::actions::{Action, Actions, Problem};
-use super::document;
 use super::pages::{self, Pages};
+use super::{document, step_pages};
 
 /// Not every change shows in a log, so everything is read again after this many seconds.
 const FRESH_SECONDS: i64 = 5;
@@ -172,7 +172,7 @@ async fn step(State(app): Shared, Query(subject): Query<Subject>) -> Response {
             let task = inspection.task_named(&subject.step)?;
             let mut decisions =
                 decisions_by_task(app.project(), folder, |id| id == task.id.as_str())?;
-            Ok(pages::step(&inspection, &task.id, &mut decisions))
+            Ok(step_pages::step(&inspection, &task.id, &mut decisions))
         })
     })
     .await
@@ -182,7 +182,7 @@ async fn diff(State(app): Shared, Query(subject): Query<Subject>) -> Response {
     on_worker(move || {
         app.about_mission(&subject, |folder| {
             let inspection = Inspection::open(app.project(), folder)?;
-            Ok(pages::changes(
+            Ok(step_pages::changes(
                 &inspection,
                 &inspection.task_named(&subject.step)?,
             ))

@@ -7,8 +7,8 @@ use kittyc_runtime::service::{
 use kittyc_runtime::{MissionFolder, Project, Result};
 use serde_json::{Map, Value, json};
 
-use super::document;
 use super::pages::{self, Pages};
+use super::{document, step_pages};
 
 /// Of the end of each output.
 const OUTPUT_BYTES: u64 = MIB as u64;
@@ -71,7 +71,7 @@ fn steps(
     let mut decisions = decisions_by_task(project, folder, |_| true)?;
     let mut steps = Map::new();
     for task in inspection.outline() {
-        let mut step = pages::step(inspection, &task.id, &mut decisions);
+        let mut step = step_pages::step(inspection, &task.id, &mut decisions);
         let mut attempts = Map::new();
         if contents == Contents::WithTranscripts {
             for attempt in &inspection.timeline.task(&task.id).attempts {
@@ -82,7 +82,7 @@ fn steps(
             step.last_output = None;
         }
         let does_work = matches!(task.kind, TaskKind::Command | TaskKind::Agent);
-        let changes = does_work.then(|| pages::changes(inspection, &task));
+        let changes = does_work.then(|| step_pages::changes(inspection, &task));
         steps.insert(
             task.id.to_string(),
             json!({"step": step, "changes": changes, "attempts": attempts}),

@@ -9,10 +9,9 @@ use crate::event::Issued;
 use crate::halt::{self, Halts};
 use crate::retry::{self, AfterFailure};
 use crate::schedule::has_packages;
-use crate::stop;
 use crate::{
     FailureKind, PreparePurpose, QuestionId, QuestionKind, RecordedFailure, Role, Run, State, Task,
-    TaskId, TaskState, Work,
+    TaskId, TaskState, Work, stop,
 };
 
 pub enum Next<'a> {

@@ -1,4 +1,4 @@
-// The data that the server sends. `cli/ui/pages.rs` declares the same in Rust.
+// The data that the server sends. `pages.rs` and `step_pages.rs` in `cli/ui/` declare the same in Rust.
 
 /** An instant, as RFC 3339 writes it. */
 export type Time = string;

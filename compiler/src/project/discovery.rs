@@ -10,10 +10,9 @@ use super::queries::document;
 use super::settings::packs;
 use crate::mission::document::{BUILT_IN_KEYS, Document, folder_name};
 use crate::mission::resources::TemplateFolder;
-use crate::yaml;
 use crate::yaml::shape::Shape::{self, *};
 use crate::yaml::shape::{optional, partial, required};
-use crate::{Code, Diagnostic, Label, STDLIB_ROOT, Span, listed};
+use crate::{Code, Diagnostic, Label, STDLIB_ROOT, Span, listed, yaml};
 
 pub const MISSION_FILE: &str = "mission.yaml";
 pub const SIDECAR_FILE: &str = "mission-runtime.yaml";

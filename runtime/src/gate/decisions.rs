@@ -76,7 +76,6 @@ pub struct TestRun {
     pub ran_nothing: bool,
     pub has_baseline: bool,
     pub new_failure_count: usize,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub alone: Option<bool>,
 }
 

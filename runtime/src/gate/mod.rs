@@ -279,7 +279,7 @@ impl<'a> Gate<'a> {
             ran_nothing: run.ran_nothing,
             has_baseline: baseline.is_some(),
             new_failure_count: comparison.new_failures.len(),
-            alone: is_alone.then_some(true),
+            alone: Some(is_alone),
         })?;
         if outcome.value == GateOutcome::NoNewFailures && comparison.fails_with_fewer_tests {
             outcome = self.context.ask(&FewerTests {})?;

@@ -8,6 +8,7 @@ mod attention;
 mod cancel;
 mod change;
 mod check;
+mod details;
 mod driver;
 mod fork;
 mod hook;
@@ -32,6 +33,7 @@ pub use self::answer::{AnswerRequest, answer_question};
 pub use self::attention::{Attention, Urgency};
 pub use self::cancel::{finish_cancel, request_cancel};
 pub use self::check::check_log;
+pub use self::details::{Holder, RunDetails, StepDetails, TaskProgress, UsageTotals};
 pub use self::driver::{Caller, Driver};
 pub use self::hook::{HookAnswer, install_gemini_hook, judge_call};
 pub use self::inspection::{Inspection, StepDiff, TaskKind, TaskOutline, revision};
@@ -50,8 +52,7 @@ pub use self::retrospect::{
 pub use self::select::{all_missions, how_to_start, select_run, target_name};
 pub use self::start::{Start, dry_run, dry_run_with};
 pub use self::status::{
-    Holder, MissionStatus, OpenWorktree, RunDetails, RunStatus, StepDetails, StepStatus,
-    TaskProgress, UsageTotals, brief_statuses, status, statuses,
+    MissionStatus, OpenWorktree, RunStatus, StepStatus, brief_statuses, status, statuses,
 };
 pub use self::timeline::{AttemptRecord, QuestionRecord, RunAction, TaskHistory, Timeline};
 pub use self::view::{RunView, view};

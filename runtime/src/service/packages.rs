@@ -1,20 +1,18 @@
 //! Requests about work packages that are made outside a run: a move, the review gate alone, and progress.
 
-use super::status::MissionStatus;
-use crate::Lane;
-use kittyc_compiler::WorkPackage;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use kittyc_compiler::{Code, Diagnostic};
+use kittyc_compiler::{Code, Diagnostic, WorkPackage};
 
+use super::status::MissionStatus;
 use super::within_run::LiveRun;
 use crate::gate::{self, Mover, Subject};
 use crate::lanes::{self, Board, PackageCache, PackageFiles, Progress};
 use crate::moves::{Moved, Moves};
 use crate::store::Journal;
 use crate::threads::locked;
-use crate::{Context, GateReport, GateRequest, MissionFolder, MoveRequest, Project, Result};
+use crate::{Context, GateReport, GateRequest, Lane, MissionFolder, MoveRequest, Project, Result};
 
 pub fn move_package(
     context: &Context,

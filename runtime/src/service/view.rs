@@ -9,8 +9,9 @@ use kittyc_engine::event::Issued;
 use kittyc_engine::{Ending, QuestionId, RecordedFailure, RunState, Stop, TaskId};
 
 use super::change::is_edited;
+use super::details::UsageTotals;
 use super::driver::{Caller, host_without_driver_lock};
-use super::status::{OpenWorktree, UsageTotals};
+use super::status::OpenWorktree;
 use crate::error::checked;
 use crate::host::{self, Host};
 use crate::store::Journal;

@@ -20,8 +20,8 @@ pub struct StepTree {
     pub nodes: Vec<StepNode>,
     /// Whether any step has `always`.
     pub has_cleanups: bool,
-    /// Whether any step is an audit that can ask a person.
-    pub has_audits: bool,
+    /// The steps whose work comes before an audit that can ask a person.
+    pub before_audits: FxHashSet<usize>,
     /// Whether the mission or any step has `limits`.
     pub has_limits: bool,
 }
@@ -64,7 +64,6 @@ impl StepTree {
             }
             let flow = &options.steps[step].flow;
             tree.has_cleanups |= flow.always;
-            tree.has_audits |= matches!(mission.steps[step].action, Action::Approval { .. });
             tree.has_limits |= flow.stated_limits().next().is_some();
         }
         tree.top = in_declared_order(&tree.top_in_order);
@@ -91,6 +90,9 @@ impl StepTree {
             needs.dedup();
             tree.nodes[step].needs = needs;
         }
+        let is_audit =
+            |step: &usize| matches!(mission.steps[*step].action, Action::Approval { .. });
+        tree.before_audits = tree.steps_before(options, (0..mission.steps.len()).filter(is_audit));
         tree
     }
 
@@ -105,8 +107,30 @@ impl StepTree {
 
     /// The steps that a step waits for, directly or not.
     pub fn upstream_of(&self, step: usize) -> FxHashSet<usize> {
+        self.upstream_of_any(vec![step])
+    }
+
+    /// The steps that one of these, or a group around it, waits for, and all the steps in those.
+    pub fn steps_before(
+        &self,
+        options: &MissionOptions,
+        steps: impl IntoIterator<Item = usize>,
+    ) -> FxHashSet<usize> {
+        let around = steps
+            .into_iter()
+            .flat_map(|step| options.with_parents(step));
+        let mut unvisited = Vec::from_iter(self.upstream_of_any(around.collect()));
+        let mut before = FxHashSet::default();
+        while let Some(step) = unvisited.pop() {
+            if before.insert(step) {
+                unvisited.extend(&self.nodes[step].children);
+            }
+        }
+        before
+    }
+
+    fn upstream_of_any(&self, mut unvisited: Vec<usize>) -> FxHashSet<usize> {
         let mut upstream = FxHashSet::default();
-        let mut unvisited = vec![step];
         while let Some(later) = unvisited.pop() {
             let needs = self.nodes[later].needs.iter().copied();
             unvisited.extend(needs.filter(|needed| upstream.insert(*needed)));

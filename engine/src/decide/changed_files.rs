@@ -32,17 +32,7 @@ pub fn diff_of(turn: &Turn, task: &Task) -> Result<String> {
 
 /// The steps that this one depends on, directly, through others or through a group around it, and the steps in those.
 pub fn steps_before(program: &Program, step: usize) -> FxHashSet<usize> {
-    let around = program.options.with_parents(step);
-    let mut unvisited: Vec<usize> = around
-        .flat_map(|around| program.tree.upstream_of(around))
-        .collect();
-    let mut before = FxHashSet::default();
-    while let Some(step) = unvisited.pop() {
-        if before.insert(step) {
-            unvisited.extend(&program.tree.nodes[step].children);
-        }
-    }
-    before
+    program.tree.steps_before(&program.options, [step])
 }
 
 /// The files that were changed by the steps that an audit depends on. Unless the list must be complete, it leaves

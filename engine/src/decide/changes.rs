@@ -27,7 +27,8 @@ pub fn must_know_changes(program: &Program, step: usize) -> bool {
             .with_parents(step)
             .any(|around| options.steps[around].flow.keeps_files)
         || (is_agent && policy.own_rules_read("changes", "files"))
-        || (policy.own_rules_read("approval", "files") && precedes_an_audit(program, step))
+        || (policy.own_rules_read("approval", "files")
+            && program.tree.before_audits.contains(&step))
 }
 
 /// Whether the review gate maps a package's changes to its tests. The standard library alone never does.
@@ -35,20 +36,12 @@ pub fn derives_gate_scope(policy: &Policy) -> bool {
     policy.has_own_rules("gate_scope")
 }
 
-fn precedes_an_audit(program: &Program, step: usize) -> bool {
-    let steps = program.mission.steps.iter().enumerate();
-    let mut audits = steps.filter(|(_, step)| matches!(step.action, Action::Approval { .. }));
-    program.tree.has_audits
-        && audits
-            .any(|(audit, _)| super::changed_files::steps_before(program, audit).contains(&step))
-}
-
 /// A command is watched only where that is needed, since it would make a quick one many times slower.
 fn is_watched(turn: &Turn, task: &Task) -> bool {
     task.is_done_by_agent(turn.program)
         || turn.workspace_of(task).is_some()
         || must_know_changes(turn.program, task.step)
-        || precedes_an_audit(turn.program, task.step)
+        || turn.program.tree.before_audits.contains(&task.step)
         || (task.package.is_some() && derives_gate_scope(&turn.program.policy))
 }
 

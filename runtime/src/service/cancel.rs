@@ -10,7 +10,7 @@ use super::view::RunView;
 use crate::host::{Host, Options};
 use crate::notice::Remark;
 use crate::store::Journal;
-use crate::{MissionFolder, Result, files, history};
+use crate::{MissionFolder, Result, history};
 
 fn open<'a>(caller: &Caller<'a>, folder: &MissionFolder) -> Result<Host<'a>> {
     let journal = Journal::open(caller.project, folder)?;
@@ -35,7 +35,7 @@ pub fn request_cancel(
 
 /// Waits for any kittyc that drives a canceled run, and then does what that has left undone.
 pub fn finish_cancel(caller: &Caller, folder: &MissionFolder) -> Result<RunView> {
-    if files::is_locked(&folder.driver_lock(caller.project)) {
+    if folder.is_driven(caller.project) {
         caller.observer.remark(&Remark::WaitsForDriver);
     }
     let lock = DriverLock::wait_for(caller.project, folder)?;

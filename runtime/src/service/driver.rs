@@ -110,6 +110,18 @@ pub(super) fn session(actor: &Actor, folder: &MissionFolder) -> Session {
     )
 }
 
+/// A mission's log, and whether a kittyc was driving its run while that was read. The lock is tested before and after,
+/// so that a run which ends or starts meanwhile is not taken for one that has crashed.
+pub(super) fn look_at_log<'p>(
+    project: &'p Project,
+    folder: &MissionFolder,
+) -> Result<(Journal<'p>, bool)> {
+    let lock = folder.driver_lock(project);
+    let was_live = files::is_locked(&lock);
+    let journal = Journal::open(project, folder)?;
+    Ok((journal, was_live || files::is_locked(&lock)))
+}
+
 /// A host for a request that starts no step. It needs no driver's lock, and works even if the project's settings have a mistake.
 pub(super) fn host_without_driver_lock<'a>(
     caller: &Caller<'a>,

@@ -9,14 +9,13 @@ use kittyc_engine::{Role, Run, Task, TaskChanges, TaskId, TaskStatus, task_statu
 use serde::Serialize;
 use serde_json::Value;
 
-use super::driver::{Caller, host_without_driver_lock};
+use super::driver::{Caller, host_without_driver_lock, look_at_log};
 use super::logs::AttemptFiles;
 use super::status::{self, Depth, MissionStatus};
 use super::timeline::Timeline;
 use super::view::RunView;
 use super::why::failure_output;
 use crate::host::Host;
-use crate::store::Journal;
 use crate::store::attempt_files::DIFF_FILE;
 use crate::threads::locked;
 use crate::{MissionFolder, Project, Result, encoding, files, history, workspaces};
@@ -70,15 +69,13 @@ pub fn revision(project: &Project, folder: &MissionFolder) -> u64 {
     if let Ok(log) = folder.logs(project).live.metadata() {
         (log.len(), log.modified().ok()).hash(&mut hasher);
     }
-    (&folder.slug, files::is_locked(&folder.driver_lock(project))).hash(&mut hasher);
+    (&folder.slug, folder.is_driven(project)).hash(&mut hasher);
     hasher.finish()
 }
 
 impl<'a> Inspection<'a> {
     pub fn open(project: &'a Project, folder: &MissionFolder) -> Result<Inspection<'a>> {
-        // The lock is tested first, so that a run which ends meanwhile is not taken for one that has crashed.
-        let is_live = files::is_locked(&folder.driver_lock(project));
-        let journal = Journal::open(project, folder)?;
+        let (journal, is_live) = look_at_log(project, folder)?;
         let run = history::started_run(&journal)?;
         let timeline = Timeline::of(&run, journal.chain().in_order());
         let host = host_without_driver_lock(&Caller::onlooker(project), journal, run)?;
@@ -94,7 +91,7 @@ impl<'a> Inspection<'a> {
     }
 
     pub fn view(&self) -> RunView {
-        RunView::from_outside(&self.host)
+        RunView::from_outside(&self.host, self.is_live)
     }
 
     pub fn status(&self) -> MissionStatus {
@@ -102,6 +99,7 @@ impl<'a> Inspection<'a> {
         status::read(
             workbench.context.project,
             &locked(&workbench.journal),
+            self.is_live,
             Depth::Full,
         )
     }

@@ -18,7 +18,7 @@ use crate::exec::supervisor;
 use crate::store::Journal;
 use crate::store::attempt_files::AttemptFolders;
 use crate::workspaces::{Place, Workspaces};
-use crate::{Context, MissionFolder, Project, Result, Silent, clock, files, history};
+use crate::{Context, MissionFolder, Project, Result, Silent, clock, history};
 
 /// A folder whose run is in no log here may belong to another branch, so it is given this long.
 const UNKNOWN_RUNS_STAY: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -179,7 +179,7 @@ impl KnownRun {
     fn read(project: &Project, folder: &MissionFolder) -> Option<KnownRun> {
         let journal = Journal::open(project, folder).ok()?;
         let run = history::run_in(&journal).ok()??;
-        let is_over = run.ending.is_some() && !files::is_locked(&folder.driver_lock(project));
+        let is_over = run.ending.is_some() && !folder.is_driven(project);
         let target = run
             .isolation
             .as_ref()

@@ -11,7 +11,7 @@ use crate::retrospective::{self, FINDER, Subject};
 use crate::store::Journal;
 use crate::store::attempt_files::AttemptFolders;
 use crate::threads::locked;
-use crate::{Context, Error, MissionFolder, Project, Result, files, gate, history};
+use crate::{Context, Error, MissionFolder, Project, Result, gate, history};
 
 /// Which agent is asked for findings.
 #[derive(Clone, Copy)]
@@ -91,7 +91,7 @@ fn chosen_agent<'s>(
 /// Whether the run has stopped short of its `retrospective` step, with no record, and nobody is taking it further.
 pub fn lacks_retrospective(project: &Project, folder: &MissionFolder) -> bool {
     let has_stopped_short = |journal: Journal| {
-        let is_live = files::is_locked(&folder.driver_lock(project));
+        let is_live = folder.is_driven(project);
         match history::started_run(&journal).map(|run| run.state(is_live)) {
             Ok(RunState::Running | RunState::Completed) | Err(_) => false,
             Ok(RunState::Paused) => was_interrupted(&journal),

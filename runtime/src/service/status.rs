@@ -12,11 +12,12 @@ use serde::Serialize;
 use super::attention::Attention;
 use super::check::read_run;
 use super::details::{RunDetails, StepDetails, UsageTotals};
+use super::driver::look_at_log;
 use super::timeline::Timeline;
 use crate::lanes::{self, Board, PackageFiles, PackageState};
 use crate::retrospective::RetrospectiveStatus;
 use crate::store::Journal;
-use crate::{Disk, Lane, MissionFolder, Project, Result, files, history, threads};
+use crate::{Disk, Lane, MissionFolder, Project, Result, history, threads};
 
 #[derive(Serialize)]
 pub struct MissionStatus {
@@ -112,16 +113,14 @@ pub fn statuses(project: &Project, folders: &[MissionFolder]) -> Vec<Result<Miss
 /// Like `statuses`, without `step_details`, which a row for each mission does not show.
 pub fn brief_statuses(project: &Project, folders: &[MissionFolder]) -> Vec<Result<MissionStatus>> {
     threads::map_in_parallel(folders, |folder| {
-        Ok(read(
-            project,
-            &Journal::open(project, folder)?,
-            Depth::Brief,
-        ))
+        let (journal, is_live) = look_at_log(project, folder)?;
+        Ok(read(project, &journal, is_live, Depth::Brief))
     })
 }
 
 pub fn status(project: &Project, folder: &MissionFolder) -> Result<MissionStatus> {
-    Ok(read(project, &Journal::open(project, folder)?, Depth::Full))
+    let (journal, is_live) = look_at_log(project, folder)?;
+    Ok(read(project, &journal, is_live, Depth::Full))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -130,7 +129,12 @@ pub(super) enum Depth {
     Full,
 }
 
-pub(super) fn read(project: &Project, journal: &Journal, depth: Depth) -> MissionStatus {
+pub(super) fn read(
+    project: &Project,
+    journal: &Journal,
+    is_live: bool,
+    depth: Depth,
+) -> MissionStatus {
     let folder = &journal.folder;
     let mut status = MissionStatus {
         mission_slug: folder.slug.clone(),
@@ -156,7 +160,7 @@ pub(super) fn read(project: &Project, journal: &Journal, depth: Depth) -> Missio
         status
             .diagnostics
             .extend(history::overruled_rejections(journal, &run));
-        let state = run.state(files::is_locked(&folder.driver_lock(project)));
+        let state = run.state(is_live);
         status.add_steps(&run);
         if depth == Depth::Full {
             status.add_step_details(project, &run, journal);

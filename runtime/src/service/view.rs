@@ -10,16 +10,14 @@ use kittyc_engine::{Ending, QuestionId, RecordedFailure, RunState, Stop, TaskId}
 
 use super::change::is_edited;
 use super::details::UsageTotals;
-use super::driver::{Caller, host_without_driver_lock};
+use super::driver::{Caller, host_without_driver_lock, look_at_log};
 use super::status::OpenWorktree;
 use crate::error::checked;
 use crate::host::{self, Host};
 use crate::store::Journal;
 use crate::store::attempt_files::{AttemptFolders, PROMPT_FILE};
 use crate::threads::locked;
-use crate::{
-    Context, Lane, MissionFolder, Project, Question, Result, Silent, files, history, lanes,
-};
+use crate::{Context, Lane, MissionFolder, Project, Question, Result, Silent, history, lanes};
 
 pub struct RunView {
     pub folder: MissionFolder,
@@ -101,10 +99,9 @@ impl RunView {
     }
 
     /// For a request that only looks at the run.
-    pub(super) fn from_outside(host: &Host) -> RunView {
+    pub(super) fn from_outside(host: &Host, is_live: bool) -> RunView {
         let workbench = &host.workbench;
         let project = workbench.context.project;
-        let is_live = files::is_locked(&workbench.folder.driver_lock(project));
         let mut view = RunView::of(host, is_live);
         view.is_edited = !is_live && is_edited(project, &workbench.folder.slug, host.state().run());
         view
@@ -141,12 +138,12 @@ impl RunView {
 
 /// Reads, and writes nothing.
 pub fn view(project: &Project, folder: &MissionFolder) -> Result<RunView> {
-    let journal = Journal::open(project, folder)?;
+    let (journal, is_live) = look_at_log(project, folder)?;
     let Some(run) = history::run_in(&journal)? else {
         return view_before_start(project, journal);
     };
     let host = host_without_driver_lock(&Caller::onlooker(project), journal, run)?;
-    Ok(RunView::from_outside(&host))
+    Ok(RunView::from_outside(&host, is_live))
 }
 
 /// The key of the mission that Spec Kitty made a folder for.

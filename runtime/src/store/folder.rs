@@ -238,4 +238,9 @@ impl MissionFolder {
         let place = encoding::sha256(files::real_path(&self.path).as_os_str().as_encoded_bytes());
         project.own_lock(&format!("{}-{}", self.slug, &place[..8]))
     }
+
+    /// Whether a kittyc is driving the run at this moment.
+    pub(crate) fn is_driven(&self, project: &Project) -> bool {
+        files::is_locked(&self.driver_lock(project))
+    }
 }

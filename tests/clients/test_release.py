@@ -95,7 +95,8 @@ def with_mission(folder):
     project = Project(folder)
     project.write("mission.yaml", MISSION)
     project.write(".kittify/charter/charter.md", "---\nmode: autonomous\n---\n")
-    project.write(".kittify/kittyc.yaml", "review: {command: 'true'}\n")
+    # A command of two parts gives `gate` a warning to print.
+    project.write(".kittify/kittyc.yaml", "review: {command: 'true && true'}\n")
     project.write("broken-WP02", "")
     for package in ("WP01", "WP02"):
         project.write(f"kitty-specs/demo/tasks/{package}.md", f"---\nwork_package_id: {package}\n---\n")
@@ -104,6 +105,13 @@ def with_mission(folder):
 
 def printed(project, script):
     return json.loads(project.start(script).communicate(timeout=300)[0])
+
+
+def without_budget_warnings(said):
+    """The release warns of every gate whose budget is unknown. That is no fault, so today's kittyc does not."""
+    if "warnings" in said:
+        said["warnings"] = [each for each in said["warnings"] if "budget is unknown" not in each["message"]]
+    return said
 
 
 def fields(value, path=""):
@@ -152,7 +160,8 @@ def test_every_json_field_of_the_release_is_still_printed(tmp_path, released_bin
 
     missing = {}
     for script in scripts:
-        lost = set(fields(printed(released, script))) - set(fields(printed(today, script)))
+        promised = set(fields(without_budget_warnings(printed(released, script))))
+        lost = promised - set(fields(printed(today, script)))
         if lost:
             missing[script] = sorted(lost)
     assert missing == {}

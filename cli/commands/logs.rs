@@ -75,7 +75,7 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
 fn command_or_agent(inspection: &Inspection, folder: &MissionFolder, name: &str) -> Result<TaskId> {
     let named = inspection.task_named(name)?;
     let mut workers = Vec::new();
-    for id in inspection.with_descendants(&named.id) {
+    for id in inspection.run().with_descendants(&named.id) {
         if matches!(
             inspection.task_named(id.as_str())?.kind,
             TaskKind::Command | TaskKind::Agent

@@ -1,12 +1,11 @@
 use kittyc_runtime::service::{
-    MissionStatus, RunView, all_missions, brief_statuses, how_to_start, package_cards, status,
-    statuses, view,
+    MissionStatus, RunView, all_missions, how_to_start, package_cards, status, statuses, view,
 };
 use kittyc_runtime::{MissionFolder, Project, Result};
 use serde_json::json;
 
 use crate::console::Console;
-use crate::views::status::{self as words, MissionRow};
+use crate::views::status as words;
 use crate::views::stops;
 
 #[derive(clap::Args)]
@@ -70,28 +69,13 @@ fn view_unless_complete(
     view(project, folder).ok()
 }
 
-/// One damaged mission never hides the others.
 fn say_all(console: &Console, project: &Project) {
     let folders = all_missions(project);
     if folders.is_empty() {
         let advice = console.command(&how_to_start(project));
         return console.say(format!("No mission has run here yet. {advice}."));
     }
-    let mut rows = Vec::new();
-    let mut diagnostics = Vec::new();
-    for (folder, status) in folders.iter().zip(brief_statuses(project, &folders)) {
-        match status {
-            Ok(mission) => {
-                rows.push(MissionRow::of(&mission));
-                diagnostics.extend(mission.diagnostics);
-            }
-            Err(error) => {
-                rows.push(MissionRow::damaged(&folder.slug));
-                diagnostics.extend(error.0);
-            }
-        }
-    }
-    MissionRow::sort(&mut rows);
+    let (rows, diagnostics) = words::mission_rows(project, &folders);
     words::say_list(console, &rows);
     super::prune::offer(console, project);
     console.report(diagnostics);

@@ -7,8 +7,7 @@ use kittyc_engine::{QuestionKind, Stop, TaskId};
 use kittyc_runtime::retrospective::{self, RetrospectiveStatus};
 use kittyc_runtime::service::{
     Approval, Holder, Inspection, MissionStatus, PackageCard, RunAction, RunDetails, RunView,
-    TaskHistory, TaskOutline, TaskProgress, UsageTotals, brief_statuses, how_to_start,
-    package_cards, status,
+    TaskHistory, TaskOutline, TaskProgress, UsageTotals, how_to_start, package_cards, status,
 };
 use kittyc_runtime::{Error, MissionFolder, Project, Question, Result};
 use serde::Serialize;
@@ -17,7 +16,7 @@ use serde_json::Value;
 use super::actions::{Launches, Problem};
 use crate::console::{Console, Format};
 use crate::render::harmless;
-use crate::views::status::MissionRow;
+use crate::views::status::{MissionRow, mission_rows};
 use crate::views::stops;
 
 pub struct Pages {
@@ -111,14 +110,8 @@ impl Pages {
     }
 
     pub fn list(&self, folders: &[MissionFolder]) -> ListPage {
-        let mut rows = Vec::new();
-        for (folder, status) in folders.iter().zip(brief_statuses(&self.project, folders)) {
-            rows.push(match status {
-                Ok(mission) => MissionRow::of(&mission),
-                Err(_) => MissionRow::damaged(&folder.slug),
-            });
-        }
-        MissionRow::sort(&mut rows);
+        // A mission's own page shows what is wrong with it.
+        let (rows, _diagnostics) = mission_rows(&self.project, folders);
         ListPage {
             project: self
                 .project

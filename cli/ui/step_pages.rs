@@ -88,7 +88,7 @@ fn rule_card(trace: RuleTrace) -> RuleCard {
 }
 
 pub fn changes(inspection: &Inspection, task: &TaskOutline) -> ChangesPage {
-    let steps = inspection.with_descendants(&task.id).len();
+    let steps = inspection.run().with_descendants(&task.id).len();
     let mut diffs = inspection.diffs(Some(&task.id), PATCH_BYTES / steps);
     for patch in diffs.iter_mut().filter_map(|diff| diff.patch.as_mut()) {
         *patch = harmless_patch(patch);

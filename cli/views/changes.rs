@@ -37,20 +37,21 @@ pub fn file_list(files: &[ChangedFile], most: usize) -> String {
 /// For a task of which the log has no changes.
 pub fn why_not_recorded(inspection: &Inspection, task: &TaskOutline) -> String {
     let id = &task.id;
-    let is_at_work = |id: &TaskId| inspection.run().task(id).state.open_attempt().is_some();
+    let run = inspection.run();
+    let tasks = run.with_descendants(id);
+    let is_at_work = |id: &TaskId| run.task(id).state.open_attempt().is_some();
     if inspection.timeline.task(id).started_at.is_none() {
         return format!("`{id}` has not started.");
     }
-    if inspection.with_descendants(id).iter().any(is_at_work) {
+    if tasks.iter().any(is_at_work) {
         return format!("`{id}` is still at work. Its changes are recorded when the attempt ends.");
     }
-    let run = inspection.run();
     let was_cut_off = |id: &&TaskId| {
         run.changes
             .get(*id)
             .is_some_and(|changes| changes.unfinished.is_some())
     };
-    if let Some(cut_off) = inspection.with_descendants(id).iter().find(was_cut_off) {
+    if let Some(cut_off) = tasks.iter().find(was_cut_off) {
         let place = run
             .workspace_of(cut_off)
             .map_or("the project".to_owned(), |workspace| {

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use kittyc_compiler::counted;
+use kittyc_compiler::{Diagnostic, counted};
 use kittyc_engine::policy::word;
 use kittyc_runtime::retrospective::{RetrospectiveState, RetrospectiveStatus};
 use kittyc_runtime::service::{
-    Attention, Holder, MissionStatus, PackageCard, StepDetails, StepStatus, Urgency,
+    Attention, Holder, MissionStatus, PackageCard, StepDetails, StepStatus, Urgency, brief_statuses,
 };
-use kittyc_runtime::{Lane, Project};
+use kittyc_runtime::{Lane, MissionFolder, Project};
 use serde_json::{Value, json};
 
 use super::{stops, usage, worktrees};
@@ -31,6 +31,30 @@ pub struct MissionRow {
     pub retrospective: String,
     pub usd: f64,
     pub updated_at: Option<jiff::Timestamp>,
+}
+
+/// A row for each mission, and what is wrong with any. One damaged mission never hides the others.
+/// The most urgent come first, and among those the latest.
+pub fn mission_rows(
+    project: &Project,
+    folders: &[MissionFolder],
+) -> (Vec<MissionRow>, Vec<Diagnostic>) {
+    let mut rows = Vec::new();
+    let mut diagnostics = Vec::new();
+    for (folder, status) in folders.iter().zip(brief_statuses(project, folders)) {
+        match status {
+            Ok(mission) => {
+                rows.push(MissionRow::of(&mission));
+                diagnostics.extend(mission.diagnostics);
+            }
+            Err(error) => {
+                rows.push(MissionRow::damaged(&folder.slug));
+                diagnostics.extend(error.0);
+            }
+        }
+    }
+    rows.sort_by_key(|row| (row.urgency, std::cmp::Reverse(row.updated_at)));
+    (rows, diagnostics)
 }
 
 impl MissionRow {
@@ -57,7 +81,7 @@ impl MissionRow {
     }
 
     /// For a mission whose log cannot be opened.
-    pub fn damaged(slug: &str) -> MissionRow {
+    fn damaged(slug: &str) -> MissionRow {
         MissionRow {
             slug: slug.to_owned(),
             key: None,
@@ -71,11 +95,6 @@ impl MissionRow {
             usd: 0.0,
             updated_at: None,
         }
-    }
-
-    /// The most urgent first, and among those the latest.
-    pub fn sort(rows: &mut [MissionRow]) {
-        rows.sort_by_key(|row| (row.urgency, std::cmp::Reverse(row.updated_at)));
     }
 
     fn cells(&self) -> Vec<String> {
@@ -216,7 +235,7 @@ fn say_retrospective(console: &Console, mission: &MissionStatus) {
     console.say(console.command(&format!("\nRetrospective: {line}")));
 }
 
-pub fn lane_counts(mission: &MissionStatus) -> String {
+fn lane_counts(mission: &MissionStatus) -> String {
     let counts: Vec<String> = mission
         .summary
         .iter()
@@ -341,7 +360,7 @@ fn step_notes(step: &StepStatus, details: &StepDetails) -> Vec<String> {
     notes
 }
 
-pub fn holder_note(holder: &Holder) -> String {
+fn holder_note(holder: &Holder) -> String {
     let since = times::ago(holder.since);
     if holder.is_handed_out {
         return match &holder.agent {

@@ -46,6 +46,12 @@ export function counted(count: number, noun: string): string {
   return `${count.toLocaleString("en")}\u00a0${noun}${count === 1 ? "" : "s"}`;
 }
 
+/** Empty for none. */
+export function tokens(usage: { input_tokens: number; output_tokens: number } | null): string {
+  const count = usage ? usage.input_tokens + usage.output_tokens : 0;
+  return count > 0 ? counted(count, "token") : "";
+}
+
 export function bytes(count: number): string {
   if (count < 1000) {
     return `${count} B`;

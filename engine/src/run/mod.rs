@@ -210,12 +210,17 @@ impl Run {
 
     /// Every task that the log knows of, each followed by those in it.
     pub fn all_tasks(&self) -> Vec<TaskId> {
-        let mut unvisited: Vec<TaskId> = self
-            .steps
-            .iter()
-            .rev()
-            .map(|step| step.as_str().into())
-            .collect();
+        let top = self.steps.iter().map(|step| step.as_str().into());
+        self.depth_first(top)
+    }
+
+    /// The task and all those in it, each before the ones that it holds.
+    pub fn with_descendants(&self, id: &TaskId) -> Vec<TaskId> {
+        self.depth_first(std::iter::once(id.clone()))
+    }
+
+    fn depth_first(&self, roots: impl DoubleEndedIterator<Item = TaskId>) -> Vec<TaskId> {
+        let mut unvisited: Vec<TaskId> = roots.rev().collect();
         let mut all = Vec::new();
         while let Some(id) = unvisited.pop() {
             unvisited.extend(self.task(&id).children().iter().rev().cloned());

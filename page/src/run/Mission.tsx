@@ -1,6 +1,6 @@
 // One mission: its figures, what it waits for, one of four views, and the step that is open.
 
-import { counted, dollars, duration, joined, moment, words } from "../format";
+import { counted, dollars, duration, joined, moment, tokens, words } from "../format";
 import { useFollowed, useNow, useTitle } from "../hooks";
 import { Badge, Empty, ProblemNote, Prose, Tabs } from "../parts";
 import { linkTo, type Place } from "../place";
@@ -74,7 +74,6 @@ export function Mission({ place }: { place: Place }) {
 function Heading({ run, now }: { run: RunPage; now: number }) {
   const time = runTime(run, now);
   const { row, usage, details } = run;
-  const tokens = usage.input_tokens + usage.output_tokens;
   return (
     <div class="heading">
       <div>
@@ -92,7 +91,7 @@ function Heading({ run, now }: { run: RunPage; now: number }) {
               `${row.finished_steps} of ${counted(row.steps, "step")}`,
               time > 0 && `${duration(time)} of work`,
               usage.agent_calls > 0 && counted(usage.agent_calls, "agent call"),
-              tokens > 0 && counted(tokens, "token"),
+              tokens(usage),
               dollars(usage.usd),
               usage.calls_without_cost > 0 &&
                 `no cost known for ${counted(usage.calls_without_cost, "call")}`,

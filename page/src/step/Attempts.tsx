@@ -1,6 +1,6 @@
 // A step's attempts and the questions that it has asked.
 
-import { counted, dollars, duration, joined, moment } from "../format";
+import { dollars, duration, joined, moment, tokens } from "../format";
 import { Badge, Empty, Prose } from "../parts";
 import { linkTo, type Place } from "../place";
 import type { AskedQuestion, Attempt, Task } from "../types";
@@ -46,7 +46,6 @@ export function Attempts({ task, lastOutput, place, now }: Props) {
 function AttemptCard({ attempt, now }: { attempt: Attempt; now: number }) {
   const { usage, refused_by: refusal } = attempt;
   const end = attempt.ended_at ? Date.parse(attempt.ended_at) : now;
-  const tokens = usage ? usage.input_tokens + usage.output_tokens : 0;
   return (
     <article class="card entry-card">
       <div class="title">
@@ -58,7 +57,7 @@ function AttemptCard({ attempt, now }: { attempt: Attempt; now: number }) {
           moment(attempt.started_at),
           duration(end - Date.parse(attempt.started_at)),
           attempt.agent,
-          tokens > 0 && counted(tokens, "token"),
+          tokens(usage),
           dollars(usage?.usd),
         )}
       </p>

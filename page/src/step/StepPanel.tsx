@@ -1,7 +1,7 @@
 // One step, beside the run.
 
 import { useEffect, useRef, useState } from "preact/hooks";
-import { ago, counted, joined, words } from "../format";
+import { ago, joined, tokens, words } from "../format";
 import { useFollowed } from "../hooks";
 import { Badge, Empty, Loaded, Prose, Tabs } from "../parts";
 import { linkTo } from "../place";
@@ -31,7 +31,6 @@ export function StepPanel({ task, run, place, now }: ViewProps & { task: Task })
     decisions: step.data?.decisions.length,
   };
   const tabs = names.map((name) => ({ name, count: counts[name], link: linkTo({ ...place, tab: name }) }));
-  const tokens = task.usage.input_tokens + task.usage.output_tokens;
   return (
     <aside class="panel" ref={panel} tabIndex={-1} aria-label={`The step ${task.id}`}>
       <header>
@@ -48,7 +47,7 @@ export function StepPanel({ task, run, place, now }: ViewProps & { task: Task })
             task.item !== shortName(task) && task.item,
             words(task.kind),
             figures(task, run, now),
-            tokens > 0 && counted(tokens, "token"),
+            tokens(task.usage),
           )}
         </p>
         <p class="sentence">

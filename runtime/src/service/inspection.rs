@@ -96,12 +96,11 @@ impl<'a> Inspection<'a> {
 
     pub fn status(&self) -> MissionStatus {
         let workbench = &self.host.workbench;
-        status::read(
-            workbench.context.project,
-            &locked(&workbench.journal),
-            self.is_live,
-            Depth::Full,
-        )
+        let project = workbench.context.project;
+        let journal = locked(&workbench.journal);
+        let mut status = status::read(project, &journal, self.is_live, Depth::Brief);
+        status.add_step_details(project, self.run(), &self.timeline);
+        status
     }
 
     /// None unless the task has failed and has said something.
@@ -203,15 +202,6 @@ impl<'a> Inspection<'a> {
         task_status(&self.host.workbench.program, self.host.state(), id)
     }
 
-    /// The task and all those in it, each before the ones that it holds.
-    pub fn with_descendants(&self, id: &TaskId) -> Vec<TaskId> {
-        let mut all = vec![id.clone()];
-        for child in self.run().task(id).children() {
-            all.extend(self.with_descendants(child));
-        }
-        all
-    }
-
     pub fn files_of(&self, id: &TaskId, attempt: u32) -> AttemptFiles {
         let workbench = &self.host.workbench;
         let secrets = workbench.context.secrets.as_ref().clone();
@@ -220,8 +210,9 @@ impl<'a> Inspection<'a> {
 
     /// The recorded changes of a task and of those in it, or of the whole run. Each patch is cut after `most_bytes`.
     pub fn diffs(&self, id: Option<&TaskId>, most_bytes: usize) -> Vec<StepDiff> {
-        let tasks = id.map_or_else(|| self.run().all_tasks(), |id| self.with_descendants(id));
-        let changes = tasks.iter().filter_map(|id| self.run().changes.get(id));
+        let run = self.run();
+        let tasks = id.map_or_else(|| run.all_tasks(), |id| run.with_descendants(id));
+        let changes = tasks.iter().filter_map(|id| run.changes.get(id));
         let diff = |changed: &StepChanged| StepDiff {
             step_id: changed.step_id.clone(),
             attempt: changed.attempt,

@@ -163,7 +163,8 @@ pub(super) fn read(
         let state = run.state(is_live);
         status.add_steps(&run);
         if depth == Depth::Full {
-            status.add_step_details(project, &run, journal);
+            let timeline = Timeline::of(&run, journal.chain().in_order());
+            status.add_step_details(project, &run, &timeline);
         }
         status.run_details = RunDetails::of(&run, journal);
         status.attention = Attention::of_run(&run, state);
@@ -199,8 +200,7 @@ impl MissionStatus {
         }
     }
 
-    fn add_step_details(&mut self, project: &Project, run: &Run, journal: &Journal) {
-        let timeline = Timeline::of(run, journal.chain().in_order());
+    pub(super) fn add_step_details(&mut self, project: &Project, run: &Run, timeline: &Timeline) {
         for id in run.all_tasks() {
             self.step_details
                 .push(StepDetails::of(project, run, &id, timeline.task(&id)));

@@ -1,28 +1,23 @@
 //! Answers "why" from the log: what became of a step or a work package, and the decisions behind it.
 
-use std::cell::OnceCell;
+mod decisions;
+mod inquiry;
+
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
 use indexmap::IndexSet;
-use kittyc_compiler::{
-    Code, DecisionRecord, Diagnostic, Frozen, Outcome, Policy, Program, RuleTrace, Verdict, listed,
-};
-use kittyc_engine::event::Event;
-use kittyc_engine::{
-    Actor, Ending, FailureKind, Role, Run, State, TaskId, TaskState, TaskStatus, task_status,
-};
+use kittyc_compiler::{Code, Diagnostic, listed};
+use kittyc_engine::{Ending, FailureKind, Role, Run, TaskId, TaskState, TaskStatus, task_status};
 
-use super::driver::session;
-use super::replay::{RecordedTree, effective_answer};
+use self::decisions::LoggedDecision;
+pub use self::decisions::{Explained, decisions_by_task};
+use self::inquiry::{Inquiry, inquire};
 use super::timeline::{QuestionRecord, Timeline};
-use crate::lanes::{Board, PackageFiles};
 use crate::notice::StepOutput;
 use crate::raw_json::Raw;
-use crate::store::Journal;
 use crate::store::attempt_files::AttemptFolders;
 use crate::store::row::{Class, Row};
-use crate::{MissionFolder, Project, Result, history, moves};
+use crate::{MissionFolder, Project, Result};
 
 #[derive(Default)]
 pub struct Explanation {
@@ -55,34 +50,6 @@ pub struct LastMove {
     pub at: String,
     pub is_forced: bool,
     pub reason: Option<String>,
-}
-
-pub struct Explained {
-    /// None for a refused move, which leaves no event.
-    pub event_id: Option<String>,
-    pub verdict: Verdict,
-    /// Empty if the policy that decided is no longer to be had.
-    pub trace: Vec<RuleTrace>,
-}
-
-/// A decision that was made, and for whom.
-struct LoggedDecision {
-    event_id: Option<String>,
-    /// A task or a work package.
-    subject: Option<String>,
-    verdict: Verdict,
-    /// The text that a run had at the time. A move is decided by the project's policy.
-    source: Option<Arc<Frozen>>,
-}
-
-struct Inquiry<'a> {
-    project: &'a Project,
-    journal: &'a Journal<'a>,
-    board: Board<'a>,
-    /// None if no run has started.
-    run: Option<(Program, State)>,
-    /// The project's, which holds None if it does not compile.
-    present_policy: OnceCell<Option<Arc<Policy>>>,
 }
 
 /// The subject is a task, a question, a work package or a decision. With none, it is the mode and whatever
@@ -118,56 +85,7 @@ pub fn explain(
     })
 }
 
-/// The decisions that were made for each task that is wanted, oldest first.
-pub fn decisions_by_task(
-    project: &Project,
-    folder: &MissionFolder,
-    is_wanted: impl Fn(&str) -> bool,
-) -> Result<HashMap<String, Vec<Explained>>> {
-    inquire(project, folder, |inquiry| {
-        let mut by_subject: HashMap<String, Vec<LoggedDecision>> = HashMap::new();
-        for made in inquiry.decisions()? {
-            if let Some(subject) = made.subject.clone().filter(|subject| is_wanted(subject)) {
-                by_subject.entry(subject).or_default().push(made);
-            }
-        }
-        let explained = by_subject
-            .into_iter()
-            .map(|(subject, made)| (subject, inquiry.explained(made)));
-        Ok(explained.collect())
-    })
-}
-
-fn inquire<T>(
-    project: &Project,
-    folder: &MissionFolder,
-    ask: impl FnOnce(&Inquiry) -> Result<T>,
-) -> Result<T> {
-    let journal = Journal::open(project, folder)?;
-    let files = PackageFiles::read(project, folder);
-    let mut inquiry = Inquiry {
-        project,
-        journal: &journal,
-        board: Board {
-            files: &files,
-            rows: journal.lanes(),
-        },
-        run: None,
-        present_policy: OnceCell::new(),
-    };
-    if let Some(run) = history::run_in(&journal)? {
-        let program = history::frozen_program(project, &run)?;
-        let state = State::new(&program, run, session(&Actor::runtime(), folder));
-        inquiry.run = Some((program, state));
-    }
-    ask(&inquiry)
-}
-
 impl Inquiry<'_> {
-    fn run(&self) -> Option<&Run> {
-        self.run.as_ref().map(|(_, state)| state.run())
-    }
-
     /// Like `about`, it also drops from `made` the decisions that have nothing to do with its findings.
     fn overview(&self, made: &mut Vec<LoggedDecision>) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
@@ -233,16 +151,11 @@ impl Inquiry<'_> {
         if let Some((program, state)) = &self.run
             && let Some(task) = state.schedule().task_named(program, subject)
         {
-            let run = state.run();
             // A group is told of with the tasks in it. A work package has decisions of its own, under its id.
-            let mut tasks = vec![task.id.clone()];
-            if task.role != Role::Packages {
-                tasks.extend(
-                    run.all_tasks()
-                        .into_iter()
-                        .filter(|id| *id != task.id && run.is_within(id, Some(&task.id))),
-                );
-            }
+            let tasks = match task.role {
+                Role::Packages => vec![task.id.clone()],
+                _ => state.run().with_descendants(&task.id),
+            };
             let ids: HashSet<&str> = tasks.iter().map(TaskId::as_str).collect();
             made.retain(|made| {
                 made.subject
@@ -298,10 +211,6 @@ impl Inquiry<'_> {
         findings
     }
 
-    fn last_refusal(&self, package: &str) -> Vec<Verdict> {
-        moves::last_refusal(self.project, &self.journal.folder.slug, package)
-    }
-
     /// The row that put each package in its lane.
     fn last_moves(&self) -> Result<HashMap<String, LastMove>> {
         let ids = self.board.ids().into_iter();
@@ -321,90 +230,6 @@ impl Inquiry<'_> {
             }
         })?;
         Ok(last_moves)
-    }
-
-    /// Those of the run, then those in other rows, and last those of refused moves.
-    fn decisions(&self) -> Result<Vec<LoggedDecision>> {
-        let mut made = Vec::new();
-        let mut source = None;
-        for recorded in self.journal.chain().in_order() {
-            match &recorded.event {
-                Event::MissionRunStarted(started) => source = Some(started.source.clone()),
-                Event::MissionRunChanged(changed) => source = Some(changed.source.clone()),
-                Event::PolicyDecided { step_id, record } => {
-                    made.extend(one_of_each_answer(record).into_iter().map(|verdict| {
-                        LoggedDecision {
-                            event_id: Some(recorded.id.clone()),
-                            subject: step_id.as_ref().map(TaskId::to_string),
-                            verdict,
-                            source: source.clone(),
-                        }
-                    }));
-                }
-                _ => {}
-            }
-        }
-        self.journal.rows(|row| {
-            for verdict in row.decisions().unwrap_or_default() {
-                made.push(LoggedDecision {
-                    event_id: row.event_id.string(),
-                    subject: row.wp_id.string(),
-                    verdict,
-                    source: None,
-                });
-            }
-        })?;
-        for id in self.board.ids() {
-            for verdict in self.last_refusal(id) {
-                made.push(LoggedDecision {
-                    event_id: None,
-                    subject: Some(id.to_owned()),
-                    verdict,
-                    source: None,
-                });
-            }
-        }
-        Ok(made)
-    }
-
-    /// The same decision on the same input is told once, at its last time.
-    fn explained(&self, made: Vec<LoggedDecision>) -> Vec<Explained> {
-        let mut told = HashSet::new();
-        let mut explained = Vec::new();
-        for made in made.into_iter().rev() {
-            if !told.insert((
-                made.verdict.decision.clone(),
-                made.verdict.input.to_string(),
-            )) {
-                continue;
-            }
-            let policy = match &made.source {
-                Some(source) => self.policy_of(source),
-                None => self
-                    .present_policy
-                    .get_or_init(|| self.project.compiler().policy().value)
-                    .clone(),
-            };
-            let trace = policy
-                .and_then(|policy| trace(&policy, &made.verdict))
-                .unwrap_or_default();
-            explained.push(Explained {
-                event_id: made.event_id,
-                verdict: made.verdict,
-                trace,
-            });
-        }
-        explained.reverse();
-        explained
-    }
-
-    fn policy_of(&self, source: &Arc<Frozen>) -> Option<Arc<Policy>> {
-        match &self.run {
-            Some((program, state)) if Arc::ptr_eq(source, &state.run().source) => {
-                Some(program.policy.clone())
-            }
-            _ => Some(source.compile(&self.project.root).value?.policy),
-        }
     }
 }
 
@@ -441,37 +266,4 @@ pub(super) fn failure_output(project: &Project, run: &Run, id: &TaskId) -> Optio
         return None;
     }
     Some(text)
-}
-
-/// Of the calls that an expression made to one decision, the first that each rule answered.
-fn one_of_each_answer(record: &DecisionRecord) -> Vec<Verdict> {
-    let mut seen = HashSet::new();
-    record
-        .verdicts()
-        .filter(|verdict| seen.insert(rules_of(&verdict.outcome)))
-        .collect()
-}
-
-/// The rule that answered, or those that were broken.
-fn rules_of(outcome: &Outcome) -> Vec<String> {
-    match outcome {
-        Outcome::Chosen(choice) => vec![choice.rule.clone()],
-        Outcome::Checked { violations } => violations
-            .iter()
-            .map(|broken| broken.rule.clone())
-            .collect(),
-    }
-}
-
-/// Only a policy that gives the recorded answer, by the same rule, can explain it.
-fn trace(policy: &Policy, verdict: &Verdict) -> Option<Vec<RuleTrace>> {
-    let tree = RecordedTree::of(verdict);
-    let call = policy.call_again(verdict).ok()?;
-    let now = call.outcome(&tree).ok()?;
-    if rules_of(&now) != rules_of(&verdict.outcome)
-        || effective_answer(&now) != effective_answer(&verdict.outcome)
-    {
-        return None;
-    }
-    call.trace(&tree).ok()
 }

@@ -1,10 +1,11 @@
-# `kittyc-check` looks at the whole project, since a policy, template or setting can break a file that did not change.
+# `kittyc-check` runs on every commit, since deleting a policy or editing a template can break a file that did not change.
 - id: kittyc-check
   name: kittyc check
-  description: Check missions, policies, glossaries, logs and settings.
+  description: Check missions, policies, glossaries, logs and settings, in every project of the repository.
   entry: kittyc check
+  args: [--recursive]
   language: rust
-  files: (^|/)(\.kittify/|kitty-specs/|mission(-runtime|-pack)?\.yaml$)|\.kitty$
+  always_run: true
   pass_filenames: false
 - id: kittyc-check-files
   name: kittyc check (changed missions)
@@ -24,4 +25,4 @@
   entry: kittyc glossary check
   args: [--strictness, max]
   language: rust
-  files: ^kitty-specs/.*\.md$
+  files: (^|/)kitty-specs/.*\.md$

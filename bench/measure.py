@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 OFFLINE = {
     "SPEC_KITTY_NO_UPGRADE_CHECK": "1",
@@ -81,19 +81,28 @@ class Scratch:
         text, times = path.read_text(), []
         with subprocess.Popen(["kittyc", "lsp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
             assert server.stdin and server.stdout
+            send(server.stdin, {"id": 1, "method": "initialize", "params": {"capabilities": {}}})
+            receive(server.stdout)
             for version in range(edits + 1):
                 document = {"uri": path.as_uri(), "version": version}
                 edited = f"{text}# {version}\n" if is_valid else text.replace("[s5]", f"[typo{version}]")
-                changes = [{"text": edited}]
-                params = {"textDocument": document, "contentChanges": changes}
-                body = json.dumps({"method": "textDocument/didChange", "params": params}).encode()
+                params = {"textDocument": document, "contentChanges": [{"text": edited}]}
                 start = time.perf_counter()
-                server.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
-                server.stdin.flush()
-                answer = server.stdout.read(int(server.stdout.readline().split()[1]) + 2)
+                send(server.stdin, {"method": "textDocument/didChange", "params": params})
+                answer = receive(server.stdout)
                 times.append(time.perf_counter() - start)
                 assert (b'"diagnostics":[]' if is_valid else f"typo{version}".encode()) in answer
         return statistics.quantiles(times[1:], n=20)[-1]
+
+
+def send(server: IO[bytes], message: object) -> None:
+    body = json.dumps(message).encode()
+    server.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+    server.flush()
+
+
+def receive(server: IO[bytes]) -> bytes:
+    return server.read(int(server.readline().split()[1]) + len(b"\r\n"))
 
 
 def costs(projects: Sequence[Scratch], command: str, runs: int) -> list[Cost]:

@@ -10,7 +10,7 @@ use kittyc_runtime::{Error, Project, Result, quoted};
 use serde_json::{Map, Value};
 
 use crate::progress::{Progress, locked};
-use crate::render::{self, harmless};
+use crate::render::{self, CiGuard, CiPaths, harmless};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -29,6 +29,7 @@ pub struct Console {
     /// How to call kittyc so that it finds the same project.
     invocation: OnceLock<String>,
     root: OnceLock<PathBuf>,
+    ci_guard: Mutex<CiGuard>,
     gathered: Mutex<Gathered>,
     write_failure: Mutex<Option<std::io::Error>>,
 }
@@ -54,6 +55,7 @@ impl Console {
             started_in,
             invocation: OnceLock::new(),
             root: OnceLock::new(),
+            ci_guard: Mutex::default(),
             gathered: Mutex::default(),
             write_failure: Mutex::default(),
         }
@@ -124,7 +126,13 @@ impl Console {
         }
     }
 
+    /// Text whose control characters have been dealt with.
     pub fn write(&self, text: &str) {
+        let guarded = locked(&self.ci_guard).pass(text);
+        self.write_unguarded(&guarded);
+    }
+
+    fn write_unguarded(&self, text: &str) {
         let mut stdout = std::io::stdout().lock();
         if let Err(error) = stdout
             .write_all(text.as_bytes())
@@ -140,7 +148,7 @@ impl Console {
     }
 
     pub fn write_json(&self, json: &str) {
-        self.write(&(render::harmless_json(json) + "\n"));
+        self.write_unguarded(&(render::harmless_json(json) + "\n"));
     }
 
     /// Adds the fields of an object to the JSON document.
@@ -168,6 +176,18 @@ impl Console {
         locked(&self.gathered).status = Some(status);
     }
 
+    fn ci_paths(&self) -> CiPaths {
+        let project = self.root.get().unwrap_or(&self.started_in);
+        let top = Project::find(project)
+            .ok()
+            .and_then(|found| found.repository_root());
+        CiPaths {
+            top: top.unwrap_or_else(|| self.started_in.clone()),
+            project: project.clone(),
+            current: self.started_in.clone(),
+        }
+    }
+
     pub fn finish(&self, result: Result<()>) -> ExitCode {
         self.progress.clear();
         if let Err(Error(errors)) = result {
@@ -185,9 +205,9 @@ impl Console {
                 let envelope = render::envelope(fields, &diagnostics, denies_warnings);
                 self.write_json(&envelope.to_string());
             }
-            Format::Github => self.write(&render::github(&diagnostics, &self.started_in)),
+            Format::Github => self.write_unguarded(&render::github(&diagnostics, &self.ci_paths())),
             Format::Sarif => {
-                let sarif = render::sarif(&diagnostics, &self.started_in);
+                let sarif = render::sarif(&diagnostics, &self.ci_paths());
                 self.write_json(&format!("{sarif:#}"));
             }
         }

@@ -3,6 +3,7 @@
 mod commands;
 mod console;
 mod lsp;
+mod named_file;
 mod progress;
 mod prompt;
 mod render;
@@ -22,6 +23,7 @@ use kittyc_runtime::{Error, Result};
 
 use crate::commands::Command;
 use crate::console::{Console, Format};
+use crate::progress::Progress;
 
 /// Check and run the missions that teams give to AI coding agents.
 #[derive(Parser)]
@@ -77,13 +79,17 @@ fn enter(directory: &Path) -> Result<()> {
     })
 }
 
-/// clap prints its own messages and `--help`, but a caller that asked for JSON gets JSON.
+/// clap words the message, which may quote an argument. A caller that asked for JSON gets JSON.
 fn refuse_arguments(error: &clap::Error) -> ExitCode {
-    let wants_json = std::env::args_os().any(|argument| argument == "--json");
-    if !(wants_json && error.use_stderr()) {
+    let is_help_or_version = !error.use_stderr();
+    if is_help_or_version {
         error.exit();
     }
     let text = error.render().to_string();
+    if !std::env::args_os().any(|argument| argument == "--json") {
+        Progress::default().print(&render::harmless(&text));
+        return ExitCode::from(Code::UsageInvalid.exit_status());
+    }
     let first_paragraph = text.split("\n\n").next().unwrap_or_default();
     let usage = Diagnostic::new(
         Code::UsageInvalid,

@@ -9,12 +9,13 @@ use ::console::Style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use kittyc_runtime::StepEnd;
 
-use crate::render::one_line;
 use crate::render::times::duration;
+use crate::render::{CiGuard, one_line};
 
 #[derive(Default)]
 pub struct Progress {
     live: OnceLock<MultiProgress>,
+    ci_guard: Mutex<CiGuard>,
     /// By the id of the running step.
     lines: Mutex<HashMap<String, LiveLine>>,
 }
@@ -37,6 +38,7 @@ pub fn is_live() -> bool {
 impl Progress {
     /// Writes to standard error, above the live lines.
     pub fn print(&self, text: &str) {
+        let text = locked(&self.ci_guard).pass(text);
         // There is nowhere left to report a failure of standard error.
         let write = || _ = std::io::stderr().write_all(text.as_bytes());
         match self.live.get() {

@@ -1,20 +1,16 @@
 //! Reads an answer at the terminal. It never blocks for long, since the answer may come from elsewhere.
 
 use std::io::stdin;
+use std::time::Duration;
 
 use kittyc_compiler::listed;
-use kittyc_runtime::{Question, Reply};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
+use kittyc_runtime::{Question, Reply, has_input};
 use rustix::termios::{QueueSelector, tcflush};
 
 use crate::progress::Progress;
 use crate::render::one_line;
 
-const LOOK_EVERY: Timespec = Timespec {
-    tv_sec: 0,
-    tv_nsec: 100_000_000,
-};
+const LOOK_EVERY: Duration = Duration::from_millis(100);
 const ESCAPE: u8 = 0x1b;
 /// A terminal holds no longer line.
 const LINE_BYTES: usize = 4096;
@@ -55,12 +51,9 @@ fn read_line(progress: &Progress, prompt: &str, is_moot: &dyn Fn() -> bool) -> O
     let terminal = stdin();
     while !is_moot() {
         // The terminal edits the line, and hands it over whole.
-        match poll(
-            &mut [PollFd::new(&terminal, PollFlags::IN)],
-            Some(&LOOK_EVERY),
-        ) {
-            Ok(0) | Err(Errno::INTR) => continue,
-            Ok(_) => {}
+        match has_input(&terminal, LOOK_EVERY) {
+            Ok(false) => continue,
+            Ok(true) => {}
             Err(_) => break,
         }
         let mut buffer = [0; LINE_BYTES];

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use kittyc_compiler::{Checked, Source, Target, format_mission, format_policy, normalize};
-use kittyc_runtime::{Project, Result};
+use kittyc_runtime::{Disk, Project, Result};
 
 use crate::console::Console;
 
@@ -23,7 +23,7 @@ pub fn is_path(argument: &str) -> bool {
         || argument.contains('/')
         || argument.starts_with('.')
         || argument == "kitty-specs"
-        || path.is_file()
+        || (path.exists() && !path.is_dir())
         || holds_mission()
 }
 
@@ -34,6 +34,7 @@ pub fn resolve(console: &Console, argument: &str) -> Result<(Project, Target)> {
             Target::Key(argument.to_owned()),
         ));
     }
+    Disk::admit(Path::new(argument));
     let path = normalize(&std::path::absolute(argument).unwrap_or_else(|_| argument.into()));
     let project = console.project(&path)?;
     let target = Target::Path(path.strip_prefix(&project.root).unwrap_or(&path).to_owned());

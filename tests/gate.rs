@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::lanes::{lane, with_packages};
-use crate::project::{LOG, Project};
+use crate::project::{DETACHED, LOG, Project};
 
 const SUBMIT: &str = "move WP01 --to for_review";
 
@@ -170,7 +170,9 @@ fn a_cancelled_gate_leaves_the_lane() {
 fn a_detached_child_holding_the_output_does_not_hang_it() {
     let project = started(
         "true",
-        "setsid sh -c 'echo $$ > pid; exec sleep 600' & until test -s pid; do sleep 0.01; done",
+        &format!(
+            "{DETACHED} sh -c 'echo $$ > pid; exec sleep 600' & until test -s pid; do sleep 0.01; done"
+        ),
     );
     project.expect(0, &format!("kittyc {SUBMIT}"));
     assert!(project.is_alive("pid"));

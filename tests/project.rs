@@ -19,6 +19,8 @@ pub const REFUSED: i32 = 4;
 pub const INTERRUPTED: i32 = 130;
 
 pub const LOG: &str = "kitty-specs/demo/status.events.jsonl";
+/// Runs the command after it in a session of its own. macOS has no `setsid` program.
+pub const DETACHED: &str = "perl -MPOSIX -e 'setsid; exec @ARGV'";
 pub const RUN: &str = "kittyc run mission.yaml --mission demo";
 
 pub struct Project {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::project::{LOG, Project, RUN};
+use crate::project::{DETACHED, LOG, Project, RUN};
 
 const AUDIT: &str = "audit: {trigger_mode: manual, enforcement: blocking}";
 
@@ -424,8 +424,9 @@ fn git_clean_in_a_step_loses_neither_its_output_nor_the_lock() {
 }
 
 #[test]
-fn a_server_started_with_setsid_outlives_its_step() {
-    let project = Project::with_steps(&["id: a, run: 'setsid sleep 600 & echo $! > pid'"], "");
+fn a_server_in_a_session_of_its_own_outlives_its_step() {
+    let project = Project::with_steps(&["id: a, run: sh start.sh"], "")
+        .file("start.sh", format!("{DETACHED} sleep 600 & echo $! > pid"));
     project.expect(0, RUN);
     assert!(project.is_alive("pid"));
     project.expect(0, "kill $(cat pid)");

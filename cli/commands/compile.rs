@@ -35,7 +35,7 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         mission["returns"] = json!(ty);
     }
     if console.is_human() {
-        console.write(&format!("{mission:#}\n"));
+        console.write_json(&format!("{mission:#}"));
     }
     console.add(json!({"mission": mission}));
     Ok(())

@@ -1,12 +1,13 @@
-use std::io::{IsTerminal, Read};
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use kittyc_compiler::{Code, Diagnostic, Source};
+use kittyc_compiler::{Code, Diagnostic, Source, limits};
 use kittyc_runtime::service::policy_of_own_run;
 use kittyc_runtime::{Error, Result};
 use serde_json::{Value, json};
 
 use crate::console::Console;
+use crate::named_file;
 use crate::views::decision::{say_outcome, say_trace};
 
 #[derive(clap::Args)]
@@ -41,20 +42,24 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
 }
 
 fn read_input(file: Option<&Path>) -> Result<Value> {
-    let name = file.unwrap_or(Path::new("<stdin>"));
-    let mut text = String::new();
-    let read = match file.filter(|file| *file != Path::new("-")) {
-        Some(file) => std::fs::File::open(file).and_then(|mut file| file.read_to_string(&mut text)),
-        None if std::io::stdin().is_terminal() => Ok(0),
-        None => std::io::stdin().read_to_string(&mut text),
+    let name = file.unwrap_or(Path::new(named_file::STDIN_NAME));
+    let bytes = match file.filter(|file| *file != Path::new("-")) {
+        Some(file) => named_file::read(file)?,
+        None if std::io::stdin().is_terminal() => vec![],
+        None => named_file::read_stdin()?,
     };
-    read.map_err(|error| {
+    let text = String::from_utf8(bytes).map_err(|error| {
         Error::new(
             Code::FileUnreadable,
             format!("cannot read `{}`: {error}", name.display()),
             "give a JSON object in UTF-8",
         )
     })?;
+    if limits::has_too_many_values(&text) {
+        let message = "the input has more than 1,000,000 values".to_owned();
+        let too_many = limits::exceeded(message, "json_values", limits::JSON_VALUES);
+        return Err(too_many.help("evaluate it in parts").into());
+    }
     let source = Source::new(name, text);
     if source.text().trim().is_empty() {
         return Ok(json!({}));

@@ -3,7 +3,7 @@ use kittyc_runtime::Result;
 use serde_json::json;
 
 use crate::console::Console;
-use crate::render::table;
+use crate::render::{first_sentence, table};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,18 +14,16 @@ pub struct Args {
 pub fn run(args: Args, console: &Console) -> Result<()> {
     let names = || Code::ALL.iter().map(|code| code.name());
     let Some(wanted) = args.code.map(|code| code.to_uppercase()) else {
-        let gist = |code: &Code| {
-            code.page()
-                .split_inclusive(['.', '\n'])
-                .next()
-                .unwrap_or_default()
-                .to_owned()
-        };
         console.add(json!({"codes": names().collect::<Vec<_>>()}));
         console.say(table(
             &Code::ALL
                 .iter()
-                .map(|code| vec![code.name().to_owned(), gist(code)])
+                .map(|code| {
+                    vec![
+                        code.name().to_owned(),
+                        first_sentence(code.page()).to_owned(),
+                    ]
+                })
                 .collect::<Vec<_>>(),
         ));
         return Ok(());

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use kittyc_compiler::{Code, Diagnostic, counted};
-use kittyc_runtime::{Result, write_atomically};
+use kittyc_runtime::{Disk, Result, write_atomically};
 use serde_json::json;
 
 use crate::console::Console;
@@ -31,6 +31,7 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         if path.is_dir() {
             files_in(Some(&path))
         } else {
+            Disk::admit(&path);
             vec![path]
         }
     };

@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use kittyc_compiler::{BUILT_IN_KEYS, Code, Target, stdlib_files};
-use kittyc_runtime::{Error, LOG_FILE, Result, write_atomically};
+use kittyc_runtime::{Error, LOG_FILE, Result, read_text, write_atomically};
 use serde_json::json;
 
 use crate::console::Console;
@@ -98,7 +98,7 @@ pub fn run(Args { key, from }: Args, console: &Console) -> Result<()> {
 
 /// Logs merge by keeping the rows of both sides. None if they have a merge driver already.
 fn with_union_merge(attributes: &Path) -> Result<Option<String>> {
-    let mut text = match std::fs::read_to_string(attributes) {
+    let mut text = match read_text(attributes) {
         Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
             return Err(Error::io("read", attributes, &error));
         }

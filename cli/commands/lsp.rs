@@ -9,7 +9,7 @@ pub struct Args {
     stdio: bool,
 }
 
-pub fn run(_: Args, _: &Console) -> Result<()> {
-    crate::lsp::serve();
+pub fn run(_: Args, console: &Console) -> Result<()> {
+    console.exit_with(crate::lsp::serve());
     Ok(())
 }

@@ -66,7 +66,7 @@ fn names_a_mission(path: &Path) -> bool {
     let is_yaml = path.extension().is_some_and(|ending| {
         ending.eq_ignore_ascii_case("yaml") || ending.eq_ignore_ascii_case("yml")
     });
-    (is_yaml && path.is_file()) || path.join("mission.yaml").is_file()
+    (is_yaml && path.exists()) || path.join("mission.yaml").is_file()
 }
 
 fn test_project(console: &Console, args: &Args, results: &mut Results) -> Result<()> {

@@ -1,9 +1,13 @@
 //! Paths and offsets to the protocol's URIs and UTF-16 positions, and back.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use gen_lsp_types::{
+    self as lsp, DiagnosticRelatedInformation, DiagnosticSeverity, Location, Position, Range,
+    TextEdit, Uri, WorkspaceEdit,
+};
 use kittyc_compiler::{Diagnostic, STDLIB_ROOT, Source, Span, normalize};
-use serde_json::{Value, json};
 use url::Url;
 
 use crate::render::full_message;
@@ -18,74 +22,91 @@ fn stdlib_copy() -> PathBuf {
         .join(concat!("kittyc/stdlib-", env!("CARGO_PKG_VERSION")))
 }
 
-pub fn path(uri: &Value) -> Option<PathBuf> {
-    let path = normalize(&Url::parse(uri.as_str()?).ok()?.to_file_path().ok()?);
-    Some(
-        path.strip_prefix(stdlib_copy())
-            .map_or_else(|_| path.clone(), |name| Path::new(STDLIB_ROOT).join(name)),
-    )
+pub fn path(uri: &Uri) -> Option<PathBuf> {
+    let path = normalize(&Url::parse(uri.as_ref()).ok()?.to_file_path().ok()?);
+    match path.strip_prefix(stdlib_copy()) {
+        Ok(name) => Some(Path::new(STDLIB_ROOT).join(name)),
+        Err(_) => Some(path),
+    }
 }
 
-pub fn uri(source: &Source) -> Option<String> {
+pub fn file_uri(path: &Path) -> Option<Uri> {
+    Some(Url::from_file_path(path).ok()?.as_str().into())
+}
+
+fn uri(source: &Source) -> Option<Uri> {
     let Ok(name) = source.path().strip_prefix(STDLIB_ROOT) else {
-        return Url::from_file_path(source.path()).ok().map(Into::into);
+        return file_uri(source.path());
     };
     let copy = stdlib_copy().join(name);
-    if std::fs::read_to_string(&copy).ok().as_deref() != Some(source.text()) {
+    if kittyc_runtime::read_text(&copy).ok().as_deref() != Some(source.text()) {
         kittyc_runtime::write_atomically(&copy, source.text()).ok()?;
     }
-    Url::from_file_path(copy).ok().map(Into::into)
+    file_uri(&copy)
 }
 
 /// A position past the end of its line, or of the file, means that end.
-pub fn offset(source: &Source, position: &Value) -> usize {
-    let number = |key: &str| {
-        position[key]
-            .as_u64()
-            .and_then(|number| usize::try_from(number).ok())
-            .unwrap_or(0)
-    };
-    let Some(start) = source.line_starts().get(number("line")) else {
+pub fn offset(source: &Source, position: Position) -> usize {
+    let Some(start) = source.line_starts().get(position.line as usize) else {
         return source.text().len();
     };
     let line = source.text()[*start..].lines().next().unwrap_or("");
     let mut passed = 0;
     let reached = line.char_indices().find(|(_, character)| {
         passed += character.len_utf16();
-        passed > number("character")
+        passed > position.character as usize
     });
     start + reached.map_or(line.len(), |(at, _)| at)
 }
 
-pub fn range(span: &Span) -> Value {
-    let [start, end] = [span.range.start, span.range.end].map(|offset| {
+pub fn range(span: &Span) -> Range {
+    let position = |offset| {
         let (line, before) = span.source.line_before(offset);
-        json!({"line": line, "character": before.encode_utf16().count()})
-    });
-    json!({"start": start, "end": end})
+        Position::new(line as u32, before.encode_utf16().count() as u32)
+    };
+    Range::new(position(span.range.start), position(span.range.end))
 }
 
-pub fn location(span: &Span) -> Option<Value> {
-    Some(json!({"uri": uri(&span.source)?, "range": range(span)}))
+pub fn location(span: &Span) -> Option<Location> {
+    Some(Location::new(uri(&span.source)?, range(span)))
 }
 
-pub fn diagnostic(diagnostic: &Diagnostic) -> Option<Value> {
+/// None for a diagnostic that has no place.
+pub fn diagnostic(diagnostic: &Diagnostic) -> Option<lsp::Diagnostic> {
     let related = diagnostic.labels.iter().skip(1).filter_map(|label| {
-        Some(json!({"location": location(&label.span)?, "message": label.text}))
+        Some(DiagnosticRelatedInformation {
+            location: location(&label.span)?,
+            message: label.text.clone(),
+        })
     });
-    Some(json!({
-        "range": range(diagnostic.span()?), "severity": if diagnostic.is_error() { 1 } else { 2 }, "code": diagnostic.code.name(),
-        "source": "kittyc", "message": full_message(diagnostic), "relatedInformation": related.collect::<Vec<_>>(),
-    }))
+    let severity = if diagnostic.is_error() {
+        DiagnosticSeverity::Error
+    } else {
+        DiagnosticSeverity::Warning
+    };
+    Some(lsp::Diagnostic {
+        range: range(diagnostic.span()?),
+        severity: Some(severity),
+        code: Some(diagnostic.code.name().into()),
+        code_description: None,
+        source: Some("kittyc".to_owned()),
+        message: full_message(diagnostic).into(),
+        tags: None,
+        related_information: Some(related.collect()),
+        data: None,
+    })
 }
 
-pub fn edits<'e>(edits: impl IntoIterator<Item = (&'e Span, &'e str)>) -> Value {
-    let mut changes = std::collections::BTreeMap::<String, Vec<Value>>::new();
+pub fn edits<'e>(edits: impl IntoIterator<Item = (&'e Span, &'e str)>) -> WorkspaceEdit {
+    let mut changes = HashMap::<Uri, Vec<TextEdit>>::new();
     for (span, text) in edits {
-        changes
-            .entry(uri(&span.source).unwrap_or_default())
-            .or_default()
-            .push(json!({"range": range(span), "newText": text}));
+        if let Some(uri) = uri(&span.source) {
+            let edit = TextEdit::new(range(span), text.to_owned());
+            changes.entry(uri).or_default().push(edit);
+        }
     }
-    json!({"changes": changes})
+    WorkspaceEdit {
+        changes: Some(changes),
+        ..Default::default()
+    }
 }

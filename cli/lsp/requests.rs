@@ -1,164 +1,201 @@
-//! The answer to each request.
+//! The answer to each request. Where there is nothing to say, it is none.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use kittyc_compiler::{Compiler, Source};
-use serde_json::{Value, json};
+use gen_lsp_types::{
+    BaseSymbolInformation, CodeAction, CodeActionKind, CodeActionParams, CompletionItem,
+    CompletionItemKind, CompletionParams, DefinitionParams, DocumentFormattingParams,
+    DocumentSymbol, DocumentSymbolParams, DocumentSymbolResponse, Hover, HoverParams, Location,
+    MarkupContent, PrepareRenameParams, Range, ReferenceParams, RenameParams, SymbolInformation,
+    SymbolKind, TextDocumentIdentifier, TextDocumentPositionParams, TextEdit, WorkspaceEdit,
+};
+use kittyc_compiler::{Compiler, Completion, Diagnostic, Source, Symbol};
+use lsp_server::ErrorCode;
 
-use super::convert::{self, location, offset, range};
+use super::capabilities::Editor;
+use super::convert::{self, location, range};
+use super::transport::Refusal;
 use super::workspace::Workspace;
 use crate::target;
 
-const COMPLETION_PROPERTY: u8 = 10;
-const COMPLETION_VALUE: u8 = 12;
-const SYMBOL_FUNCTION: u8 = 12;
-const SYMBOL_STRUCT: u8 = 23;
+pub struct Requests<'a> {
+    pub workspace: &'a Workspace,
+    pub editor: &'a Editor,
+}
 
-struct Request<'a> {
+/// A file that is kittyc's.
+struct Document<'a> {
     compiler: &'a Compiler,
-    path: &'a Path,
+    path: PathBuf,
     source: Arc<Source>,
-    offset: usize,
-    params: &'a Value,
 }
 
-/// None for a method that the server does not have. Where there is nothing to say, the answer is null.
-pub fn answer(
-    workspace: &mut Workspace,
-    method: &str,
-    params: &Value,
-) -> Option<Result<Value, String>> {
-    let handler: fn(&Request) -> Option<Result<Value, String>> =
-        match method.strip_prefix("textDocument/").unwrap_or(method) {
-            "shutdown" => |_| None,
-            "completion" => |request| request.completion().map(Ok),
-            "hover" => |request| {
-                let (span, text) = request.compiler.hover(request.path, request.offset)?;
-                Some(Ok(
-                    json!({"range": range(&span), "contents": {"kind": "markdown", "value": text}}),
-                ))
-            },
-            "definition" => |request| {
-                location(
-                    &request
-                        .compiler
-                        .mention_at(request.path, request.offset)?
-                        .definition,
-                )
-                .map(Ok)
-            },
-            "references" => |request| request.references().map(Ok),
-            "prepareRename" => |request| {
-                Some(Ok(range(
-                    request.compiler.renamable(request.path, request.offset)?,
-                )))
-            },
-            "rename" => |request| {
-                let edits = request.compiler.rename(
-                    request.path,
-                    request.offset,
-                    request.params["newName"]
-                        .as_str()?
-                        .trim_matches(['"', '\'']),
-                );
-                Some(edits.map(|edits| {
-                    convert::edits(edits.iter().map(|(span, text)| (span, text.as_str())))
-                }))
-            },
-            "documentSymbol" => |request| Some(Ok(request.symbols())),
-            "formatting" => |request| request.formatting().map(Ok),
-            "codeAction" => |request| Some(Ok(request.quick_fixes())),
-            _ => return None,
-        };
-    let answer = workspace.file(params).and_then(|(path, compiler)| {
+impl Requests<'_> {
+    fn document(&self, id: &TextDocumentIdentifier) -> Option<Document<'_>> {
+        let path = convert::path(&id.uri)?;
+        let compiler = self.workspace.compiler_of(&path)?;
         let source = compiler.source(&path).value?;
-        handler(&Request {
+        Some(Document {
             compiler,
-            path: &path,
-            offset: offset(&source, &params["position"]),
+            path,
             source,
-            params,
         })
-    });
-    Some(answer.unwrap_or(Ok(Value::Null)))
-}
+    }
 
-impl Request<'_> {
-    fn completion(&self) -> Option<Value> {
-        let (word, completions) = self.compiler.completions(self.path, self.offset)?;
-        let has_colon = self.source.text()[word.range.end..].starts_with(':');
-        let item = |completion: &kittyc_compiler::Completion| {
-            let text = if completion.is_key && !has_colon {
-                format!("{}: ", completion.label)
-            } else {
-                completion.label.clone()
-            };
+    /// The document, and the cursor's offset in it.
+    fn cursor(&self, at: &TextDocumentPositionParams) -> Option<(Document<'_>, usize)> {
+        let document = self.document(&at.text_document)?;
+        let offset = convert::offset(&document.source, at.position);
+        Some((document, offset))
+    }
+
+    pub fn completion(&self, params: CompletionParams) -> Option<Vec<CompletionItem>> {
+        let (document, offset) = self.cursor(&params.text_document_position_params)?;
+        let (word, completions) = document.compiler.completions(&document.path, offset)?;
+        let has_colon = document.source.text()[word.range.end..].starts_with(':');
+        let item = |completion: Completion| {
+            let mut new_text = completion.label.clone();
+            if completion.is_key && !has_colon {
+                new_text += ": ";
+            }
             let kind = if completion.is_key {
-                COMPLETION_PROPERTY
+                CompletionItemKind::Property
             } else {
-                COMPLETION_VALUE
+                CompletionItemKind::Value
             };
-            json!({"label": completion.label, "kind": kind, "documentation": completion.doc, "textEdit": {"range": range(&word), "newText": text}})
+            CompletionItem {
+                label: completion.label,
+                kind: Some(kind),
+                documentation: Some(completion.doc.into()),
+                text_edit: Some(TextEdit::new(range(&word), new_text).into()),
+                ..Default::default()
+            }
         };
-        Some(completions.iter().map(item).collect())
+        Some(completions.into_iter().map(item).collect())
     }
 
-    fn references(&self) -> Option<Value> {
-        let definition = &self.compiler.mention_at(self.path, self.offset)?.definition;
-        let places = self.compiler.references(self.path, self.offset);
-        Some(
-            places
-                .iter()
-                .filter(|place| {
-                    *place != definition || self.params["context"]["includeDeclaration"] != false
-                })
-                .filter_map(location)
-                .collect(),
-        )
+    /// The text uses so little Markdown that it serves as plain text too.
+    pub fn hover(&self, params: HoverParams) -> Option<Hover> {
+        let (document, offset) = self.cursor(&params.text_document_position_params)?;
+        let (span, text) = document.compiler.hover(&document.path, offset)?;
+        Some(Hover {
+            contents: MarkupContent::new(self.editor.hover_format.clone(), text).into(),
+            range: Some(range(&span)),
+        })
     }
 
-    fn symbols(&self) -> Value {
-        let symbol = |symbol: &kittyc_compiler::Symbol| {
-            let kind = if symbol.is_type {
-                SYMBOL_STRUCT
+    pub fn definition(&self, params: DefinitionParams) -> Option<Location> {
+        let (document, offset) = self.cursor(&params.text_document_position_params)?;
+        let mention = document.compiler.mention_at(&document.path, offset)?;
+        location(&mention.definition)
+    }
+
+    pub fn references(&self, params: ReferenceParams) -> Option<Vec<Location>> {
+        let (document, offset) = self.cursor(&params.text_document_position_params)?;
+        let mention = document.compiler.mention_at(&document.path, offset)?;
+        let mut places = document.compiler.references(&document.path, offset);
+        if !params.context.include_declaration {
+            places.retain(|place| *place != mention.definition);
+        }
+        Some(places.iter().filter_map(location).collect())
+    }
+
+    pub fn prepare_rename(&self, params: PrepareRenameParams) -> Option<Range> {
+        let (document, offset) = self.cursor(&params.text_document_position_params)?;
+        document
+            .compiler
+            .renamable(&document.path, offset)
+            .map(range)
+    }
+
+    pub fn rename(&self, params: RenameParams) -> Result<Option<WorkspaceEdit>, Refusal> {
+        let Some((document, offset)) = self.cursor(&params.text_document_position_params) else {
+            return Ok(None);
+        };
+        let new_name = params.new_name.trim_matches(['"', '\'']);
+        let edits = document
+            .compiler
+            .rename(&document.path, offset, new_name)
+            .map_err(|reason| Refusal::new(ErrorCode::RequestFailed, reason))?;
+        let edits = edits.iter().map(|(span, text)| (span, text.as_str()));
+        Ok(Some(convert::edits(edits)))
+    }
+
+    #[expect(
+        deprecated,
+        reason = "the protocol's structs still have a `deprecated` field"
+    )]
+    pub fn symbols(&self, params: DocumentSymbolParams) -> Option<DocumentSymbolResponse> {
+        let document = self.document(&params.text_document)?;
+        let symbols = document.compiler.symbols(&document.path).into_iter();
+        let kind = |symbol: &Symbol| {
+            if symbol.is_type {
+                self.editor.type_symbol
             } else {
-                SYMBOL_FUNCTION
-            };
-            json!({"name": symbol.name, "detail": symbol.detail, "kind": kind, "range": range(&symbol.span), "selectionRange": range(&symbol.span)})
+                SymbolKind::Function
+            }
         };
-        self.compiler
-            .symbols(self.path)
-            .iter()
-            .map(symbol)
-            .collect()
+        let nested = |symbol: Symbol| DocumentSymbol {
+            kind: kind(&symbol),
+            range: range(&symbol.span),
+            selection_range: range(&symbol.span),
+            name: symbol.name,
+            detail: Some(symbol.detail),
+            tags: None,
+            deprecated: None,
+            children: None,
+        };
+        let flat = |symbol: Symbol| SymbolInformation {
+            location: Location::new(params.text_document.uri.clone(), range(&symbol.span)),
+            base_symbol_information: BaseSymbolInformation {
+                kind: kind(&symbol),
+                name: symbol.name,
+                tags: None,
+                container_name: None,
+            },
+            deprecated: None,
+        };
+        Some(if self.editor.takes_nested_symbols {
+            Vec::from_iter(symbols.map(nested)).into()
+        } else {
+            Vec::from_iter(symbols.map(flat)).into()
+        })
     }
 
-    fn formatting(&self) -> Option<Value> {
-        let formatted = target::format(&self.source).value?;
-        let edit = json!({"range": range(&self.source.span(0..self.source.text().len())), "newText": formatted});
-        Some(Vec::from_iter((formatted != self.source.text()).then_some(edit)).into())
+    pub fn formatting(&self, params: DocumentFormattingParams) -> Option<Vec<TextEdit>> {
+        let source = self.document(&params.text_document)?.source;
+        let formatted = target::format(&source).value?;
+        if formatted == source.text() {
+            return Some(vec![]);
+        }
+        let whole_file = source.span(0..source.text().len());
+        Some(vec![TextEdit::new(range(&whole_file), formatted)])
     }
 
-    fn quick_fixes(&self) -> Value {
-        let [start, end] =
-            ["start", "end"].map(|end| offset(&self.source, &self.params["range"][end]));
-        let first_line = self.source.position(start).0;
-        let last_line = self.source.position(end).0;
-        let action = |diagnostic: &kittyc_compiler::Diagnostic| {
-            let fix = diagnostic
-                .fix
-                .as_ref()
-                .filter(|fix| (first_line..=last_line).contains(&fix.span.line()))?;
-            Some(json!({
-                "title": format!("Change to {}", fix.replacement), "kind": "quickfix", "isPreferred": fix.safe,
-                "diagnostics": [convert::diagnostic(diagnostic)?], "edit": convert::edits([(&fix.span, fix.replacement.as_str())]),
-            }))
+    pub fn quick_fixes(&self, params: CodeActionParams) -> Option<Vec<CodeAction>> {
+        let wanted_kinds = params.context.only;
+        let is_wanted = wanted_kinds.is_none_or(|kinds| kinds.contains(&CodeActionKind::QuickFix));
+        if !self.editor.takes_code_actions || !is_wanted {
+            return None;
+        }
+        let document = self.document(&params.text_document)?;
+        let lines = params.range.start.line..=params.range.end.line;
+        let action = |diagnostic: &Diagnostic| {
+            let fix = diagnostic.fix.as_ref()?;
+            if !lines.contains(&range(&fix.span).start.line) {
+                return None;
+            }
+            Some(CodeAction {
+                title: format!("Change to {}", fix.replacement),
+                kind: Some(CodeActionKind::QuickFix),
+                is_preferred: Some(fix.safe),
+                diagnostics: Some(vec![convert::diagnostic(diagnostic)?]),
+                edit: Some(convert::edits([(&fix.span, fix.replacement.as_str())])),
+                ..Default::default()
+            })
         };
-        self.compiler
-            .diagnostics_in(self.path)
-            .iter()
-            .filter_map(action)
-            .collect()
+        let diagnostics = document.compiler.diagnostics_in(&document.path);
+        Some(diagnostics.iter().filter_map(action).collect())
     }
 }

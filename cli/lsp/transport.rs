@@ -1,39 +1,99 @@
-//! Reads the editor's messages. One that is garbled is passed on as such, and the next is read as usual.
+//! Messages over standard input and output. One that is garbled is refused, and the next is read as usual.
 
-use std::io::{BufRead, Read};
-use std::sync::mpsc::{Receiver, channel};
+use std::io::{self, BufRead, Read, Write};
+use std::sync::mpsc::{Receiver, sync_channel};
 
-use lsp_server::Message;
+use gen_lsp_types::Notification;
+use kittyc_compiler::limits;
+use lsp_server::{ErrorCode, Message, RequestId};
+use serde_json::{Value, json};
 
-pub type Incoming = Result<Message, String>;
+/// A longer line of a header is read in pieces.
+const HEADER_LINE_BYTES: u64 = 4096;
+/// An editor that sends faster than the server works has to wait, so that the queue cannot fill the memory.
+const MOST_QUEUED: usize = 64;
+
+pub type Incoming = Result<Message, Refusal>;
+
+/// The error in a response.
+pub struct Refusal {
+    code: ErrorCode,
+    message: String,
+}
+
+impl Refusal {
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Refusal {
+        Refusal {
+            code,
+            message: message.into(),
+        }
+    }
+}
 
 /// It ends when standard input does.
 pub fn incoming() -> Receiver<Incoming> {
-    let (sender, receiver) = channel();
+    let (sender, receiver) = sync_channel(MOST_QUEUED);
     std::thread::spawn(move || {
-        let mut input = std::io::stdin().lock();
+        let mut input = io::stdin().lock();
         std::iter::from_fn(|| read(&mut input)).try_for_each(|message| sender.send(message).ok())
     });
     receiver
 }
 
 fn read(input: &mut impl BufRead) -> Option<Incoming> {
-    let mut length = None;
-    let length = loop {
-        let mut line = Vec::new();
-        input
-            .read_until(b'\n', &mut line)
-            .ok()
-            .filter(|read| *read > 0)?;
-        let line = String::from_utf8_lossy(&line).to_lowercase();
-        match (line.rsplit_once("content-length:"), length) {
-            (Some((_, number)), _) => length = number.trim().parse().ok(),
-            (None, Some(length)) if line.trim().is_empty() => break length,
-            _ => {}
-        }
-    };
+    let length = content_length(input)?;
+    let mut content = input.take(length);
+    if length > limits::EDITOR_MESSAGE_BYTES as u64 {
+        io::copy(&mut content, &mut io::sink()).ok()?;
+        let message = format!(
+            "this message is over the limit of {} MiB",
+            limits::EDITOR_MESSAGE_BYTES / limits::MIB
+        );
+        return Some(Err(Refusal::new(ErrorCode::InvalidRequest, message)));
+    }
     let mut body = Vec::new();
-    input.take(length).read_to_end(&mut body).ok()?;
+    content.read_to_end(&mut body).ok()?;
     // Neovim sends a buffer's bytes as they are, UTF-8 or not.
-    Some(serde_json::from_str(&String::from_utf8_lossy(&body)).map_err(|error| error.to_string()))
+    let message = serde_json::from_str(&String::from_utf8_lossy(&body));
+    Some(message.map_err(|error| Refusal::new(ErrorCode::ParseError, error.to_string())))
+}
+
+/// Reads to the end of the next header that has a length.
+fn content_length(input: &mut impl BufRead) -> Option<u64> {
+    let mut length = None;
+    loop {
+        let mut line = Vec::new();
+        let read = input.take(HEADER_LINE_BYTES).read_until(b'\n', &mut line);
+        if read.ok()? == 0 {
+            return None;
+        }
+        let line = String::from_utf8_lossy(&line).to_lowercase();
+        if let Some((_, number)) = line.rsplit_once("content-length:") {
+            length = number.trim().parse().ok();
+        } else if line.trim().is_empty() && length.is_some() {
+            return length;
+        }
+    }
+}
+
+/// There is no id for a message that could not be read.
+pub fn respond(id: Option<RequestId>, answer: Result<Value, Refusal>) {
+    send(&match answer {
+        Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
+        Err(Refusal { code, message }) => {
+            json!({"jsonrpc": "2.0", "id": id, "error": {"code": code as i32, "message": message}})
+        }
+    });
+}
+
+pub fn notify<N: Notification>(params: N::Params) {
+    send(&json!({"jsonrpc": "2.0", "method": N::METHOD.as_str(), "params": params}));
+}
+
+fn send(message: &Value) {
+    let body = message.to_string();
+    let mut stdout = io::stdout().lock();
+    // An editor that has gone also closes standard input, which ends the server.
+    let _ = write!(stdout, "Content-Length: {}\r\n\r\n{body}", body.len())
+        .and_then(|()| stdout.flush());
 }

@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::mem::{replace, take};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use gen_lsp_types::{
+    Diagnostic, DidChangeTextDocumentParams, DidCloseTextDocumentParams, DidOpenTextDocumentParams,
+    PublishDiagnosticsParams, TextDocumentContentChangeEvent, Uri,
+};
 use kittyc_compiler::{Compiler, Files};
 use kittyc_runtime::{Disk, Project};
-use serde_json::{Value, json};
 
 use super::convert;
 use crate::progress::locked;
@@ -38,127 +42,175 @@ impl Files for Buffers {
     }
 }
 
-struct Open {
-    uri: String,
+struct OpenFile {
+    /// As the editor spells it.
+    uri: Uri,
     root: PathBuf,
-    version: Value,
-    /// None after an edit, which always gets an answer.
-    published: Option<Vec<Value>>,
+    version: i32,
+    /// An edit always gets an answer, even if the diagnostics are the same.
+    awaits_answer: bool,
 }
 
 #[derive(Default)]
 pub struct Workspace {
     buffers: Arc<Buffers>,
+    /// By the root of each project that has an open file.
     compilers: BTreeMap<PathBuf, Compiler>,
-    open: BTreeMap<PathBuf, Open>,
-    closed: Vec<String>,
+    open: BTreeMap<PathBuf, OpenFile>,
+    /// The diagnostics that the editor has for each file.
+    published: BTreeMap<PathBuf, PublishDiagnosticsParams>,
+    /// The mistakes in missions and policies that are not open. They are looked for only when the editor is idle.
+    in_closed_files: BTreeMap<PathBuf, Vec<Diagnostic>>,
     may_have_changed: bool,
+    may_affect_closed_files: bool,
 }
 
 impl Workspace {
-    /// The file that a message is about and its compiler, if it is kittyc's.
-    pub fn file(&self, params: &Value) -> Option<(PathBuf, &Compiler)> {
-        let path = convert::path(&params["textDocument"]["uri"])?;
-        let compiler = self.open.get(&path).map_or_else(
-            || self.compilers.values().next(),
-            |open| self.compilers.get(&open.root),
-        )?;
-        compiler.owns(&path).then_some((path, compiler))
+    /// The compiler of the file's project, if the file is kittyc's.
+    pub fn compiler_of(&self, path: &Path) -> Option<&Compiler> {
+        let compiler = match self.open.get(path) {
+            Some(open) => self.compilers.get(&open.root),
+            None => self.compilers.values().next(),
+        };
+        compiler.filter(|compiler| compiler.owns(path))
     }
 
-    pub fn notice(&mut self, method: &str, params: &Value) {
-        let document = &params["textDocument"];
-        let path = convert::path(&document["uri"]).filter(|path| path.is_absolute());
-        let changed = params["contentChanges"]
-            .as_array()
-            .and_then(|changes| changes.last())
-            .map(|change| &change["text"]);
-        match (method, path) {
-            ("textDocument/didOpen" | "textDocument/didChange", Some(path)) => {
-                if let Some(text) = changed.unwrap_or(&document["text"]).as_str() {
-                    self.edit(path, document, text);
-                }
-            }
-            ("textDocument/didClose", Some(path)) => {
-                locked(&self.buffers.0).remove(&path);
-                self.closed.extend(
-                    self.open
-                        .remove(&path)
-                        .filter(|open| open.published.is_some())
-                        .map(|open| open.uri),
-                );
-                self.reread_disk();
-            }
-            ("textDocument/didSave" | "workspace/didChangeWatchedFiles", _) => self.reread_disk(),
-            _ => {}
+    pub fn open(&mut self, params: DidOpenTextDocumentParams) {
+        let document = params.text_document;
+        self.set_text(document.uri, document.version, document.text);
+    }
+
+    /// The server asks for whole documents, so the last change is all that counts.
+    pub fn change(&mut self, mut params: DidChangeTextDocumentParams) {
+        use TextDocumentContentChangeEvent::TextDocumentContentChangeWholeDocument as Whole;
+
+        if let Some(Whole(whole)) = params.content_changes.pop() {
+            let uri = params.text_document.text_document_identifier.uri;
+            self.set_text(uri, params.text_document.version, whole.text);
         }
     }
 
-    fn edit(&mut self, path: PathBuf, document: &Value, text: &str) {
-        let is_new = locked(&self.buffers.0)
-            .insert(path.clone(), text.to_owned())
-            .is_none();
-        if is_new && let Ok(project) = Project::find(&path) {
+    pub fn close(&mut self, params: DidCloseTextDocumentParams) {
+        let Some(path) = convert::path(&params.text_document.uri) else {
+            return;
+        };
+        locked(&self.buffers.0).remove(&path);
+        self.open.remove(&path);
+        self.compilers
+            .retain(|root, _| self.open.values().any(|open| open.root == *root));
+        self.disk_has_changed();
+    }
+
+    fn set_text(&mut self, uri: Uri, version: i32, text: String) {
+        let Some(path) = convert::path(&uri).filter(|path| path.is_absolute()) else {
+            return;
+        };
+        let is_new = !self.open.contains_key(&path);
+        let root = if is_new {
+            let Ok(project) = Project::find(&path) else {
+                return;
+            };
             self.compilers
                 .entry(project.root.clone())
                 .or_insert_with(|| project.compiler_of(self.buffers.clone()));
-            let uri = document["uri"].as_str().unwrap_or_default().to_owned();
-            self.open.insert(
-                path.clone(),
-                Open {
-                    uri,
-                    root: project.root,
-                    version: Value::Null,
-                    published: None,
-                },
-            );
-        }
-        self.open.entry(path.clone()).and_modify(|open| {
-            (open.version, open.published) = (document["version"].clone(), None)
-        });
+            project.root
+        } else {
+            self.open[&path].root.clone()
+        };
+        let file = OpenFile {
+            uri,
+            root,
+            version,
+            awaits_answer: true,
+        };
+        locked(&self.buffers.0).insert(path.clone(), text);
+        self.open.insert(path.clone(), file);
+        self.in_closed_files.remove(&path);
+        // A new file may change what its folder lists.
+        self.refresh(|seen| is_new || seen == path);
+        self.may_affect_closed_files = true;
+    }
+
+    pub fn disk_has_changed(&mut self) {
+        self.refresh(|_| true);
+        self.may_affect_closed_files = true;
+    }
+
+    fn refresh(&mut self, is_stale: impl Fn(&Path) -> bool) {
         for compiler in self.compilers.values_mut() {
-            compiler.refresh(|seen| is_new || seen == path);
+            compiler.refresh(&is_stale);
         }
         self.may_have_changed = true;
     }
 
-    pub fn reread_disk(&mut self) {
-        for compiler in self.compilers.values_mut() {
-            compiler.refresh(|_| true);
+    /// Reads the disk again. After an edit it checks the closed files too, since a policy can break a mission.
+    pub fn use_idle_time(&mut self) {
+        self.refresh(|_| true);
+        // A mistake that is shown may have been mended by another program.
+        if !take(&mut self.may_affect_closed_files) && self.in_closed_files.is_empty() {
+            return;
         }
-        self.may_have_changed = true;
+        self.in_closed_files.clear();
+        for compiler in self.compilers.values() {
+            for path in [compiler.missions(), compiler.policy_files(None)].concat() {
+                if self.open.contains_key(&path) || !path.starts_with(compiler.root()) {
+                    continue;
+                }
+                let diagnostics = diagnostics_in(compiler, &path);
+                if !diagnostics.is_empty() {
+                    self.in_closed_files.insert(path, diagnostics);
+                }
+            }
+        }
     }
 
-    /// The parameters of a `publishDiagnostics` for each file whose diagnostics are not as the editor has them.
-    pub fn changed_diagnostics(&mut self) -> Vec<Value> {
-        let mut changed: Vec<Value> = self
-            .closed
-            .drain(..)
-            .map(|uri| json!({"uri": uri, "diagnostics": []}))
-            .collect();
-        if !std::mem::take(&mut self.may_have_changed) {
-            return changed;
+    /// The diagnostics of each file for which the editor has others.
+    pub fn changed_diagnostics(&mut self) -> Vec<PublishDiagnosticsParams> {
+        if !take(&mut self.may_have_changed) {
+            return vec![];
         }
-        for (path, open) in &mut self.open {
-            let Some(compiler) = self
-                .compilers
-                .get(&open.root)
-                .filter(|compiler| compiler.owns(path))
-            else {
-                continue;
+        let current = self.current_diagnostics();
+        let mut changed = Vec::new();
+        for (path, params) in &current {
+            let awaits_answer = match self.open.get_mut(path) {
+                Some(open) => take(&mut open.awaits_answer),
+                None => false,
             };
-            let diagnostics: Vec<Value> = compiler
-                .diagnostics_in(path)
-                .iter()
-                .filter_map(convert::diagnostic)
-                .collect();
-            if open.published.as_ref() != Some(&diagnostics) {
-                changed.push(
-                    json!({"uri": open.uri, "version": open.version, "diagnostics": diagnostics}),
-                );
-                open.published = Some(diagnostics);
+            if awaits_answer || self.published.get(path) != Some(params) {
+                changed.push(params.clone());
+            }
+        }
+        for (path, earlier) in replace(&mut self.published, current) {
+            if !self.published.contains_key(&path) {
+                changed.push(PublishDiagnosticsParams::new(earlier.uri, None, vec![]));
             }
         }
         changed
     }
+
+    fn current_diagnostics(&self) -> BTreeMap<PathBuf, PublishDiagnosticsParams> {
+        let mut current = BTreeMap::new();
+        for (path, open) in &self.open {
+            if let Some(compiler) = self.compiler_of(path) {
+                let params = PublishDiagnosticsParams {
+                    uri: open.uri.clone(),
+                    version: Some(open.version),
+                    diagnostics: diagnostics_in(compiler, path),
+                };
+                current.insert(path.clone(), params);
+            }
+        }
+        for (path, diagnostics) in &self.in_closed_files {
+            if let Some(uri) = convert::file_uri(path) {
+                let params = PublishDiagnosticsParams::new(uri, None, diagnostics.clone());
+                current.insert(path.clone(), params);
+            }
+        }
+        current
+    }
+}
+
+fn diagnostics_in(compiler: &Compiler, path: &Path) -> Vec<Diagnostic> {
+    let diagnostics = compiler.diagnostics_in(path);
+    diagnostics.iter().filter_map(convert::diagnostic).collect()
 }

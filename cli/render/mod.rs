@@ -1,5 +1,6 @@
 //! Views of diagnostics, and text made fit for a terminal.
 
+mod ci_guard;
 mod github;
 mod human;
 mod json;
@@ -8,6 +9,7 @@ pub mod times;
 
 use std::path::{Path, PathBuf};
 
+pub use ci_guard::CiGuard;
 pub use github::github;
 pub use human::{human, snippet};
 pub use json::envelope;
@@ -46,11 +48,11 @@ fn spelt_out(text: &str) -> String {
     shown
 }
 
-/// JSON escapes only some of the characters that a terminal obeys.
+/// JSON escapes only some of what a terminal or a CI runner obeys.
 pub fn harmless_json(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len() + 1);
     for character in json.chars() {
-        if is_unsafe(character) {
+        if is_unsafe(character) || (character == '[' && ci_guard::ends_in_marker(&escaped)) {
             escaped += &format!("\\u{:04x}", u32::from(character));
         } else {
             escaped.push(character);
@@ -102,6 +104,20 @@ pub fn table(rows: &[Vec<String>]) -> String {
         cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+pub fn first_sentence(text: &str) -> &str {
+    let line = text.lines().next().unwrap_or_default();
+    line.find(". ").map_or(line, |stop| &line[..=stop])
+}
+
+/// The folders that a report for CI names its files by.
+pub struct CiPaths {
+    /// The repository's root, from which CI counts paths. Outside git it is the current folder.
+    pub top: PathBuf,
+    pub project: PathBuf,
+    /// A diagnostic's relative path starts here.
+    pub current: PathBuf,
 }
 
 /// Where a diagnostic is, counted from 1. A line of a log has no columns, and some have no line.

@@ -27,7 +27,11 @@ pub fn load(files: &dyn Files, path: &Path) -> Content {
                 Diagnostic::new(Code::IoFailed, format!("cannot read this file: {error}"));
             return Err(unreadable
                 .at(start(), "")
-                .help("look at its permissions")
+                .help(if error.kind() == ErrorKind::PermissionDenied {
+                    "look at its permissions"
+                } else {
+                    "put a regular file in its place, or remove it"
+                })
                 .into());
         }
     };

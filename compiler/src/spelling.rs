@@ -35,7 +35,9 @@ pub(crate) fn nearest<'c>(
     let mut close: Vec<(usize, &str)> = candidates
         .into_iter()
         .filter(|name| *name != written && name.len().abs_diff(written.len()) <= reach + 3)
-        .map(|name| (strsim::osa_distance(&plain, &folded(name)), name))
+        .map(|name| (folded(name), name))
+        .filter(|(other, _)| other.chars().count().abs_diff(length) <= reach)
+        .map(|(other, name)| (strsim::osa_distance(&plain, &other), name))
         .filter(|(distance, _)| *distance <= reach && *distance < length)
         .collect();
     close.sort();

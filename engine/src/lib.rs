@@ -70,5 +70,6 @@ pub use task::{
 pub use terms::{Passage, SeenTerm, TermCheck, TermConflict, TermSources, TermsPurpose};
 pub use used::Used;
 pub use world::{
-    ChangeSource, MissionPlace, Oracle, PackageLane, Packages, ProductState, Remains, World,
+    ChangeSource, MissionPlace, Oracle, PackageLane, Packages, ProductState, Remains,
+    VariableLimits, World,
 };

@@ -33,6 +33,10 @@ pub trait World: Tree {
         0.0
     }
 
+    fn variable_limits(&self) -> VariableLimits {
+        VariableLimits::LINUX
+    }
+
     /// What is left of an attempt that an earlier kittyc started.
     fn remains_of(&self, task: &TaskId, attempt: u32) -> Remains;
 
@@ -163,4 +167,18 @@ impl Tree for WorkingTree<'_> {
     fn is_file(&self, path: &str) -> bool {
         self.files().is_file(path)
     }
+}
+
+/// What the system takes when it starts a process. The total leaves some room for the variables that kittyc has and adds.
+#[derive(Clone, Copy)]
+pub struct VariableLimits {
+    pub each_bytes: usize,
+    pub total_bytes: usize,
+}
+
+impl VariableLimits {
+    pub const LINUX: VariableLimits = VariableLimits {
+        each_bytes: 128 << 10,
+        total_bytes: 1900 << 10,
+    };
 }

@@ -3,11 +3,12 @@ key: test-a-server
 
 steps:
   # kittyc ends what a step leaves running, unless that has a session of its own.
+  # Perl gives it one, since macOS has no `setsid` program.
   - id: start
     title: Start the server
     run: |
       set -e
-      setsid sh server.sh > /dev/null 2>&1 &
+      perl -MPOSIX -e 'setsid; exec @ARGV' sh server.sh > /dev/null 2>&1 &
       until test -s server.pid; do sleep 0.05; done
     timeout: 10s
 

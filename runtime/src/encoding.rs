@@ -1,5 +1,7 @@
 //! Values as they are spelt on disk: hashes, file names, YAML, Markdown and shell words.
 
+use std::io::{self, BufRead};
+
 pub use kittyc_compiler::quoted;
 use sha2::{Digest, Sha256};
 
@@ -14,21 +16,35 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     base16ct::lower::encode_string(&Sha256::digest(bytes))
 }
 
+pub fn sha256_of_stream(mut reader: impl BufRead) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    while let block @ [_, ..] = reader.fill_buf()? {
+        hasher.update(block);
+        let length = block.len();
+        reader.consume(length);
+    }
+    Ok(base16ct::lower::encode_string(&hasher.finalize()))
+}
+
 /// Any text as one file name, by Spec Kitty's recipe. Different texts get different names.
 pub fn safe_name(text: &str) -> String {
     let runs = text
         .split(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c))
         .filter(|run| !run.is_empty());
-    let mut safe = runs
+    let safe = runs
         .collect::<Vec<_>>()
         .join("_")
         .trim_matches(['.', '_'])
         .replace("..", "__");
     if safe != text || safe.len() > 128 || safe.is_empty() {
-        safe.truncate(115);
-        safe = format!("{safe}-{}", &sha256(text)[..12]);
+        return name_with_hash(&safe, text);
     }
     safe
+}
+
+/// The start of a name of ASCII characters, and a hash of the text that it stands for.
+pub fn name_with_hash(name: &str, text: &str) -> String {
+    format!("{}-{}", &name[..name.len().min(115)], &sha256(text)[..12])
 }
 
 /// YAML that Python's readers take as it was meant.

@@ -7,6 +7,7 @@ mod clock;
 mod context;
 #[cfg(test)]
 mod decision_tests;
+mod disk;
 mod encoding;
 mod error;
 mod error_lines;
@@ -21,6 +22,7 @@ mod lane;
 mod lanes;
 mod moves;
 mod notice;
+mod platform;
 mod project;
 mod raw_json;
 mod released;
@@ -34,18 +36,23 @@ mod workspaces;
 
 pub use clock::timestamp;
 pub use context::Context;
+pub use disk::Disk;
 pub use error::{Error, Result};
 #[doc(hidden)]
 pub use exec::agent::StreamReader;
 pub use exec::signals::prepare_signals;
 pub use files::write_atomically;
+#[doc(hidden)]
+pub use files::{open_named, read_text, read_within};
 pub use gate::{GateReport, GateRequest};
 pub use host::Options;
 pub use lane::Lane;
 pub use lanes::MoveRequest;
 pub use moves::Moved;
 pub use notice::{Notice, Observer, Question, Reply, Silent, StepEnd};
-pub use project::{Disk, Project};
+#[doc(hidden)]
+pub use platform::has_input;
+pub use project::Project;
 pub use released::{HandOut, Report, Reported, Standing, Stop, Why, answer, look, why};
 pub use service::{
     Driver, Explained, MissionStatus, Replay, Replayed, Resume, RunStatus, Start, StepStatus,

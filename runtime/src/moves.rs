@@ -211,6 +211,6 @@ fn refusal_file(project: &Project, slug: &str, package: &str) -> PathBuf {
 
 /// The decisions of the package's last move, if that was refused. The one that refused it is last.
 pub fn last_refusal(project: &Project, slug: &str, package: &str) -> Vec<Verdict> {
-    let stored = std::fs::read(refusal_file(project, slug, package)).unwrap_or_default();
+    let stored = files::read(&refusal_file(project, slug, package)).unwrap_or_default();
     serde_json::from_slice(&stored).unwrap_or_default()
 }

@@ -1,18 +1,21 @@
 //! Where a project is on disk, and where its logs and locks are.
 
-use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsStr;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kittyc_compiler::{Compiler, Environment, Files, Settings, Tree, limits, normalize};
+use kittyc_compiler::{Compiler, Environment, Files, Settings, Tree, normalize};
 use kittyc_engine::Actor;
 use kittyc_engine::event::workspace::WorkspaceOpened;
 
 use crate::error::OrFail;
-use crate::exec::git::Repository;
-use crate::{Result, files};
+use crate::exec::git::{self, Repository};
+use crate::{Disk, Result, files};
+
+/// A folder that holds one of these is a project's root.
+const MARKS: [&str; 2] = [".kittify", "kitty-specs"];
 
 #[derive(Clone)]
 pub struct Project {
@@ -42,9 +45,7 @@ impl Project {
             .map(Path::new)
             .filter(|home| *home != start && *home != current);
         let is_root = |folder: &&Path| {
-            [".kittify", "kitty-specs", ".git"]
-                .iter()
-                .any(|mark| folder.join(mark).exists())
+            MARKS.iter().any(|mark| folder.join(mark).exists()) || Repository::at(folder).is_some()
         };
         let root = start
             .ancestors()
@@ -70,6 +71,22 @@ impl Project {
             outer_root: None,
             variables,
         })
+    }
+
+    /// The roots of the projects in this one's subfolders, as far as git knows of their files.
+    #[doc(hidden)]
+    pub fn roots_below(&self) -> BTreeSet<PathBuf> {
+        let globs = MARKS.map(|mark| format!("*/**/{mark}/**"));
+        let files = git::paths_matching(&self.root, &globs).unwrap_or_default();
+        let root_of = |file: &PathBuf| {
+            let is_mark = |part: &OsStr| MARKS.iter().any(|mark| part == *mark);
+            let mut root = self.root.clone();
+            root.extend(file.iter().take_while(|part| !is_mark(part)));
+            root
+        };
+        let mut roots: BTreeSet<PathBuf> = files.iter().map(root_of).collect();
+        roots.retain(|root| *root != self.root && root.is_dir());
+        roots
     }
 
     /// The same project, with its commands run in a worktree.
@@ -98,7 +115,13 @@ impl Project {
 
     /// The working tree that holds `root`. None outside git.
     pub(crate) fn checkout(&self) -> Option<Repository> {
-        Repository::find(&files::real_path(&self.root)).filter(Repository::is_initialized)
+        Repository::find(&files::real_path(&self.root))
+    }
+
+    /// The top of the working tree that holds `root`. None outside git.
+    #[doc(hidden)]
+    pub fn repository_root(&self) -> Option<PathBuf> {
+        Repository::find(&self.root).map(|repository| repository.checkout)
     }
 
     /// `root`, from the top of that working tree. It is empty unless the project is in a subfolder.
@@ -239,41 +262,5 @@ impl Tree for Project {
 
     fn is_file(&self, path: &str) -> bool {
         self.inside(path).is_some_and(|real| real.is_file())
-    }
-}
-
-pub struct Disk;
-
-/// A link that leads nowhere was meant to be read, so it must not pass for a file that is absent.
-fn unless_broken_link(path: &Path, error: io::Error) -> io::Error {
-    if error.kind() == io::ErrorKind::NotFound && path.is_symlink() {
-        return io::Error::other("it is a link to something that is not there");
-    }
-    error
-}
-
-impl Files for Disk {
-    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        File::open(path)
-            .map_err(|error| unless_broken_link(path, error))?
-            .take(limits::SOURCE_BYTES as u64 + 1)
-            .read_to_end(&mut bytes)
-            .map(|_| bytes)
-    }
-
-    fn list(&self, folder: &Path) -> io::Result<Vec<(String, bool)>> {
-        let entry = |entry: io::Result<fs::DirEntry>| {
-            let entry = entry?;
-            let kind = entry.file_type()?;
-            Ok((
-                entry.file_name().to_string_lossy().into_owned(),
-                kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()),
-            ))
-        };
-        fs::read_dir(folder)
-            .map_err(|error| unless_broken_link(folder, error))?
-            .map(entry)
-            .collect()
     }
 }

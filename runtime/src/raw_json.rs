@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde::de::DeserializeOwned;
+use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
@@ -65,6 +67,14 @@ impl<'a> Raw<'a> {
             .map(|back| &json[..json.floor_char_boundary(enough - back)])
             .find_map(|start| serde_json::from_str(&format!("{start}\"")).ok())
             .unwrap_or_default()
+    }
+
+    /// The variant of an enum that this text names. It is quicker than `parse`.
+    pub fn variant<T: DeserializeOwned>(self) -> Option<T> {
+        T::deserialize(StrDeserializer::<serde::de::value::Error>::new(
+            &self.text()?,
+        ))
+        .ok()
     }
 
     pub fn parse<T: Deserialize<'a>>(self) -> Option<T> {

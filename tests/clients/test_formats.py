@@ -3,8 +3,6 @@
 import json
 
 import jsonschema
-import pytest
-import yaml
 
 
 def test_sarif_is_valid(project):
@@ -21,17 +19,18 @@ def test_sarif_is_valid(project):
     assert place["artifactLocation"]["uri"] == "a%20b/mission.yaml"
 
 
-def test_the_mission_schema_takes_real_missions_and_refuses_a_typo(project):
-    schema = json.loads(project.sh("kittyc schema"))
-    missions = [
-        *project.repository.glob("examples/*/mission.yaml"),
-        *project.repository.glob("stdlib/missions/*/*"),
-    ]
-    assert len(missions) >= 8
-    for mission in missions:
-        jsonschema.validate(yaml.safe_load(mission.read_text()), schema)
-    with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate({"steps": [{"id": "a", "title": "A", "depend_on": []}]}, schema)
-    with pytest.raises(jsonschema.ValidationError):
-        in_group = {"id": "b", "title": "B", "depend_on": []}
-        jsonschema.validate({"steps": [{"id": "a", "title": "A", "steps": [in_group]}]}, schema)
+def test_sarif_has_what_github_asks_for(project):
+    project.write("app/.kittify/policy/p.kitty", "enum Tier { free")
+    report = json.loads(project.sh("cd app && kittyc check . nokey --format sarif", status=2))
+    (run,) = report["runs"]
+    for rule in run["tool"]["driver"]["rules"]:
+        assert 0 < len(rule["shortDescription"]["text"]) <= len(rule["fullDescription"]["text"]) <= 1024
+    files = [result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for result in run["results"]]
+    assert files == ["app/.kittify/policy/p.kitty", "app/.kittify"]
+    assert "`}}`" in run["results"][0]["message"]["text"]
+
+
+def test_an_annotation_names_its_file_from_the_root_of_the_repository(project):
+    project.write("app/.kittify/policy/p.kitty", "enum Tier { free")
+    said = project.sh("cd app && kittyc check --format github", status=2)
+    assert ",file=app/.kittify/policy/p.kitty," in said

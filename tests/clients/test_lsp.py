@@ -1,9 +1,11 @@
 """The language server, driven by a real client."""
 
 import asyncio
+import copy
 import json
 import re
 import subprocess
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -209,22 +211,100 @@ async def test_formatting(client, project):
     assert policy.edited(await client.text_document_formatting_async(params)) == "let A = [1, 2] // kept\n"
 
 
-def test_no_input_ends_the_server(project):
-    document = {"uri": (project.root / MISSION_FILE).as_uri(), "text": "# caf?"}
-    opened = json.dumps({"method": "textDocument/didOpen", "params": {"textDocument": document}}).encode()
-    far = {"textDocument": document, "position": {"line": 99, "character": -1}}
-    bodies = [
-        b"{bad",
-        b"[]",
-        b"",
-        b'{"jsonrpc": "2.0"}',
-        opened.replace(b"?", b"\\ud83d"),
-        opened.replace(b"?", b"\xe9"),
-    ]
-    bodies += [json.dumps({"id": 7, "method": "textDocument/completion", "params": far}).encode()]
+async def test_a_policy_that_breaks_a_closed_mission_is_shown_there(client, project):
+    uri = project.write(".kittify/missions/ship/mission.yaml", MISSION).as_uri()
+    policy = Buffer(client, project, POLICY_FILE, "")
+    closed = copy.copy(policy)
+    closed.id = lsp.TextDocumentIdentifier(uri)
+    await closed.shows("POLICY_NAME_UNKNOWN")
+    policy.type(POLICY)
+    await closed.shows()
+
+
+async def test_closing_a_file_just_after_an_edit_clears_its_mistakes(client, mission):
+    mission.type(MISSION.replace("when:", "wehn:"))
+    await mission.shows("MISSION_FIELD_INVALID")
+    mission.type(MISSION.replace("when:", "whn:"))
+    client.text_document_did_close(lsp.DidCloseTextDocumentParams(mission.id))
+    await mission.shows()
+
+
+def served(*messages, status=0):
+    """The responses by id, to messages that are sent all at once. Those with no id are under `None`."""
+    bodies = [message if isinstance(message, bytes) else json.dumps(message).encode() for message in messages]
     stream = b"noise\r\n" + b"".join(b"Content-Length: %d\r\n\r\n%s" % (len(body), body) for body in bodies)
-    served = subprocess.run([BINARY, "lsp"], input=stream, capture_output=True, check=True)
-    assert served.stdout.count(b"-32700") == 5 and b'"id":7,"result"' in served.stdout
+    server = subprocess.run([BINARY, "lsp"], input=stream, capture_output=True, check=False)
+    assert server.returncode == status
+    responses = defaultdict(list)
+    for body in re.split(rb"Content-Length: \d+\r\n\r\n", server.stdout)[1:]:
+        if "method" not in (message := json.loads(body)):
+            responses[message["id"]].append(message["result"] if "result" in message else message["error"]["code"])
+    return responses
+
+
+def request(id, method, **params):
+    return {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
+
+
+def opening(project, text):
+    document = {"uri": (project.root / MISSION_FILE).as_uri(), "languageId": "yaml", "version": 1, "text": text}
+    return {"jsonrpc": "2.0", "method": "textDocument/didOpen", "params": {"textDocument": document}}
+
+
+INITIALIZE = request("init", "initialize", processId=None, rootUri=None, capabilities={})
+EXIT = {"jsonrpc": "2.0", "method": "exit"}
+
+
+def test_requests_are_served_only_between_initialize_and_shutdown():
+    early, late = (request(id, "textDocument/hover") for id in ("early", "late"))
+    responses = served(early, INITIALIZE, INITIALIZE, request("end", "shutdown"), late, EXIT)
+    assert responses["early"] == [-32002]
+    assert responses["init"][1] == -32600
+    assert responses["end"] == [None]
+    assert responses["late"] == [-32600]
+    served(INITIALIZE, EXIT, status=1)
+
+
+def test_an_editor_that_announces_nothing_gets_the_plainest_forms(project):
+    opened = opening(project, MISSION.replace("when:", "wehn:"))
+    document = {"uri": opened["params"]["textDocument"]["uri"]}
+    place = {"line": 3, "character": 6}
+    responses = served(
+        INITIALIZE,
+        opened,
+        request("hover", "textDocument/hover", textDocument=document, position=place),
+        request("symbols", "textDocument/documentSymbol", textDocument=document),
+        request(
+            "fixes",
+            "textDocument/codeAction",
+            textDocument=document,
+            range={"start": place, "end": place},
+            context={"diagnostics": []},
+        ),
+    )
+    offer = responses["init"][0]["capabilities"]
+    assert offer["renameProvider"] is True
+    assert "codeActionProvider" not in offer
+    assert responses["hover"][0]["contents"]["kind"] == "plaintext"
+    assert responses["symbols"][0][0]["location"]["uri"] == document["uri"]
+    assert responses["fixes"] == [None]
+
+
+def test_no_input_ends_the_server(project):
+    opened = opening(project, "# caf?")
+    document = opened["params"]["textDocument"]
+    garbled = [b"{bad", b"[]", b"", b'{"jsonrpc": "2.0"}', json.dumps(opened).encode().replace(b"?", b"\\ud83d")]
+    responses = served(
+        INITIALIZE,
+        *garbled,
+        b" " * (65 << 20),
+        json.dumps(opened).encode().replace(b"?", b"\xe9"),
+        request("far", "textDocument/completion", textDocument=document, position={"line": 99, "character": 99}),
+        request("negative", "textDocument/hover", textDocument=document, position={"line": 0, "character": -1}),
+    )
+    assert responses[None] == [-32700] * len(garbled) + [-32600]
+    assert not isinstance(responses["far"][0], int)
+    assert responses["negative"] == [-32602]
 
 
 CALLED = """inputs: [{name: paths, type: "[Text]"}]

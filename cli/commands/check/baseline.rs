@@ -78,7 +78,7 @@ pub fn remove_known(root: &Path, diagnostics: &mut Vec<Diagnostic>) -> Result<()
 }
 
 fn read(path: &Path) -> Result<BTreeMap<Mistake, usize>> {
-    let source = match std::fs::read_to_string(path) {
+    let source = match kittyc_runtime::read_text(path) {
         Ok(text) => Source::new(path, text),
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(BTreeMap::new()),
         Err(error) => return Err(Error::io("read", path, &error)),

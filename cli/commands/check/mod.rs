@@ -17,6 +17,9 @@ pub struct Args {
     targets: Vec<String>,
     #[arg(long, value_enum, default_value = "human")]
     pub format: Format,
+    /// Also check each project in a subfolder of this git repository
+    #[arg(long, conflicts_with = "write_baseline")]
+    recursive: bool,
     /// Fail on warnings too
     #[arg(long)]
     deny_warnings: bool,
@@ -32,7 +35,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args, console: &Console) -> Result<()> {
-    let scope = Scope::resolve(console, &args.targets, args.all)?;
+    let mut scope = Scope::resolve(console, &args.targets, args.all)?;
+    if args.recursive {
+        scope.add_projects_below(&super::here(console)?)?;
+    }
     let mut findings = scope.check(&Drafts::default());
     if args.fix {
         let (drafts, edits) = fix::plan(&scope, &findings);

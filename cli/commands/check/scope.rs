@@ -60,6 +60,13 @@ impl Scope {
         })
     }
 
+    pub fn add_projects_below(&mut self, outer: &Project) -> Result<()> {
+        for root in outer.roots_below() {
+            self.parts.push((Project::find(&root)?, None));
+        }
+        Ok(())
+    }
+
     /// Whether kittyc, and not the user, has chosen some of the files.
     pub fn has_folder(&self) -> bool {
         self.parts.iter().any(|(project, target)| match target {

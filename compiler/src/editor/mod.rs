@@ -1,6 +1,7 @@
 //! What an editor asks about a place in a file. It is all read off the queries that `check` uses.
 
 mod complete;
+mod misspellings;
 mod rename;
 mod schema;
 

@@ -102,12 +102,14 @@ impl Value {
         }
     }
 
+    pub(crate) const BYTES_PER_WEIGHT: usize = 64;
+
     /// About what it costs to compare or print.
     #[inline]
     pub fn weight(&self) -> usize {
         match self {
             Value::List(parts) | Value::Record(_, parts) => 1 + weight_of(parts),
-            Value::Text(text) => 1 + text.len() / 64,
+            Value::Text(text) => 1 + text.len() / Value::BYTES_PER_WEIGHT,
             _ => 1,
         }
     }

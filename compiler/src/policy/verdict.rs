@@ -9,7 +9,7 @@ use super::eval::{Answers, Arguments, Broken, Decided, Env, Evaluated, Evaluator
 use super::ir::{Decision, Declared, Expr, Policy, Rule, Subject, Symbol};
 use super::types::{Type, names, position};
 use super::value::Value;
-use crate::{Code, Diagnostic, Span, listed};
+use crate::{Code, Diagnostic, Span, limits, listed};
 
 /// A decision as it was made. Logs store it, so its fields are a format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -308,7 +308,17 @@ impl Call<'_> {
             .first()
             .and_then(|list| list.ty.element())
             .unwrap_or(&Type::Error);
+        // Values share their parts, but a record has a copy of each, so a few large items could fill the memory.
+        let mut weight_so_far = 0;
         let violation = |Broken { rule, locals }: Broken| {
+            let because = because(rule, &locals)?;
+            weight_so_far += locals.iter().map(Value::weight).sum::<usize>();
+            weight_so_far += because
+                .as_ref()
+                .map_or(0, |text| text.len() / Value::BYTES_PER_WEIGHT);
+            if weight_so_far > limits::VIOLATIONS_WEIGHT {
+                return Err(Fault::TooManyViolations);
+            }
             let (subject, pair) = match (&rule.subject, locals.as_slice()) {
                 (Subject::Each(_, ty), [one]) => (self.policy.write(one, ty), None),
                 (_, [a, b]) => (
@@ -317,7 +327,6 @@ impl Call<'_> {
                 ),
                 _ => (Json::Null, None),
             };
-            let because = because(rule, &locals)?;
             let source = self.policy.origin(&rule.name);
             Ok(Violation {
                 rule: rule.name.text().to_owned(),

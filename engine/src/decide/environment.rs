@@ -8,18 +8,6 @@ use crate::{Attempt, Failure, Instance, Result, Task};
 
 const ITEM_VARIABLE: &str = "KITTYC_ITEM";
 
-/// What the system takes when it starts a process. Each leaves some room for the variables that kittyc has and adds.
-const VARIABLE_BYTES: usize = if cfg!(target_os = "linux") {
-    128 << 10
-} else {
-    ALL_VARIABLES_BYTES
-};
-const ALL_VARIABLES_BYTES: usize = if cfg!(target_os = "linux") {
-    1900 << 10
-} else {
-    900 << 10
-};
-
 /// Fills in the attempt's `env`, `stdin`, `cwd`, `writes`, `budget` and `price_of_call`.
 pub fn fill_in(turn: &mut Turn, attempt: &mut Attempt) -> Result<()> {
     let task = &attempt.task;
@@ -47,7 +35,7 @@ pub fn fill_in(turn: &mut Turn, attempt: &mut Attempt) -> Result<()> {
     let has_another_way = attempt.stdin.is_some()
         || !matches!(&step.action, Action::Shell { command } if !command.is_empty());
     if let Some(item) = item_text(turn, task)?
-        && !(has_another_way && problem_with(ITEM_VARIABLE, &item).is_some())
+        && !(has_another_way && problem_with(turn, ITEM_VARIABLE, &item).is_some())
     {
         attempt.env.push((ITEM_VARIABLE.to_owned(), item));
     }
@@ -85,13 +73,14 @@ fn item_text(turn: &Turn, task: &Task) -> Result<Option<String>> {
     Ok(None)
 }
 
-fn problem_with(name: &str, value: &str) -> Option<String> {
+fn problem_with(turn: &Turn, name: &str, value: &str) -> Option<String> {
+    let most_bytes = turn.world.variable_limits().each_bytes;
     // The system counts the name, the `=` and a closing byte.
-    if name.len() + value.len() + 2 > VARIABLE_BYTES {
+    if name.len() + value.len() + 2 > most_bytes {
         Some(format!(
             "`{name}` has {} bytes, and a variable holds {} KiB at most",
             value.len(),
-            VARIABLE_BYTES >> 10
+            most_bytes >> 10
         ))
     } else if value.contains('\0') {
         Some(format!(
@@ -112,12 +101,13 @@ pub fn refusal(turn: &Turn, attempt: &Attempt) -> Option<Failure> {
     let mut problem = attempt
         .env
         .iter()
-        .find_map(|(name, value)| problem_with(name, value));
-    if bytes > ALL_VARIABLES_BYTES {
+        .find_map(|(name, value)| problem_with(turn, name, value));
+    let most_bytes = turn.world.variable_limits().total_bytes;
+    if bytes > most_bytes {
         let (largest, _) = attempt.env.iter().max_by_key(|(_, value)| value.len())?;
         problem.get_or_insert(format!(
             "its variables have {bytes} bytes, of {} KiB at most; the largest is `{largest}`",
-            ALL_VARIABLES_BYTES >> 10
+            most_bytes >> 10
         ));
     }
     let other_way = match turn.step(&attempt.task).action {

@@ -1,5 +1,6 @@
 //! The values of environment variables with secret-looking names, which are masked in what children print.
 
+use crate::files;
 use std::cmp::Reverse;
 use std::fs::File;
 use std::io;
@@ -92,7 +93,7 @@ impl Secrets {
         let Some(longest) = self.values.first() else {
             return Ok(());
         };
-        let file = File::options().read(true).write(true).open(path)?;
+        let file = files::open_with(File::options().read(true).write(true), path)?;
         let length = file.metadata()?.len() as usize;
         for start in (0..length).step_by(BLOCK_BYTES) {
             // Blocks overlap, so that no secret is split between two.

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use kittyc_engine::is_stopped_by;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
+use crate::platform;
 use crate::threads::locked;
 
 /// A signal often comes twice at once, to the process and to its group. That is one Ctrl-C.
@@ -21,9 +22,7 @@ static SIGNALLED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
     for signal in [SIGINT, SIGTERM].into_iter().chain(hangup) {
         let _ = signal_hook::flag::register(signal, flag.clone());
     }
-    // So that a child's orphans can be reaped here, and seen to be gone.
-    #[cfg(target_os = "linux")]
-    let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+    platform::adopt_orphans();
     flag
 });
 

@@ -2,15 +2,14 @@
 //!
 //! Agents run commands in sessions of their own, where a signal to the group misses them. Those
 //! commands do inherit the agent's environment, so each job gets a variable that marks them.
-//! This reads `/proc`, and finds nothing on a system without it.
+//! On macOS it finds nothing.
 
 use std::collections::HashSet;
-use std::fs;
 use std::path::Path;
 
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
-use super::programs::ProcessStat;
+use crate::platform::Process;
 use crate::{encoding, files};
 
 /// The name of the variable that marks the job whose files are in this folder. Each job has a
@@ -35,10 +34,13 @@ struct ProcessId {
     started: u64,
 }
 
-struct Process {
-    id: ProcessId,
-    parent: i32,
-    is_dead: bool,
+impl ProcessId {
+    fn of(process: &Process) -> ProcessId {
+        ProcessId {
+            pid: process.pid,
+            started: process.started,
+        }
+    }
 }
 
 impl Strays {
@@ -52,17 +54,19 @@ impl Strays {
     /// Looks for marked processes and their descendants, and says whether any is alive. A process
     /// that has cleared its environment is known by its parent, and is remembered once that is gone.
     pub fn search(&mut self) -> bool {
-        let processes = all_processes();
+        let processes = Process::all_others();
         let mut members: HashSet<i32> = processes
             .iter()
-            .filter(|process| self.seen.contains(&process.id) || self.is_marked(process.id.pid))
-            .map(|process| process.id.pid)
+            .filter(|process| {
+                self.seen.contains(&ProcessId::of(process)) || process.has_variable(&self.mark)
+            })
+            .map(|process| process.pid)
             .collect();
         loop {
             let known = members.len();
             for process in &processes {
                 if members.contains(&process.parent) {
-                    members.insert(process.id.pid);
+                    members.insert(process.pid);
                 }
             }
             if members.len() == known {
@@ -71,9 +75,9 @@ impl Strays {
         }
         let own = processes
             .iter()
-            .filter(|process| members.contains(&process.id.pid));
+            .filter(|process| members.contains(&process.pid));
         let is_any_alive = own.clone().any(|process| !process.is_dead);
-        self.seen = own.map(|process| process.id).collect();
+        self.seen = own.map(ProcessId::of).collect();
         is_any_alive
     }
 
@@ -94,37 +98,4 @@ impl Strays {
     fn pids(&self) -> impl Iterator<Item = Pid> {
         self.seen.iter().filter_map(|id| Pid::from_raw(id.pid))
     }
-
-    fn is_marked(&self, pid: i32) -> bool {
-        let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-        environment
-            .split(|byte| *byte == 0)
-            .any(|variable| variable.starts_with(self.mark.as_bytes()))
-    }
-}
-
-/// Every process but this one.
-fn all_processes() -> Vec<Process> {
-    let own = process::getpid().as_raw_pid();
-    // A `/proc` from another pid namespace has numbers that mean other processes here.
-    if fs::read_link("/proc/self").ok() != Some(own.to_string().into()) {
-        return vec![];
-    }
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    pids.filter(|pid| *pid != own)
-        .filter_map(read_process)
-        .collect()
-}
-
-fn read_process(pid: i32) -> Option<Process> {
-    let stat = ProcessStat::read(pid)?;
-    Some(Process {
-        id: ProcessId {
-            pid,
-            started: stat.started,
-        },
-        parent: stat.parent,
-        is_dead: stat.is_dead,
-    })
 }

@@ -3,12 +3,12 @@
 //! There are no pipes, so nothing that the child leaves behind can hold kittyc up.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{Seek, Write};
 use std::ops::ControlFlow;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 use rustix::process::{self, Pid, Signal, WaitOptions};
@@ -17,6 +17,7 @@ use super::Site;
 use super::secrets::Secrets;
 use super::strays::{self, Strays};
 use crate::error::OrFail;
+use crate::platform::{self, ExitAlarm};
 use crate::{Notice, Observer, Result, StepEnd, files};
 
 const GRACE: Duration = Duration::from_secs(5);
@@ -28,6 +29,8 @@ const HEARTBEAT: Duration = Duration::from_secs(25);
 const STRAY_SEARCH: Duration = Duration::from_secs(1);
 /// Every process of a child inherits a lock on this file, which names their group.
 const ALIVE_FILE: &str = "alive";
+
+static PID_NAMESPACE: LazyLock<String> = LazyLock::new(platform::pid_namespace);
 
 pub struct Child<'a> {
     /// The name that its heartbeats carry.
@@ -173,8 +176,11 @@ impl Stopwatch {
     /// A tenth of the time so far, so that short children are seen to end at once and long ones cost nothing.
     fn nap(self) {
         let shortest = Duration::from_micros(100);
-        let longest = Duration::from_millis(20) / self.speed.min(20);
-        std::thread::sleep((self.started.elapsed() / 10).clamp(shortest, longest));
+        std::thread::sleep((self.started.elapsed() / 10).clamp(shortest, self.longest_nap()));
+    }
+
+    fn longest_nap(self) -> Duration {
+        Duration::from_millis(20) / self.speed.min(20)
     }
 }
 
@@ -191,12 +197,11 @@ pub fn run_agent(site: &Site, mut child: Child, follow: Follow) -> Result<Finish
 }
 
 fn supervise(site: &Site, mut child: Child, mut agent: Option<AgentWatch>) -> Result<Finished> {
-    fs::create_dir_all(child.folder).or_fail("create", child.folder)?;
     let [stdout, stderr] =
         ["stdout", "stderr"].map(|stream| child.folder.join(format!("{}.{stream}", child.name)));
     let input = child
         .input
-        .map(|path| File::open(path).or_fail("read", path))
+        .map(|path| files::open(path).or_fail("read", path))
         .transpose()?;
     let (out, kept_out) = output_file(&stdout).or_fail("write", &stdout)?;
     let (err, kept_err) = output_file(&stderr).or_fail("write", &stderr)?;
@@ -235,8 +240,8 @@ fn supervise(site: &Site, mut child: Child, mut agent: Option<AgentWatch>) -> Re
         .filter(|(path, _)| !path.exists())
     {
         files::keep_out_of_git(&site.ignored_folder)?;
-        fs::create_dir_all(child.folder)
-            .and_then(|()| std::io::copy(&mut kept, &mut File::create(path)?))
+        kept.rewind()
+            .and_then(|()| std::io::copy(&mut kept, &mut files::create(path)?))
             .or_fail("write", path)?;
     }
     Ok(Finished {
@@ -248,9 +253,10 @@ fn supervise(site: &Site, mut child: Child, mut agent: Option<AgentWatch>) -> Re
     })
 }
 
-/// One handle to write it, and one to read it.
+/// One handle for the child, and one that kittyc keeps.
 fn output_file(path: &Path) -> std::io::Result<(File, File)> {
-    Ok((File::create(path)?, File::open(path)?))
+    let file = files::create(path)?;
+    Ok((file.try_clone()?, file))
 }
 
 enum Spawned {
@@ -267,7 +273,7 @@ fn spawn(site: &Site, child: &mut Child) -> Result<Spawned> {
     let _alone = SPAWNING.lock();
     let path = child.folder.join(ALIVE_FILE);
     let _ = fs::remove_file(&path);
-    let mut alive = File::create(&path)
+    let mut alive = files::create(&path)
         .and_then(|file| file.lock().map(|()| file))
         .or_fail("lock", &path)?;
     rustix::io::fcntl_setfd(&alive, rustix::io::FdFlags::empty())
@@ -277,8 +283,8 @@ fn spawn(site: &Site, child: &mut Child) -> Result<Spawned> {
         Ok(spawned) => {
             let session = session_of(process::getpid()).unwrap_or(0);
             // Without this line a later kittyc waits for the child and cannot end it, which is safe.
-            let _ =
-                alive.write_all(format!("{} {session} {}", spawned.id(), namespace()).as_bytes());
+            let _ = alive
+                .write_all(format!("{} {session} {}", spawned.id(), *PID_NAMESPACE).as_bytes());
             Spawned::Group(Pid::from_child(&spawned))
         }
         Err(error) => Spawned::No(Exit::NotStarted(format!(
@@ -295,14 +301,6 @@ fn session_of(member: Pid) -> Option<i32> {
         .map(i32::from)
 }
 
-/// A process id means something only within it. Empty where the system has none.
-fn namespace() -> String {
-    fs::read_link("/proc/self/ns/pid")
-        .unwrap_or_default()
-        .display()
-        .to_string()
-}
-
 fn wait(
     site: &Site,
     child: &Child,
@@ -313,7 +311,12 @@ fn wait(
 ) -> Result<Exit> {
     let mut next_heartbeat = HEARTBEAT;
     let mut last_search = Instant::now();
+    let alarm = ExitAlarm::of(leader);
     loop {
+        match &alarm {
+            Some(alarm) => alarm.wait(watch.longest_nap()),
+            None => watch.nap(),
+        }
         let change = process::waitpid(Some(leader), WaitOptions::NOHANG | WaitOptions::UNTRACED);
         if let Some((_, status)) = change
             .map_err(Into::into)
@@ -352,7 +355,6 @@ fn wait(
             });
             next_heartbeat += HEARTBEAT;
         }
-        watch.nap();
     }
 }
 
@@ -434,7 +436,7 @@ pub fn wait_for_orphan(site: &Site, folder: &Path) {
 
 /// Ends the group of such a child, and what an agent started outside it. Another container is out of reach.
 pub fn stop_orphan(site: &Site, folder: &Path) {
-    let noted = fs::read_to_string(folder.join(ALIVE_FILE)).unwrap_or_default();
+    let noted = files::read_text(&folder.join(ALIVE_FILE)).unwrap_or_default();
     // Once no process holds the lock, the group's number may belong to a stranger.
     let group = if is_holding_lock(folder) {
         group_in_reach(&noted)
@@ -457,6 +459,6 @@ fn group_in_reach(noted: &str) -> Option<Pid> {
     let group = Pid::from_raw(group.parse().ok().filter(|id| *id > 1)?)?;
     // The number may have passed to a stranger, who would be in another session.
     let is_ours =
-        place == namespace() && session_of(group).is_none_or(|now| session.parse() == Ok(now));
+        place == *PID_NAMESPACE && session_of(group).is_none_or(|now| session.parse() == Ok(now));
     is_ours.then_some(group)
 }

@@ -128,7 +128,7 @@ impl StoredBaseline {
     }
 
     pub fn in_file(folder: &MissionFolder, package: &WorkPackage) -> Option<StoredBaseline> {
-        let text = std::fs::read_to_string(path(folder, package)).ok()?;
+        let text = files::read_text(&path(folder, package)).ok()?;
         serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()
     }
 

@@ -1,6 +1,5 @@
 //! Reads failures from what a test command prints.
 
-use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 use std::sync::LazyLock;
@@ -9,6 +8,7 @@ use regex::Regex;
 
 use super::junit::without_terminal_codes;
 use super::results::{TestCase, first_line};
+use crate::files;
 
 const MOST_FAILURES: usize = 100_000;
 const LINE_BYTES: u64 = 1 << 16;
@@ -21,7 +21,7 @@ pub fn failures(output: &Path, command_succeeded: bool) -> Vec<TestCase> {
         command_succeeded,
         ..Reader::default()
     };
-    let Ok(mut file) = File::open(output).map(BufReader::new) else {
+    let Ok(mut file) = files::open(output).map(BufReader::new) else {
         return vec![];
     };
     let mut line = Vec::new();

@@ -142,7 +142,7 @@ fn read_results(
     let mut results = Results::default();
     for path in reports.written() {
         let name = path.file_name().unwrap_or_default().display();
-        let xml = std::fs::read(&path)
+        let xml = files::read(&path)
             .map_err(|error| format!("left a report that cannot be read: `{name}`: {error}"))?;
         junit::read(&String::from_utf8_lossy(&xml), &origin, &mut results)
             .map_err(|error| format!("left a report that is not XML: `{name}`: {error}"))?;

@@ -1,5 +1,6 @@
 //! Notes each time that the tests of a scope with no known budget time out, and reads the notes back.
 
+use std::fs::File;
 use std::io::Write;
 
 use indexmap::IndexMap;
@@ -44,10 +45,7 @@ pub fn note_if_candidate(folder: &MissionFolder, report: &GateReport) -> Result<
     let entry = format!("\n{HEADING}, {}\n\n    {note}\n", clock::timestamp());
     let path = folder.path.join(APPROACH_FILE);
     files::create_folder(path.parent().unwrap_or(&path))?;
-    std::fs::File::options()
-        .create(true)
-        .append(true)
-        .open(&path)
+    files::open_with(File::options().create(true).append(true), &path)
         .and_then(|mut file| file.write_all(entry.as_bytes()))
         .or_fail("write", &path)
 }

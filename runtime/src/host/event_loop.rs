@@ -1,32 +1,34 @@
 //! The one loop: take an input, let the engine decide, append its events, and start its effects.
 //!
 //! It waits for nothing but the log's lock and its disk. A job that takes time has a thread, and reports back
-//! as an input. Other processes append
-//! through the store, under its lock, and the loop folds their rows like its own.
+//! as an input. Other processes append through the store, under its lock, and the loop folds their rows like its own.
+//!
+//! A sync is the dearest part of a short step. So the end of a command shares one with the start of the next,
+//! and is reported only after that.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
-use std::thread::Scope;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use kittyc_compiler::Program;
 use kittyc_engine::policy::Recorder;
 use kittyc_engine::{
-    Effect, Input, Job, QuestionId, State, TaskId, Transition, Trigger, Work, decide,
+    AttemptEnd, Effect, Input, Job, QuestionId, State, TaskId, Transition, Trigger, Work, decide,
 };
 
+use super::folded::Folded;
 use super::notify::Notification;
 use super::workbench::Workbench;
+use super::workers::Workers;
 use super::{jobs, notices, settings};
 use crate::error::OrFail;
 use crate::exec::signals::{StopSignal, interrupts};
 use crate::notice::Remark;
-use crate::store::{Journal, ReadMark, Unread};
+use crate::store::Journal;
 use crate::threads::locked;
-use crate::{Error, Result, clock, history};
+use crate::{Error, Result, clock};
 
 /// How soon the loop notices Ctrl-C while it waits for a job.
 const SIGNAL_POLL: Duration = Duration::from_millis(10);
@@ -34,52 +36,6 @@ const SIGNAL_POLL: Duration = Duration::from_millis(10);
 const LOG_POLL: Duration = Duration::from_millis(200);
 /// How long the steps beside a question must go on before the person is told how to answer it from elsewhere.
 const ANNOUNCE_AFTER: Duration = Duration::from_secs(1);
-
-/// The engine's state, and how much of the log it has.
-pub struct Folded {
-    pub state: State,
-    mark: ReadMark,
-    /// The id of the last event that is folded.
-    head_id: Option<String>,
-}
-
-impl Folded {
-    /// `state` has all the events that the journal holds.
-    pub fn new(state: State, journal: &Journal) -> Folded {
-        Folded {
-            state,
-            mark: journal.read_mark(),
-            head_id: journal.chain().head_id(),
-        }
-    }
-
-    /// Whether the log has events that are not folded yet. It takes no lock, so that another program may hold that for
-    /// as long as the run has nothing to write. A log that cannot be read counts too, and the next tick reports the error.
-    pub fn is_behind(&self, workbench: &Workbench) -> bool {
-        let mut journal = locked(&workbench.journal);
-        if journal.catch_up().is_err() {
-            return true;
-        }
-        // A log that git has displaced is read anew each time, so only its last event shows whether there is more.
-        journal.chain().head_id() != self.head_id
-    }
-
-    fn catch_up(&mut self, program: &Program, journal: &Journal) -> Result<()> {
-        match journal.unread_since(self.mark) {
-            Unread::Everything => self
-                .state
-                .replace_run(program, history::started_run(journal)?),
-            Unread::Events(events) => {
-                for recorded in events {
-                    self.state.apply(program, recorded);
-                }
-            }
-        }
-        self.mark = journal.read_mark();
-        self.head_id = journal.chain().head_id();
-        Ok(())
-    }
-}
 
 /// When one pass of the loop ends.
 #[derive(Clone, Copy, PartialEq)]
@@ -104,12 +60,14 @@ pub fn run(
             workbench,
             folded,
             announced,
-            threads,
+            workers: Workers::new(threads),
             sender,
             receiver,
             until,
             queue: VecDeque::from([first]),
             stop_flags: HashMap::new(),
+            unreported: vec![],
+            has_just_read_log: false,
             wake_at: None,
             first_error: None,
         };
@@ -125,13 +83,17 @@ struct Loop<'scope, 'env, 'a> {
     workbench: &'env Workbench<'a>,
     folded: &'env mut Folded,
     announced: &'env mut HashSet<QuestionId>,
-    threads: &'scope Scope<'scope, 'env>,
+    workers: Workers<'scope, 'env>,
     sender: mpsc::Sender<JobReport>,
     receiver: mpsc::Receiver<JobReport>,
     until: Until,
     /// The inputs that the engine has yet to be given.
     queue: VecDeque<Trigger>,
     stop_flags: HashMap<TaskId, Arc<AtomicBool>>,
+    /// The ends of attempts whose events are not on disk yet.
+    unreported: Vec<Box<AttemptEnd>>,
+    /// The loop has not waited since it last looked at the log.
+    has_just_read_log: bool,
     /// When the engine wants its next tick, as at the end of a `backoff`.
     wake_at: Option<Timestamp>,
     first_error: Option<Error>,
@@ -145,11 +107,16 @@ impl Loop<'_, '_, '_> {
             }
             if let Some(trigger) = self.queue.pop_front() {
                 self.turn(&trigger);
-            } else if self.folded.state.has_jobs() || self.wake_at.is_some() {
-                self.wait();
-            } else {
+                continue;
+            }
+            self.sync_and_report();
+            if !self.queue.is_empty() {
+                continue;
+            }
+            if !self.folded.state.has_jobs() && self.wake_at.is_none() {
                 return;
             }
+            self.wait();
         }
     }
 
@@ -167,6 +134,10 @@ impl Loop<'_, '_, '_> {
         });
         let was_idle_tick = matches!(trigger, Trigger::Tick) && transition.is_empty();
         self.wake_at = transition.wake_at;
+        let can_wait = can_wait_for_sync(self.workbench, &transition);
+        if !can_wait {
+            self.sync_and_report();
+        }
         if !was_canceled
             && self.until == Until::RunStops
             && let Some(cancellation) = &self.folded.state.run().cancellation
@@ -179,7 +150,7 @@ impl Loop<'_, '_, '_> {
         }
         self.folded.state.advance(trigger, &transition.effects);
         for effect in transition.effects {
-            self.carry_out(effect);
+            self.carry_out(effect, can_wait);
         }
         let may_start_more =
             self.until == Until::RunStops && self.folded.state.wants_ticks(&self.workbench.program);
@@ -188,40 +159,72 @@ impl Loop<'_, '_, '_> {
         }
     }
 
-    /// The events are on disk, and folded, when this returns.
+    /// The events are written and folded when this returns. They are on disk too, unless they can wait for a sync.
     fn decide_and_record(&mut self, trigger: &Trigger) -> Result<Transition> {
         let workbench = self.workbench;
         let program = &workbench.program;
         let mut journal = locked(&workbench.journal);
         let decide_now = |state: &State, journal: &Journal| {
-            let world = &workbench.world(journal);
-            decide(
-                program,
-                state,
-                Input {
-                    trigger,
-                    world,
-                    now: clock::now(),
-                },
-            )
+            let input = Input {
+                trigger,
+                world: &workbench.world(journal),
+                now: clock::now(),
+            };
+            decide(program, state, input)
         };
         // These two record nothing, and must work even when the log is locked or cannot be read.
         if matches!(trigger, Trigger::Drain | Trigger::Interrupt) {
             return Ok(decide_now(&self.folded.state, &journal));
         }
+        // Half of all turns record nothing, and then need neither the lock nor another look at the log.
+        let mut decided_early = None;
+        if self.has_just_read_log {
+            self.folded.catch_up(program, &journal)?;
+            let transition = decide_now(&self.folded.state, &journal);
+            if transition.events.is_empty() {
+                return Ok(transition);
+            }
+            decided_early = Some((journal.read_mark(), transition));
+        }
         let transition = journal.append(|journal, batch| {
             self.folded.catch_up(program, journal)?;
-            let transition = decide_now(&self.folded.state, journal);
+            let transition = match decided_early {
+                Some((mark, transition)) if mark == journal.read_mark() => transition,
+                _ => decide_now(&self.folded.state, journal),
+            };
             for (actor, event) in &transition.events {
                 batch.event(actor, event);
+            }
+            if can_wait_for_sync(workbench, &transition) {
+                batch.sync_later();
             }
             Ok(transition)
         })?;
         self.folded.catch_up(program, &journal)?;
+        self.has_just_read_log = true;
         Ok(transition)
     }
 
-    fn carry_out(&mut self, effect: Effect) {
+    /// Makes sure that every event is on disk, and then reports the ends that have waited for that.
+    fn sync_and_report(&mut self) {
+        let ends = std::mem::take(&mut self.unreported);
+        let synced = locked(&self.workbench.journal).sync();
+        match synced {
+            Ok(()) => ends.iter().for_each(|end| self.report(end)),
+            Err(error) => self.fail(error),
+        }
+    }
+
+    fn report(&mut self, end: &AttemptEnd) {
+        if let Err(error) = notices::attempt_ended(self.workbench, self.folded.state.run(), end) {
+            self.fail(error);
+        }
+        if end.attempt.task.is_done_by_agent(&self.workbench.program) {
+            self.queue.extend(settings::after_steps(self.workbench));
+        }
+    }
+
+    fn carry_out(&mut self, effect: Effect, can_wait: bool) {
         match effect {
             Effect::Start(job) => self.start(job),
             Effect::CancelJob(task) => {
@@ -229,16 +232,8 @@ impl Loop<'_, '_, '_> {
                     flag.store(true, Ordering::Relaxed);
                 }
             }
-            Effect::Ended(end) => {
-                if let Err(error) =
-                    notices::attempt_ended(self.workbench, self.folded.state.run(), &end)
-                {
-                    self.fail(error);
-                }
-                if end.attempt.task.is_done_by_agent(&self.workbench.program) {
-                    self.queue.extend(settings::after_steps(self.workbench));
-                }
-            }
+            Effect::Ended(end) if can_wait => self.unreported.push(end),
+            Effect::Ended(end) => self.report(&end),
             Effect::Tell(notice) => notices::tell(self.workbench, &notice),
             Effect::Fail(error) => self.fail(error.into()),
         }
@@ -250,15 +245,7 @@ impl Loop<'_, '_, '_> {
         let workbench = self.workbench;
         let chosen_agent = self.folded.state.run().agent.clone();
         let task = job.task.clone();
-        // Writing one small file takes less time than starting a thread.
-        let is_instant = matches!(
-            *job.work,
-            Work::Prepare {
-                prompt: None,
-                watch: None,
-                ..
-            }
-        );
+        let is_instant = is_instant(&job);
         let for_progress = kittyc_engine::has_limits(&workbench.program, &self.folded.state)
             .then(|| self.sender.clone());
         let perform = move || {
@@ -285,7 +272,7 @@ impl Loop<'_, '_, '_> {
             // The loop outlives its jobs, so someone is always there to receive this.
             let _ = sender.send(catch_unwind(AssertUnwindSafe(perform)));
         };
-        let spawned = std::thread::Builder::new().spawn_scoped(self.threads, report);
+        let spawned = self.workers.start(report);
         if let Err(error) = spawned.or_fail("start a thread for", &workbench.attempts.run_folder) {
             self.queue.push_back(Trigger::Finished {
                 task,
@@ -297,6 +284,7 @@ impl Loop<'_, '_, '_> {
 
     /// Returns once there is an input: a job's report, Ctrl-C, the end of a wait, or an event from another process.
     fn wait(&mut self) {
+        self.has_just_read_log = false;
         let start = Instant::now();
         let mut last_look = start;
         while !self.has_new_interrupt() {
@@ -324,7 +312,12 @@ impl Loop<'_, '_, '_> {
 
     fn receive(&mut self, report: JobReport) {
         match report {
-            Ok(finished) => self.queue.push_back(finished),
+            Ok(trigger) => {
+                if matches!(trigger, Trigger::Finished { .. }) {
+                    self.workers.one_is_free();
+                }
+                self.queue.push_back(trigger);
+            }
             Err(panic) => {
                 // The scope waits for the other jobs before it passes the panic on.
                 for flag in self.stop_flags.values() {
@@ -343,4 +336,31 @@ impl Loop<'_, '_, '_> {
             self.queue.push_front(Trigger::Drain);
         }
     }
+}
+
+/// Such a job writes one small scratch file, which takes less time than passing it to a thread.
+fn is_instant(job: &Job) -> bool {
+    matches!(
+        *job.work,
+        Work::Prepare {
+            prompt: None,
+            watch: None,
+            ..
+        }
+    )
+}
+
+/// Whether nothing in a transition acts on its events or tells of them, other than the end of a command that has succeeded.
+fn can_wait_for_sync(workbench: &Workbench, transition: &Transition) -> bool {
+    let can_wait = |effect: &Effect| match effect {
+        Effect::Ended(end) => {
+            end.failure.is_none() && !end.attempt.task.is_done_by_agent(&workbench.program)
+        }
+        Effect::Start(job) => is_instant(job),
+        Effect::CancelJob(_) | Effect::Tell(_) | Effect::Fail(_) => false,
+    };
+    // Events with no effect may be a question or a cancellation, of which a person is told at once.
+    !transition.effects.is_empty()
+        && transition.effects.iter().all(can_wait)
+        && Notification::of_questions(&transition.events).is_none()
 }

@@ -9,6 +9,7 @@ mod asking;
 mod commands;
 mod event_loop;
 mod failure;
+mod folded;
 pub(crate) mod hooks;
 mod jobs;
 mod merging;
@@ -20,6 +21,7 @@ mod reads;
 mod review;
 pub(crate) mod settings;
 mod workbench;
+mod workers;
 mod working_trees;
 mod world;
 
@@ -28,7 +30,8 @@ use std::collections::HashSet;
 use kittyc_compiler::Code;
 use kittyc_engine::{QuestionId, Run, Session, State, Stop, Trigger, stops};
 
-use self::event_loop::{Folded, Until};
+use self::event_loop::Until;
+use self::folded::Folded;
 use self::notify::Notification;
 pub use self::prompt::report_command;
 pub use self::workbench::Options;

@@ -113,8 +113,10 @@ pub fn attempt_ended(workbench: &Workbench, run: &Run, end: &AttemptEnd) -> Resu
     if end.failure.is_none() && task.is_done_by_agent(&workbench.program) {
         files::write_scratch(&folder.join(MESSAGE_FILE), &end.last_output)?;
     }
-    // The tasks in a group have left their own traces.
-    if task.role == Role::Work {
+    // The tasks in a group have left their own traces, and a command that has succeeded has nothing to add to the log.
+    if task.role == Role::Work
+        && (end.failure.is_some() || task.is_done_by_agent(&workbench.program))
+    {
         files::write_scratch_json(&folder.join(TRACE_FILE), &trace)?;
     }
     workbench.context.observer.notice(Notice::Ended {

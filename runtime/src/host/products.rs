@@ -9,7 +9,7 @@ use kittyc_engine::facts::DocumentFacts;
 use regex::Regex;
 
 use crate::error::OrFail;
-use crate::{Disk, Project, Result, encoding};
+use crate::{Disk, Project, Result, encoding, files};
 
 pub fn state_of(
     project: &Project,
@@ -53,7 +53,7 @@ pub fn back_up(documents: &Path, products: &[Product], attempt_folder: &Path) ->
         if document.is_file() {
             let copy =
                 attempt_folder.join(format!("earlier-{}", encoding::safe_name(product.name())));
-            std::fs::copy(&document, &copy).or_fail("write", &copy)?;
+            files::copy(&document, &copy).or_fail("write", &copy)?;
         }
     }
     Ok(())

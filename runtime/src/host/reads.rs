@@ -117,7 +117,7 @@ pub fn documents(
 
     let mut documents = Vec::new();
     for path in paths {
-        let bytes = std::fs::read(&path).or_fail("read", &path)?;
+        let bytes = files::read(&path).or_fail("read", &path)?;
         let name = project.relative(&path);
         if bytes.contains(&0) {
             let message = format!("the glossary cannot check `{name}`, which is binary or UTF-16");

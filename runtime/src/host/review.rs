@@ -27,7 +27,7 @@ pub fn section(
     for work in reviewed {
         let folder = workbench.attempts.folder(&work.task, work.attempt);
         // The attempt's files are not committed, so another checkout has only the list.
-        let read = |name| std::fs::read_to_string(folder.join(name)).unwrap_or_default();
+        let read = |name| files::read_text(&folder.join(name)).unwrap_or_default();
         let (message, diff) = (read(MESSAGE_FILE), read(DIFF_FILE));
         if !message.trim().is_empty() {
             text += &format!(

@@ -6,7 +6,7 @@ use kittyc_engine::event::{Issued, Usage};
 use kittyc_engine::facts::{LoggedRow, WorkPackage};
 use kittyc_engine::{
     ChangeSource, ItemKey, MissionPlace, PackageLane, Packages, ProductState, Remains, Result,
-    Task, TaskId, World,
+    Task, TaskId, VariableLimits, World,
 };
 
 use super::products;
@@ -19,7 +19,7 @@ use crate::store::Journal;
 use crate::store::attempt_files::{PROMPT_FILE, call_name};
 use crate::store::row::{self, Class, Row};
 use crate::threads::locked;
-use crate::{Context, Project};
+use crate::{Context, Project, platform};
 
 pub struct DiskWorld<'w, 'a> {
     workbench: &'w Workbench<'a>,
@@ -147,6 +147,10 @@ impl World for DiskWorld<'_, '_> {
         let invocation = self.workbench.invocation(step, chosen).ok().flatten();
         let price = invocation.and_then(|invocation| invocation.agent.price);
         price.map_or(0.0, |price| price.call)
+    }
+
+    fn variable_limits(&self) -> VariableLimits {
+        platform::VARIABLE_LIMITS
     }
 
     fn remains_of(&self, task: &TaskId, attempt: u32) -> Remains {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::exec::git;
 use crate::store::folder;
-use crate::{MissionFolder, Project};
+use crate::{MissionFolder, Project, files};
 
 /// The commit at the tip of the branch that `lanes.json` gives the package. Spec Kitty 4 merges only
 /// what an approval has been stamped with.
@@ -19,7 +19,7 @@ pub fn lane_head(project: &Project, mission: &MissionFolder, package: &str) -> O
         lane_id: String,
         wp_ids: Vec<String>,
     }
-    let text = std::fs::read_to_string(mission.path.join("lanes.json")).ok()?;
+    let text = files::read_text(&mission.path.join("lanes.json")).ok()?;
     let manifest: Manifest = serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?;
     let lane = manifest
         .lanes

@@ -10,7 +10,7 @@ use super::Change;
 use super::record::{Author, ProposalStatus};
 use super::synthesize::{Origin, Planned};
 use super::transaction::Transaction;
-use crate::{Project, clock, encoding};
+use crate::{Project, clock, encoding, files};
 
 pub struct Applying<'a> {
     project: &'a Project,
@@ -111,7 +111,7 @@ impl<'a> Applying<'a> {
             }
         };
         let is_replaced =
-            std::fs::read(self.project.root.join(&path)).is_ok_and(|old| old != text.as_bytes());
+            files::read(&self.project.root.join(&path)).is_ok_and(|old| old != text.as_bytes());
         planned.caution = is_replaced.then(|| format!("replaces {path}"));
         self.write(Path::new(&path), text);
         path.into()

@@ -126,10 +126,7 @@ pub fn read_beside<T: DeserializeOwned>(record: &Path) -> Result<Option<T>> {
     if !path.exists() {
         return Ok(None);
     }
-    let source = Source::new(
-        &path,
-        std::fs::read_to_string(&path).or_fail("read", &path)?,
-    );
+    let source = Source::new(&path, files::read_text(&path).or_fail("read", &path)?);
     serde_json::from_str(source.text()).map_err(|error| {
         Error::new(
             Code::IoFailed,

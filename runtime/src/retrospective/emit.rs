@@ -2,16 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::process::Command;
-use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 use sha1::{Digest, Sha1};
 
 use super::finding_document::Draft;
+use super::github::Issues;
 use super::signals::Signal;
-use crate::exec::supervisor::{self, Child};
 use crate::{Context, Error, Result, files};
 
 const FOLDER: &str = ".kittify/findings";
@@ -79,7 +77,7 @@ pub fn file(
 fn in_project(context: &Context, digest: &str, draft: &Draft) -> Result<(FilingAction, String)> {
     let name = format!("{FOLDER}/{digest}.md");
     let path = context.project.root.join(&name);
-    match std::fs::read_to_string(&path) {
+    match files::read_text(&path) {
         Ok(existing) => {
             if let Some(folded) = draft.folded_into(&existing) {
                 files::write_atomically(&path, folded.text)?;
@@ -93,71 +91,14 @@ fn in_project(context: &Context, digest: &str, draft: &Draft) -> Result<(FilingA
 }
 
 fn on_github(context: &Context, folder: &Path, draft: &Draft) -> Result<(FilingAction, String)> {
-    #[derive(Deserialize)]
-    struct Issue {
-        number: u64,
-        body: String,
-    }
-    let failed =
-        |cause: String| Error::new(kittyc_compiler::Code::IoFailed, format!("`gh` {cause}"), "");
-    let gh = |arguments: &[&str], body: &str| {
-        let input = folder.join("issue.md");
-        files::write_scratch(&input, body)?;
-        let mut command = Command::new("gh");
-        command.arg("issue").args(arguments);
-        let child = Child {
-            id: "gh",
-            command,
-            input: Some(&input),
-            folder,
-            name: "gh",
-            timeout: Some(Duration::from_secs(60)),
-        };
-        let finished = supervisor::run(&context.site(), child)?;
-        if let Some(cause) = finished.failure() {
-            return Err(failed(cause));
-        }
-        let (printed, _) = files::read_tail(&finished.stdout, 64 << 20);
-        Ok(printed)
-    };
-    let open = gh(
-        &[
-            "list",
-            "--state",
-            "open",
-            "--limit",
-            "1000",
-            "--json",
-            "number,body",
-        ],
-        "",
-    )?;
-    let open: Vec<Issue> = serde_json::from_str(&open)
-        .map_err(|error| failed(format!("listed no issues: {error}")))?;
-    let Some(issue) = open
-        .iter()
-        .find(|issue| issue.body.starts_with(&draft.marker))
-    else {
-        return gh(
-            &[
-                "create",
-                &format!("--title={}", draft.title),
-                "--body-file",
-                "-",
-            ],
-            &draft.new_document(),
-        )
-        .map(|url| (FilingAction::Filed, url.trim().to_owned()));
+    let issues = Issues::of(context, folder);
+    let Some(issue) = issues.find(&draft.marker)? else {
+        let address = issues.create(&draft.title, &draft.new_document())?;
+        return Ok((FilingAction::Filed, address));
     };
     if let Some(folded) = draft.folded_into(&issue.body) {
-        gh(
-            &["edit", &issue.number.to_string(), "--body-file", "-"],
-            &folded.text,
-        )?;
-        gh(
-            &["comment", &issue.number.to_string(), "--body-file", "-"],
-            &folded.news,
-        )?;
+        issues.edit(&issue, &folded.text)?;
+        issues.comment(&issue, &folded.news)?;
     }
     Ok((FilingAction::Folded, format!("#{}", issue.number)))
 }

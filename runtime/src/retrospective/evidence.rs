@@ -17,7 +17,7 @@ use super::signature::normalized;
 use super::sites::Sites;
 use crate::encoding::EXCERPT_BYTES;
 use crate::exec::agent::ToolCall;
-use crate::store::attempt_files::{AttemptFolders, Trace, attempt_reference};
+use crate::store::attempt_files::{AttemptFolders, COMMAND_FILE, Trace, attempt_reference};
 use crate::store::{Journal, WHOLE_COMMAND};
 use crate::tool_calls::REFUSAL_START;
 use crate::{Project, error_lines};
@@ -149,8 +149,11 @@ impl<'r> Reader<'r> {
         let task = &ended.step_id;
         let step = self.sites.step_id(task).to_owned();
         self.evidence.steps_tried.insert(step);
-        let saved = Trace::read(&self.folders.folder(task, ended.attempt));
-        if saved.is_none() {
+        let folder = self.folders.folder(task, ended.attempt);
+        let saved = Trace::read(&folder);
+        let leaves_no_trace =
+            || ended.result == StepResult::Success && folder.join(COMMAND_FILE).exists();
+        if saved.is_none() && !leaves_no_trace() {
             self.evidence.untraced.insert(event_id.to_owned());
         }
         // An attempt that does not count, or whose merge fails, shares its folder with a later end.

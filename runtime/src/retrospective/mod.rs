@@ -13,6 +13,7 @@ mod evidence;
 mod finder;
 mod finding_document;
 mod findings;
+mod github;
 mod lessons;
 mod lifecycle;
 mod observations;

@@ -28,7 +28,7 @@ struct PlannedFile {
 }
 
 fn hash_of(path: &Path) -> Option<String> {
-    std::fs::read(path).ok().map(encoding::sha256)
+    files::hash(path).ok()
 }
 
 fn plan_file(project: &Project) -> PathBuf {
@@ -49,7 +49,7 @@ pub fn begin(project: &Project) -> Result<File> {
         files::lock(&project.own_lock("proposals"), Duration::from_secs(30))?.ok_or_else(busy)?;
     let path = plan_file(project);
     if path.exists() {
-        let plan: Transaction = std::fs::read(&path)
+        let plan: Transaction = files::read(&path)
             .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
             .or_fail("read", &path)?;
         plan.finish(project)?;
@@ -130,7 +130,7 @@ impl Transaction {
         let path = plan_file(project);
         // If its removal were lost, the plan would undo whatever came after it.
         std::fs::remove_file(&path)
-            .and_then(|()| File::open(project.scratch())?.sync_all())
+            .and_then(|()| files::sync(&project.scratch()))
             .or_fail("remove", &path)
     }
 }

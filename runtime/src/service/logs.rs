@@ -136,7 +136,7 @@ impl AttemptFiles {
     pub fn read(&self, output: &OutputFile, at: PageAt, has_ended: bool) -> Result<TranscriptPage> {
         let path = self.folder.join(&output.name);
         let read = || {
-            let mut file = BufReader::new(File::open(&path)?);
+            let mut file = BufReader::new(files::open(&path)?);
             let (start, limit) = match at {
                 PageAt::From(start) => (start.min(output.bytes), output.bytes),
                 PageAt::Before(end) => {

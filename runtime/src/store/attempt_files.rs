@@ -66,7 +66,7 @@ pub struct Trace {
 impl Trace {
     /// None if the attempt ran in another checkout, or its folder has been cleared.
     pub fn read(attempt_folder: &Path) -> Option<Trace> {
-        let saved = std::fs::read(attempt_folder.join(TRACE_FILE)).ok()?;
+        let saved = files::read(&attempt_folder.join(TRACE_FILE)).ok()?;
         serde_json::from_slice(&saved).ok()
     }
 }
@@ -85,9 +85,20 @@ impl AttemptFolders {
     }
 
     pub fn folder(&self, task: &TaskId, attempt: u32) -> PathBuf {
+        self.task_folder(task).join(attempt.to_string())
+    }
+
+    /// macOS ignores the case of a file's name, so `Build` gets a hash that keeps it apart from `build`.
+    fn task_folder(&self, task: &TaskId) -> PathBuf {
+        let name = encoding::safe_name(task.as_str());
+        let has_hash = name != task.as_str();
+        let has_capital = name.contains(|c: char| c.is_ascii_uppercase());
+        // A run that an earlier release started has no hash there.
+        if has_hash || !has_capital || files::has_exact_name(&self.run_folder, &name) {
+            return self.run_folder.join(name);
+        }
         self.run_folder
-            .join(encoding::safe_name(task.as_str()))
-            .join(attempt.to_string())
+            .join(encoding::name_with_hash(&name, task.as_str()))
     }
 
     /// The end of what an attempt that has succeeded said: an agent's last message, or a command's last lines.

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::row;
 use crate::clock;
+use crate::files::Durable;
 
 /// Whatever part of the rows a crash lets through must make sense alone.
 pub struct Batch {
@@ -16,6 +17,7 @@ pub struct Batch {
     /// The event that the next one follows.
     prev: Option<String>,
     pub(super) lines: Vec<String>,
+    pub(super) durable: Durable,
 }
 
 /// The envelope of a run's event, which Spec Kitty passes over.
@@ -48,7 +50,13 @@ impl Batch {
             run_id: head.map(|head| head.run_id.clone()),
             prev: head.map(|head| head.id.clone()),
             lines: vec![],
+            durable: Durable::Now,
         }
+    }
+
+    /// Lets these rows share the sync of the next batch. Call `Journal::sync` before acting on them or reporting them.
+    pub fn sync_later(&mut self) {
+        self.durable = Durable::Later;
     }
 
     /// Makes the next event the first of a new run.

@@ -4,12 +4,14 @@ use std::path::PathBuf;
 
 use kittyc_compiler::{Code, Diagnostic, Files};
 use kittyc_engine::event::{Event, Recorded};
+use rustc_hash::FxHashMap;
 use serde_json::{Map, Value, json};
 
-use crate::project::Disk;
-use crate::{Error, Project, Result, clock, encoding, files};
+use crate::raw_json::Raw;
+use crate::{Disk, Error, Project, Result, clock, encoding, files};
 
 pub(crate) const MISSIONS: &str = "kitty-specs";
+const META_FILE: &str = "meta.json";
 pub const LOG_FILE: &str = "status.events.jsonl";
 
 /// `shop` of `004-shop`.
@@ -145,8 +147,8 @@ impl MissionFolder {
     }
 
     pub(crate) fn meta(&self) -> Result<Map<String, Value>> {
-        let path = self.path.join("meta.json");
-        let bytes = match std::fs::read(&path) {
+        let path = self.path.join(META_FILE);
+        let bytes = match files::read(&path) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Map::new()),
             read => read.map_err(|error| Error::io("read", &path, &error))?,
         };
@@ -192,7 +194,12 @@ impl MissionFolder {
     }
 
     pub fn meta_text(&self, key: &str) -> Option<String> {
-        self.meta().ok()?.get(key)?.as_str().map(str::to_owned)
+        let bytes = files::read(&self.path.join(META_FILE)).ok()?;
+        let text = String::from_utf8_lossy(&bytes);
+        // `status` asks this of every mission, so the other values stay unparsed.
+        let fields: FxHashMap<String, Raw> =
+            serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?;
+        fields.get(key)?.string()
     }
 
     /// Adds what Spec Kitty needs to open the folder, and keeps every key that is there. `start` is the run's first event.
@@ -227,7 +234,7 @@ impl MissionFolder {
         meta.insert("run_id".to_owned(), run_id.into());
         meta.sort_keys();
         files::write_atomically(
-            &self.path.join("meta.json"),
+            &self.path.join(META_FILE),
             format!("{:#}\n", Value::Object(meta)),
         )
     }

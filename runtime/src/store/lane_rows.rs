@@ -107,8 +107,8 @@ impl LaneRows {
         let package = required(row.wp_id.text(), "wp_id", row.wp_id)?;
         let event_id = required(row.event_id.text(), "event_id", row.event_id)?;
         let at = required(row.time(), "at", row.at)?;
-        let from = required(row.from_lane.parse(), "from_lane", row.from_lane)?;
-        let to = required(row.to_lane.parse(), "to_lane", row.to_lane)?;
+        let from = required(row.from_lane.variant(), "from_lane", row.from_lane)?;
+        let to = required(row.to_lane.variant(), "to_lane", row.to_lane)?;
         let package = self.package_position(&package) as u32;
         let builder = builder(row, from, to).map(|name| self.builders.insert_full(name).0 as u32);
         self.moves.push(MoveRow {

@@ -1,7 +1,7 @@
 //! Reads a log a row at a time. Fields stay as raw JSON until someone wants them.
 
 use std::fs::File;
-use std::io::{BufRead, Read};
+use std::io::{self, BufRead, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::FORMATS;
 use crate::error::OrFail;
 use crate::raw_json::{Raw, lenient};
-use crate::{Error, Result};
+use crate::{Error, Result, files};
 
 lenient!(pub Row {
     event_id, kind, event_name, r#type, event_type, name, at, timestamp, actor, payload, wp_id,
@@ -126,21 +126,16 @@ pub enum BadRow {
 
 /// Visits each whole row from the position on.
 pub fn scan(
-    mut reader: impl BufRead,
+    reader: impl BufRead,
     path: &Path,
     position: &mut Position,
     mut visit: impl FnMut(&Row) -> Result<(), BadRow>,
 ) -> Result<()> {
-    let mut line = Vec::new();
+    let mut lines = Lines::of(reader);
     let mut bad_rows: Vec<(usize, BadRow)> = Vec::new();
     position.is_torn = false;
     while bad_rows.len() < MOST_BAD_LINES {
-        line.clear();
-        reader
-            .by_ref()
-            .take(limits::LOG_LINE_BYTES as u64 + 1)
-            .read_until(b'\n', &mut line)
-            .or_fail("read", path)?;
+        let line = lines.next().or_fail("read", path)?;
         if line.is_empty() {
             break;
         }
@@ -154,7 +149,7 @@ pub fn scan(
             let too_long = limits::exceeded(message, "log_line_bytes", limits::LOG_LINE_BYTES);
             return Err(placed(too_long, path, number).into());
         }
-        let content = content_of(&line);
+        let content = content_of(line);
         let visited = match parse(content) {
             _ if content.is_empty() => Ok(()),
             Ok(row) => visit(&row),
@@ -167,7 +162,7 @@ pub fn scan(
         if let Err(bad_row) = visited {
             bad_rows.push((number, bad_row));
         }
-        position.pass(&line);
+        position.pass(line);
     }
     if bad_rows.is_empty() {
         return Ok(());
@@ -178,6 +173,39 @@ pub fn scan(
         .iter()
         .map(|(number, bad_row)| bad_row.diagnostic(path, *number));
     Err(Error(errors.collect()))
+}
+
+/// Gives a reader's lines, and copies only those that are split between two fillings of its buffer.
+struct Lines<R> {
+    reader: R,
+    /// The length of the line that was last lent from the reader's buffer.
+    lent: usize,
+    joined: Vec<u8>,
+}
+
+impl<R: BufRead> Lines<R> {
+    fn of(reader: R) -> Self {
+        Lines {
+            reader,
+            lent: 0,
+            joined: vec![],
+        }
+    }
+
+    /// The line with its break, or empty at the end. One that is over the limit is cut just past that.
+    fn next(&mut self) -> io::Result<&[u8]> {
+        const MOST_BYTES: usize = limits::LOG_LINE_BYTES + 1;
+
+        self.reader.consume(std::mem::take(&mut self.lent));
+        if let Some(end @ ..MOST_BYTES) = memchr::memchr(b'\n', self.reader.fill_buf()?) {
+            self.lent = end + 1;
+            return Ok(&self.reader.fill_buf()?[..self.lent]);
+        }
+        self.joined.clear();
+        let mut within_limit = self.reader.by_ref().take(MOST_BYTES as u64);
+        within_limit.read_until(b'\n', &mut self.joined)?;
+        Ok(&self.joined)
+    }
 }
 
 /// A line without its byte order mark and the blank space around it.
@@ -275,7 +303,7 @@ pub fn encode(row: &impl Serialize) -> String {
 
 /// Visits the rows of a whole file. One that is not there has none.
 pub fn scan_file(path: &Path, visit: impl FnMut(&Row) -> Result<(), BadRow>) -> Result<()> {
-    match File::open(path) {
+    match files::open(path) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
         file => scan(
             std::io::BufReader::new(file.or_fail("read", path)?),

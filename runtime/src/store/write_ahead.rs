@@ -48,9 +48,6 @@ pub enum Comparison {
 /// Where the copies of a project's missions are: under the git directory, at the same path as in the checkout.
 fn all_copies(project: &Project) -> Option<PathBuf> {
     let repository = project.repository()?;
-    if !repository.is_initialized() {
-        return None;
-    }
     let from_top = project
         .real_home()
         .strip_prefix(&repository.checkout)
@@ -93,7 +90,7 @@ impl Copies {
 
     pub fn compare(&self, run_id: &str, tracked: &[u8]) -> Result<Comparison> {
         let path = self.path(run_id);
-        let copy = match fs::read(&path) {
+        let copy = match files::read_unlimited(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 return Ok(Comparison::Differs { erased: vec![] });
             }
@@ -178,7 +175,7 @@ impl Copies {
     }
 
     fn went_on_here(&self, run_id: &str) -> bool {
-        let noted = fs::read_to_string(self.path(run_id).with_extension(BRANCH_EXTENSION));
+        let noted = files::read_text(&self.path(run_id).with_extension(BRANCH_EXTENSION));
         noted.is_ok_and(|branch| branch == self.branch())
     }
 

@@ -7,7 +7,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::own_files::is_record;
-use crate::encoding::sha256;
 use crate::exec::git::GitResult;
 use crate::files;
 
@@ -32,20 +31,20 @@ fn hashes_in(folder: &Path) -> io::Result<Hashes> {
             && !is_record(path)
             && let Some(name) = path.to_str()
         {
-            hashes.insert(name.to_owned(), sha256(fs::read(entry.path())?));
+            hashes.insert(name.to_owned(), files::hash(entry.path())?);
         }
     }
     Ok(hashes)
 }
 
 fn copy_file(from: &Path, to: &Path) -> GitResult<()> {
-    files::write_atomically(to, fs::read(from)?)?;
+    files::write_atomically(to, files::read_unlimited(from)?)?;
     Ok(fs::set_permissions(to, fs::metadata(from)?.permissions())?)
 }
 
 impl Documents {
     fn as_copied(&self) -> Hashes {
-        serde_json::from_slice(&fs::read(&self.record).unwrap_or_default()).unwrap_or_default()
+        serde_json::from_slice(&files::read(&self.record).unwrap_or_default()).unwrap_or_default()
     }
 
     fn note_as_copied(&self, hashes: &Hashes) -> GitResult<()> {

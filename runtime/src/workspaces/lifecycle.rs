@@ -242,7 +242,7 @@ impl Place<'_> {
         let root = &self.context.project.root;
         let copy = self.project.root.join(GEMINI_SETTINGS);
         if is_set_up_for_gemini(root) && !copy.exists() {
-            files::write_scratch(&copy, std::fs::read(root.join(GEMINI_SETTINGS))?)?;
+            files::write_scratch(&copy, files::read(&root.join(GEMINI_SETTINGS))?)?;
         }
         Ok(())
     }

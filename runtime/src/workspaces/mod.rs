@@ -19,7 +19,7 @@ pub(crate) use self::lifecycle::{Entered, Place};
 pub(crate) use self::merge::Built;
 pub use self::own_files::is_record;
 use crate::exec::git::{self, Repository};
-use crate::{Project, encoding};
+use crate::{Project, encoding, files};
 
 /// The note that names the root of the project that a worktree was made for.
 const ORIGIN_FILE: &str = "origin";
@@ -97,7 +97,7 @@ pub fn origin_of(folder: &Path) -> Option<PathBuf> {
     let top = folder.ancestors().find(is_worktree)?;
     let notes = notes_folder(&Repository::at(top)?, top.file_name()?.to_str()?);
     let noted = PathBuf::from(OsString::from_vec(
-        std::fs::read(notes.join(ORIGIN_FILE)).ok()?,
+        files::read(&notes.join(ORIGIN_FILE)).ok()?,
     ));
     // The note is out of date if the project has been moved.
     let depth = Path::new(WorkspaceOpened::FOLDER).components().count() + 1;

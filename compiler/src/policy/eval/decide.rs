@@ -3,6 +3,7 @@
 use smallvec::smallvec;
 
 use super::{Arguments, Env, Evaluated, Evaluator, Fault};
+use crate::limits;
 use crate::policy::ir::{Decision, Rule, Subject};
 use crate::policy::value::Value;
 
@@ -86,6 +87,7 @@ impl<'p> Evaluator<'p> {
                 }
                 Subject::Pair(sides) => {
                     self.pairs(rule, sides, env, &mut broken)?;
+                    check_count(&broken)?;
                     continue;
                 }
                 Subject::Each(list, _) => self.value(list, env)?.items().to_vec(),
@@ -101,6 +103,7 @@ impl<'p> Evaluator<'p> {
                         rule,
                         locals: smallvec![subject],
                     });
+                    check_count(&broken)?;
                 }
             }
         }
@@ -146,6 +149,13 @@ impl<'p> Evaluator<'p> {
             None => then(env),
         }
     }
+}
+
+fn check_count(broken: &[Broken]) -> Evaluated<()> {
+    if broken.len() > limits::VIOLATIONS {
+        return Err(Fault::TooManyViolations);
+    }
+    Ok(())
 }
 
 impl Decided<'_> {

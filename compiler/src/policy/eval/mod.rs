@@ -54,6 +54,7 @@ pub(crate) enum Fault {
     /// A computed pattern of `glob` is not one.
     InvalidGlob,
     TooLarge,
+    TooManyViolations,
     OutOfFuel,
     NoAnswer,
     /// The positions of the decision and its invariant.
@@ -425,6 +426,10 @@ impl Fault {
             Fault::TooLarge => (
                 "it built a value of more than 16 MiB",
                 "build less text, or shorter lists",
+            ),
+            Fault::TooManyViolations => (
+                "its rules are broken more than 100,000 times, or by more than 32 MiB of items in all",
+                "give it fewer items, or make its rules narrower",
             ),
             Fault::OutOfFuel => (
                 "it takes too many operations",

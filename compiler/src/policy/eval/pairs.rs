@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Arguments, Broken, Env, Evaluated, Evaluator, Fault};
+use crate::limits;
 use crate::policy::ir::{Expr, Rule, Side};
 use crate::policy::value::Value;
 
@@ -53,6 +54,10 @@ impl<'p> Evaluator<'p> {
                             && env.with(a, |env| env.with(b, |env| self.applies(rule, env)))?
                         {
                             found.push(((i.min(j), i.max(j)), i, a, b));
+                        }
+                        // Each pair may be found from both of its sides.
+                        if found.len() > 2 * limits::VIOLATIONS {
+                            return Err(Fault::TooManyViolations);
                         }
                     }
                 }

@@ -113,6 +113,7 @@ fn list_codex_hooks(site: &Site, agent: &AgentSetup, folder: &Path, hook: &str) 
     nix::unistd::mkfifo(&pipe, Mode::S_IRUSR | Mode::S_IWUSR)
         .map_err(Into::into)
         .or_fail("create", &pipe)?;
+    #[expect(clippy::disallowed_methods, reason = "this one is meant to be a pipe")]
     let mut input = File::options()
         .read(true)
         .write(true)
@@ -208,7 +209,7 @@ fn gemini_command() -> String {
 
 /// Whether gemini asks the hook when it works in this folder.
 pub fn is_set_up_for_gemini(folder: &Path) -> bool {
-    let settings = fs::read_to_string(folder.join(GEMINI_SETTINGS)).unwrap_or_default();
+    let settings = files::read_text(&folder.join(GEMINI_SETTINGS)).unwrap_or_default();
     settings.contains(&json!(gemini_command()).to_string())
 }
 
@@ -219,7 +220,7 @@ pub fn set_up_for_gemini(folder: &Path) -> Result<Option<PathBuf>> {
         return Ok(None);
     }
     let path = folder.join(GEMINI_SETTINGS);
-    let text = match fs::read_to_string(&path) {
+    let text = match files::read_text(&path) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => String::new(),
         read => read.or_fail("read", &path)?,
     };

@@ -1,6 +1,5 @@
 //! Follows the file that an agent's standard output goes to, a line at a time, while it grows.
 
-use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
@@ -88,7 +87,7 @@ impl StreamReader {
 
     /// Output that cannot be read is treated as absent, so the stream counts as cut short.
     fn read(&mut self, stdout: &Path, most: u64) {
-        let Ok(mut file) = File::open(stdout) else {
+        let Ok(mut file) = files::open(stdout) else {
             return;
         };
         if file.seek(SeekFrom::Start(self.offset)).is_err() {

@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use super::worktree::Worktree;
 use super::{GitResult, uncommitted_paths, untracked_paths};
-use crate::encoding::sha256;
 use crate::files;
 
 const FILE: &str = "leftovers.json";
@@ -74,7 +73,7 @@ impl Worktree<'_> {
 
     /// Those that are still as they were left.
     pub fn leftovers(&self) -> Leftovers {
-        let noted = fs::read(self.notes.join(FILE)).unwrap_or_default();
+        let noted = files::read(&self.notes.join(FILE)).unwrap_or_default();
         let mut leftovers: Leftovers = serde_json::from_slice(&noted).unwrap_or_default();
         leftovers
             .0
@@ -103,6 +102,6 @@ impl Worktree<'_> {
         if !file.is_file() {
             return String::new();
         }
-        fs::read(file).map(sha256).unwrap_or_default()
+        files::hash(&file).unwrap_or_default()
     }
 }

@@ -1,12 +1,13 @@
 //! Builds a merged result inside a worktree. Nothing here touches the user's checkout or branch.
 
 use std::collections::HashSet;
-use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use super::command::git;
 use super::worktree::{Marker, Worktree};
 use super::{GitError, GitResult, is_ancestor, submodules, untracked_paths};
+use crate::files;
 
 /// The last line of a conflict in a merge that kittyc has begun, which names a commit by its whole id.
 const OWN_MARKER: &str = "^>>>>>>> [0-9a-f]{40}";
@@ -72,8 +73,10 @@ impl Worktree<'_> {
     }
 
     pub fn has_conflict_markers(&self, path: &Path) -> bool {
-        let text = fs::read(self.path.join(path)).unwrap_or_default();
-        let mut lines = text.split(|byte| *byte == b'\n');
+        let Ok(file) = files::open(&self.path.join(path)) else {
+            return false;
+        };
+        let mut lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
         lines.any(|line| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> "))
     }
 
@@ -242,7 +245,7 @@ impl Worktree<'_> {
             ])
         });
         let conflicts = self.unmerged_paths();
-        let noted = fs::write(self.notes.join(UPDATED_FILE), "");
+        let noted = files::write_scratch(&self.notes.join(UPDATED_FILE), "");
         let checked_out = submodules::check_out(&self.users.checkout, &self.path);
         // An error pauses the run, and the marker would then undo what a person puts right.
         self.unmark(Marker::Updating)?;

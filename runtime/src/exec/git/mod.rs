@@ -11,7 +11,6 @@ pub mod snapshots;
 mod submodules;
 pub mod worktree;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use kittyc_compiler::normalize;
@@ -36,27 +35,26 @@ impl Repository {
         folder.ancestors().find_map(Repository::at)
     }
 
-    /// The repository whose working tree starts at this very folder.
+    /// The repository whose working tree starts at this very folder. Some agents leave an empty `.git` behind,
+    /// and like git itself this passes over one.
     pub fn at(checkout: &Path) -> Option<Repository> {
         let mut git_dir = checkout.join(".git");
         let mut common_dir = git_dir.clone();
         if !git_dir.is_dir() {
             // In a linked worktree or a submodule, `.git` is a file that names the directory.
-            let link = fs::read_to_string(&git_dir).ok()?;
+            let link = files::read_text(&git_dir).ok()?;
             git_dir = normalize(&checkout.join(link.strip_prefix("gitdir:")?.trim()));
-            let to_common = fs::read_to_string(git_dir.join("commondir")).unwrap_or_default();
+            let to_common = files::read_text(&git_dir.join("commondir")).unwrap_or_default();
             common_dir = normalize(&git_dir.join(to_common.trim()));
+        }
+        if !git_dir.join("HEAD").exists() {
+            return None;
         }
         Some(Repository {
             checkout: checkout.to_owned(),
             git_dir,
             common_dir,
         })
-    }
-
-    /// False for the empty `.git` that some sandboxes leave behind, in which git itself does nothing.
-    pub fn is_initialized(&self) -> bool {
-        self.git_dir.join("HEAD").exists()
     }
 
     /// Where a folder of a linked worktree is in the main checkout. None in any other working tree.
@@ -70,7 +68,7 @@ impl Repository {
 
     /// None if HEAD is detached.
     pub fn branch(&self) -> Option<String> {
-        let head = fs::read_to_string(self.git_dir.join("HEAD")).ok()?;
+        let head = files::read_text(&self.git_dir.join("HEAD")).ok()?;
         match head.trim().strip_prefix("ref: refs/heads/")? {
             // With the reftable format, the file holds only this placeholder.
             ".invalid" => run(
@@ -153,6 +151,20 @@ pub fn has_identity(folder: &Path) -> bool {
         .all(|role| run(folder, &["var", role]).is_ok())
 }
 
+pub fn remotes(folder: &Path) -> Vec<String> {
+    let listed = run(folder, &["remote"]).unwrap_or_default();
+    listed.lines().map(str::to_owned).collect()
+}
+
+pub fn remote_address(folder: &Path, remote: &str) -> Option<String> {
+    run(folder, &["remote", "get-url", remote]).ok()
+}
+
+/// Whether git's configuration has a key that matches this regular expression.
+pub fn has_setting(folder: &Path, pattern: &str) -> bool {
+    run(folder, &["config", "--get-regexp", pattern]).is_ok()
+}
+
 pub fn is_ignored(folder: &Path) -> bool {
     run(folder, &["check-ignore", "--quiet", "."]).is_ok()
 }
@@ -179,6 +191,21 @@ pub fn uncommitted_paths(checkout: &Path) -> GitResult<Vec<PathBuf>> {
 fn untracked_paths(checkout: &Path) -> GitResult<Vec<PathBuf>> {
     git(checkout)
         .args(["ls-files", "-z", "--others", "--exclude-standard"])
+        .paths()
+}
+
+/// The files below a folder that git does not ignore and that match one of these globs. They are named from that folder.
+pub fn paths_matching(folder: &Path, globs: &[String]) -> GitResult<Vec<PathBuf>> {
+    git(folder)
+        .args([
+            "ls-files",
+            "-z",
+            "--cached",
+            "--others",
+            "--exclude-standard",
+            "--",
+        ])
+        .args(globs.iter().map(|glob| format!(":(glob){glob}")))
         .paths()
 }
 

@@ -14,6 +14,7 @@ use kittyc_engine::facts::FileStatus;
 use super::command::{Git, fields, git, path_of};
 use super::{GitError, GitResult, Repository};
 use crate::encoding::sha256;
+use crate::files;
 
 /// Past these, a working tree has too much that is neither committed nor ignored to be copied for each step.
 pub const MOST_FILES: usize = 50_000;
@@ -89,7 +90,7 @@ impl Snapshots<'_> {
         stale.extend(self.differing_from_index()?);
         stale.retain(|path| !(self.is_left_out)(path));
         // Nothing has changed before most steps, and writing a large tree takes time even then.
-        let noted_tree = fs::read_to_string(self.tree_note()).unwrap_or_default();
+        let noted_tree = files::read_text(&self.tree_note()).unwrap_or_default();
         if stale.is_empty() && !noted_tree.is_empty() {
             return Ok(noted_tree);
         }
@@ -97,7 +98,7 @@ impl Snapshots<'_> {
         self.update_index(&stale)?;
         let tree = self.git().args(["write-tree", "--missing-ok"]).text()?;
         let draft = self.index().with_extension("tree-draft");
-        fs::write(&draft, &tree)?;
+        files::write_scratch(&draft, &tree)?;
         fs::rename(draft, self.tree_note())?;
         Ok(tree)
     }
@@ -169,12 +170,9 @@ impl Snapshots<'_> {
         }
         let draft = index.with_extension("new");
         let written_at = fs::metadata(&users_index)?.modified()?;
-        fs::copy(&users_index, &draft)?;
+        files::copy(&users_index, &draft)?;
         // git reads again each file that is as new as its index, so the copy must not look newer.
-        File::options()
-            .write(true)
-            .open(&draft)?
-            .set_modified(written_at)?;
+        files::open_with(File::options().write(true), &draft)?.set_modified(written_at)?;
         Ok(fs::rename(draft, index)?)
     }
 

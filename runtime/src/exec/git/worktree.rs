@@ -42,7 +42,7 @@ pub struct Worktree<'a> {
 impl Worktree<'_> {
     /// None if its folder or its link to the repository is gone.
     pub fn repository(&self) -> Option<Repository> {
-        Repository::at(&self.path).filter(Repository::is_initialized)
+        Repository::at(&self.path)
     }
 
     /// The words for the branch that it is merged into.
@@ -102,7 +102,7 @@ impl Worktree<'_> {
     /// This is on disk when it returns, since a marker that came back could cost work.
     pub fn unmark(&self, marker: Marker) -> GitResult<()> {
         fs::remove_file(self.marker_file(marker))?;
-        Ok(fs::File::open(&self.notes)?.sync_all()?)
+        Ok(files::sync(&self.notes)?)
     }
 
     /// Runs a command that changes the repository. Ctrl-C stops it.

@@ -35,6 +35,8 @@ pub struct Journal<'p> {
     copy_state: CopyState,
     /// The branch that has been noted beside the copy.
     noted_branch: Option<String>,
+    /// The files whose last rows may not be on disk yet.
+    unsynced: Vec<PathBuf>,
     /// What writing has had to do, or could not do.
     write_warnings: Vec<Diagnostic>,
 }
@@ -59,9 +61,10 @@ enum CopyState {
 }
 
 /// How far someone has read a journal's events.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct ReadMark {
     generation: u64,
+    bytes: u64,
     events: usize,
 }
 
@@ -111,6 +114,7 @@ impl<'p> Journal<'p> {
             copies: None,
             copy_state: CopyState::NeedsRewrite,
             noted_branch: None,
+            unsynced: vec![],
             write_warnings: vec![],
         };
         journal.catch_up()?;
@@ -132,6 +136,7 @@ impl<'p> Journal<'p> {
     pub fn read_mark(&self) -> ReadMark {
         ReadMark {
             generation: self.generation,
+            bytes: self.position.offset,
             events: self.chain().in_order().len(),
         }
     }
@@ -204,10 +209,7 @@ impl<'p> Journal<'p> {
         }
         self.read_new_rows(file)?;
         self.consult_copies()?;
-        self.contents.lanes.index_new_moves();
-        if self.contents.chain.put_in_order() {
-            self.generation += 1;
-        }
+        self.index_new_rows();
         if last_head.is_some_and(|head| !self.chain().has(&head)) {
             return Err(self.lost_events("it was rewritten just now").into());
         }
@@ -215,6 +217,23 @@ impl<'p> Journal<'p> {
             self.run_id = Some(head.run_id.clone());
         }
         Ok(())
+    }
+
+    /// Takes in the lines that have just been appended, without reading them back. If git has replaced the file
+    /// meanwhile, the next `catch_up` finds that.
+    fn read_own_lines(&mut self, lines: &[u8]) -> Result<()> {
+        row::scan(lines, &self.path, &mut self.position, |row| {
+            self.contents.read(row)
+        })?;
+        self.index_new_rows();
+        Ok(())
+    }
+
+    fn index_new_rows(&mut self) {
+        self.contents.lanes.index_new_moves();
+        if self.contents.chain.put_in_order() {
+            self.generation += 1;
+        }
     }
 
     fn start_over(&mut self, path: PathBuf) {
@@ -378,7 +397,7 @@ impl<'p> Journal<'p> {
 }
 
 fn open_if_present(path: &Path) -> Result<Option<File>> {
-    match File::open(path) {
+    match files::open(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         opened => opened.map(Some).or_fail("read", path),
     }

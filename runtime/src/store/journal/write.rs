@@ -1,8 +1,8 @@
 //! Appending to a log: under its lock, to the write-ahead copy first, and on disk before anyone acts.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::io::{ErrorKind, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use kittyc_compiler::{Code, Diagnostic, limits};
@@ -10,6 +10,7 @@ use kittyc_compiler::{Code, Diagnostic, limits};
 use super::{CopyState, Journal};
 use crate::error::OrFail;
 use crate::exec::git;
+use crate::files::Durable;
 use crate::store::Batch;
 use crate::{Error, Result, clock, files};
 
@@ -37,7 +38,8 @@ impl Journal<'_> {
             return Err(too_long.into());
         }
         if !batch.lines.is_empty() {
-            self.write(batch.run_id.as_deref(), batch.lines.concat().as_bytes())?;
+            let lines = batch.lines.concat();
+            self.write(batch.run_id.as_deref(), lines.as_bytes(), batch.durable)?;
         }
         Ok(chosen)
     }
@@ -56,7 +58,7 @@ impl Journal<'_> {
         self.catch_up()?;
         let run_id = self.run_id.clone();
         let no_new_lines = b"";
-        self.write(run_id.as_deref(), no_new_lines)
+        self.write(run_id.as_deref(), no_new_lines, Durable::Now)
     }
 
     /// Moves after a run's end are no part of it, and belong to the branch that they are made on.
@@ -95,12 +97,17 @@ impl Journal<'_> {
         })
     }
 
-    fn write(&mut self, run_id: Option<&str>, lines: &[u8]) -> Result<()> {
+    fn write(&mut self, run_id: Option<&str>, lines: &[u8], durable: Durable) -> Result<()> {
+        let is_plain_append = self.file.is_some()
+            && self.run_id.as_deref() == run_id
+            && !self.position.is_torn
+            && self.erased_lines().is_empty()
+            && !self.position.lacks_line_break();
         if self.position.is_torn {
             self.move_torn_line_aside()?;
         }
-        let copy = self.write_ahead(run_id, lines)?;
-        if let Err(error) = self.write_file(lines) {
+        let copy = self.write_ahead(run_id, lines, durable)?;
+        if let Err(error) = self.write_file(lines, durable) {
             // A write that fails leaves the log as it was, so its rows must not come back from the copy.
             if let Some(copy) = copy {
                 files::drop_tail(&copy, lines.len());
@@ -111,12 +118,20 @@ impl Journal<'_> {
             self.copy_state = CopyState::Same;
         }
         self.commit_if_coordinated();
-        // What is on disk is the truth, even for the one who wrote it.
-        self.catch_up()
+        if is_plain_append {
+            self.read_own_lines(lines)
+        } else {
+            self.catch_up()
+        }
     }
 
     /// Makes the run's copy hold the whole log and the new lines. Returns its path, if the run has one.
-    fn write_ahead(&mut self, run_id: Option<&str>, lines: &[u8]) -> Result<Option<PathBuf>> {
+    fn write_ahead(
+        &mut self,
+        run_id: Option<&str>,
+        lines: &[u8],
+        durable: Durable,
+    ) -> Result<Option<PathBuf>> {
         let (Some(copies), Some(run_id)) = (&self.copies, run_id) else {
             return Ok(None);
         };
@@ -131,7 +146,7 @@ impl Journal<'_> {
         }
         let path = copies.path(run_id);
         if self.copy_state == CopyState::Same {
-            files::append_durably(&path, lines)?;
+            self.append_to(&path, lines, durable)?;
         } else {
             files::write_atomically(&path, self.whole_log_with(lines)?)?;
         }
@@ -142,7 +157,7 @@ impl Journal<'_> {
         Ok([&self.bytes_read()?, self.erased_lines(), lines].concat())
     }
 
-    fn write_file(&mut self, lines: &[u8]) -> Result<()> {
+    fn write_file(&mut self, lines: &[u8], durable: Durable) -> Result<()> {
         if !self.erased_lines().is_empty() {
             return self.write_with_erased_rows(lines);
         }
@@ -152,11 +167,33 @@ impl Journal<'_> {
         if self.copy_state == CopyState::Displaced {
             self.warn(self.displaced_warning());
         }
+        let path = self.path.clone();
         if self.position.lacks_line_break() {
-            files::append_durably(&self.path, &[b"\n", lines].concat())
+            self.append_to(&path, &[b"\n", lines].concat(), durable)
         } else {
-            files::append_durably(&self.path, lines)
+            self.append_to(&path, lines, durable)
         }
+    }
+
+    fn append_to(&mut self, path: &Path, lines: &[u8], durable: Durable) -> Result<()> {
+        files::append(path, lines, durable)?;
+        self.unsynced.retain(|unsynced| unsynced != path);
+        if durable == Durable::Later {
+            self.unsynced.push(path.to_owned());
+        }
+        Ok(())
+    }
+
+    /// Puts on disk the rows of any batch that was to be synced later.
+    pub fn sync(&mut self) -> Result<()> {
+        for path in std::mem::take(&mut self.unsynced) {
+            match files::sync(&path) {
+                // A step may have removed the log, and the next write deals with that.
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                synced => synced.or_fail("write", &path)?,
+            }
+        }
+        Ok(())
     }
 
     /// The file is replaced and not appended to, since git may still be writing the one that is there.
@@ -191,10 +228,7 @@ impl Journal<'_> {
 
     fn move_torn_line_aside(&mut self) -> Result<()> {
         let path = &self.path;
-        let mut file = File::options()
-            .read(true)
-            .write(true)
-            .open(path)
+        let mut file = files::open_with(File::options().read(true).write(true), path)
             .or_fail("write", path)?;
         let mut torn = Vec::new();
         file.seek(SeekFrom::Start(self.position.offset))

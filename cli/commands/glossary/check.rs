@@ -1,0 +1,215 @@
+//! `glossary check`: the conflicts in the files that are named.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use kittyc_compiler::{Code, Diagnostic, Source, counted, limits};
+use kittyc_runtime::glossary::{self, Conflict, Hints, Lexicon};
+use kittyc_runtime::service::open_context;
+use kittyc_runtime::{Error, Project, Result, quoted};
+use serde_json::{Value, json};
+
+use super::lexicon;
+use crate::console::Console;
+use crate::named_file;
+use crate::watcher::Watcher;
+
+const MOST_CARETS: usize = 40;
+/// Of the conflicts that `--json` lists, each with its place.
+const MOST_JSON_ROWS: usize = 100_000;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Which conflicts fail the check
+    #[arg(long, value_parser = ["off", "medium", "max"])]
+    strictness: Option<String>,
+    /// Treat the text as a critical step's
+    #[arg(long)]
+    critical: bool,
+    /// Also list words that look like terms and are in no glossary
+    #[arg(long)]
+    candidates: bool,
+}
+
+/// What `glossary check` has found so far.
+#[derive(Default)]
+struct Findings {
+    count: usize,
+    conflicts: Vec<Value>,
+    candidates: Vec<Value>,
+    is_blocked: bool,
+}
+
+pub fn run(args: &Args, console: &Console, project: &Project) -> Result<()> {
+    // A file of a project in a subfolder goes by that project's glossary.
+    let mut files_by_root = BTreeMap::<PathBuf, Vec<&Path>>::new();
+    for file in &args.files {
+        let own_root = Project::find(file)?.root;
+        let is_below = own_root.starts_with(&project.root) && own_root.join(".kittify").is_dir();
+        let root = if is_below {
+            own_root
+        } else {
+            project.root.clone()
+        };
+        files_by_root.entry(root).or_default().push(file);
+    }
+    let mut findings = Findings::default();
+    for (root, files) in files_by_root {
+        check_in_project(args, console, &Project::find(&root)?, &files, &mut findings)?;
+    }
+    console.say(format!(
+        "{} in {}.",
+        counted(findings.count, "conflict"),
+        counted(args.files.len(), "file")
+    ));
+    console.add(json!({
+        "conflicts": findings.conflicts,
+        "candidates": findings.candidates,
+        "blocked": findings.is_blocked,
+    }));
+    if findings.is_blocked {
+        console.exit_with(Code::GlossaryBlocked.exit_status());
+    }
+    Ok(())
+}
+
+fn check_in_project(
+    args: &Args,
+    console: &Console,
+    project: &Project,
+    files: &[&Path],
+    findings: &mut Findings,
+) -> Result<()> {
+    let lexicon = lexicon(console, project)?;
+    let watcher = Watcher::new(console);
+    let context = open_context(project, &watcher, None)?;
+    let hints = Hints {
+        step: None,
+        strictness: args.strictness.as_deref(),
+        critical: args.critical,
+        wants_candidates: args.candidates,
+    };
+    for file in files {
+        let source = read_text(file)?;
+        if Lexicon::is_glossary_file(source.path()) {
+            continue;
+        }
+        let assessment = glossary::assess(&context, &lexicon, source.text(), &hints)?;
+        findings.is_blocked |= assessment.blocked;
+        for conflict in &assessment.conflicts {
+            findings.count += conflict.places.len();
+            console.report([diagnostic(conflict, &source, &lexicon)]);
+        }
+        // A person is shown the carets instead.
+        if !console.is_human() {
+            if findings.count > MOST_JSON_ROWS {
+                return Err(too_many_rows());
+            }
+            findings
+                .conflicts
+                .extend(occurrences(&assessment.conflicts, &source));
+        }
+        for candidate in &assessment.candidates {
+            let (line, column) = source.position(candidate.range.start);
+            console.say(format!(
+                "{}:{line}:{column}: `{}` is in no glossary ({})",
+                file.display(),
+                candidate.term,
+                candidate.method
+            ));
+            findings.candidates.push(json!({
+                "term": candidate.term,
+                "method": candidate.method,
+                "confidence": candidate.confidence,
+                "file": source.path(),
+                "line": line,
+                "column": column,
+            }));
+        }
+    }
+    Ok(())
+}
+
+/// A byte that is not UTF-8 is no part of any term.
+fn read_text(file: &Path) -> Result<Arc<Source>> {
+    let bytes = named_file::read(file)?;
+    if bytes.contains(&0) {
+        return Err(Error::new(
+            Code::FileUnreadable,
+            format!(
+                "cannot read `{}`, which is binary or UTF-16",
+                file.display()
+            ),
+            "if it is text, save it as UTF-8",
+        ));
+    }
+    let path = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
+    Ok(Source::new(
+        path,
+        String::from_utf8_lossy(&bytes).into_owned(),
+    ))
+}
+
+fn too_many_rows() -> Error {
+    let message =
+        "these files have more than 100,000 conflicts, which is too many to list".to_owned();
+    limits::exceeded(message, "glossary_conflicts", MOST_JSON_ROWS)
+        .help("check fewer files at a time, or leave out `--json` for one message about each term")
+        .into()
+}
+
+/// A JSON row for each place of each conflict, in the order of the text.
+fn occurrences(conflicts: &[Conflict], source: &Source) -> Vec<Value> {
+    let mut places = Vec::new();
+    for conflict in conflicts {
+        places.extend(conflict.places.iter().map(|place| (place.start, conflict)));
+    }
+    places.sort_by_key(|(start, _)| *start);
+    let positions = source.positions(places.iter().map(|(start, _)| *start));
+    let mut rows = Vec::new();
+    for ((line, column), (_, conflict)) in positions.zip(&places) {
+        rows.push(json!({
+            "term": conflict.term,
+            "conflict_type": conflict.conflict_type(),
+            "severity": conflict.severity(),
+            "file": source.path(),
+            "line": line,
+            "column": column,
+        }));
+    }
+    rows
+}
+
+fn diagnostic(conflict: &Conflict, source: &Arc<Source>, lexicon: &Lexicon) -> Diagnostic {
+    let term = &conflict.term;
+    let code = if conflict.blocks {
+        Code::GlossaryBlocked
+    } else {
+        Code::GlossaryConflict
+    };
+    let mut found = Diagnostic::new(code, conflict.describe(lexicon)).detail("term", term);
+    for place in conflict.places.iter().take(MOST_CARETS) {
+        found = found.at(source.span(place.clone()), "");
+    }
+    if conflict.places.len() > MOST_CARETS {
+        found = found.note(format!(
+            "it is used {} times in this file",
+            conflict.places.len()
+        ));
+    }
+    let senses = lexicon.senses(term);
+    for (number, sense) in (1..).zip(senses) {
+        found = found.note(format!("{number}. [{}] {}", sense.scope, sense.definition));
+    }
+    if let Some(citation) = &conflict.refused_by {
+        found = citation.add_to(found);
+    }
+    if senses.len() > 1 {
+        let command = format!("kittyc glossary resolve {} NUMBER", quoted(term));
+        found = found.help(format!("use a clearer word, or settle it: `{command}`"));
+    }
+    found
+}

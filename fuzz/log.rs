@@ -6,16 +6,16 @@ use std::sync::LazyLock;
 
 use kittyc_runtime::{MissionFolder, Project, look, status};
 
-static SCRATCH: LazyLock<(tempfile::TempDir, Project, MissionFolder)> = LazyLock::new(|| {
-    let scratch = tempfile::tempdir().unwrap();
-    std::fs::create_dir_all(scratch.path().join("kitty-specs/demo")).unwrap();
-    let project = Project::find(scratch.path()).unwrap();
+static SCRATCH: LazyLock<(Project, MissionFolder)> = LazyLock::new(|| {
+    let scratch = kittyc_fuzz::scratch_folder();
+    std::fs::create_dir_all(scratch.join("kitty-specs/demo")).unwrap();
+    let project = Project::find(scratch).unwrap();
     let folder = MissionFolder::select(&project, Some("demo")).unwrap();
-    (scratch, project, folder)
+    (project, folder)
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let (_, project, folder) = &*SCRATCH;
+    let (project, folder) = &*SCRATCH;
     std::fs::write(folder.log(), bytes).unwrap();
     if status(project, folder).is_ok_and(|status| status.run.is_some()) {
         let _ = look(project, folder);

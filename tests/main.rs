@@ -16,7 +16,6 @@ mod flow;
 mod gate;
 mod gate_scope;
 mod git_erasure;
-mod github_issues;
 mod glossary;
 mod glossary_sources;
 mod hooks;

@@ -398,7 +398,9 @@ fn progress_counts_files_and_weighs_the_logged_packages() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_lock_file_that_its_holder_deleted_is_opened_again() {
-    let project = with_packages().in_git().file(".git/spec-kitty-locks/demo.status.lock", "");
+    let project = with_packages()
+        .in_git()
+        .file(".git/spec-kitty-locks/demo.status.lock", "");
     let path = project.root.join(".git/spec-kitty-locks/demo.status.lock");
     let first_holder = File::open(&path).unwrap();
     first_holder.lock().unwrap();

@@ -164,6 +164,49 @@ fn findings_go_to_github_when_configured() {
     assert!(!project.has(".kittify/findings"));
 }
 
+/// Runs the mission in a fork, with a `gh` that notes how it is called and then asks for a login.
+fn calls_of_gh_in_a_fork(set_up: &str) -> (String, String) {
+    let gh = "#!/bin/sh\necho \"$* $CLICOLOR_FORCE$GH_FORCE_TTY\" > calls\necho 'please run gh auth login' >&2; exit 4\n";
+    let project = with_findings(&json!([bugfix("agent.sh")])).file("bin/gh", gh);
+    project.append(".kittify/kittyc.yaml", "findings: {file_to: github}\n");
+    project.expect(0, "chmod +x bin/gh && git init -q");
+    project.expect(0, "git remote add origin git@example.com:fork/shop.git");
+    project.expect(
+        0,
+        "git remote add upstream https://example.com/team/shop.git",
+    );
+    let forced_colour = "CLICOLOR_FORCE=1 GH_FORCE_TTY=1 NO_COLOR=1";
+    let said = project.expect(
+        0,
+        &format!("{set_up}; {forced_colour} PATH=$PWD/bin:$PATH {RUN}"),
+    );
+    (project.read("calls"), said)
+}
+
+#[test]
+fn the_findings_of_a_fork_go_to_the_fork_and_a_failure_of_gh_gives_its_cause() {
+    let (calls, said) = calls_of_gh_in_a_fork("true");
+    assert_eq!(
+        calls,
+        "issue list --state open --limit 1000000 --json number,body --repo example.com/fork/shop \n"
+    );
+    assert!(said.contains("please run gh auth login"), "{said}");
+}
+
+#[test]
+fn a_repository_that_the_user_has_chosen_for_gh_holds() {
+    for choice in [
+        "git config remote.upstream.gh-resolved base",
+        "export GH_REPO=team/shop",
+    ] {
+        let (calls, _) = calls_of_gh_in_a_fork(choice);
+        assert!(
+            calls.starts_with("issue list") && !calls.contains("--repo"),
+            "{calls}"
+        );
+    }
+}
+
 #[test]
 fn all_nine_kinds_apply_once_and_take_effect() {
     let artifact = |kind: &str| json!({"kind": format!("synthesize_{kind}"), "artifact_id": "x", "body": format!("The {kind}.\n"), "scope": {"actions": ["a"]}});

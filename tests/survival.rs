@@ -1,4 +1,4 @@
-//! Crashes, cut logs, failed writes, crowds and merges. `KITTYC_KILLS=1000` makes the first of these longer.
+//! Crashes, cut logs, failed writes, crowds and merges. `KITTYC_KILLS=1000` repeats each kill and full disk 250 times.
 
 use std::time::{Duration, Instant};
 
@@ -9,8 +9,25 @@ use crate::project::{LOG, Project, RUN};
 use crate::retrospective::{edge, with_proposals};
 use crate::workspaces;
 
-/// Kills the command at a seeded moment of its usual duration, then lets `finish` show what is left.
-fn kill_at_random(template: &Project, arguments: &str, finish: impl Fn(&Project) -> String) {
+/// What goes wrong while a command runs.
+#[derive(Clone, Copy)]
+enum Mishap {
+    /// At a seeded moment of its usual duration.
+    Kill,
+    /// No file may grow past a seeded part of the log's usual length.
+    FullDisk,
+}
+
+/// Runs the command into a mishap again and again, and lets `finish` show what is left each time.
+fn survive(
+    mishap: Mishap,
+    template: &Project,
+    arguments: &str,
+    finish: impl Fn(&Project) -> String,
+) {
+    /// The unit of `ulimit -f` in `sh`.
+    const BLOCK_BYTES: f64 = 512.0;
+
     let copy = || {
         let copy = Project::new();
         copy.expect(0, &format!("cp -R '{}'/. .", template.root.display()));
@@ -19,14 +36,25 @@ fn kill_at_random(template: &Project, arguments: &str, finish: impl Fn(&Project)
     let undisturbed = copy();
     let start = Instant::now();
     assert!(undisturbed.spawn(arguments).wait().unwrap().success());
-    let usual = start.elapsed();
+    let usual_duration = start.elapsed();
+    let usual_blocks = undisturbed.read(LOG).len() as f64 / BLOCK_BYTES;
     let expected = finish(&undisturbed);
     let kills = std::env::var("KITTYC_KILLS").map_or(40, |kills| kills.parse().unwrap()) / 4;
     for seed in 0..kills {
         let project = copy();
-        let mut child = project.spawn(arguments);
-        std::thread::sleep(usual.mul_f64(fastrand::Rng::with_seed(seed).f64()));
-        child.kill().and_then(|()| child.wait()).unwrap();
+        let share = fastrand::Rng::with_seed(seed).f64();
+        match mishap {
+            Mishap::Kill => {
+                let mut child = project.spawn(arguments);
+                std::thread::sleep(usual_duration.mul_f64(share));
+                child.kill().and_then(|()| child.wait()).unwrap();
+            }
+            Mishap::FullDisk => {
+                let blocks = (usual_blocks * share).floor();
+                let ran = project.sh(&format!("ulimit -f {blocks}; kittyc {arguments}"));
+                assert!(!ran.text.contains("panicked"), "seed {seed}: {}", ran.text);
+            }
+        }
         let written = project.read(LOG);
         project.json(0, "status");
         assert_eq!(finish(&project), expected, "seed {seed}");
@@ -49,13 +77,22 @@ fn kill_at_random(template: &Project, arguments: &str, finish: impl Fn(&Project)
 
 #[test]
 fn a_killed_isolated_run_loses_no_work_and_merges_nothing_twice() {
+    isolated_run_survives(Mishap::Kill);
+}
+
+#[test]
+fn an_isolated_run_on_a_full_disk_loses_no_work_and_merges_nothing_twice() {
+    isolated_run_survives(Mishap::FullDisk);
+}
+
+fn isolated_run_survives(mishap: Mishap) {
     // Each attempt leaves a file of its own and notes that outside git. A package adds its line to `list` once, which
     // makes the first two conflict if they start from the same commit.
     let implement = r#"
         touch $wp.$$ && echo $wp.$$ >> "$KITTYC_PROJECT_ROOT/../made"
         { grep -v '^[<=>]' list; echo $wp; } | sort -u > "$HOME.$wp" && mv "$HOME.$wp" list"#;
     let template = workspaces::planned(&["", "", "WP01"], implement);
-    kill_at_random(&template, workspaces::SOFTWARE_DEV, |project| {
+    survive(mishap, &template, workspaces::SOFTWARE_DEV, |project| {
         let has_started = project.read(LOG).contains("MissionRunStarted");
         let go_on = if has_started {
             "resume --mission demo"
@@ -89,61 +126,85 @@ fn a_killed_run_repeats_no_finished_or_once_step() {
         step("d", ", depends_on: [b, c], verify: 'true'"),
     ];
     let template = Project::with_steps(&steps.each_ref().map(String::as_str), "max_parallel: 2");
-    kill_at_random(&template, "run mission.yaml --mission demo", |project| {
-        let count = |id: &str| {
-            project
-                .read("ran")
-                .lines()
-                .filter(|line| *line == id)
-                .count()
-        };
-        let finished: Vec<&str> = ["a", "b", "c", "d"]
-            .into_iter()
-            .filter(|id| project.has(LOG) && project.steps()[id]["state"] == "done")
-            .collect();
-        let is_paused = project.sh(RUN).status == 3;
-        assert!(finished.iter().all(|id| count(id) == 1) && count("b") <= 1);
-        project.expect(
-            0,
-            if is_paused {
-                "kittyc resume --rerun b"
-            } else {
-                RUN
-            },
-        );
-        project.expect(0, "kittyc replay --check >/dev/null; sort -u ran; kittyc status; kittyc retrospect summary | head -n 4")
-    });
+    survive(
+        Mishap::Kill,
+        &template,
+        "run mission.yaml --mission demo",
+        |project| {
+            let count = |id: &str| {
+                project
+                    .read("ran")
+                    .lines()
+                    .filter(|line| *line == id)
+                    .count()
+            };
+            let finished: Vec<&str> = ["a", "b", "c", "d"]
+                .into_iter()
+                .filter(|id| project.has(LOG) && project.steps()[id]["state"] == "done")
+                .collect();
+            let is_paused = project.sh(RUN).status == 3;
+            assert!(finished.iter().all(|id| count(id) == 1) && count("b") <= 1);
+            project.expect(
+                0,
+                if is_paused {
+                    "kittyc resume --rerun b"
+                } else {
+                    RUN
+                },
+            );
+            project.expect(0, "kittyc replay --check >/dev/null; sort -u ran; kittyc status; kittyc retrospect summary | head -n 4")
+        },
+    );
 }
 
 #[test]
-fn a_run_killed_in_an_item_or_a_round_ends_with_the_same_result() {
+fn a_run_killed_in_an_item_a_round_or_a_call_ends_with_the_same_result() {
+    run_of_items_rounds_and_a_call_survives(Mishap::Kill);
+}
+
+#[test]
+fn a_run_of_items_rounds_and_a_call_on_a_full_disk_ends_with_the_same_result() {
+    run_of_items_rounds_and_a_call_survives(Mishap::FullDisk);
+}
+
+fn run_of_items_rounds_and_a_call_survives(mishap: Mishap) {
     const RUN_IT: &str = "run . --mission demo --input issue=Wrong --jobs 2";
-    kill_at_random(&Project::copy_of("tests/fix-issue"), RUN_IT, |project| {
-        project.expect(0, &format!("kittyc {RUN_IT}"));
-        let steps = project.steps();
-        let states = steps
-            .as_object()
-            .unwrap()
-            .iter()
-            .map(|(id, step)| format!("{id} {}\n", step["state"]));
-        String::from_iter(states)
-            + &project.expect(
-                0,
-                "kittyc replay --check >/dev/null && cat db.state *.linted",
-            )
-    });
+    survive(
+        mishap,
+        &Project::copy_of("tests/fix-issue"),
+        RUN_IT,
+        |project| {
+            project.expect(0, &format!("kittyc {RUN_IT}"));
+            let steps = project.steps();
+            let states = steps
+                .as_object()
+                .unwrap()
+                .iter()
+                .map(|(id, step)| format!("{id} {}\n", step["state"]));
+            String::from_iter(states)
+                + &project.expect(
+                    0,
+                    "kittyc replay --check >/dev/null && cat db.state *.linted",
+                )
+        },
+    );
 }
 
 #[test]
 fn a_killed_move_has_happened_or_has_not() {
-    kill_at_random(&with_packages(), "move WP01 --to claimed", |project| {
-        project.sh("kittyc move WP01 --to claimed");
-        format!(
-            "{} after {} rows",
-            lane(project, "WP01"),
-            project.rows().len()
-        )
-    });
+    survive(
+        Mishap::Kill,
+        &with_packages(),
+        "move WP01 --to claimed",
+        |project| {
+            project.sh("kittyc move WP01 --to claimed");
+            format!(
+                "{} after {} rows",
+                lane(project, "WP01"),
+                project.rows().len()
+            )
+        },
+    );
 }
 
 #[test]
@@ -154,9 +215,14 @@ fn a_killed_resolution_can_be_given_again() {
     )
     .agent("cat > prompt");
     template.expect(3, RUN);
-    kill_at_random(&template, "glossary resolve lane column", |project| {
-        project.expect(0, "{ kittyc resume || kittyc glossary resolve lane column && kittyc resume; } >/dev/null 2>&1; cat prompt")
-    });
+    survive(
+        Mishap::Kill,
+        &template,
+        "glossary resolve lane column",
+        |project| {
+            project.expect(0, "{ kittyc resume || kittyc glossary resolve lane column && kittyc resume; } >/dev/null 2>&1; cat prompt")
+        },
+    );
 }
 
 #[test]
@@ -166,20 +232,25 @@ fn a_killed_synthesis_is_all_or_nothing() {
     let template = with_proposals(
         &json!([directive("one"), directive("two"), {"kind": "add_edge", "edge": edge("tactic:a")}]),
     );
-    kill_at_random(&template, "retrospect synthesize --apply", |project| {
-        let applied =
-            project.json(0, "retrospect summary")["summary"]["proposal_acceptance"]["applied"]
-                .as_u64()
-                .unwrap();
-        let written = [
-            "doctrine/directive/one.md",
-            "doctrine/directive/two.md",
-            "drg/edges.yaml",
-        ]
-        .map(|file| project.has(&format!(".kittify/{file}")));
-        assert_eq!((applied % 3, written), (0, [applied == 3; 3]));
-        project.expect(0, &format!("kittyc retrospect synthesize --apply >/dev/null; cat .kittify/drg/edges.yaml; grep -c proposal.applied {LOG}"))
-    });
+    survive(
+        Mishap::Kill,
+        &template,
+        "retrospect synthesize --apply",
+        |project| {
+            let applied =
+                project.json(0, "retrospect summary")["summary"]["proposal_acceptance"]["applied"]
+                    .as_u64()
+                    .unwrap();
+            let written = [
+                "doctrine/directive/one.md",
+                "doctrine/directive/two.md",
+                "drg/edges.yaml",
+            ]
+            .map(|file| project.has(&format!(".kittify/{file}")));
+            assert_eq!((applied % 3, written), (0, [applied == 3; 3]));
+            project.expect(0, &format!("kittyc retrospect synthesize --apply >/dev/null; cat .kittify/drg/edges.yaml; grep -c proposal.applied {LOG}"))
+        },
+    );
 }
 
 #[test]

@@ -44,9 +44,9 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
 fn read_input(file: Option<&Path>) -> Result<Value> {
     let name = file.unwrap_or(Path::new(named_file::STDIN_NAME));
     let bytes = match file.filter(|file| *file != Path::new("-")) {
-        Some(file) => named_file::read(file)?,
+        Some(file) => named_file::read(file, limits::FILE_BYTES)?,
         None if std::io::stdin().is_terminal() => vec![],
-        None => named_file::read_stdin()?,
+        None => named_file::read_stdin(limits::FILE_BYTES)?,
     };
     let text = String::from_utf8(bytes).map_err(|error| {
         Error::new(
@@ -55,7 +55,7 @@ fn read_input(file: Option<&Path>) -> Result<Value> {
             "give a JSON object in UTF-8",
         )
     })?;
-    if limits::has_too_many_values(&text) {
+    if limits::has_too_many_values(text.as_bytes()) {
         let message = "the input has more than 1,000,000 values".to_owned();
         let too_many = limits::exceeded(message, "json_values", limits::JSON_VALUES);
         return Err(too_many.help("evaluate it in parts").into());

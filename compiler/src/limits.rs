@@ -57,13 +57,13 @@ pub(crate) fn is_full(listed: &[Diagnostic]) -> bool {
 
 /// Whether JSON has more than `JSON_VALUES` values, by a count of its commas and brackets outside strings.
 #[doc(hidden)]
-pub fn has_too_many_values(json: &str) -> bool {
+pub fn has_too_many_values(json: &[u8]) -> bool {
     if json.len() <= JSON_VALUES {
         return false;
     }
     let mut values = 1;
     let mut is_in_string = false;
-    let mut bytes = json.bytes();
+    let mut bytes = json.iter();
     while let Some(byte) = bytes.next() {
         match byte {
             b'\\' => _ = bytes.next(),

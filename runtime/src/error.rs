@@ -44,8 +44,15 @@ impl Error {
 
     /// `action` is a verb, as in "cannot read FILE".
     pub fn io(action: &str, path: &Path, error: &io::Error) -> Error {
+        // The system uses that kind too, for a write past `ulimit -f`.
+        let is_over_own_limit =
+            error.kind() == io::ErrorKind::FileTooLarge && error.raw_os_error().is_none();
         let failed = Diagnostic::new(
-            Code::IoFailed,
+            if is_over_own_limit {
+                Code::LimitExceeded
+            } else {
+                Code::IoFailed
+            },
             format!("cannot {action} `{}`: {error}", path.display()),
         );
         failed

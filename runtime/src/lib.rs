@@ -13,6 +13,9 @@ mod error;
 mod error_lines;
 mod exec;
 mod files;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod gate;
 mod globs;
 pub mod glossary;

@@ -43,5 +43,5 @@ fn a_panic_in_a_step_ends_the_run_as_a_crash_does() {
         Some(&FAULT)
     );
     run(&Silent);
-    assert_eq!(std::fs::read_to_string(root.join("ran")).unwrap(), "a\n");
+    assert_eq!(kittyc_runtime::read_text(&root.join("ran")).unwrap(), "a\n");
 }

@@ -1,6 +1,6 @@
 //! `glossary check`: the conflicts in the files that are named.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use kittyc_compiler::{Code, Diagnostic, Source, counted, limits};
 use kittyc_runtime::glossary::{self, Conflict, Hints, Lexicon};
 use kittyc_runtime::service::open_context;
 use kittyc_runtime::{Error, Project, Result, quoted};
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use super::lexicon;
 use crate::console::Console;
@@ -16,8 +16,8 @@ use crate::named_file;
 use crate::watcher::Watcher;
 
 const MOST_CARETS: usize = 40;
-/// Of the conflicts that `--json` lists, each with its place.
-const MOST_JSON_ROWS: usize = 100_000;
+/// Of the conflicts that `--json` lists, and of the candidates.
+const MOST_ROWS: usize = 100_000;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,12 +35,38 @@ pub struct Args {
 }
 
 /// What `glossary check` has found so far.
-#[derive(Default)]
+#[derive(Default, Serialize)]
 struct Findings {
+    #[serde(skip)]
     count: usize,
-    conflicts: Vec<Value>,
-    candidates: Vec<Value>,
-    is_blocked: bool,
+    conflicts: Vec<ConflictRow>,
+    candidates: Vec<CandidateRow>,
+    blocked: bool,
+}
+
+#[derive(Serialize)]
+struct ConflictRow {
+    term: String,
+    conflict_type: String,
+    severity: String,
+    #[serde(flatten)]
+    place: Place,
+}
+
+#[derive(Serialize)]
+struct CandidateRow {
+    term: String,
+    method: &'static str,
+    confidence: f64,
+    #[serde(flatten)]
+    place: Place,
+}
+
+#[derive(Serialize)]
+struct Place {
+    file: String,
+    line: usize,
+    column: usize,
 }
 
 pub fn run(args: &Args, console: &Console, project: &Project) -> Result<()> {
@@ -65,12 +91,8 @@ pub fn run(args: &Args, console: &Console, project: &Project) -> Result<()> {
         counted(findings.count, "conflict"),
         counted(args.files.len(), "file")
     ));
-    console.add(json!({
-        "conflicts": findings.conflicts,
-        "candidates": findings.candidates,
-        "blocked": findings.is_blocked,
-    }));
-    if findings.is_blocked {
+    console.add(&findings);
+    if findings.blocked {
         console.exit_with(Code::GlossaryBlocked.exit_status());
     }
     Ok(())
@@ -98,36 +120,47 @@ fn check_in_project(
             continue;
         }
         let assessment = glossary::assess(&context, &lexicon, source.text(), &hints)?;
-        findings.is_blocked |= assessment.blocked;
+        findings.blocked |= assessment.blocked;
         for conflict in &assessment.conflicts {
             findings.count += conflict.places.len();
             console.report([diagnostic(conflict, &source, &lexicon)]);
         }
         // A person is shown the carets instead.
         if !console.is_human() {
-            if findings.count > MOST_JSON_ROWS {
-                return Err(too_many_rows());
+            if findings.count > MOST_ROWS {
+                return Err(too_many_rows(
+                    "conflicts",
+                    "or leave out `--json` for one message about each term",
+                ));
             }
             findings
                 .conflicts
                 .extend(occurrences(&assessment.conflicts, &source));
         }
-        for candidate in &assessment.candidates {
-            let (line, column) = source.position(candidate.range.start);
+        if findings.candidates.len() + assessment.candidates.len() > MOST_ROWS {
+            return Err(too_many_rows("candidates", "or leave out `--candidates`"));
+        }
+        let starts = assessment
+            .candidates
+            .iter()
+            .map(|candidate| candidate.range.start);
+        let places = Places::of(&source, starts);
+        for candidate in assessment.candidates {
+            let place = places.at(candidate.range.start);
             console.say(format!(
-                "{}:{line}:{column}: `{}` is in no glossary ({})",
+                "{}:{}:{}: `{}` is in no glossary ({})",
                 file.display(),
+                place.line,
+                place.column,
                 candidate.term,
                 candidate.method
             ));
-            findings.candidates.push(json!({
-                "term": candidate.term,
-                "method": candidate.method,
-                "confidence": candidate.confidence,
-                "file": source.path(),
-                "line": line,
-                "column": column,
-            }));
+            findings.candidates.push(CandidateRow {
+                term: candidate.term,
+                method: candidate.method,
+                confidence: candidate.confidence,
+                place,
+            });
         }
     }
     Ok(())
@@ -135,7 +168,7 @@ fn check_in_project(
 
 /// A byte that is not UTF-8 is no part of any term.
 fn read_text(file: &Path) -> Result<Arc<Source>> {
-    let bytes = named_file::read(file)?;
+    let bytes = named_file::read(file, limits::SOURCE_BYTES)?;
     if bytes.contains(&0) {
         return Err(Error::new(
             Code::FileUnreadable,
@@ -153,34 +186,54 @@ fn read_text(file: &Path) -> Result<Arc<Source>> {
     ))
 }
 
-fn too_many_rows() -> Error {
-    let message =
-        "these files have more than 100,000 conflicts, which is too many to list".to_owned();
-    limits::exceeded(message, "glossary_conflicts", MOST_JSON_ROWS)
-        .help("check fewer files at a time, or leave out `--json` for one message about each term")
+fn too_many_rows(what: &str, other_way: &str) -> Error {
+    let message = format!("these files have more than 100,000 {what}, which is too many to list");
+    limits::exceeded(message, "glossary_rows", MOST_ROWS)
+        .help(format!("check fewer files at a time, {other_way}"))
         .into()
 }
 
-/// A JSON row for each place of each conflict, in the order of the text.
-fn occurrences(conflicts: &[Conflict], source: &Source) -> Vec<Value> {
-    let mut places = Vec::new();
+/// The lines and columns of some offsets in a file. They are found in one pass, since a line may be very long.
+struct Places {
+    file: String,
+    by_offset: BTreeMap<usize, (usize, usize)>,
+}
+
+impl Places {
+    fn of(source: &Source, offsets: impl Iterator<Item = usize>) -> Places {
+        let rising = BTreeSet::from_iter(offsets);
+        let positions = source.positions(rising.iter().copied());
+        Places {
+            file: source.path().to_string_lossy().into_owned(),
+            by_offset: rising.iter().copied().zip(positions).collect(),
+        }
+    }
+
+    fn at(&self, offset: usize) -> Place {
+        let (line, column) = self.by_offset[&offset];
+        Place {
+            file: self.file.clone(),
+            line,
+            column,
+        }
+    }
+}
+
+/// A row for each place of each conflict, in the order of the text.
+fn occurrences(conflicts: &[Conflict], source: &Source) -> Vec<ConflictRow> {
+    let mut uses = Vec::new();
     for conflict in conflicts {
-        places.extend(conflict.places.iter().map(|place| (place.start, conflict)));
+        uses.extend(conflict.places.iter().map(|place| (place.start, conflict)));
     }
-    places.sort_by_key(|(start, _)| *start);
-    let positions = source.positions(places.iter().map(|(start, _)| *start));
-    let mut rows = Vec::new();
-    for ((line, column), (_, conflict)) in positions.zip(&places) {
-        rows.push(json!({
-            "term": conflict.term,
-            "conflict_type": conflict.conflict_type(),
-            "severity": conflict.severity(),
-            "file": source.path(),
-            "line": line,
-            "column": column,
-        }));
-    }
-    rows
+    uses.sort_by_key(|(start, _)| *start);
+    let places = Places::of(source, uses.iter().map(|(start, _)| *start));
+    let row = |(start, conflict): (usize, &Conflict)| ConflictRow {
+        term: conflict.term.clone(),
+        conflict_type: conflict.conflict_type(),
+        severity: conflict.severity(),
+        place: places.at(start),
+    };
+    uses.into_iter().map(row).collect()
 }
 
 fn diagnostic(conflict: &Conflict, source: &Arc<Source>, lexicon: &Lexicon) -> Diagnostic {

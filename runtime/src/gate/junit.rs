@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use kittyc_compiler::limits::MIB;
 use regex::Regex;
 use roxmltree::{Document, Node, ParsingOptions};
 
@@ -16,25 +17,40 @@ pub struct Origin<'a> {
     pub command_succeeded: bool,
 }
 
-/// Adds the tests of one report to `results`.
-pub fn read(xml: &str, origin: &Origin, results: &mut Results) -> Result<(), roxmltree::Error> {
+/// Each takes about 100 bytes of memory.
+const MOST_TAGS: usize = 2_000_000;
+/// Each test has a copy of the names of the suites around it.
+const NAMES_BYTES: usize = 128 * MIB;
+/// How far up the suites around a test are looked for.
+const MOST_DEPTH: usize = 64;
+
+/// Adds the tests of one report to `results`. The error says what is wrong with it, as in "is not XML".
+pub fn read(xml: &str, origin: &Origin, results: &mut Results) -> Result<(), String> {
     let xml = without_terminal_codes(xml.trim_start_matches('\u{feff}').trim_start());
+    if memchr::memchr_iter(b'<', xml.as_bytes()).count() > MOST_TAGS {
+        return Err("has more than 2,000,000 tags".to_owned());
+    }
     let options = ParsingOptions {
-        allow_dtd: true,
+        allow_dtd: !may_define_entities(&xml),
         ..ParsingOptions::default()
     };
-    let document = Document::parse_with_options(&xml, options)?;
+    let document = Document::parse_with_options(&xml, options)
+        .map_err(|error| format!("is not XML: {error}"))?;
+    let mut names_bytes = 0;
     let mut cases = Vec::new();
     for node in document.descendants() {
-        if node.has_tag_name("testcase") {
+        let is_test = node.has_tag_name("testcase");
+        let has_failed = || failure_of(node).is_some();
+        if is_test && node.attribute("name").is_none() && !has_failed() {
             // pytest leaves the test that it was stopped in with no name and no result.
-            if node.attribute("name").is_none() && failure_of(node).is_none() {
-                results.was_interrupted = true;
-            } else {
-                cases.push(test_case(node, origin));
-            }
-        } else if node.has_tag_name("testsuite") && failure_of(node).is_some() {
-            cases.push(test_case(node, origin));
+            results.was_interrupted = true;
+        } else if is_test || (node.has_tag_name("testsuite") && has_failed()) {
+            let case = test_case(node, origin);
+            names_bytes += case.suite.len() + case.place.len();
+            cases.push(case);
+        }
+        if names_bytes > NAMES_BYTES {
+            return Err("has more than 128 MiB in the names of its tests".to_owned());
         }
     }
     // Names are unique in Go, so there a repeat is always a rerun.
@@ -47,6 +63,16 @@ pub fn read(xml: &str, origin: &Origin, results: &mut Results) -> Result<(), rox
     results.cases.extend(cases);
     results.has_report = true;
     Ok(())
+}
+
+/// A few entities can stand for gigabytes of text, and no test runner defines any.
+fn may_define_entities(xml: &str) -> bool {
+    static INNER_DTD: LazyLock<Regex> = LazyLock::new(|| {
+        let prolog = r"(?s)^(\s|<\?.*?\?>|<!--.*?-->)*";
+        let doctype = r#"<!DOCTYPE([^>\["']|"[^"]*"|'[^']*')*\["#;
+        Regex::new(&format!("{prolog}{doctype}")).expect("the pattern is valid")
+    });
+    xml.contains("<!ENTITY") && INNER_DTD.is_match(xml)
 }
 
 /// Runners copy colour codes and other control characters into their reports, and XML allows none.
@@ -76,10 +102,9 @@ fn test_case(node: Node, origin: &Origin) -> TestCase {
         (None, Some(_)) => Status::Skipped,
         (None, None) => Status::Passed,
     };
-    let file = node.ancestors().find_map(|around| around.attribute("file"));
-    let suites = node
-        .ancestors()
-        .filter(|around| around.has_tag_name("testsuite"));
+    let ancestors = || node.ancestors().take(MOST_DEPTH);
+    let file = ancestors().find_map(|around| around.attribute("file"));
+    let suites = ancestors().filter(|around| around.has_tag_name("testsuite"));
     let mut path: Vec<&str> = suites
         .filter_map(|suite| suite.attribute("name"))
         .chain(file)

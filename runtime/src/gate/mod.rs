@@ -3,14 +3,14 @@
 mod baseline;
 mod capture;
 mod comparison;
-mod console;
+pub(crate) mod console;
 pub(crate) mod decisions;
 mod derived;
-mod junit;
+pub(crate) mod junit;
 mod merged;
 mod report;
 mod report_files;
-mod results;
+pub(crate) mod results;
 mod scope;
 mod tests_run;
 mod timeouts;

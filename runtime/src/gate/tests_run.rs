@@ -145,7 +145,7 @@ fn read_results(
         let xml = files::read(&path)
             .map_err(|error| format!("left a report that cannot be read: `{name}`: {error}"))?;
         junit::read(&String::from_utf8_lossy(&xml), &origin, &mut results)
-            .map_err(|error| format!("left a report that is not XML: `{name}`: {error}"))?;
+            .map_err(|problem| format!("left a report, `{name}`, that {problem}"))?;
     }
     if results.has_report && origin.command_succeeded {
         return Ok(results);

@@ -1,8 +1,10 @@
 //! Words that look like terms and are in no glossary. They are only ever drafts.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use indexmap::IndexMap;
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::Lexicon;
@@ -93,5 +95,6 @@ pub fn extract(lexicon: &Lexicon, text: &str) -> Vec<Candidate> {
 }
 
 pub(super) fn is_common(term: &str) -> bool {
-    COMMON.split(' ').any(|word| word == term)
+    static WORDS: LazyLock<FxHashSet<&str>> = LazyLock::new(|| COMMON.split(' ').collect());
+    WORDS.contains(term)
 }

@@ -91,7 +91,7 @@ struct Loop<'scope, 'env, 'a> {
     queue: VecDeque<Trigger>,
     stop_flags: HashMap<TaskId, Arc<AtomicBool>>,
     /// The ends of attempts whose events are not on disk yet.
-    unreported: Vec<Box<AttemptEnd>>,
+    unreported: Vec<AttemptEnd>,
     /// The loop has not waited since it last looked at the log.
     has_just_read_log: bool,
     /// When the engine wants its next tick, as at the end of a `backoff`.
@@ -232,7 +232,7 @@ impl Loop<'_, '_, '_> {
                     flag.store(true, Ordering::Relaxed);
                 }
             }
-            Effect::Ended(end) if can_wait => self.unreported.push(end),
+            Effect::Ended(end) if can_wait => self.unreported.push(*end),
             Effect::Ended(end) => self.report(&end),
             Effect::Tell(notice) => notices::tell(self.workbench, &notice),
             Effect::Fail(error) => self.fail(error.into()),

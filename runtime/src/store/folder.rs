@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use kittyc_compiler::{Code, Diagnostic, Files};
+use kittyc_compiler::{Code, Diagnostic, Files, limits};
 use kittyc_engine::event::{Event, Recorded};
 use rustc_hash::FxHashMap;
 use serde_json::{Map, Value, json};
@@ -146,9 +146,13 @@ impl MissionFolder {
         if own.is_dir() { own } else { self.path.clone() }
     }
 
+    fn meta_bytes(&self) -> std::io::Result<Vec<u8>> {
+        files::read_within(files::open(&self.path.join(META_FILE))?, limits::MIB)
+    }
+
     pub(crate) fn meta(&self) -> Result<Map<String, Value>> {
         let path = self.path.join(META_FILE);
-        let bytes = match files::read(&path) {
+        let bytes = match self.meta_bytes() {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Map::new()),
             read => read.map_err(|error| Error::io("read", &path, &error))?,
         };
@@ -194,7 +198,7 @@ impl MissionFolder {
     }
 
     pub fn meta_text(&self, key: &str) -> Option<String> {
-        let bytes = files::read(&self.path.join(META_FILE)).ok()?;
+        let bytes = self.meta_bytes().ok()?;
         let text = String::from_utf8_lossy(&bytes);
         // `status` asks this of every mission, so the other values stay unparsed.
         let fields: FxHashMap<String, Raw> =

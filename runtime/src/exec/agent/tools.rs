@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use indexmap::IndexSet;
-use kittyc_compiler::limits::MIB;
+use kittyc_compiler::limits::{self, MIB};
 use kittyc_engine::facts::{PlannedCall, ToolKind};
 use serde::Deserialize;
 use serde_json::Value;
@@ -11,6 +11,8 @@ use serde_json::Value;
 use crate::files;
 
 const COMMAND_BYTES: usize = MIB;
+/// Each is looked up on the disk.
+const MOST_PATHS: usize = 10_000;
 /// The keys under which the agents' tools take a path, or a list of paths.
 const PATH_KEYS: [&str; 8] = [
     "file_path",
@@ -78,6 +80,9 @@ fn kind_of(tool: &str) -> ToolKind {
 
 /// The error says why the call cannot be judged.
 pub fn read_call(input: &[u8], surroundings: &Surroundings) -> Result<PlannedCall, String> {
+    if limits::has_too_many_values(input) {
+        return Err("it has more than 1,000,000 values".to_owned());
+    }
     let input: HookInput = serde_json::from_slice(input)
         .map_err(|error| format!("it is not the JSON of a tool call: {error}"))?;
     let arguments = &input.tool_input;
@@ -115,6 +120,9 @@ pub fn read_call(input: &[u8], surroundings: &Surroundings) -> Result<PlannedCal
         if named.is_empty() {
             return Err(format!("`{}` names no file", input.tool_name));
         }
+    }
+    if named.len() > MOST_PATHS {
+        return Err("it names more than 10,000 files".to_owned());
     }
     let paths: IndexSet<String> = named
         .iter()

@@ -2,6 +2,7 @@
 
 mod commands;
 mod console;
+mod help;
 mod lsp;
 mod named_file;
 mod progress;
@@ -16,7 +17,7 @@ mod watcher;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use kittyc_compiler::{Code, Diagnostic};
 use kittyc_runtime::service::root_outside_worktree;
 use kittyc_runtime::{Error, Result};
@@ -41,7 +42,7 @@ struct Cli {
 
 fn main() -> ExitCode {
     kittyc_runtime::prepare_signals();
-    let cli = match Cli::try_parse() {
+    let cli = match parse_arguments() {
         Ok(cli) => cli,
         Err(error) => return refuse_arguments(&error),
     };
@@ -53,6 +54,12 @@ fn main() -> ExitCode {
     let console = Console::new(format);
     let result = run(cli, &console);
     console.finish(result)
+}
+
+fn parse_arguments() -> Result<Cli, clap::Error> {
+    let mut kittyc = help::with_groups_and_examples(Cli::command());
+    let matches = kittyc.try_get_matches_from_mut(std::env::args_os())?;
+    Cli::from_arg_matches(&matches).map_err(|error| error.format(&mut kittyc))
 }
 
 fn run(cli: Cli, console: &Console) -> Result<()> {

@@ -2,7 +2,8 @@
 //!
 //! A block with `title="PATH"` is written to that file. In a `console` block, each `$` line is run, and the lines
 //! under it must appear in its output in that order; `...` stands for anything. With `example="NAME"`, the block
-//! starts in a copy of that example.
+//! starts in a copy of that example, and with `project="NAME"` in a copy of that folder of `tests/`. A `diff` block
+//! edits its file. A script in `tests/stand-ins/` plays the agent.
 
 use std::fs;
 use std::path::Path;
@@ -19,7 +20,19 @@ fn follow(page: &str, name: &str) -> String {
     for block in page.split("\n```").skip(1).step_by(2) {
         let (info, body) = block.split_once('\n').unwrap_or((block, ""));
         if let Some((_, title)) = info.split_once("title=") {
-            project.write(title.trim_matches('"'), format!("{body}\n"));
+            let file = title.trim_matches('"');
+            if info.starts_with("diff") {
+                apply_diff(&project, file, body);
+            } else {
+                project.write(file, format!("{body}\n"));
+            }
+        }
+        if let Some((_, folder)) = info.split_once("project=") {
+            project.expect(
+                0,
+                &format!("cp -R '{REPOSITORY}/tests'/{folder}/. . && git init -q"),
+            );
+            project.commit();
         }
         if let Some((_, example)) = info.split_once("example=") {
             copy_example(&project, example.trim_matches('"'));
@@ -30,7 +43,11 @@ fn follow(page: &str, name: &str) -> String {
             .filter(|_| info.starts_with("console"))
         {
             let (command, expected) = session.split_once('\n').unwrap_or((session, ""));
-            output = project.sh(command).text;
+            output = project
+                .sh(&format!(
+                    "PATH='{REPOSITORY}/tests/stand-ins':$PATH; {command}"
+                ))
+                .text;
             let mut actual = output.lines();
             for line in expected.lines() {
                 let pattern = Regex::new(&format!(
@@ -49,6 +66,21 @@ fn follow(page: &str, name: &str) -> String {
         }
     }
     output
+}
+
+fn apply_diff(project: &Project, file: &str, diff: &str) {
+    let side = |other_sign: char| {
+        let lines = diff.lines().filter(|line| !line.starts_with(other_sign));
+        Vec::from_iter(lines.map(|line| &line[1..])).join("\n")
+    };
+    let (before, after) = (side('+'), side('-'));
+    let text = project.read(file);
+    assert_eq!(
+        text.matches(&before).count(),
+        1,
+        "{file} should have\n{before}"
+    );
+    project.write(file, text.replace(&before, &after));
 }
 
 /// Without what an earlier run in the checkout has left there.
@@ -71,18 +103,46 @@ fn the_manual_is_true() {
     }
 }
 
+/// The anchors that GitHub gives to a page's headings.
+fn anchors(page: &str) -> Vec<String> {
+    let headings = page.lines().filter(|line| line.starts_with('#'));
+    let anchor = |heading: &str| {
+        let mut words = heading.trim_start_matches(['#', ' ']).to_lowercase();
+        words.retain(|c| c.is_alphanumeric() || " -_".contains(c));
+        words.replace(' ', "-")
+    };
+    headings.map(anchor).collect()
+}
+
 #[test]
 fn links_in_the_manual_lead_somewhere() {
-    let link = Regex::new(r"\]\(([^):#]+)[)#]").unwrap();
+    let link = Regex::new(r"\]\(([^):#]*)(?:#([^)]+))?\)").unwrap();
     for path in pages() {
         for found in link.captures_iter(&fs::read_to_string(&path).unwrap()) {
+            let target = match &found[1] {
+                "" => path.clone(),
+                file => path.with_file_name(file),
+            };
+            let has_anchor = found.get(2).is_none_or(|anchor| {
+                let page = fs::read_to_string(&target).unwrap_or_default();
+                anchors(&page).iter().any(|known| known == anchor.as_str())
+            });
             assert!(
-                path.with_file_name(&found[1]).exists(),
-                "{} links to {}",
+                target.exists() && has_anchor,
+                "{} has {}",
                 path.display(),
-                &found[1]
+                &found[0]
             );
         }
+    }
+}
+
+#[test]
+fn the_readme_lists_every_page() {
+    let readme = fs::read_to_string(Path::new(REPOSITORY).join("README.md")).unwrap();
+    for page in pages().filter(|page| !page.ends_with("README.md")) {
+        let name = page.file_name().unwrap().display();
+        assert!(readme.contains(&format!("(docs/{name})")), "{name}");
     }
 }
 

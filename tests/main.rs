@@ -18,6 +18,7 @@ mod gate_scope;
 mod git_erasure;
 mod glossary;
 mod glossary_sources;
+mod help;
 mod hooks;
 mod imports;
 mod input_limits;

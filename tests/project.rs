@@ -52,6 +52,13 @@ impl Project {
         project
     }
 
+    /// Another project with the same files.
+    pub fn copy(&self) -> Project {
+        let copy = Project::new();
+        copy.expect(DONE, &format!("cp -R '{}'/. .", self.root.display()));
+        copy
+    }
+
     /// With a `mission.yaml` of these steps and a retrospective. `rest` follows at the top level.
     pub fn with_steps(steps: &[&str], rest: &str) -> Project {
         let steps: String = steps

@@ -28,12 +28,7 @@ fn survive(
     /// The unit of `ulimit -f` in `sh`.
     const BLOCK_BYTES: f64 = 512.0;
 
-    let copy = || {
-        let copy = Project::new();
-        copy.expect(0, &format!("cp -R '{}'/. .", template.root.display()));
-        copy
-    };
-    let undisturbed = copy();
+    let undisturbed = template.copy();
     let start = Instant::now();
     assert!(undisturbed.spawn(arguments).wait().unwrap().success());
     let usual_duration = start.elapsed();
@@ -41,7 +36,7 @@ fn survive(
     let expected = finish(&undisturbed);
     let kills = std::env::var("KITTYC_KILLS").map_or(40, |kills| kills.parse().unwrap()) / 4;
     for seed in 0..kills {
-        let project = copy();
+        let project = template.copy();
         let share = fastrand::Rng::with_seed(seed).f64();
         match mishap {
             Mishap::Kill => {

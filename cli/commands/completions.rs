@@ -6,6 +6,7 @@ use crate::console::Console;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The shell
     shell: clap_complete::Shell,
 }
 

@@ -9,7 +9,7 @@ use crate::views::changes;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A step, or a group, list or loop for all the steps in it. Left out: every step
+    /// A step, or a group, list or loop for all the steps in it. By default, every step
     #[arg(value_name = "STEP")]
     step: Option<String>,
     /// List the files, without their lines

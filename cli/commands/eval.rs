@@ -12,9 +12,9 @@ use crate::views::decision::{say_outcome, say_trace};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Such as mode or budget
+    /// The decision's name, such as mode or budget
     decision: String,
-    /// A JSON object, keyed by parameter. Left out: standard input
+    /// A JSON object, keyed by parameter. By default, standard input
     #[arg(long, value_name = "FILE")]
     input: Option<PathBuf>,
     /// Show why each rule did or did not fire

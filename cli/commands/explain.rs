@@ -7,7 +7,7 @@ use crate::render::{first_sentence, table};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Such as MISSION_DEPENDENCY_CYCLE. Left out: a list of them all
+    /// A code, such as MISSION_DEPENDENCY_CYCLE. By default, a list of them all
     code: Option<String>,
 }
 

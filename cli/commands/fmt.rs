@@ -9,7 +9,7 @@ use crate::target::format;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Policy files, missions or folders. Left out: .kittify/policy and the project's missions
+    /// Policy files, missions or folders. By default, .kittify/policy and the project's missions
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Change nothing, and fail if a file would change

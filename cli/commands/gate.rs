@@ -10,7 +10,7 @@ pub struct Args {
     /// What to test. They are handed to `review.command` as they are
     #[arg(value_name = "TARGET")]
     targets: Vec<String>,
-    /// Only assess the scope
+    /// Only say which tests would run
     #[arg(long)]
     dry_run: bool,
     /// Take the targets and the baseline of this work package
@@ -18,7 +18,7 @@ pub struct Args {
     wp: Option<String>,
     #[command(flatten)]
     selector: super::Selector,
-    /// Run nothing
+    /// Skip the gate, and run no test
     #[arg(long)]
     skip_pre_review_gate: bool,
 }

@@ -10,6 +10,7 @@ pub struct Args {
     /// A mission file, its folder, or its key
     #[arg(value_name = "PATH or KEY")]
     target: String,
+    /// How to draw it
     #[arg(long, value_enum, default_value = "text")]
     format: Drawing,
 }

@@ -8,7 +8,7 @@ use crate::console::Console;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The new mission's key. Left out: `hello`, or with --from, `our-` and that mission's key
+    /// The new mission's key. By default, `hello`, or with --from, `our-` and that mission's key
     key: Option<String>,
     /// Copy this built-in mission, to edit it
     #[arg(long, value_name = "KEY", value_parser = BUILT_IN_KEYS.to_vec())]

@@ -22,7 +22,7 @@ pub struct Args {
     /// A step, as `status` lists it
     #[arg(value_name = "STEP")]
     step: String,
-    /// Left out: the latest
+    /// Which attempt. By default, the latest
     #[arg(long, value_name = "N")]
     attempt: Option<u32>,
     /// Wait for more, until the step has ended or the run has stopped

@@ -54,17 +54,17 @@ macro_rules! commands {
 }
 
 commands! {
-    /// Write a first mission and policy that run as they stand, or copy a built-in mission
+    /// Write a first mission and policy, or copy a built-in mission
     Init(init),
-    /// Report every mistake in missions, policies, glossaries, logs and settings
+    /// Find the mistakes in missions, policies and settings, and prove their invariants
     Check(check),
-    /// Execute a mission
+    /// Run a mission until it ends or needs a person
     Run(run),
-    /// Go on after a pause, a failure or a crash
+    /// Continue a run after a pause, a failure or a crash
     Resume(resume),
-    /// For an agent that does the steps itself: report one and get the next
+    /// Report a step and get the next one, for an agent that drives the run itself
     Next(next),
-    /// Answer a question or an audit
+    /// Answer a question, or approve or reject an audit
     Answer(answer),
     /// Show one mission's steps and lanes, or a row for each mission
     Status(status),
@@ -75,41 +75,41 @@ commands! {
     /// Follow and steer the runs in a browser, or export one as an HTML file
     #[cfg(feature = "page")]
     Ui(ui),
-    /// End a run for good, live or paused
+    /// End a run for good, whether it is live or paused
     Cancel(cancel),
     /// Remove the scratch files and merged worktrees of runs that have ended
     Prune(prune),
-    /// Move a work package to another lane, through its guards and the review gate
+    /// Move a work package to another lane, if the rules and the review gate allow it
     Move(move_package),
-    /// Run the review gate alone
+    /// Run the review gate, which looks for newly failing tests
     Gate(gate),
-    /// Judge one tool call of an agent, read from standard input, by the `tool_call` policy
+    /// Allow or refuse an agent's tool call, which is read from standard input
     Hook(hook),
     /// Check, list and settle the meanings of terms
     Glossary(glossary),
-    /// Learn from finished missions
+    /// See what went wrong in runs, and turn it into advice for later ones
     Retrospect(retrospect),
-    /// Evaluate a decision on JSON from standard input
+    /// Ask one decision of the policy, with JSON as its input
     Eval(eval),
-    /// Run the tests in the policies
+    /// Run the tests of missions and policies, with no agent
     Test(test),
     /// Format policies
     Fmt(fmt),
-    /// Say why a step, a work package or a decision is as it is
+    /// Explain the state of a step or a work package, or a decision
     Why(why),
-    /// Decide history again under today's policy, and list what would change
+    /// List the past decisions that today's policy would make differently
     Replay(replay),
     /// Print a mission's checked form as JSON
     Compile(compile),
     /// Print a mission's steps as text, Mermaid or DOT
     Graph(graph),
-    /// Say what a code means, and how to fix it
+    /// Explain the code of an error or a warning, and how to fix it
     Explain(explain),
     /// Print the JSON Schema of mission.yaml
     Schema(schema),
     /// Print a shell's completion script
     Completions(completions),
-    /// Serve an editor, over standard input and output
+    /// Start the language server, on standard input and output
     Lsp(lsp),
 }
 
@@ -124,7 +124,7 @@ impl Command {
 
 #[derive(clap::Args)]
 pub struct Selector {
-    /// A slug, number, name, ULID or mid8. Left out: the only unfinished run, or else the latest for a command that only looks
+    /// The mission's folder under kitty-specs/, or its number or id. By default, the only unfinished run
     #[arg(long, value_name = "SLUG")]
     mission: Option<String>,
 }

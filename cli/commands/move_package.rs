@@ -24,7 +24,7 @@ pub struct Args {
     /// The review that approves it or sends it back: a link, a file or its words
     #[arg(long, value_name = "REFERENCE")]
     review: Option<String>,
-    /// Who moves it, and is the reviewer. Left out: your user name
+    /// Who moves it, and is the reviewer. By default, your user name
     #[arg(long, visible_alias = "agent", value_name = "NAME")]
     actor: Option<String>,
     /// Mark subtasks as done: --done=T001,T002, or all of them with a bare --done

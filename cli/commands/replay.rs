@@ -16,7 +16,7 @@ pub struct Args {
     /// Exit with 4 if anything would change
     #[arg(long)]
     check: bool,
-    /// A slug, number, name, ULID or mid8. Left out: every mission
+    /// The mission's folder under kitty-specs/, or its number or id. By default, every mission
     #[arg(long, value_name = "SLUG")]
     mission: Option<String>,
 }

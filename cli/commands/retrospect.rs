@@ -19,7 +19,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Patterns across all missions
+    /// Show what keeps going wrong, across all missions
     Summary {
         /// The length of each ranking
         #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u8).range(1..=100))]
@@ -28,9 +28,9 @@ enum Command {
         #[arg(long, value_name = "YYYY-MM-DD", value_parser = |day: &str| format!("{day}T00:00:00Z").parse::<jiff::Timestamp>().map_err(|_| "write a day such as 2026-05-01"))]
         since: Option<jiff::Timestamp>,
     },
-    /// Make or refresh the record of any run: failed, rejected, paused or complete
+    /// Hold or repeat the retrospective of any run, finished or not
     Run {
-        /// A slug, ULID or mid8. Left out: the run that started last
+        /// The mission's folder under kitty-specs/, or its number or id. By default, the run that started last
         #[arg(long, value_name = "SLUG")]
         mission: Option<String>,
         /// If the project has no finder, ask its default agent for findings
@@ -40,9 +40,9 @@ enum Command {
         #[arg(long, value_name = "NAME")]
         agent: Option<String>,
     },
-    /// One mission's signals, findings and proposals. A run that has failed gets its record first
+    /// Show one mission's signals, findings and proposals
     Show {
-        /// A slug, ULID or mid8. Left out: the latest mission
+        /// The mission's folder under kitty-specs/, or its number or id. By default, the latest mission
         #[arg(long, value_name = "SLUG")]
         mission: Option<String>,
     },
@@ -57,6 +57,7 @@ enum Command {
         /// Only this proposal
         #[arg(long, value_name = "ID")]
         proposal_id: Vec<String>,
+        /// Make the changes
         #[arg(long)]
         apply: bool,
     },
@@ -69,7 +70,7 @@ enum Command {
 
 #[derive(clap::Args)]
 struct Missions {
-    /// A slug, ULID or mid8; it may be repeated. Left out: every mission with a record
+    /// The mission's folder under kitty-specs/, or its number or id; it may be repeated. By default, every mission with a record
     #[arg(long, value_name = "SLUG")]
     mission: Vec<String>,
 }
@@ -82,7 +83,7 @@ struct Proposals {
     /// Every pending proposal
     #[arg(long, conflicts_with = "ids")]
     all: bool,
-    /// Why
+    /// The reason, for the record
     #[arg(long, value_name = "TEXT")]
     note: Option<String>,
     #[command(flatten)]

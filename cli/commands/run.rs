@@ -19,7 +19,7 @@ pub struct Args {
     /// A mission file, its folder, or its key
     #[arg(value_name = "PATH or KEY")]
     target: String,
-    /// The folder under kitty-specs/ to run in, or whose run to go on with. Left out: a new one
+    /// The name of the run, which is its folder under kitty-specs/. A run that is there already is continued. By default, a new one
     #[arg(long, value_name = "SLUG")]
     mission: Option<String>,
     /// Check everything and show the steps. Nothing is run or written

@@ -11,7 +11,7 @@ use crate::watcher::Watcher;
 /// Facts that the policies weigh, for `run`, `resume` and `next`.
 #[derive(clap::Args)]
 pub struct PolicyFlags {
-    /// Who is in command. The charter outranks this
+    /// Whether a person is asked about the retrospective. A mode in the charter overrides this
     #[arg(long, value_parser = ["autonomous", "hic", "human_in_command"])]
     mode: Option<String>,
     /// Skip the retrospective, if the `completion` policy allows it
@@ -43,7 +43,7 @@ pub struct RunFlags {
     /// Adopt an edited mission, policy or gate, keeping the finished steps
     #[arg(long)]
     accept_changes: bool,
-    /// Go on with the text that the run has, although the files have changed
+    /// Keep the mission and policies that the run started with, although the files have changed
     #[arg(long, conflicts_with = "accept_changes")]
     ignore_changes: bool,
     /// Show the last output of every step, and not only of those that fail

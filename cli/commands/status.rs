@@ -10,7 +10,7 @@ use crate::views::stops;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A slug, number, name, ULID or mid8. Left out: a row for each mission
+    /// The mission's folder under kitty-specs/, or its number or id. By default, a row for each mission
     #[arg(long, value_name = "SLUG")]
     mission: Option<String>,
 }

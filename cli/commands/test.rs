@@ -11,7 +11,7 @@ use crate::target;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Run only the tests whose name holds this, or those of this mission file or folder
+    /// Run only the tests with this in their name, or those of this mission file or folder
     filter: Option<String>,
     /// Run the tests of the standard library and the built-in missions too, with this project's changes to them
     #[arg(long)]

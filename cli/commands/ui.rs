@@ -10,13 +10,13 @@ use crate::ui::{self, Contents, Server};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Open at this mission, or export this one. Left out: the list of all, or the latest run
+    /// Open at this mission, or export this one. By default, the list of all, or the latest run
     #[arg(long, value_name = "SLUG")]
     mission: Option<String>,
     /// Only print the address
     #[arg(long)]
     no_open: bool,
-    /// Left out: any free one
+    /// The port. By default, any free one
     #[arg(long, value_name = "N", conflicts_with = "export")]
     port: Option<u16>,
     /// Write one mission to a read-only HTML file that needs nothing else, and serve nothing

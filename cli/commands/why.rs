@@ -11,7 +11,7 @@ const OUTPUT_LINES: usize = 30;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Left out: the mode, and whatever holds the run up
+    /// What to explain. By default, the mode, and whatever holds the run up
     #[arg(value_name = "STEP, WP or DECISION")]
     subject: Option<String>,
     #[command(flatten)]

@@ -12,9 +12,10 @@ use crate::console::{Console, Format};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Files, folders or mission keys. Left out: the whole project
+    /// Files, folders or mission keys. By default, the whole project
     #[arg(value_name = "PATH or KEY")]
     targets: Vec<String>,
+    /// How to print what is found
     #[arg(long, value_enum, default_value = "human")]
     pub format: Format,
     /// Also check each project in a subfolder of this git repository
@@ -23,7 +24,7 @@ pub struct Args {
     /// Fail on warnings too
     #[arg(long)]
     deny_warnings: bool,
-    /// Mend each slip of the fingers that has one reading, and list the edits
+    /// Correct each typo that can mean only one thing, and list the edits
     #[arg(long)]
     fix: bool,
     /// Accept today's mistakes, so that later checks report only new ones

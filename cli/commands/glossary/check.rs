@@ -21,6 +21,7 @@ const MOST_ROWS: usize = 100_000;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Markdown or text files
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Which conflicts fail the check

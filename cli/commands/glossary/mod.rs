@@ -26,10 +26,11 @@ enum Command {
     },
     /// Say what a term means, for every run from now on or for one mission
     Resolve {
+        /// The word or phrase
         term: String,
         /// The number of one of its senses, or a definition of your own
         sense: Option<String>,
-        /// Why
+        /// The reason, for the record
         #[arg(long, value_name = "TEXT")]
         note: Option<String>,
         /// The answer holds for this mission only, and the glossary stays as it is

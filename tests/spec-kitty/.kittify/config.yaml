@@ -1,0 +1,2 @@
+vcs:
+  type: git

@@ -1,4 +1,4 @@
-"""Measures kittyc beside its peers, and prints a row of Markdown for each figure."""
+"""Measures kittyc beside its peers, and prints a Markdown table for each group of figures."""
 
 import argparse
 import shutil
@@ -14,6 +14,9 @@ from measure import Cost, Scratch, costs, shown
 
 Row = tuple[str, str, str, str]
 New = Callable[[], Scratch]
+
+# kittyc reads missions on several threads if it has several cores, and its peers do not.
+ONE_THREAD = "taskset --cpu-list 0"
 
 
 def beside(work: str, ours: Cost | float, peer: str, theirs: float) -> Row:
@@ -44,18 +47,14 @@ def growth(
 def check(new: New) -> Iterator[Row]:
     project = new()
     projects.mission(project.root, 7)
-    project.output("git", "init")
-    theirs = project.cost("spec-kitty mission run chain --mission demo --json", runs=3)
-    yield beside(
-        "`check`, 7 steps", project.cost("kittyc check chain", 99), "`spec-kitty mission run`", theirs.seconds
-    )
+    yield "`check`, 7 steps", str(project.cost("kittyc check chain", 99)), "", ""
     yield growth("`check`, 10,000 steps", new, projects.mission, 10_000, "kittyc check chain")
     project = new()
     projects.rules(project.root, 200)
     yield "`check`, proving 200 rules", str(project.cost("kittyc check --deny-warnings")), "", ""
 
 
-def run(new: New) -> Iterator[Row]:
+def protocol(new: New) -> Iterator[Row]:
     def through_next(start: str, tool: str, flags: str = "") -> float:
         project = new()
         projects.mission(project.root, 6)
@@ -68,16 +67,30 @@ def run(new: New) -> Iterator[Row]:
                 return seconds
         raise RuntimeError(f"{tool} did not finish: {project.said}")
 
-    def shell_steps(root: Path, steps: int) -> None:
-        projects.mission(root, steps, "run: 'true'")
-
     theirs = through_next("mission run", "spec-kitty")
     ours = statistics.median(through_next("run", "kittyc", "--mode autonomous") for _ in range(9))
-    yield beside("6 steps, a `next` for each", ours, "Spec Kitty", theirs)
-    project, command = new(), "kittyc run chain --mode autonomous --json"
-    shell_steps(project.root, 6)
-    yield beside("6 steps that run `true`", project.cost(command), "Spec Kitty, as above", theirs)
-    yield growth("3,000 steps that run `true`", new, shell_steps, 3000, command, runs=1)
+    yield beside("6 steps, with a call of `next` for each", ours, "Spec Kitty", theirs)
+
+
+def steps(new: New) -> Iterator[Row]:
+    run_chain = "kittyc run chain --mode autonomous"
+
+    def cpu_of_each(count: int, commands: dict[str, str], in_git: bool) -> dict[str, float]:
+        """The commands take turns, so that they share any noise."""
+        project = new()
+        projects.true_steps(project.root, count)
+        if in_git:
+            project.output("git", "init")
+        rounds = [[project.cpu_seconds(command) for command in commands.values()] for _ in range(15)]
+        return dict(zip(commands, map(statistics.median, zip(*rounds, strict=True)), strict=True))
+
+    makes = {"make": "make", "make, with a shell for each": "make -f with-shell.mk"}
+    spec_kit = {"Spec Kit": "specify workflow run workflow.yml"}
+    for count, in_git, peers in ((300, True, makes | spec_kit), (300, False, makes), (6, True, spec_kit)):
+        times = cpu_of_each(count, {"kittyc": run_chain} | peers, in_git)
+        work = f"CPU of {count} steps of `true`, {'in' if in_git else 'outside'} git"
+        yield from (beside(work, times["kittyc"], peer, times[peer]) for peer in peers)
+    yield growth("3,000 steps of `true`, outside git", new, projects.true_steps, 3000, run_chain, runs=3)
 
 
 def flow(new: New) -> Iterator[Row]:
@@ -208,27 +221,35 @@ def decisions(new: New) -> Iterator[Row]:
 
 
 def status(new: New) -> Iterator[Row]:
-    project = new()
+    whole, only_logs = new(), new()
     if OPTIONS.logs:
-        shutil.copytree(OPTIONS.logs, project.root / "kitty-specs")
+        shutil.copytree(OPTIONS.logs, whole.root / "kitty-specs")
     else:
-        projects.logs(project.root, missions=400, events=63)
-    logs = list(project.root.glob("kitty-specs/*/status.events.jsonl"))
-    work = f"`status`, {len(logs)} logs, {sum(log.stat().st_size for log in logs) / 1e6:.0f} MB"
+        projects.logs(whole.root, missions=400, events=63)
+    logs = list(whole.root.glob("kitty-specs/*/status.events.jsonl"))
+    for log in logs:
+        projects.write(only_logs.root / log.relative_to(whole.root), log.read_text())
     imports = (
         "from specify_cli.status.store import read_events\nfrom specify_cli.status.reducer import reduce"
     )
     reducing = "for log in pathlib.Path('kitty-specs').glob('*/status.events.jsonl'): reduce(read_events(log.parent))"
-    ours, parsing = project.cost("kittyc status", 29), project.json("kittyc-bench", "parse-logs")
-    yield beside(
-        work,
-        ours,
-        "Spec Kitty's reducer",
-        statistics.median(project.python(imports, reducing) for _ in range(3)),
-    )
-    yield beside(work, ours, "Parsing the JSON into values", parsing["values"])
-    yield beside(work, ours, "Only validating the JSON", parsing["skipping"])
-    yield beside("`replay` of those logs", project.cost("kittyc replay", 29), "`status`", ours.seconds)
+
+    def one_round() -> list[float]:
+        return [
+            only_logs.once(f"{ONE_THREAD} kittyc status"),
+            whole.once(f"{ONE_THREAD} kittyc status"),
+            only_logs.json("kittyc-bench", "validate-logs")["validate"],
+            only_logs.python(imports, reducing),
+        ]
+
+    rounds = [one_round() for _ in range(9)]
+    of_logs, of_whole, validating, reducer = map(statistics.median, zip(*rounds, strict=True))
+    work = f"`status` of {len(logs)} logs alone, {sum(log.stat().st_size for log in logs) / 1e6:.1f} MB"
+    yield beside(work, of_logs, "Only validating the JSON", validating)
+    yield beside(work, of_logs, "Spec Kitty's reducer", reducer)
+    work = "`status` with those missions' other files too"
+    yield beside(work, of_whole, "Only validating the logs' JSON", validating)
+    yield "`replay` of those missions", str(whole.cost(f"{ONE_THREAD} kittyc replay")), "", ""
 
     def one_log(root: Path, events: int) -> None:
         projects.logs(root, 1, events, padding=0)
@@ -291,7 +312,7 @@ def summary(new: New) -> Iterator[Row]:
     theirs = project.python("from specify_cli.retrospective.summary import build_summary", work)
     yield beside(
         "Summary, 200 missions of 200 findings",
-        project.cost("kittyc retrospect summary"),
+        project.cost(f"{ONE_THREAD} kittyc retrospect summary"),
         "Spec Kitty",
         theirs,
     )
@@ -304,9 +325,12 @@ def streams(new: New) -> Iterator[Row]:
             project = new()
             size = projects.agent_stream(project.root, agent, megabytes=100, added_lines=added_lines)
             cost = project.cost("kittyc run chain --mode autonomous", runs=3)
-            work = f"100 MB of {agent}'s {length} events, at {size / 1e6 / cost.seconds:.0f} MB/s"
-            parsing = project.python("import json", "for line in open('stream.jsonl'): json.loads(line)")
-            yield beside(work, cost, "Python, only parsing them", parsing)
+            yield (
+                f"100 MB of {agent}'s {length} events",
+                f"{cost}, {size / 1e6 / cost.seconds:.0f} MB/s",
+                "",
+                "",
+            )
 
 
 def editor(new: New) -> Iterator[Row]:
@@ -362,26 +386,13 @@ def page(new: New) -> Iterator[Row]:
         (project.root / "s9").touch()
         yield "From a step's end to the page, the longest of 9", shown(delay), "", ""
 
-    project = new()
-    projects.mission(project.root, 7)
-    rounds = [
-        [project.once(f"{binary} check chain") for binary in ("kittyc", "kittyc-without-page")]
-        for _ in range(499)
-    ]
-    ours, without = (statistics.median(times) for times in zip(*rounds, strict=True))
-    yield (
-        "`check`, 7 steps",
-        shown(ours),
-        f"Built without the page: {shown(without)}",
-        f"{(ours - without) * 1000:+.2f} ms",
-    )
-
 
 GROUPS = {
     group.__name__: group
     for group in [
         check,
-        run,
+        steps,
+        protocol,
         flow,
         proofs,
         packages,
@@ -404,8 +415,8 @@ PARSER.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS)
 PARSER.add_argument("--logs", type=Path, help="a real kitty-specs folder, in place of generated logs")
 OPTIONS = PARSER.parse_args()
 
-print("| Work | kittyc | Beside | Ratio |\n|---|---|---|---|")
 for name in OPTIONS.only:
+    print(f"\n## {name}\n\n| Work | kittyc | Beside | Ratio |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for row in GROUPS[name](lambda: Scratch(Path(tempfile.mkdtemp(dir=folder)))):
             print(f"| {' | '.join(row)} |", flush=True)

@@ -43,6 +43,22 @@ def mission(root: Path, steps: int, binding: str = "agent_profile: researcher-ro
     return path
 
 
+def true_steps(root: Path, count: int) -> None:
+    """The same chain of `true` commands for kittyc, make and Spec Kit."""
+    mission(root, count + 1, "run: 'true'")
+    rules = "".join(f"s{number}: s{number - 1}\n\t@true\n" for number in range(count, 0, -1)) + "s0:\n"
+    write(root / "Makefile", rules)
+    # make starts a simple command by itself, and gives one with a `;` to the shell.
+    write(root / "with-shell.mk", rules.replace("true", "true;"))
+    workflow = {
+        "schema_version": "1.0",
+        "workflow": {"id": "chain", "name": "Chain", "version": "1.0.0"},
+        "steps": [{"id": f"s{number}", "type": "shell", "run": "true"} for number in range(count)],
+    }
+    write(root / "workflow.yml", json.dumps(workflow))
+    (root / ".specify").mkdir()
+
+
 def work_packages(root: Path, count: int) -> None:
     """A git repository whose mission builds and reviews each package. Each depends on the one before."""
     mission_text = """\

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::{Mutex, OnceLock};
 
-use kittyc_compiler::{Code, Diagnostic};
+use kittyc_compiler::{Code, Diagnostic, locked};
 use kittyc_runtime::{Error, Project, Result, quoted};
 use serde_json::{Map, Value};
 
-use crate::progress::{Progress, locked};
+use crate::progress::Progress;
 use crate::render::{self, CiGuard, CiPaths, harmless};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::io::{IsTerminal, Write};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use ::console::Style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use kittyc_compiler::locked;
 use kittyc_runtime::StepEnd;
 
 use crate::render::times::duration;
@@ -24,10 +25,6 @@ struct LiveLine {
     bar: ProgressBar,
     /// The text that the line starts with.
     heading: String,
-}
-
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Whether standard error is a terminal on which lines can be redrawn.

@@ -1,20 +1,21 @@
-//! Two decisions of the standard library, and the same two in each peer. Every engine has its policy compiled and
-//! its input converted beforehand, and its answer is checked before it is timed.
+//! Two decisions of the standard library, and the same two in each peer.
+//!
+//! Every engine has its policy compiled beforehand, and keeps what it can between calls. Each is timed from the same
+//! Rust value to its answer, as in a run, where every decision has a new input. The answer is checked first.
 
 use std::hint::black_box;
 use std::sync::Arc;
 
-use kittyc_compiler::NoTree;
+use kittyc_compiler::{NoTree, Policy};
+use kittyc_engine::policy::{Facts, Recorder};
 use kittyc_runtime::Project;
 use serde_json::{Value, json};
 
 use crate::seconds;
 
 struct Case {
-    decision: &'static str,
     input: Value,
-    /// The rule that wins, and its value.
-    answer: (&'static str, &'static str),
+    answer: &'static str,
     cel: &'static str,
     rego: &'static str,
     /// It permits where the others give the answer.
@@ -24,17 +25,15 @@ struct Case {
 fn cases() -> [Case; 2] {
     [
         Case {
-            decision: "budget",
             input: json!({"targets": ["tests/a", "tests/b", "tests/architectural", "tests/c", "tests/d"]}),
-            answer: ("architectural_suite", "oversized"),
+            answer: "oversized",
             cel: "'tests/architectural' in targets ? 'oversized' : 'unknown'",
             rego: r#"answer := "oversized" if { "tests/architectural" in input.targets } else := "unknown""#,
             cedar: r#"context.targets.contains("tests/architectural")"#,
         },
         Case {
-            decision: "mode",
             input: json!({"charter": null, "flag": null, "env": null, "parent": "cron"}),
-            answer: ("parent_process", "autonomous"),
+            answer: "autonomous",
             cel: "charter != null ? charter : flag != null ? flag : env != null ? env \
                   : parent in ['github-actions', 'gitlab-runner', 'Runner.Listener', 'cron'] ? 'autonomous' : 'human_in_command'",
             rego: r#"unattended := {"github-actions", "gitlab-runner", "Runner.Listener", "cron"}
@@ -49,76 +48,109 @@ fn cases() -> [Case; 2] {
     ]
 }
 
+#[derive(serde::Serialize)]
+struct Budget<'a>(&'a Value);
+
+#[derive(serde::Serialize)]
+struct Mode<'a>(&'a Value);
+
+kittyc_engine::decisions! {
+    "budget": Budget<'_> => String,
+    "mode": Mode<'_> => String,
+}
+
 pub fn compare(project: &Project) -> Value {
     let policy = project.compiler().policy().value.unwrap();
-    let measure = |case: Case| {
-        let call = policy.call(case.decision, &case.input).unwrap();
-        assert_eq!(call.rule(&NoTree).unwrap(), Some(case.answer.0));
-        let kittyc = seconds(|| black_box(&call).rule(&NoTree).is_ok());
-        (
-            case.decision,
-            json!({"kittyc": kittyc, "cel": cel(&case), "regorus": regorus(&case), "Cedar": cedar(&case)}),
-        )
+    let [budget, mode] = cases();
+    json!({
+        "budget": every_engine(&policy, &budget, &Budget(&budget.input)),
+        "mode": every_engine(&policy, &mode, &Mode(&mode.input)),
+    })
+}
+
+fn every_engine(policy: &Policy, case: &Case, facts: &impl Facts<Answer = String>) -> Value {
+    // This is the call that a run makes. It also builds the record for the log.
+    let ask = || {
+        Recorder::default()
+            .ask(policy, &NoTree, black_box(facts))
+            .unwrap()
     };
-    cases().into_iter().map(measure).collect()
+    assert_eq!(ask().value, case.answer);
+    json!({"kittyc": seconds(ask), "cel": cel(case), "regorus": regorus(case), "Cedar": cedar(case)})
 }
 
 fn cel(case: &Case) -> f64 {
     let env = Arc::new(cel::Env::stdlib());
     let program = env.compile(case.cel).unwrap();
     let mut context = cel::Context::with_env(env);
-    for (name, value) in case.input.as_object().unwrap().iter() {
-        context.add_variable(name, value).unwrap();
-    }
-    assert_eq!(program.execute(&context).unwrap(), case.answer.1.into());
-    seconds(|| black_box(&program).execute(&context).is_ok())
+    let mut decide = || {
+        for (name, value) in black_box(&case.input).as_object().unwrap() {
+            context.add_variable(name, value).unwrap();
+        }
+        program.execute(&context).unwrap()
+    };
+    assert_eq!(decide(), case.answer.into());
+    seconds(decide)
 }
 
 fn regorus(case: &Case) -> f64 {
+    use regorus::languages::rego::compiler::Compiler;
+    use serde::Deserialize;
+
     const ENTRY: &str = "data.bench.answer";
     let mut engine = regorus::Engine::new();
-    engine
-        .add_policy(
-            "bench.rego".to_owned(),
-            format!("package bench\n{}", case.rego),
-        )
-        .unwrap();
+    let source = format!("package bench\n{}", case.rego);
+    engine.add_policy("bench.rego".to_owned(), source).unwrap();
     let policy = engine.compile_with_entrypoint(&ENTRY.into()).unwrap();
     let mut machine = regorus::rvm::vm::RegoVM::new();
-    machine.load_program(
-        regorus::languages::rego::compiler::Compiler::compile_from_policy(&policy, &[ENTRY])
-            .unwrap(),
-    );
-    machine.set_input(regorus::Value::from_json_str(&case.input.to_string()).unwrap());
-    assert_eq!(machine.execute().unwrap(), case.answer.1.into());
-    seconds(|| machine.execute().is_ok())
+    machine.load_program(Compiler::compile_from_policy(&policy, &[ENTRY]).unwrap());
+    let mut decide = || {
+        machine.set_input(regorus::Value::deserialize(black_box(&case.input)).unwrap());
+        machine.execute().unwrap()
+    };
+    assert_eq!(decide(), case.answer.into());
+    seconds(decide)
 }
 
 fn cedar(case: &Case) -> f64 {
     use cedar_policy::{Authorizer, Context, Decision, Entities, EntityUid, PolicySet, Request};
-    let policies: PolicySet = format!(
+
+    let source = format!(
         "permit(principal, action, resource) when {{ {} }};",
         case.cedar
-    )
-    .parse()
-    .unwrap();
-    let given = case
-        .input
-        .as_object()
-        .unwrap()
-        .clone()
-        .into_iter()
-        .filter(|(_, value)| !value.is_null());
-    let anyone = || r#"Any::"one""#.parse::<EntityUid>().unwrap();
-    let context = Context::from_json_value(given.collect(), None).unwrap();
-    let request = Request::new(anyone(), anyone(), anyone(), context, None).unwrap();
+    );
+    let policies: PolicySet = source.parse().unwrap();
+    let anyone: EntityUid = r#"Any::"one""#.parse().unwrap();
     let authorizer = Authorizer::new();
     let entities = Entities::empty();
     let decide = || {
+        let fields = black_box(&case.input).as_object().unwrap().iter();
+        let pairs = fields.filter_map(|(name, value)| Some((name.clone(), cedar_value(value)?)));
+        let context = Context::from_pairs(pairs).unwrap();
+        let request = Request::new(
+            anyone.clone(),
+            anyone.clone(),
+            anyone.clone(),
+            context,
+            None,
+        )
+        .unwrap();
         authorizer
             .is_authorized(&request, &policies, &entities)
             .decision()
     };
     assert_eq!(decide(), Decision::Allow);
     seconds(decide)
+}
+
+/// Cedar takes its own values faster than JSON. It has no null.
+fn cedar_value(value: &Value) -> Option<cedar_policy::RestrictedExpression> {
+    use cedar_policy::RestrictedExpression;
+
+    match value {
+        Value::Array(items) => Some(RestrictedExpression::new_set(
+            items.iter().filter_map(cedar_value),
+        )),
+        _ => Some(RestrictedExpression::new_string(value.as_str()?.to_owned())),
+    }
 }

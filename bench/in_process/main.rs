@@ -29,16 +29,17 @@ fn seconds<T>(mut work: impl FnMut() -> T) -> f64 {
     times[3]
 }
 
-fn parse_logs(project: &Project) -> Value {
-    fn parse<T: serde::de::DeserializeOwned>(project: &Project) {
+/// Reads each log and checks that its lines are JSON, in the fastest way that `serde_json` has.
+fn validate_logs(project: &Project) -> Value {
+    let validate = || {
         for folder in MissionFolder::all(project) {
             let log = std::fs::read_to_string(folder.log()).unwrap_or_default();
-            log.lines()
-                .filter(|line| !line.is_empty())
-                .for_each(|line| drop(serde_json::from_str::<T>(line).unwrap()));
+            for line in log.lines().filter(|line| !line.is_empty()) {
+                serde_json::from_str::<serde::de::IgnoredAny>(line).unwrap();
+            }
         }
-    }
-    json!({"values": seconds(|| parse::<Value>(project)), "skipping": seconds(|| parse::<serde::de::IgnoredAny>(project))})
+    };
+    json!({"validate": seconds(validate)})
 }
 
 fn glossary(project: &Project) -> Value {
@@ -70,7 +71,7 @@ fn main() {
     let project = Project::find(Path::new(".")).unwrap();
     let measured = match std::env::args().nth(1).as_deref() {
         Some("decisions") => decisions::compare(&project),
-        Some("parse-logs") => parse_logs(&project),
+        Some("validate-logs") => validate_logs(&project),
         Some("glossary") => glossary(&project),
         Some("conflicts") => conflicts(&project),
         _ => panic!("`bench/run` calls this"),

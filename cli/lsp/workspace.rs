@@ -10,11 +10,10 @@ use gen_lsp_types::{
     Diagnostic, DidChangeTextDocumentParams, DidCloseTextDocumentParams, DidOpenTextDocumentParams,
     PublishDiagnosticsParams, TextDocumentContentChangeEvent, Uri,
 };
-use kittyc_compiler::{Compiler, Files};
+use kittyc_compiler::{Compiler, Files, locked};
 use kittyc_runtime::{Disk, Project};
 
 use super::convert;
-use crate::progress::locked;
 
 #[derive(Default)]
 struct Buffers(Mutex<BTreeMap<PathBuf, String>>);

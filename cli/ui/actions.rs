@@ -10,12 +10,10 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kittyc_compiler::{Code, Diagnostic};
+use kittyc_compiler::{Code, Diagnostic, locked};
 use kittyc_runtime::service::revision;
 use kittyc_runtime::{MissionFolder, Project};
 use serde::{Deserialize, Serialize};
-
-use crate::progress::locked;
 
 const REFUSAL_WAIT: Duration = Duration::from_secs(1);
 

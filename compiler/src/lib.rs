@@ -75,5 +75,5 @@ pub use {
     project::package_paths::find as find_package_paths,
     project::settings::CharterText,
     project::work_packages::PackageFile,
-    project::{Prover, format_mission},
+    project::{Prover, format_mission, locked},
 };

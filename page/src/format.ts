@@ -39,7 +39,7 @@ export function clock(time: Time | number): string {
 
 /** Empty for nothing. A cent would hide the cost of a short call. */
 export function dollars(usd: number | null | undefined): string {
-  return usd ? `$${usd.toFixed(usd < 0.01 ? 4 : 2)}` : "";
+  return usd ? `$${usd.toFixed(usd < 0.1 ? 4 : 2)}` : "";
 }
 
 export function counted(count: number, noun: string): string {

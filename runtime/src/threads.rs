@@ -1,7 +1,6 @@
 //! Work that threads share.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
+pub use kittyc_compiler::locked;
 use rayon::prelude::*;
 
 /// Each thread holds a whole log or record, so more of them would cost memory.
@@ -17,8 +16,4 @@ pub fn map_in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + S
         return pool.install(|| items.par_iter().map(&work).collect());
     }
     items.iter().map(work).collect()
-}
-
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -25,7 +25,9 @@ def test_sarif_has_what_github_asks_for(project):
     (run,) = report["runs"]
     for rule in run["tool"]["driver"]["rules"]:
         assert 0 < len(rule["shortDescription"]["text"]) <= len(rule["fullDescription"]["text"]) <= 1024
-    files = [result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for result in run["results"]]
+    files = [
+        result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for result in run["results"]
+    ]
     assert files == ["app/.kittify/policy/p.kitty", "app/.kittify"]
     assert "`}}`" in run["results"][0]["message"]["text"]
 

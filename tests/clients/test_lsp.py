@@ -238,7 +238,9 @@ def served(*messages, status=0):
     responses = defaultdict(list)
     for body in re.split(rb"Content-Length: \d+\r\n\r\n", server.stdout)[1:]:
         if "method" not in (message := json.loads(body)):
-            responses[message["id"]].append(message["result"] if "result" in message else message["error"]["code"])
+            responses[message["id"]].append(
+                message["result"] if "result" in message else message["error"]["code"]
+            )
     return responses
 
 
@@ -247,7 +249,12 @@ def request(id, method, **params):
 
 
 def opening(project, text):
-    document = {"uri": (project.root / MISSION_FILE).as_uri(), "languageId": "yaml", "version": 1, "text": text}
+    document = {
+        "uri": (project.root / MISSION_FILE).as_uri(),
+        "languageId": "yaml",
+        "version": 1,
+        "text": text,
+    }
     return {"jsonrpc": "2.0", "method": "textDocument/didOpen", "params": {"textDocument": document}}
 
 
@@ -293,14 +300,24 @@ def test_an_editor_that_announces_nothing_gets_the_plainest_forms(project):
 def test_no_input_ends_the_server(project):
     opened = opening(project, "# caf?")
     document = opened["params"]["textDocument"]
-    garbled = [b"{bad", b"[]", b"", b'{"jsonrpc": "2.0"}', json.dumps(opened).encode().replace(b"?", b"\\ud83d")]
+    garbled = [
+        b"{bad",
+        b"[]",
+        b"",
+        b'{"jsonrpc": "2.0"}',
+        json.dumps(opened).encode().replace(b"?", b"\\ud83d"),
+    ]
     responses = served(
         INITIALIZE,
         *garbled,
         b" " * (65 << 20),
         json.dumps(opened).encode().replace(b"?", b"\xe9"),
-        request("far", "textDocument/completion", textDocument=document, position={"line": 99, "character": 99}),
-        request("negative", "textDocument/hover", textDocument=document, position={"line": 0, "character": -1}),
+        request(
+            "far", "textDocument/completion", textDocument=document, position={"line": 99, "character": 99}
+        ),
+        request(
+            "negative", "textDocument/hover", textDocument=document, position={"line": 0, "character": -1}
+        ),
     )
     assert responses[None] == [-32700] * len(garbled) + [-32600]
     assert not isinstance(responses["far"][0], int)

@@ -119,7 +119,10 @@ def is_about_shape(error):
 
 
 def test_they_agree_on_random_changes_to_real_missions(project, validator):
-    files = [*project.repository.glob("examples/*/mission.yaml"), *project.repository.glob("stdlib/missions/*/*")]
+    files = [
+        *project.repository.glob("examples/*/mission.yaml"),
+        *project.repository.glob("stdlib/missions/*/*"),
+    ]
     real = [yaml.safe_load(file.read_text()) for file in sorted(files)]
     assert len(real) >= 8
     assert all(validator.is_valid(document) for document in real)
@@ -137,5 +140,7 @@ def test_they_agree_on_random_changes_to_real_missions(project, validator):
             disagreements.append(f"only the schema refuses {refusal.json_path}: {refusal.message[:100]}")
         of_shape = [error for error in errors if is_about_shape(error)]
         if of_shape and not refusal:
-            disagreements.append(f"only `check` refuses {of_shape[0]['details']['field']}: {of_shape[0]['message']}")
+            disagreements.append(
+                f"only `check` refuses {of_shape[0]['details']['field']}: {of_shape[0]['message']}"
+            )
     assert not disagreements, "\n".join(sorted(set(disagreements)))

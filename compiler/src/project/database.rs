@@ -61,7 +61,8 @@ pub struct Database {
 #[salsa::db]
 impl salsa::Database for Database {}
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+/// Locks a mutex even if a thread has panicked while holding it. That panic is reported where it happened.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

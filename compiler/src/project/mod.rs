@@ -1,10 +1,12 @@
 //! A project as the compiler sees it, and the one door through which it is checked.
 
 pub(crate) mod agents;
+mod check;
 mod database;
 pub(crate) mod discovery;
 pub(crate) mod doctrine;
 pub(crate) mod doctrine_graph;
+mod file_kind;
 mod format;
 pub(crate) mod glossaries;
 mod ignored;
@@ -23,17 +25,16 @@ use std::sync::Arc;
 
 pub(crate) use database::Db;
 use database::read;
-pub use database::{Environment, normalize};
+pub use database::{Environment, locked, normalize};
+pub(crate) use file_kind::FileKind;
 pub use format::{format_mission, format_policy};
 pub use program::{Frozen, Program};
 use serde::{Deserialize, Serialize};
 
-use self::database::{Database, exists, files_under, subfolders};
-use self::discovery::MANIFEST_FILE;
+use self::database::{Database, exists, files_under};
 use self::queries::POLICY_FOLDER;
-use self::settings::{CHARTER_FILE, CONFIG_FILE, SETTINGS_FILE, Settings};
+use self::settings::Settings;
 use self::work_packages::PackageFile;
-use crate::mission::document::BUILT_IN_KEYS;
 use crate::mission::shapes;
 use crate::{Checked, Code, Diagnostic, Doctrine, Files, Glossary, Policy, Source, WorkPackage};
 
@@ -44,49 +45,6 @@ pub enum Target {
     /// A file or its folder. A relative path starts at the project's root.
     Path(PathBuf),
     Key(String),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum FileKind {
-    Mission,
-    Policy,
-    Settings,
-    Manifest,
-    Contract,
-    Profile,
-    WorkPackage,
-    Glossary,
-    Doctrine,
-    Record,
-}
-
-impl FileKind {
-    pub fn of(path: &Path) -> FileKind {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        match () {
-            () if name.ends_with(".kitty") => FileKind::Policy,
-            () if [CONFIG_FILE, SETTINGS_FILE, CHARTER_FILE]
-                .iter()
-                .any(|file| path.ends_with(file)) =>
-            {
-                FileKind::Settings
-            }
-            () if glossaries::is_glossary(path) => FileKind::Glossary,
-            () if name == "retrospective.yaml" => FileKind::Record,
-            () if name.ends_with("graph.yaml")
-                || [Doctrine::CALIBRATION_FILE, Doctrine::ADDED_FILE]
-                    .iter()
-                    .any(|file| path.ends_with(file)) =>
-            {
-                FileKind::Doctrine
-            }
-            () if name == MANIFEST_FILE => FileKind::Manifest,
-            () if name.ends_with(doctrine::CONTRACTS.1) => FileKind::Contract,
-            () if name.ends_with(doctrine::PROFILES.1) => FileKind::Profile,
-            () if package_paths::id_of(path).is_some() => FileKind::WorkPackage,
-            () => FileKind::Mission,
-        }
-    }
 }
 
 /// Proves a mission's invariants and holds it to the project's rules. Only the engine knows what a run can do, so
@@ -211,40 +169,6 @@ impl Compiler {
         self.db.files_read()
     }
 
-    fn settings_mistakes(&self) -> Vec<Diagnostic> {
-        [
-            self.settings().diagnostics,
-            unused_agents::warnings(&self.db),
-        ]
-        .concat()
-    }
-
-    /// The mistakes in a mission file, what its proofs find, and its steps that ask for more than `max_access`.
-    fn mission_mistakes(&self, path: &Path) -> Vec<Diagnostic> {
-        let compiled = queries::mission(&self.db, self.db.file(path));
-        let mut mistakes = self.mistakes_unless_run(path);
-        if let Some(mission) = &compiled.mission {
-            if !mistakes.iter().any(Diagnostic::is_error)
-                && let Some(program) = program::link(&self.db, path, vec![]).value
-            {
-                mistakes.extend(self.prove(&program));
-            }
-            let max_access = settings::settings(&self.db).0.max_access;
-            mistakes.extend(compiled.options.exceeding(mission, max_access));
-        }
-        mistakes
-    }
-
-    /// A mission that is called needs no retrospective, until it is run by itself.
-    fn mistakes_unless_run(&self, path: &Path) -> Vec<Diagnostic> {
-        let mut mistakes = queries::mission(&self.db, self.db.file(path))
-            .diagnostics
-            .clone();
-        mistakes
-            .retain(|mistake| mistake.code != Code::RetrospectiveMissing || !self.is_called(path));
-        mistakes
-    }
-
     /// The keys of the built-in missions and of the project's own, in alphabetical order.
     #[doc(hidden)]
     pub fn mission_keys(&self) -> Vec<String> {
@@ -323,61 +247,6 @@ impl Compiler {
         })
     }
 
-    /// Everything that would stop this file from being used: its own mistakes, and those of what it needs.
-    pub fn check(&self, target: &Target) -> Vec<Diagnostic> {
-        let db = &self.db;
-        let path = match target {
-            Target::Path(path) if FileKind::of(path) != FileKind::Mission => {
-                normalize(&self.root().join(path))
-            }
-            _ => return self.check_mission(target),
-        };
-        let Checked {
-            value: Some(source),
-            diagnostics: mut out,
-        } = self.source(&path)
-        else {
-            return self.source(&path).diagnostics;
-        };
-        let above = |levels| path.ancestors().nth(levels).unwrap_or(&path);
-        match FileKind::of(&path) {
-            // What a policy declares, missions use.
-            FileKind::Policy if self.policy_files(None).contains(&path) => {
-                out.extend(self.policy().diagnostics);
-                let of_expressions =
-                    |diagnostic: &Diagnostic| diagnostic.code.name().starts_with("POLICY_");
-                let in_missions = self
-                    .missions()
-                    .into_iter()
-                    .flat_map(|path| &queries::mission(db, db.file(&path)).diagnostics);
-                out.extend(
-                    in_missions
-                        .filter(|diagnostic| of_expressions(diagnostic))
-                        .cloned(),
-                );
-            }
-            FileKind::Policy => out.extend(self.policy_with(&path).1.iter().cloned()),
-            FileKind::Settings => out.extend(
-                self.settings_mistakes()
-                    .into_iter()
-                    .chain(discovery::pack_warnings(db)),
-            ),
-            FileKind::Manifest => drop(discovery::manifest(db, above(1), &mut out)),
-            FileKind::Contract => out.extend(doctrine::check_contract(db, &source).1),
-            FileKind::Profile => drop(doctrine::check_profile(&source, &mut out)),
-            FileKind::WorkPackage => {
-                let tasks = path.ancestors().find(|folder| folder.ends_with("tasks"));
-                let mission_folder = tasks.and_then(Path::parent).unwrap_or(above(2));
-                out.extend(self.work_packages(mission_folder).diagnostics);
-            }
-            FileKind::Glossary => out.extend(glossaries::check(&source)),
-            FileKind::Doctrine => out.extend(self.doctrine().diagnostics),
-            FileKind::Record => out.extend(crate::Record::parse(&source).diagnostics),
-            FileKind::Mission => {}
-        }
-        out
-    }
-
     /// The project's policy, or for a file that is no part of it, the standard library and that file.
     pub(crate) fn policy_with(&self, path: &Path) -> &(Arc<Policy>, Vec<Diagnostic>) {
         if path.starts_with(crate::STDLIB_ROOT)
@@ -393,82 +262,6 @@ impl Compiler {
     pub fn policy_of(&self, paths: &[PathBuf]) -> Checked<Arc<Policy>> {
         let (policy, diagnostics) = queries::link(&self.db, paths);
         Checked::new(Some(policy), diagnostics)
-    }
-
-    fn check_mission(&self, target: &Target) -> Vec<Diagnostic> {
-        let mut out = self.settings_mistakes();
-        if let Some(path) = self.locate(target, &mut out) {
-            let named = if let Target::Path(named) = target {
-                Some(normalize(&self.root().join(named)))
-            } else {
-                None
-            };
-            // The file that was named is checked too, even where `mission-runtime.yaml` stands for it.
-            let copies = &discovery::candidates(&self.db).copies;
-            let named = named.filter(|named| {
-                *named != path && exists(&self.db, named) && !copies.contains(named)
-            });
-            for file in named.iter().chain([&path]) {
-                out.extend(self.mission_mistakes(file));
-            }
-            out.extend(self.policy().diagnostics);
-        }
-        out
-    }
-
-    /// What is wrong in the command templates that the project has for built-in missions.
-    fn team_template_warnings(&self) -> Vec<Diagnostic> {
-        let db = &self.db;
-        let mut warnings = Vec::new();
-        for key in BUILT_IN_KEYS {
-            let folders = discovery::template_folders(db, key, None);
-            if folders.iter().any(|folder| !folder.file_names.is_empty()) {
-                let file = db.file(&discovery::built_in_path(key));
-                let diagnostics = queries::mission(db, file).diagnostics.iter();
-                warnings.extend(
-                    diagnostics
-                        .filter(|diagnostic| !diagnostic.is_error())
-                        .cloned(),
-                );
-            }
-        }
-        warnings
-    }
-
-    /// It may report one mistake more than once.
-    pub fn check_project(&self) -> Vec<Diagnostic> {
-        let db = &self.db;
-        let mut out = [
-            self.settings_mistakes(),
-            self.policy().diagnostics,
-            discovery::pack_warnings(db),
-            discovery::copy_warnings(db, None),
-            self.team_template_warnings(),
-        ]
-        .concat();
-        let mut keys = indexmap::IndexSet::new();
-        for path in self.missions() {
-            let document = queries::document(db, db.file(&path));
-            out.extend(discovery::reserved(db, document));
-            out.extend(self.mission_mistakes(&path));
-            if !keys.insert(&document.key) {
-                discovery::find(db, &document.key, &mut out);
-            }
-        }
-        out.extend(
-            doctrine::contracts(db)
-                .diagnostics
-                .iter()
-                .cloned()
-                .chain(self.doctrine().diagnostics),
-        );
-        for path in files_under(db, &self.root().join(glossaries::FOLDER), ".yaml", 0) {
-            out.extend(self.check(&Target::Path(path)));
-        }
-        for folder in subfolders(db, &self.root().join("kitty-specs")) {
-            out.extend(self.work_packages(&folder).diagnostics);
-        }
-        out
     }
 }
 

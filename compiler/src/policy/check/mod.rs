@@ -10,6 +10,7 @@ mod order;
 mod record;
 mod reserved;
 mod rules;
+mod signature;
 #[cfg(test)]
 mod tests;
 

@@ -2,8 +2,7 @@
 - id: kittyc-check
   name: kittyc check
   description: Check missions, policies, glossaries, logs and settings, in every project of the repository.
-  entry: kittyc check
-  args: [--recursive]
+  entry: kittyc check --recursive
   language: rust
   always_run: true
   pass_filenames: false

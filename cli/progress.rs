@@ -11,7 +11,7 @@ use kittyc_compiler::locked;
 use kittyc_runtime::StepEnd;
 
 use crate::render::times::duration;
-use crate::render::{CiGuard, one_line};
+use crate::render::{CiGuard, guarded, one_line};
 
 #[derive(Default)]
 pub struct Progress {
@@ -62,7 +62,7 @@ impl Progress {
         }
         let style = ProgressStyle::with_template("{spinner:>8.cyan} {elapsed:.dim} {wide_msg}")
             .unwrap_or_else(|_| ProgressStyle::default_spinner());
-        let heading = one_line(text);
+        let heading = guarded(&one_line(text));
         let spinner = ProgressBar::new_spinner()
             .with_style(style)
             .with_message(heading.clone());
@@ -84,7 +84,9 @@ impl Progress {
 
     pub fn show_activity(&self, id: &str, text: &str) {
         if let Some(line) = locked(&self.lines).get(id) {
-            let text = ::console::style(one_line(text)).dim().for_stderr();
+            let text = ::console::style(guarded(&one_line(text)))
+                .dim()
+                .for_stderr();
             line.bar.set_message(format!("{}  {text}", line.heading));
         }
     }

@@ -163,3 +163,21 @@ fn another_tools_key_is_answered_with_ours() {
         json!(["did you mean `when`?", "did you mean `depends_on`?"])
     );
 }
+
+#[test]
+fn a_recursive_check_covers_the_projects_below_that_are_not_ignored() {
+    let project = Project::new()
+        .file("apps/shop/.kittify/policy/team.kitty", "let A = shop")
+        .file(
+            "fixtures/broken/.kittify/policy/team.kitty",
+            "let A = broken",
+        )
+        .file(".kittify/kittyc.yaml", "check: {ignore_paths: fixtures}")
+        .in_git();
+    project.expect(0, "kittyc check");
+    let said = project.expect(2, "kittyc check --recursive");
+    assert!(
+        said.contains("apps/shop/") && !said.contains("fixtures/"),
+        "{said}"
+    );
+}

@@ -28,6 +28,13 @@ fn seen(project: &Project, tool: &str, input: Value) -> String {
 }
 
 #[test]
+fn a_call_may_start_with_a_byte_order_mark() {
+    let call = "\u{feff}{\"tool_name\": \"Bash\", \"tool_input\": {\"command\": \"ls\"}}\r\n";
+    let project = Project::new().file("call.json", call);
+    assert_eq!(project.expect(DONE, "kittyc hook < call.json"), "");
+}
+
+#[test]
 fn each_agents_calls_look_the_same_to_the_policy() {
     let project = Project::new().file("src/a.rs", "").in_git();
     let file = project.root.join("src/a.rs");

@@ -76,6 +76,26 @@ fn a_pipe_that_the_user_names_is_read() {
 }
 
 #[test]
+fn a_pipe_that_the_user_names_is_never_replaced() {
+    let project = Project::with_steps(&["id: a, run: 'true'"], "");
+    project.expect(DONE, &format!("{RUN} && mkfifo pipe.kitty"));
+    let said = project.expect(
+        FAILED_TO_READ,
+        "echo 'let   A = 1' > pipe.kitty & kittyc fmt pipe.kitty",
+    );
+    assert!(said.contains("not a regular file"), "{said}");
+    project.expect(DONE, "kittyc ui --export pipe.kitty & grep -qi '</html>' pipe.kitty && wait && test -p pipe.kitty");
+}
+
+#[test]
+fn the_streams_of_a_step_are_blocking() {
+    let check = "use Fcntl; exit grep { fcntl($_, F_GETFL, 0) & O_NONBLOCK } STDIN, STDOUT, STDERR";
+    let project = Project::with_steps(&["id: a, stdin: text, run: perl check.pl"], "")
+        .file("check.pl", check);
+    project.expect(DONE, RUN);
+}
+
+#[test]
 fn input_that_never_ends_is_refused() {
     for command in [
         "check /dev/zero",

@@ -70,6 +70,23 @@ audit_steps:
 }
 
 #[test]
+fn an_annotation_holds_no_second_command() {
+    let project = Project::with_steps(
+        &[&format!("id: a, run: make, depends_on: \"{HOSTILE}\"")],
+        "",
+    );
+    let said = project.sh("kittyc check mission.yaml --format github").text;
+    assert!(
+        said.contains("##\\[error]") && !said.contains("##["),
+        "{said}"
+    );
+    assert!(
+        said.lines().all(|line| line.contains(" title=MISSION_")),
+        "{said}"
+    );
+}
+
+#[test]
 fn json_has_the_exact_text() {
     let project = Project::with_steps(&["id: a, run: \"echo '##[error]'\""], "");
     let compiled = project.json(0, "compile mission.yaml");

@@ -167,10 +167,12 @@ fn findings_go_to_github_when_configured() {
 /// Runs the mission in a fork, with a `gh` that notes how it is called and then asks for a login.
 fn calls_of_gh_in_a_fork(set_up: &str) -> (String, String) {
     let gh = "#!/bin/sh\necho \"$* $CLICOLOR_FORCE$GH_FORCE_TTY\" > calls\necho 'please run gh auth login' >&2; exit 4\n";
-    let project = with_findings(&json!([bugfix("agent.sh")])).file("bin/gh", gh);
+    let project = with_findings(&json!([bugfix("agent.sh")]))
+        .file("bin/gh", gh)
+        .file("bin/ssh", "#!/bin/sh\necho hostname example.com\n");
     project.append(".kittify/kittyc.yaml", "findings: {file_to: github}\n");
-    project.expect(0, "chmod +x bin/gh && git init -q");
-    project.expect(0, "git remote add origin git@example.com:fork/shop.git");
+    project.expect(0, "chmod +x bin/* && git init -q");
+    project.expect(0, "git remote add origin git@work:fork/shop.git");
     project.expect(
         0,
         "git remote add upstream https://example.com/team/shop.git",

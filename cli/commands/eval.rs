@@ -1,4 +1,5 @@
 use std::io::IsTerminal;
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use kittyc_compiler::{Code, Diagnostic, Source, limits};
@@ -29,7 +30,9 @@ pub fn run(args: Args, console: &Console) -> Result<()> {
         None => super::accept(console, project.compiler().policy())?,
     };
     policy.parameters(&args.decision)?;
-    let call = policy.call(&args.decision, &read_input(args.input.as_deref())?)?;
+    // The process is about to end, and freeing a large input takes longer than deciding on it.
+    let input = ManuallyDrop::new(read_input(args.input.as_deref())?);
+    let call = ManuallyDrop::new(policy.call(&args.decision, &input)?);
     let outcome = call.outcome(&project)?;
     say_outcome(console, &outcome);
     console.add(outcome);

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use kittyc_runtime::{MissionFolder, Project, Result, write_atomically};
+use kittyc_runtime::{Error, MissionFolder, Project, Result, is_stream, write_atomically};
 use serde_json::json;
 
 use super::Selector;
@@ -85,10 +85,12 @@ fn export(
     contents: Contents,
 ) -> Result<()> {
     let html = ui::export(project, folder, contents)?;
-    write_atomically(
-        &std::path::absolute(file).unwrap_or_else(|_| file.to_owned()),
-        &html,
-    )?;
+    if file.metadata().is_ok_and(|found| is_stream(&found)) {
+        std::fs::write(file, &html).map_err(|error| Error::io("write", file, &error))?;
+    } else {
+        let path = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
+        write_atomically(&path, &html)?;
+    }
     let has_transcripts = contents == Contents::WithTranscripts;
     console.add(json!({"mission_slug": folder.slug, "file": file, "bytes": html.len(), "transcripts": has_transcripts}));
     console.say(format!(

@@ -1,9 +1,13 @@
 //! What the editor has said that it understands, and what the server offers in return.
 
 use gen_lsp_types::{
-    ClientCapabilities, CodeActionKind, CodeActionOptions, CompletionOptions, MarkupKind,
-    RenameOptions, ServerCapabilities, SymbolKind, TextDocumentSyncKind, TextDocumentSyncOptions,
+    CodeActionClientCapabilities, CodeActionKind, CodeActionOptions, CompletionOptions,
+    DocumentSymbolClientCapabilities, HoverClientCapabilities, MarkupKind,
+    RenameClientCapabilities, RenameOptions, ServerCapabilities, SymbolKind, TextDocumentSyncKind,
+    TextDocumentSyncOptions,
 };
+use serde::Deserialize;
+use serde_json::Value;
 
 /// The protocol lets a server use each of these only after the editor has announced it.
 pub struct Editor {
@@ -16,12 +20,16 @@ pub struct Editor {
 }
 
 impl Editor {
-    pub fn with(capabilities: ClientCapabilities) -> Editor {
-        let documents = capabilities.text_document.unwrap_or_default();
-        let hover = documents.hover.unwrap_or_default();
-        let rename = documents.rename.unwrap_or_default();
-        let code_action = documents.code_action.unwrap_or_default();
-        let symbols = documents.document_symbol.unwrap_or_default();
+    /// Each capability is read by itself, so that one which an editor has got wrong costs no other.
+    pub fn with(capabilities: &Value) -> Editor {
+        let documents = &capabilities["textDocument"];
+        let hover = HoverClientCapabilities::deserialize(&documents["hover"]).unwrap_or_default();
+        let rename =
+            RenameClientCapabilities::deserialize(&documents["rename"]).unwrap_or_default();
+        let code_action =
+            CodeActionClientCapabilities::deserialize(&documents["codeAction"]).unwrap_or_default();
+        let symbols = DocumentSymbolClientCapabilities::deserialize(&documents["documentSymbol"])
+            .unwrap_or_default();
         // The editor lists its formats with the one that it prefers first.
         let preferred_format = hover.content_format.unwrap_or_default().into_iter().next();
         let symbol_kinds = symbols.symbol_kind.and_then(|kinds| kinds.value_set);

@@ -1,12 +1,10 @@
 //! The time between `initialize` and `shutdown`: it gives each message its type, and passes it on.
 
 use gen_lsp_types::{
-    ClientCapabilities, InitializeResult, LogMessageNotification, LogMessageParams,
-    LspNotificationMethod, LspRequestMethod, MessageType, PublishDiagnosticsNotification,
-    ServerInfo,
+    InitializeResult, LogMessageNotification, LogMessageParams, LspNotificationMethod,
+    LspRequestMethod, MessageType, PublishDiagnosticsNotification, ServerInfo,
 };
 use lsp_server::ErrorCode;
-use serde::Deserialize;
 use serde_json::{Value, from_value, json};
 
 use super::capabilities::Editor;
@@ -20,11 +18,9 @@ pub struct Session {
 }
 
 impl Session {
-    /// Only the capabilities matter. An editor whose own cannot be read gets the protocol's plainest forms.
     pub fn start(initialize_params: &Value) -> Session {
-        let announced = ClientCapabilities::deserialize(&initialize_params["capabilities"]);
         Session {
-            editor: Editor::with(announced.unwrap_or_default()),
+            editor: Editor::with(&initialize_params["capabilities"]),
             workspace: Workspace::default(),
         }
     }

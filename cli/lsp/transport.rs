@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 /// A longer line of a header is read in pieces.
 const HEADER_LINE_BYTES: u64 = 4096;
 /// An editor that sends faster than the server works has to wait, so that the queue cannot fill the memory.
-const MOST_QUEUED: usize = 64;
+const MOST_QUEUED: usize = 16;
 
 pub type Incoming = Result<Message, Refusal>;
 
@@ -53,6 +53,10 @@ fn read(input: &mut impl BufRead) -> Option<Incoming> {
     }
     let mut body = Vec::new();
     content.read_to_end(&mut body).ok()?;
+    if limits::has_too_many_values(&body) {
+        let message = "this message has more than 1,000,000 values";
+        return Some(Err(Refusal::new(ErrorCode::InvalidRequest, message)));
+    }
     // Neovim sends a buffer's bytes as they are, UTF-8 or not.
     let message = serde_json::from_str(&String::from_utf8_lossy(&body));
     Some(message.map_err(|error| Refusal::new(ErrorCode::ParseError, error.to_string())))

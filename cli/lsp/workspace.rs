@@ -10,7 +10,7 @@ use gen_lsp_types::{
     Diagnostic, DidChangeTextDocumentParams, DidCloseTextDocumentParams, DidOpenTextDocumentParams,
     PublishDiagnosticsParams, TextDocumentContentChangeEvent, Uri,
 };
-use kittyc_compiler::{Compiler, Files, locked};
+use kittyc_compiler::{Compiler, Files, Source, locked};
 use kittyc_runtime::{Disk, Project};
 
 use super::convert;
@@ -79,14 +79,30 @@ impl Workspace {
         self.set_text(document.uri, document.version, document.text);
     }
 
-    /// The server asks for whole documents, so the last change is all that counts.
-    pub fn change(&mut self, mut params: DidChangeTextDocumentParams) {
-        use TextDocumentContentChangeEvent::TextDocumentContentChangeWholeDocument as Whole;
+    /// The server asks for whole documents, but some editors send only the part that has changed.
+    pub fn change(&mut self, params: DidChangeTextDocumentParams) {
+        use TextDocumentContentChangeEvent::*;
 
-        if let Some(Whole(whole)) = params.content_changes.pop() {
-            let uri = params.text_document.text_document_identifier.uri;
-            self.set_text(uri, params.text_document.version, whole.text);
+        let uri = params.text_document.text_document_identifier.uri;
+        let Some(path) = convert::path(&uri) else {
+            return;
+        };
+        let mut text = locked(&self.buffers.0)
+            .get(&path)
+            .cloned()
+            .unwrap_or_default();
+        for change in params.content_changes {
+            text = match change {
+                TextDocumentContentChangeWholeDocument(whole) => whole.text,
+                TextDocumentContentChangePartial(part) => {
+                    let source = Source::new(&path, text);
+                    let start = convert::offset(&source, part.range.start);
+                    let end = convert::offset(&source, part.range.end).max(start);
+                    [&source.text()[..start], &part.text, &source.text()[end..]].concat()
+                }
+            };
         }
+        self.set_text(uri, params.text_document.version, text);
     }
 
     pub fn close(&mut self, params: DidCloseTextDocumentParams) {
@@ -145,8 +161,10 @@ impl Workspace {
     /// Reads the disk again. After an edit it checks the closed files too, since a policy can break a mission.
     pub fn use_idle_time(&mut self) {
         self.refresh(|_| true);
-        // A mistake that is shown may have been mended by another program.
-        if !take(&mut self.may_affect_closed_files) && self.in_closed_files.is_empty() {
+        let was_edited = take(&mut self.may_affect_closed_files);
+        // Another program may have corrected those.
+        let shows_mistakes_in_closed_files = !self.in_closed_files.is_empty();
+        if !was_edited && !shows_mistakes_in_closed_files {
             return;
         }
         self.in_closed_files.clear();
@@ -163,7 +181,7 @@ impl Workspace {
         }
     }
 
-    /// The diagnostics of each file for which the editor has others.
+    /// The diagnostics that differ from what the editor has.
     pub fn changed_diagnostics(&mut self) -> Vec<PublishDiagnosticsParams> {
         if !take(&mut self.may_have_changed) {
             return vec![];
@@ -179,7 +197,8 @@ impl Workspace {
                 changed.push(params.clone());
             }
         }
-        for (path, earlier) in replace(&mut self.published, current) {
+        let published_earlier = replace(&mut self.published, current);
+        for (path, earlier) in published_earlier {
             if !self.published.contains_key(&path) {
                 changed.push(PublishDiagnosticsParams::new(earlier.uri, None, vec![]));
             }

@@ -16,14 +16,13 @@ pub struct CiGuard {
 
 impl CiGuard {
     pub fn pass(&mut self, text: &str) -> String {
-        let mut guarded = std::mem::take(&mut self.last_characters);
-        let passed_earlier = guarded.len();
+        let mut guarded = String::with_capacity(text.len());
         // The other stream may have ended the line meanwhile, so each piece counts as the start of one.
         let mut is_line_blank = true;
         for character in text.chars() {
             let ends_marker = match character {
                 ':' => self.is_after_leading_colon,
-                '[' => ends_in_marker(&guarded),
+                '[' => ends_in_marker(&self.end_after(&guarded)),
                 _ => false,
             };
             if ends_marker {
@@ -36,10 +35,25 @@ impl CiGuard {
                 _ => is_line_blank && character.is_whitespace(),
             };
         }
-        let end = guarded.floor_char_boundary(guarded.len().saturating_sub(LONGEST_MARKER));
-        self.last_characters = guarded[end..].to_owned();
-        guarded.split_off(passed_earlier)
+        self.last_characters = self.end_after(&guarded);
+        guarded
     }
+
+    /// The end of the stream once this text has passed too.
+    fn end_after(&self, text: &str) -> String {
+        let joined = self.last_characters.clone() + end_of(text);
+        end_of(&joined).to_owned()
+    }
+}
+
+/// Enough of the end of a text to hold any marker.
+fn end_of(text: &str) -> &str {
+    &text[text.floor_char_boundary(text.len().saturating_sub(LONGEST_MARKER))..]
+}
+
+/// Guards a text that is printed whole.
+pub fn guarded(text: &str) -> String {
+    CiGuard::default().pass(text)
 }
 
 /// Whether a `[` after this text would complete a marker.
@@ -71,6 +85,6 @@ mod tests {
     #[test]
     fn colons_inside_a_line_stay() {
         let text = "std::fs::read # [a] ## b\n";
-        assert_eq!(CiGuard::default().pass(text), text);
+        assert_eq!(guarded(text), text);
     }
 }

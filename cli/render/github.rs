@@ -2,7 +2,7 @@
 
 use kittyc_compiler::Diagnostic;
 
-use super::{CiPaths, Place, full_message, harmless, shortened};
+use super::{CiPaths, Place, full_message, guarded, harmless, level, shortened};
 
 pub fn github(diagnostics: &[Diagnostic], paths: &CiPaths) -> String {
     diagnostics
@@ -26,15 +26,11 @@ fn annotation(diagnostic: &Diagnostic, paths: &CiPaths) -> String {
             properties += &format!(",col={column},endColumn={end_column}");
         }
     }
-    let level = if diagnostic.is_error() {
-        "error"
-    } else {
-        "warning"
-    };
+    let level = level(diagnostic);
     let message = escaped(&full_message(diagnostic));
     format!("::{level} {properties}::{message}\n")
 }
 
 fn escaped(text: &str) -> String {
-    harmless(text).replace('%', "%25").replace('\n', "%0A")
+    guarded(&harmless(text).replace('%', "%25").replace('\n', "%0A"))
 }

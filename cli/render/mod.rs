@@ -9,7 +9,7 @@ pub mod times;
 
 use std::path::{Path, PathBuf};
 
-pub use ci_guard::CiGuard;
+pub use ci_guard::{CiGuard, guarded};
 pub use github::github;
 pub use human::{human, snippet};
 pub use json::envelope;
@@ -109,6 +109,15 @@ pub fn table(rows: &[Vec<String>]) -> String {
 pub fn first_sentence(text: &str) -> &str {
     let line = text.lines().next().unwrap_or_default();
     line.find(". ").map_or(line, |stop| &line[..=stop])
+}
+
+/// As SARIF and GitHub both spell it.
+fn level(diagnostic: &Diagnostic) -> &'static str {
+    if diagnostic.is_error() {
+        "error"
+    } else {
+        "warning"
+    }
 }
 
 /// The folders that a report for CI names its files by.

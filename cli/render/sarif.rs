@@ -7,7 +7,7 @@ use kittyc_compiler::{Code, Diagnostic};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{CiPaths, Place, first_sentence, full_message};
+use super::{CiPaths, Place, first_sentence, full_message, level};
 
 /// GitHub takes no longer description of a rule.
 const DESCRIPTION_CHARACTERS: usize = 1024;
@@ -56,7 +56,7 @@ fn result(diagnostic: &Diagnostic, paths: &CiPaths) -> Value {
     }
     json!({
         "ruleId": diagnostic.code.name(),
-        "level": if diagnostic.is_error() { "error" } else { "warning" },
+        "level": level(diagnostic),
         "message": message(&full_message(diagnostic)),
         "locations": [location(Place::of(diagnostic), paths)],
         "relatedLocations": related_locations,

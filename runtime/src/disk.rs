@@ -21,9 +21,7 @@ impl Disk {
     /// path that the user has named, since it waits for the writer.
     #[doc(hidden)]
     pub fn admit(path: &Path) {
-        let is_stream = path
-            .metadata()
-            .is_ok_and(|found| !found.is_file() && !found.is_dir());
+        let is_stream = path.metadata().is_ok_and(|found| files::is_stream(&found));
         // If it cannot be read, the pass that wants it reports that.
         if is_stream
             && let Ok(absolute) = std::path::absolute(path)

@@ -18,7 +18,11 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
 
 pub fn sha256_of_stream(mut reader: impl BufRead) -> io::Result<String> {
     let mut hasher = Sha256::new();
-    while let block @ [_, ..] = reader.fill_buf()? {
+    loop {
+        let block = reader.fill_buf()?;
+        if block.is_empty() {
+            break;
+        }
         hasher.update(block);
         let length = block.len();
         reader.consume(length);

@@ -46,7 +46,7 @@ pub use exec::agent::StreamReader;
 pub use exec::signals::prepare_signals;
 pub use files::write_atomically;
 #[doc(hidden)]
-pub use files::{open_named, read_text, read_within};
+pub use files::{is_stream, open_named, read_text, read_within};
 pub use gate::{GateReport, GateRequest};
 pub use host::Options;
 pub use lane::Lane;

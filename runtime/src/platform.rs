@@ -38,9 +38,12 @@ pub fn sync_data(file: &File) -> io::Result<()> {
 fn or_plain_fsync(file: &File, synced: io::Result<()>) -> io::Result<()> {
     use rustix::io::Errno;
 
+    if IS_LINUX {
+        return synced;
+    }
     let refusals = [Errno::NOTSUP, Errno::OPNOTSUPP, Errno::INVAL, Errno::NOTTY];
     match synced.as_ref().err().and_then(Errno::from_io_error) {
-        Some(error) if !IS_LINUX && refusals.contains(&error) => Ok(rustix::fs::fsync(file)?),
+        Some(error) if refusals.contains(&error) => Ok(rustix::fs::fsync(file)?),
         _ => synced,
     }
 }

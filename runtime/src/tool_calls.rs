@@ -3,7 +3,7 @@
 //! `kittyc hook` hands each call to the run over a socket. The run has its policy compiled already, so an answer
 //! takes the same short time whatever the size of the log or of the policy.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -171,10 +171,7 @@ impl<'j, 'a> Judge<'j, 'a> {
     fn reply(&mut self, mut stream: UnixStream) -> io::Result<()> {
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(PATIENCE))?;
-        let mut input = Vec::new();
-        (&stream)
-            .take(INPUT_BYTES as u64 + 1)
-            .read_to_end(&mut input)?;
+        let input = files::read_up_to(&stream, INPUT_BYTES + 1)?;
         stream.write_all(&serde_json::to_vec(&self.answer(&input))?)
     }
 }

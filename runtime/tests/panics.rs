@@ -22,7 +22,7 @@ fn a_panic_in_a_step_ends_the_run_as_a_crash_does() {
     let scratch = tempfile::tempdir().unwrap();
     let root = scratch.path();
     std::fs::create_dir(root.join(".kittify")).unwrap();
-    std::fs::write(root.join("mission.yaml"), MISSION).unwrap();
+    kittyc_runtime::write_atomically(&root.join("mission.yaml"), MISSION).unwrap();
     let run = |observer: &dyn Observer| {
         let project = Project::find(root).unwrap();
         let target = Target::Path("mission.yaml".into());

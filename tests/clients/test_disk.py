@@ -41,6 +41,18 @@ def test_every_event_is_on_disk_before_a_step_starts_or_is_reported(project):
     assert acts >= 6
 
 
+@pytest.mark.skipif(not can_run("strace true"), reason="this machine allows no tracing")
+def test_nothing_starts_or_is_reported_after_a_sync_has_failed(project):
+    project.write("mission.yaml", "steps: [{id: a, title: A, run: 'true'}, {id: retrospective, title: R}]")
+    log = project.root / "kitty-specs/demo/status.events.jsonl"
+    failing = f"strace -f -o ../trace -P {log} -e inject=fsync:error=EIO"
+    said = project.sh(f"{failing} kittyc run mission.yaml --mission demo --mode autonomous", status=1)
+    assert "Input/output error" in said
+    assert "done a" not in said
+    assert "retrospective.started" not in log.read_text()
+    assert "demo is complete" in project.sh("kittyc resume")
+
+
 @pytest.mark.skipif(not can_run(f"{UNSHARE} mount -t tmpfs none /mnt"), reason="this machine allows no mount")
 @pytest.mark.parametrize("free_pages", range(0, 60, 4))
 def test_a_run_of_loops_and_calls_goes_on_once_the_disk_has_room_again(project, free_pages):

@@ -229,6 +229,16 @@ async def test_closing_a_file_just_after_an_edit_clears_its_mistakes(client, mis
     await mission.shows()
 
 
+async def test_a_change_to_part_of_a_file_is_applied(client, mission):
+    await mission.shows()
+    place = mission.after("make, whe")["position"]
+    change = lsp.TextDocumentContentChangePartial(lsp.Range(place, place), "e")
+    document = lsp.VersionedTextDocumentIdentifier(1, mission.id.uri)
+    client.text_document_did_change(lsp.DidChangeTextDocumentParams(document, [change]))
+    (mistake,) = await mission.shows("MISSION_FIELD_INVALID")
+    assert "wheen" in mistake.message
+
+
 def served(*messages, status=0):
     """The responses by id, to messages that are sent all at once. Those with no id are under `None`."""
     bodies = [message if isinstance(message, bytes) else json.dumps(message).encode() for message in messages]
@@ -297,6 +307,12 @@ def test_an_editor_that_announces_nothing_gets_the_plainest_forms(project):
     assert responses["fixes"] == [None]
 
 
+def test_one_malformed_capability_costs_no_other():
+    capabilities = {"window": [], "textDocument": {"hover": [], "rename": {"prepareSupport": True}}}
+    (answer,) = served(request(1, "initialize", capabilities=capabilities))[1]
+    assert answer["capabilities"]["renameProvider"] == {"prepareProvider": True}
+
+
 def test_no_input_ends_the_server(project):
     opened = opening(project, "# caf?")
     document = opened["params"]["textDocument"]
@@ -311,6 +327,7 @@ def test_no_input_ends_the_server(project):
         INITIALIZE,
         *garbled,
         b" " * (65 << 20),
+        json.dumps([0] * 1_000_001).encode(),
         json.dumps(opened).encode().replace(b"?", b"\xe9"),
         request(
             "far", "textDocument/completion", textDocument=document, position={"line": 99, "character": 99}
@@ -319,7 +336,7 @@ def test_no_input_ends_the_server(project):
             "negative", "textDocument/hover", textDocument=document, position={"line": 0, "character": -1}
         ),
     )
-    assert responses[None] == [-32700] * len(garbled) + [-32600]
+    assert responses[None] == [-32700] * len(garbled) + [-32600, -32600]
     assert not isinstance(responses["far"][0], int)
     assert responses["negative"] == [-32602]
 

@@ -66,6 +66,7 @@ def errors_of_check(project, missions):
                 mission({"attempts": "many"}),
                 mission({"timeout": "0s"}),
                 mission({"depend_on": []}),
+                mission({"depends-on": []}),
                 mission({"on_failure": "contineu"}),
                 mission({"run": None, "steps": [STEP | {"id": "b", "depend_on": []}]}),
                 mission(mission=None),

@@ -61,8 +61,11 @@ impl Scope {
     }
 
     pub fn add_projects_below(&mut self, outer: &Project) -> Result<()> {
+        let compiler = outer.compiler();
         for root in outer.roots_below() {
-            self.parts.push((Project::find(&root)?, None));
+            if self.reports_ignored || !compiler.is_path_ignored(&root) {
+                self.parts.push((Project::find(&root)?, None));
+            }
         }
         Ok(())
     }

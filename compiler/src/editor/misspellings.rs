@@ -37,12 +37,12 @@ fn is_same_word(one: &str, other: &str) -> bool {
 
 /// The words are keys and keywords, so they are ASCII and need no escaping.
 fn slips(word: &str) -> Vec<String> {
-    let mut patterns = vec![format!("{word}[a-z]")];
+    let mut patterns = vec![format!("{word}[a-zA-Z_-]")];
     for at in 0..word.len() {
         let (before, from_here) = word.split_at(at);
         let (letter, after) = from_here.split_at(1);
         // The letter is missing or wrong, or has an extra one before it.
-        patterns.push(format!("{before}[a-z]?{letter}?{after}"));
+        patterns.push(format!("{before}[a-zA-Z_-]?{letter}?{after}"));
         if let Some((next, rest)) = after.split_at_checked(1) {
             patterns.push(format!("{before}{next}{letter}{rest}"));
         }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::misspellings::slips_of;
 use crate::mission::legacy::{MACHINE, MACHINE_WITH_PHASES, PHASES};
-use crate::mission::shapes::{ACCESS, MISSION, SHORTHAND, STEP};
+use crate::mission::shapes::{ACCESS, AUDIT_STEP, MISSION, SHORTHAND, STEP};
 use crate::yaml::shape::{Block, Field, Others, Shape};
 
 const SCALAR: [&str; 3] = ["string", "number", "boolean"];
@@ -18,17 +18,21 @@ const DURATION: &str = "^([0-9]+(ms|s|m|h|d))*[0-9]*[1-9][0-9]*(ms|s|m|h|d)([0-9
 const DECIMAL: &str = r"^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$";
 
 pub fn mission_schema() -> Value {
-    // Programs read the keys of a mission and of its steps here, whatever its dialect.
+    // Programs read the keys of a mission here. Their values depend on the dialect, so only `by_dialect` refuses any.
     let mut properties = schema(SHORTHAND)["properties"].take();
-    for (name, property) in properties.as_object_mut().into_iter().flatten() {
-        if !["steps", "audit_steps"].contains(&name.as_str()) {
-            *property = json!({"description": property["description"]});
+    for property in properties
+        .as_object_mut()
+        .into_iter()
+        .flat_map(Map::values_mut)
+    {
+        if let Some(accepted) = property.get_mut("anyOf").and_then(Value::as_array_mut) {
+            accepted.push(json!({}));
         }
     }
-    properties["steps"]["items"] = schema(STEP);
+    // The two kinds of step are written out once, and all other places refer to these.
+    properties["steps"]["items"] = step(STEP);
     properties["steps"]["items"]["allOf"] = json!([access_of_agent()]);
-    // The older dialects ignore this key, so only `by_dialect` may refuse its value.
-    properties["audit_steps"]["anyOf"][1] = json!({});
+    properties["audit_steps"]["anyOf"][0]["items"] = step(AUDIT_STEP);
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "kittyc mission",
@@ -36,6 +40,13 @@ pub fn mission_schema() -> Value {
         "properties": properties,
         "allOf": [by_dialect()],
     })
+}
+
+fn step(shape: Shape) -> Value {
+    match shape {
+        Shape::Block(block) => object(block),
+        other => schema(other),
+    }
 }
 
 /// A mistake in an agent's `access` is an error, although in other recent keys one only draws a warning.
@@ -72,6 +83,9 @@ fn schema(shape: Shape) -> Value {
         // The words are there for an editor to offer.
         Shape::WordOrCode(words, _) => json!({"anyOf": [{"enum": words}, {}]}),
         Shape::Step(_) => json!({"$ref": "#/properties/steps/items"}),
+        Shape::Block(block) if block.field("audit").is_some() => {
+            json!({"$ref": "#/properties/audit_steps/anyOf/0/items"})
+        }
         Shape::Text | Shape::Verbatim | Shape::Ulid => json!({"type": SCALAR}),
         Shape::NonEmpty => json!({"type": SCALAR, "minLength": 1}),
         Shape::Bool => json!({"type": ["boolean", "string"], "pattern": BOOLEAN_WORDS}),
@@ -171,7 +185,7 @@ fn property(field: &Field) -> Value {
     property
 }
 
-/// Values for which the field's `is_meant` holds. It need not list those that have the right shape anyway.
+/// The wrong values of a recent key that `check` reports as errors, because they are plainly meant for kittyc.
 fn surely_meant(field: &Field) -> Value {
     let with_key = |keys: Vec<&str>| {
         let has_key = Vec::from_iter(keys.iter().map(|key| json!({"required": [key]})));

@@ -45,13 +45,17 @@ impl Ignored {
         ignored
     }
 
-    /// A glob that matches a folder covers everything in it.
     pub fn covers(&self, root: &Path, diagnostic: &Diagnostic) -> bool {
-        let is_ignored_path = |path: &Path| self.paths.iter().any(|glob| glob.is_match(path));
-        let file = diagnostic
+        let is_in_ignored_file = diagnostic
             .file()
-            .and_then(|file| file.strip_prefix(root).ok());
-        self.codes.contains(&diagnostic.code)
-            || file.is_some_and(|file| file.ancestors().any(is_ignored_path))
+            .is_some_and(|file| self.covers_path(root, file));
+        self.codes.contains(&diagnostic.code) || is_in_ignored_file
+    }
+
+    /// A glob that matches a folder covers everything in it.
+    pub fn covers_path(&self, root: &Path, path: &Path) -> bool {
+        let is_ignored = |path: &Path| self.paths.iter().any(|glob| glob.is_match(path));
+        path.strip_prefix(root)
+            .is_ok_and(|below| below.ancestors().any(is_ignored))
     }
 }

@@ -164,6 +164,13 @@ impl Compiler {
             .covers(self.root(), diagnostic)
     }
 
+    /// Whether that block leaves out this file or folder.
+    #[doc(hidden)]
+    pub fn is_path_ignored(&self, path: &Path) -> bool {
+        let ignored = &settings::settings(&self.db).0.ignored;
+        ignored.covers_path(self.root(), path)
+    }
+
     #[doc(hidden)]
     pub fn files_read(&self) -> Vec<PathBuf> {
         self.db.files_read()

@@ -1,11 +1,12 @@
 //! The values of environment variables with secret-looking names, which are masked in what children print.
 
-use crate::files;
 use std::cmp::Reverse;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+
+use crate::files;
 
 const MASK: &str = "***";
 /// A shorter value, such as `1` or `true`, would be found all over ordinary text.

@@ -7,7 +7,7 @@ use std::path::Path;
 use rustix::fs::OFlags;
 
 use super::lock::is_still_named;
-use super::open::{open, open_with, open_with_flags};
+use super::open::{is_stream, not_regular, open, open_with, open_with_flags};
 use crate::encoding::sha256;
 use crate::error::OrFail;
 use crate::{Result, platform};
@@ -19,6 +19,9 @@ pub fn sync(path: &Path) -> io::Result<()> {
 
 /// Afterwards the file is whole: as it was, or as it should be.
 pub fn write_atomically(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    if path.metadata().is_ok_and(|found| is_stream(&found)) {
+        return Err(not_regular()).or_fail("replace", path);
+    }
     let path = &fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let folder = path.parent().unwrap_or(Path::new("."));
     create_folder(folder)?;

@@ -13,8 +13,8 @@ use serde::Serialize;
 pub use self::durable::{Durable, append, create_folder, drop_tail, sync, write_atomically};
 pub use self::lock::{is_locked, lock};
 pub use self::open::{
-    copy, create, hash, open, open_named, open_with, read, read_start, read_tail, read_text,
-    read_unlimited, read_up_to, read_within,
+    copy, create, hash, is_stream, open, open_named, open_with, read, read_start, read_tail,
+    read_text, read_unlimited, read_up_to, read_within,
 };
 use crate::Result;
 use crate::error::OrFail;
@@ -29,7 +29,7 @@ pub fn real_path(path: &Path) -> PathBuf {
 }
 
 /// Whether a folder has an entry of this name in this very case, also on a disk that ignores case.
-pub fn has_exact_name(folder: &Path, name: &str) -> bool {
+pub fn has_entry_in_same_case(folder: &Path, name: &str) -> bool {
     let entries = || fs::read_dir(folder).into_iter().flatten().flatten();
     folder.join(name).exists() && entries().any(|entry| entry.file_name() == name)
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use kittyc_compiler::limits;
-use rustix::fs::OFlags;
+use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
 use rustix::io::Errno;
 
 use crate::encoding;
@@ -22,9 +22,7 @@ pub(super) fn open_with_flags(
     flags: OFlags,
     path: &Path,
 ) -> io::Result<File> {
-    let not_regular =
-        || io::Error::other("it is a pipe, a socket or a device, and not a regular file");
-    // `NONBLOCK` keeps the opening of a pipe from waiting, and does nothing to a regular file.
+    // `NONBLOCK` keeps the opening of a pipe from waiting.
     let flags = flags | OFlags::NONBLOCK | OFlags::NOCTTY;
     let file = match options.custom_flags(flags.bits().cast_signed()).open(path) {
         Err(error) if Errno::from_io_error(&error) == Some(Errno::NXIO) => {
@@ -32,12 +30,22 @@ pub(super) fn open_with_flags(
         }
         opened => opened?,
     };
-    let kind = file.metadata()?.file_type();
-    if kind.is_file() || kind.is_dir() {
-        Ok(file)
-    } else {
-        Err(not_regular())
+    if is_stream(&file.metadata()?) {
+        return Err(not_regular());
     }
+    // A child may inherit the file, and some programs refuse one that has this flag.
+    fcntl_setfl(&file, fcntl_getfl(&file)? - OFlags::NONBLOCK)?;
+    Ok(file)
+}
+
+/// Whether it is a pipe, a socket or a device.
+#[doc(hidden)]
+pub fn is_stream(found: &fs::Metadata) -> bool {
+    !found.is_file() && !found.is_dir()
+}
+
+pub(super) fn not_regular() -> io::Error {
+    io::Error::other("it is a pipe, a socket or a device, and not a regular file")
 }
 
 pub fn open(path: &Path) -> io::Result<File> {
@@ -111,7 +119,11 @@ pub fn read_text(path: &Path) -> io::Result<String> {
 
 pub fn copy(from: &Path, to: &Path) -> io::Result<()> {
     let mut original = open(from)?;
-    io::copy(&mut original, &mut create(to)?).map(drop)
+    // An earlier copy may be read-only.
+    let _ = fs::remove_file(to);
+    let mut copy = create(to)?;
+    copy.set_permissions(original.metadata()?.permissions())?;
+    io::copy(&mut original, &mut copy).map(drop)
 }
 
 /// The SHA-256 of a file of any size.

@@ -67,7 +67,7 @@ pub fn run(
             queue: VecDeque::from([first]),
             stop_flags: HashMap::new(),
             unreported: vec![],
-            has_just_read_log: false,
+            is_log_fresh: false,
             wake_at: None,
             first_error: None,
         };
@@ -92,8 +92,8 @@ struct Loop<'scope, 'env, 'a> {
     stop_flags: HashMap<TaskId, Arc<AtomicBool>>,
     /// The ends of attempts whose events are not on disk yet.
     unreported: Vec<AttemptEnd>,
-    /// The loop has not waited since it last looked at the log.
-    has_just_read_log: bool,
+    /// The loop has not waited since its last append, so it need not read the log again to decide.
+    is_log_fresh: bool,
     /// When the engine wants its next tick, as at the end of a `backoff`.
     wake_at: Option<Timestamp>,
     first_error: Option<Error>,
@@ -109,7 +109,9 @@ impl Loop<'_, '_, '_> {
                 self.turn(&trigger);
                 continue;
             }
-            self.sync_and_report();
+            if let Err(error) = self.sync_and_report() {
+                self.fail(error);
+            }
             if !self.queue.is_empty() {
                 continue;
             }
@@ -128,16 +130,20 @@ impl Loop<'_, '_, '_> {
 
     fn turn(&mut self, trigger: &Trigger) {
         let was_canceled = self.folded.state.run().cancellation.is_some();
-        let transition = self.decide_and_record(trigger).unwrap_or_else(|error| {
+        let mut transition = self.decide_and_record(trigger).unwrap_or_else(|error| {
             self.fail(error);
             Transition::default()
         });
+        let can_wait = can_wait_for_sync(self.workbench, &transition);
+        if !can_wait && let Err(error) = self.sync_and_report() {
+            self.fail(error);
+            // Nothing may start on top of an event that is not on disk.
+            transition
+                .effects
+                .retain(|effect| !matches!(effect, Effect::Start(_)));
+        }
         let was_idle_tick = matches!(trigger, Trigger::Tick) && transition.is_empty();
         self.wake_at = transition.wake_at;
-        let can_wait = can_wait_for_sync(self.workbench, &transition);
-        if !can_wait {
-            self.sync_and_report();
-        }
         if !was_canceled
             && self.until == Until::RunStops
             && let Some(cancellation) = &self.folded.state.run().cancellation
@@ -178,7 +184,7 @@ impl Loop<'_, '_, '_> {
         }
         // Half of all turns record nothing, and then need neither the lock nor another look at the log.
         let mut decided_early = None;
-        if self.has_just_read_log {
+        if self.is_log_fresh {
             self.folded.catch_up(program, &journal)?;
             let transition = decide_now(&self.folded.state, &journal);
             if transition.events.is_empty() {
@@ -188,6 +194,7 @@ impl Loop<'_, '_, '_> {
         }
         let transition = journal.append(|journal, batch| {
             self.folded.catch_up(program, journal)?;
+            // The early decision stands, unless rows have arrived before the lock was taken.
             let transition = match decided_early {
                 Some((mark, transition)) if mark == journal.read_mark() => transition,
                 _ => decide_now(&self.folded.state, journal),
@@ -201,18 +208,18 @@ impl Loop<'_, '_, '_> {
             Ok(transition)
         })?;
         self.folded.catch_up(program, &journal)?;
-        self.has_just_read_log = true;
+        self.is_log_fresh = true;
         Ok(transition)
     }
 
     /// Makes sure that every event is on disk, and then reports the ends that have waited for that.
-    fn sync_and_report(&mut self) {
+    fn sync_and_report(&mut self) -> Result<()> {
         let ends = std::mem::take(&mut self.unreported);
-        let synced = locked(&self.workbench.journal).sync();
-        match synced {
-            Ok(()) => ends.iter().for_each(|end| self.report(end)),
-            Err(error) => self.fail(error),
+        locked(&self.workbench.journal).sync()?;
+        for end in &ends {
+            self.report(end);
         }
+        Ok(())
     }
 
     fn report(&mut self, end: &AttemptEnd) {
@@ -284,7 +291,7 @@ impl Loop<'_, '_, '_> {
 
     /// Returns once there is an input: a job's report, Ctrl-C, the end of a wait, or an event from another process.
     fn wait(&mut self) {
-        self.has_just_read_log = false;
+        self.is_log_fresh = false;
         let start = Instant::now();
         let mut last_look = start;
         while !self.has_new_interrupt() {
@@ -350,7 +357,7 @@ fn is_instant(job: &Job) -> bool {
     )
 }
 
-/// Whether nothing in a transition acts on its events or tells of them, other than the end of a command that has succeeded.
+/// Whether every effect is the end of a command that has succeeded, or an instant job.
 fn can_wait_for_sync(workbench: &Workbench, transition: &Transition) -> bool {
     let can_wait = |effect: &Effect| match effect {
         Effect::Ended(end) => {

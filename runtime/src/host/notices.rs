@@ -83,40 +83,15 @@ pub fn attempt_ended(workbench: &Workbench, run: &Run, end: &AttemptEnd) -> Resu
     let elapsed = notes
         .as_ref()
         .map_or(Duration::ZERO, |notes| notes.stopwatch.elapsed());
-    let (calls, error_lines) = match notes {
-        Some(notes) => (notes.calls, notes.error_lines),
-        // An attempt ends a second time if its merge fails, and then keeps what it has done.
-        None => Trace::read(&folder)
-            .map(|earlier| (earlier.calls, earlier.error_lines))
-            .unwrap_or_default(),
-    };
-    let mut trace = Trace {
-        mission: workbench.folder.slug.clone(),
-        step: workbench.step(task).id.clone(),
-        event_id: run
-            .task(&task.id)
-            .last_end_event
-            .clone()
-            .unwrap_or_default(),
-        result: StepResult::Success,
-        cause: String::new(),
-        error: String::new(),
-        calls,
-        error_lines,
-    };
-    if let Some(failure) = &end.failure {
+    let is_agent = task.is_done_by_agent(&workbench.program);
+    if end.failure.is_some() {
         files::write_scratch(&folder.join(FAILURE_FILE), &end.last_output)?;
-        trace.result = failure.result;
-        trace.cause.clone_from(&failure.cause);
-        trace.error.clone_from(&end.last_output);
-    }
-    if end.failure.is_none() && task.is_done_by_agent(&workbench.program) {
+    } else if is_agent {
         files::write_scratch(&folder.join(MESSAGE_FILE), &end.last_output)?;
     }
     // The tasks in a group have left their own traces, and a command that has succeeded has nothing to add to the log.
-    if task.role == Role::Work
-        && (end.failure.is_some() || task.is_done_by_agent(&workbench.program))
-    {
+    if task.role == Role::Work && (end.failure.is_some() || is_agent) {
+        let trace = trace_of(workbench, run, end, notes);
         files::write_scratch_json(&folder.join(TRACE_FILE), &trace)?;
     }
     workbench.context.observer.notice(Notice::Ended {
@@ -131,6 +106,39 @@ pub fn attempt_ended(workbench: &Workbench, run: &Run, end: &AttemptEnd) -> Resu
         folder: &folder,
     });
     Ok(())
+}
+
+fn trace_of(
+    workbench: &Workbench,
+    run: &Run,
+    end: &AttemptEnd,
+    notes: Option<AttemptNotes>,
+) -> Trace {
+    let task = &end.attempt.task;
+    let (calls, error_lines) = match notes {
+        Some(notes) => (notes.calls, notes.error_lines),
+        // An attempt ends a second time if its merge fails, and then keeps what it has done.
+        None => Trace::read(&workbench.folder_of(&end.attempt))
+            .map(|earlier| (earlier.calls, earlier.error_lines))
+            .unwrap_or_default(),
+    };
+    let end_event = run.task(&task.id).last_end_event.clone();
+    let mut trace = Trace {
+        mission: workbench.folder.slug.clone(),
+        step: workbench.step(task).id.clone(),
+        event_id: end_event.unwrap_or_default(),
+        result: StepResult::Success,
+        cause: String::new(),
+        error: String::new(),
+        calls,
+        error_lines,
+    };
+    if let Some(failure) = &end.failure {
+        trace.result = failure.result;
+        trace.cause.clone_from(&failure.cause);
+        trace.error.clone_from(&end.last_output);
+    }
+    trace
 }
 
 /// A question is put only once nothing runs, so until then the person is told how to answer from elsewhere.

@@ -53,8 +53,13 @@ impl<'scope, 'env> Workers<'scope, 'env> {
     fn add_thread(&mut self) -> io::Result<()> {
         platform::allow_open_files(FILES_OF_THE_LOOP + FILES_PER_JOB * (self.threads + 1));
         let receiver = self.receiver.clone();
-        let next_work = move || locked(&receiver).recv().ok();
-        let do_all = move || std::iter::from_fn(next_work).for_each(|work| work());
+        // The lock is released before the work runs, so that the other threads can take theirs.
+        let next_work = move || locked(&receiver).recv();
+        let do_all = move || {
+            while let Ok(work) = next_work() {
+                work();
+            }
+        };
         std::thread::Builder::new().spawn_scoped(self.scope, do_all)?;
         self.threads += 1;
         Ok(())

@@ -151,9 +151,10 @@ impl<'r> Reader<'r> {
         self.evidence.steps_tried.insert(step);
         let folder = self.folders.folder(task, ended.attempt);
         let saved = Trace::read(&folder);
-        let leaves_no_trace =
-            || ended.result == StepResult::Success && folder.join(COMMAND_FILE).exists();
-        if saved.is_none() && !leaves_no_trace() {
+        // Such an attempt leaves no trace.
+        let is_successful_command =
+            ended.result == StepResult::Success && folder.join(COMMAND_FILE).exists();
+        if saved.is_none() && !is_successful_command {
             self.evidence.untraced.insert(event_id.to_owned());
         }
         // An attempt that does not count, or whose merge fails, shares its folder with a later end.

@@ -41,7 +41,7 @@ impl<'a> Issues<'a> {
         let repository = if is_named {
             None
         } else {
-            origin_among_several(&context.project.root)
+            origin_of_fork(&context.project.root)
         };
         Issues {
             context,
@@ -131,10 +131,10 @@ fn failed(cause: String) -> Error {
     Error::new(Code::IoFailed, format!("`gh` {cause}"), "")
 }
 
-/// With several remotes and no default, `gh` prefers `upstream`, so a fork's findings would go to the original.
-fn origin_among_several(root: &Path) -> Option<String> {
-    let remotes = git::remotes(root);
-    if remotes.len() < 2 || git::has_setting(root, r"^remote\..*\.gh-resolved$") {
+/// With no default repository, `gh` prefers the remote `upstream`, so a fork's findings would go to the original.
+fn origin_of_fork(root: &Path) -> Option<String> {
+    let is_fork = git::remote_address(root, "upstream").is_some();
+    if !is_fork || git::has_setting(root, r"^remote\..*\.gh-resolved$") {
         return None;
     }
     repository_at(&git::remote_address(root, "origin")?)
@@ -149,8 +149,26 @@ fn repository_at(address: &str) -> Option<String> {
         format!("ssh://{}", address.replacen(':', "/", 1))
     };
     let url = url::Url::parse(&url).ok()?;
+    let mut host = url.host_str()?.to_owned();
+    if url.scheme() == "ssh" {
+        host = host_behind_alias(&host).unwrap_or(host);
+    }
     let path = url.path().trim_matches('/').trim_end_matches(".git");
-    Some(format!("{}/{path}", url.host_str()?))
+    Some(format!("{host}/{path}"))
+}
+
+/// `gh` resolves an alias of the user's SSH settings in a remote, but not in `--repo`. `ssh -G` connects to nothing.
+fn host_behind_alias(alias: &str) -> Option<String> {
+    let settings = Command::new("ssh")
+        .args(["-G", "--", alias])
+        .output()
+        .ok()?;
+    let settings = String::from_utf8(settings.stdout).ok()?;
+    let host = settings
+        .lines()
+        .find_map(|line| line.strip_prefix("hostname "))?;
+    // GitHub also serves SSH at `ssh.github.com`.
+    Some(host.trim_start_matches("ssh.").to_owned())
 }
 
 #[cfg(test)]

@@ -8,14 +8,14 @@ use kittyc_engine::facts::WorkingStep;
 use crate::exec::agent::hook;
 pub use crate::tool_calls::HookAnswer;
 use crate::tool_calls::{INPUT_BYTES, Judge, SOCKET_VARIABLE, ask_run};
-use crate::{Project, Result, Silent};
+use crate::{Project, Result, Silent, files};
 
 /// `call` is what an agent sends to its hook. Whatever goes wrong refuses the call.
 pub fn judge_call(call: impl Read) -> HookAnswer {
-    let mut input = Vec::new();
-    if let Err(error) = call.take(INPUT_BYTES as u64 + 1).read_to_end(&mut input) {
-        return HookAnswer::cannot_judge(error);
-    }
+    let input = match files::read_within(call, INPUT_BYTES) {
+        Ok(input) => input,
+        Err(error) => return HookAnswer::cannot_judge(error),
+    };
     match std::env::var_os(SOCKET_VARIABLE) {
         Some(socket) => ask_run(Path::new(&socket), &input),
         None => judge_outside_a_run(&input)

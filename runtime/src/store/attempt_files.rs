@@ -91,10 +91,12 @@ impl AttemptFolders {
     /// macOS ignores the case of a file's name, so `Build` gets a hash that keeps it apart from `build`.
     fn task_folder(&self, task: &TaskId) -> PathBuf {
         let name = encoding::safe_name(task.as_str());
-        let has_hash = name != task.as_str();
-        let has_capital = name.contains(|c: char| c.is_ascii_uppercase());
-        // A run that an earlier release started has no hash there.
-        if has_hash || !has_capital || files::has_exact_name(&self.run_folder, &name) {
+        let is_already_hashed = name != task.as_str();
+        if is_already_hashed || !name.contains(|c: char| c.is_ascii_uppercase()) {
+            return self.run_folder.join(name);
+        }
+        // An earlier release gave such a folder no hash.
+        if files::has_entry_in_same_case(&self.run_folder, &name) {
             return self.run_folder.join(name);
         }
         self.run_folder

@@ -197,7 +197,9 @@ impl<R: BufRead> Lines<R> {
         const MOST_BYTES: usize = limits::LOG_LINE_BYTES + 1;
 
         self.reader.consume(std::mem::take(&mut self.lent));
-        if let Some(end @ ..MOST_BYTES) = memchr::memchr(b'\n', self.reader.fill_buf()?) {
+        if let Some(end) = memchr::memchr(b'\n', self.reader.fill_buf()?)
+            && end < MOST_BYTES
+        {
             self.lent = end + 1;
             return Ok(&self.reader.fill_buf()?[..self.lent]);
         }

@@ -27,10 +27,11 @@ impl<'p> Evaluator<'p> {
                 .iter()
                 .enumerate()
                 .filter(move |(_, item)| variant.is_none() || item.variant() == variant)
+                .collect::<Members>()
         };
-        let rights = self.grouped(members(right), &right.key, env)?;
+        let rights = self.grouped(&members(right), &right.key, env)?;
         let mut found = Vec::new();
-        for (key, lefts) in self.grouped(members(left), &left.key, env)? {
+        for (key, lefts) in self.grouped(&members(left), &left.key, env)? {
             // An item alone under its key has only itself to meet.
             let Some(rights) = rights
                 .get(&key)
@@ -38,8 +39,8 @@ impl<'p> Evaluator<'p> {
             else {
                 continue;
             };
-            let rights = self.grouped(rights.iter().copied(), &right.differs, env)?;
-            for (left_class, lefts) in self.grouped(lefts.into_iter(), &left.differs, env)? {
+            let rights = self.grouped(rights, &right.differs, env)?;
+            for (left_class, lefts) in self.grouped(&lefts, &left.differs, env)? {
                 self.spend(rights.len())?;
                 for (_, rights) in rights
                     .iter()
@@ -75,12 +76,14 @@ impl<'p> Evaluator<'p> {
     /// A key mentions only its own side, so the item can stand for both locals.
     fn grouped<'v>(
         &self,
-        members: impl Iterator<Item = (usize, &'v Value)>,
+        members: &[(usize, &'v Value)],
         key: &[Expr],
         env: Env,
     ) -> Evaluated<FxHashMap<Arguments, Members<'v>>> {
         let mut groups: FxHashMap<Arguments, Members> = FxHashMap::default();
-        for (at, item) in members {
+        // Growing would hash every key again, and in a long list those have left the processor's cache.
+        groups.reserve(members.len());
+        for &(at, item) in members {
             let key = env.with(item, |env| env.with(item, |env| self.values(key, env)))?;
             self.spend(8 + key.iter().map(Value::weight).sum::<usize>())?;
             groups.entry(key).or_default().push((at, item));

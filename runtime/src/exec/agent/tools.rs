@@ -83,6 +83,7 @@ pub fn read_call(input: &[u8], surroundings: &Surroundings) -> Result<PlannedCal
     if limits::has_too_many_values(input) {
         return Err("it has more than 1,000,000 values".to_owned());
     }
+    let input = input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input);
     let input: HookInput = serde_json::from_slice(input)
         .map_err(|error| format!("it is not the JSON of a tool call: {error}"))?;
     let arguments = &input.tool_input;

@@ -151,11 +151,6 @@ pub fn has_identity(folder: &Path) -> bool {
         .all(|role| run(folder, &["var", role]).is_ok())
 }
 
-pub fn remotes(folder: &Path) -> Vec<String> {
-    let listed = run(folder, &["remote"]).unwrap_or_default();
-    listed.lines().map(str::to_owned).collect()
-}
-
 pub fn remote_address(folder: &Path, remote: &str) -> Option<String> {
     run(folder, &["remote", "get-url", remote]).ok()
 }

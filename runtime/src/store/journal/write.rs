@@ -98,11 +98,7 @@ impl Journal<'_> {
     }
 
     fn write(&mut self, run_id: Option<&str>, lines: &[u8], durable: Durable) -> Result<()> {
-        let is_plain_append = self.file.is_some()
-            && self.run_id.as_deref() == run_id
-            && !self.position.is_torn
-            && self.erased_lines().is_empty()
-            && !self.position.lacks_line_break();
+        let is_plain_append = self.is_plain_append(run_id);
         if self.position.is_torn {
             self.move_torn_line_aside()?;
         }
@@ -123,6 +119,15 @@ impl Journal<'_> {
         } else {
             self.catch_up()
         }
+    }
+
+    /// Whether a write only adds lines to the file and the run that the journal has read. Any other write creates or
+    /// repairs the file, or starts a run, and the file must then be read again.
+    fn is_plain_append(&self, run_id: Option<&str>) -> bool {
+        let needs_repair = self.position.is_torn
+            || self.position.lacks_line_break()
+            || !self.erased_lines().is_empty();
+        self.file.is_some() && self.run_id.as_deref() == run_id && !needs_repair
     }
 
     /// Makes the run's copy hold the whole log and the new lines. Returns its path, if the run has one.
@@ -177,6 +182,7 @@ impl Journal<'_> {
 
     fn append_to(&mut self, path: &Path, lines: &[u8], durable: Durable) -> Result<()> {
         files::append(path, lines, durable)?;
+        // A sync covers the earlier rows of its file too.
         self.unsynced.retain(|unsynced| unsynced != path);
         if durable == Durable::Later {
             self.unsynced.push(path.to_owned());
@@ -186,14 +192,16 @@ impl Journal<'_> {
 
     /// Puts on disk the rows of any batch that was to be synced later.
     pub fn sync(&mut self) -> Result<()> {
+        let mut outcome = Ok(());
+        // A sync that has failed is not tried again, since the system may then report success for data that it has lost.
         for path in std::mem::take(&mut self.unsynced) {
             match files::sync(&path) {
                 // A step may have removed the log, and the next write deals with that.
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
-                synced => synced.or_fail("write", &path)?,
+                synced => outcome = outcome.and(synced.or_fail("write", &path)),
             }
         }
-        Ok(())
+        outcome
     }
 
     /// The file is replaced and not appended to, since git may still be writing the one that is there.

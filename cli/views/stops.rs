@@ -379,7 +379,7 @@ fn ready(view: &RunView, next_task: Option<&TaskId>) -> StopText {
     let text = match next_task {
         _ if view.has_crashed => "The run has lost its kittyc. This stops what is left of its steps, and starts them again:".to_owned(),
         Some(task) => format!("`{task}` is next. To go on:"),
-        None => "Nothing is in the way. To go on:".to_owned(),
+        None => "The run waits for nothing. To go on:".to_owned(),
     };
     let command = match view.run_id {
         Some(_) => resume_command(view),

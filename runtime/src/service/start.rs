@@ -265,8 +265,11 @@ fn check_identity(journal: &Journal, program: &Program) -> Result<()> {
         "`{slug}` belongs to the mission `{owner}`, not `{}`",
         program.mission.key
     );
+    let help = format!(
+        "to go on with it, run the mission `{owner}`; to start a new run, choose another slug or leave out `--mission`"
+    );
     let taken = Diagnostic::new(Code::SlugTaken, message)
-        .help("choose another slug, or leave out `--mission`")
+        .help(help)
         .detail("mission_slug", slug)
         .detail("mission_key", owner);
     Err(taken.into())

@@ -49,22 +49,22 @@ fn cases() -> [Case; 2] {
 }
 
 #[derive(serde::Serialize)]
-struct Budget<'a>(&'a Value);
+struct Budget(Value);
 
 #[derive(serde::Serialize)]
-struct Mode<'a>(&'a Value);
+struct Mode(Value);
 
 kittyc_engine::decisions! {
-    "budget": Budget<'_> => String,
-    "mode": Mode<'_> => String,
+    "budget": Budget => String,
+    "mode": Mode => String,
 }
 
 pub fn compare(project: &Project) -> Value {
     let policy = project.compiler().policy().value.unwrap();
     let [budget, mode] = cases();
     json!({
-        "budget": every_engine(&policy, &budget, &Budget(&budget.input)),
-        "mode": every_engine(&policy, &mode, &Mode(&mode.input)),
+        "budget": every_engine(&policy, &budget, &Budget(budget.input.clone())),
+        "mode": every_engine(&policy, &mode, &Mode(mode.input.clone())),
     })
 }
 

@@ -114,7 +114,8 @@ pub fn read_unlimited(path: &Path) -> io::Result<Vec<u8>> {
 
 #[doc(hidden)]
 pub fn read_text(path: &Path) -> io::Result<String> {
-    io::read_to_string(&read(path)?[..])
+    String::from_utf8(read(path)?)
+        .map_err(|_| io::Error::new(io::ErrorKind::InvalidData, "it is not valid UTF-8"))
 }
 
 pub fn copy(from: &Path, to: &Path) -> io::Result<()> {

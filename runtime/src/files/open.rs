@@ -52,12 +52,9 @@ pub fn open(path: &Path) -> io::Result<File> {
     open_with(File::options().read(true), path)
 }
 
-/// Opens what the user has named on the command line, which may be a pipe or a device.
+/// Opens what may be a pipe or a device: a path from the command line, or one that kittyc has just made.
 #[doc(hidden)]
-#[expect(
-    clippy::disallowed_methods,
-    reason = "the user has asked for this wait"
-)]
+#[expect(clippy::disallowed_methods, reason = "the caller expects a pipe")]
 pub fn open_named(path: &Path) -> io::Result<File> {
     File::open(path)
 }

@@ -39,6 +39,7 @@ pub struct Child<'a> {
     /// The name that its heartbeats carry.
     pub id: &'a str,
     pub command: Command,
+    /// A file or a named pipe that kittyc has just made.
     pub input: Option<&'a Path>,
     pub folder: &'a Path,
     /// Its output goes to `NAME.stdout` and `NAME.stderr` in the folder.
@@ -89,7 +90,7 @@ fn supervise(site: &Site, mut child: Child, mut agent: Option<AgentWatch>) -> Re
         ["stdout", "stderr"].map(|stream| child.folder.join(format!("{}.{stream}", child.name)));
     let input = child
         .input
-        .map(|path| files::open(path).or_fail("read", path))
+        .map(|path| files::open_named(path).or_fail("read", path))
         .transpose()?;
     let (out, kept_out) = output_file(&stdout).or_fail("write", &stdout)?;
     let (err, kept_err) = output_file(&stderr).or_fail("write", &stderr)?;

@@ -12,6 +12,10 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("CARGO_TARGET_DIR", REPOSITORY / "target")).resolve() / "debug/kittyc"
 
 
+def can_run(command):
+    return subprocess.call(command, shell=True, stderr=subprocess.DEVNULL) == 0
+
+
 class Project:
     repository = REPOSITORY
 

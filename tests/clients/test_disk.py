@@ -2,9 +2,9 @@
 
 import re
 import shlex
-import subprocess
 
 import pytest
+from conftest import can_run
 
 UNSHARE = "unshare --map-root-user --mount"
 CHAIN = """steps:
@@ -13,10 +13,6 @@ CHAIN = """steps:
   - {id: c, title: C, depends_on: b, run: "true"}
   - {id: retrospective, title: Retrospective, depends_on: c}
 """
-
-
-def can_run(command):
-    return subprocess.call(command, shell=True, stderr=subprocess.DEVNULL) == 0
 
 
 @pytest.mark.skipif(not can_run("strace true"), reason="this machine allows no tracing")

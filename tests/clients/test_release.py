@@ -114,6 +114,11 @@ def without_budget_warnings(said):
     return said
 
 
+def is_promised(path):
+    """A JSON Schema must go on naming each key. How it judges their values follows `check`, and has its own test."""
+    return not path.startswith(".schema.") or path.split(".")[-2] == "properties"
+
+
 def fields(value, path=""):
     """The path of each field. The items of a list share one."""
     if isinstance(value, dict):
@@ -160,7 +165,7 @@ def test_every_json_field_of_the_release_is_still_printed(tmp_path, released_bin
 
     missing = {}
     for script in scripts:
-        promised = set(fields(without_budget_warnings(printed(released, script))))
+        promised = set(filter(is_promised, fields(without_budget_warnings(printed(released, script)))))
         lost = promised - set(fields(printed(today, script)))
         if lost:
             missing[script] = sorted(lost)

@@ -4,11 +4,14 @@ import fcntl
 import importlib.util
 import json
 import os
+import re
+import signal
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
+from conftest import can_run
 
 OFFLINE = "SPEC_KITTY_NO_UPGRADE_CHECK=1 SPEC_KITTY_ENABLE_SAAS_SYNC=0 SPEC_KITTY_SYNC_DISABLE=1"
 STATUS = f"{OFFLINE} spec-kitty agent status"
@@ -117,10 +120,8 @@ def test_kittyc_waits_for_its_lock(shared):
     assert (mover.wait(), holder.wait()) == (0, 0)
 
 
+@pytest.mark.skipif(not can_run("strace true"), reason="this machine allows no tracing")
 def test_it_waits_for_kittycs_lock(shared):
-    # kittyc reads this file again under the lock. As a pipe, it holds kittyc there until the test has looked.
-    pipe = shared.root / "kitty-specs/demo/tasks/WP03-t.md"
-    shared.sh(f"mkfifo {pipe}")
     shared.write(
         "take.py",
         "import pathlib\nfrom specify_cli.status.locking import feature_status_lock\n"
@@ -135,21 +136,15 @@ def test_it_waits_for_kittycs_lock(shared):
                 return True
         return False
 
-    def open_if_kittyc_reads():
-        assert mover.poll() is None, "kittyc ended without reading the package files under the lock"
-        try:
-            return open(os.open(pipe, os.O_WRONLY | os.O_NONBLOCK), "w")
-        except OSError:
-            # Nothing has the pipe open for reading yet.
-            return None
-
-    mover = shared.start("kittyc move WP02 --to blocked")
-    while True:
-        with wait_for(open_if_kittyc_reads):
-            if is_locked():
-                assert "Timed out" in shared.sh(f"{OFFLINE} python take.py", status=1)
-                break
-        # So that the next open meets kittyc's next read, and not the end of this one.
-        time.sleep(0.2)
+    # kittyc syncs the log under the lock. The tracer holds it there until the test has looked.
+    stalled = f"strace --daemonize -o /dev/null -P {LOG} -e inject=fsync,fdatasync:delay_enter=300s"
+    mover = shared.start(f"exec {stalled} kittyc move WP02 --to blocked")
+    wait_for(lambda: '"blocked"' in (shared.root / LOG).read_text())
+    tracer = re.search(r"TracerPid:\s+([1-9]\d*)", Path(f"/proc/{mover.pid}/status").read_text())
+    try:
+        assert is_locked()
+        assert "Timed out" in shared.sh(f"{OFFLINE} python take.py", status=1)
+    finally:
+        os.kill(int(tracer[1]), signal.SIGKILL)
     assert mover.wait() == 0
     assert shared.sh(f"{OFFLINE} python take.py") == "taken\n"

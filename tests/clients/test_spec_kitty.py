@@ -138,8 +138,9 @@ def test_it_waits_for_kittycs_lock(shared):
 
     # kittyc syncs the log under the lock. The tracer holds it there until the test has looked.
     stalled = f"strace --daemonize -o /dev/null -P {LOG} -e inject=fsync,fdatasync:delay_enter=300s"
+    rows_before = (shared.root / LOG).read_text()
     mover = shared.start(f"exec {stalled} kittyc move WP02 --to blocked")
-    wait_for(lambda: '"blocked"' in (shared.root / LOG).read_text())
+    wait_for(lambda: (shared.root / LOG).read_text() != rows_before)
     tracer = re.search(r"TracerPid:\s+([1-9]\d*)", Path(f"/proc/{mover.pid}/status").read_text())
     try:
         assert is_locked()

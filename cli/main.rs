@@ -42,7 +42,8 @@ struct Cli {
 
 fn main() -> ExitCode {
     kittyc_runtime::prepare_signals();
-    let cli = match parse_arguments() {
+    // To clap, `--help` is an error too. So an ordinary start never builds the groups and examples.
+    let cli = match Cli::try_parse().or_else(|_| parse_with_full_help()) {
         Ok(cli) => cli,
         Err(error) => return refuse_arguments(&error),
     };
@@ -56,7 +57,7 @@ fn main() -> ExitCode {
     console.finish(result)
 }
 
-fn parse_arguments() -> Result<Cli, clap::Error> {
+fn parse_with_full_help() -> Result<Cli, clap::Error> {
     let mut kittyc = help::with_groups_and_examples(Cli::command());
     let matches = kittyc.try_get_matches_from_mut(std::env::args_os())?;
     Cli::from_arg_matches(&matches).map_err(|error| error.format(&mut kittyc))
